@@ -1,0 +1,211 @@
+//! What rules may ask about the world, and the three answers: found, absent or unknown.
+
+use std::any::Any;
+use std::fmt;
+use std::hash::{Hash, Hasher};
+use std::sync::Arc;
+use std::time::Duration;
+
+use crate::{Account, Object, Platform, Secret, SecretRef, aws, openstack};
+
+#[derive(Clone, Debug)]
+pub enum Fact<T> {
+    Found(T),
+    Absent,
+    Unknown(Unknown),
+}
+
+/// Why a question has no answer. `detail` never holds a secret.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("{detail}")]
+pub struct Unknown {
+    pub cause: Cause,
+    pub detail: Arc<str>,
+}
+
+impl Unknown {
+    pub fn new(cause: Cause, detail: impl fmt::Display) -> Self {
+        // It often quotes the cloud, and goes to logs and terminals.
+        Self { cause, detail: crate::text::one_line(&detail.to_string()).into() }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub enum Cause {
+    Timeout,
+    Throttled,
+    Unauthenticated,
+    Forbidden,
+    /// Forbidden, and expected to be: the stock credentials lack this permission.
+    NotPermitted,
+    /// No connection, or a server error.
+    Unavailable,
+    /// A reply that makes no sense, or the refusal of a request that should have been fine.
+    BadResponse,
+    /// The Secret is unreadable or unusable.
+    Credentials,
+    /// The Secret is missing or unnamed, which a rule of its own reports.
+    NoCredentials,
+    /// The inventory does not say.
+    NotCovered,
+    /// The user asked for no cloud.
+    Offline,
+    /// Not in the cache, and not (yet) worth waiting for.
+    NotLoaded,
+}
+
+impl Cause {
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::Timeout => "timeout",
+            Self::Throttled => "throttled",
+            Self::Unauthenticated => "unauthenticated",
+            Self::Forbidden => "forbidden",
+            Self::NotPermitted => "not_permitted",
+            Self::Unavailable => "unavailable",
+            Self::BadResponse => "bad_response",
+            Self::Credentials => "credentials",
+            Self::NoCredentials => "no_credentials",
+            Self::NotCovered => "not_covered",
+            Self::Offline => "offline",
+            Self::NotLoaded => "not_loaded",
+        }
+    }
+}
+
+/// Any cloud's question, as a cache key.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum Query {
+    Aws(aws::Query),
+    OpenStack(openstack::Query),
+}
+
+impl Query {
+    pub fn platform(&self) -> Platform {
+        match self {
+            Self::Aws(_) => Platform::Aws,
+            Self::OpenStack(_) => Platform::OpenStack,
+        }
+    }
+
+    /// For metrics and logs.
+    pub fn name(&self) -> &'static str {
+        match self {
+            Self::Aws(query) => query.name(),
+            Self::OpenStack(query) => query.name(),
+        }
+    }
+
+    /// How long an answer may be trusted.
+    pub fn max_age(&self) -> Duration {
+        use openstack::Query::{ComputeQuota, ServerById, VolumeQuota};
+        match self {
+            // These change whenever a Machine comes, goes or is resized.
+            Self::Aws(aws::Query::InstanceById(_))
+            | Self::OpenStack(ComputeQuota(_) | VolumeQuota(_) | ServerById(_)) => {
+                Duration::from_secs(5)
+            }
+            _ => MAX_AGE,
+        }
+    }
+}
+
+pub const MAX_AGE: Duration = Duration::from_secs(60);
+
+/// A query together with the type of its answer.
+pub trait Question: Into<Query> {
+    type Answer: Any + Hash + Send + Sync;
+
+    fn found(&self, answer: Self::Answer) -> Answer {
+        self.maybe(Some(answer))
+    }
+
+    fn maybe(&self, answer: Option<Self::Answer>) -> Answer {
+        let size = size_of_contents(&answer);
+        Answer { found: answer.map(|answer| Arc::new(answer) as _), size }
+    }
+}
+
+/// Found or absent, with the type erased so that one cache holds every kind of answer.
+#[derive(Clone, Debug)]
+pub struct Answer {
+    found: Option<Arc<dyn Any + Send + Sync>>,
+    /// Roughly, in bytes.
+    pub size: usize,
+}
+
+impl Answer {
+    pub fn to<Q: Question>(self) -> Result<Option<Arc<Q::Answer>>, Unknown> {
+        let mismatch = |_| Unknown::new(Cause::BadResponse, "the answer is to another question");
+        self.found.map(|answer| answer.downcast().map_err(mismatch)).transpose()
+    }
+}
+
+/// The bytes that a value feeds to a hasher, which for strings and lists is their content.
+pub fn size_of_contents(value: &impl Hash) -> usize {
+    struct Counter(usize);
+    impl Hasher for Counter {
+        fn write(&mut self, bytes: &[u8]) {
+            self.0 += bytes.len();
+        }
+        fn finish(&self) -> u64 {
+            self.0 as u64
+        }
+    }
+    let mut counter = Counter(0);
+    value.hash(&mut counter);
+    counter.0
+}
+
+/// Declares a cloud's questions as `Name(argument) -> Answer`, and the `Query` enum of them all.
+macro_rules! questions {
+    ($platform:ident: $($(#[$doc:meta])* $name:ident $(($($argument:ty),+))? -> $answer:ty;)+) => {
+        $(
+            $(#[$doc])*
+            #[derive(Clone, Debug, PartialEq, Eq, Hash)]
+            pub struct $name $(($(pub $argument),+))?;
+
+            impl From<$name> for $crate::facts::Query {
+                fn from(question: $name) -> Self {
+                    Self::$platform(Query::$name(question))
+                }
+            }
+
+            impl $crate::facts::Question for $name {
+                type Answer = $answer;
+            }
+        )+
+
+        #[derive(Clone, Debug, PartialEq, Eq, Hash)]
+        pub enum Query {
+            $($name($name)),+
+        }
+
+        impl Query {
+            pub fn name(&self) -> &'static str {
+                match self {
+                    $(Self::$name(_) => stringify!($name)),+
+                }
+            }
+        }
+    };
+}
+pub(crate) use questions;
+
+/// Names one fact within one evaluation.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct FactId(pub usize);
+
+/// Everything a rule may know beyond its subject. No method blocks.
+pub trait Facts {
+    /// What is known now. Asking for what is not records the query for the engine to fetch.
+    fn ask(&mut self, account: &Arc<Account>, query: Query) -> (FactId, Result<Answer, Unknown>);
+
+    /// Where `account` looks, for messages: `project openshift`, `region us-east-1`.
+    fn place(&mut self, account: &Arc<Account>) -> String;
+
+    fn secret(&self, secret: &SecretRef) -> Fact<Arc<Secret>>;
+
+    /// The MachineSets and ControlPlaneMachineSets of a namespace.
+    fn sets(&self, namespace: &str) -> Vec<Arc<Object>>;
+}

@@ -1,0 +1,71 @@
+use std::borrow::Cow;
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+use crate::text::one_line;
+
+/// What becomes of a finding, from the mildest to the strictest.
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    Hash,
+    Serialize,
+    Deserialize,
+    schemars::JsonSchema,
+)]
+pub enum Action {
+    Off,
+    /// Recorded in audit annotations, metrics and reports; the requester does not see it.
+    Audit,
+    Warn,
+    Deny,
+}
+
+impl Action {
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::Off => "off",
+            Self::Audit => "audit",
+            Self::Warn => "warn",
+            Self::Deny => "deny",
+        }
+    }
+}
+
+/// One fault of one object.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Finding {
+    pub rule: Cow<'static, str>,
+    pub action: Action,
+    /// The path in the object as written, such as `spec.providerSpec.value.image`.
+    pub field: String,
+    /// What is at fault. With the rule and the field, it tells an old fault from a new one.
+    pub value: String,
+    pub message: String,
+    pub remedy: Cow<'static, str>,
+}
+
+impl Finding {
+    /// The message and the remedy as running text.
+    pub fn explanation(&self) -> String {
+        let separator = match (self.remedy.is_empty(), self.message.ends_with(['?', '.'])) {
+            (true, _) => "",
+            (false, true) => " ",
+            (false, false) => ". ",
+        };
+        one_line(&format!("{}{separator}{}", self.message, self.remedy)).into_owned()
+    }
+}
+
+/// One line: `[rule] field: message. Remedy.`
+impl fmt::Display for Finding {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "[{}] {}: {}", self.rule, one_line(&self.field), self.explanation())
+    }
+}

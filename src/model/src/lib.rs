@@ -1,0 +1,22 @@
+//! What machineguard reasons about: Machine API objects, providerSpecs, facts and findings.
+//!
+//! Nothing here does I/O.
+
+pub mod aws;
+mod cluster;
+pub mod decode;
+pub mod facts;
+mod finding;
+pub mod names;
+pub mod object;
+pub mod openstack;
+mod provider;
+pub mod resource;
+mod selector;
+pub mod text;
+
+pub use cluster::{ClusterInfo, Secret, Version};
+pub use finding::{Action, Finding};
+pub use object::{Kind, Object};
+pub use provider::{Account, Dispatch, Launch, Platform, ProviderSpec, SecretRef};
+pub use selector::{Requirement, Selector};

@@ -1,0 +1,19 @@
+//! Labels, annotations and other names that the Machine API and machineguard agree on.
+
+pub const API_GROUP: &str = "machine.openshift.io";
+pub const DEFAULT_NAMESPACE: &str = "openshift-machine-api";
+
+pub const CLUSTER_LABEL: &str = "machine.openshift.io/cluster-api-cluster";
+pub const ROLE_LABEL: &str = "machine.openshift.io/cluster-api-machine-role";
+pub const TYPE_LABEL: &str = "machine.openshift.io/cluster-api-machine-type";
+pub const MACHINE_FINALIZER: &str = "machine.machine.openshift.io";
+pub const SKIP_DRAIN_ANNOTATION: &str = "machine.openshift.io/exclude-node-draining";
+pub const SERVER_ID_ANNOTATION: &str = "openstack-resourceId";
+
+pub const WORKER_USER_DATA: &str = "worker-user-data";
+
+/// Keeps a map from being empty. The API server drops an empty map, and the stock controllers
+/// panic when they write to the nil map that results.
+pub const GUARDED_KEY: &str = "machineguard.io/guarded";
+/// Set to `true` on a Machine to admit an edit that the live-edit rules would deny.
+pub const ALLOW_LIVE_EDIT_ANNOTATION: &str = "machineguard.io/allow-live-edit";

@@ -1,0 +1,179 @@
+//! Questions to OpenStack and their answers. The answers are also the records of an inventory file.
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use super::Filter;
+use crate::facts::questions;
+
+questions! { OpenStack:
+    /// What the provider's own look-up by name returns.
+    ImagesNamed(String) -> Vec<Image>;
+    /// Images of that name in any state, including those that the provider's look-up misses.
+    AnyImagesNamed(String) -> Vec<Image>;
+    /// Every image that the provider could find.
+    Images -> Vec<Image>;
+    Flavors -> Vec<Flavor>;
+    /// Available ones only.
+    ComputeZones -> Vec<String>;
+    VolumeZones -> Vec<String>;
+    VolumeTypes -> Vec<Named>;
+    KeyPairs -> Vec<String>;
+    ServerGroups -> Vec<Named>;
+    Networks(Filter) -> Vec<NeutronResource>;
+    Subnets(Filter) -> Vec<NeutronResource>;
+    /// Within the caller's project, unless the filter has an id or a project.
+    SecurityGroups(Filter) -> Vec<NeutronResource>;
+    /// The aliases of Neutron's extensions.
+    NetworkExtensions -> Vec<String>;
+    /// Whether the caller has the admin role.
+    IsAdmin -> bool;
+    ComputeQuota -> ComputeLimits;
+    VolumeQuota -> VolumeLimits;
+    ServerById(String) -> Server;
+
+    // For snapshots and impact reports. No rule asks these, and no inventory answers them.
+    CurrentProject -> Named;
+    /// Including those that the provider's look-up misses.
+    AnyImages -> Vec<Image>;
+    /// Including those of other projects.
+    AnySecurityGroups -> Vec<NeutronResource>;
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase", deny_unknown_fields)]
+pub struct Image {
+    pub name: String,
+    pub id: String,
+    /// Empty reads as `active`.
+    pub status: String,
+    pub owner: String,
+    /// Why a look-up by name does not return the image.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub unlisted: Option<Unlisted>,
+    #[serde(rename = "minDiskGiB")]
+    pub min_disk_gib: i64,
+    #[serde(rename = "minRamMiB")]
+    pub min_ram_mib: i64,
+    pub size_bytes: i64,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub created_at: Option<Timestamp>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub tags: Vec<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum Unlisted {
+    Hidden,
+    /// Another project's community image.
+    Community,
+    /// Shared with the project, which has not accepted it.
+    Unaccepted,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase", deny_unknown_fields)]
+pub struct Flavor {
+    pub name: String,
+    pub id: String,
+    pub vcpus: i64,
+    #[serde(rename = "ramMiB")]
+    pub ram_mib: i64,
+    #[serde(rename = "diskGiB")]
+    pub disk_gib: i64,
+    #[serde(rename = "ephemeralGiB")]
+    pub ephemeral_gib: i64,
+    pub gpus: i64,
+    #[serde(skip_serializing_if = "String::is_empty")]
+    pub architecture: String,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Named {
+    pub name: String,
+    pub id: String,
+}
+
+/// A network, subnet or security group. The fields from `network_id` on are a subnet's.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase", deny_unknown_fields)]
+pub struct NeutronResource {
+    pub name: String,
+    pub id: String,
+    #[serde(skip_serializing_if = "String::is_empty")]
+    pub description: String,
+    pub project_id: String,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub tags: Vec<String>,
+    #[serde(skip_serializing_if = "String::is_empty")]
+    pub network_id: String,
+    #[serde(skip_serializing_if = "String::is_empty")]
+    pub cidr: String,
+    #[serde(skip_serializing_if = "is_zero")]
+    pub ip_version: i64,
+    #[serde(skip_serializing_if = "String::is_empty")]
+    pub gateway_ip: String,
+    #[serde(skip_serializing_if = "String::is_empty")]
+    pub ipv6_address_mode: String,
+    #[serde(skip_serializing_if = "String::is_empty")]
+    pub ipv6_ra_mode: String,
+}
+
+fn is_zero(number: &i64) -> bool {
+    *number == 0
+}
+
+impl NeutronResource {
+    /// A text attribute by its name in Neutron's API.
+    pub(super) fn attribute(&self, key: &str) -> Option<&str> {
+        Some(match key {
+            "id" => &self.id,
+            "name" => &self.name,
+            "description" => &self.description,
+            "project_id" => &self.project_id,
+            "network_id" => &self.network_id,
+            "cidr" => &self.cidr,
+            "gateway_ip" => &self.gateway_ip,
+            "ipv6_address_mode" => &self.ipv6_address_mode,
+            "ipv6_ra_mode" => &self.ipv6_ra_mode,
+            _ => return None,
+        })
+    }
+}
+
+/// A negative limit is no limit.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Usage {
+    pub used: i64,
+    pub limit: i64,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct ComputeLimits {
+    pub instances: Usage,
+    pub cores: Usage,
+    #[serde(rename = "ramMiB")]
+    pub ram_mib: Usage,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct VolumeLimits {
+    pub volumes: Usage,
+    #[serde(rename = "sizeGiB")]
+    pub size_gib: Usage,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase", deny_unknown_fields)]
+pub struct Server {
+    pub id: String,
+    /// The flavor's name.
+    pub flavor: String,
+    /// Of the server or of its root volume.
+    pub image_id: String,
+}

@@ -1,0 +1,320 @@
+//! `OpenstackProviderSpec`. Private fields are those that the provider accepts and ignores.
+
+use std::collections::BTreeMap;
+
+use serde::de::IgnoredAny;
+use serde::{Deserialize, Serialize};
+
+use crate::provider::{CloudSpec, Overlay};
+use crate::{Account, Platform, ProviderSpec, SecretRef};
+
+pub const DEFAULT_CLOUD_NAME: &str = "openstack";
+pub const DEFAULT_CREDENTIALS: &str = "openstack-cloud-credentials";
+/// The provider adds this tag, and `<namespace>-<cluster>`, to what it creates.
+pub const PROVIDER_TAG: &str = "cluster-api-provider-openstack";
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Spec {
+    pub api_version: String,
+    pub kind: String,
+    #[serde(skip_serializing)]
+    metadata: IgnoredAny,
+    pub clouds_secret: Option<SecretRef>,
+    pub user_data_secret: Option<SecretRef>,
+    pub cloud_name: String,
+    pub flavor: String,
+    pub image: String,
+    pub key_name: String,
+    pub availability_zone: String,
+    pub trunk: bool,
+    pub tags: Vec<String>,
+    pub server_metadata: BTreeMap<String, String>,
+    pub config_drive: Option<bool>,
+    #[serde(rename = "serverGroupID")]
+    pub server_group_id: String,
+    pub server_group_name: String,
+    #[serde(rename = "floatingIP")]
+    pub floating_ip: String,
+    ssh_user_name: String,
+    primary_subnet: String,
+    pub security_groups: Vec<SecurityGroupParam>,
+    pub networks: Vec<NetworkParam>,
+    pub ports: Vec<PortParam>,
+    pub root_volume: Option<RootVolume>,
+    pub additional_block_devices: Vec<BlockDevice>,
+}
+
+/// Declares a filter with the members that all three filters share, then its own.
+macro_rules! filter_param {
+    ($name:ident { $($own:tt)* }) => {
+        #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+        #[serde(default, rename_all = "camelCase")]
+        pub struct $name {
+            pub id: String,
+            pub name: String,
+            description: String,
+            tenant_id: String,
+            project_id: String,
+            tags: String,
+            tags_any: String,
+            not_tags: String,
+            not_tags_any: String,
+            limit: i64,
+            marker: String,
+            sort_key: String,
+            sort_dir: String,
+            $($own)*
+        }
+
+        impl $name {
+            /// The shared members that the provider sends, but for id and name.
+            pub(super) fn shared_query(&self) -> super::Filter {
+                let project = if self.project_id.is_empty() { &self.tenant_id } else { &self.project_id };
+                super::Filter::default()
+                    .with("description", &self.description)
+                    .with("project_id", project)
+                    .with("tags", &self.tags)
+                    .with("tags-any", &self.tags_any)
+                    .with("not-tags", &self.not_tags)
+                    .with("not-tags-any", &self.not_tags_any)
+            }
+        }
+    };
+}
+
+filter_param!(SecurityGroupFilter {});
+filter_param!(NetworkFilter { status: String, admin_state_up: Option<bool>, shared: Option<bool>, });
+filter_param!(SubnetFilter {
+    pub ip_version: i64,
+    #[serde(rename = "gateway_ip")]
+    pub gateway_ip: String,
+    pub cidr: String,
+    pub ipv6_address_mode: String,
+    pub ipv6_ra_mode: String,
+    network_id: String,
+    subnetpool_id: String,
+    enable_dhcp: Option<bool>,
+});
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct SecurityGroupParam {
+    pub uuid: String,
+    pub name: String,
+    pub filter: SecurityGroupFilter,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct NetworkParam {
+    pub uuid: String,
+    fixed_ip: String,
+    pub filter: NetworkFilter,
+    pub subnets: Vec<SubnetParam>,
+    pub no_allowed_address_pairs: bool,
+    pub port_tags: Vec<String>,
+    pub vnic_type: String,
+    pub profile: BTreeMap<String, String>,
+    pub port_security: Option<bool>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct SubnetParam {
+    pub uuid: String,
+    pub filter: SubnetFilter,
+    pub port_tags: Vec<String>,
+    port_security: Option<bool>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct PortParam {
+    #[serde(rename = "networkID")]
+    pub network_id: String,
+    pub name_suffix: String,
+    pub description: String,
+    pub admin_state_up: Option<bool>,
+    pub mac_address: String,
+    #[serde(rename = "fixedIPs")]
+    pub fixed_ips: Vec<FixedIp>,
+    pub security_groups: Vec<String>,
+    pub allowed_address_pairs: Vec<AddressPair>,
+    pub tags: Vec<String>,
+    pub vnic_type: String,
+    pub profile: BTreeMap<String, String>,
+    pub port_security: Option<bool>,
+    pub trunk: Option<bool>,
+    #[serde(rename = "tenantID")]
+    tenant_id: String,
+    #[serde(rename = "projectID")]
+    project_id: String,
+    #[serde(rename = "hostID")]
+    host_id: String,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct FixedIp {
+    #[serde(rename = "subnetID")]
+    pub subnet_id: String,
+    pub ip_address: String,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct AddressPair {
+    pub ip_address: String,
+    pub mac_address: String,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct RootVolume {
+    /// An image name, despite the key.
+    #[serde(rename = "sourceUUID")]
+    pub source: String,
+    pub volume_type: String,
+    pub disk_size: i64,
+    pub availability_zone: String,
+    source_type: String,
+    device_type: String,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct BlockDevice {
+    pub name: String,
+    #[serde(rename = "sizeGiB")]
+    pub size_gib: i64,
+    pub storage: Storage,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Storage {
+    #[serde(rename = "type")]
+    pub kind: String,
+    pub volume: VolumeStorage,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct VolumeStorage {
+    #[serde(rename = "type")]
+    pub kind: String,
+    pub availability_zone: String,
+}
+
+/// A Cinder volume that the provider would create, with the field behind each value.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct PlannedVolume<'a> {
+    /// `root`, or the block device's name.
+    pub name: &'a str,
+    pub size_gib: i64,
+    pub volume_type: &'a str,
+    pub type_field: String,
+    pub zone: &'a str,
+    pub zone_field: String,
+}
+
+impl Spec {
+    /// The name of the image that boots, and its field. Any `rootVolume` makes `image` irrelevant.
+    pub fn boot_image(&self) -> (&'static str, &str) {
+        match &self.root_volume {
+            Some(volume) => ("rootVolume.sourceUUID", &volume.source),
+            None => ("image", &self.image),
+        }
+    }
+
+    /// The root volume, if one would be created.
+    pub fn boot_volume(&self) -> Option<&RootVolume> {
+        self.root_volume.as_ref().filter(|volume| volume.disk_size > 0)
+    }
+
+    pub fn volumes(&self) -> Vec<PlannedVolume<'_>> {
+        let root = self.boot_volume().map(|root| {
+            let (zone, zone_field) = self.volume_zone(&root.availability_zone, "rootVolume");
+            let type_field = "rootVolume.volumeType".to_owned();
+            PlannedVolume {
+                name: "root",
+                size_gib: root.disk_size,
+                volume_type: &root.volume_type,
+                type_field,
+                zone,
+                zone_field,
+            }
+        });
+        let devices = self.additional_block_devices.iter().enumerate();
+        let extra =
+            devices.filter(|(_, device)| device.storage.kind == "Volume").map(|(index, device)| {
+                let field = format!("additionalBlockDevices[{index}].storage.volume");
+                let volume = &device.storage.volume;
+                let (zone, zone_field) = self.volume_zone(&volume.availability_zone, &field);
+                let type_field = format!("{field}.type");
+                PlannedVolume {
+                    name: &device.name,
+                    size_gib: device.size_gib,
+                    volume_type: &volume.kind,
+                    type_field,
+                    zone,
+                    zone_field,
+                }
+            });
+        root.into_iter().chain(extra).collect()
+    }
+
+    /// A volume with no zone of its own is asked for in the server's.
+    fn volume_zone<'a>(&'a self, own: &'a str, field: &str) -> (&'a str, String) {
+        if own.is_empty() {
+            (&self.availability_zone, "availabilityZone".to_owned())
+        } else {
+            (own, format!("{field}.availabilityZone"))
+        }
+    }
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub(crate) struct FailureDomain {
+    availability_zone: String,
+    root_volume: RootVolume,
+}
+
+impl CloudSpec for Spec {
+    type FailureDomain = FailureDomain;
+
+    fn lay_over(&mut self, domain: &FailureDomain, index: usize) -> Overlay {
+        let mut overlay = Overlay::new();
+        let mut lay = |field: &'static str, target: &mut String, value: &String| {
+            if !value.is_empty() {
+                target.clone_from(value);
+                overlay.push((field, format!("openstack[{index}].{field}")));
+            }
+        };
+        lay("availabilityZone", &mut self.availability_zone, &domain.availability_zone);
+        if let Some(volume) = &mut self.root_volume {
+            lay(
+                "rootVolume.availabilityZone",
+                &mut volume.availability_zone,
+                &domain.root_volume.availability_zone,
+            );
+            lay("rootVolume.volumeType", &mut volume.volume_type, &domain.root_volume.volume_type);
+        }
+        overlay
+    }
+
+    fn account(&self, namespace: &str) -> Account {
+        let secret = self.clouds_secret.as_ref().unwrap_or(&SecretRef::default()).or_in(namespace);
+        Account { platform: Platform::OpenStack, secret, scope: self.cloud_name.clone() }
+    }
+
+    fn user_data(&self, namespace: &str) -> Option<SecretRef> {
+        self.user_data_secret.as_ref().map(|secret| secret.or_in(namespace))
+    }
+
+    fn into_provider_spec(self) -> ProviderSpec {
+        ProviderSpec::OpenStack(Box::new(self))
+    }
+}
