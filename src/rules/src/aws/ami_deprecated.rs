@@ -1,0 +1,30 @@
+use crate::prelude::*;
+
+pub static RULE: Rule = Rule {
+    id: "aws-ami-deprecated",
+    action: Action::Warn,
+    what: "The AMI is past its deprecation date.",
+    why: "It still launches, but its owner may withdraw it at any time.",
+    remedy: "Move to a current image.",
+    example: Example {
+        platform: Platform::Aws,
+        scenario: Scenario::NewSpec,
+        bad: "ami: {id: ami-0de9eca7ed0000001}",
+        field: "ami.id",
+        good: "ami: {id: ami-0a1b2c3d4e5f60718}",
+    },
+    check: Check::Aws(check),
+};
+
+fn check(spec: &aws::Spec, cx: &mut Context<'_>) -> Checked {
+    if let Some(image) = super::resolve::ami(spec, cx)?
+        && let Some(since) = image.deprecated_at.filter(|since| *since <= cx.situation.now)
+    {
+        cx.report(
+            "ami.id",
+            &image.id,
+            format!("AMI {} has been deprecated since {}", quoted(&image.id), since.strftime("%F")),
+        );
+    }
+    Ok(())
+}

@@ -1,0 +1,25 @@
+use crate::prelude::*;
+
+pub static RULE: Rule = Rule {
+    id: "aws-ami-missing",
+    action: Action::Deny,
+    what: "`ami.id` is not set.",
+    why: "The stock webhook takes no `arn` or `filters` in its place, and no instance starts \
+        without an image.",
+    remedy: "Set ami.id to the RHCOS image of this region.",
+    example: Example {
+        platform: Platform::Aws,
+        scenario: Scenario::NewSpec,
+        bad: "ami: {id: null}",
+        field: "ami",
+        good: "ami: {id: ami-0a1b2c3d4e5f60718}",
+    },
+    check: Check::Aws(check),
+};
+
+fn check(spec: &aws::Spec, cx: &mut Context<'_>) -> Checked {
+    if spec.ami.id.is_empty() {
+        cx.report("ami", "", "needs an id");
+    }
+    Ok(())
+}

@@ -1,0 +1,33 @@
+use crate::prelude::*;
+
+pub static RULE: Rule = Rule {
+    id: "aws-ami-not-available",
+    action: Action::Deny,
+    what: "The AMI is pending, failed, disabled or deregistered.",
+    why: "Only an available image launches.",
+    remedy: "Wait for the image or enable it, or use another.",
+    example: Example {
+        platform: Platform::Aws,
+        scenario: Scenario::NewSpec,
+        bad: "ami: {id: ami-0d15ab1ed00000001}",
+        field: "ami.id",
+        good: "ami: {id: ami-0a1b2c3d4e5f60718}",
+    },
+    check: Check::Aws(check),
+};
+
+fn check(spec: &aws::Spec, cx: &mut Context<'_>) -> Checked {
+    if let Some(image) = super::resolve::ami(spec, cx)?
+        && !matches!(image.state.as_str(), "available" | "")
+    {
+        let message = format!(
+            "AMI {} in {} is {}, not available",
+            quoted(&image.id),
+            cx.place(),
+            image.state
+        );
+        let recorded = already_runs_on(Effect::Image, cx);
+        cx.report("ami.id", &image.id, message).certain_if(!recorded);
+    }
+    Ok(())
+}

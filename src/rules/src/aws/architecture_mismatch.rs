@@ -1,0 +1,35 @@
+use crate::prelude::*;
+
+pub static RULE: Rule = Rule {
+    id: "aws-architecture-mismatch",
+    action: Action::Deny,
+    what: "The AMI and the instance type have different processor architectures.",
+    why: "Both exist, but EC2 refuses the pair.",
+    remedy: "Use an AMI and an instance type of one architecture.",
+    example: Example {
+        platform: Platform::Aws,
+        scenario: Scenario::NewSpec,
+        bad: "instanceType: m6g.large",
+        field: "instanceType",
+        good: "instanceType: m6g.large\nami: {id: ami-0a64a64a64a64a640}",
+    },
+    check: Check::Aws(check),
+};
+
+fn check(spec: &aws::Spec, cx: &mut Context<'_>) -> Checked {
+    let (image, kind) = super::resolve::ami_and_type(spec, cx)?;
+    if !image.architecture.is_empty()
+        && !kind.architectures.is_empty()
+        && !kind.architectures.contains(&image.architecture)
+    {
+        let message = format!(
+            "{} runs {}, but AMI {} is {}",
+            quoted(&kind.name),
+            listed(&kind.architectures),
+            quoted(&image.id),
+            image.architecture
+        );
+        cx.report("instanceType", format!("{} {}", kind.name, image.architecture), message);
+    }
+    Ok(())
+}

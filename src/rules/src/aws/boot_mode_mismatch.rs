@@ -1,0 +1,34 @@
+use crate::prelude::*;
+
+pub static RULE: Rule = Rule {
+    id: "aws-boot-mode-mismatch",
+    action: Action::Deny,
+    what: "The AMI requires a boot mode that the instance type lacks.",
+    why: "EC2 refuses the pair. An AMI that is `uefi-preferred`, or states no mode, suits any \
+        type.",
+    remedy: "Use a newer instance type, or another AMI.",
+    example: Example {
+        platform: Platform::Aws,
+        scenario: Scenario::NewSpec,
+        bad: "instanceType: t2.large\nami: {id: ami-0e0e0e0e0e0e0e0e1}",
+        field: "instanceType",
+        good: "instanceType: m6i.xlarge\nami: {id: ami-0e0e0e0e0e0e0e0e1}",
+    },
+    check: Check::Aws(check),
+};
+
+fn check(spec: &aws::Spec, cx: &mut Context<'_>) -> Checked {
+    let (image, kind) = super::resolve::ami_and_type(spec, cx)?;
+    let fixed_mode = matches!(image.boot_mode.as_str(), "uefi" | "legacy-bios");
+    if fixed_mode && !kind.boot_modes.is_empty() && !kind.boot_modes.contains(&image.boot_mode) {
+        let message = format!(
+            "{} boots by {}, but AMI {} needs {}",
+            quoted(&kind.name),
+            listed(&kind.boot_modes),
+            quoted(&image.id),
+            image.boot_mode
+        );
+        cx.report("instanceType", format!("{} {}", kind.name, image.boot_mode), message);
+    }
+    Ok(())
+}

@@ -1,0 +1,34 @@
+use crate::prelude::*;
+
+pub static RULE: Rule = Rule {
+    id: "aws-cpu-options-empty",
+    action: Action::Deny,
+    what: "`cpuOptions` is present with nothing in it.",
+    why: "The stock webhook refuses it.",
+    remedy: "Set confidentialCompute, or remove cpuOptions.",
+    example: Example {
+        platform: Platform::Aws,
+        scenario: Scenario::NewSpec,
+        bad: "cpuOptions: {}",
+        field: "cpuOptions",
+        good: "cpuOptions: {confidentialCompute: Disabled}",
+    },
+    check: Check::Aws(check),
+};
+
+fn check(spec: &aws::Spec, cx: &mut Context<'_>) -> Checked {
+    // A member that only a newer provider knows is still a member.
+    let newer_member = cx
+        .situation
+        .object
+        .provider_remarks
+        .iter()
+        .any(|remark| remark.path.starts_with("cpuOptions."));
+    let empty = |options: &aws::CpuOptions| {
+        options.confidential_compute.as_ref().is_none_or(String::is_empty)
+    };
+    if spec.cpu_options.as_ref().is_some_and(empty) && !newer_member {
+        cx.report("cpuOptions", "", "is present but empty");
+    }
+    Ok(())
+}

@@ -1,0 +1,40 @@
+use crate::prelude::*;
+
+pub static RULE: Rule = Rule {
+    id: "aws-ebs-iops-invalid",
+    action: Action::Deny,
+    what: "An `io1`, `io2` or `gp3` volume's IOPS are outside the bounds of its type and size, or \
+        an `io1` or `io2` volume has none. `gp3` with 100 to 2999 only warns.",
+    why: "EC2 refuses the launch. For other types the provider does not send IOPS.",
+    remedy: "Choose IOPS within the bounds.",
+    example: Example {
+        platform: Platform::Aws,
+        scenario: Scenario::NewSpec,
+        bad: "blockDevices: [{ebs: {volumeType: io1, volumeSize: 120}}]",
+        field: "blockDevices[0].ebs.iops",
+        good: "blockDevices: [{ebs: {volumeType: io1, volumeSize: 120, iops: 2000}}]",
+    },
+    check: Check::Aws(check),
+};
+
+const GP3_BASELINE: i64 = 3_000;
+
+fn check(spec: &aws::Spec, cx: &mut Context<'_>) -> Checked {
+    for (index, _, ebs) in spec.volumes() {
+        let (kind, iops, size) = (ebs.volume_type.as_str(), ebs.iops, ebs.volume_size);
+        let (least, most, per_gib) = match kind {
+            "gp3" if iops > 0 => (GP3_BASELINE, 80_000, 500),
+            "io1" => (100, 64_000, 50),
+            "io2" => (100, 256_000, 1_000),
+            _ => continue,
+        };
+        let most = if size > 0 { size.saturating_mul(per_gib).clamp(least, most) } else { most };
+        if !(least..=most).contains(&iops) {
+            // EC2 documents the baseline as the least, but launches with less are reported.
+            let tolerated = kind == "gp3" && (100..GP3_BASELINE).contains(&iops);
+            let message = format!("is {iops}, and this {kind} volume needs {least} to {most}");
+            cx.report(&super::ebs_field(index, "iops"), iops, message).certain_if(!tolerated);
+        }
+    }
+    Ok(())
+}

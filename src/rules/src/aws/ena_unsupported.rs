@@ -1,0 +1,34 @@
+use crate::prelude::*;
+
+pub static RULE: Rule = Rule {
+    id: "aws-ena-unsupported",
+    action: Action::Deny,
+    what: "The instance type requires the Elastic Network Adapter, and the AMI says that it \
+        lacks the driver.",
+    why: "EC2 refuses the pair.",
+    remedy: "Use an AMI that is registered with ENA support.",
+    example: Example {
+        platform: Platform::Aws,
+        scenario: Scenario::NewSpec,
+        bad: "ami: {id: ami-00e4a00e4a00e4a01}",
+        field: "ami.id",
+        good: "ami: {id: ami-00e4a00e4a00e4a01}\ninstanceType: t2.large",
+    },
+    check: Check::Aws(check),
+};
+
+fn check(spec: &aws::Spec, cx: &mut Context<'_>) -> Checked {
+    let (image, kind) = super::resolve::ami_and_type(spec, cx)?;
+    if kind.ena_required && image.ena_support == Some(false) {
+        cx.report(
+            "ami.id",
+            &image.id,
+            format!(
+                "AMI {} has no ENA support, which {} requires",
+                quoted(&image.id),
+                quoted(&kind.name)
+            ),
+        );
+    }
+    Ok(())
+}

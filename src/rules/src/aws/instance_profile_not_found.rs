@@ -1,0 +1,31 @@
+use crate::prelude::*;
+
+pub static RULE: Rule = Rule {
+    id: "aws-instance-profile-not-found",
+    action: Action::Deny,
+    what: "The IAM instance profile does not exist.",
+    why: "EC2 refuses the launch, and the Machine goes Failed.",
+    remedy: "Set iamInstanceProfile.id to the profile's name, not its ARN or its role.",
+    example: Example {
+        platform: Platform::Aws,
+        scenario: Scenario::NewSpec,
+        bad: "iamInstanceProfile: {id: demo-x7k2p-worker-role}",
+        field: "iamInstanceProfile.id",
+        good: "iamInstanceProfile: {id: demo-x7k2p-worker-profile}",
+    },
+    check: Check::Aws(check),
+};
+
+const FIELD: &str = "iamInstanceProfile.id";
+
+fn check(spec: &aws::Spec, cx: &mut Context<'_>) -> Checked {
+    let name = spec.instance_profile();
+    if !name.is_empty() && cx.find(FIELD, aws::InstanceProfileNamed(name.to_owned()))?.is_none() {
+        cx.report(
+            FIELD,
+            name,
+            format!("instance profile {} does not exist in the account", quoted(name)),
+        );
+    }
+    Ok(())
+}

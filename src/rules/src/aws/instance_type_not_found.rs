@@ -1,0 +1,30 @@
+use crate::prelude::*;
+
+pub static RULE: Rule = Rule {
+    id: "aws-instance-type-not-found",
+    action: Action::Deny,
+    what: "The instance type does not exist in the region.",
+    why: "EC2 refuses the launch, and the Machine goes Failed.",
+    remedy: "Name a type that the region has.",
+    example: Example {
+        platform: Platform::Aws,
+        scenario: Scenario::NewSpec,
+        bad: "instanceType: m6i.xlarg",
+        field: "instanceType",
+        good: "instanceType: m6i.xlarge",
+    },
+    check: Check::Aws(check),
+};
+
+fn check(spec: &aws::Spec, cx: &mut Context<'_>) -> Checked {
+    if super::resolve::instance_type(spec, cx)?.is_none() {
+        let names = cx.hint(aws::InstanceTypeNames);
+        cx.not_found(
+            "instanceType",
+            "instance type",
+            &spec.instance_type,
+            names.iter().map(String::as_str),
+        );
+    }
+    Ok(())
+}

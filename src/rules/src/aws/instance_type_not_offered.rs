@@ -1,0 +1,38 @@
+use super::resolve;
+use crate::prelude::*;
+
+pub static RULE: Rule = Rule {
+    id: "aws-instance-type-not-offered",
+    action: Action::Deny,
+    what: "The instance type exists in the region, but not in the zone.",
+    why: "EC2 refuses the launch, and the Machine goes Failed.",
+    remedy: "Use one of those zones, or another type.",
+    example: Example {
+        platform: Platform::Aws,
+        scenario: Scenario::NewSpec,
+        bad: "instanceType: x2iedn.xlarge",
+        field: "instanceType",
+        good: "instanceType: m5.large",
+    },
+    check: Check::Aws(check),
+};
+
+fn check(spec: &aws::Spec, cx: &mut Context<'_>) -> Checked {
+    if spec.instance_type.is_empty()
+        || (spec.placement.availability_zone.is_empty() && spec.subnet.id.is_empty())
+    {
+        return Ok(());
+    }
+    let offered = cx.need("instanceType", aws::ZonesOffering(spec.instance_type.clone()));
+    let (zone, kind) = (resolve::zone(spec, cx), resolve::instance_type(spec, cx));
+    let (offered, zone) = (offered?, zone?);
+    if kind?.is_some() && !offered.is_empty() && !offered.contains(&zone) {
+        let message = format!(
+            "{} is not offered in {zone}, only in {}",
+            quoted(&spec.instance_type),
+            listed(offered.iter())
+        );
+        cx.report("instanceType", format!("{} {zone}", spec.instance_type), message);
+    }
+    Ok(())
+}

@@ -1,0 +1,21 @@
+use crate::prelude::*;
+
+pub static RULE: Rule = Rule {
+    id: "aws-key-pair-not-found",
+    action: Action::Deny,
+    what: "The key pair does not exist in the region.",
+    why: "EC2 refuses the launch, and the Machine goes Failed.",
+    remedy: "Import the key pair, or remove keyName: RHCOS takes its keys from Ignition.",
+    example: Example {
+        platform: Platform::Aws,
+        scenario: Scenario::NewSpec,
+        bad: "keyName: opps",
+        field: "keyName",
+        good: "keyName: ops",
+    },
+    check: Check::Aws(check),
+};
+
+fn check(spec: &aws::Spec, cx: &mut Context<'_>) -> Checked {
+    cx.require_listed("keyName", "key pair", &spec.key_name, aws::KeyPairs)
+}

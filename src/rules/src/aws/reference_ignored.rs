@@ -1,0 +1,40 @@
+use crate::prelude::*;
+
+pub static RULE: Rule = Rule {
+    id: "aws-reference-ignored",
+    action: Action::Warn,
+    what: "A resource is referred to in a way that is ignored: an `arn` of an AMI, subnet, \
+        security group or instance profile, or `filters` of an AMI or instance profile.",
+    why: "The instance is launched as if the reference were not there.",
+    remedy: "Refer to it by id.",
+    example: Example {
+        platform: Platform::Aws,
+        scenario: Scenario::NewSpec,
+        bad: "ami: {arn: 'arn:aws:ec2:us-east-1::image/ami-0a1b2c3d4e5f60718'}",
+        field: "ami.arn",
+        good: "ami: {arn: ''}",
+    },
+    check: Check::Aws(check),
+};
+
+fn check(spec: &aws::Spec, cx: &mut Context<'_>) -> Checked {
+    let mut ignored = |field: &str, reference: &aws::Reference, filters_work: bool| {
+        if !reference.arn.is_empty() {
+            cx.report(&format!("{field}.arn"), &reference.arn, "is ignored");
+        }
+        if !filters_work && !reference.filters.is_empty() {
+            cx.report(&format!("{field}.filters"), "", "are ignored");
+        }
+    };
+    ignored("ami", &spec.ami, false);
+    ignored("subnet", &spec.subnet, true);
+    if let Some(profile) = &spec.iam_instance_profile {
+        ignored("iamInstanceProfile", profile, false);
+    }
+    for (index, group) in
+        spec.security_groups.iter().enumerate().filter(|(_, group)| !group.arn.is_empty())
+    {
+        ignored(&format!("securityGroups[{index}]"), group, true);
+    }
+    Ok(())
+}

@@ -1,0 +1,115 @@
+//! Look-ups that several rules share, made the way the provider makes them.
+//!
+//! Each is `Undecided` where the spec gives nothing to look up, or another rule reports the fault.
+
+use std::sync::Arc;
+
+use machineguard_model::aws::{Filter, Image, InstanceType, SecurityGroup, Spec, Subnet};
+
+use crate::Undecided;
+use crate::prelude::*;
+
+pub fn ami(spec: &Spec, cx: &mut Context<'_>) -> Checked<Option<Arc<Image>>> {
+    if !super::is_ami_id(&spec.ami.id) {
+        return Err(Undecided);
+    }
+    cx.find("ami.id", aws::ImageById(spec.ami.id.clone()))
+}
+
+pub fn instance_type(spec: &Spec, cx: &mut Context<'_>) -> Checked<Option<Arc<InstanceType>>> {
+    if spec.instance_type.is_empty() {
+        return Err(Undecided);
+    }
+    cx.find("instanceType", aws::InstanceTypeNamed(spec.instance_type.clone()))
+}
+
+pub(super) fn ami_and_type(
+    spec: &Spec,
+    cx: &mut Context<'_>,
+) -> Checked<(Arc<Image>, Arc<InstanceType>)> {
+    let (image, instance_type) = (ami(spec, cx), instance_type(spec, cx));
+    image?.zip(instance_type?).ok_or(Undecided)
+}
+
+/// The subnets that the provider takes the first of.
+pub(super) fn subnets(spec: &Spec, cx: &mut Context<'_>) -> Checked<Arc<Vec<Subnet>>> {
+    if spec.subnet.id.is_empty() && (spec.subnet.filters.is_empty() || zone_is_outside_region(spec))
+    {
+        return Err(Undecided);
+    }
+    cx.need("subnet", aws::Subnets(spec.subnet_filters()))
+}
+
+/// The zone that the instance would land in, where that is certain.
+pub(super) fn zone(spec: &Spec, cx: &mut Context<'_>) -> Checked<String> {
+    let written = &spec.placement.availability_zone;
+    if !spec.subnet.id.is_empty() {
+        return subnets(spec, cx)?.first().map(|subnet| subnet.zone.clone()).ok_or(Undecided);
+    }
+    if written.is_empty()
+        || zone_is_outside_region(spec)
+        || !cx.need("placement.availabilityZone", aws::Zones)?.contains(written)
+    {
+        return Err(Undecided);
+    }
+    Ok(written.clone())
+}
+
+pub(super) fn zone_is_outside_region(spec: &Spec) -> bool {
+    let aws::Placement { region, availability_zone: zone, .. } = &spec.placement;
+    let within = zone
+        .strip_prefix(region.as_str())
+        .is_some_and(|rest| !rest.starts_with(|c: char| c.is_ascii_digit()));
+    !zone.is_empty() && !region.is_empty() && !within
+}
+
+/// One entry of `securityGroups`, and the groups that it matches.
+pub(super) struct GroupEntry<'a> {
+    pub field: String,
+    pub reference: &'a aws::Reference,
+    pub groups: Checked<Arc<Vec<SecurityGroup>>>,
+}
+
+impl GroupEntry<'_> {
+    pub fn matches_nothing(&self) -> bool {
+        self.groups.as_ref().is_ok_and(|groups| groups.is_empty())
+    }
+}
+
+pub(super) fn security_groups<'a>(spec: &'a Spec, cx: &mut Context<'_>) -> Vec<GroupEntry<'a>> {
+    let entries = spec.security_groups.iter().enumerate().filter_map(|(index, reference)| {
+        let field = format!("securityGroups[{index}]");
+        let groups = cx.need(&field, aws::SecurityGroups(reference.group_filters()?));
+        Some(GroupEntry { field, reference, groups })
+    });
+    entries.collect()
+}
+
+/// `tag:Name="a"|"b" vpc-id="c"`.
+pub(super) fn describe(filters: &[Filter]) -> String {
+    let term = |filter: &Filter| {
+        let values: Vec<String> = filter.values.iter().take(5).map(|value| quoted(value)).collect();
+        format!("{}={}", machineguard_model::text::shortened(&filter.name, 140), values.join("|"))
+    };
+    listed(filters.iter().map(term))
+}
+
+/// What the namespace's other sets use, since group names change between OpenShift releases.
+pub(super) fn groups_of_siblings(spec: &Spec, cx: &Context<'_>) -> String {
+    let object = cx.situation.object;
+    let sets = cx.facts.sets(&object.metadata.namespace);
+    let siblings =
+        sets.iter().filter(|set| set.kind == Kind::MachineSet && set.name() != object.name());
+    let references = siblings.flat_map(|set| &set.launches).flat_map(|launch| match &launch.spec {
+        machineguard_model::ProviderSpec::Aws(sibling) => sibling.security_groups.as_slice(),
+        machineguard_model::ProviderSpec::OpenStack(_) => &[],
+    });
+    let others = references.filter(|reference| !spec.security_groups.contains(reference));
+    let used: std::collections::BTreeSet<String> =
+        others.filter_map(|reference| Some(describe(&reference.group_filters()?))).collect();
+    if used.is_empty() {
+        String::new()
+    } else {
+        format!("; other MachineSets use {}", listed(used))
+    }
+}

@@ -1,0 +1,34 @@
+use crate::prelude::*;
+
+pub static RULE: Rule = Rule {
+    id: "aws-zone-outside-region",
+    action: Action::Deny,
+    what: "The availability zone is not in the region. With `subnet.id` the zone is unused, and \
+        this only warns.",
+    why: "The provider looks the zone up in the region, and fails the Machine.",
+    remedy: "Use a zone of the region.",
+    example: Example {
+        platform: Platform::Aws,
+        scenario: Scenario::NewSpec,
+        bad: "placement: {availabilityZone: eu-west-1a}",
+        field: "placement.availabilityZone",
+        good: "placement: {availabilityZone: us-east-1a}",
+    },
+    check: Check::Aws(check),
+};
+
+fn check(spec: &aws::Spec, cx: &mut Context<'_>) -> Checked {
+    let aws::Placement { region, availability_zone: zone, .. } = &spec.placement;
+    if super::resolve::zone_is_outside_region(spec) {
+        let used = spec.subnet.id.is_empty();
+        // Dropping the subnet id makes it another fault, which that update introduces.
+        let value = if used { zone.clone() } else { format!("{zone}, unused") };
+        cx.report(
+            "placement.availabilityZone",
+            value,
+            format!("{} is not in region {}", quoted(zone), quoted(region)),
+        )
+        .certain_if(used);
+    }
+    Ok(())
+}

@@ -1,0 +1,36 @@
+use crate::prelude::*;
+
+pub static RULE: Rule = Rule {
+    id: "provider-id-changed",
+    action: Action::Deny,
+    what: "A Machine's `providerID` is changed or removed.",
+    why: "It ties the Machine to its instance and its Node. Afterwards, deleting the Machine \
+        can leak its own instance or destroy another.",
+    remedy: "Keep it, or set the annotation machineguard.io/allow-live-edit=true if the \
+        recorded id is wrong.",
+    example: Example {
+        platform: Platform::Aws,
+        scenario: Scenario::LiveMachineEdit,
+        bad: "spec: {providerID: 'aws:///us-east-1a/i-0bbbbbbbbbbbbbbbb'}",
+        field: "spec.providerID",
+        good: "spec: {taints: [{key: dedicated, effect: NoSchedule}]}",
+    },
+    check: Check::Object(check),
+};
+
+fn check(object: &Object, cx: &mut Context<'_>) -> Checked {
+    let Some(old) = cx.situation.old().filter(|old| old.kind == Kind::Machine) else {
+        return Ok(());
+    };
+    let (before, after) = (&old.machine.provider_id, &object.machine.provider_id);
+    if !before.is_empty() && before != after {
+        let overridden = crate::live::is_overridden(cx);
+        cx.report(
+            "spec.providerID",
+            after,
+            format!("may not change from {} to {}", quoted(before), quoted(after)),
+        )
+        .certain_if(!overridden);
+    }
+    Ok(())
+}

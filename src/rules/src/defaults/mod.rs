@@ -1,0 +1,85 @@
+//! What a new Machine or MachineSet is given. Nothing that is set is ever changed or removed.
+
+mod patcher;
+mod policy;
+
+use json_patch::Patch;
+use machineguard_model::{ClusterInfo, Kind, Object, ProviderSpec, aws, names, openstack};
+use serde_json::{Map, Value, json};
+
+use patcher::Patcher;
+
+/// The defaults for an object that is being created. `from_policies` are parts of a providerSpec
+/// for workers, which take precedence over each later one and over the built-in defaults.
+pub fn for_new<'a>(
+    object: &Object,
+    cluster: &ClusterInfo,
+    from_policies: impl Iterator<Item = &'a Map<String, Value>>,
+) -> Patch {
+    let mut patcher = Patcher::new(object);
+    // The operator compares a ControlPlaneMachineSet's template with its Machines.
+    if object.kind == Kind::ControlPlaneMachineSet || !object.remarks.is_empty() {
+        return patcher.finish();
+    }
+    metadata(object, cluster, &mut patcher);
+    if !object.is_control_plane() && !object.launches.is_empty() {
+        policy::add(from_policies, &mut patcher);
+    }
+    match object.launches.first().map(|launch| &launch.spec) {
+        Some(ProviderSpec::Aws(spec)) => stock_aws(spec, cluster, &mut patcher),
+        // One default more than stock has would make that operator replace every master.
+        Some(ProviderSpec::OpenStack(spec)) if !object.is_control_plane() => {
+            openstack_worker(spec, object, &mut patcher)
+        }
+        _ => {}
+    }
+    patcher.finish()
+}
+
+/// The object as it would be stored.
+pub fn applied(object: &Object, patch: &Patch) -> Result<Value, json_patch::PatchError> {
+    let mut raw = object.raw.clone();
+    json_patch::patch(&mut raw, patch).map(|()| raw)
+}
+
+fn metadata(object: &Object, cluster: &ClusterInfo, patcher: &mut Patcher<'_>) {
+    let metadata = object.machine_metadata();
+    if !metadata.annotations.contains_key(names::GUARDED_KEY) {
+        patcher.in_machine(&["metadata", "annotations", names::GUARDED_KEY], json!("true"));
+    }
+    let needs_cluster = object.kind == Kind::Machine && object.cluster_label().is_none();
+    if let Some(id) = cluster.infra_id.as_ref().filter(|_| needs_cluster) {
+        patcher.in_machine(&["metadata", "labels", names::CLUSTER_LABEL], json!(id));
+    } else if metadata.labels.is_empty() {
+        patcher.in_machine(&["metadata", "labels", names::GUARDED_KEY], json!("true"));
+    }
+    if object.kind == Kind::Machine {
+        patcher.in_machine(&["spec", "metadata", "labels"], json!({}));
+        patcher.in_machine(&["spec", "metadata", "annotations"], json!({}));
+    }
+}
+
+fn stock_aws(spec: &aws::Spec, cluster: &ClusterInfo, patcher: &mut Patcher<'_>) {
+    patcher.in_provider_spec(&["instanceType"], json!(aws::DEFAULT_INSTANCE_TYPE));
+    if let Some(region) = &cluster.region {
+        patcher.in_provider_spec(&["placement", "region"], json!(region));
+    }
+    patcher.in_provider_spec(&["userDataSecret", "name"], json!(names::WORKER_USER_DATA));
+    // An empty name is a choice: the controller's own credentials.
+    if spec.credentials_secret.is_none() {
+        patcher.in_provider_spec(&["credentialsSecret", "name"], json!(aws::DEFAULT_CREDENTIALS));
+    }
+}
+
+fn openstack_worker(spec: &openstack::Spec, object: &Object, patcher: &mut Patcher<'_>) {
+    patcher.in_provider_spec(&["cloudName"], json!(openstack::DEFAULT_CLOUD_NAME));
+    patcher.in_provider_spec(&["cloudsSecret", "name"], json!(openstack::DEFAULT_CREDENTIALS));
+    if spec.clouds_secret.as_ref().is_none_or(|secret| secret.name.is_empty()) {
+        // Scaling from zero needs the namespace spelt out.
+        patcher.in_provider_spec(&["cloudsSecret", "namespace"], json!(object.metadata.namespace));
+    }
+    patcher.in_provider_spec(&["userDataSecret", "name"], json!(names::WORKER_USER_DATA));
+    if patcher.provider_value(&["serverMetadata"]).is_some_and(Value::is_null) {
+        patcher.in_provider_spec(&["serverMetadata"], json!({}));
+    }
+}

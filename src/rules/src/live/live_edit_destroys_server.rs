@@ -1,0 +1,51 @@
+use crate::prelude::*;
+use machineguard_model::Version;
+
+pub static RULE: Rule = Rule {
+    id: "live-edit-destroys-server",
+    action: Action::Deny,
+    what: "On OpenStack before OpenShift 4.10, the providerSpec or `spec.metadata` of a Machine \
+        with a server is changed.",
+    why: "That provider answers any such edit by deleting the server, and creates no new one.",
+    remedy: "Replace the Machine instead, with `machineguard replace`. To force the edit, set the \
+        annotation machineguard.io/allow-live-edit=true.",
+    example: Example {
+        platform: Platform::OpenStack,
+        scenario: Scenario::OldClusterSpecEdit,
+        bad: "tags: [reviewed]",
+        field: "",
+        good: "flavor: m1.large",
+    },
+    check: Check::Object(check),
+};
+
+const FIRST_SAFE: Version = Version { major: 4, minor: 10 };
+
+fn check(object: &Object, cx: &mut Context<'_>) -> Checked {
+    let (Some(old), Some(version)) = (super::live_machine(cx), cx.situation.cluster.version) else {
+        return Ok(());
+    };
+    if version >= FIRST_SAFE || old.dispatch.platform() != Some(Platform::OpenStack) {
+        return Ok(());
+    }
+    // That provider compares the raw providerSpec, so a new spelling is an edit too.
+    let changed = [
+        (object.kind.provider_field(""), old.provider_value() != object.provider_value()),
+        ("spec.metadata".to_owned(), old.machine.metadata != object.machine.metadata),
+    ];
+    let overridden = super::is_overridden(cx);
+    for (field, _) in changed.iter().filter(|(_, changed)| *changed) {
+        let edits = object.launches.first().map(|launch| super::edits(launch, cx));
+        let fault = cx.report(
+            field,
+            "",
+            format!("on OpenShift {version}, any edit of this destroys the running server"),
+        );
+        fault.certain_if(!overridden);
+        // `replace` sets only what is in the providerSpec.
+        if let Some(edits) = edits.filter(|edits| !edits.is_empty()) {
+            fault.remedy(super::command::remedy(object, &edits));
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,47 @@
+use crate::prelude::*;
+use std::collections::BTreeSet;
+
+pub static RULE: Rule = Rule {
+    id: "openstack-block-device-invalid",
+    action: Action::Deny,
+    what: "An additional block device has no valid storage type or size, is called `root`, \
+        repeats a name, or has a name that Nova refuses as a tag.",
+    why: "The provider, Cinder or Nova refuses it, and the Machine stays in Provisioning.",
+    remedy: "Give each device its own name, a size, and the storage type Local or Volume.",
+    example: Example {
+        platform: Platform::OpenStack,
+        scenario: Scenario::NewSpec,
+        bad: "additionalBlockDevices: [{name: etcd, sizeGiB: 10, storage: {type: Tape}}]",
+        field: "additionalBlockDevices[0].storage.type",
+        good: "additionalBlockDevices: [{name: etcd, sizeGiB: 10, storage: {type: Volume}}]",
+    },
+    check: Check::OpenStack(check),
+};
+
+fn check(spec: &os::Spec, cx: &mut Context<'_>) -> Checked {
+    let mut volumes = BTreeSet::new();
+    for (index, device) in spec.additional_block_devices.iter().enumerate() {
+        let field = |key| format!("additionalBlockDevices[{index}].{key}");
+        let (name, kind, size) = (&device.name, device.storage.kind.as_str(), device.size_gib);
+        let name_fault = match name.as_str() {
+            "root" => Some("is reserved for the root volume".to_owned()),
+            _ if kind == "Volume" && !volumes.insert(name) => Some("is used twice".to_owned()),
+            _ => super::tag_fault(name),
+        };
+        if let Some(fault) = name_fault {
+            cx.report(&field("name"), name, format!("{} {fault}", quoted(name)));
+        }
+        if !matches!(kind, "Local" | "Volume") {
+            cx.report(
+                &field("storage.type"),
+                kind,
+                format!("{} is not Local or Volume", quoted(kind)),
+            );
+        }
+        // A local disk without a size takes the flavor's ephemeral space.
+        if size < 0 || (size == 0 && kind == "Volume") {
+            cx.report(&field("sizeGiB"), size, format!("is {size}, and must be at least 1"));
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,40 @@
+use super::resolve;
+use crate::prelude::*;
+
+pub static RULE: Rule = Rule {
+    id: "openstack-flavor-too-small",
+    action: Action::Deny,
+    what: "The flavor has less memory than the image's `min_ram` or, without a root volume, \
+        less disk than the image needs.",
+    why: "Nova refuses the server, and the Machine stays in Provisioning.",
+    remedy: "Use a larger flavor.",
+    example: Example {
+        platform: Platform::OpenStack,
+        scenario: Scenario::NewSpec,
+        bad: "flavor: m1.tiny",
+        field: "flavor",
+        good: "flavor: m1.small",
+    },
+    check: Check::OpenStack(check),
+};
+
+fn check(spec: &os::Spec, cx: &mut Context<'_>) -> Checked {
+    let (image, flavor) = (resolve::boot_image(spec, cx), resolve::flavor(spec, cx));
+    let (image, flavor) = (image?, flavor?);
+    let mut too_little = |what: &str, has: i64, needs: i64| {
+        let message = format!(
+            "{} has {has} {what}, and image {} needs {needs}",
+            quoted(&flavor.name),
+            quoted(&image.name)
+        );
+        cx.report("flavor", format!("{} {what}", flavor.name), message);
+    };
+    if flavor.ram_mib < image.min_ram_mib {
+        too_little("MiB of memory", flavor.ram_mib, image.min_ram_mib);
+    }
+    let disk = resolve::disk_needed(&image);
+    if spec.boot_volume().is_none() && (1..disk).contains(&flavor.disk_gib) {
+        too_little("GiB of disk", flavor.disk_gib, disk);
+    }
+    Ok(())
+}

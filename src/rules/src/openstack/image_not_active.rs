@@ -1,0 +1,34 @@
+use crate::prelude::*;
+
+pub static RULE: Rule = Rule {
+    id: "openstack-image-not-active",
+    action: Action::Deny,
+    what: "The image is queued, still uploading or deactivated.",
+    why: "The provider finds it, but Nova and Cinder refuse it, and the Machine stays in \
+        Provisioning.",
+    remedy: "Finish the upload or reactivate the image.",
+    example: Example {
+        platform: Platform::OpenStack,
+        scenario: Scenario::NewSpec,
+        bad: "image: rhcos-4.4",
+        field: "image",
+        good: "image: rhcos-4.5",
+    },
+    check: Check::OpenStack(check),
+};
+
+fn check(spec: &os::Spec, cx: &mut Context<'_>) -> Checked {
+    let image = super::resolve::boot_image(spec, cx)?;
+    if !matches!(image.status.as_str(), "active" | "") {
+        let (field, name) = spec.boot_image();
+        let message = format!(
+            "image {} ({}) in {} is {}, not active",
+            quoted(name),
+            image.id,
+            cx.place(),
+            image.status
+        );
+        cx.report(field, name, message);
+    }
+    Ok(())
+}

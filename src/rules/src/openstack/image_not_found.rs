@@ -1,0 +1,61 @@
+use crate::prelude::*;
+use machineguard_model::openstack::Unlisted;
+
+pub static RULE: Rule = Rule {
+    id: "openstack-image-not-found",
+    action: Action::Deny,
+    what: "The provider's look-up by name finds no image. The message says so if one exists but \
+        is hidden, is another project's community image, or is shared and not accepted.",
+    why: "The Machine goes Failed, or with a root volume stays in Provisioning. \
+        `rootVolume.sourceUUID` is a name too.",
+    remedy: "Upload the image, or name one that exists.",
+    example: Example {
+        platform: Platform::OpenStack,
+        scenario: Scenario::NewSpec,
+        bad: "image: rhcos-4.55",
+        field: "image",
+        good: "image: rhcos-4.5",
+    },
+    check: Check::OpenStack(check),
+};
+
+fn check(spec: &os::Spec, cx: &mut Context<'_>) -> Checked {
+    if !super::resolve::boot_images(spec, cx)?.is_empty() {
+        return Ok(());
+    }
+    let (field, name) = spec.boot_image();
+    let (namesakes, images) = (cx.hint(os::AnyImagesNamed(name.to_owned())), cx.hint(os::Images));
+    if let Some((obstacle, remedy)) = namesakes.first().and_then(|image| obstacle(image, name)) {
+        let ids = listed(namesakes.iter().map(|image| &image.id));
+        let message = format!(
+            "image {} ({ids}) {obstacle}, so the provider does not find it in {}",
+            quoted(name),
+            cx.place()
+        );
+        cx.report(field, name, message).remedy(remedy);
+    } else if let Some(image) = images.iter().find(|image| image.id == name) {
+        let message =
+            format!("{} is an image id, but the provider looks images up by name", quoted(name));
+        cx.report(field, name, message).remedy(format!("Use its name, {}.", quoted(&image.name)));
+    } else {
+        cx.not_found(field, "image", name, images.iter().map(|image| image.name.as_str()));
+    }
+    Ok(())
+}
+
+fn obstacle(image: &os::Image, name: &str) -> Option<(&'static str, &'static str)> {
+    Some(match image.unlisted {
+        Some(Unlisted::Hidden) => ("is hidden", "Unhide it with `openstack image set --unhidden`."),
+        Some(Unlisted::Community) => (
+            "is another project's community image",
+            "Have it shared with the project, or upload a copy.",
+        ),
+        Some(Unlisted::Unaccepted) => {
+            ("is shared but not accepted", "Accept it with `openstack image set --accept`.")
+        }
+        None if name.contains(':') => {
+            ("has a colon, which Glance reads as an operator", "Rename the image.")
+        }
+        None => return None,
+    })
+}

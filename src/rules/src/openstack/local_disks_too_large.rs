@@ -1,0 +1,36 @@
+use crate::prelude::*;
+
+pub static RULE: Rule = Rule {
+    id: "openstack-local-disks-too-large",
+    action: Action::Deny,
+    what: "The `Local` block devices together exceed the flavor's ephemeral space.",
+    why: "Nova refuses the server, and the Machine stays in Provisioning.",
+    remedy: "Use a flavor with more ephemeral space, or the storage type Volume.",
+    example: Example {
+        platform: Platform::OpenStack,
+        scenario: Scenario::NewSpec,
+        bad: "additionalBlockDevices: [{name: etcd, sizeGiB: 10, storage: {type: Local}}]",
+        field: "additionalBlockDevices",
+        good: "flavor: m1.xlarge\nadditionalBlockDevices: [{name: etcd, sizeGiB: 10, storage: {type: Local}}]",
+    },
+    check: Check::OpenStack(check),
+};
+
+fn check(spec: &os::Spec, cx: &mut Context<'_>) -> Checked {
+    let local =
+        spec.additional_block_devices.iter().filter(|device| device.storage.kind == "Local");
+    let wanted = local.fold(0_i64, |sum, device| sum.saturating_add(device.size_gib));
+    if wanted <= 0 {
+        return Ok(());
+    }
+    let flavor = super::resolve::flavor(spec, cx)?;
+    if wanted > flavor.ephemeral_gib {
+        let message = format!(
+            "need {wanted} GiB of local disk, and flavor {} has {}",
+            quoted(&flavor.name),
+            flavor.ephemeral_gib
+        );
+        cx.report("additionalBlockDevices", wanted, message);
+    }
+    Ok(())
+}

@@ -1,0 +1,48 @@
+use crate::prelude::*;
+use machineguard_model::text::shortened;
+
+pub static RULE: Rule = Rule {
+    id: "openstack-metadata-invalid",
+    action: Action::Deny,
+    what: "A `serverMetadata` key is not 1 to 255 letters, digits, spaces and `-_:.`, or a \
+        value is over 255 characters. More than 128 entries only warn, as that limit is a \
+        quota.",
+    why: "Nova refuses the server, and the Machine stays in Provisioning.",
+    remedy: "Rename or shorten the entry.",
+    example: Example {
+        platform: Platform::OpenStack,
+        scenario: Scenario::NewSpec,
+        bad: "serverMetadata: {example.com/team: payments}",
+        field: "serverMetadata[example.com/team]",
+        good: "serverMetadata: {team: payments}",
+    },
+    check: Check::OpenStack(check),
+};
+
+const MAX_CHARS: usize = 255;
+const DEFAULT_QUOTA: usize = 128;
+
+fn check(spec: &os::Spec, cx: &mut Context<'_>) -> Checked {
+    for (key, value) in &spec.server_metadata {
+        let message = if !(1..=MAX_CHARS).contains(&key.len())
+            || !key.chars().all(|c| c.is_ascii_alphanumeric() || "-_:. ".contains(c))
+        {
+            format!("the key is not 1 to {MAX_CHARS} letters, digits, spaces and -_:.")
+        } else if value.chars().count() > MAX_CHARS {
+            format!("the value is longer than {MAX_CHARS} characters")
+        } else {
+            continue;
+        };
+        cx.report(&format!("serverMetadata[{}]", shortened(key, 80)), key, message);
+    }
+    let count = spec.server_metadata.len();
+    if count > DEFAULT_QUOTA {
+        cx.report(
+            "serverMetadata",
+            "",
+            format!("has {count} entries, and Nova's default quota is {DEFAULT_QUOTA}"),
+        )
+        .certain_if(false);
+    }
+    Ok(())
+}

@@ -1,0 +1,77 @@
+//! Rules for OpenStack specs: first those that need no cloud, then those that ask it.
+
+mod address_in_template;
+mod address_outside_subnet;
+mod block_device_invalid;
+mod credentials_missing;
+mod filter_ambiguous;
+mod flavor_has_no_disk;
+mod flavor_missing;
+mod flavor_not_found;
+mod flavor_too_small;
+mod image_duplicated;
+mod image_missing;
+mod image_not_active;
+mod image_not_found;
+mod key_pair_not_found;
+mod local_disks_too_large;
+mod metadata_invalid;
+mod network_missing;
+mod network_not_found;
+mod port_invalid;
+pub(crate) mod quota_exceeded;
+pub(crate) mod resolve;
+mod root_volume_too_small;
+mod security_group_not_found;
+mod server_group_unusable;
+mod subnet_not_found;
+mod tag_invalid;
+mod trunk_unsupported;
+mod user_data_secret_unnamed;
+mod volume_type_not_found;
+mod volume_zone_not_found;
+mod zone_not_found;
+
+pub(crate) static RULES: &[&crate::Rule] = &[
+    &credentials_missing::RULE,
+    &image_missing::RULE,
+    &flavor_missing::RULE,
+    &network_missing::RULE,
+    &user_data_secret_unnamed::RULE,
+    &port_invalid::RULE,
+    &block_device_invalid::RULE,
+    &tag_invalid::RULE,
+    &metadata_invalid::RULE,
+    &address_in_template::RULE,
+    &image_not_found::RULE,
+    &image_duplicated::RULE,
+    &image_not_active::RULE,
+    &flavor_not_found::RULE,
+    &flavor_too_small::RULE,
+    &flavor_has_no_disk::RULE,
+    &root_volume_too_small::RULE,
+    &local_disks_too_large::RULE,
+    &zone_not_found::RULE,
+    &volume_zone_not_found::RULE,
+    &volume_type_not_found::RULE,
+    &network_not_found::RULE,
+    &subnet_not_found::RULE,
+    &filter_ambiguous::RULE,
+    &address_outside_subnet::RULE,
+    &security_group_not_found::RULE,
+    &key_pair_not_found::RULE,
+    &server_group_unusable::RULE,
+    &trunk_unsupported::RULE,
+    &quota_exceeded::RULE,
+];
+
+const MAX_TAG_CHARS: usize = 60;
+
+/// Why Nova would refuse `tag` on a server or a block device.
+fn tag_fault(tag: &str) -> Option<String> {
+    if tag.chars().count() > MAX_TAG_CHARS {
+        Some(format!("is longer than {MAX_TAG_CHARS} characters"))
+    } else {
+        tag.contains([',', '/']).then(|| "holds a comma or a slash".to_owned())
+    }
+}

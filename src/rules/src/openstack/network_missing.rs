@@ -1,0 +1,28 @@
+use crate::prelude::*;
+
+pub static RULE: Rule = Rule {
+    id: "openstack-network-missing",
+    action: Action::Deny,
+    what: "`networks` and `ports` yield no port, or a port has neither a network nor a subnet.",
+    why: "The provider panics on it, and the Machine is stuck.",
+    remedy: "Name a network or a subnet.",
+    example: Example {
+        platform: Platform::OpenStack,
+        scenario: Scenario::NewSpec,
+        bad: "networks: []",
+        field: "networks",
+        good: "networks: [{filter: {name: demo-x7k2p-openshift}}]",
+    },
+    check: Check::OpenStack(check),
+};
+
+fn check(spec: &os::Spec, cx: &mut Context<'_>) -> Checked {
+    let ports = spec.planned_ports();
+    if ports.is_empty() {
+        cx.report("networks", "", "neither networks nor ports gives the server a port");
+    }
+    for port in ports.iter().filter(|port| port.network.is_none() && port.addresses.is_empty()) {
+        cx.report(&port.field, "", "names neither a network nor a subnet");
+    }
+    Ok(())
+}

@@ -1,0 +1,37 @@
+use super::resolve::{self, Wanted};
+use crate::prelude::*;
+
+pub static RULE: Rule = Rule {
+    id: "openstack-subnet-not-found",
+    action: Action::Deny,
+    what: "A subnet id or filter matches nothing on the port's network, or that network has no \
+        subnet at all.",
+    why: "The port gets no address, and the Machine stays in Provisioning.",
+    remedy: "Name a subnet from `openstack subnet list`.",
+    example: Example {
+        platform: Platform::OpenStack,
+        scenario: Scenario::NewSpec,
+        bad: "networks: [{subnets: [{filter: {name: demo-x7k2p-node}}]}]",
+        field: "networks[0].subnets[0]",
+        good: "networks: [{subnets: [{filter: {tags: openshiftClusterID=demo-x7k2p}}]}]",
+    },
+    check: Check::OpenStack(check),
+};
+
+fn check(spec: &os::Spec, cx: &mut Context<'_>) -> Checked {
+    for lookup in resolve::port_lookups(spec, cx).iter().filter(|lookup| lookup.found.is_empty()) {
+        match lookup.wanted {
+            Wanted::Network => {}
+            Wanted::Subnet => {
+                let existing = cx.hint(os::Subnets(os::Filter::default()));
+                resolve::report_unmatched(cx, &lookup.field, "subnet", &lookup.filter, &existing);
+            }
+            Wanted::AnySubnet => {
+                let network = lookup.filter.get("network_id").unwrap_or_default();
+                cx.report(&lookup.field, network, format!("network {network} has no subnet, and Nova refuses a port without an address"))
+                .remedy("Create a subnet on it, or use another network.");
+            }
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,84 @@
+use machineguard_model::{Action, Launch, Object, Platform, aws, openstack};
+
+use crate::{Checked, Context};
+
+pub struct Rule {
+    /// Stable, and named for the fault.
+    pub id: &'static str,
+    pub action: Action,
+    pub what: &'static str,
+    pub why: &'static str,
+    pub remedy: &'static str,
+    pub example: Example,
+    pub check: Check,
+}
+
+/// What a rule is run on, which also decides how it names fields.
+#[derive(Clone, Copy)]
+pub enum Check {
+    /// Once per object. Fields are full paths.
+    Object(fn(&Object, &mut Context<'_>) -> Checked),
+    /// Once per spec of any supported cloud. Here and below, fields are paths in the providerSpec.
+    Launch(fn(&Launch, &mut Context<'_>) -> Checked),
+    Aws(fn(&aws::Spec, &mut Context<'_>) -> Checked),
+    OpenStack(fn(&openstack::Spec, &mut Context<'_>) -> Checked),
+    /// Reported for what other rules could not decide.
+    Engine,
+}
+
+/// Shown in the manual and run by the tests. `bad` and `good` are YAML merge patches on a valid
+/// object, judged against the demo inventory.
+pub struct Example {
+    pub platform: Platform,
+    pub scenario: Scenario,
+    pub bad: &'static str,
+    /// Where `bad` is reported, relative to what the scenario patches.
+    pub field: &'static str,
+    pub good: &'static str,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Scenario {
+    NewSpec,
+    NewMachineSet,
+    NewMachine,
+    SpecEdit,
+    MachineSetEdit,
+    /// Of a MachineSet with two replicas, with the cloud answering 503.
+    ScaleInOutage,
+    /// Of a MachineSet with two replicas, with the permissions of the stock credentials.
+    ScaleWithStockCredentials,
+    LiveMasterSpecEdit,
+    LiveWorkerSpecEdit,
+    /// As `LiveWorkerSpecEdit`, on OpenShift 4.9.
+    OldClusterSpecEdit,
+    LiveMachineEdit,
+    DeletingMachineEdit,
+    MachineDeletion,
+}
+
+impl Scenario {
+    pub fn describe(self) -> &'static str {
+        match self {
+            Self::NewSpec => "In the providerSpec of a new MachineSet",
+            Self::NewMachineSet => "In a new MachineSet",
+            Self::NewMachine => "In a new Machine",
+            Self::SpecEdit => "As an edit of a MachineSet's providerSpec",
+            Self::MachineSetEdit => "As an edit of a MachineSet",
+            Self::ScaleInOutage => "Scaling a MachineSet of two, while the cloud is down",
+            Self::ScaleWithStockCredentials => {
+                "Scaling a MachineSet of two, with the stock credentials"
+            }
+            Self::LiveMasterSpecEdit => {
+                "As an edit of a running control-plane Machine's providerSpec"
+            }
+            Self::LiveWorkerSpecEdit => "As an edit of a running worker's providerSpec",
+            Self::OldClusterSpecEdit => {
+                "As an edit of a running worker's providerSpec, on OpenShift 4.9"
+            }
+            Self::LiveMachineEdit => "As an edit of a running Machine",
+            Self::DeletingMachineEdit => "As an edit of a Machine that is being deleted",
+            Self::MachineDeletion => "In the providerSpec of a Machine that a user deletes",
+        }
+    }
+}

@@ -1,0 +1,49 @@
+//! Findings about what could not be checked.
+
+mod check_not_permitted;
+mod fact_unknown;
+
+use std::collections::BTreeMap;
+
+use machineguard_model::facts::Cause;
+use machineguard_model::text::listed;
+use machineguard_model::{Finding, Kind};
+
+use crate::{Gap, Rule};
+
+pub(crate) static RULES: &[&crate::Rule] = &[&fact_unknown::RULE, &check_not_permitted::RULE];
+
+pub static FACT_UNKNOWN: &str = fact_unknown::RULE.id;
+
+/// One finding per cause, however many fields it left unchecked.
+pub fn findings_for_gaps(kind: Kind, gaps: &[Gap]) -> Vec<Finding> {
+    let mut groups: BTreeMap<(Cause, &str), (&Rule, Vec<&str>)> = BTreeMap::new();
+    for gap in gaps {
+        let rule = match gap.unknown.cause {
+            Cause::NotLoaded | Cause::Offline | Cause::NoCredentials => continue,
+            Cause::NotPermitted => &check_not_permitted::RULE,
+            _ => &fact_unknown::RULE,
+        };
+        let (_, fields) =
+            groups.entry((gap.unknown.cause, &gap.unknown.detail)).or_insert((rule, Vec::new()));
+        if !fields.contains(&gap.field.as_str()) {
+            fields.push(&gap.field);
+        }
+    }
+    let finding = |((cause, detail), (rule, fields)): ((Cause, &str), (&Rule, Vec<&str>))| {
+        let (field, others) = fields.split_first()?;
+        let prefix = kind.provider_field("") + ".";
+        let others =
+            listed(others.iter().map(|other| other.strip_prefix(&prefix).unwrap_or(other)));
+        let also = if others.is_empty() { others } else { format!(" (nor {others})") };
+        Some(Finding {
+            rule: rule.id.into(),
+            action: rule.action,
+            field: (*field).to_owned(),
+            value: cause.as_str().to_owned(),
+            message: format!("could not be checked{also}: {detail}"),
+            remedy: rule.remedy.into(),
+        })
+    };
+    groups.into_iter().filter_map(finding).collect()
+}
