@@ -1,0 +1,205 @@
+//! The MachinePolicy resource, from which its CRD is generated.
+
+use kube::{CustomResource, CustomResourceExt};
+use machineguard_model::{Action, Kind, Object, Platform, Selector};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value, json};
+
+pub const GROUP: &str = "machineguard.io";
+pub const API_VERSION: &str = "machineguard.io/v1alpha1";
+pub const KIND: &str = "MachinePolicy";
+
+/// How machineguard treats the Machines and sets that it matches.
+#[derive(Clone, Debug, Default, CustomResource, JsonSchema, Serialize, Deserialize)]
+#[kube(
+    group = "machineguard.io",
+    version = "v1alpha1",
+    kind = "MachinePolicy",
+    plural = "machinepolicies",
+    doc = "Rule actions, exceptions, defaults and custom rules for machineguard",
+    status = "MachinePolicyStatus",
+    printcolumn = r#"{"name":"Valid","type":"string","jsonPath":".status.conditions[?(@.type==\"Valid\")].status"}"#,
+    printcolumn = r#"{"name":"Age","type":"date","jsonPath":".metadata.creationTimestamp"}"#
+)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub struct MachinePolicySpec {
+    /// The objects that everything in this policy applies to. Empty means all.
+    #[serde(default, rename = "match")]
+    pub matching: Match,
+    /// Other actions for built-in rules.
+    #[serde(default)]
+    pub rules: Vec<RuleAction>,
+    /// Rules of your own.
+    #[serde(default)]
+    pub validations: Vec<Validation>,
+    /// What to do when the cloud does not answer, or an expression fails. The default is Warn.
+    pub on_unknown: Option<Action>,
+    /// More users who are warned but never denied. A final * matches any rest.
+    #[serde(default)]
+    pub controllers: Vec<String>,
+    #[serde(default)]
+    pub exceptions: Vec<Exception>,
+    /// Added to new workers where unset. Never added to the control plane.
+    #[serde(default)]
+    pub defaults: Defaults,
+}
+
+/// Every part that is given must match, and any entry of a list.
+#[derive(Clone, Debug, Default, JsonSchema, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase", deny_unknown_fields)]
+pub struct Match {
+    pub kinds: Vec<Kind>,
+    pub namespaces: Vec<String>,
+    /// A final * matches any rest. A set's name also matches the Machines that it owns.
+    pub names: Vec<String>,
+    /// On a Machine's labels; for a set, on its own together with its template's.
+    pub selector: Selector,
+    pub platforms: Vec<Platform>,
+    pub roles: Vec<Role>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, JsonSchema, Serialize, Deserialize)]
+pub enum Role {
+    ControlPlane,
+    Worker,
+}
+
+#[derive(Clone, Debug, JsonSchema, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct RuleAction {
+    /// From `machineguard rules`.
+    pub id: String,
+    pub action: Action,
+}
+
+#[derive(Clone, Debug, JsonSchema, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub struct Validation {
+    /// Findings have the rule id POLICY/NAME.
+    pub name: String,
+    /// CEL that is true for an acceptable object.
+    pub expression: String,
+    pub message: Option<String>,
+    /// CEL that gives the message. Where it fails, `message` is used.
+    pub message_expression: Option<String>,
+    /// The providerSpec field to point at, such as instanceType.
+    pub field: Option<String>,
+    /// The default is Deny.
+    pub action: Option<Action>,
+    /// Narrows the policy's match.
+    #[serde(default, rename = "match")]
+    pub matching: Match,
+}
+
+/// Lowers a rule's findings to Audit, until it expires.
+#[derive(Clone, Debug, JsonSchema, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Exception {
+    /// A built-in rule, POLICY/NAME, or the name of a validation of this policy.
+    pub rule: String,
+    /// Narrows the policy's match.
+    #[serde(default, rename = "match")]
+    pub matching: Match,
+    pub reason: String,
+    /// An RFC 3339 time, or a date, which means the start of that day in UTC.
+    pub expires: String,
+}
+
+/// Parts of a providerSpec. Tags are added one by one; any other list only as a whole.
+#[derive(Clone, Debug, Default, JsonSchema, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Defaults {
+    pub aws: Map<String, Value>,
+    pub openstack: Map<String, Value>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, JsonSchema, Serialize, Deserialize)]
+#[serde(default)]
+pub struct MachinePolicyStatus {
+    pub conditions: Vec<Condition>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, JsonSchema, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Condition {
+    #[serde(rename = "type")]
+    pub kind: String,
+    pub status: String,
+    pub reason: String,
+    pub message: String,
+    pub observed_generation: i64,
+    pub last_transition_time: String,
+}
+
+impl Match {
+    pub(crate) fn matches(&self, object: &Object) -> bool {
+        fn any<T>(wanted: &[T], test: impl Fn(&T) -> bool) -> bool {
+            wanted.is_empty() || wanted.iter().any(test)
+        }
+        let role = if object.is_control_plane() { Role::ControlPlane } else { Role::Worker };
+        let named = |pattern: &String| {
+            matches_pattern(pattern, object.name())
+                || object.owner().is_some_and(|(_, owner)| matches_pattern(pattern, owner))
+        };
+        let labels = || {
+            object
+                .metadata
+                .labels
+                .iter()
+                .chain(&object.machine_metadata().labels)
+                .map(|(key, value)| (key.clone(), value.clone()))
+                .collect()
+        };
+        any(&self.kinds, |kind| *kind == object.kind)
+            && any(&self.namespaces, |namespace| *namespace == object.metadata.namespace)
+            && any(&self.names, named)
+            && any(&self.platforms, |platform| Some(*platform) == object.dispatch.platform())
+            && any(&self.roles, |wanted| *wanted == role)
+            && (self.selector.is_empty() || self.selector.matches(&labels()))
+    }
+}
+
+/// Equal, or with a final `*` in the pattern, starting with what precedes it.
+pub fn matches_pattern(pattern: &str, name: &str) -> bool {
+    pattern.strip_suffix('*').map_or(pattern == name, |prefix| name.starts_with(prefix))
+}
+
+/// The keys whose value is an [`Action`].
+pub(crate) const ACTION_KEYS: [&str; 2] = ["action", "onUnknown"];
+
+/// The CustomResourceDefinition.
+pub fn crd() -> Value {
+    let mut crd = serde_json::to_value(MachinePolicy::crd()).unwrap_or_default();
+    if let Some(spec) = crd.pointer_mut("/spec/versions/0/schema/openAPIV3Schema/properties/spec") {
+        keep_unknown_fields(spec);
+    }
+    crd
+}
+
+/// The API server would drop a misspelt `match` unseen, leaving a policy that matches everything.
+fn keep_unknown_fields(schema: &mut Value) {
+    let Value::Object(schema) = schema else { return };
+    schema.remove("default");
+    if schema.contains_key("properties")
+        || schema.get("additionalProperties").is_some_and(Value::is_boolean)
+    {
+        schema.remove("additionalProperties");
+        schema.insert("x-kubernetes-preserve-unknown-fields".to_owned(), true.into());
+    }
+    let properties =
+        schema.get_mut("properties").and_then(Value::as_object_mut).into_iter().flatten();
+    for (_, action) in properties.filter(|(key, _)| ACTION_KEYS.contains(&key.as_str())) {
+        // Untyped, so that an unquoted `Off`, which arrives as `false`, reaches us.
+        let about = action.get("description").and_then(Value::as_str).unwrap_or_default();
+        let description = format!("Deny, Warn, Audit or Off. {about}");
+        *action = json!({"description": description.trim_end(), "x-kubernetes-preserve-unknown-fields": true});
+    }
+    schema.get_mut("items").into_iter().for_each(keep_unknown_fields);
+    schema
+        .get_mut("properties")
+        .and_then(Value::as_object_mut)
+        .into_iter()
+        .flat_map(Map::values_mut)
+        .for_each(keep_unknown_fields);
+}

@@ -1,0 +1,12 @@
+//! MachinePolicy: per-rule actions, exceptions, defaults and CEL validations. Pure.
+
+pub mod api;
+mod cel;
+mod compile;
+mod set;
+mod validate;
+mod variables;
+
+pub use compile::{Policy, Problem};
+pub use set::Policies;
+pub use validate::Validator;

@@ -1,0 +1,125 @@
+//! Runs the policies' validations on one object.
+
+use std::collections::HashSet;
+
+use machineguard_model::facts::Facts;
+use machineguard_model::text::shortened;
+use machineguard_model::{Action, Launch};
+use machineguard_rules::{Checked, Context, Outcome, Situation};
+use serde_json::Value;
+
+use crate::Policies;
+use crate::cel::Evaluator;
+use crate::compile::Validation;
+use crate::variables::Variables;
+
+const MAX_MESSAGE_CHARS: usize = 500;
+
+/// Serves one request. However often that is judged while its facts arrive, an expression runs
+/// once on the same values, and all of them share one budget.
+pub struct Validator<'a> {
+    policies: &'a Policies,
+    user: &'a str,
+    evaluator: Evaluator,
+}
+
+impl<'a> Validator<'a> {
+    pub fn new(policies: &'a Policies, user: &'a str) -> Self {
+        Self { policies, user, evaluator: Evaluator::default() }
+    }
+
+    /// Runs the validations that match the object, and whose rule id is `wanted`.
+    pub fn validate(
+        &mut self,
+        situation: Situation<'_>,
+        wanted: impl Fn(&str) -> bool,
+        facts: &mut dyn Facts,
+    ) -> Outcome {
+        let object = situation.object;
+        let mut run = Run {
+            cx: Context::new(situation, facts),
+            variables: Variables::new(situation, self.user),
+            evaluator: &mut self.evaluator,
+        };
+        for policy in self.policies.about(object) {
+            let on_unknown = policy.spec.on_unknown.unwrap_or(Action::Warn);
+            let applies = |validation: &&Validation| {
+                validation.action != Action::Off
+                    && wanted(&validation.id)
+                    && validation.matching.matches(object)
+            };
+            for validation in policy.validations.iter().filter(applies) {
+                for launch in &object.launches {
+                    // `Undecided` only cuts a check short, and needs no handling.
+                    run.check(validation, on_unknown, launch).ok();
+                }
+            }
+        }
+        let mut outcome = run.cx.finish();
+        // Failure domains share most of a spec, and so most of its faults.
+        let mut seen = HashSet::new();
+        outcome.faults.retain(|fault| {
+            let finding = &fault.finding;
+            seen.insert((finding.rule.clone(), finding.field.clone(), finding.value.clone()))
+        });
+        outcome
+    }
+}
+
+struct Run<'a> {
+    cx: Context<'a>,
+    variables: Variables<'a>,
+    evaluator: &'a mut Evaluator,
+}
+
+impl<'a> Run<'a> {
+    fn check(
+        &mut self,
+        validation: &Validation,
+        on_unknown: Action,
+        launch: &'a Launch,
+    ) -> Checked {
+        let Validation { id, action, field, expression, .. } = validation;
+        self.cx.begin(id.clone().into(), *action, Some(launch));
+        let bound = self.variables.bind(expression.variables(), launch, &mut self.cx)?;
+        match self.evaluator.is_true(expression, bound) {
+            Ok(true) => {}
+            Ok(false) => {
+                let message = self.message(validation, launch);
+                // The facts that only the message needs are no evidence for the fault.
+                self.cx.begin(id.clone().into(), *action, Some(launch));
+                self.variables.bind(expression.variables(), launch, &mut self.cx)?;
+                self.cx.report(field, scalar_at(launch, field), message);
+            }
+            Err(error) => {
+                let cause = error.to_string();
+                let message =
+                    format!("could not be evaluated: {}", shortened(&cause, MAX_MESSAGE_CHARS));
+                let fault = self.cx.report(field, "error", message);
+                fault.remedy("Narrow the validation's match, or guard the field with has().");
+                fault.finding.action = on_unknown.min(*action);
+            }
+        }
+        Ok(())
+    }
+
+    fn message(&mut self, validation: &Validation, launch: &Launch) -> String {
+        let computed = validation.message_expression.as_ref().and_then(|expression| {
+            let bound = self.variables.bind(expression.variables(), launch, &mut self.cx).ok()?;
+            self.evaluator.text(expression, bound).filter(|text| !text.trim().is_empty())
+        });
+        let message = computed.as_ref().unwrap_or(&validation.message);
+        shortened(message.trim(), MAX_MESSAGE_CHARS).into_owned()
+    }
+}
+
+/// Makes one forbidden value in place of another a new fault. A list or a map gives nothing, as
+/// most edits of one have no bearing on the fault.
+fn scalar_at(launch: &Launch, field: &str) -> String {
+    let pointer = format!("/{}", field.replace(['.', '['], "/").replace(']', ""));
+    match launch.spec.canonical().pointer(&pointer) {
+        Some(Value::String(text)) => text.clone(),
+        Some(scalar @ (Value::Bool(_) | Value::Number(_))) => scalar.to_string(),
+        _ => String::new(),
+    }
+}
