@@ -1,0 +1,92 @@
+# The clouds of the made-up cluster demo-x7k2p. `machineguard serve --demo` and every rule's
+# example are judged against this file. docs/inventory.md describes the format.
+version: 1
+
+openstack:
+  - project: openshift
+    admin: false
+    images:
+      - {name: rhcos-4.5, id: 3b9d6c1e-8a47-4f20-b6d3-5c0e9f1a4501, minDiskGiB: 16, minRamMiB: 2048, owner: 7c1d0e5a9b3f4c28a6e4d2f0b8c6a401}
+      - {name: rhcos-4.19, id: 3b9d6c1e-8a47-4f20-b6d3-5c0e9f1a4502, minDiskGiB: 16, minRamMiB: 2048, owner: 7c1d0e5a9b3f4c28a6e4d2f0b8c6a401}
+      - {name: rhcos-4.4, id: 3b9d6c1e-8a47-4f20-b6d3-5c0e9f1a4503, status: deactivated}
+      - {name: rhcos-4.3, id: 3b9d6c1e-8a47-4f20-b6d3-5c0e9f1a4504, unlisted: hidden}
+      - {name: rhcos-nightly, id: 3b9d6c1e-8a47-4f20-b6d3-5c0e9f1a4505}
+      - {name: rhcos-nightly, id: 3b9d6c1e-8a47-4f20-b6d3-5c0e9f1a4506}
+    flavors:
+      - {name: m1.tiny, id: "1", vcpus: 1, ramMiB: 512, diskGiB: 20}
+      - {name: m1.small, id: "2", vcpus: 1, ramMiB: 2048, diskGiB: 20}
+      - {name: m1.large, id: "4", vcpus: 4, ramMiB: 8192, diskGiB: 80}
+      - {name: m1.xlarge, id: "5", vcpus: 8, ramMiB: 16384, diskGiB: 160, ephemeralGiB: 20}
+      - {name: v1.large, id: "6", vcpus: 4, ramMiB: 8192, diskGiB: 0}
+    computeZones: [nova, az1]
+    volumeZones: [nova]
+    volumeTypes:
+      - {name: standard, id: 9e4a7d20-61b3-4c85-a2f9-0d7c3b5e8a01}
+      - {name: fast, id: 9e4a7d20-61b3-4c85-a2f9-0d7c3b5e8a02}
+    keyPairs: [ops]
+    serverGroups:
+      - {name: demo-x7k2p-worker, id: 0c7e5b1a-52f4-4d3c-8b0e-7a9d1c2e3f01}
+      - {name: demo-x7k2p-master, id: 0c7e5b1a-52f4-4d3c-8b0e-7a9d1c2e3f02}
+    networks:
+      - {name: demo-x7k2p-openshift, id: &nodes 6f1c2a54-0d1e-4c7b-9a55-3e1f0b7c9d01, tags: &cluster [openshiftClusterID=demo-x7k2p]}
+      - {name: storage, id: &storage 6f1c2a54-0d1e-4c7b-9a55-3e1f0b7c9d02}
+    subnets:
+      - {name: demo-x7k2p-nodes, id: a85e3f72-94c6-4b18-8d07-2f6b1e4c7a01, networkId: *nodes, cidr: 10.0.0.0/16, ipVersion: 4, tags: *cluster}
+      - {name: storage, id: a85e3f72-94c6-4b18-8d07-2f6b1e4c7a02, networkId: *storage, cidr: 172.16.0.0/24, ipVersion: 4}
+    securityGroups:
+      - {name: demo-x7k2p-worker, id: d2c80b69-37fa-4e51-9c64-8b1a5d0f2e01, tags: *cluster}
+      - {name: demo-x7k2p-master, id: d2c80b69-37fa-4e51-9c64-8b1a5d0f2e02, tags: *cluster}
+    networkExtensions: [port-security, security-group]
+    computeQuota:
+      instances: {used: 6, limit: 20}
+      cores: {used: 24, limit: 96}
+      ramMiB: {used: 49152, limit: 196608}
+    volumeQuota:
+      volumes: {used: 2, limit: 20}
+      sizeGiB: {used: 200, limit: 2000}
+    servers:
+      - {id: 51f0c3d8-7e29-4a6b-b3c5-9d8e2a7f6c01, flavor: m1.large, imageId: 3b9d6c1e-8a47-4f20-b6d3-5c0e9f1a4501}
+
+aws:
+  - region: us-east-1
+    zones: &everywhere [us-east-1a, us-east-1b, us-east-1c]
+    images:
+      - &rhcos {id: ami-0a1b2c3d4e5f60718, name: rhcos-x86_64, owner: "111122223333", architecture: x86_64, enaSupport: true, rootDeviceName: /dev/xvda, rootSizeGiB: 16}
+      - {<<: *rhcos, id: ami-0a64a64a64a64a640, name: rhcos-aarch64, architecture: arm64}
+      - {<<: *rhcos, id: ami-0e0e0e0e0e0e0e0e1, name: rhcos-uefi, bootMode: uefi}
+      - {<<: *rhcos, id: ami-00e4a00e4a00e4a01, name: rhcos-without-ena, enaSupport: false}
+      - {<<: *rhcos, id: ami-0d15ab1ed00000001, name: rhcos-disabled, state: disabled}
+      - {<<: *rhcos, id: ami-0de9eca7ed0000001, name: rhcos-deprecated, deprecatedAt: "2024-06-01T00:00:00Z"}
+    instanceTypes:
+      - &nitro {name: m6i.xlarge, vcpus: 4, memoryMiB: 16384, architectures: [x86_64], bootModes: [legacy-bios, uefi], enaRequired: true, efaSupported: false}
+      - {<<: *nitro, name: m5.large, vcpus: 2, memoryMiB: 8192}
+      - {<<: *nitro, name: m6g.large, vcpus: 2, memoryMiB: 8192, architectures: [arm64], bootModes: [uefi]}
+      - {<<: *nitro, name: p4d.24xlarge, vcpus: 96, memoryMiB: 1179648, gpus: 8, efaSupported: true}
+      - {<<: *nitro, name: x2iedn.xlarge, memoryMiB: 131072}
+      - {name: t2.large, vcpus: 2, memoryMiB: 8192, architectures: [x86_64], bootModes: [legacy-bios], efaSupported: false}
+    offerings:
+      m6i.xlarge: *everywhere
+      m5.large: *everywhere
+      m6g.large: *everywhere
+      p4d.24xlarge: [us-east-1a]
+      x2iedn.xlarge: [us-east-1b, us-east-1c]
+      t2.large: *everywhere
+    subnets:
+      - {id: subnet-0aa11bb22cc33dd44, vpc: &vpc vpc-0aa11bb22cc33dd44, zone: us-east-1a, cidr: 10.0.0.0/19, tags: {Name: demo-x7k2p-subnet-private-us-east-1a}}
+      - {id: subnet-0bb22cc33dd44ee55, vpc: *vpc, zone: us-east-1b, cidr: 10.0.32.0/19, tags: {Name: demo-x7k2p-subnet-private-us-east-1b}}
+      - {id: subnet-0cc33dd44ee55ff66, vpc: *vpc, zone: us-east-1c, cidr: 10.0.64.0/19, tags: {Name: demo-x7k2p-subnet-private-us-east-1c}}
+    securityGroups:
+      - {id: sg-0aa11bb22cc33dd44, name: demo-x7k2p-node, vpc: *vpc, tags: {Name: demo-x7k2p-node}}
+      - {id: sg-0bb22cc33dd44ee55, name: demo-x7k2p-lb, vpc: *vpc, tags: {Name: demo-x7k2p-lb}}
+      - {id: sg-0cc33dd44ee55ff66, name: bastion, vpc: vpc-0cc33dd44ee55ff66, tags: {Name: bastion}}
+    keyPairs: [ops]
+    placementGroups:
+      - {name: racks, strategy: partition, partitions: 3}
+    capacityReservations:
+      - {id: cr-0123456789abcdef0, state: active, instanceType: m6i.xlarge, zone: us-east-1a}
+    instanceProfiles: [demo-x7k2p-worker-profile, demo-x7k2p-master-profile]
+    kmsKeys:
+      - {state: Enabled, names: [alias/nodes, 1234abcd-12ab-34cd-56ef-1234567890ab, "arn:aws:kms:us-east-1:111122223333:key/1234abcd-12ab-34cd-56ef-1234567890ab"]}
+      - {state: PendingDeletion, names: [alias/retired]}
+    instances:
+      - {id: i-0aaaaaaaaaaaaaaaa, image: ami-0a1b2c3d4e5f60718, instanceType: m6i.xlarge}

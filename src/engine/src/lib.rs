@@ -1,0 +1,25 @@
+//! The one evaluator behind admission and the command line: it runs the rules, fetches the facts
+//! that they ask for, and decides what each finding does to the request.
+
+mod blame;
+mod cache;
+mod cloud;
+mod compute;
+mod connections;
+mod estate;
+mod gate;
+mod judge;
+mod metrics;
+mod review;
+mod table;
+mod view;
+
+pub use cloud::{Cloud, Credentials, Provider};
+pub use compute::{Compute, CreateError, Instance, Progress, Stage};
+pub use connections::{Ambient, Clouds};
+pub use estate::{Estate, Listing, Removal};
+pub use gate::{Failure, Gate};
+pub use machineguard_rules::{Change, Gap};
+pub use metrics::Metrics;
+pub use review::{Engine, Patience, Request, Settings, Verdict};
+pub use view::{ClusterView, FixedCluster};

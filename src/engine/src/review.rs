@@ -1,0 +1,248 @@
+//! The loop: evaluate, fetch what was missing, evaluate again.
+
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use futures::stream::FuturesUnordered;
+use futures::{FutureExt, StreamExt};
+use jiff::Timestamp;
+use json_patch::Patch;
+use machineguard_model::facts::Unknown;
+use machineguard_model::{Account, Action, ClusterInfo, Finding, Object, names};
+use machineguard_policy::api::matches_pattern;
+use machineguard_policy::{Policies, Validator};
+use machineguard_rules::{self as rules, Change, Gap, Situation};
+
+use crate::cache::FactCache;
+use crate::connections::Connections;
+use crate::judge::{Judge, Judgement, Scope, may_wait};
+use crate::table::Table;
+use crate::{Cloud, Clouds, ClusterView, Metrics};
+
+/// Evidence older than this is fetched again before it is held against anyone.
+const RECONFIRM_AFTER: Duration = Duration::from_secs(1);
+/// An admission does not wait for other answers until the evidence for a fault is this old.
+const EVIDENCE_LIFE: Duration = Duration::from_millis(1900);
+
+#[derive(Clone, Debug)]
+pub struct Settings {
+    /// Lowers every denial to a warning.
+    pub warn_only: bool,
+    /// The users who are never denied and never kept waiting. A final `*` matches any rest.
+    pub controllers: Vec<String>,
+}
+
+impl Settings {
+    /// The service accounts of the Machine API namespaces, the machine config operator and `kube-system`.
+    pub fn default_controllers(namespaces: &[String]) -> Vec<String> {
+        let namespaces = namespaces
+            .iter()
+            .map(String::as_str)
+            .chain(["openshift-machine-config-operator", "kube-system"]);
+        let accounts = namespaces.map(|namespace| format!("system:serviceaccount:{namespace}:*"));
+        accounts.chain(["system:kube-controller-manager".to_owned()]).collect()
+    }
+
+    fn is_controller(&self, user: &str) -> bool {
+        self.controllers.iter().any(|pattern| matches_pattern(pattern, user))
+    }
+}
+
+impl Default for Settings {
+    fn default() -> Self {
+        Self {
+            warn_only: false,
+            controllers: Self::default_controllers(&[names::DEFAULT_NAMESPACE.to_owned()]),
+        }
+    }
+}
+
+#[derive(Clone, Copy)]
+pub struct Request<'a> {
+    pub object: &'a Object,
+    pub change: Change<'a>,
+    /// Empty outside admission.
+    pub user: &'a str,
+}
+
+/// How long a review may wait for the cloud, and how old a cached fact may be.
+#[derive(Clone, Copy, Debug)]
+pub enum Patience {
+    Admission {
+        deadline: Instant,
+    },
+    /// One of many reviews that share their facts: any from `since` or later will do.
+    Batch {
+        since: Instant,
+        timeout: Duration,
+    },
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Verdict {
+    pub findings: Vec<Finding>,
+    /// Every check that could not be made, including those that no finding mentions.
+    pub gaps: Vec<Gap>,
+}
+
+impl Verdict {
+    pub fn with_action(&self, action: Action) -> impl Iterator<Item = &Finding> {
+        self.findings.iter().filter(move |finding| finding.action == action)
+    }
+
+    /// The strictest action of any finding.
+    pub fn action(&self) -> Action {
+        self.findings.iter().map(|finding| finding.action).max().unwrap_or(Action::Off)
+    }
+
+    pub fn is_denied(&self) -> bool {
+        self.action() == Action::Deny
+    }
+}
+
+pub struct Engine {
+    view: Arc<dyn ClusterView>,
+    connections: Connections,
+    cache: Arc<FactCache>,
+    settings: Settings,
+    /// From files, beside the cluster's.
+    own_policies: Policies,
+}
+
+impl Engine {
+    pub fn new(view: Arc<dyn ClusterView>, clouds: Clouds, settings: Settings) -> Self {
+        Self {
+            view,
+            connections: Connections::new(clouds),
+            cache: Arc::new(FactCache::new()),
+            settings,
+            own_policies: Policies::default(),
+        }
+    }
+
+    /// Adds policies, each in place of any of the cluster's with the same name.
+    #[must_use]
+    pub fn with_policies(self, own_policies: Policies) -> Self {
+        Self { own_policies, ..self }
+    }
+
+    fn policies(&self) -> Arc<Policies> {
+        let stored = self.view.policies();
+        if self.own_policies.iter().next().is_none() {
+            return stored;
+        }
+        let kept = stored
+            .iter()
+            .filter(|policy| self.own_policies.iter().all(|own| own.name != policy.name));
+        Arc::new(kept.chain(self.own_policies.iter()).cloned().collect())
+    }
+
+    pub fn view(&self) -> &dyn ClusterView {
+        &*self.view
+    }
+
+    /// The cloud behind an account, under its current credentials.
+    pub fn cloud(&self, account: &Arc<Account>) -> Result<Arc<dyn Cloud>, Unknown> {
+        self.connections.get(account, &*self.view).map(|connection| Arc::clone(&connection.cloud))
+    }
+
+    pub fn metrics(&self) -> &Metrics {
+        &self.cache.metrics
+    }
+
+    /// The defaults for a new object, and the findings about how it is written. Calls no cloud.
+    pub fn mutate(&self, object: &Object, user: &str) -> (Patch, Verdict) {
+        let (cluster, policies) = (self.view.info(), self.policies());
+        let request = Request { object, change: Change::Create, user };
+        let (mut judge, situation) = self.convene(Scope::Spelling, request, &cluster, &policies);
+        let Judgement { findings, gaps, .. } = judge.judge(situation, &mut self.table(None));
+        (
+            rules::defaults::for_new(object, &cluster, policies.defaults(object)),
+            Verdict { findings, gaps },
+        )
+    }
+
+    pub async fn review(&self, request: Request<'_>, patience: Patience) -> Verdict {
+        self.review_under(&self.policies(), request, patience).await
+    }
+
+    /// What the cloud would make of a stored object, which no policy changes: each denial is
+    /// certain to fail a launch.
+    pub async fn forecast(&self, object: &Object, patience: Patience) -> Verdict {
+        let request = Request { object, change: Change::None, user: "" };
+        self.review_under(&Policies::default(), request, patience).await
+    }
+
+    async fn review_under(
+        &self,
+        policies: &Policies,
+        request: Request<'_>,
+        patience: Patience,
+    ) -> Verdict {
+        let cluster = self.view.info();
+        let (mut judge, situation) = self.convene(Scope::Everything, request, &cluster, policies);
+        let now = Instant::now();
+        let (deadline, since, oldest) = match patience {
+            Patience::Admission { deadline } => {
+                (deadline, now.checked_sub(RECONFIRM_AFTER).unwrap_or(now), None)
+            }
+            Patience::Batch { since, timeout } => (now + timeout, since, Some(since)),
+        };
+        let mut table = self.table(oldest);
+        let mut loads = FuturesUnordered::new();
+        let mut waiting = may_wait(&situation);
+        // Judging after every answer lets a dependent look-up start while another service hangs.
+        let Judgement { findings, gaps, .. } = loop {
+            let judgement = judge.judge(situation, &mut table);
+            if waiting {
+                let requested = table.request(&judgement.evidence, since).into_iter();
+                loads.extend(requested.map(|(id, load)| load.map(move |loaded| (id, loaded))));
+            }
+            if !waiting || loads.is_empty() {
+                break judgement;
+            }
+            let expiry = table
+                .confirmed_at(&judgement.denial_evidence)
+                .filter(|_| oldest.is_none())
+                .map(|at| at + EVIDENCE_LIFE);
+            let until = expiry.map_or(deadline, |expiry| expiry.min(deadline));
+            let mut arrived =
+                tokio::time::timeout_at(until.into(), loads.next()).await.ok().flatten();
+            if arrived.is_none() {
+                table.give_up();
+                waiting = false;
+            }
+            while let Some((id, loaded)) = arrived {
+                table.fill(id, loaded);
+                arrived = loads.next().now_or_never().flatten();
+            }
+        };
+        self.metrics().record_lookups(table.hits_and_misses(), &gaps);
+        Verdict { findings, gaps }
+    }
+
+    fn table(&self, oldest: Option<Instant>) -> Table<'_> {
+        Table::new(&self.cache, &self.connections, &*self.view, oldest)
+    }
+
+    fn convene<'a>(
+        &self,
+        scope: Scope,
+        request: Request<'a>,
+        cluster: &'a ClusterInfo,
+        policies: &'a Policies,
+    ) -> (Judge<'a>, Situation<'a>) {
+        let Request { object, change, user } = request;
+        let by_controller =
+            self.settings.is_controller(user) || policies.is_controller(user, object);
+        (
+            Judge {
+                scope,
+                policies,
+                validator: Validator::new(policies, user),
+                warn_only: self.settings.warn_only,
+            },
+            Situation { object, change, cluster, by_controller, now: Timestamp::now() },
+        )
+    }
+}

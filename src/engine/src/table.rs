@@ -1,0 +1,185 @@
+//! The facts of one review. Once read, a fact stays as it is unless the review itself reloads it.
+
+use std::sync::Arc;
+use std::time::Instant;
+
+use machineguard_model::facts::{
+    Answer, Cause, Fact, FactId, Facts, Query, Unknown, size_of_contents,
+};
+use machineguard_model::{Account, Object, Secret, SecretRef};
+
+use crate::ClusterView;
+use crate::cache::{FactCache, Key, Load, Loaded};
+use crate::connections::{Connection, Connections};
+
+/// Several times what a control plane across three zones asks.
+const MAX_FACTS: usize = 128;
+const MAX_QUERY_BYTES: usize = 4096;
+
+pub(crate) struct Table<'a> {
+    cache: &'a Arc<FactCache>,
+    connections: &'a Connections,
+    view: &'a dyn ClusterView,
+    /// Cached answers from before this count as missing.
+    oldest: Option<Instant>,
+    now: Instant,
+    accounts: Vec<(Arc<Account>, Connected)>,
+    rows: Vec<Row>,
+}
+
+type Connected = Result<Arc<Connection>, Unknown>;
+
+struct Row {
+    connection: Arc<Connection>,
+    key: Key,
+    loaded: Option<Loaded>,
+    /// This review is waiting for it.
+    pending: bool,
+    loads: u8,
+}
+
+/// The first load may join one that began too long ago to deny on. This bound ends the loop.
+const MAX_LOADS_PER_FACT: u8 = 2;
+
+/// For an answer that no row holds.
+const NO_ROW: FactId = FactId(usize::MAX);
+
+impl<'a> Table<'a> {
+    pub fn new(
+        cache: &'a Arc<FactCache>,
+        connections: &'a Connections,
+        view: &'a dyn ClusterView,
+        oldest: Option<Instant>,
+    ) -> Self {
+        Self {
+            cache,
+            connections,
+            view,
+            oldest,
+            now: Instant::now(),
+            accounts: Vec::new(),
+            rows: Vec::new(),
+        }
+    }
+
+    /// Starts loading what rules asked for in vain, and any of `evidence` from before `since`.
+    pub fn request(&mut self, evidence: &[FactId], since: Instant) -> Vec<(FactId, Load)> {
+        let mut loads = Vec::new();
+        for (index, row) in self
+            .rows
+            .iter_mut()
+            .enumerate()
+            .filter(|(_, row)| !row.pending && row.loads < MAX_LOADS_PER_FACT)
+        {
+            if row
+                .loaded
+                .as_ref()
+                .is_none_or(|loaded| loaded.asked < since && evidence.contains(&FactId(index)))
+            {
+                (row.loaded, row.pending, row.loads) = (None, true, row.loads + 1);
+                loads.push((
+                    FactId(index),
+                    self.cache.load(
+                        &row.connection,
+                        &row.key,
+                        since.max(self.oldest.unwrap_or(since)),
+                    ),
+                ));
+            }
+        }
+        loads
+    }
+
+    pub fn fill(&mut self, id: FactId, loaded: Loaded) {
+        if let Some(row) = self.rows.get_mut(id.0) {
+            (row.loaded, row.pending) = (Some(loaded), false);
+        }
+    }
+
+    /// Marks what has not arrived as unknown.
+    pub fn give_up(&mut self) {
+        let late = Loaded::failed(Unknown::new(Cause::Timeout, "the cloud did not answer in time"));
+        for row in &mut self.rows {
+            row.loaded.get_or_insert_with(|| late.clone());
+        }
+    }
+
+    /// When the oldest of `evidence` was confirmed.
+    pub fn confirmed_at(&self, evidence: &[FactId]) -> Option<Instant> {
+        let loaded = evidence.iter().filter_map(|id| self.rows.get(id.0)?.loaded.as_ref());
+        loaded.filter(|loaded| loaded.answer.is_ok()).map(|loaded| loaded.at).min()
+    }
+
+    /// How many facts came from the cache, and how many did not.
+    pub fn hits_and_misses(&self) -> (usize, usize) {
+        let hits = self.rows.iter().filter(|row| row.loaded.is_some() && row.loads == 0).count();
+        (hits, self.rows.len() - hits)
+    }
+
+    fn connection(&mut self, account: &Arc<Account>) -> Connected {
+        if let Some((_, connection)) = self.accounts.iter().find(|(known, _)| known == account) {
+            return connection.clone();
+        }
+        let connection = match size_of_contents(account) {
+            0..=MAX_QUERY_BYTES => self.connections.get(account, self.view),
+            _ => Err(too_much()),
+        };
+        self.accounts.push((Arc::clone(account), connection.clone()));
+        connection
+    }
+
+    fn row(&mut self, account: &Arc<Account>, query: Query) -> Result<usize, Unknown> {
+        let connection = self.connection(account)?;
+        let key = Key { connection: connection.id, query };
+        if let Some(index) = self.rows.iter().position(|row| row.key == key) {
+            return Ok(index);
+        }
+        if self.rows.len() >= MAX_FACTS || size_of_contents(&key) > MAX_QUERY_BYTES {
+            return Err(too_much());
+        }
+        let loaded = self
+            .cache
+            .get(&key, self.now)
+            .filter(|loaded| self.oldest.is_none_or(|oldest| loaded.at >= oldest));
+        self.rows.push(Row { connection, key, loaded, pending: false, loads: 0 });
+        Ok(self.rows.len() - 1)
+    }
+}
+
+fn too_much() -> Unknown {
+    Unknown::new(
+        Cause::NotCovered,
+        format!("one object may need at most {MAX_FACTS} look-ups of {MAX_QUERY_BYTES} bytes each"),
+    )
+}
+
+impl Facts for Table<'_> {
+    fn ask(&mut self, account: &Arc<Account>, query: Query) -> (FactId, Result<Answer, Unknown>) {
+        let index = match self.row(account, query) {
+            Ok(index) => index,
+            Err(unknown) => return (NO_ROW, Err(unknown)),
+        };
+        let answer = self
+            .rows
+            .get(index)
+            .and_then(|row| row.loaded.as_ref())
+            .map(|loaded| loaded.answer.clone());
+        (
+            FactId(index),
+            answer
+                .unwrap_or_else(|| Err(Unknown::new(Cause::NotLoaded, "the cloud was not asked"))),
+        )
+    }
+
+    fn place(&mut self, account: &Arc<Account>) -> String {
+        self.connection(account).map(|connection| connection.cloud.place()).unwrap_or_default()
+    }
+
+    fn secret(&self, secret: &SecretRef) -> Fact<Arc<Secret>> {
+        self.view.secret(secret)
+    }
+
+    fn sets(&self, namespace: &str) -> Vec<Arc<Object>> {
+        self.view.sets(namespace)
+    }
+}

@@ -1,0 +1,360 @@
+//! The AWS rules that need no cloud, on both sides of each boundary.
+
+use machineguard_model::Platform::Aws;
+use machineguard_model::aws::Tag;
+
+use crate::bench::{Bench, Setup};
+use crate::manifest::Manifest;
+
+async fn expect(cases: &[(impl AsRef<str>, &str)]) {
+    Bench::offline(Aws).expect_of_new_specs(&Manifest::machine_set(Aws), cases).await;
+}
+
+fn tags(count: usize) -> String {
+    let tags: Vec<String> =
+        (0..count).map(|index| format!("{{name: t{index}, value: v}}")).collect();
+    format!("tags: [{}]", tags.join(", "))
+}
+
+fn volume(ebs: &str) -> String {
+    format!("blockDevices: [{{ebs: {{{ebs}}}}}]")
+}
+
+/// Patches at and just beyond both ends of a range.
+fn around(
+    least: i64,
+    most: i64,
+    patch: impl Fn(i64) -> String,
+    fault: &str,
+) -> Vec<(String, &str)> {
+    // Zero means unset.
+    let below = if least == 1 { -1 } else { least - 1 };
+    vec![(patch(below), fault), (patch(least), ""), (patch(most), ""), (patch(most + 1), fault)]
+}
+
+#[tokio::test]
+async fn ids_have_their_exact_form() {
+    const AMI: &str = "deny aws-ami-id-malformed ami.id";
+    const RESERVATION: &str = "deny aws-capacity-reservation-id-malformed capacityReservationId";
+    expect(&[
+        ("ami: {id: ami-1234567}", AMI),
+        ("ami: {id: ami-1234567a}", ""),
+        ("ami: {id: ami-1234567ab}", AMI),
+        ("ami: {id: ami-1234567890abcdef}", AMI),
+        ("ami: {id: ami-1234567890abcdef0}", ""),
+        ("ami: {id: ami-1234567890abcdef01}", AMI),
+        ("ami: {id: ami-1234567A}", AMI),
+        ("ami: {id: 'ami-1234567a '}", AMI),
+        ("ami: {id: 'resolve:ssm:/rhcos'}", ""),
+        ("{ami: {id: 'resolve:ssm:/rhcos'}, blockDevices: [{ebs: {}}]}", AMI),
+        ("capacityReservationId: cr-1234567a", RESERVATION),
+        ("capacityReservationId: cr-1234567890abcdef0", ""),
+        ("capacityReservationId: cr-1234567890abcdef01", RESERVATION),
+    ])
+    .await;
+}
+
+#[tokio::test]
+async fn references_must_name_something_that_the_provider_reads() {
+    const NO_GROUPS: &str = "deny aws-security-groups-missing securityGroups";
+    expect(&[
+        ("ami: null", "deny aws-ami-missing ami"),
+        ("ami: {id: ''}", "deny aws-ami-missing ami"),
+        (
+            "ami: {filters: [{name: name, values: [rhcos]}]}",
+            "warn aws-reference-ignored ami.filters",
+        ),
+        ("securityGroups: null", NO_GROUPS),
+        ("securityGroups: [{}, {filters: []}]", NO_GROUPS),
+        ("securityGroups: [{}, {id: sg-1}]", ""),
+        (
+            "securityGroups: [{id: sg-1}, {arn: x}]",
+            "warn aws-reference-ignored securityGroups[1].arn",
+        ),
+        ("subnet: {filters: []}", "warn aws-subnet-missing subnet"),
+        ("iamInstanceProfile: {id: ''}", "warn aws-instance-profile-missing iamInstanceProfile"),
+        ("credentialsSecret: {name: ''}", "warn aws-credentials-secret-missing credentialsSecret"),
+    ])
+    .await;
+}
+
+#[tokio::test]
+async fn what_is_defaulted_on_create_is_required_on_update() {
+    let cases = [
+        ("instanceType: ''", "deny aws-instance-type-missing instanceType"),
+        ("placement: {region: ''}", "deny aws-region-missing placement.region"),
+        ("userDataSecret: null", "deny aws-user-data-secret-missing userDataSecret"),
+        ("credentialsSecret: null", "deny aws-credentials-secret-missing credentialsSecret"),
+    ];
+    Bench::offline(Aws).expect_of_spec_edits(&Manifest::machine_set(Aws), &cases).await;
+    expect(&cases.map(|(patch, _)| (patch, ""))).await;
+}
+
+#[tokio::test]
+async fn a_zone_lies_in_the_region() {
+    expect(&[
+        ("placement: {availabilityZone: us-east-1-bos-1a}", ""),
+        ("placement: {availabilityZone: ''}", ""),
+        (
+            "placement: {availabilityZone: us-east-2a}",
+            "deny aws-zone-outside-region placement.availabilityZone",
+        ),
+        (
+            "placement: {availabilityZone: us-east-10a}",
+            "deny aws-zone-outside-region placement.availabilityZone",
+        ),
+        (
+            "{placement: {availabilityZone: us-east-2a}, subnet: {id: subnet-1}}",
+            "warn aws-zone-outside-region placement.availabilityZone",
+        ),
+    ])
+    .await;
+}
+
+#[tokio::test]
+async fn volume_sizes_are_bounded_by_type() {
+    let types = [
+        ("gp2", 1, 16_384),
+        ("gp3", 1, 65_536),
+        ("io1, iops: 100", 4, 16_384),
+        ("io2, iops: 100", 4, 65_536),
+        ("st1", 125, 16_384),
+        ("sc1", 125, 16_384),
+        ("standard", 1, 1_024),
+    ];
+    for (kind, least, most) in types {
+        let patch = |size| {
+            format!(
+                "blockDevices: [{{deviceName: /dev/xvdb, ebs: {{volumeType: {kind}, volumeSize: {size}}}}}]"
+            )
+        };
+        expect(&around(
+            least,
+            most,
+            patch,
+            "deny aws-ebs-size-invalid blockDevices[0].ebs.volumeSize",
+        ))
+        .await;
+    }
+}
+
+#[tokio::test]
+async fn iops_and_throughput_are_bounded_by_type() {
+    const IOPS: &str = "deny aws-ebs-iops-invalid blockDevices[0].ebs.iops";
+    const THROUGHPUT: &str = "deny aws-ebs-throughput-invalid blockDevices[0].ebs.throughputMib";
+    for (kind, least, most) in
+        [("io1", 100, 64_000), ("io2", 100, 256_000), ("io1, volumeSize: 120", 100, 6_000)]
+    {
+        expect(&around(
+            least,
+            most,
+            |iops| volume(&format!("volumeType: {kind}, iops: {iops}")),
+            IOPS,
+        ))
+        .await;
+    }
+    expect(&around(
+        125,
+        2_000,
+        |rate| volume(&format!("volumeType: gp3, throughputMib: {rate}")),
+        THROUGHPUT,
+    ))
+    .await;
+    expect(&[
+        (volume("volumeType: gp3, volumeSize: 0, iops: 0, throughputMib: 0"), ""),
+        (volume("volumeType: io2, iops: 0"), IOPS),
+        (volume("volumeType: gp3, iops: 99"), IOPS),
+        (
+            volume("volumeType: gp3, iops: 2999"),
+            "warn aws-ebs-iops-invalid blockDevices[0].ebs.iops",
+        ),
+        (volume("volumeType: gp3, iops: 3000, volumeSize: 1"), ""),
+        (volume("volumeType: gp3, iops: 80000"), ""),
+        (volume("volumeType: gp3, iops: 80001"), IOPS),
+        (
+            volume("volumeType: st1, volumeSize: 125"),
+            "deny aws-ebs-type-invalid blockDevices[0].ebs.volumeType",
+        ),
+        (volume("volumeType: gp2, iops: 50"), ""),
+        (volume("volumeType: gp2, throughputMib: 125"), THROUGHPUT),
+        (volume("volumeType: GP3"), "deny aws-ebs-type-invalid blockDevices[0].ebs.volumeType"),
+    ])
+    .await;
+}
+
+#[tokio::test]
+async fn a_device_is_mapped_once() {
+    const SECOND: &str = "deny aws-root-device-duplicated blockDevices[1].deviceName";
+    expect(&[
+        ("blockDevices: [{ebs: {}}, {deviceName: '', ebs: {}}]", SECOND),
+        (
+            "blockDevices: [{deviceName: /dev/sdf, ebs: {}}, {deviceName: /dev/sdf, ebs: {}}]",
+            SECOND,
+        ),
+        ("blockDevices: [{deviceName: /dev/sdf, ebs: {}}, {ebs: {}}]", ""),
+        ("blockDevices: [{ebs: {}}, {}]", ""),
+    ])
+    .await;
+}
+
+#[tokio::test]
+async fn tags_keep_to_the_limits_of_ec2() {
+    let tag = |name: &str, value: &str| format!("tags: [{{name: '{name}', value: '{value}'}}]");
+    expect(&[
+        (tag(&"é".repeat(128), &"é".repeat(256)), ""),
+        (tag(&"n".repeat(129), ""), "deny aws-tag-invalid tags[0].name"),
+        (tag("n", &"v".repeat(257)), "deny aws-tag-invalid tags[0].value"),
+        (tag("", "v"), "deny aws-tag-invalid tags[0].name"),
+        (tag("aws-team", ""), ""),
+        (tag("name", "v"), ""),
+        (tag("kubernetes.io/cluster/demo-x7k2p", "shared"), "warn aws-tag-reserved tags[0].name"),
+        (tag("kubernetes.io/cluster/other", "owned"), "warn aws-tag-reserved tags[0].name"),
+        (tags(48), ""),
+        (tags(49), "deny aws-tag-invalid tags"),
+    ])
+    .await;
+}
+
+#[tokio::test]
+async fn the_tags_of_the_cluster_count_unless_the_spec_overrides_them() {
+    let mut setup = Setup::new(Aws);
+    setup.cluster.resource_tags =
+        ["t0", "owner"].map(|name| Tag { name: name.to_owned(), value: "v".to_owned() }).into();
+    let cases = [(tags(47), ""), (tags(48), "deny aws-tag-invalid tags")];
+    setup.start().expect_of_new_specs(&Manifest::machine_set(Aws), &cases).await;
+}
+
+#[tokio::test]
+async fn market_options_agree() {
+    const CONFLICT: &str = "deny aws-market-options-conflict marketType";
+    let reserved = |rest| format!("capacityReservationId: cr-1234567890abcdef0\n{rest}");
+    expect(&[
+        (reserved("marketType: CapacityBlock"), ""),
+        (reserved("marketType: OnDemand"), ""),
+        (reserved("marketType: Spot"), CONFLICT),
+        (reserved("marketType: CapacityBlock\nspotMarketOptions: {}"), CONFLICT),
+        (
+            reserved("spotMarketOptions: {}"),
+            "deny aws-market-options-conflict capacityReservationId",
+        ),
+    ])
+    .await;
+    expect(&[("marketType: CapacityBlock", CONFLICT), ("marketType: Spot", "")]).await;
+}
+
+#[tokio::test]
+async fn enumerations_match_in_letter_case_and_may_be_empty() {
+    expect(&[
+        ("marketType: SPOT", "deny aws-enum-value-invalid marketType"),
+        ("networkInterfaceType: efa", "deny aws-enum-value-invalid networkInterfaceType"),
+        ("placement: {tenancy: Dedicated}", "deny aws-enum-value-invalid placement.tenancy"),
+        ("cpuOptions: {confidentialCompute: disabled}", "deny aws-enum-value-invalid cpuOptions.confidentialCompute"),
+        ("{networkInterfaceType: ENA, placement: {tenancy: dedicated}, metadataServiceOptions: {authentication: Optional}}", ""),
+        ("{marketType: '', networkInterfaceType: '', placement: {tenancy: ''}, metadataServiceOptions: {}}", ""),
+        ("cpuOptions: {coreCount: 2}", "warn provider-spec-unknown-key cpuOptions.coreCount"),
+    ])
+    .await;
+}
+
+#[tokio::test]
+async fn a_partition_is_one_to_seven_in_a_group() {
+    const FAULT: &str = "deny aws-placement-partition-invalid placementGroupPartition";
+    let patch =
+        |partition| format!("{{placementGroupName: racks, placementGroupPartition: {partition}}}");
+    expect(&around(1, 7, patch, FAULT)).await;
+    expect(&[(patch(0).as_str(), FAULT), ("placementGroupPartition: 1", FAULT)]).await;
+}
+
+#[tokio::test]
+async fn a_dedicated_host_is_named_or_allocated() {
+    const ID: &str = "deny aws-dedicated-host-invalid placement.host.dedicatedHost.id";
+    const TAGS: &str =
+        "deny aws-dedicated-host-invalid placement.host.dedicatedHost.dynamicHostAllocation.tags";
+    let host = |affinity, host: &str| {
+        format!(
+            "placement: {{tenancy: host, host: {{affinity: {affinity}, dedicatedHost: {{{host}}}}}}}"
+        )
+    };
+    let dedicated = |fields: &str| host("DedicatedHost", fields);
+    let tagged = |count| {
+        dedicated(&format!(
+            "allocationStrategy: Dynamic, dynamicHostAllocation: {{{}}}",
+            tags(count)
+        ))
+    };
+    expect(&[
+        (dedicated("id: h-1234567a"), ""),
+        (dedicated("id: h-1234567890abcdef0"), ""),
+        (dedicated("id: h-1234567ab"), ID),
+        (dedicated(""), ID),
+        (dedicated("allocationStrategy: Dynamic"), ""),
+        (dedicated("allocationStrategy: Dynamic, id: h-1234567a"), ID),
+        (
+            dedicated("id: h-1234567a, dynamicHostAllocation: {}"),
+            "deny aws-dedicated-host-invalid placement.host.dedicatedHost.dynamicHostAllocation",
+        ),
+        (
+            host("AnyAvailable", "allocationStrategy: Dynamic"),
+            "deny aws-dedicated-host-invalid placement.host.affinity",
+        ),
+        (host("''", "id: h-1234567a"), "deny aws-dedicated-host-invalid placement.host.affinity"),
+        (tagged(0), TAGS),
+        (tagged(1), ""),
+        (tagged(50), ""),
+        (tagged(51), TAGS),
+    ])
+    .await;
+    expect(&[
+        (
+            "placement: {host: {affinity: AnyAvailable}}",
+            "deny aws-dedicated-host-invalid placement.host",
+        ),
+        ("placement: {tenancy: host}", ""),
+    ])
+    .await;
+    let on_a_master =
+        [("placement: {tenancy: host}", "deny aws-dedicated-host-invalid placement.tenancy")];
+    Bench::offline(Aws)
+        .expect_of_new_specs(&Manifest::machine(Aws).with_role("master"), &on_a_master)
+        .await;
+}
+
+#[tokio::test]
+async fn a_device_named_as_the_amis_root_is_a_second_root() {
+    let cases = [(
+        "blockDevices: [{ebs: {volumeSize: 120}}, {deviceName: /dev/xvda, ebs: {volumeSize: 50}}]",
+        "deny aws-root-device-duplicated blockDevices[1].deviceName",
+    )];
+    Bench::new(Aws).expect_of_new_specs(&Manifest::machine_set(Aws), &cases).await;
+}
+
+#[tokio::test]
+async fn a_tag_that_the_provider_drops_is_not_judged() {
+    let patch = format!("tags: [{{name: a, value: x}}, {{name: a, value: {}}}]", "x".repeat(300));
+    expect(&[(patch, "warn aws-tag-duplicated tags")]).await;
+}
+
+#[tokio::test]
+async fn a_set_without_a_region_scales_down_where_the_clusters_is_unknown() {
+    let mut setup = Setup::new(Aws);
+    (setup.cluster.region, setup.offline) = (None, true);
+    let set = Manifest::machine_set(Aws).with_spec("placement: {region: null}");
+    assert_eq!(setup.start().update(&set, &set.with("spec: {replicas: 0}")).await.summary(), "");
+}
+
+#[tokio::test]
+async fn dropping_the_subnet_id_introduces_a_foreign_zone() {
+    let old = Manifest::machine_set(Aws)
+        .with_spec("{subnet: {id: subnet-1}, placement: {availabilityZone: eu-west-1a}}");
+    let cases = [("subnet: {id: null}", "deny aws-zone-outside-region placement.availabilityZone")];
+    Bench::offline(Aws).expect_of_spec_edits(&old, &cases).await;
+}
+
+#[tokio::test]
+async fn thousands_of_references_leave_a_bounded_verdict() {
+    let groups: Vec<String> = (0..3000).map(|index| format!("{{id: sg-{index}}}")).collect();
+    let set =
+        Manifest::machine_set(Aws).with_spec(&format!("securityGroups: [{}]", groups.join(", ")));
+    let verdict = Bench::offline(Aws).create(&set).await.verdict;
+    assert!((1..200).contains(&verdict.gaps.len()), "{} gaps", verdict.gaps.len());
+}

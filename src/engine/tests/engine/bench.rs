@@ -1,0 +1,224 @@
+//! An engine in the demo cluster, driven as the API server drives the webhook.
+
+use std::sync::{Arc, Mutex};
+use std::time::{Duration, Instant};
+
+use machineguard_engine::{
+    Ambient, Change, Clouds, ClusterView, Engine, FixedCluster, Patience, Request, Settings,
+    Verdict,
+};
+use machineguard_model::facts::Fact;
+use machineguard_model::{ClusterInfo, Kind, Object, Platform, Secret, SecretRef, Version, names};
+
+use crate::fake_cloud::{FakeCloud, FakeProvider};
+use crate::manifest::{CLUSTER, Manifest};
+
+pub const CONTROLLER: &str = "system:serviceaccount:openshift-machine-api:machine-api-controllers";
+/// Long enough that no test depends on the speed of its machine.
+const AMPLE: Duration = Duration::from_secs(30);
+
+pub struct Setup {
+    pub cluster: ClusterInfo,
+    pub settings: Settings,
+    pub offline: bool,
+}
+
+impl Setup {
+    pub fn new(platform: Platform) -> Self {
+        let cluster = ClusterInfo {
+            infra_id: Some(CLUSTER.to_owned()),
+            platform: Some(platform),
+            region: (platform == Platform::Aws).then(|| "us-east-1".to_owned()),
+            version: Version::parse("4.19"),
+            ..ClusterInfo::default()
+        };
+        Self { cluster, settings: Settings::default(), offline: false }
+    }
+
+    pub fn start(self) -> Bench {
+        let cloud = Arc::new(FakeCloud::default());
+        let provider =
+            |platform| Arc::new(FakeProvider { platform, cloud: Arc::clone(&cloud) }) as _;
+        let live =
+            Clouds::Live { providers: Platform::ALL.map(provider).into(), ambient: Ambient::Never };
+        let cluster = Arc::new(Cluster(Mutex::new(FixedCluster {
+            info: Arc::new(self.cluster),
+            ..FixedCluster::default()
+        })));
+        let engine = Engine::new(
+            Arc::clone(&cluster) as _,
+            if self.offline { Clouds::Offline } else { live },
+            self.settings,
+        );
+        let bench = Bench { engine, cloud, cluster, user: "alice", timeout: AMPLE };
+        bench.put_secret("aws-cloud-credentials", "credentials", "valid");
+        bench.put_secret("openstack-cloud-credentials", "clouds.yaml", "valid");
+        bench.put_secret(names::WORKER_USER_DATA, "userData", "{}");
+        bench
+    }
+}
+
+pub struct Bench {
+    pub engine: Engine,
+    pub cloud: Arc<FakeCloud>,
+    pub user: &'static str,
+    pub timeout: Duration,
+    cluster: Arc<Cluster>,
+}
+
+impl Bench {
+    pub fn new(platform: Platform) -> Self {
+        Setup::new(platform).start()
+    }
+
+    /// Runs only the rules that need no cloud.
+    pub fn offline(platform: Platform) -> Self {
+        Setup { offline: true, ..Setup::new(platform) }.start()
+    }
+
+    pub fn put_secret(&self, name: &str, key: &str, value: &str) {
+        let reference =
+            SecretRef { namespace: names::DEFAULT_NAMESPACE.to_owned(), name: name.to_owned() };
+        let secret = Arc::new(Secret::from_iter([(key, value)]));
+        self.cluster.0.lock().unwrap().secrets.get_or_insert_default().insert(reference, secret);
+    }
+
+    pub fn put_set(&self, set: &Manifest) {
+        let set = Arc::new(self.read(set));
+        self.cluster.0.lock().unwrap().sets.push(set);
+    }
+
+    pub fn read(&self, manifest: &Manifest) -> Object {
+        Object::new(
+            manifest.kind,
+            manifest.raw.clone(),
+            names::DEFAULT_NAMESPACE,
+            &self.cluster.info(),
+        )
+    }
+
+    /// The object with its defaults.
+    pub fn mutate(&self, manifest: &Manifest) -> Manifest {
+        let (patch, _) = self.engine.mutate(&self.read(manifest), self.user);
+        let mut stored = manifest.clone();
+        json_patch::patch(&mut stored.raw, &patch).unwrap();
+        stored
+    }
+
+    pub async fn create(&self, new: &Manifest) -> Outcome {
+        self.review(&self.mutate(new), Change::Create, self.admission()).await
+    }
+
+    pub async fn update(&self, old: &Manifest, new: &Manifest) -> Outcome {
+        self.review(new, Change::Update { old: &self.read(old) }, self.admission()).await
+    }
+
+    pub async fn delete(&self, old: &Manifest) -> Outcome {
+        self.review(old, Change::Delete, self.admission()).await
+    }
+
+    /// Checks a stored object on fresh facts, which also fills the cache.
+    pub async fn audit(&self, stored: &Manifest) -> Outcome {
+        self.review(
+            stored,
+            Change::None,
+            Patience::Batch { since: Instant::now(), timeout: self.timeout },
+        )
+        .await
+    }
+
+    /// Creates `base` with each patch of its providerSpec, and expects the findings beside it.
+    pub async fn expect_of_new_specs(&self, base: &Manifest, cases: &[(impl AsRef<str>, &str)]) {
+        let mut table = Table::default();
+        for (patch, expected) in cases {
+            table.row(
+                patch.as_ref(),
+                &self.create(&base.with_spec(patch.as_ref())).await,
+                expected,
+            );
+        }
+        table.finish();
+    }
+
+    /// As `expect_of_new_specs`, for edits of `old`.
+    pub async fn expect_of_spec_edits(&self, old: &Manifest, cases: &[(&str, &str)]) {
+        let mut table = Table::default();
+        for (patch, expected) in cases {
+            table.row(patch, &self.update(old, &old.with_spec(patch)).await, expected);
+        }
+        table.finish();
+    }
+
+    fn admission(&self) -> Patience {
+        Patience::Admission { deadline: Instant::now() + self.timeout }
+    }
+
+    async fn review(&self, manifest: &Manifest, change: Change<'_>, patience: Patience) -> Outcome {
+        let request = Request { object: &self.read(manifest), change, user: self.user };
+        Outcome { kind: manifest.kind, verdict: self.engine.review(request, patience).await }
+    }
+}
+
+pub struct Outcome {
+    kind: Kind,
+    pub verdict: Verdict,
+}
+
+impl Outcome {
+    /// `action rule field; …`, sorted. A field within the providerSpec is given relative to it.
+    pub fn summary(&self) -> String {
+        let prefix = self.kind.provider_field("") + ".";
+        let mut lines = Vec::new();
+        for finding in &self.verdict.findings {
+            let field = finding.field.strip_prefix(&prefix).unwrap_or(&finding.field);
+            lines.push(format!("{} {} {field}", finding.action.as_str(), finding.rule));
+        }
+        lines.sort();
+        lines.join("; ")
+    }
+}
+
+/// Reports every row that fails, not only the first.
+#[derive(Default)]
+#[must_use]
+pub struct Table(Vec<String>);
+
+impl Table {
+    pub fn row(&mut self, case: &str, outcome: &Outcome, expected: &str) {
+        let actual = outcome.summary();
+        self.require(
+            actual == expected,
+            format!("{case}\n  expected: {expected}\n    actual: {actual}"),
+        );
+    }
+
+    pub fn require(&mut self, holds: bool, complaint: String) {
+        self.0.extend((!holds).then_some(complaint));
+    }
+
+    #[track_caller]
+    pub fn finish(self) {
+        assert!(self.0.is_empty(), "\n{}", self.0.join("\n"));
+    }
+}
+
+/// A cluster whose Secrets and sets a test can change.
+struct Cluster(Mutex<FixedCluster>);
+
+impl ClusterView for Cluster {
+    fn info(&self) -> Arc<ClusterInfo> {
+        self.0.lock().unwrap().info()
+    }
+
+    fn secret(&self, secret: &SecretRef) -> Fact<Arc<Secret>> {
+        self.0.lock().unwrap().secret(secret)
+    }
+
+    fn ca_bundle(&self, _: Platform) -> Option<Arc<str>> {
+        None
+    }
+
+    fn sets(&self, namespace: &str) -> Vec<Arc<Object>> {
+        self.0.lock().unwrap().sets(namespace)
+    }
+}

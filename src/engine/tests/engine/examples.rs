@@ -1,0 +1,127 @@
+//! Every example in the rule manual is true.
+
+use std::collections::BTreeSet;
+
+use machineguard_model::facts::Cause;
+use machineguard_model::{Platform, Version};
+use machineguard_rules::{self as rules, Example, Scenario};
+
+use crate::bench::{Bench, Outcome, Setup, Table};
+use crate::fake_cloud::Behaviour;
+use crate::manifest::Manifest;
+
+enum Operation {
+    Create,
+    Update,
+    Delete,
+}
+
+#[derive(Clone, Copy)]
+enum Patched {
+    Object,
+    ProviderSpec,
+}
+
+fn stage(example: &Example) -> (Manifest, Operation, Patched) {
+    let (set, running) =
+        (Manifest::machine_set(example.platform), Manifest::running(example.platform));
+    match example.scenario {
+        Scenario::NewSpec => (set, Operation::Create, Patched::ProviderSpec),
+        Scenario::NewMachineSet => (set, Operation::Create, Patched::Object),
+        Scenario::NewMachine => {
+            (Manifest::machine(example.platform), Operation::Create, Patched::Object)
+        }
+        Scenario::SpecEdit => (set, Operation::Update, Patched::ProviderSpec),
+        Scenario::MachineSetEdit
+        | Scenario::ScaleInOutage
+        | Scenario::ScaleWithStockCredentials => (set, Operation::Update, Patched::Object),
+        Scenario::LiveMasterSpecEdit => {
+            (running.with_role("master"), Operation::Update, Patched::ProviderSpec)
+        }
+        Scenario::LiveWorkerSpecEdit | Scenario::OldClusterSpecEdit => {
+            (running, Operation::Update, Patched::ProviderSpec)
+        }
+        Scenario::LiveMachineEdit => (running, Operation::Update, Patched::Object),
+        Scenario::DeletingMachineEdit => (running.deleting(), Operation::Update, Patched::Object),
+        Scenario::MachineDeletion => (running, Operation::Delete, Patched::ProviderSpec),
+    }
+}
+
+fn bench_for(example: &Example) -> Bench {
+    let mut setup = Setup::new(example.platform);
+    if example.scenario == Scenario::OldClusterSpecEdit {
+        setup.cluster.version = Version::parse("4.9");
+    }
+    let bench = setup.start();
+    bench.cloud.behave(match example.scenario {
+        Scenario::ScaleInOutage => Behaviour::Failing(Cause::Unavailable),
+        Scenario::ScaleWithStockCredentials => Behaviour::StockPermissions,
+        _ => Behaviour::Healthy,
+    });
+    bench
+}
+
+async fn run(example: &Example, patch: &str) -> Outcome {
+    let (bench, (base, operation, patched)) = (bench_for(example), stage(example));
+    let object = match patched {
+        Patched::Object => base.with(patch),
+        Patched::ProviderSpec => base.with_spec(patch),
+    };
+    match operation {
+        Operation::Create => bench.create(&object).await,
+        Operation::Update => bench.update(&base, &object).await,
+        Operation::Delete => {
+            // A deletion is judged on cached facts only.
+            bench.audit(&object).await;
+            bench.delete(&object).await
+        }
+    }
+}
+
+#[tokio::test]
+async fn every_bad_example_breaks_its_rule() {
+    let mut table = Table::default();
+    for rule in rules::all() {
+        let example = &rule.example;
+        let field = match stage(example) {
+            (_, _, Patched::Object) => example.field.to_owned(),
+            (base, _, Patched::ProviderSpec) => base.kind.provider_field(example.field),
+        };
+        let outcome = run(example, example.bad).await;
+        let mut findings = outcome.verdict.findings.iter();
+        let found = findings.any(|finding| {
+            finding.rule == rule.id && finding.field == field && finding.action == rule.action
+        });
+        table.require(
+            found,
+            format!("{} is not reported at {field}, but: {}", rule.id, outcome.summary()),
+        );
+    }
+    table.finish();
+}
+
+#[tokio::test]
+async fn every_good_example_has_no_finding() {
+    let mut table = Table::default();
+    for rule in rules::all() {
+        table.row(rule.id, &run(&rule.example, rule.example.good).await, "");
+    }
+    table.finish();
+}
+
+#[tokio::test]
+async fn the_demo_cloud_answers_every_check_of_the_base_objects() {
+    for platform in Platform::ALL {
+        let outcome = Bench::new(platform).create(&Manifest::machine_set(platform)).await;
+        assert_eq!(outcome.summary(), "");
+        assert!(outcome.verdict.gaps.is_empty(), "{:?}", outcome.verdict.gaps);
+    }
+}
+
+#[test]
+fn rule_ids_are_unique() {
+    let mut seen = BTreeSet::new();
+    let repeated: Vec<&str> =
+        rules::all().map(|rule| rule.id).filter(|id| !seen.insert(*id)).collect();
+    assert!(repeated.is_empty(), "{repeated:?}");
+}

@@ -1,0 +1,137 @@
+//! The demo inventory behind the interface of a live cloud, which counts calls and can misbehave.
+
+use std::collections::HashMap;
+use std::sync::{Arc, LazyLock, Mutex};
+
+use async_trait::async_trait;
+use machineguard_engine::{Cloud, Credentials, Provider};
+use machineguard_inventory::{DEMO, Inventory};
+use machineguard_model::facts::{Answer, Cause, Query, Unknown};
+use machineguard_model::{Account, ClusterInfo, Platform, openstack};
+use tokio::sync::watch;
+
+/// A Secret with this value is refused.
+pub const REVOKED: &str = "revoked";
+/// What the stock AWS credentials may not ask.
+const NOT_PERMITTED: [&str; 5] = [
+    "ZonesOffering",
+    "KeyPairs",
+    "PlacementGroups",
+    "CapacityReservationById",
+    "InstanceProfileNamed",
+];
+
+static INVENTORY: LazyLock<Inventory> =
+    LazyLock::new(|| Inventory::parse(DEMO.as_bytes()).unwrap());
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Behaviour {
+    Healthy,
+    /// Until the behaviour changes.
+    Hung,
+    /// As `Hung`, for the query of this name only.
+    HungOn(&'static str),
+    Failing(Cause),
+    StockPermissions,
+    Panicking,
+}
+
+pub struct FakeCloud {
+    inventory: Mutex<Inventory>,
+    behaviour: watch::Sender<Behaviour>,
+    calls: Mutex<HashMap<Query, usize>>,
+}
+
+impl Default for FakeCloud {
+    fn default() -> Self {
+        Self {
+            inventory: Mutex::new(INVENTORY.clone()),
+            behaviour: watch::Sender::new(Behaviour::Healthy),
+            calls: Mutex::default(),
+        }
+    }
+}
+
+impl FakeCloud {
+    pub fn behave(&self, behaviour: Behaviour) {
+        self.behaviour.send_replace(behaviour);
+    }
+
+    pub fn calls(&self) -> usize {
+        self.calls.lock().unwrap().values().sum()
+    }
+
+    pub fn distinct_calls(&self) -> usize {
+        self.calls.lock().unwrap().len()
+    }
+
+    pub fn upload_image(&self, name: &str) {
+        let image = openstack::Image { name: name.to_owned(), ..openstack::Image::default() };
+        self.inventory.lock().unwrap().openstack[0].images.get_or_insert_default().push(image);
+    }
+
+    pub fn delete_image(&self, name: &str) {
+        self.inventory.lock().unwrap().openstack[0]
+            .images
+            .get_or_insert_default()
+            .retain(|image| image.name != name);
+    }
+}
+
+pub struct FakeProvider {
+    pub platform: Platform,
+    pub cloud: Arc<FakeCloud>,
+}
+
+impl Provider for FakeProvider {
+    fn platform(&self) -> Platform {
+        self.platform
+    }
+
+    fn connect(
+        &self,
+        account: &Account,
+        credentials: Credentials,
+        _: &ClusterInfo,
+    ) -> Result<Arc<dyn Cloud>, Unknown> {
+        let Credentials::Secret { secret, .. } = credentials else {
+            panic!("ambient credentials were not allowed")
+        };
+        let revoked = ["credentials", "clouds.yaml"]
+            .iter()
+            .any(|key| secret.get(key) == Some(REVOKED.as_bytes()));
+        Ok(Arc::new(Session { cloud: Arc::clone(&self.cloud), account: account.clone(), revoked }))
+    }
+}
+
+struct Session {
+    cloud: Arc<FakeCloud>,
+    account: Account,
+    revoked: bool,
+}
+
+#[async_trait]
+impl Cloud for Session {
+    async fn answer(&self, query: &Query) -> Result<Answer, Unknown> {
+        *self.cloud.calls.lock().unwrap().entry(query.clone()).or_default() += 1;
+        let answers = |behaviour: &Behaviour| {
+            ![Behaviour::Hung, Behaviour::HungOn(query.name())].contains(behaviour)
+        };
+        let behaviour = *self.cloud.behaviour.subscribe().wait_for(answers).await.unwrap();
+        match behaviour {
+            _ if self.revoked => {
+                Err(Unknown::new(Cause::Unauthenticated, "the credentials were refused"))
+            }
+            Behaviour::Failing(cause) => Err(Unknown::new(cause, "the cloud is failing")),
+            Behaviour::StockPermissions if NOT_PERMITTED.contains(&query.name()) => {
+                Err(Unknown::new(Cause::NotPermitted, query.name()))
+            }
+            Behaviour::Panicking => panic!("a bug in the cloud client"),
+            _ => self.cloud.inventory.lock().unwrap().answer(&self.account, query),
+        }
+    }
+
+    fn place(&self) -> String {
+        INVENTORY.place(&self.account)
+    }
+}

@@ -1,0 +1,22 @@
+//! The rules, the judge and the cache together, with no server and no network.
+#![allow(clippy::unwrap_used, clippy::panic, clippy::indexing_slicing)]
+
+mod bench;
+mod fake_cloud;
+mod manifest;
+
+mod aws_rules;
+mod cache;
+mod common_rules;
+mod control_plane_sets;
+mod defaults;
+mod examples;
+mod judge;
+mod live_edits;
+mod openstack_rules;
+mod policy;
+mod policy_compile;
+mod policy_examples;
+mod policy_updates;
+mod properties;
+mod stock_verdicts;
