@@ -1,0 +1,154 @@
+//! What a cluster has in EC2, and its removal.
+
+pub(crate) mod listing;
+mod marks;
+pub(crate) mod removal;
+mod resources;
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use async_trait::async_trait;
+use machineguard_engine::{Estate, Listing, Removal};
+use machineguard_model::facts::{Cause, Unknown};
+use machineguard_model::resource::ResourceKind::{Instance, Interface, SecurityGroup, Volume};
+use machineguard_model::resource::{Owner, Resource, ResourceKind};
+
+use crate::provider::AwsCloud;
+use listing::Selection;
+
+/// EC2's limit for one call.
+const MAX_FILTER_VALUES: usize = 200;
+/// A survey is many listings, and in a busy account would seldom get them all through at once.
+const THROTTLE_PAUSES: [Duration; 3] =
+    [Duration::from_millis(300), Duration::from_secs(1), Duration::from_secs(3)];
+
+#[async_trait]
+impl Estate for AwsCloud {
+    async fn survey(&self, owner: &Owner) -> Result<Listing, Unknown> {
+        // The stock Machine API credentials may list neither interfaces nor volumes.
+        let mut unlisted = BTreeMap::new();
+        let mut if_permitted = |kind, listed: Result<Vec<Resource>, Unknown>| match listed {
+            Err(refusal) if refusal.cause == Cause::NotPermitted => {
+                unlisted.insert(kind, refusal);
+                Ok(Vec::new())
+            }
+            listed => listed,
+        };
+
+        // All of them, since any group's rules may name one of ours.
+        let mut found = self.list(owner, SecurityGroup, Selection::All).await?;
+        let our_groups = owned_ids(&found, SecurityGroup);
+
+        // The filters only narrow the listings down. What is kept is decided here.
+        let keys = marks::cluster_tag_keys(&owner.infra_id);
+        for kind in [Instance, Interface, Volume] {
+            found
+                .extend(if_permitted(kind, self.list_any_of(owner, kind, "tag-key", &keys).await)?);
+        }
+        let members = self.list_any_of(owner, Interface, "group-id", &our_groups).await;
+        found.extend(if_permitted(Interface, members)?);
+        // What is attached may go with its instance, so its protection counts even if it is not ours.
+        let our_instances = owned_ids(&found, Instance);
+        for kind in [Interface, Volume] {
+            let filter = "attachment.instance-id";
+            let parts = self.list_any_of(owner, kind, filter, &our_instances).await;
+            found.extend(if_permitted(kind, parts)?);
+        }
+        found.retain(|resource| {
+            resource.is_owned()
+                || resource.groups.iter().any(|group| our_groups.contains(group))
+                || resource.attached_to.as_ref().is_some_and(|id| our_instances.contains(id))
+        });
+        let mut found: BTreeMap<_, _> = found.into_iter().map(keyed).collect();
+
+        let holders: Vec<String> = (found.values().filter(|it| it.kind == Interface))
+            .filter_map(|interface| interface.attached_to.clone())
+            .filter(|id| !found.contains_key(&(Instance, id.clone())))
+            .collect();
+        let instances = self.list_any_of(owner, Instance, "instance-id", &holders).await?;
+        found.extend(instances.into_iter().filter(|it| holders.contains(&it.id)).map(keyed));
+        Ok(Listing { resources: found.into_values().collect(), unlisted })
+    }
+
+    async fn look(
+        &self,
+        owner: &Owner,
+        kind: ResourceKind,
+        id: &str,
+    ) -> Result<Option<Resource>, Unknown> {
+        let found = self.list(owner, kind, Selection::Id(id)).await?;
+        let Some(mut resource) = found.into_iter().find(|resource| resource.id == id) else {
+            return Ok(None);
+        };
+        if kind == Instance && !resource.deleting && !resource.protected {
+            resource.protected = self.has_termination_protection(id).await?;
+        }
+        Ok(Some(resource))
+    }
+
+    async fn remove(&self, kind: ResourceKind, id: &str) -> Result<Removal, Unknown> {
+        removal::remove(&self.session().await?.ec2, kind, id).await
+    }
+
+    async fn revoke_references(&self, group: &str, others: &[String]) -> Result<(), Unknown> {
+        removal::revoke_references(&self.session().await?.ec2, group, others).await
+    }
+}
+
+impl AwsCloud {
+    async fn list(
+        &self,
+        owner: &Owner,
+        kind: ResourceKind,
+        selection: Selection<'_>,
+    ) -> Result<Vec<Resource>, Unknown> {
+        let list = || {
+            self.read(|session| async move {
+                listing::list(&session.ec2, kind, selection, &owner.infra_id).await
+            })
+        };
+        for pause in THROTTLE_PAUSES {
+            match list().await {
+                Err(error) if error.cause == Cause::Throttled => tokio::time::sleep(pause).await,
+                listed => return listed,
+            }
+        }
+        list().await
+    }
+
+    /// Asks nothing if there are no values.
+    async fn list_any_of(
+        &self,
+        owner: &Owner,
+        kind: ResourceKind,
+        filter: &'static str,
+        values: &[String],
+    ) -> Result<Vec<Resource>, Unknown> {
+        let mut found = Vec::new();
+        for values in values.chunks(MAX_FILTER_VALUES) {
+            found.extend(self.list(owner, kind, Selection::AnyOf(filter, values)).await?);
+        }
+        Ok(found)
+    }
+
+    async fn has_termination_protection(&self, id: &str) -> Result<bool, Unknown> {
+        let asked = self.read(|session| async move {
+            listing::has_termination_protection(&session.ec2, id).await
+        });
+        match asked.await {
+            // Not knowing is safe: EC2 itself refuses to terminate a protected instance.
+            Err(refusal) if refusal.cause == Cause::NotPermitted => Ok(false),
+            answer => answer,
+        }
+    }
+}
+
+fn owned_ids(resources: &[Resource], kind: ResourceKind) -> Vec<String> {
+    let owned = resources.iter().filter(|resource| resource.kind == kind && resource.is_owned());
+    owned.map(|resource| resource.id.clone()).collect()
+}
+
+fn keyed(resource: Resource) -> ((ResourceKind, String), Resource) {
+    ((resource.kind, resource.id.clone()), resource)
+}

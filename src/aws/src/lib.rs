@@ -1,0 +1,12 @@
+//! Answers from AWS. `session` reaches the services as one identity in one region, `queries`
+//! asks them the model's questions, `estate` lists and removes what a cluster owns, and `compute`
+//! runs one Machine's instance.
+
+mod compute;
+mod estate;
+mod provider;
+mod queries;
+mod read_only;
+mod session;
+
+pub use provider::{AwsProvider, DEFAULT_WEB_IDENTITY_TOKEN_FILE, Options};

@@ -1,0 +1,141 @@
+//! AWS as the engine sees it.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use machineguard_engine::{Cloud, Compute, Credentials, Estate, Provider};
+use machineguard_model::aws::credentials::Identity;
+use machineguard_model::facts::{Answer, Cause, Query, Unknown};
+use machineguard_model::{Account, ClusterInfo, Platform};
+use tokio::sync::OnceCell;
+
+use crate::queries;
+use crate::read_only::ReadOnly;
+use crate::session::{Endpoints, Session, Settings, parse_region};
+
+/// Where OpenShift projects a service account's token for STS.
+pub const DEFAULT_WEB_IDENTITY_TOKEN_FILE: &str = "/var/run/secrets/openshift/serviceaccount/token";
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Options {
+    /// The token for every role that a Secret names, whatever path the Secret gives.
+    pub web_identity_token_file: PathBuf,
+    /// A credentials file for the look-ups that a spec's own credentials may not make.
+    pub read_only_credentials: Option<PathBuf>,
+}
+
+impl Default for Options {
+    fn default() -> Self {
+        Self {
+            web_identity_token_file: DEFAULT_WEB_IDENTITY_TOKEN_FILE.into(),
+            read_only_credentials: None,
+        }
+    }
+}
+
+#[derive(Debug, Default)]
+pub struct AwsProvider {
+    options: Options,
+}
+
+impl AwsProvider {
+    pub fn new(options: Options) -> Self {
+        Self { options }
+    }
+}
+
+impl Provider for AwsProvider {
+    fn platform(&self) -> Platform {
+        Platform::Aws
+    }
+
+    fn connect(
+        &self,
+        account: &Account,
+        credentials: Credentials,
+        cluster: &ClusterInfo,
+    ) -> Result<Arc<dyn Cloud>, Unknown> {
+        let (identity, ca_bundle) = match credentials {
+            Credentials::Ambient => (None, None),
+            Credentials::Secret { secret, ca_bundle } => {
+                let unusable = |fault| {
+                    Unknown::new(Cause::Credentials, format!("Secret {} {fault}", account.secret))
+                };
+                (Some(Identity::from_secret(&secret).map_err(unusable)?), ca_bundle)
+            }
+        };
+        let settings = Settings {
+            region: (!account.scope.is_empty())
+                .then(|| parse_region(&account.scope))
+                .transpose()?,
+            endpoints: Endpoints::new(cluster.service_endpoints.clone()),
+            ca_bundle,
+            web_identity_token_file: self.options.web_identity_token_file.clone(),
+        };
+        let read_only = self.options.read_only_credentials.clone().map(ReadOnly::new);
+        Ok(Arc::new(AwsCloud { settings, identity, session: OnceCell::new(), read_only }))
+    }
+}
+
+pub(crate) struct AwsCloud {
+    settings: Settings,
+    /// `None` for the user's own credentials.
+    identity: Option<Identity>,
+    session: OnceCell<Arc<Session>>,
+    read_only: Option<ReadOnly>,
+}
+
+impl AwsCloud {
+    pub async fn session(&self) -> Result<&Arc<Session>, Unknown> {
+        let open = || async {
+            match &self.identity {
+                Some(identity) => Session::open(&self.settings, identity).await,
+                None => Session::open_ambient(&self.settings).await,
+            }
+            .map(Arc::new)
+        };
+        self.session.get_or_try_init(open).await
+    }
+
+    /// Asks with the account's credentials and, if they are not permitted, the read-only ones.
+    pub async fn read<T, Asking: Future<Output = Result<T, Unknown>>>(
+        &self,
+        ask: impl Fn(Arc<Session>) -> Asking,
+    ) -> Result<T, Unknown> {
+        let session = self.session().await?;
+        match (ask(Arc::clone(session)).await, &self.read_only) {
+            (Err(refusal), Some(read_only)) if refusal.cause == Cause::NotPermitted => {
+                read_only.ask(ask, &self.settings, session, &refusal).await
+            }
+            (answer, _) => answer,
+        }
+    }
+}
+
+#[async_trait]
+impl Cloud for AwsCloud {
+    async fn answer(&self, query: &Query) -> Result<Answer, Unknown> {
+        let Query::Aws(query) = query else {
+            return Err(Unknown::new(
+                Cause::NotCovered,
+                format!("{} is not a question for AWS", query.name()),
+            ));
+        };
+        self.read(|session| async move { queries::answer(&session, query).await }).await
+    }
+
+    fn compute(&self) -> Option<&dyn Compute> {
+        Some(self)
+    }
+
+    fn estate(&self) -> Option<&dyn Estate> {
+        Some(self)
+    }
+
+    fn place(&self) -> String {
+        let region =
+            self.session.get().map(|session| session.region()).or(self.settings.region.as_ref());
+        region.map_or_else(|| "the default region".to_owned(), |region| format!("region {region}"))
+    }
+}

@@ -1,0 +1,160 @@
+//! Look-ups in EC2.
+
+use aws_sdk_ec2::types::{self as sdk, InstanceStateName, LocationType};
+use machineguard_model::aws::{
+    CapacityReservation, Filter, Image, Instance, InstanceType, PlacementGroup, SecurityGroup,
+    Subnet,
+};
+use machineguard_model::facts::Unknown;
+
+use super::records;
+use crate::session::{Action, Ec2};
+
+pub(crate) async fn image(ec2: &Ec2, id: &str) -> Result<Option<Image>, Unknown> {
+    const ACTION: Action = Action::required("ec2:DescribeImages").absent_on(&[
+        "InvalidAMIID.NotFound",
+        "InvalidAMIID.Unavailable",
+        "InvalidAMIID.Malformed",
+    ]);
+    let request =
+        ec2.client.describe_images().image_ids(id).include_deprecated(true).include_disabled(true);
+    let images = ec2.list(
+        ACTION,
+        |token| request.clone().set_next_token(token).send(),
+        |page| (page.images, page.next_token),
+    );
+    Ok(images.await?.into_iter().next().map(records::image))
+}
+
+pub(super) async fn instance_type(ec2: &Ec2, name: &str) -> Result<Option<InstanceType>, Unknown> {
+    const ACTION: Action = Action::required("ec2:DescribeInstanceTypes")
+        .absent_on(&["InvalidInstanceType", "InvalidInstanceType.NotFound"]);
+    let request = ec2.client.describe_instance_types().instance_types(name.into());
+    let types = ec2.list(
+        ACTION,
+        |token| request.clone().set_next_token(token).send(),
+        |page| (page.instance_types, page.next_token),
+    );
+    Ok(types.await?.into_iter().next().map(records::instance_type))
+}
+
+pub(super) async fn zones_offering(ec2: &Ec2, instance_type: &str) -> Result<Vec<String>, Unknown> {
+    let offerings = offerings(ec2, &[Filter::exactly("instance-type", instance_type)]).await?;
+    let mut zones: Vec<String> =
+        offerings.into_iter().filter_map(|offering| offering.location).collect();
+    zones.sort();
+    Ok(zones)
+}
+
+pub(super) async fn offerings(
+    ec2: &Ec2,
+    filters: &[Filter],
+) -> Result<Vec<sdk::InstanceTypeOffering>, Unknown> {
+    const ACTION: Action = Action::optional("ec2:DescribeInstanceTypeOfferings");
+    let request =
+        ec2.client.describe_instance_type_offerings().location_type(LocationType::AvailabilityZone);
+    let request = request.set_filters(sdk_filters(filters));
+    let offerings = ec2.list(
+        ACTION,
+        |token| request.clone().set_next_token(token).send(),
+        |page| (page.instance_type_offerings, page.next_token),
+    );
+    offerings.await
+}
+
+/// Those that the account has opted in to, as the provider sees them.
+pub(super) async fn zones(ec2: &Ec2) -> Result<Vec<String>, Unknown> {
+    const ACTION: Action = Action::required("ec2:DescribeAvailabilityZones");
+    let zones = ec2.get(ACTION, ec2.client.describe_availability_zones().send(), |reply| {
+        reply.availability_zones
+    });
+    Ok(zones.await?.into_iter().filter_map(|zone| zone.zone_name).collect())
+}
+
+pub(crate) async fn subnets(ec2: &Ec2, filters: &[Filter]) -> Result<Vec<Subnet>, Unknown> {
+    const ACTION: Action = Action::required("ec2:DescribeSubnets");
+    let request = ec2.client.describe_subnets().set_filters(sdk_filters(filters));
+    let subnets = ec2.list(
+        ACTION,
+        |token| request.clone().set_next_token(token).send(),
+        |page| (page.subnets, page.next_token),
+    );
+    Ok(subnets.await?.into_iter().map(records::subnet).collect())
+}
+
+pub(crate) async fn security_groups(
+    ec2: &Ec2,
+    filters: &[Filter],
+) -> Result<Vec<SecurityGroup>, Unknown> {
+    const ACTION: Action = Action::required("ec2:DescribeSecurityGroups");
+    let request = ec2.client.describe_security_groups().set_filters(sdk_filters(filters));
+    let groups = ec2.list(
+        ACTION,
+        |token| request.clone().set_next_token(token).send(),
+        |page| (page.security_groups, page.next_token),
+    );
+    Ok(groups.await?.into_iter().map(records::security_group).collect())
+}
+
+pub(super) async fn key_pairs(ec2: &Ec2) -> Result<Vec<String>, Unknown> {
+    Ok(all_key_pairs(ec2).await?.into_iter().filter_map(|pair| pair.key_name).collect())
+}
+
+pub(super) async fn key_pair_name(ec2: &Ec2, id: &str) -> Result<Option<String>, Unknown> {
+    let pair = all_key_pairs(ec2).await?.into_iter().find(|pair| pair.key_pair_id() == Some(id));
+    Ok(pair.and_then(|pair| pair.key_name))
+}
+
+async fn all_key_pairs(ec2: &Ec2) -> Result<Vec<sdk::KeyPairInfo>, Unknown> {
+    const ACTION: Action = Action::optional("ec2:DescribeKeyPairs");
+    ec2.get(ACTION, ec2.client.describe_key_pairs().send(), |reply| reply.key_pairs).await
+}
+
+pub(super) async fn placement_groups(ec2: &Ec2) -> Result<Vec<PlacementGroup>, Unknown> {
+    const ACTION: Action = Action::optional("ec2:DescribePlacementGroups");
+    let groups = ec2
+        .get(ACTION, ec2.client.describe_placement_groups().send(), |reply| reply.placement_groups);
+    Ok(groups.await?.into_iter().map(records::placement_group).collect())
+}
+
+pub(super) async fn capacity_reservation(
+    ec2: &Ec2,
+    id: &str,
+) -> Result<Option<CapacityReservation>, Unknown> {
+    const ACTION: Action = Action::optional("ec2:DescribeCapacityReservations").absent_on(&[
+        "InvalidCapacityReservationId.NotFound",
+        "InvalidCapacityReservationId.Malformed",
+    ]);
+    let request = ec2.client.describe_capacity_reservations().capacity_reservation_ids(id);
+    let reservations = ec2.list(
+        ACTION,
+        |token| request.clone().set_next_token(token).send(),
+        |page| (page.capacity_reservations, page.next_token),
+    );
+    Ok(reservations.await?.into_iter().next().map(records::capacity_reservation))
+}
+
+/// EC2 lists a terminated instance for about an hour more; here it is gone.
+pub(super) async fn instance(ec2: &Ec2, id: &str) -> Result<Option<Instance>, Unknown> {
+    const ACTION: Action = Action::required("ec2:DescribeInstances")
+        .absent_on(&["InvalidInstanceID.NotFound", "InvalidInstanceID.Malformed"]);
+    let request = ec2.client.describe_instances().instance_ids(id);
+    let reservations = ec2.list(
+        ACTION,
+        |token| request.clone().set_next_token(token).send(),
+        |page| (page.reservations, page.next_token),
+    );
+    let mut instances =
+        reservations.await?.into_iter().filter_map(|reservation| reservation.instances).flatten();
+    let exists = |instance: &sdk::Instance| {
+        instance.state().and_then(|state| state.name()) != Some(&InstanceStateName::Terminated)
+    };
+    Ok(instances.find(exists).map(records::instance))
+}
+
+pub(crate) fn sdk_filters(filters: &[Filter]) -> Option<Vec<sdk::Filter>> {
+    let convert = |filter: &Filter| {
+        sdk::Filter::builder().name(&filter.name).set_values(Some(filter.values.clone())).build()
+    };
+    (!filters.is_empty()).then(|| filters.iter().map(convert).collect())
+}

@@ -1,0 +1,88 @@
+//! The HTTP client: which certificates it trusts, and which proxy it uses.
+
+use std::fmt::Display;
+
+use aws_smithy_http_client::proxy::ProxyConfig;
+use aws_smithy_http_client::tls::rustls_provider::CryptoMode;
+use aws_smithy_http_client::tls::{Provider, TlsContext, TrustStore};
+use aws_smithy_http_client::{Builder, Connector};
+use aws_smithy_runtime_api::client::http::SharedHttpClient;
+use base64::prelude::{BASE64_STANDARD, Engine};
+use machineguard_model::facts::{Cause, Unknown};
+use rustls::RootCertStore;
+use rustls::pki_types::CertificateDer;
+use rustls::pki_types::pem::PemObject;
+
+/// Trusts the system's roots, the cluster's bundle and `AWS_CA_BUNDLE`. Reads files.
+pub(super) fn client(cluster_bundle: Option<&str>) -> Result<SharedHttpClient, Unknown> {
+    let mut trust = TrustStore::default();
+    if let Some(bundle) = cluster_bundle.filter(|bundle| !bundle.trim().is_empty()) {
+        trust.add_pem_certificate(usable_roots("the cluster's CA bundle", bundle.as_bytes())?);
+    }
+    if let Some(path) = std::env::var_os("AWS_CA_BUNDLE").filter(|path| !path.is_empty()) {
+        let name = format!("AWS_CA_BUNDLE ({})", path.display());
+        let bundle = std::fs::read(&path)
+            .map_err(|error| unusable(format!("{name} cannot be read: {error}")))?;
+        trust.add_pem_certificate(usable_roots(&name, &bundle)?);
+    }
+    let tls = TlsContext::builder().with_trust_store(trust).build().map_err(unusable)?;
+
+    // `Builder::build_https` would take the trust store too, but ignores HTTPS_PROXY.
+    Ok(Builder::new().build_with_connector_fn(move |settings, components| {
+        let mut connector = Connector::builder().proxy_config(ProxyConfig::from_env());
+        connector.set_connector_settings(settings.cloned());
+        connector.set_sleep_impl(components.and_then(|components| components.sleep_impl()));
+        connector.tls_provider(Provider::Rustls(CryptoMode::AwsLc)).tls_context(tls.clone()).build()
+    }))
+}
+
+/// The bundle without its broken certificates. The Go provider skips those; the SDK would panic.
+fn usable_roots(name: &str, bundle: &[u8]) -> Result<String, Unknown> {
+    let certificates = CertificateDer::pem_slice_iter(bundle).filter_map(Result::ok);
+    let roots: String = certificates
+        .filter(|certificate| RootCertStore::empty().add(certificate.clone()).is_ok())
+        .map(|root| {
+            [
+                "-----BEGIN CERTIFICATE-----\n",
+                &BASE64_STANDARD.encode(root),
+                "\n-----END CERTIFICATE-----\n",
+            ]
+            .concat()
+        })
+        .collect();
+    if roots.is_empty() {
+        return Err(unusable(format!("{name} holds no valid PEM certificate")));
+    }
+    Ok(roots)
+}
+
+fn unusable(detail: impl Display) -> Unknown {
+    Unknown::new(Cause::Credentials, detail)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const NOT_BASE64: &str = "-----BEGIN CERTIFICATE-----\n!!!\n-----END CERTIFICATE-----\n";
+    const NOT_A_CERTIFICATE: &str =
+        "-----BEGIN CERTIFICATE-----\nAAAA\n-----END CERTIFICATE-----\n";
+
+    #[test]
+    fn broken_certificates_are_left_out() {
+        let good = rcgen::generate_simple_self_signed(["ca.test".to_owned()]).unwrap().cert;
+        let bundle = [NOT_BASE64, NOT_A_CERTIFICATE, &good.pem().replace('\n', "\r\n")].concat();
+        let roots = usable_roots("the bundle", bundle.as_bytes()).unwrap();
+        let kept: Result<Vec<_>, _> = CertificateDer::pem_slice_iter(roots.as_bytes()).collect();
+        assert_eq!(kept.unwrap(), [good.der().clone()]);
+    }
+
+    #[test]
+    fn a_bundle_without_a_certificate_is_an_error() {
+        for bundle in ["prose", NOT_BASE64, NOT_A_CERTIFICATE, "-----BEGIN CERTIFICATE-----\nAAAA"]
+        {
+            let error = usable_roots("the bundle", bundle.as_bytes()).unwrap_err();
+            assert_eq!(&*error.detail, "the bundle holds no valid PEM certificate");
+        }
+    }
+}

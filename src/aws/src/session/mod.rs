@@ -1,0 +1,164 @@
+//! The AWS services, as one identity in one region.
+
+mod errors;
+mod http;
+mod location;
+mod own_files;
+mod service;
+mod web_identity;
+
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Duration;
+
+use aws_config::identity::IdentityCache;
+use aws_config::retry::RetryConfig;
+use aws_config::timeout::TimeoutConfig;
+use aws_config::{BehaviorVersion, Region, SdkConfig};
+use aws_credential_types::Credentials;
+use aws_credential_types::provider::SharedCredentialsProvider;
+use machineguard_model::aws::credentials::Identity;
+use machineguard_model::facts::{Cause, Unknown};
+use tokio::sync::OnceCell;
+
+pub(crate) use location::{Endpoints, parse_region};
+pub(crate) use service::{Action, Request, Service};
+use web_identity::WebIdentity;
+
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
+
+/// Everything about a session but who it is.
+#[derive(Clone)]
+pub(crate) struct Settings {
+    /// Only the user's own profile may supply a missing region.
+    pub region: Option<Region>,
+    pub endpoints: Endpoints,
+    pub ca_bundle: Option<Arc<str>>,
+    pub web_identity_token_file: PathBuf,
+}
+
+pub(crate) type Ec2 = Service<aws_sdk_ec2::Client>;
+
+pub(crate) struct Session {
+    pub ec2: Ec2,
+    pub elb: Service<aws_sdk_elasticloadbalancing::Client>,
+    pub elb_v2: Service<aws_sdk_elasticloadbalancingv2::Client>,
+    pub iam: Service<aws_sdk_iam::Client>,
+    pub kms: Service<aws_sdk_kms::Client>,
+    sts: Service<aws_sdk_sts::Client>,
+    region: Region,
+    account_id: OnceCell<String>,
+}
+
+/// A service of one SDK crate. The crates have the same builders, but no trait in common.
+macro_rules! service {
+    ($sdk:ident, $name:literal, $config:expr, $endpoints:expr) => {{
+        let mut builder = $sdk::config::Builder::from($config);
+        if let Some(url) = $endpoints.url($name) {
+            builder = builder.endpoint_url(url);
+        }
+        // The gate and the cache decide when to ask again.
+        let config = builder
+            .retry_config(RetryConfig::disabled())
+            .timeout_config(TimeoutConfig::builder().connect_timeout(CONNECT_TIMEOUT).build())
+            .build();
+        Service::new($name, $sdk::Client::from_conf(config))
+    }};
+}
+
+impl Session {
+    /// The configuration is built from nothing, not loaded, so it has no provider chain that could
+    /// fall back to the environment, a profile or the metadata service.
+    pub async fn open(settings: &Settings, identity: &Identity) -> Result<Self, Unknown> {
+        let (settings, identity) = (settings.clone(), identity.clone());
+        off_the_runtime(move || {
+            let anonymous = SdkConfig::builder()
+                .behavior_version(BehaviorVersion::latest())
+                .region(settings.region)
+                .http_client(http::client(settings.ca_bundle.as_deref())?)
+                .identity_cache(IdentityCache::lazy().build())
+                .build();
+            let credentials = match identity {
+                Identity::Keys { id, key, token } => {
+                    SharedCredentialsProvider::new(Credentials::new(id, key, token, None, "Secret"))
+                }
+                Identity::Role { arn } => {
+                    let sts = service!(aws_sdk_sts, "STS", &anonymous, settings.endpoints);
+                    SharedCredentialsProvider::new(WebIdentity::new(
+                        sts,
+                        arn,
+                        settings.web_identity_token_file,
+                    ))
+                }
+            };
+            Self::new(
+                &anonymous.into_builder().credentials_provider(credentials).build(),
+                &settings.endpoints,
+            )
+        })
+        .await
+    }
+
+    /// As the user, by the SDK's default chain.
+    pub async fn open_ambient(settings: &Settings) -> Result<Self, Unknown> {
+        let Settings { region, endpoints, ca_bundle, .. } = settings.clone();
+        let http = off_the_runtime(move || http::client(ca_bundle.as_deref())).await?;
+        let files = off_the_runtime(own_files::read).await?;
+        let mut loader =
+            aws_config::defaults(BehaviorVersion::latest()).http_client(http).profile_files(files);
+        if let Some(region) = region {
+            loader = loader.region(region);
+        }
+        let config = loader.load().await;
+        off_the_runtime(move || Self::new(&config, &endpoints)).await
+    }
+
+    fn new(config: &SdkConfig, endpoints: &Endpoints) -> Result<Self, Unknown> {
+        let no_region = || {
+            Unknown::new(Cause::Credentials, "neither the spec nor the AWS profile names a region")
+        };
+        Ok(Self {
+            region: parse_region(config.region().ok_or_else(no_region)?.as_ref())?,
+            ec2: service!(aws_sdk_ec2, "EC2", config, endpoints),
+            elb: service!(
+                aws_sdk_elasticloadbalancing,
+                "ELASTIC_LOAD_BALANCING",
+                config,
+                endpoints
+            ),
+            elb_v2: service!(
+                aws_sdk_elasticloadbalancingv2,
+                "ELASTIC_LOAD_BALANCING",
+                config,
+                endpoints
+            ),
+            iam: service!(aws_sdk_iam, "IAM", config, endpoints),
+            kms: service!(aws_sdk_kms, "KMS", config, endpoints),
+            sts: service!(aws_sdk_sts, "STS", config, endpoints),
+            account_id: OnceCell::new(),
+        })
+    }
+
+    pub fn region(&self) -> &Region {
+        &self.region
+    }
+
+    pub async fn account_id(&self) -> Result<&str, Unknown> {
+        const ACTION: Action = Action::required("sts:GetCallerIdentity");
+        let ask = || {
+            self.sts
+                .get(ACTION, self.sts.client.get_caller_identity().send(), |caller| caller.account)
+        };
+        self.account_id.get_or_try_init(ask).await.map(String::as_str)
+    }
+}
+
+/// Building a client reads the trust roots from disk.
+async fn off_the_runtime<T: Send + 'static>(
+    build: impl FnOnce() -> Result<T, Unknown> + Send + 'static,
+) -> Result<T, Unknown> {
+    let failed = |error| {
+        Unknown::new(Cause::Unavailable, format!("the AWS client could not be built: {error}"))
+    };
+    tokio::task::spawn_blocking(build).await.map_err(failed)?
+}

@@ -1,0 +1,82 @@
+//! Exchanges the service account's token for a role's credentials.
+
+use std::fmt;
+use std::path::PathBuf;
+use std::time::SystemTime;
+
+use aws_credential_types::Credentials;
+use aws_credential_types::provider::error::CredentialsError;
+use aws_credential_types::provider::{ProvideCredentials, future};
+use machineguard_model::facts::{Cause, Unknown};
+
+use super::{Action, Service};
+
+const ASSUME_ROLE: Action = Action::required("sts:AssumeRoleWithWebIdentity");
+/// What CloudTrail shows.
+const SESSION_NAME: &str = "machineguard";
+
+/// Unlike the SDK's provider, this calls STS through a gate and at the cluster's endpoint. The SDK
+/// keeps what it returns until shortly before it expires.
+pub(super) struct WebIdentity {
+    sts: Service<aws_sdk_sts::Client>,
+    role_arn: String,
+    token_file: PathBuf,
+}
+
+impl WebIdentity {
+    pub fn new(sts: Service<aws_sdk_sts::Client>, role_arn: String, token_file: PathBuf) -> Self {
+        Self { sts, role_arn, token_file }
+    }
+
+    async fn assume_role(&self) -> Result<Credentials, Unknown> {
+        let request = self.sts.client.assume_role_with_web_identity();
+        let request = request
+            .role_arn(&self.role_arn)
+            .role_session_name(SESSION_NAME)
+            .web_identity_token(self.token().await?);
+        let issued = self.sts.get(ASSUME_ROLE, request.send(), |reply| reply.credentials).await?;
+        let expiry =
+            SystemTime::try_from(issued.expiration).map_err(|_| ASSUME_ROLE.incomplete_reply())?;
+        Ok(Credentials::new(
+            issued.access_key_id,
+            issued.secret_access_key,
+            Some(issued.session_token),
+            Some(expiry),
+            "WebIdentity",
+        ))
+    }
+
+    /// Read each time, since the kubelet rotates it.
+    async fn token(&self) -> Result<String, Unknown> {
+        let unusable = |fault: &str| {
+            Unknown::new(
+                Cause::Credentials,
+                format!("the web identity token {} {fault}", self.token_file.display()),
+            )
+        };
+        let token = tokio::fs::read_to_string(&self.token_file)
+            .await
+            .map_err(|error| unusable(&format!("cannot be read: {error}")))?;
+        match token.trim() {
+            "" => Err(unusable("is empty")),
+            token => Ok(token.to_owned()),
+        }
+    }
+}
+
+impl ProvideCredentials for WebIdentity {
+    fn provide_credentials<'a>(&'a self) -> future::ProvideCredentials<'a>
+    where
+        Self: 'a,
+    {
+        future::ProvideCredentials::new(async {
+            self.assume_role().await.map_err(CredentialsError::provider_error)
+        })
+    }
+}
+
+impl fmt::Debug for WebIdentity {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("WebIdentity").field("token_file", &self.token_file).finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,120 @@
+//! What is wrong with a spec, as far as can be told without asking the cloud.
+
+use machineguard_engine::CreateError;
+use machineguard_model::decode::Oddity;
+use machineguard_model::facts::Unknown;
+use machineguard_model::object::Address;
+
+use super::resolve::obstacle;
+use super::subject::{ROOT, Subject};
+
+const NO_FLOATING_IPS: &str =
+    "floating IPs are not assigned; associate one with the server's port instead";
+
+pub fn check(subject: &Subject) -> Result<(), CreateError> {
+    if let Some((field, reason)) = unsupported(subject) {
+        return Err(CreateError::Unsupported { field, reason });
+    }
+    contradiction(subject).map_or(Ok(()), |fault| Err(CreateError::Invalid(fault)))
+}
+
+/// For a server that the stock provider created, and may not have finished.
+pub fn check_floating_ip(subject: &Subject, addresses: &[Address]) -> Result<(), Unknown> {
+    let wanted = &subject.spec.floating_ip;
+    if wanted.is_empty() || addresses.iter().any(|held| held.address == *wanted) {
+        return Ok(());
+    }
+    Err(obstacle(format!("floatingIP: {NO_FLOATING_IPS}")))
+}
+
+fn unsupported(subject: &Subject) -> Option<(String, String)> {
+    let unread = subject.machine.provider_remarks.iter().find_map(|remark| {
+        let reason = match &remark.oddity {
+            Oddity::UnknownKey { .. } => "it is not a field that machineguard knows".to_owned(),
+            Oddity::WrongType { expected, .. } => format!("it must be {expected}"),
+            Oddity::Unquoted { .. } => return None,
+        };
+        Some((remark.path.clone(), reason))
+    });
+    unread.or_else(|| {
+        (!subject.spec.floating_ip.is_empty())
+            .then(|| ("floatingIP".into(), NO_FLOATING_IPS.into()))
+    })
+}
+
+fn contradiction(subject: &Subject) -> Option<String> {
+    let spec = &subject.spec;
+    let (image_field, image) = spec.boot_image();
+    if image.is_empty() {
+        return Some(format!("{image_field}: no image is named"));
+    }
+    let ports = spec.planned_ports();
+    if ports.is_empty() {
+        return Some("networks: the server would have no port".to_owned());
+    }
+    if let Some(port) = ports.iter().find(|p| p.network.is_none() && p.addresses.is_empty()) {
+        return Some(format!("{}: names neither a network nor a subnet", port.field));
+    }
+    spec.additional_block_devices.iter().enumerate().find_map(|(index, device)| {
+        let fault = match device.storage.kind.as_str() {
+            _ if device.name == ROOT => "name: \"root\" is reserved",
+            "Volume" | "Local" => return None,
+            _ => "storage.type: must be Volume or Local",
+        };
+        Some(format!("additionalBlockDevices[{index}].{fault}"))
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::{Value, json};
+
+    use super::*;
+    use crate::compute::fixtures::machine;
+
+    fn outcome(key: &str, value: Value) -> String {
+        let mut spec = json!({"image": "rhcos", "networks": [{"uuid": "n"}]});
+        spec[key] = value;
+        match check(&Subject::new(&machine(spec))) {
+            Ok(()) => "fine".to_owned(),
+            Err(CreateError::Unsupported { field, .. }) => format!("unsupported {field}"),
+            Err(CreateError::Invalid(fault)) => format!("invalid {fault}"),
+            Err(other) => format!("{other:?}"),
+        }
+    }
+
+    #[test]
+    fn a_running_server_that_lacks_its_floating_ip_is_reported() {
+        let held = [Address { kind: "ExternalIP".into(), address: "192.0.2.1".into() }];
+        for (wanted, fine) in [("", true), ("192.0.2.1", true), ("192.0.2.2", false)] {
+            let machine = machine(json!({"floatingIP": wanted}));
+            assert_eq!(check_floating_ip(&Subject::new(&machine), &held).is_ok(), fine, "{wanted}");
+        }
+    }
+
+    #[test]
+    fn nothing_is_dropped_silently() {
+        for (key, value, expected) in [
+            ("flavor", json!(4), "fine"),
+            ("floatingIP", json!("192.0.2.1"), "unsupported floatingIP"),
+            ("ports", json!([{"networkID": "n", "qos": "x"}]), "unsupported ports[0].qos"),
+            ("trunk", json!("yes"), "unsupported trunk"),
+            ("networks", json!([]), "invalid networks:"),
+            ("ports", json!([{}]), "invalid ports[0]:"),
+            ("rootVolume", json!({"diskSize": 1}), "invalid rootVolume.sourceUUID:"),
+            (
+                "additionalBlockDevices",
+                json!([{"name": "root"}]),
+                "invalid additionalBlockDevices[0].name:",
+            ),
+            (
+                "additionalBlockDevices",
+                json!([{"name": "a"}]),
+                "invalid additionalBlockDevices[0].storage",
+            ),
+        ] {
+            let outcome = outcome(key, value);
+            assert!(outcome.starts_with(expected), "{key}: {outcome}");
+        }
+    }
+}

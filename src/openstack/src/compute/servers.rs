@@ -1,0 +1,229 @@
+//! Finding a Machine's servers, and what the Machine is told about them.
+
+use std::collections::BTreeMap;
+
+use machineguard_engine::{Instance, Stage};
+use machineguard_model::facts::Unknown;
+use machineguard_model::object::Address;
+use machineguard_model::text::one_line;
+use osauth::ApiVersion;
+use serde::Deserialize;
+
+use super::Work;
+use super::subject::{Cluster, Subject};
+use crate::estate::read::{list, one};
+use crate::estate::records::{Record, Server};
+use crate::session::Service;
+
+#[derive(Deserialize)]
+pub struct Detail {
+    #[serde(flatten)]
+    pub server: Server,
+    #[serde(default, rename = "OS-EXT-AZ:availability_zone")]
+    zone: String,
+    /// By network name.
+    #[serde(default)]
+    addresses: BTreeMap<String, Vec<Interface>>,
+    fault: Option<Fault>,
+}
+
+#[derive(Deserialize)]
+struct Interface {
+    addr: String,
+    version: u8,
+    #[serde(default, rename = "OS-EXT-IPS:type")]
+    kind: String,
+}
+
+#[derive(Deserialize)]
+struct Fault {
+    message: String,
+}
+
+impl Record for Detail {
+    const SERVICE: Service = Server::SERVICE;
+    const PATH: &str = Server::PATH;
+    const KEY: &str = Server::KEY;
+    const MICROVERSION: Option<ApiVersion> = Server::MICROVERSION;
+}
+
+impl Work<'_> {
+    pub(super) async fn instances(&self) -> Result<Vec<Instance>, Unknown> {
+        let servers = self.servers().await?;
+        let login = self.session.login().await?;
+        Ok(servers.iter().map(|server| server.instance(&self.subject, login.region())).collect())
+    }
+
+    pub(super) async fn servers(&self) -> Result<Vec<Detail>, Unknown> {
+        let by_name =
+            Detail::get(&[Detail::PATH, "detail"]).with("name", &exactly(self.subject.name));
+        let mut found: Vec<Detail> = list(self.session, by_name).await?;
+        if let Some(id) = self.subject.machine.bound_instance_id()
+            && !found.iter().any(|server| server.id() == id)
+        {
+            found.extend(one(self.session, id).await?);
+        }
+        let own = own_servers(found, &self.subject);
+        if !own.is_empty() {
+            self.in_flight.settle(self.server_key());
+        }
+        Ok(own)
+    }
+
+    /// For [`super::InFlight`].
+    pub(super) fn server_key(&self) -> &str {
+        &self.subject.machine.metadata.uid
+    }
+}
+
+/// Nova reads a name as an unanchored regular expression.
+fn exactly(name: &str) -> String {
+    let escaped = name.chars().flat_map(|c| {
+        let special = c.is_ascii_punctuation() && c != '-';
+        special.then_some('\\').into_iter().chain([c])
+    });
+    format!("^{}$", escaped.collect::<String>())
+}
+
+/// The recorded one first, then the healthiest and oldest.
+fn own_servers(mut servers: Vec<Detail>, subject: &Subject) -> Vec<Detail> {
+    let recorded = subject.machine.bound_instance_id();
+    servers.retain(|detail| {
+        let common = &detail.server.common;
+        let namesake = match subject.cluster_of(&common.marks) {
+            Cluster::Ours => true,
+            // The stock provider adopts by name alone, but a duplicate needs proof.
+            Cluster::Unmarked => recorded.is_none(),
+            Cluster::Another => false,
+        };
+        detail.server.exists()
+            && (recorded == Some(detail.id()) || (namesake && common.name == subject.name))
+    });
+    servers.sort_by_key(|detail| {
+        let common = &detail.server.common;
+        let unwell = matches!(detail.stage(), Stage::Broken(_) | Stage::Ended);
+        let unproven = !detail.is_proven(subject);
+        (recorded != Some(detail.id()), unproven, unwell, common.created_at(), common.id.clone())
+    });
+    // Only the first can be the one that is adopted.
+    let first = servers.first().map(|detail| detail.id().to_owned());
+    servers.retain(|detail| first.as_deref() == Some(detail.id()) || detail.is_proven(subject));
+    servers
+}
+
+impl Detail {
+    pub fn id(&self) -> &str {
+        &self.server.common.id
+    }
+
+    /// A bare name is enough to adopt a server, but not to delete one that was never adopted.
+    pub fn is_proven(&self, subject: &Subject) -> bool {
+        subject.machine.instance_id() == Some(self.id())
+            || subject.cluster_of(&self.server.common.marks) == Cluster::Ours
+    }
+
+    pub fn stage(&self) -> Stage {
+        match self.server.common.status.as_str() {
+            _ if self.server.task_state == "deleting" => Stage::Ended,
+            "SOFT_DELETED" => Stage::Ended,
+            "BUILD" => Stage::Starting,
+            "ERROR" => Stage::Broken(self.fault.as_ref().map_or_else(
+                || "Nova gives no reason".to_owned(),
+                |fault| one_line(fault.message.trim()).into_owned(),
+            )),
+            _ => Stage::Started,
+        }
+    }
+
+    fn instance(&self, subject: &Subject, region: &str) -> Instance {
+        Instance {
+            id: self.id().to_owned(),
+            provider_id: format!("openstack:///{}", self.id()),
+            state: self.server.common.status.clone(),
+            stage: self.stage(),
+            region: region.to_owned(),
+            zone: self.zone.clone(),
+            size: subject.spec.flavor.clone(),
+            addresses: self.node_addresses(subject.name),
+            interruptible: false,
+        }
+    }
+
+    fn node_addresses(&self, host: &str) -> Vec<Address> {
+        let interfaces = self.addresses.values().flat_map(|network| {
+            let (v4, v6): (Vec<_>, Vec<_>) = network.iter().partition(|ip| ip.version == 4);
+            v4.into_iter().chain(v6)
+        });
+        let ips = interfaces.filter_map(|ip| match ip.kind.as_str() {
+            "fixed" => Some(("InternalIP", ip.addr.as_str())),
+            "floating" => Some(("ExternalIP", ip.addr.as_str())),
+            _ => None,
+        });
+        ips.chain([("Hostname", host), ("InternalDNS", host)])
+            .map(|(kind, address)| Address { kind: kind.to_owned(), address: address.to_owned() })
+            .collect()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use machineguard_model::names::SERVER_ID_ANNOTATION;
+    use serde_json::json;
+
+    use super::*;
+    use crate::compute::fixtures::{machine, record};
+
+    fn chosen(provider_id: &str, servers: &[(&str, &str, &str, &str)]) -> Vec<String> {
+        let mut machine = machine(json!({}));
+        machine.machine.provider_id = provider_id.to_owned();
+        let servers = servers.iter().map(|(id, name, status, tag)| {
+            record(json!({"id": id, "name": name, "status": status, "tags": [tag]}))
+        });
+        let own = own_servers(servers.collect(), &Subject::new(&machine));
+        own.iter().map(|server| server.id().to_owned()).collect()
+    }
+
+    #[test]
+    fn a_name_matches_only_itself() {
+        assert_eq!(exactly("worker-1.lab"), r"^worker-1\.lab$");
+    }
+
+    #[test]
+    fn the_recorded_server_leads_and_only_proven_twins_follow() {
+        let servers = [
+            ("broken", "worker-1", "ERROR", "machines-lab"),
+            ("well", "worker-1", "ACTIVE", "machines-lab"),
+            ("bare", "worker-1", "ACTIVE", "blue"),
+            ("foreign", "worker-1", "ACTIVE", "openshiftClusterID=prod"),
+            ("gone", "worker-1", "DELETED", "machines-lab"),
+            ("renamed", "Worker-1", "ACTIVE", "machines-lab"),
+        ];
+        assert_eq!(chosen("", &servers), ["well", "broken"]);
+        assert_eq!(chosen("openstack:///renamed", &servers), ["renamed", "well", "broken"]);
+        assert_eq!(chosen("", &servers[2..]), ["bare"]);
+        assert!(chosen("openstack:///gone", &servers[2..]).is_empty());
+    }
+
+    #[test]
+    fn an_annotation_copied_from_another_machine_does_not_claim_its_server() {
+        let mut copy = machine(json!({}));
+        copy.metadata.annotations.insert(SERVER_ID_ANNOTATION.into(), "theirs".into());
+        let theirs = record(json!({"id": "theirs", "name": "worker-0", "tags": ["machines-lab"]}));
+        assert!(own_servers(vec![theirs], &Subject::new(&copy)).is_empty());
+    }
+
+    #[test]
+    fn addresses_go_by_network_name_with_ipv4_first() {
+        let ip = |addr, version, kind| json!({"addr": addr, "version": version, "OS-EXT-IPS:type": kind});
+        let server: Detail = record(json!({"addresses": {
+            "b": [ip("10.1.0.1", 4, "fixed")],
+            "a": [ip("fd00::1", 6, "fixed"), ip("192.0.2.1", 4, "floating"), ip("?", 4, "odd")],
+        }}));
+        let addresses = server.node_addresses("w");
+        let pairs: Vec<_> = addresses.iter().map(|a| format!("{} {}", a.kind, a.address)).collect();
+        assert_eq!(
+            pairs.join(", "),
+            "ExternalIP 192.0.2.1, InternalIP fd00::1, InternalIP 10.1.0.1, Hostname w, InternalDNS w"
+        );
+    }
+}

@@ -1,0 +1,217 @@
+//! The format of `clouds.yaml`. Values are read as text, so that `0123` or `no` can be a password.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use osauth::EndpointFilters;
+use serde::Deserialize;
+use serde_saphyr::Error as YamlError;
+use url::Url;
+
+use super::identity::Auth;
+use super::{Config, ConfigError, Trust};
+
+pub const MAX_BYTES: usize = 256 << 10;
+
+#[derive(Deserialize)]
+struct File {
+    clouds: Option<BTreeMap<String, Option<Entry>>>,
+}
+
+/// One cloud.
+#[derive(Debug, Deserialize)]
+pub struct Entry {
+    auth: Option<Auth>,
+    auth_type: Option<String>,
+    region_name: Option<String>,
+    endpoint_type: Option<String>,
+    interface: Option<String>,
+    verify: Option<bool>,
+    cacert: Option<PathBuf>,
+}
+
+impl Entry {
+    pub fn parse(bytes: &[u8], cloud: &str) -> Result<Self, ConfigError> {
+        if bytes.len() > MAX_BYTES {
+            return Err(ConfigError::TooLarge);
+        }
+        let text = machineguard_documents::decode_text(bytes).map_err(|_| ConfigError::NotText)?;
+        let options = serde_saphyr::options! { with_snippet: false };
+        let file: Option<File> = serde_saphyr::from_str_with_options(&text, options)
+            .map_err(|error| common_slip(&text).unwrap_or_else(|| syntax_error(&error)))?;
+        let entry = file.and_then(|file| file.clouds?.remove(cloud)?);
+        entry.ok_or_else(|| ConfigError::NoSuchCloud(cloud.to_owned()))
+    }
+
+    pub fn cacert(&self) -> Option<&Path> {
+        self.cacert.as_deref().filter(|path| !path.as_os_str().is_empty())
+    }
+
+    pub fn into_config(self, ca_bundle: Option<Vec<u8>>) -> Result<Config, ConfigError> {
+        let auth = self.auth.as_ref().ok_or(ConfigError::Missing("auth"))?;
+        let trust = match self.verify {
+            Some(false) => Trust::Anyone,
+            _ => ca_bundle.map_or(Trust::System, Trust::Bundle),
+        };
+        Ok(Config {
+            auth_url: auth_url(auth)?,
+            identity: auth.identity(given(&self.auth_type))?,
+            endpoints: self.endpoints()?,
+            trust,
+        })
+    }
+
+    fn endpoints(&self) -> Result<EndpointFilters, ConfigError> {
+        let interface = given(&self.endpoint_type).or(given(&self.interface)).unwrap_or("public");
+        let interface: osauth::InterfaceType =
+            interface.parse().map_err(|_| ConfigError::Invalid {
+                field: "interface or endpoint_type",
+                expected: "public, internal or admin",
+            })?;
+        let mut filters = EndpointFilters::default().with_interfaces(interface);
+        filters.region = given(&self.region_name).map(str::to_owned);
+        Ok(filters)
+    }
+}
+
+/// An empty value is an unset one.
+pub fn given(value: &Option<String>) -> Option<&str> {
+    value.as_deref().filter(|value| !value.is_empty())
+}
+
+fn auth_url(auth: &Auth) -> Result<Url, ConfigError> {
+    let text = given(&auth.auth_url).ok_or(ConfigError::Missing("auth.auth_url"))?;
+    let url = Url::parse(text).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
+    url.ok_or(ConfigError::Invalid { field: "auth.auth_url", expected: "an http or https URL" })
+}
+
+/// A mistake of pasting or templating, which the parser reports only by its consequences.
+fn common_slip(text: &str) -> Option<ConfigError> {
+    use machineguard_documents::Problem::{
+        CodeFence, NoBreakSpace, Tab, TemplatePlaceholder, VariablePlaceholder,
+    };
+    let error = machineguard_documents::parse(text).err()?;
+    let (line, cause) = (error.position?.line as u64, error.problem.to_string());
+    // Other problems may quote a key.
+    matches!(
+        error.problem,
+        Tab | NoBreakSpace | CodeFence | TemplatePlaceholder | VariablePlaceholder
+    )
+    .then_some(ConfigError::Syntax { line, cause })
+}
+
+fn syntax_error(error: &YamlError) -> ConfigError {
+    let line = error.location().map_or(1, |location| location.line());
+    ConfigError::Syntax { line, cause: cause_without_content(error) }
+}
+
+/// The parser's own messages may hold a key, a value or a character of the file.
+fn cause_without_content(error: &YamlError) -> String {
+    match error {
+        YamlError::AliasError { error, .. } => cause_without_content(error),
+        YamlError::Unexpected { expected, .. } => {
+            format!("expected a {}", expected.trim_end_matches(" start"))
+        }
+        YamlError::InvalidScalar { ty, .. } => format!("the value is not a {ty}"),
+        YamlError::DuplicateMappingKey { .. } => "a key is repeated".into(),
+        YamlError::MultipleDocuments { .. } => "a second document starts".into(),
+        YamlError::UnknownAnchor { .. } => {
+            "an alias has no anchor; quote a value that starts with *".into()
+        }
+        YamlError::Budget { .. } => "too deeply nested, or too many aliases".into(),
+        _ => "not valid YAML; check the indentation, quotes and brackets".into(),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use osauth::InterfaceType;
+
+    use super::*;
+
+    const AUTH: &str = "auth: {auth_url: 'https://keystone.test', username: u, password: p}";
+
+    fn config(entry: &str) -> Result<Config, ConfigError> {
+        Entry::parse(format!("clouds:\n  lab: {{{entry}}}").as_bytes(), "lab")?.into_config(None)
+    }
+
+    fn error(file: impl AsRef<[u8]>) -> String {
+        Entry::parse(file.as_ref(), "lab").unwrap_err().to_string()
+    }
+
+    #[test]
+    fn endpoint_type_wins_over_interface() {
+        let endpoints = |rest| config(&format!("{AUTH}, {rest}")).unwrap().endpoints;
+        assert_eq!(endpoints("region_name: ''"), EndpointFilters::default());
+        assert_eq!(
+            endpoints("interface: admin, endpoint_type: internalURL, region_name: 01"),
+            EndpointFilters::new([InterfaceType::Internal], "01")
+        );
+    }
+
+    #[test]
+    fn only_verify_false_turns_verification_off() {
+        let trust = |rest| config(&format!("{AUTH}, {rest}")).unwrap().trust;
+        assert_eq!(trust("verify: False"), Trust::Anyone);
+        assert_eq!(trust("verify: true"), Trust::System);
+        assert_eq!(trust("verify: null"), Trust::System);
+    }
+
+    #[test]
+    fn an_incomplete_entry_is_told_what_it_lacks() {
+        for (entry, expected) in [
+            ("region_name: one", "lacks auth"),
+            ("auth: {password: p}", "lacks auth.auth_url"),
+            ("auth: {auth_url: 'keystone:5000'}", "auth.auth_url must be an http or https URL"),
+            (
+                "auth: {auth_url: 'file:///etc/passwd'}",
+                "auth.auth_url must be an http or https URL",
+            ),
+            (&format!("{AUTH}, interface: private"), "must be public, internal or admin"),
+        ] {
+            let message = config(entry).unwrap_err().to_string();
+            assert!(message.ends_with(expected), "{entry}: {message}");
+        }
+    }
+
+    #[test]
+    fn errors_give_the_line_and_cause_but_no_content() {
+        for (fault, cause) in [
+            ("auth: hunter2", "expected a mapping"),
+            ("auth: {password: [hunter2]}", "expected a string"),
+            ("auth: {password: *hunter2 }", "an alias has no anchor"),
+            ("auth: {hunter2: a, hunter2: b}", "a key is repeated"),
+            ("auth:\u{a0}{password: hunter2, a: b}", "a no-break space"),
+            ("auth: {password: {{ hunter2 }}}", "template placeholder"),
+            ("verify: hunter2", "not a boolean"),
+            ("auth: {password: @hunter2}", "not valid YAML"),
+            (r#"auth: {password: "hunter2\q"}"#, "not valid YAML"),
+        ] {
+            let message = error(format!("clouds:\n  lab:\n    {fault}\n"));
+            assert!(message.starts_with("clouds.yaml, line 3: "), "{fault}: {message}");
+            assert!(message.contains(cause) && !message.contains("hunter2"), "{fault}: {message}");
+        }
+    }
+
+    #[test]
+    fn a_file_without_the_cloud_says_so() {
+        for file in ["", "# empty", "clouds:", "clouds: {lab: }", "clouds: {other: {}}"] {
+            assert_eq!(error(file), r#"clouds.yaml has no cloud "lab""#, "{file}");
+        }
+    }
+
+    #[test]
+    fn binary_and_oversized_files_are_refused() {
+        assert_eq!(error([0x80, 0xc0, 0xaf]), "clouds.yaml is not UTF-8 or UTF-16 text");
+        assert_eq!(error(" ".repeat(MAX_BYTES + 1)), "clouds.yaml is over 256 KiB");
+    }
+
+    #[test]
+    fn utf16_anchors_and_merges_are_read() {
+        let text =
+            format!("\u{feff}base: &base {{{AUTH}}}\r\nclouds:\r\n  lab:\r\n    <<: *base\r\n");
+        let bytes: Vec<u8> = text.encode_utf16().flat_map(u16::to_le_bytes).collect();
+        let config = Entry::parse(&bytes, "lab").unwrap().into_config(None).unwrap();
+        assert_eq!(config.auth_url.as_str(), "https://keystone.test/");
+    }
+}

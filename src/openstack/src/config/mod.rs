@@ -1,0 +1,69 @@
+//! Credentials and trust, from a `clouds.yaml`.
+
+mod file;
+mod identity;
+mod source;
+
+use std::io;
+use std::path::PathBuf;
+
+use machineguard_model::text::quoted;
+use osauth::EndpointFilters;
+use url::Url;
+
+pub use identity::Identity;
+pub use source::Source;
+
+/// All that a session needs.
+#[derive(Debug)]
+pub struct Config {
+    pub auth_url: Url,
+    pub identity: Identity,
+    pub endpoints: EndpointFilters,
+    pub trust: Trust,
+}
+
+impl Config {
+    /// One cloud of a `clouds.yaml`. No path in it is opened.
+    pub fn parse(file: &[u8], cloud: &str, ca_bundle: Option<&[u8]>) -> Result<Self, ConfigError> {
+        file::Entry::parse(file, cloud)?.into_config(ca_bundle.map(<[u8]>::to_vec))
+    }
+}
+
+#[derive(Debug, PartialEq, Eq)]
+pub enum Trust {
+    System,
+    /// The system's roots, and those of a PEM bundle.
+    Bundle(Vec<u8>),
+    /// `verify: false`.
+    Anyone,
+}
+
+/// No message quotes the file, since any part of a broken one may be a password.
+#[derive(Debug, thiserror::Error)]
+pub enum ConfigError {
+    #[error("there is no key clouds.yaml")]
+    NoKey,
+    #[error("no clouds.yaml was found; set OS_CLIENT_CONFIG_FILE")]
+    NoFile,
+    #[error("no cloud is named; set OS_CLOUD")]
+    NoCloudName,
+    #[error("cannot read {}: {source}", path.display())]
+    Unreadable { path: PathBuf, source: io::Error },
+    #[error("clouds.yaml is over {} KiB", file::MAX_BYTES >> 10)]
+    TooLarge,
+    #[error("clouds.yaml is not UTF-8 or UTF-16 text")]
+    NotText,
+    #[error("clouds.yaml, line {line}: {cause}")]
+    Syntax { line: u64, cause: String },
+    #[error("clouds.yaml has no cloud {}", quoted(.0))]
+    NoSuchCloud(String),
+    #[error("clouds.yaml lacks {0}")]
+    Missing(&'static str),
+    #[error("in clouds.yaml, {field} must be {expected}")]
+    Invalid { field: &'static str, expected: &'static str },
+    #[error("the CA bundle is not a list of PEM certificates")]
+    BadBundle,
+    #[error("the system's CA certificates cannot be loaded")]
+    BadSystemRoots,
+}

@@ -1,0 +1,39 @@
+//! What a cluster has in its project: servers, trunks, ports, volumes and security groups.
+
+mod holdings;
+pub mod marks;
+pub mod purpose;
+pub mod read;
+pub mod records;
+pub mod remove;
+
+use async_trait::async_trait;
+use machineguard_engine::{Estate, Listing, Removal};
+use machineguard_model::facts::Unknown;
+use machineguard_model::resource::{Owner, Resource, ResourceKind};
+
+use crate::provider::Project;
+
+#[async_trait]
+impl Estate for Project {
+    async fn survey(&self, owner: &Owner) -> Result<Listing, Unknown> {
+        read::survey(self.session().await?, owner).await.map(Listing::whole)
+    }
+
+    async fn look(
+        &self,
+        owner: &Owner,
+        kind: ResourceKind,
+        id: &str,
+    ) -> Result<Option<Resource>, Unknown> {
+        read::look(self.session().await?, owner, kind, id).await
+    }
+
+    async fn remove(&self, kind: ResourceKind, id: &str) -> Result<Removal, Unknown> {
+        remove::remove(self.session().await?, kind, id).await
+    }
+
+    async fn revoke_references(&self, group: &str, others: &[String]) -> Result<(), Unknown> {
+        remove::references(self.session().await?, group, others).await
+    }
+}

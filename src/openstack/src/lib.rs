@@ -1,0 +1,15 @@
+//! Answers from OpenStack.
+//!
+//! `config` reads credentials and trust, `session` logs in and sends requests, and `queries` turns
+//! the rules' questions into those requests. `estate` lists and removes what a cluster owns,
+//! and `compute` creates and deletes one Machine's server.
+
+mod compute;
+mod config;
+mod estate;
+mod provider;
+mod queries;
+mod session;
+
+pub use config::{Config, ConfigError};
+pub use provider::OpenStackProvider;

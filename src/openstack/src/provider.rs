@@ -1,0 +1,85 @@
+//! OpenStack as the engine sees it.
+
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use machineguard_engine::{Cloud, Compute, Credentials, Estate, Provider};
+use machineguard_model::facts::{Answer, Cause, Query, Unknown};
+use machineguard_model::text::quoted;
+use machineguard_model::{Account, ClusterInfo, Platform};
+use tokio::sync::OnceCell;
+
+use crate::compute::InFlight;
+use crate::config::Source;
+use crate::queries;
+use crate::session::Session;
+
+#[derive(Debug, Default)]
+pub struct OpenStackProvider {
+    /// Outlives a connection, which a changed Secret replaces.
+    in_flight: Arc<InFlight>,
+}
+
+impl Provider for OpenStackProvider {
+    fn platform(&self) -> Platform {
+        Platform::OpenStack
+    }
+
+    fn connect(
+        &self,
+        account: &Account,
+        credentials: Credentials,
+        _: &ClusterInfo,
+    ) -> Result<Arc<dyn Cloud>, Unknown> {
+        let source = Arc::new(Source::new(account, credentials));
+        let in_flight = Arc::clone(&self.in_flight);
+        Ok(Arc::new(Project { source, session: OnceCell::new(), in_flight }))
+    }
+}
+
+/// The project that one entry of a `clouds.yaml` logs in to.
+pub struct Project {
+    source: Arc<Source>,
+    session: OnceCell<Session>,
+    pub in_flight: Arc<InFlight>,
+}
+
+impl Project {
+    pub async fn session(&self) -> Result<&Session, Unknown> {
+        let open = || async {
+            let source = Arc::clone(&self.source);
+            // Both the user's clouds.yaml and the system's trust roots are read from disk.
+            let opening = tokio::task::spawn_blocking(move || {
+                source.load().and_then(Session::new).map_err(|error| source.unusable(&error))
+            });
+            let stopped =
+                |_| Err(Unknown::new(Cause::Unavailable, "the OpenStack client did not start"));
+            opening.await.unwrap_or_else(stopped)
+        };
+        self.session.get_or_try_init(open).await
+    }
+}
+
+#[async_trait]
+impl Cloud for Project {
+    async fn answer(&self, query: &Query) -> Result<Answer, Unknown> {
+        match query {
+            Query::OpenStack(query) => queries::answer(self.session().await?, query).await,
+            _ => Err(Unknown::new(Cause::NotCovered, "the question is for another cloud")),
+        }
+    }
+
+    fn place(&self) -> String {
+        // Only Keystone knows the project of an application credential.
+        let project = self.session.get().and_then(Session::place);
+        project.unwrap_or_else(|| format!("cloud {}", quoted(self.source.cloud())))
+    }
+
+    fn compute(&self) -> Option<&dyn Compute> {
+        Some(self)
+    }
+
+    fn estate(&self) -> Option<&dyn Estate> {
+        Some(self)
+    }
+}

@@ -1,0 +1,43 @@
+//! The rules' questions, as requests. Each record names only the members that we read, and requires
+//! those whose default could make a rule deny.
+
+pub mod flavors;
+pub mod images;
+pub mod names;
+pub mod networks;
+mod quota;
+mod servers;
+
+use machineguard_model::facts::{Answer, Question, Unknown};
+use machineguard_model::openstack::Query;
+
+use crate::session::{Service, Session};
+
+pub async fn has_trunks(session: &Session) -> Result<bool, Unknown> {
+    Ok(networks::extensions(session).await?.iter().any(|alias| alias == "trunk"))
+}
+
+pub async fn answer(session: &Session, query: &Query) -> Result<Answer, Unknown> {
+    Ok(match query {
+        Query::ImagesNamed(q) => q.found(images::named(session, &q.0).await?),
+        Query::AnyImagesNamed(q) => q.found(images::any_named(session, &q.0).await?),
+        Query::Images(q) => q.found(images::all(session).await?),
+        Query::Flavors(q) => q.found(flavors::all(session).await?),
+        Query::ComputeZones(q) => q.found(names::zones(session, Service::Nova).await?),
+        Query::VolumeZones(q) => q.found(names::zones(session, Service::Cinder).await?),
+        Query::VolumeTypes(q) => q.found(names::volume_types(session).await?),
+        Query::KeyPairs(q) => q.found(names::key_pairs(session).await?),
+        Query::ServerGroups(q) => q.found(names::server_groups(session).await?),
+        Query::Networks(q) => q.found(networks::networks(session, &q.0).await?),
+        Query::Subnets(q) => q.found(networks::subnets(session, &q.0).await?),
+        Query::SecurityGroups(q) => q.found(networks::security_groups(session, &q.0).await?),
+        Query::NetworkExtensions(q) => q.found(networks::extensions(session).await?),
+        Query::IsAdmin(q) => q.found(session.login().await?.is_admin()),
+        Query::ComputeQuota(q) => q.found(quota::compute(session).await?),
+        Query::VolumeQuota(q) => q.found(quota::volume(session).await?),
+        Query::ServerById(q) => q.maybe(servers::by_id(session, &q.0).await?),
+        Query::CurrentProject(q) => q.found(session.login().await?.project()),
+        Query::AnyImages(q) => q.found(images::any(session).await?),
+        Query::AnySecurityGroups(q) => q.found(networks::any_security_groups(session).await?),
+    })
+}

@@ -1,0 +1,124 @@
+//! What a server really runs on: its flavor and its image.
+
+use machineguard_model::facts::Unknown;
+use machineguard_model::openstack::Server;
+use osauth::ApiVersion;
+use serde::Deserialize;
+
+use crate::session::{Request, Service, Session};
+
+const WITH_FLAVOR_NAME: ApiVersion = ApiVersion(2, 47);
+
+#[derive(Deserialize)]
+struct Record {
+    id: String,
+    status: String,
+    flavor: FlavorReference,
+    image: Option<ImageReference>,
+}
+
+#[derive(Deserialize)]
+#[serde(untagged)]
+enum FlavorReference {
+    Named { original_name: String },
+    Id { id: String },
+}
+
+#[derive(Deserialize)]
+#[serde(untagged)]
+enum ImageReference {
+    Id {
+        id: String,
+    },
+    /// Nova writes `""` for a server that booted from a volume.
+    None(serde::de::IgnoredAny),
+}
+
+#[derive(Deserialize)]
+struct Flavor {
+    name: String,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Attachment {
+    volume_id: String,
+    device: Option<String>,
+}
+
+#[derive(Deserialize)]
+struct Volume {
+    #[serde(default)]
+    volume_image_metadata: ImageMetadata,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct ImageMetadata {
+    image_id: String,
+}
+
+pub async fn by_id(session: &Session, id: &str) -> Result<Option<Server>, Unknown> {
+    let reply = session
+        .send(&Request::get(Service::Nova, &["servers", id]).preferring(WITH_FLAVOR_NAME))
+        .await?;
+    if reply.is_not_found() {
+        return Ok(None);
+    }
+    let server: Record = reply.member("server")?;
+    if server.status == "DELETED" {
+        return Ok(None);
+    }
+    let flavor = match server.flavor {
+        FlavorReference::Named { original_name } => original_name,
+        FlavorReference::Id { id } => {
+            session
+                .fetch::<Flavor>(&Request::get(Service::Nova, &["flavors", &id]), "flavor")
+                .await?
+                .name
+        }
+    };
+    let image_id = match server.image {
+        Some(ImageReference::Id { id }) => id,
+        _ => root_volume_image(session, &server.id).await?,
+    };
+    Ok(Some(Server { id: server.id, flavor, image_id }))
+}
+
+/// Empty when there is no root volume yet, or it was not made from an image.
+async fn root_volume_image(session: &Session, server: &str) -> Result<String, Unknown> {
+    let request = Request::get(Service::Nova, &["servers", server, "os-volume_attachments"]);
+    let attachments: Vec<Attachment> = session.list(&request, "volumeAttachments").await?;
+    let Some(root) = root_volume(&attachments) else { return Ok(String::new()) };
+    let volume: Volume =
+        session.fetch(&Request::get(Service::Cinder, &["volumes", root]), "volume").await?;
+    Ok(volume.volume_image_metadata.image_id)
+}
+
+/// The first disk, such as `/dev/vda`. Only an admin is told the root device outright.
+fn root_volume(attachments: &[Attachment]) -> Option<&str> {
+    let disks = attachments.iter().filter_map(|attachment| {
+        let (_bus, letters) =
+            attachment.device.as_deref()?.trim_start_matches("/dev/").split_once('d')?;
+        Some((letters.len(), letters, attachment.volume_id.as_str()))
+    });
+    disks.min().map(|(.., volume)| volume)
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn the_root_volume_is_the_first_disk_on_any_bus() {
+        let attachments = Vec::deserialize(json!([
+            {"volumeId": "detaching"},
+            {"volumeId": "27th", "device": "/dev/vdaa"},
+            {"volumeId": "etcd", "device": "/dev/sdb"},
+            {"volumeId": "root", "device": "/dev/vda"},
+        ]));
+        assert_eq!(root_volume(&attachments.unwrap()), Some("root"));
+    }
+}

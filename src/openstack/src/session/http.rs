@@ -1,0 +1,97 @@
+//! One HTTP exchange.
+
+use std::error::Error;
+use std::iter;
+use std::time::Duration;
+
+use machineguard_model::facts::{Cause, Unknown};
+use machineguard_model::text::one_line;
+use reqwest::header::ACCEPT;
+use reqwest::redirect::Policy;
+use reqwest::{Certificate, Client, RequestBuilder};
+
+use super::Reply;
+use crate::config::{ConfigError, Trust};
+
+const MAX_BODY_BYTES: usize = 8 << 20;
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
+/// Below Apache's five seconds, so that we do not send on a connection that it is closing.
+const IDLE_TIMEOUT: Duration = Duration::from_secs(4);
+
+/// Honours `HTTPS_PROXY`, `HTTP_PROXY` and `NO_PROXY`. Blocks while it loads the system's roots.
+pub fn client(trust: &Trust) -> Result<Client, ConfigError> {
+    let builder = Client::builder()
+        .user_agent(concat!("machineguard/", env!("CARGO_PKG_VERSION")))
+        // A redirect would carry the token, or the password, to wherever it points.
+        .redirect(Policy::none())
+        .connect_timeout(CONNECT_TIMEOUT)
+        .pool_idle_timeout(IDLE_TIMEOUT);
+    match trust {
+        Trust::System => builder.build().map_err(|_| ConfigError::BadSystemRoots),
+        Trust::Anyone => builder
+            .danger_accept_invalid_certs(true)
+            .build()
+            .map_err(|_| ConfigError::BadSystemRoots),
+        Trust::Bundle(pem) => {
+            let roots = Certificate::from_pem_bundle(pem).ok().filter(|roots| !roots.is_empty());
+            let builder = roots
+                .ok_or(ConfigError::BadBundle)?
+                .into_iter()
+                .fold(builder, |builder, root| builder.add_root_certificate(root));
+            builder.build().map_err(|_| ConfigError::BadBundle)
+        }
+    }
+}
+
+pub async fn send(service: &'static str, request: RequestBuilder) -> Result<Reply, Unknown> {
+    let sending = request.header(ACCEPT, "application/json").send();
+    let mut response = sending.await.map_err(|error| unreachable(service, error))?;
+    let broken = |_| Unknown::new(Cause::Unavailable, format!("{service}'s reply broke off"));
+    let mut body = Vec::new();
+    while let Some(chunk) = response.chunk().await.map_err(broken)? {
+        if body.len() + chunk.len() > MAX_BODY_BYTES {
+            let detail = format!("{service}'s reply is over {} MiB", MAX_BODY_BYTES >> 20);
+            return Err(Unknown::new(Cause::BadResponse, detail));
+        }
+        body.extend_from_slice(&chunk);
+    }
+    tracing::debug!(
+        service,
+        path = response.url().path(),
+        status = response.status().as_u16(),
+        "called OpenStack"
+    );
+    Ok(Reply::new(service, response.status(), std::mem::take(response.headers_mut()), &body))
+}
+
+fn unreachable(service: &str, error: reqwest::Error) -> Unknown {
+    let cause = if error.is_timeout() {
+        "the connection timed out".to_owned()
+    } else {
+        root_cause(&error.without_url())
+    };
+    Unknown::new(Cause::Unavailable, format!("{service} cannot be reached: {cause}"))
+}
+
+/// The innermost error, without its third clause: there rustls tells the time, and the same fault
+/// must read the same each time.
+fn root_cause(error: &(dyn Error + 'static)) -> String {
+    let root = iter::successors(Some(error), |&error| error.source()).last().unwrap_or(error);
+    one_line(&root.to_string()).split(": ").take(2).collect::<Vec<_>>().join(": ")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[derive(Debug, thiserror::Error)]
+    #[error("error sending request")]
+    struct Outer(#[source] std::io::Error);
+
+    #[test]
+    fn the_root_cause_is_kept_without_the_time_of_day() {
+        let expired = "invalid peer certificate: certificate expired: verification time 1700000000";
+        let cause = root_cause(&Outer(std::io::Error::other(expired)));
+        assert_eq!(cause, "invalid peer certificate: certificate expired");
+    }
+}

@@ -1,0 +1,122 @@
+//! Keeps one current login, however many requests want it.
+
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::Instant;
+
+use futures::FutureExt;
+use futures::future::{BoxFuture, Shared};
+use machineguard_engine::{Failure, Gate};
+use machineguard_model::facts::{Cause, Unknown};
+use reqwest::{Client, StatusCode};
+
+use super::http;
+use super::service::at_version;
+use super::token::{Age, Login};
+use crate::config::Config;
+
+const NAME: &str = "Keystone";
+
+type Attempt = Shared<BoxFuture<'static, Result<Arc<Login>, Unknown>>>;
+
+pub struct Keystone {
+    http: Client,
+    config: Config,
+    gate: Gate,
+    state: Mutex<State>,
+}
+
+#[derive(Default)]
+struct State {
+    latest: Option<Arc<Login>>,
+    attempt: Option<Attempt>,
+}
+
+impl Keystone {
+    pub fn new(http: Client, config: Config) -> Self {
+        Self { http, config, gate: Gate::new(NAME), state: Mutex::default() }
+    }
+
+    pub fn latest(&self) -> Option<Arc<Login>> {
+        self.state().latest.clone()
+    }
+
+    pub async fn login(self: &Arc<Self>) -> Result<Arc<Login>, Unknown> {
+        self.login_where(|_| true).await
+    }
+
+    /// The successor of a login whose token a service refused.
+    pub async fn replace(self: &Arc<Self>, refused: &Arc<Login>) -> Result<Arc<Login>, Unknown> {
+        self.login_where(|login| !Arc::ptr_eq(login, refused)).await
+    }
+
+    async fn login_where(
+        self: &Arc<Self>,
+        acceptable: impl Fn(&Arc<Login>) -> bool,
+    ) -> Result<Arc<Login>, Unknown> {
+        let attempt = {
+            let mut state = self.state();
+            let usable = state
+                .latest
+                .clone()
+                .filter(|login| acceptable(login) && login.age() != Age::Expired);
+            if let Some(login) = usable {
+                // Renewal runs beside the requests, so a slow Keystone delays none of them.
+                if login.age() == Age::Ageing {
+                    state.attempt.get_or_insert_with(|| self.start_attempt());
+                }
+                return Ok(login);
+            }
+            state.attempt.get_or_insert_with(|| self.start_attempt()).clone()
+        };
+        attempt.await
+    }
+
+    fn start_attempt(self: &Arc<Self>) -> Attempt {
+        let keystone = Arc::clone(self);
+        let task = tokio::spawn(async move {
+            let result = keystone
+                .gate
+                .call(keystone.log_in().map(|result| result.map_err(backing_off)))
+                .await;
+            match &result {
+                Ok(login) => tracing::debug!(place = login.place(), "logged in to Keystone"),
+                Err(error) => tracing::debug!(%error, "could not log in to Keystone"),
+            }
+            let mut state = keystone.state();
+            state.attempt = None;
+            result.inspect(|login| state.latest = Some(Arc::clone(login)))
+        });
+        let stopped =
+            |_| Err(Unknown::new(Cause::Unavailable, "the login to Keystone was interrupted"));
+        task.map(move |result| result.unwrap_or_else(stopped)).boxed().shared()
+    }
+
+    async fn log_in(&self) -> Result<Arc<Login>, Failure> {
+        let url = at_version(self.config.auth_url.clone(), &["v3", "auth", "tokens"]);
+        let started = Instant::now();
+        let reply =
+            http::send(NAME, self.http.post(url).json(&self.config.identity.login_body())).await?;
+        if reply.status() == StatusCode::NOT_FOUND {
+            let detail = "Keystone's v3 API is not at auth_url (HTTP 404)";
+            return Err(Unknown::new(Cause::Unavailable, detail).into());
+        }
+        let reply = reply.unless_strained()?;
+        Ok(Arc::new(
+            Login::new(&reply, started, self.http.clone(), self.config.endpoints.clone()).await?,
+        ))
+    }
+
+    fn state(&self) -> MutexGuard<'_, State> {
+        self.state.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+/// Gives every failed login a cause that makes the gate pause, since repeating one can lock the account.
+fn backing_off(mut failure: Failure) -> Failure {
+    failure.unknown.cause = match failure.unknown.cause {
+        Cause::Forbidden => Cause::Unauthenticated,
+        Cause::BadResponse => Cause::Unavailable,
+        cause => cause,
+    };
+    failure
+}
