@@ -1,0 +1,112 @@
+//! Finding the cluster, as kubectl does.
+
+use std::env;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use kube::config::{KubeConfigOptions, Kubeconfig, KubeconfigError};
+use kube::{Client, Config};
+use machineguard_model::{ClusterInfo, Platform, names};
+
+use crate::Error;
+
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
+
+#[derive(Clone, Debug, clap::Args)]
+#[command(next_help_heading = "Cluster")]
+pub struct ClusterArgs {
+    /// The kubeconfig [default: $KUBECONFIG, ~/.kube/config, then the pod's service account]
+    #[arg(long, env = "MACHINEGUARD_KUBECONFIG", value_name = "FILE")]
+    pub kubeconfig: Option<PathBuf>,
+
+    /// The kubeconfig context [default: the current one]
+    #[arg(long, env = "MACHINEGUARD_CONTEXT", value_name = "NAME")]
+    pub context: Option<String>,
+
+    /// The Machine API namespaces. Secrets are read in these and nowhere else
+    #[arg(
+        short,
+        long = "namespace",
+        env = "MACHINEGUARD_NAMESPACE",
+        value_name = "NAME",
+        value_delimiter = ',',
+        default_value = names::DEFAULT_NAMESPACE,
+        value_parser = clap::builder::NonEmptyStringValueParser::new()
+    )]
+    pub namespaces: Vec<String>,
+
+    /// The cluster's infrastructure name, where no Infrastructure object gives it
+    #[arg(long, env = "MACHINEGUARD_INFRA_ID", value_name = "ID")]
+    pub infra_id: Option<String>,
+
+    /// aws or openstack, where no Infrastructure object gives it
+    #[arg(long, env = "MACHINEGUARD_PLATFORM")]
+    pub platform: Option<Platform>,
+
+    /// The AWS region, where no Infrastructure object gives it
+    #[arg(long, env = "MACHINEGUARD_REGION")]
+    pub region: Option<String>,
+}
+
+impl ClusterArgs {
+    /// For objects that name none.
+    pub fn namespace(&self) -> &str {
+        self.namespaces.first().map_or(names::DEFAULT_NAMESPACE, String::as_str)
+    }
+
+    /// `info`, with its blanks filled from the flags.
+    pub fn complete(&self, info: ClusterInfo) -> ClusterInfo {
+        ClusterInfo {
+            infra_id: info.infra_id.or_else(|| self.infra_id.clone()),
+            platform: info.platform.or(self.platform),
+            region: info.region.or_else(|| self.region.clone()),
+            ..info
+        }
+    }
+
+    /// `None` when nothing points to a cluster. Makes no request.
+    pub async fn client(&self) -> Result<Option<Client>, Error> {
+        let mut config = match self.kubeconfig().map_err(|error| describe(&error))? {
+            Some(kubeconfig) => {
+                let options = KubeConfigOptions {
+                    context: self.context.clone(),
+                    ..KubeConfigOptions::default()
+                };
+                Config::from_custom_kubeconfig(kubeconfig, &options)
+                    .await
+                    .map_err(|error| describe(&error))?
+            }
+            None if self.context.is_some() => {
+                return Err(Error::Kubeconfig("--context is given, but there is none".to_owned()));
+            }
+            None if env::var_os("KUBERNETES_SERVICE_HOST").is_some() => Config::incluster()?,
+            None => return Ok(None),
+        };
+        config.connect_timeout = Some(CONNECT_TIMEOUT);
+        Client::try_from(config).map(Some).map_err(|error| Error::Client(Box::new(error)))
+    }
+
+    fn kubeconfig(&self) -> Result<Option<Kubeconfig>, KubeconfigError> {
+        if let Some(path) = &self.kubeconfig {
+            return Kubeconfig::read_from(path).map(Some);
+        }
+        let paths: Vec<PathBuf> = match env::var_os("KUBECONFIG").filter(|list| !list.is_empty()) {
+            Some(list) => env::split_paths(&list).collect(),
+            None => env::home_dir().map(|home| home.join(".kube/config")).into_iter().collect(),
+        };
+        // Like kubectl, pass over files that do not exist, and take an empty one for no cluster.
+        let mut files = paths.iter().filter(|path| path.is_file());
+        let merged = files.try_fold(Kubeconfig::default(), |merged, path| {
+            merged.merge(Kubeconfig::read_from(path)?)
+        })?;
+        Ok(Some(merged).filter(|merged| !merged.clusters.is_empty()))
+    }
+}
+
+/// A parser's own message may quote the line, and the line may hold a token.
+fn describe(error: &KubeconfigError) -> Error {
+    Error::Kubeconfig(match error {
+        KubeconfigError::Parse(_) => "it is not valid YAML, or not a kubeconfig".to_owned(),
+        other => other.to_string(),
+    })
+}

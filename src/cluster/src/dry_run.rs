@@ -1,0 +1,46 @@
+//! Asking the API server what it would make of an object.
+
+use kube::Client;
+use kube::api::PostParams;
+use kube::core::Request;
+use machineguard_model::Kind;
+use serde_json::Value;
+
+use crate::{Error, resources};
+
+pub struct DryRun {
+    pub code: u16,
+    /// Why it was refused; empty if it was not.
+    pub message: String,
+    pub warnings: Vec<String>,
+}
+
+/// Goes below kube's typed API, which drops warnings.
+pub async fn dry_run_create(
+    client: &Client,
+    kind: Kind,
+    namespace: &str,
+    object: &Value,
+) -> Result<DryRun, Error> {
+    let send = async {
+        let url = resources::machine_api(client, kind, namespace).resource_url().to_owned();
+        let params = PostParams { dry_run: true, ..PostParams::default() };
+        let request = Request::new(url)
+            .create(&params, object.to_string().into_bytes())
+            .map_err(kube::Error::BuildRequest)?;
+        let (head, body) = client.send(request.map(Into::into)).await?.into_parts();
+        Ok((head, body.collect_bytes().await?))
+    };
+    let (head, body) = send
+        .await
+        .map_err(|error| Error::Read { what: "a dry run's result", source: Box::new(error) })?;
+    let status: Value = serde_json::from_slice(&body).unwrap_or_default();
+    let warnings = head.headers.get_all("warning").iter();
+    Ok(DryRun {
+        code: head.status.as_u16(),
+        message: status.get("message").and_then(Value::as_str).unwrap_or_default().to_owned(),
+        warnings: warnings
+            .map(|warning| String::from_utf8_lossy(warning.as_bytes()).into_owned())
+            .collect(),
+    })
+}

@@ -1,0 +1,137 @@
+//! The cluster's MachinePolicies, each compiled once per generation and away from any request.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use kube::api::DynamicObject;
+use kube::{Client, ResourceExt};
+use machineguard_model::facts::Unknown;
+use machineguard_policy::{Policies, Policy, Problem};
+use prometheus_client::metrics::family::Family;
+use prometheus_client::metrics::gauge::Gauge;
+use prometheus_client::registry::Registry;
+use tokio::sync::watch;
+use tokio::task::AbortHandle;
+
+use crate::mirror::Mirror;
+use crate::{Follow, resources};
+
+type Compiled = Result<Arc<Policy>, Arc<[Problem]>>;
+type Counts = Family<[(&'static str, &'static str); 1], Gauge>;
+
+pub struct StoredPolicy {
+    pub object: Arc<DynamicObject>,
+    pub compiled: Compiled,
+}
+
+/// The policies at one moment.
+#[derive(Default)]
+pub struct PolicySnapshot {
+    pub stored: BTreeMap<String, StoredPolicy>,
+    /// The same allocation for as long as the same policies are in force.
+    pub valid: Arc<Policies>,
+    /// Why there are none, if they could not be listed.
+    pub unreadable: Option<Unknown>,
+}
+
+pub struct PolicyWatch {
+    /// `None` until the first listing has been compiled.
+    snapshots: watch::Receiver<Option<Arc<PolicySnapshot>>>,
+    counts: Counts,
+    task: AbortHandle,
+}
+
+impl PolicyWatch {
+    pub(crate) fn start(client: &Client, follow: Follow) -> Self {
+        let keep = |mut object: DynamicObject| {
+            object.metadata.managed_fields = None;
+            Arc::new(object)
+        };
+        let api = resources::policy_api(client);
+        let mut mirror = Mirror::start("MachinePolicies".to_owned(), api, None, follow, keep);
+        let (sender, snapshots) = watch::channel(None);
+        let counts = Counts::default();
+        let gauges = counts.clone();
+        let task = tokio::spawn(async move {
+            let mut snapshot = Arc::<PolicySnapshot>::default();
+            while let Some(listing) = mirror.next_listing().await {
+                snapshot = Arc::new(match listing {
+                    Ok(objects) => snapshot.succeeded_by(objects).await,
+                    Err(why) => PolicySnapshot { unreadable: Some(why), ..Default::default() },
+                });
+                snapshot.count(&gauges);
+                sender.send_replace(Some(Arc::clone(&snapshot)));
+            }
+        });
+        Self { snapshots, counts, task: task.abort_handle() }
+    }
+
+    pub fn current(&self) -> Arc<PolicySnapshot> {
+        self.snapshots.borrow().clone().unwrap_or_default()
+    }
+
+    /// Waits for a snapshot that is `wanted`, which may be the current one.
+    pub async fn until(&self, wanted: impl Fn(&Arc<PolicySnapshot>) -> bool) {
+        let mut snapshots = self.snapshots.clone();
+        if snapshots.wait_for(|snapshot| snapshot.as_ref().is_some_and(&wanted)).await.is_err() {
+            // No other snapshot will come.
+            std::future::pending().await
+        }
+    }
+
+    pub fn register(&self, registry: &mut Registry) {
+        let help = "The cluster's MachinePolicies; an invalid one is ignored";
+        registry.register("policies", help, self.counts.clone());
+    }
+}
+
+impl Drop for PolicyWatch {
+    fn drop(&mut self) {
+        self.task.abort();
+    }
+}
+
+impl PolicySnapshot {
+    async fn succeeded_by(&self, objects: BTreeMap<String, Arc<DynamicObject>>) -> Self {
+        let mut stored = BTreeMap::new();
+        for (name, object) in objects {
+            let known = self.stored.get(&name).filter(|known| same_spec(&known.object, &object));
+            let compiled = match known {
+                Some(known) => known.compiled.clone(),
+                None => compile(&object).await,
+            };
+            stored.insert(name, StoredPolicy { object, compiled });
+        }
+        let valid: Policies =
+            stored.values().filter_map(|policy| policy.compiled.clone().ok()).collect();
+        let unchanged = valid.iter().map(Arc::as_ptr).eq(self.valid.iter().map(Arc::as_ptr));
+        let valid = if unchanged { Arc::clone(&self.valid) } else { Arc::new(valid) };
+        Self { stored, valid, unreadable: None }
+    }
+
+    fn count(&self, counts: &Counts) {
+        let valid = self.valid.iter().count();
+        for (state, count) in [("valid", valid), ("invalid", self.stored.len() - valid)] {
+            counts.get_or_create(&[("state", state)]).set(count.try_into().unwrap_or(i64::MAX));
+        }
+    }
+}
+
+fn same_spec(a: &DynamicObject, b: &DynamicObject) -> bool {
+    a.metadata.uid == b.metadata.uid && a.metadata.generation == b.metadata.generation
+}
+
+async fn compile(object: &DynamicObject) -> Compiled {
+    let value = serde_json::to_value(object).unwrap_or_default();
+    let compiled = tokio::task::spawn_blocking(move || Policy::compile(&value)).await;
+    let compiled = compiled.unwrap_or_else(|_| Err(vec![Problem::uncompilable()]));
+    let (policy, generation) = (object.name_any(), object.metadata.generation);
+    match &compiled {
+        Ok(_) => tracing::info!(policy, generation, "policy loaded"),
+        Err(problems) => {
+            let problem = problems.first().map(ToString::to_string);
+            tracing::warn!(policy, generation, problem, "policy is invalid, and ignored");
+        }
+    }
+    compiled.map(Arc::new).map_err(Arc::from)
+}

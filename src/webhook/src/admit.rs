@@ -1,0 +1,68 @@
+//! Turns an admission request into a question for the engine.
+
+use std::time::Instant;
+
+use json_patch::Patch;
+use machineguard_engine::{Change, Engine, Patience, Verdict};
+use machineguard_model::{Kind, Object};
+use serde_json::Value;
+
+use crate::policy;
+use crate::review::{Operation, Request, Target};
+
+pub(crate) fn mutate(engine: &Engine, head: &Request, object: Option<Value>) -> (Patch, Verdict) {
+    match (head.target(), head.operation) {
+        (Target::Object(kind), Operation::Create) => {
+            engine.mutate(&read(engine, head, kind, object), &head.user_info.username)
+        }
+        _ => Default::default(),
+    }
+}
+
+pub(crate) async fn validate(
+    engine: &Engine,
+    head: &Request,
+    new: Option<Value>,
+    old: Option<Value>,
+    deadline: Instant,
+) -> Verdict {
+    let (object, old) = match (head.target(), head.operation) {
+        (Target::Object(kind), Operation::Create) => (read(engine, head, kind, new), None),
+        (Target::Object(kind), Operation::Update) => {
+            (read(engine, head, kind, new), Some(read(engine, head, kind, old)))
+        }
+        (Target::Object(kind @ Kind::Machine), Operation::Delete) => {
+            (read(engine, head, kind, old), None)
+        }
+        (Target::Scale(kind), Operation::Update) => {
+            // A Scale carries only the count, so it is judged as that edit of its parent.
+            let sets = engine.view().sets(&head.namespace);
+            let Some(parent) = sets.iter().find(|set| set.kind == kind && set.name() == head.name)
+            else {
+                return Verdict::default();
+            };
+            (parent.scaled_to(replicas(new)), Some(parent.scaled_to(replicas(old))))
+        }
+        (Target::Policy, operation) => return policy::validate(operation, new, old).await,
+        _ => return Verdict::default(),
+    };
+    let change = match &old {
+        Some(old) => Change::Update { old },
+        None if head.operation == Operation::Delete => Change::Delete,
+        None => Change::Create,
+    };
+    let request =
+        machineguard_engine::Request { object: &object, change, user: &head.user_info.username };
+    engine.review(request, Patience::Admission { deadline }).await
+}
+
+fn read(engine: &Engine, head: &Request, kind: Kind, raw: Option<Value>) -> Object {
+    Object::new(kind, raw.unwrap_or_default(), &head.namespace, &engine.view().info())
+}
+
+/// A Scale leaves out a count of zero.
+fn replicas(scale: Option<Value>) -> i32 {
+    scale
+        .and_then(|scale| scale.pointer("/spec/replicas")?.as_i64()?.try_into().ok())
+        .unwrap_or_default()
+}

@@ -1,0 +1,81 @@
+//! What the server counts. No label holds anything that a request chose freely.
+
+use std::borrow::Cow;
+use std::time::Duration;
+
+use axum::http::StatusCode;
+use machineguard_engine::Verdict;
+use machineguard_model::Action;
+use prometheus_client::metrics::counter::Counter;
+use prometheus_client::metrics::family::Family;
+use prometheus_client::metrics::histogram::Histogram;
+use prometheus_client::registry::Registry;
+
+use crate::review::Request;
+
+/// From a cached review to the longest time-out that the chart sets.
+const BUCKETS: [f64; 11] = [0.0001, 0.00025, 0.001, 0.005, 0.025, 0.1, 0.25, 0.5, 1.0, 2.5, 5.0];
+
+type Labels<V, const N: usize> = [(&'static str, V); N];
+
+pub struct Metrics {
+    reviews: Family<Labels<&'static str, 4>, Counter>,
+    findings: Family<Labels<Cow<'static, str>, 2>, Counter>,
+    seconds: Family<Labels<&'static str, 1>, Histogram, fn() -> Histogram>,
+    refusals: Family<Labels<u16, 1>, Counter>,
+}
+
+impl Metrics {
+    pub fn new(registry: &mut Registry) -> Self {
+        let (reviews, findings, refusals) = Default::default();
+        let seconds = Family::<_, _, fn() -> _>::new_with_constructor(|| Histogram::new(BUCKETS));
+        let metrics = Self { reviews, findings, seconds, refusals };
+        registry.register("reviews", "Admission reviews answered", metrics.reviews.clone());
+        registry.register("findings", "Findings in admission reviews", metrics.findings.clone());
+        registry.register(
+            "review_duration_seconds",
+            "Time from request to verdict",
+            metrics.seconds.clone(),
+        );
+        registry.register(
+            "request_errors",
+            "Requests answered with an HTTP error",
+            metrics.refusals.clone(),
+        );
+        metrics
+    }
+
+    pub(crate) fn record_review(
+        &self,
+        endpoint: &'static str,
+        head: &Request,
+        verdict: &Verdict,
+        took: Duration,
+    ) {
+        let outcome = match verdict.action() {
+            Action::Deny => "denied",
+            Action::Warn => "warned",
+            Action::Audit | Action::Off => "allowed",
+        };
+        let labels = [
+            ("endpoint", endpoint),
+            ("kind", head.target().as_str()),
+            ("operation", head.operation.as_str()),
+            ("verdict", outcome),
+        ];
+        self.reviews.get_or_create(&labels).inc();
+        self.seconds.get_or_create(&[("endpoint", endpoint)]).observe(took.as_secs_f64());
+        for finding in &verdict.findings {
+            self.findings
+                .get_or_create(&[
+                    ("rule", finding.rule.clone()),
+                    ("action", finding.action.as_str().into()),
+                ])
+                .inc();
+        }
+    }
+
+    pub(crate) fn record_refusal(&self, status: StatusCode) {
+        self.refusals.get_or_create(&[("code", status.as_u16())]).inc();
+    }
+}

@@ -1,0 +1,44 @@
+//! Refuses a MachinePolicy that could not be used.
+
+use machineguard_engine::Verdict;
+use machineguard_model::{Action, Finding};
+use machineguard_policy::{Policy, Problem};
+use serde_json::Value;
+use tokio::sync::Semaphore;
+
+use crate::review::Operation;
+
+/// The rule id of a refused policy.
+pub const POLICY_INVALID: &str = "policy-invalid";
+const MAX_PROBLEMS: usize = 20;
+
+/// Compiling is all processor time, of which the reviews of Machines must keep their share.
+static COMPILERS: Semaphore = Semaphore::const_new(1);
+
+pub(crate) async fn validate(
+    operation: Operation,
+    new: Option<Value>,
+    old: Option<Value>,
+) -> Verdict {
+    // A policy that got in unchecked can still be labelled, lose its finalizers and be deleted.
+    let brings_a_spec = |new: &Value| match operation {
+        Operation::Create => true,
+        Operation::Update => new.get("spec") != old.as_ref().and_then(|old| old.get("spec")),
+        Operation::Delete | Operation::Connect => false,
+    };
+    let Some(policy) = new.filter(brings_a_spec) else { return Verdict::default() };
+    let turn = COMPILERS.acquire().await;
+    let compiled = tokio::task::spawn_blocking(move || {
+        // Held here, because the work goes on when the caller hangs up.
+        let _turn = turn;
+        Policy::compile(&policy).err().unwrap_or_default()
+    });
+    let problems = compiled.await.unwrap_or_else(|_| vec![Problem::uncompilable()]);
+    let findings = problems.into_iter().take(MAX_PROBLEMS).map(finding).collect();
+    Verdict { findings, ..Verdict::default() }
+}
+
+fn finding(Problem { field, message }: Problem) -> Finding {
+    let (rule, action) = (POLICY_INVALID.into(), Action::Deny);
+    Finding { rule, action, field, value: String::new(), message, remedy: "".into() }
+}

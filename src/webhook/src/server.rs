@@ -1,0 +1,140 @@
+//! The accept loop: TLS, limits on what a client can hold, and a graceful end.
+
+use std::convert::Infallible;
+use std::pin::pin;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
+
+use axum::Router;
+use axum::http::{HeaderValue, Request, Version, header};
+use axum::response::Response;
+use hyper::body::Incoming;
+use hyper::service::service_fn;
+use hyper_util::rt::{TokioExecutor, TokioIo};
+use hyper_util::server::conn::auto;
+use tokio::io::{AsyncRead, AsyncWrite};
+use tokio::net::{TcpListener, TcpStream};
+use tokio::sync::Semaphore;
+use tokio::time::{sleep, timeout};
+use tokio_util::sync::CancellationToken;
+use tokio_util::task::TaskTracker;
+use tower::ServiceExt;
+
+use crate::tls::Tls;
+
+const MAX_CONNECTIONS: usize = 1024;
+const MAX_STREAMS: u32 = 256;
+const HANDSHAKE_TIMEOUT: Duration = Duration::from_secs(5);
+const FIRST_REQUEST_TIMEOUT: Duration = Duration::from_secs(10);
+/// Longer than the API server's 90 s, so that it closes first and never writes to a dead connection.
+const IDLE_TIMEOUT: Duration = Duration::from_secs(100);
+/// For requests in flight when a connection is asked to close.
+const FINISH_TIMEOUT: Duration = Duration::from_secs(15);
+const ACCEPT_RETRY: Duration = Duration::from_millis(100);
+
+/// Serves `router` until `delay` after `draining`, and then until what is in flight has been
+/// answered. The API server keeps calling until it has seen the endpoint go.
+pub async fn serve(
+    listener: TcpListener,
+    tls: Option<Arc<Tls>>,
+    router: Router,
+    draining: CancellationToken,
+    delay: Duration,
+) {
+    let stop = CancellationToken::new();
+    let site = Arc::new(Site { router, draining: draining.clone(), stop: stop.clone() });
+    tokio::join!(accept_until_stopped(listener, tls, site), async {
+        draining.cancelled().await;
+        sleep(delay).await;
+        stop.cancel();
+    });
+}
+
+/// What every connection shares.
+struct Site {
+    router: Router,
+    draining: CancellationToken,
+    stop: CancellationToken,
+}
+
+impl Site {
+    /// A pooled connection outlives its endpoint, and closing it unannounced can lose a request that
+    /// is on its way. So each reply while draining is its connection's last. HTTP/2 has GOAWAY.
+    async fn answer(self: Arc<Self>, request: Request<Incoming>) -> Result<Response, Infallible> {
+        let version = request.version();
+        let mut response = self.router.clone().oneshot(request).await?;
+        if version < Version::HTTP_2 && self.draining.is_cancelled() {
+            response.headers_mut().insert(header::CONNECTION, HeaderValue::from_static("close"));
+        }
+        Ok(response)
+    }
+}
+
+async fn accept_until_stopped(listener: TcpListener, tls: Option<Arc<Tls>>, site: Arc<Site>) {
+    let (slots, connections) = (Arc::new(Semaphore::new(MAX_CONNECTIONS)), TaskTracker::new());
+    let accept = || async { (Arc::clone(&slots).acquire_owned().await, listener.accept().await) };
+    while let Some((slot, accepted)) = site.stop.run_until_cancelled(accept()).await {
+        match accepted {
+            Ok((stream, _)) => {
+                let served = connection(stream, tls.clone(), Arc::clone(&site));
+                connections.spawn(async move {
+                    served.await;
+                    drop(slot);
+                });
+            }
+            // Usually no file descriptors are left, which passes.
+            Err(error) => {
+                tracing::warn!(%error, "cannot accept a connection");
+                sleep(ACCEPT_RETRY).await;
+            }
+        }
+    }
+    drop(listener);
+    connections.close();
+    connections.wait().await;
+}
+
+async fn connection(stream: TcpStream, tls: Option<Arc<Tls>>, site: Arc<Site>) {
+    stream.set_nodelay(true).ok();
+    let Some(tls) = tls else { return http(stream, site).await };
+    match timeout(HANDSHAKE_TIMEOUT, tls.acceptor().accept(stream)).await {
+        Ok(Ok(stream)) => http(stream, site).await,
+        // A port probe connects and leaves.
+        Ok(Err(error)) if error.kind() == std::io::ErrorKind::UnexpectedEof => {}
+        Ok(Err(error)) => {
+            tls.record_failed_handshake();
+            tracing::info!(%error, "TLS handshake failed");
+        }
+        Err(_) => tracing::debug!("TLS handshake timed out"),
+    }
+}
+
+async fn http(stream: impl AsyncRead + AsyncWrite + Unpin + Send + 'static, site: Arc<Site>) {
+    let used = Arc::new(AtomicBool::new(false));
+    let service = service_fn({
+        let (used, site) = (Arc::clone(&used), Arc::clone(&site));
+        move |request| {
+            used.store(true, Ordering::Relaxed);
+            Arc::clone(&site).answer(request)
+        }
+    });
+    let mut builder = auto::Builder::new(TokioExecutor::new());
+    builder.http2().max_concurrent_streams(MAX_STREAMS);
+    let mut connection = pin!(builder.serve_connection(TokioIo::new(stream), service));
+    let idle = async {
+        sleep(FIRST_REQUEST_TIMEOUT).await;
+        while used.swap(false, Ordering::Relaxed) {
+            sleep(IDLE_TIMEOUT).await;
+        }
+    };
+    tokio::select! {
+        biased;
+        _ = connection.as_mut() => {}
+        () = idle => {}
+        () = site.stop.cancelled() => {
+            connection.as_mut().graceful_shutdown();
+            timeout(FINISH_TIMEOUT, connection).await.ok();
+        }
+    }
+}

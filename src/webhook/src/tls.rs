@@ -1,0 +1,213 @@
+//! The serving certificate, replaced while running when its files change.
+
+use std::io;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use arc_swap::ArcSwap;
+use prometheus_client::metrics::counter::Counter;
+use prometheus_client::metrics::gauge::Gauge;
+use prometheus_client::registry::Registry;
+use rustls::pki_types::pem::PemObject;
+use rustls::pki_types::{CertificateDer, PrivateKeyDer};
+use rustls::server::{VerifierBuilderError, WebPkiClientVerifier};
+use rustls::{InconsistentKeys, RootCertStore, ServerConfig};
+use tokio_rustls::TlsAcceptor;
+
+/// A Secret mount swaps a symlink, which a file watcher misses, so the contents are polled.
+const POLL_INTERVAL: Duration = Duration::from_secs(1);
+/// cert-manager and service-ca renew well before this.
+const REMIND_WITHIN_SECONDS: i64 = 21 * 24 * 60 * 60;
+const REMINDER_INTERVAL: Duration = Duration::from_secs(60 * 60);
+
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error("cannot read {}: {cause}", .path.display())]
+    Read { path: PathBuf, cause: io::Error },
+    // The parser's own message may quote a line of the key.
+    #[error("the --tls-key file holds no valid PEM private key")]
+    Key,
+    #[error("the --tls-key file is encrypted; decrypt it with `openssl pkey`")]
+    EncryptedKey,
+    #[error("the {0} file holds no valid PEM certificate")]
+    Certificate(&'static str),
+    #[error("the --tls-key file is not the key of the first certificate in the --tls-cert file")]
+    NotAPair,
+    #[error("the --tls-cert and --tls-key files are unusable: {0}")]
+    Unusable(rustls::Error),
+    #[error("the --tls-client-ca file is unusable: {0}")]
+    ClientCa(VerifierBuilderError),
+}
+
+impl From<rustls::Error> for Error {
+    fn from(error: rustls::Error) -> Self {
+        match error {
+            rustls::Error::InconsistentKeys(InconsistentKeys::KeyMismatch) => Self::NotAPair,
+            other => Self::Unusable(other),
+        }
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct Files {
+    pub certificate: PathBuf,
+    pub key: PathBuf,
+    /// When given, clients must show a certificate that this CA signed.
+    pub client_ca: Option<PathBuf>,
+}
+
+#[derive(PartialEq, Eq)]
+pub struct Pem {
+    pub certificate: Vec<u8>,
+    pub key: Vec<u8>,
+    pub client_ca: Option<Vec<u8>>,
+}
+
+impl Files {
+    pub async fn read(&self) -> Result<Pem, Error> {
+        let client_ca = match &self.client_ca {
+            Some(path) => Some(read(path).await?),
+            None => None,
+        };
+        Ok(Pem {
+            certificate: read(&self.certificate).await?,
+            key: read(&self.key).await?,
+            client_ca,
+        })
+    }
+}
+
+async fn read(path: &Path) -> Result<Vec<u8>, Error> {
+    let bytes = tokio::fs::read(path)
+        .await
+        .map_err(|cause| Error::Read { path: path.to_owned(), cause })?;
+    // A byte order mark hides the section that follows it, and joined files have several.
+    Ok(String::from_utf8_lossy(&bytes).replace('\u{feff}', "").into_bytes())
+}
+
+pub struct Tls {
+    config: ArcSwap<ServerConfig>,
+    expiry: Gauge,
+    reload_failing: Gauge,
+    failed_handshakes: Counter,
+}
+
+impl Tls {
+    pub fn new(pem: &Pem, registry: &mut Registry) -> Result<Arc<Self>, Error> {
+        let (config, expires) = configure(pem)?;
+        let (expiry, reload_failing, failed_handshakes) = Default::default();
+        let tls = Self {
+            config: ArcSwap::from_pointee(config),
+            expiry,
+            reload_failing,
+            failed_handshakes,
+        };
+        tls.expiry.set(expires);
+        registry.register(
+            "certificate_expiry_timestamp_seconds",
+            "When the serving certificate expires",
+            tls.expiry.clone(),
+        );
+        registry.register(
+            "certificate_reload_failing",
+            "1 while the certificate files are unusable",
+            tls.reload_failing.clone(),
+        );
+        registry.register(
+            "tls_handshake_errors",
+            "TLS handshakes that failed",
+            tls.failed_handshakes.clone(),
+        );
+        Ok(Arc::new(tls))
+    }
+
+    /// Follows `files` for ever. While they are broken, the last good certificate is served.
+    pub async fn follow(self: Arc<Self>, files: Files, mut serving: Pem) {
+        let mut next_reminder = Instant::now();
+        loop {
+            if self.seconds_left() < REMIND_WITHIN_SECONDS && next_reminder <= Instant::now() {
+                tracing::warn!(
+                    seconds_left = self.seconds_left(),
+                    "the serving certificate is near or past its expiry"
+                );
+                next_reminder = Instant::now() + REMINDER_INTERVAL;
+            }
+            tokio::time::sleep(POLL_INTERVAL).await;
+            match files.read().await.and_then(|pem| self.replace(&mut serving, pem)) {
+                Ok(()) => drop(self.reload_failing.set(0)),
+                Err(error) if self.reload_failing.set(1) == 0 => {
+                    tracing::error!(%error, "keeping the old certificate")
+                }
+                Err(_) => {}
+            }
+        }
+    }
+
+    fn replace(&self, serving: &mut Pem, pem: Pem) -> Result<(), Error> {
+        if pem != *serving {
+            let (config, expires) = configure(&pem)?;
+            self.config.store(Arc::new(config));
+            self.expiry.set(expires);
+            *serving = pem;
+            tracing::info!(expires, "certificate reloaded");
+        }
+        Ok(())
+    }
+
+    /// The API server refuses an expired certificate, and by default then admits everything.
+    pub fn has_expired(&self) -> bool {
+        self.seconds_left() <= 0
+    }
+
+    fn seconds_left(&self) -> i64 {
+        self.expiry.get().saturating_sub(jiff::Timestamp::now().as_second())
+    }
+
+    pub(crate) fn acceptor(&self) -> TlsAcceptor {
+        self.config.load_full().into()
+    }
+
+    pub(crate) fn record_failed_handshake(&self) {
+        self.failed_handshakes.inc();
+    }
+}
+
+/// The configuration, and the earliest expiry in its chain.
+fn configure(pem: &Pem) -> Result<(ServerConfig, i64), Error> {
+    let chain = certificates(&pem.certificate, "--tls-cert")?;
+    // Only the first: a stale CA further down may be one that no client needs.
+    let leaf = chain.first().and_then(|der| x509_parser::parse_x509_certificate(der).ok());
+    let expires = leaf.ok_or(Error::Certificate("--tls-cert"))?.1.validity().not_after.timestamp();
+    let key = private_key(&pem.key)?;
+    let provider = Arc::new(rustls::crypto::aws_lc_rs::default_provider());
+    let verifier = match &pem.client_ca {
+        None => WebPkiClientVerifier::no_client_auth(),
+        Some(client_ca) => {
+            let mut roots = RootCertStore::empty();
+            roots.add_parsable_certificates(certificates(client_ca, "--tls-client-ca")?);
+            WebPkiClientVerifier::builder_with_provider(Arc::new(roots), Arc::clone(&provider))
+                .build()
+                .map_err(Error::ClientCa)?
+        }
+    };
+    let builder =
+        ServerConfig::builder_with_provider(provider).with_safe_default_protocol_versions()?;
+    let mut config = builder.with_client_cert_verifier(verifier).with_single_cert(chain, key)?;
+    config.alpn_protocols = vec![b"h2".to_vec(), b"http/1.1".to_vec()];
+    Ok((config, expires))
+}
+
+fn private_key(pem: &[u8]) -> Result<PrivateKeyDer<'static>, Error> {
+    PrivateKeyDer::from_pem_slice(pem).map_err(|_| {
+        let text = String::from_utf8_lossy(pem);
+        let encrypted =
+            ["BEGIN ENCRYPTED", "Proc-Type: 4,ENCRYPTED"].iter().any(|mark| text.contains(mark));
+        if encrypted { Error::EncryptedKey } else { Error::Key }
+    })
+}
+
+fn certificates(pem: &[u8], flag: &'static str) -> Result<Vec<CertificateDer<'static>>, Error> {
+    let all: Option<Vec<_>> = CertificateDer::pem_slice_iter(pem).map(Result::ok).collect();
+    all.filter(|all| !all.is_empty()).ok_or(Error::Certificate(flag))
+}
