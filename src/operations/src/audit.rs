@@ -1,0 +1,21 @@
+//! What the findings on a stored object mean, to the reconciler and to `check` alike. Pure.
+
+use machineguard_engine::Verdict;
+use machineguard_model::Finding;
+use machineguard_model::facts::Cause;
+
+/// Whether the finding only says that something could not be checked.
+pub fn is_gap(finding: &Finding) -> bool {
+    let rule = machineguard_rules::find(&finding.rule);
+    rule.is_some_and(|rule| matches!(rule.check, machineguard_rules::Check::Engine))
+}
+
+/// Whether every check was made that these credentials are meant to allow.
+pub fn is_complete(verdict: &Verdict) -> bool {
+    verdict.gaps.iter().all(|gap| gap.unknown.cause == Cause::NotPermitted)
+}
+
+/// Whatever its action, and whether it was found on a Machine or on its set.
+pub fn is_among(finding: &Finding, others: &[Finding]) -> bool {
+    others.iter().any(|other| other.rule == finding.rule && other.value == finding.value)
+}

@@ -1,0 +1,241 @@
+//! From a Machine and the evidence to causes, in the order in which the controller meets them. Pure.
+
+use std::fmt;
+
+use machineguard_model::names::SKIP_DRAIN_ANNOTATION;
+use machineguard_model::object::{Condition, Hook};
+use machineguard_model::text::{listed, one_line, quoted};
+use machineguard_model::{Object, names};
+use serde::Serialize;
+
+use super::Stage;
+use super::evidence::Evidence;
+
+/// One thing that holds a Machine. The message has no clock time, so it is the same at every look.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+pub struct Cause {
+    pub id: &'static str,
+    pub message: String,
+}
+
+impl fmt::Display for Cause {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "[{}] {}", self.id, self.message)
+    }
+}
+
+#[derive(Default)]
+struct Causes(Vec<Cause>);
+
+pub(super) fn of(machine: &Object, evidence: &Evidence) -> Vec<Cause> {
+    let mut causes = Causes::default();
+    if machine.is_paused() {
+        causes.add(
+            "paused",
+            "Cluster API has this Machine, so the machine controller leaves it alone.",
+        );
+        return causes.0;
+    }
+    let stage = Stage::of(machine);
+    if stage.is_some() {
+        causes.controller(machine);
+    }
+    if stage == Some(Stage::Deleting) {
+        causes.deletion(machine, evidence);
+    } else {
+        causes.launch(machine, evidence);
+    }
+    if causes.0.is_empty() {
+        causes.by_elimination(machine, evidence);
+    }
+    if let Some(Err(unknown)) = &evidence.instance {
+        causes.add("not-checked", format!("The instance could not be looked up: {unknown}."));
+    }
+    causes.0
+}
+
+pub(super) fn node_to_drain(machine: &Object) -> Option<&str> {
+    let due = machine.is_deleting()
+        && !machine.metadata.annotations.contains_key(SKIP_DRAIN_ANNOTATION)
+        && !machine.status.conditions.iter().any(|c| c.kind == "Drained" && c.status == "True");
+    machine.status.node_ref.as_ref().filter(|_| due).map(|node| node.name.as_str())
+}
+
+/// The messages of the conditions of type `kind` that have `status`.
+fn complaints<'a>(
+    conditions: &'a [Condition],
+    kind: &'a str,
+    status: &'a str,
+) -> impl Iterator<Item = &'a str> {
+    let matching = conditions.iter().filter(move |c| c.kind == kind && c.status == status);
+    matching.map(|condition| condition.message.as_str()).filter(|message| !message.is_empty())
+}
+
+impl Causes {
+    fn add(&mut self, id: &'static str, message: impl AsRef<str>) {
+        self.0.push(Cause { id, message: one_line(message.as_ref()).into_owned() });
+    }
+
+    /// What stops the controller before it creates or deletes anything.
+    fn controller(&mut self, machine: &Object) {
+        if machine.cluster_label().is_none_or(str::is_empty) {
+            let label = names::CLUSTER_LABEL;
+            self.add(
+                "no-cluster-label",
+                format!("The controller refuses a Machine without the label {label}."),
+            );
+        }
+        for message in complaints(&machine.status.conditions, "InstanceExists", "Unknown") {
+            self.add(
+                "cloud-error",
+                format!("The controller cannot look for the instance: {message}"),
+            );
+        }
+    }
+
+    fn launch(&mut self, machine: &Object, evidence: &Evidence) {
+        let status = &machine.status;
+        if !status.error_message.is_empty() {
+            self.add("cloud-error", format!("The controller gave up: {}", status.error_message));
+        }
+        for message in complaints(&status.provider_status.conditions, "MachineCreation", "False") {
+            if !status.error_message.contains(message) {
+                self.add("cloud-error", format!("The launch failed: {message}"));
+            }
+        }
+        for fault in &evidence.faults {
+            self.add("spec-fault", fault.to_string());
+        }
+        if let (Some(id), Some(Ok(false))) = (machine.instance_id(), &evidence.instance) {
+            let id = quoted(id);
+            self.add("instance-gone", format!("Instance {id} is terminated or gone, and is never launched again. Replace the Machine."));
+        }
+    }
+
+    fn deletion(&mut self, machine: &Object, evidence: &Evidence) {
+        let hooks = &machine.machine.lifecycle_hooks;
+        if node_to_drain(machine).is_some() {
+            self.hooks("preDrain", &hooks.pre_drain);
+            self.drain(machine, evidence);
+        }
+        self.hooks("preTerminate", &hooks.pre_terminate);
+        if machine.metadata.annotations.is_empty() {
+            let key = names::GUARDED_KEY;
+            self.add("no-annotations", format!("A Machine with no annotations can crash an unpatched controller. Add any, such as {key}=true."));
+        }
+        for finalizer in
+            machine.metadata.finalizers.iter().filter(|f| *f != names::MACHINE_FINALIZER)
+        {
+            let finalizer = quoted(finalizer);
+            self.add(
+                "finalizer",
+                format!("Finalizer {finalizer} waits for the controller that added it."),
+            );
+        }
+    }
+
+    fn hooks(&mut self, kind: &str, hooks: &[Hook]) {
+        for hook in hooks {
+            let (name, owner) = (quoted(&hook.name), quoted(&hook.owner));
+            self.add(
+                "hook",
+                format!("The {kind} hook {name} waits for {owner} to remove it, with no time-out."),
+            );
+        }
+    }
+
+    fn drain(&mut self, machine: &Object, evidence: &Evidence) {
+        let before = self.0.len();
+        match &evidence.drain {
+            Some(Ok(obstacles)) => {
+                for (budget, pods) in &obstacles.budgets {
+                    let pods = listed(pods);
+                    self.add("disruption-budget", format!("PodDisruptionBudget {budget} allows no eviction of {pods}. Add a replica elsewhere, relax the budget, or skip the drain with the annotation {SKIP_DRAIN_ANNOTATION}."));
+                }
+                if !obstacles.terminating.is_empty() {
+                    let pods = listed(&obstacles.terminating);
+                    self.add("pods-terminating", format!("The drain waits for {pods} to end."));
+                }
+            }
+            Some(Err(reason)) => {
+                self.add(
+                    "not-checked",
+                    format!("Pods and their budgets could not be read: {reason}."),
+                );
+            }
+            None => {}
+        }
+        if self.0.len() == before || matches!(evidence.drain, Some(Err(_))) {
+            for message in complaints(&machine.status.conditions, "Drained", "False") {
+                self.add("drain-error", format!("The drain fails: {message}"));
+            }
+        }
+    }
+
+    /// With nothing else in the way, whose turn it is.
+    fn by_elimination(&mut self, machine: &Object, evidence: &Evidence) {
+        let id = quoted(machine.instance_id().unwrap_or_default());
+        let (cause, message) = match (Stage::of(machine), &evidence.instance) {
+            (None, _) => return,
+            (Some(Stage::Failed), _) => ("failed", "Failed is final. Replace the Machine.".to_owned()),
+            (Some(Stage::Provisioning), Some(Ok(true))) => ("no-node", format!("Instance {id} exists, but no Node has joined. Look for pending certificate requests, and read the instance's console.")),
+            (Some(Stage::Deleting), Some(Ok(true))) => ("controller", format!("The machine controller has yet to delete instance {id}. Check that it runs, and read its log.")),
+            (Some(Stage::Deleting), Some(Ok(false))) => ("instance-gone", format!("Instance {id} is terminated or gone, but the machine controller has not removed its finalizer. Check that it runs, and read its log.")),
+            (Some(_), _) => ("controller", "Nothing else is in the way, so it is the machine controller's turn. Check that it runs, and read its log.".to_owned()),
+        };
+        self.add(cause, message);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use machineguard_model::facts::{self, Unknown};
+    use machineguard_model::{ClusterInfo, Kind};
+    use serde_json::{Value, json};
+
+    use super::*;
+
+    fn ids(
+        deleting: bool,
+        spec: Value,
+        status: Value,
+        instance: Option<Result<bool, Unknown>>,
+    ) -> Vec<&'static str> {
+        let metadata = json!({
+            "labels": {names::CLUSTER_LABEL: "demo"},
+            "annotations": {names::GUARDED_KEY: "true"},
+            "finalizers": [names::MACHINE_FINALIZER],
+            "deletionTimestamp": deleting.then_some("2024-01-01T00:00:00Z"),
+        });
+        let raw = json!({"metadata": metadata, "spec": spec, "status": status});
+        let machine = Object::new(Kind::Machine, raw, "demo", &ClusterInfo::default());
+        of(&machine, &Evidence { instance, ..Evidence::default() })
+            .iter()
+            .map(|cause| cause.id)
+            .collect()
+    }
+
+    #[test]
+    fn only_a_clear_absence_is_a_lost_instance() {
+        let with =
+            |instance| ids(false, json!({"providerID": "aws:///a/i-1"}), json!({}), Some(instance));
+        assert_eq!(with(Ok(false)), ["instance-gone"]);
+        assert_eq!(with(Ok(true)), ["no-node"]);
+        assert_eq!(
+            with(Err(Unknown::new(facts::Cause::Throttled, "slow down"))),
+            ["controller", "not-checked"]
+        );
+    }
+
+    #[test]
+    fn a_pre_drain_hook_holds_only_a_machine_with_a_node() {
+        let spec = json!({"lifecycleHooks": {"preDrain": [{"name": "backup", "owner": "dba"}]}});
+        assert_eq!(ids(true, spec.clone(), json!({"nodeRef": {"name": "a"}}), None), ["hook"]);
+        assert_eq!(ids(true, spec, json!({}), None), ["controller"]);
+    }
+
+    #[test]
+    fn nothing_holds_a_running_machine() {
+        assert!(ids(false, json!({}), json!({"phase": "Running"}), Some(Ok(true))).is_empty());
+    }
+}

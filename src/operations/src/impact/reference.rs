@@ -1,0 +1,179 @@
+//! Whether one field of a spec refers to the target. Pure.
+
+use machineguard_model::Platform;
+use machineguard_model::facts::Unknown;
+use machineguard_model::openstack::same_name;
+
+use super::{Category, Target};
+
+/// Something in the cloud, or as much as a spec says of it: either part may be missing.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub(super) struct Identity {
+    pub ids: Vec<String>,
+    pub names: Vec<String>,
+}
+
+impl Identity {
+    /// An empty text says nothing.
+    pub fn new<'a>(id: &str, names: impl IntoIterator<Item = &'a str>) -> Self {
+        let names = names.into_iter().filter(|name| !name.is_empty()).map(str::to_owned).collect();
+        Self { ids: Vec::from_iter((!id.is_empty()).then(|| id.to_owned())), names }
+    }
+
+    /// Regardless of case, as most of OpenStack has it. Elsewhere that errs towards "in use".
+    pub fn is(&self, name_or_id: &str) -> bool {
+        self.labels().any(|label| same_name(label, name_or_id))
+    }
+
+    fn labels(&self) -> impl Iterator<Item = &String> {
+        self.ids.iter().chain(&self.names)
+    }
+}
+
+pub(super) fn identities(records: impl IntoIterator<Item: Into<Identity>>) -> Vec<Identity> {
+    records.into_iter().map(Into::into).collect()
+}
+
+/// What the cloud has by the target's name or id. `None` where that was not looked up.
+pub(super) type Existing = Option<Vec<Identity>>;
+
+pub(super) struct Reference {
+    /// Relative to the providerSpec.
+    pub field: String,
+    pub written: Identity,
+    /// What the provider's look-up finds today. Empty for a field that is only ever a name.
+    pub found: Result<Vec<Identity>, Unknown>,
+    /// Whether the provider launches even if this finds nothing.
+    pub optional: bool,
+}
+
+#[derive(Debug, PartialEq, Eq)]
+pub(super) enum Relation {
+    Depends { dispensable: bool },
+    Unrelated,
+    Undetermined(String),
+}
+
+impl Reference {
+    pub fn new(
+        field: impl Into<String>,
+        written: Identity,
+        found: Result<Vec<Identity>, Unknown>,
+    ) -> Self {
+        Self { field: field.into(), written, found, optional: false }
+    }
+
+    /// A name that needs no look-up. Nothing if it is empty.
+    pub fn plain(field: &str, name: &str) -> Option<Self> {
+        (!name.is_empty()).then(|| Self::new(field, Identity::new("", [name]), Ok(Vec::new())))
+    }
+
+    pub fn relation(
+        &self,
+        target: Target<'_>,
+        platform: Platform,
+        existing: &Result<Existing, Unknown>,
+    ) -> Relation {
+        let is_target = |thing: &Identity| thing.is(target.name_or_id);
+        let found = self.found.as_deref().unwrap_or_default();
+        let depends = Relation::Depends {
+            dispensable: self.optional || found.len() > 1 && !found.iter().all(is_target),
+        };
+        if is_target(&self.written) || found.iter().any(is_target) {
+            return depends;
+        }
+        if (platform, target.category) == (Platform::Aws, Category::Network)
+            && !looks_like_id(target, platform)
+        {
+            return Relation::Undetermined("a VPC is known here only by its id".to_owned());
+        }
+        // What is left is a field that finds nothing, or a cloud that did not answer.
+        let existing = match (&self.found, existing) {
+            (Ok(_), _) if !found.is_empty() => return Relation::Unrelated,
+            (Err(unknown), _) | (_, Err(unknown)) => {
+                return Relation::Undetermined(unknown.to_string());
+            }
+            (_, Ok(existing)) => existing.as_deref().unwrap_or_default(),
+        };
+        if existing.iter().flat_map(Identity::labels).any(|label| self.written.is(label)) {
+            return depends;
+        }
+        let comparable = if looks_like_id(target, platform) {
+            !self.written.ids.is_empty()
+        } else {
+            !self.written.names.is_empty()
+        };
+        if comparable || !existing.is_empty() {
+            return Relation::Unrelated;
+        }
+        Relation::Undetermined(
+            "neither this nor what you asked about is found any more, so they may be the same"
+                .to_owned(),
+        )
+    }
+}
+
+pub(super) fn looks_like_id(target: Target<'_>, platform: Platform) -> bool {
+    let text = target.name_or_id;
+    let hex = |part: &str| part.bytes().all(|byte| byte.is_ascii_hexdigit());
+    let uuid = text.split('-').map(str::len).eq([8, 4, 4, 4, 12]) && text.split('-').all(hex);
+    match (platform, target.category) {
+        (Platform::Aws, _) => text.split_once('-').is_some_and(|(prefix, number)| {
+            ["ami", "subnet", "vpc", "sg", "key"].contains(&prefix)
+                && matches!(number.len(), 8 | 17)
+                && hex(number)
+        }),
+        (Platform::OpenStack, Category::KeyPair) => false,
+        (Platform::OpenStack, Category::Flavor) => uuid || text.parse::<u64>().is_ok(),
+        (Platform::OpenStack, _) => uuid,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use machineguard_model::facts::Cause;
+
+    use super::*;
+
+    const ID: &str = "0a0a0a0a-0000-4000-8000-000000000001";
+    const DEPENDS: Relation = Relation::Depends { dispensable: false };
+
+    fn image() -> Identity {
+        Identity::new(ID, ["rhcos"])
+    }
+
+    /// Of a field that names `rhcos`.
+    fn relation(
+        asked: &str,
+        found: Result<Vec<Identity>, Unknown>,
+        existing: Vec<Identity>,
+    ) -> Relation {
+        let target = Target { category: Category::Image, name_or_id: asked };
+        let reference = Reference::new("image", Identity::new("", ["rhcos"]), found);
+        reference.relation(target, Platform::OpenStack, &Ok(Some(existing)))
+    }
+
+    #[test]
+    fn an_id_is_followed_to_the_name_but_not_to_a_namesake() {
+        assert_eq!(relation(ID, Ok(vec![image()]), vec![image()]), DEPENDS);
+        assert_eq!(relation(ID, Ok(vec![]), vec![image()]), DEPENDS, "hidden");
+        let namesake = Identity::new("other", ["rhcos"]);
+        assert_eq!(relation(ID, Ok(vec![namesake.clone()]), vec![image()]), Relation::Unrelated);
+        let both = relation(ID, Ok(vec![image(), namesake]), vec![image()]);
+        assert_eq!(both, Relation::Depends { dispensable: true });
+    }
+
+    #[test]
+    fn what_is_gone_is_known_by_what_the_spec_calls_it() {
+        assert_eq!(relation("rhcos", Ok(vec![]), vec![]), DEPENDS);
+        assert_eq!(relation("fedora", Ok(vec![]), vec![]), Relation::Unrelated);
+        assert!(matches!(relation(ID, Ok(vec![]), vec![]), Relation::Undetermined(_)));
+    }
+
+    #[test]
+    fn a_failed_look_up_is_never_unrelated() {
+        let failed = || Err(Unknown::new(Cause::Timeout, "no answer"));
+        assert_eq!(relation(ID, failed(), vec![]), Relation::Undetermined("no answer".into()));
+        assert_eq!(relation("rhcos", failed(), vec![]), DEPENDS);
+    }
+}

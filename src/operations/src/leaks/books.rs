@@ -1,0 +1,118 @@
+//! Reading what the cluster holds: its objects, their accounts, and the ledger.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use k8s_openapi::api::core::v1::{Node, PersistentVolume};
+use kube::api::{ApiResource, DynamicObject};
+use kube::{Api, Client};
+use machineguard_cluster::resources;
+use machineguard_model::{Account, ClusterInfo, Kind, Object};
+use serde_json::Value;
+
+use super::listing::{Served, each, failed, list_anywhere};
+use super::{Error, Ledger};
+
+/// Group, kind, and how messages call it.
+const CLUSTER_API_KINDS: [(&str, &str, &str); 3] = [
+    ("cluster.x-k8s.io", "Machine", "Cluster API Machine"),
+    ("infrastructure.cluster.x-k8s.io", "AWSMachine", "AWSMachine"),
+    ("infrastructure.cluster.x-k8s.io", "OpenStackMachine", "OpenStackMachine"),
+];
+
+#[async_trait]
+pub trait Books: Send + Sync {
+    /// As of now, never from a cache.
+    async fn ledger(&self) -> Result<Ledger, Error>;
+}
+
+pub struct ClusterBooks<'a> {
+    pub client: &'a Client,
+    pub namespaces: &'a [String],
+}
+
+impl ClusterBooks<'_> {
+    /// Every account that a spec launches in, with an object that names it.
+    pub(super) async fn accounts(
+        &self,
+        cluster: &ClusterInfo,
+    ) -> Result<BTreeMap<Arc<Account>, String>, Error> {
+        let mut accounts = BTreeMap::new();
+        self.each_object(cluster, |object| {
+            for launch in &object.launches {
+                let name = || format!("{} {}", object.kind.as_str(), object.name());
+                accounts.entry(Arc::clone(&launch.account)).or_insert_with(name);
+            }
+        })
+        .await?;
+        Ok(accounts)
+    }
+
+    /// Every Machine, MachineSet and ControlPlaneMachineSet.
+    pub async fn objects(&self, cluster: &ClusterInfo) -> Result<Vec<Object>, Error> {
+        let mut objects = Vec::new();
+        self.each_object(cluster, |object| objects.push(object)).await?;
+        Ok(objects)
+    }
+
+    async fn each_object(
+        &self,
+        cluster: &ClusterInfo,
+        mut take: impl FnMut(Object),
+    ) -> Result<(), Error> {
+        for kind in Kind::ALL {
+            for namespace in self.namespaces {
+                let api = resources::machine_api(self.client, kind, namespace);
+                let read = |stored| {
+                    take(resources::to_object(kind, stored, cluster));
+                    Ok(())
+                };
+                each(api, kind.plural(), read).await?;
+            }
+        }
+        Ok(())
+    }
+
+    async fn each_built_in(
+        &self,
+        resource: ApiResource,
+        what: &'static str,
+        mut take: impl FnMut(&Value),
+    ) -> Result<(), Error> {
+        let api = Api::all_with(self.client.clone(), &resource);
+        match each(api, what, |stored| json(stored).map(|stored| take(&stored))).await? {
+            Served::Yes => Ok(()),
+            Served::No => Err(failed(what, "the API server answered 404")),
+        }
+    }
+}
+
+#[async_trait]
+impl Books for ClusterBooks<'_> {
+    async fn ledger(&self) -> Result<Ledger, Error> {
+        let mut ledger = Ledger::default();
+        // In every namespace: a Machine that is not ours to guard still has its instance.
+        let everywhere =
+            Api::all_with(self.client.clone(), &resources::machine_resource(Kind::Machine));
+        each(everywhere, Kind::Machine.plural(), |machine| {
+            json(machine).map(|machine| ledger.add_machine(&machine))
+        })
+        .await?;
+        for (group, kind, called) in CLUSTER_API_KINDS {
+            for machine in list_anywhere(self.client, group, kind).await? {
+                ledger.add_cluster_api_machine(called, &json(machine)?);
+            }
+        }
+        let nodes = ApiResource::erase::<Node>(&());
+        self.each_built_in(nodes, "nodes", |node| ledger.add_node(node)).await?;
+        let volumes = ApiResource::erase::<PersistentVolume>(&());
+        let add_volume = |volume: &Value| ledger.add_persistent_volume(volume);
+        self.each_built_in(volumes, "persistentvolumes", add_volume).await?;
+        Ok(ledger)
+    }
+}
+
+fn json(object: DynamicObject) -> Result<Value, Error> {
+    serde_json::to_value(object).map_err(|error| failed("the cluster's objects", error))
+}

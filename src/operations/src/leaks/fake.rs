@@ -1,0 +1,168 @@
+//! A cloud and a cluster in memory, for tests.
+
+use std::collections::VecDeque;
+use std::sync::{Arc, Mutex, MutexGuard};
+
+use async_trait::async_trait;
+use jiff::Timestamp;
+use machineguard_engine::{Cloud, Estate, Listing, Removal};
+use machineguard_model::facts::{Answer, Cause, Query, Unknown};
+use machineguard_model::names;
+use machineguard_model::resource::{Owner, Ownership, Purpose, Resource, ResourceKind};
+use serde_json::{Value, json};
+
+use super::{Books, Error, Grounds, Ledger, Site};
+
+pub fn owner() -> Owner {
+    Owner { infra_id: "demo".to_owned(), namespaces: Vec::new() }
+}
+
+/// Owned, unattached, named after its id, and made at the epoch.
+pub fn owned(kind: ResourceKind, id: &str) -> Resource {
+    Resource {
+        kind,
+        id: id.to_owned(),
+        name: id.to_owned(),
+        state: String::new(),
+        deleting: false,
+        created_at: Some(Timestamp::UNIX_EPOCH),
+        ownership: Ownership::Owned("tag".to_owned()),
+        purpose: Purpose::Machine,
+        protected: false,
+        attached_to: None,
+        groups: Vec::new(),
+    }
+}
+
+pub fn attached(kind: ResourceKind, id: &str, parent: &str) -> Resource {
+    Resource { attached_to: Some(parent.to_owned()), ..owned(kind, id) }
+}
+
+pub fn machine(name: &str, provider_id: &str) -> Value {
+    json!({
+        "metadata": {"namespace": "ns", "name": name, "labels": {names::CLUSTER_LABEL: "demo"}},
+        "spec": {"providerID": provider_id},
+    })
+}
+
+type Event = Box<dyn FnOnce(&mut State) + Send>;
+
+#[derive(Default)]
+pub struct State {
+    pub resources: Vec<Resource>,
+    /// Kinds that the credentials may not list.
+    pub unlisted: Vec<ResourceKind>,
+    pub ledger: Ledger,
+    /// Every request, such as `survey` or `remove i-1`.
+    pub calls: Vec<String>,
+    /// Requests that fail, each entry once.
+    pub faults: Vec<(&'static str, Cause)>,
+    /// Changes to the world, each made just before its request, in this order.
+    pub before: VecDeque<(&'static str, Event)>,
+    pub removed: Vec<String>,
+}
+
+#[derive(Default)]
+pub struct World(Mutex<State>);
+
+impl World {
+    pub fn new(resources: Vec<Resource>, ledger: Ledger) -> Arc<Self> {
+        Arc::new(Self(Mutex::new(State { resources, ledger, ..State::default() })))
+    }
+
+    pub fn state(&self) -> MutexGuard<'_, State> {
+        self.0.lock().unwrap()
+    }
+
+    pub fn before(&self, call: &'static str, event: impl FnOnce(&mut State) + Send + 'static) {
+        self.state().before.push_back((call, Box::new(event)));
+    }
+
+    pub fn grounds(self: &Arc<Self>) -> Grounds {
+        Grounds { owner: owner(), sites: vec![Site(self.clone())] }
+    }
+
+    fn call(&self, call: String) -> Result<MutexGuard<'_, State>, Unknown> {
+        let mut state = self.state();
+        if let Some((_, event)) = state.before.pop_front_if(|(at, _)| *at == call) {
+            event(&mut state);
+        }
+        let fault = state.faults.iter().position(|(at, _)| *at == call);
+        state.calls.push(call);
+        match fault {
+            Some(index) => Err(Unknown::new(state.faults.remove(index).1, "refused")),
+            None => Ok(state),
+        }
+    }
+}
+
+#[async_trait]
+impl Books for World {
+    async fn ledger(&self) -> Result<Ledger, Error> {
+        let failed = |error: Unknown| Error::Cluster { what: "nodes", reason: error.to_string() };
+        Ok(self.call("ledger".to_owned()).map_err(failed)?.ledger.clone())
+    }
+}
+
+#[async_trait]
+impl Cloud for World {
+    async fn answer(&self, _: &Query) -> Result<Answer, Unknown> {
+        Err(Unknown::new(Cause::NotCovered, "only an estate"))
+    }
+
+    fn place(&self) -> String {
+        "region test".to_owned()
+    }
+
+    fn estate(&self) -> Option<&dyn Estate> {
+        Some(self)
+    }
+}
+
+#[async_trait]
+impl Estate for World {
+    async fn survey(&self, _: &Owner) -> Result<Listing, Unknown> {
+        let state = self.call("survey".to_owned())?;
+        let listed = state.resources.iter().filter(|found| !state.unlisted.contains(&found.kind));
+        let refused = |kind: &ResourceKind| (*kind, Unknown::new(Cause::NotPermitted, "refused"));
+        Ok(Listing {
+            resources: listed.cloned().collect(),
+            unlisted: state.unlisted.iter().map(refused).collect(),
+        })
+    }
+
+    async fn look(
+        &self,
+        _: &Owner,
+        _: ResourceKind,
+        id: &str,
+    ) -> Result<Option<Resource>, Unknown> {
+        Ok(self.call(format!("look {id}"))?.resources.iter().find(|found| found.id == id).cloned())
+    }
+
+    async fn remove(&self, kind: ResourceKind, id: &str) -> Result<Removal, Unknown> {
+        let mut state = self.call(format!("remove {id}"))?;
+        let hangs_on = |other: &Resource| other.attached_to.as_deref() == Some(id);
+        let holds = |other: &Resource| {
+            (other.id != id && other.groups.iter().any(|group| group == id))
+                || (kind == ResourceKind::Interface && hangs_on(other))
+        };
+        if state.resources.iter().any(holds) {
+            return Ok(Removal::InUse("DependencyViolation".to_owned()));
+        }
+        state.resources.retain(|found| found.id != id);
+        for part in state.resources.iter_mut().filter(|other| hangs_on(other)) {
+            part.attached_to = None;
+        }
+        state.removed.push(id.to_owned());
+        Ok(Removal::Accepted)
+    }
+
+    async fn revoke_references(&self, group: &str, others: &[String]) -> Result<(), Unknown> {
+        let mut state = self.call(format!("revoke {group}"))?;
+        for found in state.resources.iter_mut().filter(|found| found.id == group) {
+            found.groups.retain(|id| !others.contains(id));
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,66 @@
+//! Which resources nothing accounts for. Pure.
+
+use std::time::Duration;
+
+use jiff::Timestamp;
+use machineguard_model::resource::{Purpose, Resource, ResourceKind};
+
+use super::{Ledger, Survey};
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Leak {
+    pub resource: Resource,
+    pub evidence: String,
+    /// The latest creation of it or of what it is attached to: a young instance's parts are young.
+    pub since: Option<Timestamp>,
+}
+
+impl Leak {
+    pub fn age(&self, now: Timestamp) -> Option<Duration> {
+        self.since.map(|since| elapsed(since, now))
+    }
+
+    /// Known to be younger than `min_age`.
+    pub fn is_young(&self, min_age: Duration, now: Timestamp) -> bool {
+        self.age(now).is_some_and(|age| age < min_age)
+    }
+}
+
+/// Zero if the cloud's clock is ahead of ours.
+pub(super) fn elapsed(since: Timestamp, now: Timestamp) -> Duration {
+    now.duration_since(since).try_into().unwrap_or_default()
+}
+
+/// In the order of removal. `ledger` must have been read after `survey`.
+pub fn find(survey: &Survey, ledger: &Ledger) -> Vec<Leak> {
+    let mut leaks: Vec<Leak> =
+        survey.all().filter_map(|found| leak(found, survey, ledger)).collect();
+    leaks.sort_by_key(|leak| leak.resource.kind);
+    leaks
+}
+
+fn leak(resource: &Resource, survey: &Survey, ledger: &Ledger) -> Option<Leak> {
+    let abandoned = |link: &Resource| {
+        link.is_owned()
+            && link.purpose == Purpose::Machine
+            && link.kind != ResourceKind::SecurityGroup
+            && !link.deleting
+            && ledger.tracker(link, survey).is_none()
+    };
+    let root = survey.lineage(resource).last()?;
+    // Attached to something that the survey lacks is in use, for all we know.
+    if root.attached_to.is_some() || !survey.lineage(resource).all(abandoned) {
+        return None;
+    }
+    let evidence = if root.id != resource.id {
+        format!("attached to {root}, which is an orphan")
+    } else if resource.kind != ResourceKind::Instance {
+        "attached to nothing, named after no Machine, and no object refers to it".to_owned()
+    } else if let Some((machine, kept)) = ledger.namesake(resource, survey) {
+        format!("a second instance of {machine}, which records {}", kept.id)
+    } else {
+        "no Machine, Node or Cluster API object refers to it or has its name".to_owned()
+    };
+    let since = survey.lineage(resource).filter_map(|link| link.created_at).max();
+    Some(Leak { resource: resource.clone(), evidence, since })
+}

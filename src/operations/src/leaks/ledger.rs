@@ -1,0 +1,166 @@
+//! What the cluster accounts for. Pure.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use machineguard_model::names;
+use machineguard_model::resource::{Resource, ResourceKind};
+use serde_json::Value;
+
+use super::Survey;
+
+/// Every place where some kind of machine records its instance.
+const INSTANCE_FIELDS: [&str; 5] = [
+    "/spec/providerID",
+    "/spec/instanceID",
+    "/status/instanceID",
+    "/status/providerStatus/instanceId",
+    "/metadata/annotations/openstack-resourceId",
+];
+const VOLUME_FIELDS: [&str; 3] =
+    ["/spec/csi/volumeHandle", "/spec/awsElasticBlockStore/volumeID", "/spec/cinder/volumeID"];
+
+#[derive(Clone, Debug, Default)]
+pub struct Ledger {
+    /// A cloud id, in lower case, to an object that refers to it.
+    references: BTreeMap<String, String>,
+    /// By the name that an object gives to its cloud resources.
+    claims: BTreeMap<String, Vec<Claim>>,
+    /// The cluster label of each Machine API Machine.
+    cluster_labels: Vec<String>,
+    nodes: usize,
+    nodes_without_id: Vec<String>,
+    nodes_of_machines: BTreeSet<String>,
+}
+
+/// An object after which cloud resources are named.
+#[derive(Clone, Debug)]
+struct Claim {
+    object: String,
+    instances: Vec<String>,
+}
+
+impl Ledger {
+    pub fn add_machine(&mut self, machine: &Value) {
+        let label =
+            machine.pointer("/metadata/labels").and_then(|all| all.get(names::CLUSTER_LABEL));
+        self.cluster_labels.push(label.and_then(Value::as_str).unwrap_or_default().to_owned());
+        self.add_cluster_api_machine("Machine", machine);
+    }
+
+    /// A Cluster API Machine, AWSMachine or OpenStackMachine.
+    pub fn add_cluster_api_machine(&mut self, kind: &str, machine: &Value) {
+        let (object, instances) = self.add_references(kind, machine, &INSTANCE_FIELDS);
+        let interfaces = machine.pointer("/spec/networkInterfaces").and_then(Value::as_array);
+        for id in interfaces.into_iter().flatten().filter_map(Value::as_str) {
+            self.references.insert(id.to_lowercase(), object.clone());
+        }
+        if !instances.is_empty() {
+            self.nodes_of_machines.insert(text(machine, "/status/nodeRef/name").to_owned());
+        }
+        let name = text(machine, "/metadata/name").to_owned();
+        self.claims.entry(name).or_default().push(Claim { object, instances });
+    }
+
+    pub fn add_node(&mut self, node: &Value) {
+        self.nodes += 1;
+        let (object, instances) = self.add_references("Node", node, &INSTANCE_FIELDS);
+        if instances.is_empty() {
+            let name = text(node, "/metadata/name");
+            self.nodes_without_id.push(name.to_owned());
+            self.claims.entry(host(name).to_owned()).or_default().push(Claim { object, instances });
+        }
+    }
+
+    pub fn add_persistent_volume(&mut self, volume: &Value) {
+        self.add_references("PersistentVolume", volume, &VOLUME_FIELDS);
+    }
+
+    /// Returns how to call the object, and the ids that it records.
+    fn add_references(
+        &mut self,
+        kind: &str,
+        raw: &Value,
+        fields: &[&str],
+    ) -> (String, Vec<String>) {
+        let object = match (text(raw, "/metadata/namespace"), text(raw, "/metadata/name")) {
+            ("", name) => format!("{kind} {name}"),
+            (namespace, name) => format!("{kind} {namespace}/{name}"),
+        };
+        let id_in = |field: &&str| text(raw, field).trim().rsplit('/').find(|id| !id.is_empty());
+        let ids: Vec<String> = fields.iter().filter_map(id_in).map(str::to_lowercase).collect();
+        for id in &ids {
+            self.references.entry(id.clone()).or_insert_with(|| object.clone());
+        }
+        (object, ids)
+    }
+
+    pub fn machines(&self) -> usize {
+        self.cluster_labels.len()
+    }
+
+    pub fn machines_of(&self, infra_id: &str) -> usize {
+        self.cluster_labels.iter().filter(|label| *label == infra_id).count()
+    }
+
+    pub fn nodes(&self) -> usize {
+        self.nodes
+    }
+
+    /// The object that accounts for `resource` itself, whatever it is attached to.
+    pub fn tracker(&self, resource: &Resource, survey: &Survey) -> Option<&str> {
+        let by_name = || {
+            let mut claims = self.claims_on(resource);
+            match resource.kind {
+                ResourceKind::Instance => claims.find(|claim| claim.instance(survey).is_none()),
+                ResourceKind::SecurityGroup => None,
+                _ => claims.next().filter(|_| resource.attached_to.is_none()),
+            }
+        };
+        let by_id = self.references.get(&resource.id.to_lowercase());
+        by_id.or_else(|| by_name().map(|claim| &claim.object)).map(String::as_str)
+    }
+
+    /// The object that `instance` is named after, and the instance that it has instead.
+    pub(super) fn namesake<'a>(
+        &'a self,
+        instance: &'a Resource,
+        survey: &'a Survey,
+    ) -> Option<(&'a str, &'a Resource)> {
+        let mut claims = self.claims_on(instance);
+        claims.find_map(|claim| Some((claim.object.as_str(), claim.instance(survey)?)))
+    }
+
+    /// A Node that could be running on any instance, for all that we can tell.
+    pub(super) fn unexplained_node(&self, survey: &Survey) -> Option<&str> {
+        let explained = |node: &str| {
+            self.nodes_of_machines.contains(node)
+                || survey
+                    .of_kind(ResourceKind::Instance)
+                    .any(|found| host(&found.name) == host(node))
+        };
+        self.nodes_without_id.iter().map(String::as_str).find(|node| !explained(node))
+    }
+
+    /// An instance may have a domain after its object's name, and anything else a suffix.
+    fn claims_on(&self, resource: &Resource) -> impl Iterator<Item = &Claim> {
+        let name = resource.name.as_str();
+        let separator = if resource.kind == ResourceKind::Instance { '.' } else { '-' };
+        let stems = name.rmatch_indices(separator).filter_map(|(end, _)| name.get(..end));
+        [name].into_iter().chain(stems).filter_map(|stem| self.claims.get(stem)).flatten()
+    }
+}
+
+impl Claim {
+    /// The recorded instance, if it exists and is staying.
+    fn instance<'a>(&self, survey: &'a Survey) -> Option<&'a Resource> {
+        self.instances.iter().filter_map(|id| survey.get(id)).find(|instance| !instance.deleting)
+    }
+}
+
+fn text<'a>(raw: &'a Value, pointer: &str) -> &'a str {
+    raw.pointer(pointer).and_then(Value::as_str).unwrap_or_default()
+}
+
+fn host(name: &str) -> &str {
+    name.split_once('.').map_or(name, |(host, _)| host)
+}

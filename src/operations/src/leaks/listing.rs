@@ -1,0 +1,74 @@
+//! Listings from the API server: fresh, complete, or an error.
+
+use std::pin::pin;
+use std::time::Duration;
+
+use futures::TryStreamExt;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::APIGroup;
+use kube::api::{ApiResource, DynamicObject, GroupVersionKind, ListParams};
+use kube::{Api, Client};
+use machineguard_cluster::{resources, status_code};
+
+use super::Error;
+
+const REQUEST_TIMEOUT: Duration = Duration::from_secs(30);
+
+/// A custom kind in all namespaces, in whichever version is served. Empty without its CRD.
+pub async fn list_anywhere(
+    client: &Client,
+    group: &str,
+    kind: &'static str,
+) -> Result<Vec<DynamicObject>, Error> {
+    let groups = in_time(kind, client.list_api_groups()).await?;
+    let groups: Vec<APIGroup> = groups.map_err(|error| failed(kind, error))?.groups;
+    // Kinds of one group differ in their versions, so the group's preferred one may not do.
+    for served in
+        groups.iter().filter(|found| found.name == group).flat_map(|found| &found.versions)
+    {
+        let resource = ApiResource::from_gvk(&GroupVersionKind::gvk(group, &served.version, kind));
+        let (api, mut objects) = (Api::all_with(client.clone(), &resource), Vec::new());
+        let keep = |object| {
+            objects.push(object);
+            Ok(())
+        };
+        if each(api, kind, keep).await? == Served::Yes {
+            return Ok(objects);
+        }
+    }
+    Ok(Vec::new())
+}
+
+/// Whether the API server knows a kind.
+#[derive(PartialEq, Eq)]
+pub(super) enum Served {
+    Yes,
+    No,
+}
+
+/// Hands over the objects of every page, and holds one page at a time.
+pub(super) async fn each(
+    api: Api<DynamicObject>,
+    what: &'static str,
+    mut take: impl FnMut(DynamicObject) -> Result<(), Error>,
+) -> Result<Served, Error> {
+    let mut listing = pin!(resources::list(api, ListParams::default()));
+    let mut begun = false;
+    loop {
+        match in_time(what, listing.try_next()).await? {
+            Ok(Some(object)) => take(object)?,
+            Ok(None) => return Ok(Served::Yes),
+            Err(error) if status_code(&error) == Some(404) && !begun => return Ok(Served::No),
+            Err(error) => return Err(failed(what, error)),
+        }
+        begun = true;
+    }
+}
+
+async fn in_time<T>(what: &'static str, request: impl Future<Output = T>) -> Result<T, Error> {
+    let answer = tokio::time::timeout(REQUEST_TIMEOUT, request).await;
+    answer.map_err(|_| failed(what, "the API server did not answer in time"))
+}
+
+pub(super) fn failed(what: &'static str, reason: impl ToString) -> Error {
+    Error::Cluster { what, reason: reason.to_string() }
+}

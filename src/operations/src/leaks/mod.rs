@@ -1,0 +1,36 @@
+//! Finding what a cluster has in its cloud and does not account for.
+
+mod books;
+#[cfg(test)]
+pub(crate) mod fake;
+mod find;
+mod ledger;
+mod listing;
+mod survey;
+mod sweep;
+#[cfg(test)]
+mod tests;
+
+pub use books::{Books, ClusterBooks};
+pub use find::{Leak, find};
+pub use ledger::Ledger;
+pub use listing::list_anywhere;
+use machineguard_model::facts::Unknown;
+pub use survey::{Gap, Grounds, Site, Survey};
+pub use sweep::{Guards, Hold, Sighted, Sweep, Sweeper};
+
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error("cannot list {what}: {reason}")]
+    Cluster { what: &'static str, reason: String },
+    #[error("cannot look in {place}: {reason}")]
+    Cloud { place: String, reason: Unknown },
+    #[error("cannot use the credentials of {object}: {reason}")]
+    Credentials { object: String, reason: Unknown },
+    #[error("cannot delete {resource}: {reason}")]
+    Removal { resource: String, reason: Unknown },
+    #[error("the cluster's id is unknown: no Infrastructure object gives it, so pass --infra-id")]
+    NoInfraId,
+    #[error("no Machine or MachineSet names an AWS or OpenStack account to look in")]
+    NoAccount,
+}

@@ -1,0 +1,152 @@
+//! What is in the cloud, and where it was looked for.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::{fmt, iter};
+
+use machineguard_engine::{Cloud, Engine, Estate, Listing};
+use machineguard_model::facts::{Cause, Unknown};
+use machineguard_model::resource::{Owner, Resource, ResourceKind};
+
+use super::{ClusterBooks, Error};
+
+/// Subport, trunk, parent port, instance. The limit also ends a cycle.
+const LONGEST_LINEAGE: usize = 4;
+
+/// Resources by id, and how they hang together.
+#[derive(Clone, Debug, Default)]
+pub struct Survey {
+    resources: BTreeMap<String, Resource>,
+    /// Which of the [`Grounds`]' sites listed each.
+    sites: BTreeMap<String, usize>,
+    gaps: Vec<Gap>,
+}
+
+/// A kind of resource that the credentials may not list in one place.
+#[derive(Clone, Debug, PartialEq, Eq, serde::Serialize)]
+pub struct Gap {
+    pub kind: ResourceKind,
+    pub place: String,
+    pub reason: String,
+}
+
+impl fmt::Display for Gap {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "could not look at {}s in {}: {}", self.kind.as_str(), self.place, self.reason)
+    }
+}
+
+impl Survey {
+    pub fn gaps(&self) -> &[Gap] {
+        &self.gaps
+    }
+
+    pub fn get(&self, id: &str) -> Option<&Resource> {
+        self.resources.get(id)
+    }
+
+    pub fn all(&self) -> impl Iterator<Item = &Resource> {
+        self.resources.values()
+    }
+
+    pub fn of_kind(&self, kind: ResourceKind) -> impl Iterator<Item = &Resource> {
+        self.all().filter(move |resource| resource.kind == kind)
+    }
+
+    /// `resource`, what it is attached to, and so on, as far as the survey has them.
+    pub fn lineage<'a>(&'a self, resource: &'a Resource) -> impl Iterator<Item = &'a Resource> {
+        iter::successors(Some(resource), |child| self.get(child.attached_to.as_deref()?))
+            .take(LONGEST_LINEAGE)
+    }
+
+    /// What is attached to `resource`, directly or not.
+    pub fn attachments<'a>(&'a self, resource: &'a Resource) -> impl Iterator<Item = &'a Resource> {
+        self.all().filter(|other| self.lineage(other).skip(1).any(|above| above.id == resource.id))
+    }
+
+    pub(super) fn replace(&mut self, resource: Resource) {
+        self.resources.insert(resource.id.clone(), resource);
+    }
+}
+
+impl FromIterator<Resource> for Survey {
+    fn from_iter<I: IntoIterator<Item = Resource>>(resources: I) -> Self {
+        let resources = resources.into_iter().map(|found| (found.id.clone(), found)).collect();
+        Self { resources, ..Self::default() }
+    }
+}
+
+/// One account's part of a cloud.
+#[derive(Clone)]
+pub struct Site(pub Arc<dyn Cloud>);
+
+impl Site {
+    pub fn place(&self) -> String {
+        self.0.place()
+    }
+
+    pub fn estate(&self) -> Result<&dyn Estate, Error> {
+        let recorded = || Unknown::new(Cause::NotCovered, "its resources cannot be listed");
+        self.0.estate().ok_or_else(|| self.failed(recorded()))
+    }
+
+    /// Complete, or an error.
+    pub async fn survey(&self, owner: &Owner) -> Result<Vec<Resource>, Error> {
+        self.listing(owner).await?.complete().map_err(|reason| self.failed(reason))
+    }
+
+    async fn listing(&self, owner: &Owner) -> Result<Listing, Error> {
+        self.estate()?.survey(owner).await.map_err(|reason| self.failed(reason))
+    }
+
+    pub(super) fn failed(&self, reason: Unknown) -> Error {
+        Error::Cloud { place: self.place(), reason }
+    }
+}
+
+/// Everywhere that one cluster's resources may be.
+pub struct Grounds {
+    pub owner: Owner,
+    pub sites: Vec<Site>,
+}
+
+impl Grounds {
+    /// The accounts that the cluster's Machines and sets name.
+    pub async fn of_cluster(engine: &Engine, books: &ClusterBooks<'_>) -> Result<Self, Error> {
+        let cluster = engine.view().info();
+        let infra_id =
+            cluster.infra_id.clone().filter(|id| !id.is_empty()).ok_or(Error::NoInfraId)?;
+        let mut sites = Vec::new();
+        for (account, object) in books.accounts(&cluster).await? {
+            let cloud = engine.cloud(&account);
+            sites.push(Site(cloud.map_err(|reason| Error::Credentials { object, reason })?));
+        }
+        if sites.is_empty() {
+            return Err(Error::NoAccount);
+        }
+        Ok(Self { owner: Owner { infra_id, namespaces: books.namespaces.to_vec() }, sites })
+    }
+
+    /// Two Secrets may lead to one account, so a resource counts where it is first seen.
+    pub async fn survey(&self) -> Result<Survey, Error> {
+        let mut survey = Survey::default();
+        for (index, site) in self.sites.iter().enumerate() {
+            let Listing { resources, unlisted } = site.listing(&self.owner).await?;
+            for (kind, refusal) in unlisted {
+                let gap = Gap { kind, place: site.place(), reason: refusal.to_string() };
+                if !survey.gaps.contains(&gap) {
+                    survey.gaps.push(gap);
+                }
+            }
+            for resource in resources {
+                survey.sites.entry(resource.id.clone()).or_insert(index);
+                survey.resources.entry(resource.id.clone()).or_insert(resource);
+            }
+        }
+        Ok(survey)
+    }
+
+    pub fn site_of(&self, resource: &Resource, survey: &Survey) -> Option<&Site> {
+        self.sites.get(*survey.sites.get(&resource.id)?)
+    }
+}

@@ -1,0 +1,316 @@
+use std::sync::Arc;
+use std::time::Duration;
+
+use jiff::Timestamp;
+use machineguard_model::facts::Cause;
+use machineguard_model::resource::ResourceKind::{
+    Instance, Interface, SecurityGroup, Trunk, Volume,
+};
+use machineguard_model::resource::{Ownership, Purpose, Resource, ResourceKind};
+use serde_json::json;
+
+use super::fake::{State, World, attached, machine, owned};
+use super::*;
+
+const HOUR: Duration = Duration::from_secs(3600);
+const GUARDS: Guards = Guards { delete: true, min_age: HOUR, sightings: 2, max_deletions: 5 };
+const NOTHING: [&str; 0] = [];
+
+fn hour(number: u32) -> Timestamp {
+    Timestamp::UNIX_EPOCH + HOUR * number
+}
+
+fn named(kind: ResourceKind, id: &str, name: &str) -> Resource {
+    Resource { name: name.to_owned(), ..owned(kind, id) }
+}
+
+/// A healthy Machine `web` on `i-web`, and these resources besides.
+struct Bench {
+    world: Arc<World>,
+    sweeper: Sweeper,
+}
+
+impl Bench {
+    fn new(resources: impl IntoIterator<Item = Resource>) -> Self {
+        let mut ledger = Ledger::default();
+        ledger.add_machine(&machine("web", "aws:///zone/i-web"));
+        let resources = resources.into_iter().chain([named(Instance, "i-web", "web")]).collect();
+        Self { world: World::new(resources, ledger), sweeper: Sweeper::new(GUARDS) }
+    }
+
+    fn with_stray() -> Self {
+        Self::new([owned(Instance, "i-1")])
+    }
+
+    async fn sweep(&mut self, at: u32) -> Result<Sweep, Error> {
+        self.sweeper.sweep(&self.world.grounds(), &*self.world, hour(at)).await
+    }
+
+    async fn holds(&mut self, at: u32) -> Vec<Option<Hold>> {
+        self.sweep(at).await.unwrap().leaks.into_iter().map(|sighted| sighted.hold).collect()
+    }
+
+    /// What is deleted given plenty of time.
+    async fn settle(&mut self) -> Vec<String> {
+        for at in 10..20 {
+            self.sweep(at).await.unwrap();
+        }
+        self.removed()
+    }
+
+    fn removed(&self) -> Vec<String> {
+        self.world.state().removed.clone()
+    }
+
+    async fn assert_no_leak(mut self) {
+        assert_eq!(self.holds(9).await, []);
+        assert_eq!(self.settle().await, NOTHING);
+    }
+}
+
+#[tokio::test]
+async fn a_stray_is_deleted_on_the_second_sighting_after_a_last_look() {
+    let mut bench = Bench::with_stray();
+    assert_eq!(bench.holds(2).await, [Some(Hold::Unconfirmed)]);
+    bench.world.state().calls.clear();
+    assert_eq!(bench.holds(3).await, [None]);
+    let calls = ["survey", "ledger", "survey", "look i-1", "ledger", "remove i-1"];
+    assert_eq!(bench.world.state().calls, calls);
+}
+
+#[tokio::test]
+async fn of_two_instances_the_recorded_one_stays() {
+    let mut bench = Bench::new([named(Instance, "i-2", "web")]);
+    let sweep = bench.sweep(2).await.unwrap();
+    assert_eq!(
+        sweep.leaks[0].leak.evidence,
+        "a second instance of Machine ns/web, which records i-web"
+    );
+    assert_eq!(bench.settle().await, ["i-2"]);
+}
+
+#[tokio::test]
+async fn parts_go_after_what_they_are_attached_to() {
+    let mut bench = Bench::new([
+        owned(Instance, "i-1"),
+        attached(Interface, "port", "i-1"),
+        attached(Trunk, "trunk", "port"),
+        attached(Volume, "root", "i-1"),
+        owned(SecurityGroup, "sg"),
+    ]);
+    assert_eq!(bench.settle().await, ["i-1", "trunk", "port", "root"]);
+}
+
+#[tokio::test]
+async fn an_unknown_age_counts_from_the_first_sighting() {
+    let mut bench = Bench::new([Resource { created_at: None, ..owned(Interface, "eni") }]);
+    for _ in 0..3 {
+        assert_eq!(bench.holds(50).await, [Some(Hold::Young)]);
+    }
+    assert_eq!(bench.holds(51).await, [None]);
+}
+
+#[tokio::test]
+async fn the_cap_spreads_deletions_over_sweeps() {
+    let mut bench = Bench::new((0..7).map(|number| owned(Instance, &format!("i-{number}"))));
+    bench.holds(2).await;
+    assert_eq!(bench.holds(3).await[4..], [None, Some(Hold::Cap), Some(Hold::Cap)]);
+    assert_eq!(bench.removed().len(), 5);
+}
+
+#[tokio::test]
+async fn two_secrets_for_one_account_make_one_sighting() {
+    let mut bench = Bench::with_stray();
+    let mut grounds = bench.world.grounds();
+    grounds.sites.push(grounds.sites[0].clone());
+    let sweep = bench.sweeper.sweep(&grounds, &*bench.world, hour(2)).await.unwrap();
+    assert_eq!((sweep.leaks.len(), bench.removed().len()), (1, 0));
+}
+
+#[tokio::test]
+async fn every_kind_of_reference_accounts() {
+    let cases: [fn(&mut Ledger); 10] = [
+        |l| l.add_machine(&machine("other", "openstack:///X-1")),
+        |l| l.add_machine(&json!({"status": {"providerStatus": {"instanceId": "x-1"}}})),
+        |l| l.add_machine(&json!({"metadata": {"annotations": {"openstack-resourceId": "x-1"}}})),
+        |l| l.add_node(&json!({"spec": {"providerID": "aws:///zone/x-1"}})),
+        |l| l.add_cluster_api_machine("AWSMachine", &json!({"spec": {"instanceID": "x-1"}})),
+        |l| {
+            l.add_cluster_api_machine(
+                "AWSMachine",
+                &json!({"spec": {"networkInterfaces": ["x-1"]}}),
+            )
+        },
+        |l| {
+            l.add_cluster_api_machine("OpenStackMachine", &json!({"status": {"instanceID": "x-1"}}))
+        },
+        |l| l.add_persistent_volume(&json!({"spec": {"csi": {"volumeHandle": "x-1"}}})),
+        |l| l.add_persistent_volume(&json!({"spec": {"cinder": {"volumeID": "x-1"}}})),
+        |l| {
+            l.add_persistent_volume(
+                &json!({"spec": {"awsElasticBlockStore": {"volumeID": "aws://a/x-1"}}}),
+            )
+        },
+    ];
+    for refer in cases {
+        let bench = Bench::new([owned(Instance, "x-1"), attached(Volume, "disk", "x-1")]);
+        refer(&mut bench.world.state().ledger);
+        bench.assert_no_leak().await;
+    }
+}
+
+#[tokio::test]
+async fn a_machine_keeps_its_namesakes_unless_its_recorded_instance_exists() {
+    for recorded in ["", "aws:///zone/i-gone", "aws:///zone/i-going"] {
+        let going = Resource { deleting: true, ..owned(Instance, "i-going") };
+        let bench = Bench::new([named(Instance, "i-1", "db"), named(Instance, "i-2", "db"), going]);
+        bench.world.state().ledger.add_machine(&machine("db", recorded));
+        bench.assert_no_leak().await;
+    }
+}
+
+#[tokio::test]
+async fn what_is_not_plainly_abandoned_is_no_leak() {
+    let marked = |ownership| Resource { ownership, ..owned(Instance, "i-1") };
+    let used_for = |purpose| Resource { purpose, ..owned(Interface, "port") };
+    let foreign = marked(Ownership::Foreign("cluster demo-2".to_owned()));
+    let made = |at| Resource { created_at: Some(hour(at)), ..owned(Instance, "i-1") };
+    let cases = [
+        vec![foreign, attached(Volume, "disk", "i-1")],
+        vec![marked(Ownership::Unmarked)],
+        vec![used_for(Purpose::VirtualIp)],
+        vec![used_for(Purpose::LoadBalancer)],
+        vec![used_for(Purpose::Bootstrap)],
+        vec![used_for(Purpose::Service)],
+        vec![used_for(Purpose::PersistentVolume)],
+        vec![attached(Interface, "port", "i-web"), attached(Trunk, "trunk", "port")],
+        vec![attached(Interface, "port", "i-unseen")],
+        vec![named(Interface, "port", "web-0"), named(Volume, "disk", "web-root")],
+        vec![attached(Interface, "a", "b"), attached(Interface, "b", "a")],
+        vec![made(19), Resource { created_at: None, ..attached(Interface, "eni", "i-1") }],
+    ];
+    for resources in cases {
+        Bench::new(resources).assert_no_leak().await;
+    }
+}
+
+#[tokio::test]
+async fn reporting_deletes_nothing() {
+    let mut bench = Bench::with_stray();
+    bench.sweeper = Sweeper::new(Guards { delete: false, ..GUARDS });
+    assert_eq!(bench.holds(2).await, [Some(Hold::ReportOnly)]);
+    assert_eq!(bench.settle().await, NOTHING);
+}
+
+#[tokio::test]
+async fn without_a_machine_of_this_cluster_nothing_is_deleted_or_counted() {
+    let mut of_another_cluster = Ledger::default();
+    of_another_cluster.add_machine(&json!({"metadata": {"name": "else"}}));
+    for ledger in [Ledger::default(), of_another_cluster] {
+        let mut bench = Bench::with_stray();
+        let healthy = std::mem::replace(&mut bench.world.state().ledger, ledger);
+        assert_eq!(bench.holds(2).await, [Some(Hold::NoMachines), Some(Hold::NoMachines)]);
+        assert_eq!(bench.settle().await, NOTHING);
+        bench.world.state().ledger = healthy;
+        assert_eq!(bench.holds(30).await, [Some(Hold::Unconfirmed)]);
+    }
+}
+
+#[tokio::test]
+async fn protection_or_data_anywhere_on_an_instance_keeps_all_of_it() {
+    let disk = || attached(Volume, "disk", "i-1");
+    let cases = [
+        [Resource { protected: true, ..owned(Instance, "i-1") }, disk()],
+        [owned(Instance, "i-1"), Resource { protected: true, ..disk() }],
+        [owned(Instance, "i-1"), Resource { purpose: Purpose::PersistentVolume, ..disk() }],
+        [
+            owned(Instance, "i-1"),
+            Resource { ownership: Ownership::Foreign("shared".to_owned()), ..disk() },
+        ],
+    ];
+    for resources in cases {
+        let mut bench = Bench::new(resources);
+        assert!(matches!(bench.holds(2).await[0], Some(Hold::Protected(_) | Hold::Carries(_))));
+        assert_eq!(bench.settle().await, NOTHING);
+    }
+}
+
+#[tokio::test]
+async fn a_node_without_a_provider_id_keeps_what_it_may_be_on() {
+    let node = |name: &str| json!({"metadata": {"name": name}});
+    let mut bench = Bench::with_stray();
+    bench.world.state().ledger.add_node(&node("ip-10-0-0-1"));
+    assert_eq!(bench.holds(2).await, [Some(Hold::UnexplainedNode("ip-10-0-0-1".to_owned()))]);
+    assert_eq!(bench.settle().await, NOTHING);
+
+    let bench = Bench::new([named(Instance, "i-1", "db")]);
+    bench.world.state().ledger.add_node(&node("db.novalocal"));
+    bench.assert_no_leak().await;
+}
+
+#[tokio::test]
+async fn any_error_stops_the_sweep_and_forgets_the_sightings() {
+    for call in ["survey", "ledger", "look i-1", "remove i-1"] {
+        let mut bench = Bench::new([owned(Instance, "i-1"), owned(Instance, "i-2")]);
+        bench.holds(2).await;
+        bench.world.state().faults.push((call, Cause::Forbidden));
+        assert!(!bench.sweep(3).await.is_ok_and(|sweep| sweep.error.is_none()), "{call}");
+        assert_eq!(bench.holds(4).await, [Some(Hold::Unconfirmed), Some(Hold::Unconfirmed)]);
+        assert_eq!(bench.removed(), NOTHING, "{call}");
+    }
+}
+
+#[tokio::test]
+async fn sightings_must_be_successive() {
+    let mut bench = Bench::with_stray();
+    bench.holds(2).await;
+    let stray = bench.world.state().resources.remove(0);
+    bench.holds(3).await;
+    bench.world.state().resources.push(stray);
+    assert_eq!(bench.holds(4).await, [Some(Hold::Unconfirmed)]);
+}
+
+#[tokio::test]
+async fn the_last_look_notices_a_change_in_the_cloud_or_the_cluster() {
+    let changes: [fn(&mut State); 6] = [
+        |state| state.resources[0].protected = true,
+        |state| state.resources[0].ownership = Ownership::Unmarked,
+        |state| drop(state.resources.remove(0)),
+        |state| state.ledger.add_machine(&machine("adopter", "aws:///zone/i-1")),
+        |state| state.ledger = Ledger::default(),
+        |state| state.faults.push(("ledger", Cause::Unavailable)),
+    ];
+    for change in changes {
+        let mut bench = Bench::with_stray();
+        bench.holds(2).await;
+        bench.world.before("look i-1", change);
+        assert!(bench.holds(3).await[0].is_some());
+        assert!(!bench.world.state().calls.contains(&"remove i-1".to_owned()));
+    }
+}
+
+#[tokio::test]
+async fn a_second_instance_stays_if_the_first_goes_during_the_sweep() {
+    let mut bench = Bench::new([named(Instance, "i-2", "web")]);
+    bench.holds(2).await;
+    bench.world.before("ledger", |state| state.resources.retain(|found| found.id != "i-web"));
+    assert_eq!(bench.holds(3).await, [Some(Hold::Changed)]);
+    assert_eq!(bench.removed(), NOTHING);
+}
+
+#[tokio::test]
+async fn a_partial_survey_is_reported_and_neither_deletes_nor_counts() {
+    let mut bench = Bench::with_stray();
+    bench.world.state().unlisted = vec![Volume];
+    let sweep = bench.sweep(2).await.unwrap();
+    assert_eq!(sweep.leaks[0].hold, Some(Hold::PartialSurvey));
+    assert_eq!(sweep.gaps[0].to_string(), "could not look at volumes in region test: refused");
+    assert_eq!(bench.settle().await, NOTHING);
+    let Grounds { owner, sites } = bench.world.grounds();
+    assert!(matches!(sites[0].survey(&owner).await, Err(Error::Cloud { .. })));
+
+    bench.world.state().unlisted.clear();
+    assert_eq!(bench.holds(30).await, [Some(Hold::Unconfirmed)]);
+    bench.world.before("ledger", |state| state.unlisted = vec![Volume]);
+    assert_eq!(bench.holds(31).await, [Some(Hold::PartialSurvey)]);
+}

@@ -1,0 +1,228 @@
+//! Carries a plan out. All state is in the cluster, so a run may end at any point and be repeated.
+
+use std::ops::ControlFlow::{self, Break, Continue};
+use std::sync::Arc;
+use std::time::Duration;
+
+use kube::api::{DeleteParams, DynamicObject, PostParams, Preconditions};
+use kube::{Api, Client};
+use machineguard_cluster::{resources, status_code};
+use machineguard_model::text::listed;
+use machineguard_model::{ClusterInfo, Kind, Object};
+use serde_json::Value;
+
+use super::plan::{Course, Plan};
+use super::snapshot::{self, Snapshot};
+use super::successor::{self, ETCD_HOOK};
+use super::{members, template};
+
+const POLL: Duration = Duration::from_secs(1);
+/// A request to an API server that went away with its master may never be answered.
+const ATTEMPT_TIMEOUT: Duration = Duration::from_secs(60);
+
+#[derive(Debug, thiserror::Error)]
+pub enum Unfinished {
+    #[error(
+        "the successor {name} failed: {reason}. The old Machine is untouched. Mend the cause, \
+         delete the successor, and run this command again. To delete it: {delete}"
+    )]
+    SuccessorFailed { name: String, reason: String, delete: String },
+    #[error(
+        "the successor {0} was deleted. The old Machine is untouched. Run this command again once \
+         the successor is gone"
+    )]
+    SuccessorDeleted(String),
+    #[error(
+        "{0} has just been created, by another run or by a request that got no reply. Run this command again to follow it"
+    )]
+    Overtaken(String),
+    #[error(
+        "timed out: {0}. Run this command again to resume; `machineguard why MACHINE` says what \
+         holds a Machine"
+    )]
+    TimedOut(String),
+    #[error("the API server refused: {0}")]
+    Refused(String),
+    #[error("the plan cannot run")]
+    Obstructed,
+}
+
+impl Unfinished {
+    /// For a successor that will never run.
+    pub(super) fn if_doomed(successor: &Object) -> Option<Self> {
+        let name = successor.name().to_owned();
+        if successor.is_deleting() {
+            return Some(Self::SuccessorDeleted(name));
+        }
+        let message = successor.status.error_message.trim_end_matches('.');
+        (successor.status.phase == "Failed").then(|| Self::SuccessorFailed {
+            reason: if message.is_empty() { "no reason is recorded" } else { message }.to_owned(),
+            delete: template::kubectl(
+                "delete",
+                Kind::Machine,
+                &successor.metadata.namespace,
+                &name,
+            ),
+            name,
+        })
+    }
+}
+
+/// `timeout` is for each wait. `say` hears of each step, and of each change in what is awaited.
+pub async fn execute(
+    client: &Client,
+    snapshot: &Snapshot,
+    plan: &Plan,
+    timeout: Duration,
+    say: &dyn Fn(&str),
+) -> Result<(), Unfinished> {
+    let old = snapshot.machine(&plan.machine).filter(|_| plan.obstacles.is_empty());
+    let old = old.ok_or(Unfinished::Obstructed)?;
+    let run = Run {
+        client,
+        machines: resources::machine_api(client, Kind::Machine, &old.metadata.namespace),
+        cluster: &snapshot.cluster,
+        old,
+        successor: successor::name(old),
+        timeout,
+        say,
+    };
+    match &plan.course {
+        Course::Create { manifest, .. } => run.create(manifest).await?,
+        Course::Resume { .. } => {}
+        Course::Replaced { .. } | Course::ChangeTemplate { .. } => {
+            return Err(Unfinished::Obstructed);
+        }
+    }
+    run.until(async || run.hand_over().await).await?;
+    run.until(async || run.old_is_gone().await).await
+}
+
+/// One look at the cluster: the wait is over, for better or worse, or goes on for this reason.
+type Look = kube::Result<ControlFlow<Result<(), Unfinished>, String>>;
+
+struct Run<'a> {
+    client: &'a Client,
+    machines: Api<DynamicObject>,
+    cluster: &'a Arc<ClusterInfo>,
+    old: &'a Object,
+    successor: String,
+    timeout: Duration,
+    say: &'a dyn Fn(&str),
+}
+
+impl Run<'_> {
+    async fn create(&self, manifest: &Value) -> Result<(), Unfinished> {
+        self.until(async || {
+            let object =
+                serde_json::from_value(manifest.clone()).map_err(kube::Error::SerdeError)?;
+            match self.machines.create(&PostParams::default(), &object).await {
+                Ok(_) => (self.say)(&format!("created {}", self.successor)),
+                // Its settings may differ, which only a new plan can tell.
+                Err(error) if status_code(&error) == Some(409) => {
+                    return Ok(Break(Err(Unfinished::Overtaken(self.successor.clone()))));
+                }
+                Err(error) => return Err(error),
+            }
+            Ok(Break(Ok(())))
+        })
+        .await
+    }
+
+    /// Deletes the old Machine if its successor serves and nothing else objects.
+    async fn hand_over(&self) -> Look {
+        let (name, old) = (&self.successor, self.old);
+        let new = self.get(name).await?.filter(|new| successor::succeeds(new, old));
+        let Some(new) = new else {
+            return Ok(Break(Err(Unfinished::SuccessorDeleted(name.clone()))));
+        };
+        if let Some(doom) = Unfinished::if_doomed(&new) {
+            return Ok(Break(Err(doom)));
+        }
+        let node_ready = match snapshot::node_name(&new) {
+            Some(node) => snapshot::node_is_ready(self.client, node).await?,
+            None => false,
+        };
+        if let Some(why) = snapshot::unready(&new, node_ready) {
+            return Ok(Continue(format!("{name} {why}")));
+        }
+
+        // Booting takes minutes, so what the plan saw of the others is stale.
+        let now =
+            Snapshot::read(self.client, &old.metadata.namespace, self.cluster.clone()).await?;
+        let Some(old) = now.machine(old.name()).filter(|found| self.is_old(found)) else {
+            return Ok(Break(Ok(())));
+        };
+        let mut objections = members::objections(&now, old);
+        objections.extend(
+            now.owner_of(old).map(|set| {
+                format!("{} {} now manages {}", set.kind.as_str(), set.name(), old.name())
+            }),
+        );
+        if !objections.is_empty() {
+            return Ok(Continue(format!("not deleting {}: {}", old.name(), objections.join("; "))));
+        }
+        let same = Preconditions { uid: Some(old.metadata.uid.clone()), resource_version: None };
+        match self.machines.delete(old.name(), &DeleteParams::default().preconditions(same)).await {
+            Ok(_) => (self.say)(&format!("{name} is Running and Ready; deleting {}", old.name())),
+            // Gone already, whether or not another Machine has taken its name.
+            Err(error) if matches!(status_code(&error), Some(404 | 409)) => {}
+            Err(error) => return Err(error),
+        }
+        Ok(Break(Ok(())))
+    }
+
+    async fn old_is_gone(&self) -> Look {
+        let name = self.old.name();
+        let Some(old) = self.get(name).await?.filter(|found| self.is_old(found)) else {
+            return Ok(Break(Ok(())));
+        };
+        let hooks = &old.machine.lifecycle_hooks;
+        let hooks = hooks.pre_drain.iter().chain(&hooks.pre_terminate);
+        let held = listed(hooks.map(|hook| match hook.name.as_str() {
+            ETCD_HOOK => format!("{ETCD_HOOK} (lifted once its etcd member is removed)"),
+            other => format!("{other} (of {})", hook.owner),
+        }));
+        Ok(Continue(if held.is_empty() {
+            format!("{name} is being drained and terminated")
+        } else {
+            format!("{name} is being deleted, and held by hook {held}")
+        }))
+    }
+
+    fn is_old(&self, machine: &Object) -> bool {
+        machine.metadata.uid == self.old.metadata.uid
+    }
+
+    async fn get(&self, name: &str) -> kube::Result<Option<Object>> {
+        let stored = self.machines.get_opt(name).await?;
+        Ok(stored.map(|stored| resources::to_object(Kind::Machine, stored, self.cluster)))
+    }
+
+    /// Outlasts passing errors, since API servers restart while the control plane changes.
+    async fn until(&self, look: impl AsyncFn() -> Look) -> Result<(), Unfinished> {
+        let started = tokio::time::Instant::now();
+        let mut said = String::new();
+        loop {
+            let reason = match tokio::time::timeout(ATTEMPT_TIMEOUT, look()).await {
+                Ok(Ok(Break(end))) => return end,
+                Ok(Ok(Continue(reason))) => reason,
+                Ok(Err(kube::Error::Api(status))) if matches!(status.code, 400..=428) => {
+                    return Err(Unfinished::Refused(status.message));
+                }
+                Ok(Err(kube::Error::Api(status))) => {
+                    format!("the API server answered {}: {}", status.code, status.message)
+                }
+                Ok(Err(_)) | Err(_) => "the API server does not answer".to_owned(),
+            };
+            if started.elapsed() >= self.timeout {
+                return Err(Unfinished::TimedOut(reason));
+            }
+            if reason != said {
+                (self.say)(&format!("waiting: {reason}"));
+                said = reason;
+            }
+            tokio::time::sleep(POLL).await;
+        }
+    }
+}

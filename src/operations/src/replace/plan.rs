@@ -1,0 +1,166 @@
+//! Decides what replacing a Machine takes. Pure.
+
+use machineguard_model::text::{did_you_mean, quoted};
+use machineguard_model::{Kind, Object, ProviderSpec};
+use serde::Serialize;
+use serde_json::Value;
+
+use super::execute::Unfinished;
+use super::setting::{Edit, Setting, SettingError};
+use super::snapshot::Snapshot;
+use super::{members, successor, template};
+
+#[derive(Debug, thiserror::Error)]
+pub enum PlanError {
+    #[error("no Machine {}{suggestion}", quoted(.name))]
+    NoMachine { name: String, suggestion: String },
+    #[error("{0} has no providerSpec for this cluster's cloud, or that is not AWS or OpenStack")]
+    Unsupported(String),
+    #[error("--set {field}: {error}")]
+    Setting { field: String, error: SettingError },
+    #[error(
+        "--set image has no effect on a Machine that boots from a volume; use --set \
+         rootVolume.sourceUUID=NAME"
+    )]
+    ImageIgnored,
+}
+
+#[derive(Debug, Serialize)]
+pub struct Plan {
+    pub machine: String,
+    #[serde(flatten)]
+    pub course: Course,
+    pub edits: Vec<Edit>,
+    /// The plan runs only if there are none.
+    pub obstacles: Vec<String>,
+    /// Worth knowing, but no reason to stop.
+    pub notes: Vec<String>,
+}
+
+#[derive(Debug, Serialize)]
+#[serde(tag = "course", rename_all = "camelCase")]
+pub enum Course {
+    Create {
+        successor: String,
+        manifest: Value,
+    },
+    /// An earlier run created the successor.
+    Resume {
+        successor: String,
+    },
+    /// The old Machine is gone.
+    Replaced {
+        successor: String,
+    },
+    /// A set manages the Machine, and would undo anything but a change of its template.
+    ChangeTemplate {
+        owner: String,
+        commands: Vec<String>,
+    },
+}
+
+impl Plan {
+    pub fn new(snapshot: &Snapshot, name: &str, settings: &[Setting]) -> Result<Self, PlanError> {
+        let (course, edits, obstacles) = match snapshot.machine(name) {
+            None => finished(snapshot, name, settings)?,
+            Some(old) => match snapshot.owner_of(old) {
+                Some(set) => through_owner(old, set, settings)?,
+                None => by_successor(snapshot, old, settings)?,
+            },
+        };
+        Ok(Self { machine: name.to_owned(), course, edits, obstacles, notes: Vec::new() })
+    }
+}
+
+/// A course, its edits and its obstacles.
+type Parts = (Course, Vec<Edit>, Vec<String>);
+
+fn finished(snapshot: &Snapshot, name: &str, settings: &[Setting]) -> Result<Parts, PlanError> {
+    let mut machines = snapshot.machines.iter();
+    let heir = machines
+        .find(|machine| successor::predecessor(machine).is_some_and(|(old, _)| old == name))
+        .ok_or_else(|| PlanError::NoMachine {
+            name: name.to_owned(),
+            suggestion: did_you_mean(name, snapshot.machines.iter().map(Object::name)),
+        })?;
+    let unready = snapshot.unready(heir).map(|why| format!("its successor {} {why}", heir.name()));
+    let obstacles = mismatch(heir, settings)?.into_iter().chain(unready).collect();
+    Ok((Course::Replaced { successor: heir.name().to_owned() }, Vec::new(), obstacles))
+}
+
+fn through_owner(old: &Object, set: &Object, settings: &[Setting]) -> Result<Parts, PlanError> {
+    let (spec, edits) = edited(set, settings)?;
+    let owner = format!("{} {}", set.kind.as_str(), set.name());
+    let obstacle = format!("{owner} manages this Machine, and makes its replacement");
+    let commands = template::commands(set, &spec, old);
+    Ok((Course::ChangeTemplate { owner, commands }, edits, vec![obstacle]))
+}
+
+fn by_successor(
+    snapshot: &Snapshot,
+    old: &Object,
+    settings: &[Setting],
+) -> Result<Parts, PlanError> {
+    let (spec, edits) = edited(old, settings)?;
+    let name = successor::name(old);
+    let mut obstacles = members::objections(snapshot, old);
+    if old.is_paused() {
+        obstacles.push("Cluster API manages this Machine; replace it there".to_owned());
+    }
+    if let Some(existing) = snapshot.successor_of(old) {
+        obstacles.extend(Unfinished::if_doomed(existing).map(|doom| doom.to_string()));
+        if let Some(mismatch) = mismatch(existing, settings)? {
+            let delete = template::kubectl("delete", Kind::Machine, &old.metadata.namespace, &name);
+            obstacles.push(format!("{mismatch}; to start again: {delete}"));
+        }
+        return Ok((Course::Resume { successor: name }, edits, obstacles));
+    }
+    if snapshot.machine(&name).is_some() {
+        obstacles.push(format!("an unrelated Machine has the successor's name, {name}"));
+    }
+    let manifest = successor::manifest(old, &spec);
+    let new = Object::new(Kind::Machine, manifest, &old.metadata.namespace, &snapshot.cluster);
+    let taken = successor::fixed_addresses(old);
+    for (field, address) in successor::fixed_addresses(&new) {
+        if taken.iter().any(|(_, taken)| taken.eq_ignore_ascii_case(address)) {
+            obstacles.push(format!(
+                "{field} is {}, which two Machines cannot share; give another with --set, or none \
+                 with --set '{field}='",
+                quoted(address)
+            ));
+        }
+    }
+    Ok((Course::Create { successor: name, manifest: new.raw }, edits, obstacles))
+}
+
+/// How a successor that exists differs from what is asked now.
+fn mismatch(existing: &Object, settings: &[Setting]) -> Result<Option<String>, PlanError> {
+    // Removing a list's entry a second time would remove the next one.
+    let repeatable: Vec<_> = settings.iter().filter(|set| !set.removes_entry()).cloned().collect();
+    let (spec, edits) = edited(existing, &repeatable)?;
+    Ok(edits.first().filter(|_| spec != *existing.provider_value()).map(|edit| {
+        format!("the successor {} was created with other settings ({edit})", existing.name())
+    }))
+}
+
+/// The providerSpec of `object` after `settings`.
+fn edited(object: &Object, settings: &[Setting]) -> Result<(Value, Vec<Edit>), PlanError> {
+    let unsupported = || PlanError::Unsupported(object.name().to_owned());
+    let launch = object.launches.first().ok_or_else(unsupported)?;
+    let mut spec = object.provider_value().clone();
+    let mut edits = Vec::new();
+    for setting in settings {
+        let edit = setting.apply(launch.account.platform, &mut spec);
+        edits.extend(
+            edit.map_err(|error| PlanError::Setting { field: setting.field.clone(), error })?,
+        );
+    }
+    let sets = |field| settings.iter().any(|setting| setting.field == field);
+    let from_volume =
+        matches!(&launch.spec, ProviderSpec::OpenStack(spec) if spec.root_volume.is_some());
+    let new_image = edits.iter().any(|edit| edit.field == "image" && !edit.new.is_null());
+    if from_volume && new_image && !sets("rootVolume") && !sets("rootVolume.sourceUUID") {
+        return Err(PlanError::ImageIgnored);
+    }
+    Ok((spec, edits))
+}

@@ -1,0 +1,114 @@
+//! What a successor inherits, and how it is recognised.
+
+use machineguard_model::names::SKIP_DRAIN_ANNOTATION;
+use machineguard_model::object::{Hook, Labels};
+use machineguard_model::{Object, ProviderSpec, names};
+use serde_json::{Value, json};
+
+/// On a successor: `<name>/<uid>` of the Machine that it replaces.
+const REPLACES: &str = "machineguard.io/replaces";
+pub(super) const ETCD_HOOK: &str = "EtcdQuorumOperator";
+
+/// The name becomes a host name and a label's value.
+const MAX_NAME: usize = 63;
+const TOKEN_LENGTH: usize = 5;
+
+const INSTANCE_LABELS: [&str; 4] = [
+    "machine.openshift.io/region",
+    "machine.openshift.io/zone",
+    "machine.openshift.io/instance-type",
+    "machine.openshift.io/interruptible-instance",
+];
+const INSTANCE_ANNOTATIONS: [&str; 8] = [
+    "machine.openshift.io/instance-state",
+    "machine.openshift.io/delete-machine",
+    "machine.openshift.io/cluster-api-delete-machine",
+    "kubectl.kubernetes.io/last-applied-configuration",
+    "instance-status",
+    names::SERVER_ID_ANNOTATION,
+    names::ALLOW_LIVE_EDIT_ANNOTATION,
+    SKIP_DRAIN_ANNOTATION,
+];
+
+/// The name and UID of the Machine that this one was made to replace.
+pub(super) fn predecessor(machine: &Object) -> Option<(&str, &str)> {
+    machine.metadata.annotations.get(REPLACES)?.split_once('/')
+}
+
+pub(super) fn succeeds(machine: &Object, old: &Object) -> bool {
+    predecessor(machine).is_some_and(|(_, uid)| uid == old.metadata.uid)
+}
+
+/// Depends on the old Machine alone, so the API server lets only one run create it. A final index
+/// stays last, where a ControlPlaneMachineSet looks for it.
+pub(super) fn name(old: &Object) -> String {
+    let token = |uid: &str| format!("-{uid:.TOKEN_LENGTH$}");
+    let (stem, index) = match old.name().rsplit_once('-') {
+        Some((stem, index)) if index.len() < 3 && index.parse::<u8>().is_ok() => {
+            (stem, format!("-{index}"))
+        }
+        _ => (old.name(), String::new()),
+    };
+    let stem = predecessor(old).and_then(|(_, uid)| stem.strip_suffix(&token(uid))).unwrap_or(stem);
+    let suffix = token(&old.metadata.uid) + &index;
+    let room = MAX_NAME.saturating_sub(suffix.len());
+    format!("{stem:.room$}").trim_end_matches(['-', '.']).to_owned() + &suffix
+}
+
+pub(super) fn manifest(old: &Object, provider_spec: &Value) -> Value {
+    let mut annotations = without(&old.metadata.annotations, &INSTANCE_ANNOTATIONS);
+    annotations.insert(REPLACES.to_owned(), format!("{}/{}", old.name(), old.metadata.uid));
+    let (node, hooks) = (&old.machine.metadata, &old.machine.lifecycle_hooks);
+    json!({
+        "apiVersion": format!("{}/{}", names::API_GROUP, old.kind.version()),
+        "kind": old.kind,
+        "metadata": {
+            "name": name(old),
+            "namespace": old.metadata.namespace,
+            "labels": without(&old.metadata.labels, &INSTANCE_LABELS),
+            "annotations": annotations,
+        },
+        "spec": {
+            "metadata": {
+                "labels": without(&node.labels, &INSTANCE_LABELS),
+                "annotations": node.annotations,
+            },
+            "taints": old.raw.pointer("/spec/taints").unwrap_or(&json!([])),
+            "lifecycleHooks": {
+                "preDrain": inherited(&hooks.pre_drain),
+                "preTerminate": inherited(&hooks.pre_terminate),
+            },
+            "providerSpec": {"value": provider_spec},
+        },
+    })
+}
+
+fn without(map: &Labels, keys: &[&str]) -> Labels {
+    let mut kept = map.clone();
+    kept.retain(|key, _| !keys.contains(&key.as_str()));
+    kept
+}
+
+/// The etcd operator adds its own hook to each new master.
+fn inherited(hooks: &[Hook]) -> Vec<Value> {
+    let kept = hooks.iter().filter(|hook| hook.name != ETCD_HOOK);
+    kept.map(|hook| json!({"name": hook.name, "owner": hook.owner})).collect()
+}
+
+/// The addresses that only one instance can have at a time, each with its field.
+pub(super) fn fixed_addresses(machine: &Object) -> Vec<(String, &str)> {
+    let Some(ProviderSpec::OpenStack(spec)) = machine.launches.first().map(|launch| &launch.spec)
+    else {
+        return Vec::new();
+    };
+    let mut addresses = vec![("floatingIP".to_owned(), spec.floating_ip.as_str())];
+    for (index, port) in spec.ports.iter().enumerate() {
+        addresses.push((format!("ports[{index}].macAddress"), &port.mac_address));
+        for (position, fixed) in port.fixed_ips.iter().enumerate() {
+            let field = format!("ports[{index}].fixedIPs[{position}].ipAddress");
+            addresses.push((field, &fixed.ip_address));
+        }
+    }
+    addresses.retain(|(_, address)| !address.is_empty());
+    addresses
+}

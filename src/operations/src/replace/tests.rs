@@ -1,0 +1,228 @@
+use machineguard_model::names::SKIP_DRAIN_ANNOTATION;
+use machineguard_model::{ClusterInfo, Kind, Object, Platform, names};
+use serde_json::{Value, json};
+
+use super::*;
+
+fn spec() -> Value {
+    json!({"kind": "OpenstackProviderSpec", "image": "old", "tags": ["a", "b"]})
+}
+
+fn object(kind: Kind, raw: Value) -> Object {
+    Object::new(kind, raw, "ns", &ClusterInfo::default())
+}
+
+fn master(index: u8, changes: Value) -> Object {
+    let mut raw = json!({
+        "metadata": {
+            "name": format!("master-{index}"),
+            "uid": format!("abcd{index}-uid"),
+            "labels": {names::ROLE_LABEL: "master"},
+        },
+        "spec": {"providerSpec": {"value": spec()}},
+        "status": {"phase": "Running", "nodeRef": {"name": "ready"}},
+    });
+    json_patch::merge(&mut raw, &changes);
+    object(Kind::Machine, raw)
+}
+
+fn heir_of(old: &Object, created: &str) -> Object {
+    let mut raw = successor::manifest(old, old.provider_value());
+    raw["metadata"]["uid"] = "fffff-uid".into();
+    raw["metadata"]["creationTimestamp"] = created.into();
+    raw["status"] = old.raw["status"].clone();
+    object(Kind::Machine, raw)
+}
+
+fn cluster(machines: impl Into<Vec<Object>>) -> Snapshot {
+    Snapshot {
+        machines: machines.into(),
+        ready_nodes: ["ready".into()].into(),
+        ..Snapshot::default()
+    }
+}
+
+fn plan(snapshot: &Snapshot, settings: &[&str]) -> Result<Plan, PlanError> {
+    let settings: Vec<Setting> = settings.iter().map(|text| text.parse().unwrap()).collect();
+    Plan::new(snapshot, "master-0", &settings)
+}
+
+fn set(platform: Platform, mut spec: Value, setting: &str) -> Result<Value, SettingError> {
+    setting.parse::<Setting>()?.apply(platform, &mut spec).map(|_| spec)
+}
+
+#[test]
+fn a_value_takes_the_type_of_its_field() {
+    for (before, setting, after) in [
+        (json!({}), "image=4.10", json!({"image": "4.10"})),
+        (json!({}), "image=null", json!({"image": "null"})),
+        (json!({"Image": "x"}), "spec.providerSpec.value.image=a=b", json!({"image": "a=b"})),
+        (json!({}), "trunk=true", json!({"trunk": true})),
+        (
+            json!({"rootVolume": {"diskSize": "50"}}),
+            "rootVolume.diskSize=50",
+            json!({"rootVolume": {"diskSize": 50}}),
+        ),
+        (json!({"tags": ["a"]}), "tags[1]=7", json!({"tags": ["a", "7"]})),
+        (json!({"tags": ["a", "b"]}), "tags[0]=", json!({"tags": ["b"]})),
+        (json!({}), r#"networks=[{"uuid":"n"}]"#, json!({"networks": [{"uuid": "n"}]})),
+        (json!({}), "serverMetadata[a.b]=1", json!({"serverMetadata": {"a.b": "1"}})),
+        (
+            json!({"serverMetadata": {"Name": "a"}}),
+            "serverMetadata.name=b",
+            json!({"serverMetadata": {"Name": "a", "name": "b"}}),
+        ),
+        (json!({"stray": 1}), "stray=", json!({})),
+        (json!({}), "rootVolume.volumeType=", json!({})),
+    ] {
+        assert_eq!(set(Platform::OpenStack, before, setting), Ok(after), "{setting}");
+    }
+    assert_eq!(set(Platform::Aws, json!({}), "ami.id=ami-1"), Ok(json!({"ami": {"id": "ami-1"}})));
+}
+
+#[test]
+fn a_bad_setting_is_refused_with_its_cause() {
+    for (setting, cause) in [
+        ("image", "expected FIELD=VALUE"),
+        ("=x", "expected FIELD=VALUE"),
+        ("a..b=x", "expected FIELD=VALUE"),
+        ("tags[0=x", "expected FIELD=VALUE"),
+        ("imgae=x", r#"did you mean "image"?"#),
+        ("imgae=", r#"did you mean "image"?"#),
+        ("rootVolume.disksize=1", r#"did you mean "diskSize"?"#),
+        (r#"networks=[{"uid":"n"}]"#, r#"did you mean "uuid"?"#),
+        ("rootVolume.diskSize=big", "takes a whole number"),
+        ("tags=[1]", "tags[0] takes a string"),
+        ("tags[9]=x", "[2] adds an entry"),
+        ("flavor.id=x", "not a map"),
+        ("flavor[0]=x", "not a list"),
+    ] {
+        let error = set(Platform::OpenStack, spec(), setting).unwrap_err().to_string();
+        assert!(error.contains(cause), "{setting}: {error}");
+    }
+}
+
+#[test]
+fn the_successor_inherits_nothing_of_the_instance() {
+    let (backup, taint) = (json!({"name": "Backup", "owner": "ops"}), json!({"key": "k"}));
+    let old = master(
+        0,
+        json!({
+            "metadata": {
+                "finalizers": [names::MACHINE_FINALIZER],
+                "labels": {"machine.openshift.io/zone": "a"},
+                "annotations": {
+                    "note": "kept",
+                    names::SERVER_ID_ANNOTATION: "id",
+                    names::ALLOW_LIVE_EDIT_ANNOTATION: "true",
+                },
+            },
+            "spec": {
+                "providerID": "openstack:///id",
+                "taints": [taint],
+                "metadata": {"labels": {"rack": "1"}},
+                "lifecycleHooks": {"preDrain": [{"name": successor::ETCD_HOOK}, backup]},
+            },
+        }),
+    );
+    let expected = json!({
+        "apiVersion": "machine.openshift.io/v1beta1",
+        "kind": "Machine",
+        "metadata": {
+            "name": "master-abcd0-0",
+            "namespace": "ns",
+            "labels": {names::ROLE_LABEL: "master"},
+            "annotations": {"note": "kept", "machineguard.io/replaces": "master-0/abcd0-uid"},
+        },
+        "spec": {
+            "taints": [taint],
+            "metadata": {"labels": {"rack": "1"}, "annotations": {}},
+            "lifecycleHooks": {"preDrain": [backup], "preTerminate": []},
+            "providerSpec": {"value": spec()},
+        },
+    });
+    assert_eq!(successor::manifest(&old, &spec()), expected);
+}
+
+#[test]
+fn names_do_not_grow() {
+    assert_eq!(successor::name(&heir_of(&master(0, json!({})), "")), "master-fffff-0");
+    let long =
+        master(0, json!({"metadata": {"name": format!("{}.b{}", "a".repeat(56), "c".repeat(20))}}));
+    assert_eq!(successor::name(&long), format!("{}-abcd0", "a".repeat(56)));
+}
+
+#[test]
+fn an_image_that_would_not_boot_is_refused() {
+    let volume =
+        json!({"spec": {"providerSpec": {"value": {"rootVolume": {"sourceUUID": "old"}}}}});
+    let snapshot = cluster([master(0, volume)]);
+    assert!(matches!(plan(&snapshot, &["image=new"]), Err(PlanError::ImageIgnored)));
+    assert_eq!(plan(&snapshot, &["image=new", "rootVolume="]).unwrap().edits.len(), 2);
+}
+
+#[test]
+fn a_fixed_address_must_change() {
+    let ports = json!({"ports": [{"fixedIPs": [{"ipAddress": "192.0.2.1"}]}]});
+    let snapshot = cluster([master(0, json!({"spec": {"providerSpec": {"value": ports}}}))]);
+    let field = "ports[0].fixedIPs[0].ipAddress";
+    assert!(plan(&snapshot, &[]).unwrap().obstacles[0].starts_with(field));
+    assert!(plan(&snapshot, &[&format!("{field}=192.0.2.2")]).unwrap().obstacles.is_empty());
+}
+
+#[test]
+fn only_the_other_members_must_be_ready() {
+    let obstacles =
+        |old, other| plan(&cluster([master(0, old), master(1, other)]), &[]).unwrap().obstacles;
+    for trouble in [
+        json!({"status": {"phase": "Failed"}}),
+        json!({"status": {"nodeRef": {"name": "down"}}}),
+        json!({"metadata": {"deletionTimestamp": "2026-01-01T00:00:00Z"}}),
+    ] {
+        assert_eq!(obstacles(trouble.clone(), json!({})), [""; 0]);
+        assert!(obstacles(json!({}), trouble)[0].contains("master-1"));
+    }
+    let unguarded = json!({
+        "metadata": {"annotations": {SKIP_DRAIN_ANNOTATION: ""}},
+        "spec": {"lifecycleHooks": {"preDrain": [{"name": successor::ETCD_HOOK}]}},
+    });
+    assert!(obstacles(unguarded, json!({}))[0].contains("skip the etcd hook"));
+}
+
+#[test]
+fn of_two_replacements_the_earlier_goes_on() {
+    let (first, second) = (master(0, json!({})), master(1, json!({})));
+    let mut snapshot = cluster([heir_of(&first, "1"), first.clone(), second.clone()]);
+    assert!(members::objections(&snapshot, &second)[0].contains("one Machine at a time"));
+    snapshot.machines.push(heir_of(&second, "2"));
+    assert_eq!(members::objections(&snapshot, &first), [""; 0]);
+    assert_eq!(members::objections(&snapshot, &second).len(), 1);
+}
+
+#[test]
+fn a_run_resumes_only_with_the_same_settings() {
+    let old = master(0, json!({}));
+    let mut snapshot = cluster([heir_of(&old, ""), old]);
+    let same = plan(&snapshot, &["image=old", "tags[0]="]).unwrap();
+    assert!(matches!(same.course, Course::Resume { .. }) && same.obstacles.is_empty());
+    assert!(plan(&snapshot, &["image=new"]).unwrap().obstacles[0].contains("other settings"));
+    snapshot.machines.pop();
+    assert!(matches!(plan(&snapshot, &[]).unwrap().course, Course::Replaced { .. }));
+}
+
+#[test]
+fn only_an_active_control_plane_set_takes_over() {
+    let commands = |state, strategy| {
+        let template = json!({"machines_v1beta1_machine_openshift_io": master(0, json!({})).raw});
+        let spec = json!({"state": state, "strategy": {"type": strategy}, "template": template});
+        let sets = vec![object(Kind::ControlPlaneMachineSet, json!({"spec": spec}))];
+        let snapshot = Snapshot { sets, ..cluster([master(0, json!({}))]) };
+        match plan(&snapshot, &["image=new"]).unwrap().course {
+            Course::ChangeTemplate { commands, .. } => commands.len(),
+            _ => 0,
+        }
+    };
+    assert_eq!(commands("Inactive", "RollingUpdate"), 0);
+    assert_eq!(commands("Active", "RollingUpdate"), 1);
+    assert_eq!(commands("Active", "OnDelete"), 2);
+}

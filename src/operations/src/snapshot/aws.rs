@@ -1,0 +1,101 @@
+//! The sections of an AWS region.
+
+use machineguard_inventory::{AwsSection, OptionalSection, Region};
+use machineguard_model::ProviderSpec;
+pub(super) use machineguard_model::aws::DEFAULT_CREDENTIALS;
+use machineguard_model::aws::{self, Image, ImageScope, MAX_LISTED_IMAGES, Spec};
+use machineguard_model::facts::{Cause, Unknown};
+
+use super::{Extent, Recorder};
+
+pub(super) async fn region(recorder: &mut Recorder<'_>, ami_owners: &[String]) -> Option<Region> {
+    let name = recorder.inquiry.get(aws::RegionName).await;
+    let mut region = Region {
+        region: name.map_err(|reason| recorder.give_up(reason)).ok()?,
+        secret: recorder.secret(),
+        zones: recorder.list("zones", aws::Zones).await,
+        instance_types: recorder.list("instanceTypes", aws::InstanceTypes).await,
+        subnets: recorder.list("subnets", aws::Subnets(Vec::new())).await,
+        security_groups: recorder.list("securityGroups", aws::SecurityGroups(Vec::new())).await,
+        instances: recorder.instances("instances", aws::InstanceById).await,
+        ..Region::default()
+    };
+    region.partial.extend(region.instances.as_ref().map(|_| AwsSection::Instances));
+    let images = images(recorder, &mut region, ami_owners).await;
+    region.images = recorder.keep("images", images);
+    add_optional_sections(recorder, &mut region).await;
+    recorder.listed_any.then_some(region)
+}
+
+async fn images(
+    recorder: &mut Recorder<'_>,
+    region: &mut Region,
+    owners: &[String],
+) -> Result<Vec<Image>, Unknown> {
+    if let Some(all) = recorder.inquiry.find(aws::ImagesIn(ImageScope::Visible)).await? {
+        return Ok(all);
+    }
+    let in_use = specs(recorder).map(|spec| spec.ami.id.clone()).filter(|id| !id.is_empty());
+    let in_use: Vec<_> = in_use.map(aws::ImageById).collect();
+    let mut images = recorder.each(in_use).await?;
+    let owners = owners.iter().map(String::as_str).chain(["self"]);
+    let owned = owners.map(|owner| ImageScope::OwnedBy(owner.to_owned()));
+    for scope in owned.chain([ImageScope::Shared]) {
+        images.extend(recorder.inquiry.amis(scope).await?);
+    }
+    let reason = format!(
+        "the account sees more than {MAX_LISTED_IMAGES} AMIs, so these are its own, those shared \
+         with it, those in use and those of each --ami-owner"
+    );
+    recorder.note("images", Extent::Partial, Unknown::new(Cause::NotCovered, reason));
+    region.partial.insert(AwsSection::Images);
+    Ok(images)
+}
+
+/// The sections that the stock credentials may not list.
+async fn add_optional_sections(recorder: &mut Recorder<'_>, region: &mut Region) {
+    use OptionalSection as Section;
+
+    let offerings = recorder.inquiry.get(aws::Offerings).await;
+    region.offerings = optional(recorder, region, Section::Offerings, offerings);
+    if let Some(offerings) = &mut region.offerings {
+        // The listing was whole, so no zone offers a type that it lacks.
+        for kind in region.instance_types.iter().flatten() {
+            offerings.entry(kind.name.clone()).or_default();
+        }
+    }
+    let pairs = recorder.inquiry.get(aws::KeyPairs).await;
+    region.key_pairs = optional(recorder, region, Section::KeyPairs, pairs);
+    let groups = recorder.inquiry.get(aws::PlacementGroups).await;
+    region.placement_groups = optional(recorder, region, Section::PlacementGroups, groups);
+    let reservations = recorder.inquiry.get(aws::CapacityReservations).await;
+    region.capacity_reservations =
+        optional(recorder, region, Section::CapacityReservations, reservations);
+    let profiles = recorder.inquiry.get(aws::InstanceProfiles).await;
+    region.instance_profiles = optional(recorder, region, Section::InstanceProfiles, profiles);
+    let keys = recorder.inquiry.get(aws::KmsKeys).await;
+    region.kms_keys = optional(recorder, region, Section::KmsKeys, keys);
+}
+
+fn optional<T>(
+    recorder: &mut Recorder<'_>,
+    region: &mut Region,
+    section: OptionalSection,
+    listing: Result<T, Unknown>,
+) -> Option<T> {
+    match listing {
+        Err(reason) if reason.cause == Cause::NotPermitted => {
+            region.not_permitted.insert(section);
+            recorder.note(section.as_str(), Extent::NotPermitted, reason);
+            None
+        }
+        listing => recorder.keep(section.as_str(), listing),
+    }
+}
+
+fn specs<'a>(recorder: &Recorder<'a>) -> impl Iterator<Item = &'a Spec> + use<'a> {
+    recorder.launches().filter_map(|(_, launch)| match &launch.spec {
+        ProviderSpec::Aws(spec) => Some(&**spec),
+        ProviderSpec::OpenStack(_) => None,
+    })
+}

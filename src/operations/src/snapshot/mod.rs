@@ -1,0 +1,188 @@
+//! Recording a cloud as an inventory. It lists what there is, and not merely what is in use, so
+//! that the file answers for specs that are yet to be written.
+
+mod aws;
+mod openstack;
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use jiff::{SignedDuration, Timestamp};
+use machineguard_engine::Engine;
+use machineguard_inventory::{Inventory, VERSION};
+use machineguard_model::facts::{Question, Unknown};
+use machineguard_model::text::quoted;
+use machineguard_model::{Account, Launch, Object, Platform, SecretRef};
+
+use crate::inquiry::Inquiry;
+
+/// What to record.
+pub struct Scope<'a> {
+    /// The cluster's Machines and sets. `None` without a cluster.
+    pub objects: Option<&'a [Object]>,
+    /// For the Secret that a cluster has before any spec names it.
+    pub namespace: &'a str,
+    /// Whose AMIs to add where there are too many to list all.
+    pub ami_owners: &'a [String],
+}
+
+pub struct Snapshot {
+    pub inventory: Inventory,
+    pub shortfalls: Vec<Shortfall>,
+}
+
+/// Sections of one account that are not whole, for one reason.
+pub struct Shortfall {
+    pub account: String,
+    pub sections: Vec<&'static str>,
+    pub extent: Extent,
+    pub reason: Unknown,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Extent {
+    /// Marked as such in the file.
+    Partial,
+    /// Left out, as is normal with the stock AWS credentials.
+    NotPermitted,
+    /// Left out because of a failure.
+    Omitted,
+}
+
+#[derive(Debug, thiserror::Error)]
+#[error("nothing says which cloud to record: pass --platform aws or --platform openstack")]
+pub struct NoPlatform;
+
+pub async fn take(engine: &Engine, scope: &Scope<'_>) -> Result<Snapshot, NoPlatform> {
+    let now = Timestamp::now();
+    let taken_at = Some(now - SignedDuration::from_nanos(now.subsec_nanosecond().into()));
+    let mut inventory = Inventory { version: VERSION, taken_at, openstack: vec![], aws: vec![] };
+    let mut shortfalls = Vec::new();
+    for account in accounts(engine, scope)? {
+        let mut recorder = Recorder {
+            inquiry: Inquiry::new(engine, &account),
+            account: &account,
+            objects: scope.objects,
+            listed_any: false,
+            shortfalls: &mut shortfalls,
+        };
+        match account.platform {
+            Platform::Aws => {
+                inventory.aws.extend(aws::region(&mut recorder, scope.ami_owners).await);
+            }
+            Platform::OpenStack => {
+                inventory.openstack.extend(openstack::project(&mut recorder).await);
+            }
+        }
+    }
+    inventory.sort();
+    Ok(Snapshot { inventory, shortfalls })
+}
+
+/// Those that the specs name or, if there are none, the one that an installation starts with.
+fn accounts(engine: &Engine, scope: &Scope<'_>) -> Result<BTreeSet<Arc<Account>>, NoPlatform> {
+    let launches = scope.objects.into_iter().flatten().flat_map(|object| &object.launches);
+    let named: BTreeSet<_> = launches.map(|launch| Arc::clone(&launch.account)).collect();
+    if !named.is_empty() {
+        return Ok(named);
+    }
+    let cluster = engine.view().info();
+    let platform = cluster.platform.ok_or(NoPlatform)?;
+    let (name, within) = match platform {
+        Platform::Aws => (aws::DEFAULT_CREDENTIALS, cluster.region.as_deref().unwrap_or_default()),
+        Platform::OpenStack => (openstack::DEFAULT_CREDENTIALS, openstack::DEFAULT_CLOUD_NAME),
+    };
+    let secret = SecretRef { namespace: scope.namespace.to_owned(), name: name.to_owned() };
+    Ok([Arc::new(Account { platform, secret, scope: within.to_owned() })].into())
+}
+
+/// Lists the sections of one account, and notes those that it could not.
+struct Recorder<'a> {
+    inquiry: Inquiry,
+    account: &'a Account,
+    objects: Option<&'a [Object]>,
+    listed_any: bool,
+    shortfalls: &'a mut Vec<Shortfall>,
+}
+
+impl<'a> Recorder<'a> {
+    async fn list<Q: Question<Answer: Clone>>(
+        &mut self,
+        section: &'static str,
+        question: Q,
+    ) -> Option<Q::Answer> {
+        let listing = self.inquiry.get(question).await;
+        self.keep(section, listing)
+    }
+
+    fn keep<T>(&mut self, section: &'static str, listing: Result<T, Unknown>) -> Option<T> {
+        self.listed_any |= listing.is_ok();
+        listing.map_err(|reason| self.note(section, Extent::Omitted, reason)).ok()
+    }
+
+    /// The records of the cluster's own instances. No spec can refer to any other.
+    async fn instances<Q: Question<Answer: Clone>>(
+        &mut self,
+        section: &'static str,
+        by_id: fn(String) -> Q,
+    ) -> Option<Vec<Q::Answer>> {
+        let ids: Vec<_> = self.launches().filter_map(|(object, _)| object.instance_id()).collect();
+        if ids.is_empty() {
+            return None;
+        }
+        let found = self.each(ids.into_iter().map(|id| by_id(id.to_owned()))).await;
+        self.keep(section, found)
+    }
+
+    /// What the questions find, without what is absent.
+    async fn each<Q: Question<Answer: Clone>>(
+        &mut self,
+        questions: impl IntoIterator<Item = Q>,
+    ) -> Result<Vec<Q::Answer>, Unknown> {
+        let mut found = Vec::new();
+        for question in questions {
+            found.extend(self.inquiry.find(question).await?);
+        }
+        Ok(found)
+    }
+
+    /// What the cluster launches in this account.
+    fn launches(&self) -> impl Iterator<Item = (&'a Object, &'a Launch)> + use<'a> {
+        let account = self.account;
+        let objects = self.objects.into_iter().flatten();
+        let launches =
+            objects.flat_map(|object| object.launches.iter().map(move |launch| (object, launch)));
+        launches.filter(move |(_, launch)| *launch.account == *account)
+    }
+
+    /// `None` for the user's own credentials, which stand in for any Secret.
+    fn secret(&self) -> Option<SecretRef> {
+        self.objects.map(|_| self.account.secret.clone())
+    }
+
+    fn give_up(&mut self, reason: Unknown) {
+        self.note("everything", Extent::Omitted, reason);
+    }
+
+    fn note(&mut self, section: &'static str, extent: Extent, reason: Unknown) {
+        let Account { platform, scope, .. } = self.account;
+        let account = match self.secret() {
+            Some(secret) => format!("{platform} {} with Secret {secret}", quoted(scope)),
+            None => platform.to_string(),
+        };
+        let same = |other: &&mut Shortfall| {
+            other.account == account && other.extent == extent && other.reason == reason
+        };
+        match self.shortfalls.iter_mut().find(same) {
+            Some(shortfall) => shortfall.sections.push(section),
+            None => {
+                self.shortfalls.push(Shortfall {
+                    account,
+                    sections: vec![section],
+                    extent,
+                    reason,
+                });
+            }
+        }
+    }
+}

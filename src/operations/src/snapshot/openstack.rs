@@ -1,0 +1,43 @@
+//! The sections of an OpenStack project.
+
+use machineguard_inventory::{OpenStackSection, Project};
+use machineguard_model::openstack as os;
+pub(super) use machineguard_model::openstack::{DEFAULT_CLOUD_NAME, DEFAULT_CREDENTIALS};
+
+use super::Recorder;
+
+pub(super) async fn project(recorder: &mut Recorder<'_>) -> Option<Project> {
+    // Asking on after a refused login could lock the user out.
+    let identity = recorder.inquiry.get(os::CurrentProject).await;
+    let os::Named { name, id } = identity.map_err(|reason| recorder.give_up(reason)).ok()?;
+    let (all, secret) = (os::Filter::default, recorder.secret());
+    let servers = recorder.instances("servers", os::ServerById).await;
+    let mut project = Project {
+        project: name,
+        project_id: Some(id),
+        cloud_name: secret.as_ref().map(|_| recorder.account.scope.clone()),
+        secret,
+        partial: servers.iter().map(|_| OpenStackSection::Servers).collect(),
+        admin: None,
+        images: recorder.list("images", os::AnyImages).await,
+        flavors: recorder.list("flavors", os::Flavors).await,
+        compute_zones: recorder.list("computeZones", os::ComputeZones).await,
+        volume_zones: recorder.list("volumeZones", os::VolumeZones).await,
+        volume_types: recorder.list("volumeTypes", os::VolumeTypes).await,
+        key_pairs: recorder.list("keyPairs", os::KeyPairs).await,
+        server_groups: recorder.list("serverGroups", os::ServerGroups).await,
+        networks: recorder.list("networks", os::Networks(all())).await,
+        subnets: recorder.list("subnets", os::Subnets(all())).await,
+        security_groups: recorder.list("securityGroups", os::AnySecurityGroups).await,
+        network_extensions: recorder.list("networkExtensions", os::NetworkExtensions).await,
+        compute_quota: recorder.list("computeQuota", os::ComputeQuota).await,
+        volume_quota: recorder.list("volumeQuota", os::VolumeQuota).await,
+        servers,
+    };
+    if !recorder.listed_any {
+        return None;
+    }
+    // The token says this, so it does not show that any service answered.
+    project.admin = recorder.list("admin", os::IsAdmin).await;
+    Some(project)
+}

@@ -1,0 +1,184 @@
+//! What is to be removed, in which order, and what is left and why. Pure.
+
+use std::collections::BTreeMap;
+use std::fmt;
+
+use machineguard_model::resource::{Ownership, Purpose, Resource, ResourceKind};
+use machineguard_model::text::{listed, one_line};
+
+use super::Holder;
+use crate::leaks::{Ledger, Survey};
+
+#[derive(Clone, Debug, Default)]
+pub struct Plan {
+    /// What holds each of the cluster's groups.
+    pub groups: Vec<Holder>,
+    pub steps: Vec<Step>,
+    pub left: Vec<Left>,
+    /// Users' data, which is never removed and is in nobody's way.
+    pub kept: Vec<Resource>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Step {
+    /// Once everything in `after` is gone.
+    Delete { resource: Resource, after: Vec<String> },
+    /// The rules of `group` that name `others`.
+    Revoke { group: Resource, others: Vec<String> },
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Left {
+    pub resource: Resource,
+    pub reason: Reason,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum Reason {
+    #[error("it is not the cluster's: {}", one_line(.0))]
+    Foreign(String),
+    #[error("nothing marks it as the cluster's")]
+    Unmarked,
+    #[error("it is protected from deletion")]
+    Protected,
+    #[error("{0} is attached to it and protected from deletion")]
+    CarriesProtected(String),
+    #[error("it belongs to a load balancer or another service, which has to be deleted instead")]
+    Service,
+    #[error("it is tracked by {0}")]
+    Tracked(String),
+    #[error("it is attached to {0}, which stays")]
+    Attached(String),
+    #[error("it is held by {0}")]
+    Held(String),
+    #[error("{}", one_line(.0))]
+    NotRemoved(String),
+}
+
+impl Step {
+    pub fn resource(&self) -> &Resource {
+        match self {
+            Self::Delete { resource, .. } | Self::Revoke { group: resource, .. } => resource,
+        }
+    }
+
+    /// Steps of one stage do not wait for each other. Revocations come before the groups go.
+    pub(super) fn stage(&self) -> (ResourceKind, bool) {
+        (self.resource().kind, matches!(self, Self::Delete { .. }))
+    }
+}
+
+impl fmt::Display for Step {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Delete { resource, .. } => write!(f, "delete {resource}"),
+            Self::Revoke { group, others } => {
+                write!(f, "revoke the rules of {group} that name {}", listed(others))
+            }
+        }
+    }
+}
+
+impl Plan {
+    /// Whatever `ledger` accounts for is left.
+    pub fn new(survey: &Survey, ledger: &Ledger) -> Self {
+        let mut plan = Self::default();
+        let mut removed = BTreeMap::new();
+        // In the order of removal, so that a group's holders are decided before it is.
+        let mut resources: Vec<&Resource> = survey.all().collect();
+        resources.sort_by_key(|resource| resource.kind);
+        for resource in resources {
+            if resource.kind == ResourceKind::Volume {
+                let is_data = resource.purpose == Purpose::PersistentVolume;
+                if is_data {
+                    plan.kept.push(resource.clone());
+                }
+                if is_data || !resource.is_owned() {
+                    continue;
+                }
+            }
+            let reason = reason_to_leave(resource, survey, ledger)
+                .or_else(|| held(resource, survey, &removed));
+            match reason {
+                Some(reason) => plan.left.push(Left { resource: resource.clone(), reason }),
+                None => drop(removed.insert(resource.id.as_str(), resource)),
+            }
+        }
+        for resource in removed.values() {
+            let after = prerequisites(resource, survey).filter(|id| removed.contains_key(id));
+            let after = after.map(str::to_owned).collect();
+            plan.steps.push(Step::Delete { resource: (*resource).clone(), after });
+        }
+        for group in survey.of_kind(ResourceKind::SecurityGroup).filter(|group| editable(group)) {
+            let going = |id: &&String| **id != group.id && removed.contains_key(id.as_str());
+            let others: Vec<String> = group.groups.iter().filter(going).cloned().collect();
+            if !others.is_empty() {
+                plan.steps.push(Step::Revoke { group: group.clone(), others });
+            }
+        }
+        plan.steps.sort_by_key(Step::stage);
+        let own_groups =
+            survey.of_kind(ResourceKind::SecurityGroup).filter(|group| group.is_owned());
+        plan.groups = own_groups.map(|group| Holder::tree(group, survey, ledger)).collect();
+        plan
+    }
+}
+
+fn editable(group: &Resource) -> bool {
+    group.is_owned() && !group.protected
+}
+
+/// The interfaces in `group`, and the other groups whose rules name it.
+pub(super) fn holders<'a>(
+    group: &'a Resource,
+    survey: &'a Survey,
+) -> impl Iterator<Item = &'a Resource> {
+    survey.all().filter(|other| other.id != group.id && other.groups.contains(&group.id))
+}
+
+fn held(group: &Resource, survey: &Survey, removed: &BTreeMap<&str, &Resource>) -> Option<Reason> {
+    let stays = |holder: &&Resource| match holder.kind {
+        ResourceKind::SecurityGroup => !editable(holder),
+        _ => !removed.contains_key(holder.id.as_str()),
+    };
+    let staying: Vec<String> =
+        holders(group, survey).filter(stays).map(Resource::to_string).collect();
+    (!staying.is_empty()).then(|| Reason::Held(listed(staying)))
+}
+
+fn prerequisites<'a>(resource: &'a Resource, survey: &'a Survey) -> impl Iterator<Item = &'a str> {
+    let related = survey.lineage(resource).chain(survey.attachments(resource));
+    let earlier =
+        related.chain(holders(resource, survey)).filter(|other| other.kind < resource.kind);
+    earlier.map(|other| other.id.as_str())
+}
+
+fn reason_to_leave(resource: &Resource, survey: &Survey, ledger: &Ledger) -> Option<Reason> {
+    let root = survey.lineage(resource).last()?;
+    let on_own_instance = root.kind == ResourceKind::Instance && root.is_owned();
+    let own_reason = |link: &Resource| match (&link.ownership, link.purpose) {
+        (Ownership::Foreign(owner), _) => Some(Reason::Foreign(owner.clone())),
+        _ if link.protected => Some(Reason::Protected),
+        (_, Purpose::LoadBalancer | Purpose::Service) if !on_own_instance => Some(Reason::Service),
+        (Ownership::Unmarked, _) if !on_own_instance => Some(Reason::Unmarked),
+        _ => match ledger.tracker(link, survey) {
+            Some(object) => Some(Reason::Tracked(object.to_owned())),
+            // The cloud may delete an instance's interfaces and volumes along with it.
+            None => survey
+                .attachments(link)
+                .find(|part| part.protected)
+                .map(|part| Reason::CarriesProtected(part.to_string())),
+        },
+    };
+    if let Some(reason) = own_reason(resource) {
+        return Some(reason);
+    }
+    if let Some(above) = survey.lineage(resource).find(|link| own_reason(link).is_some()) {
+        return Some(Reason::Attached(above.to_string()));
+    }
+    // A survey has the instance behind every interface in the cluster's groups, so there a missing
+    // one is gone. Elsewhere it is merely somebody else's.
+    let in_own_group = root.groups.iter().any(|id| survey.get(id).is_some_and(Resource::is_owned));
+    let unseen = root.attached_to.as_deref().filter(|_| !in_own_group)?;
+    Some(Reason::Attached(one_line(unseen).into_owned()))
+}
