@@ -1,0 +1,75 @@
+//! `check` without a path: the cluster's own objects, as they are stored.
+
+use machineguard_engine::Verdict;
+use machineguard_model::{Kind, Object};
+use machineguard_operations::audit::is_among;
+use machineguard_rules::QUOTA_EXCEEDED;
+
+use super::evaluate::Reviewer;
+use super::input::CLUSTER_NAME;
+use super::manifests::ReadError;
+use super::readiness::Readiness;
+use super::report::Report;
+use super::stored::Stored;
+
+/// A stored object under the policies, and what would become of a launch from it.
+struct Audit<'a> {
+    object: &'a Object,
+    verdict: Verdict,
+    forecast: Verdict,
+}
+
+pub async fn check(reviewer: &Reviewer<'_>, stored: &Stored) -> Report {
+    // Neither of these launches anything.
+    let (dormant, mut objects): (Vec<_>, Vec<_>) =
+        stored.objects().partition(|object| object.is_deleting() || object.is_paused());
+    objects.sort_by_key(|object| object.kind == Kind::Machine);
+    let audits = reviewer.each(&objects, |object| audit(reviewer, object)).await;
+
+    let mut report = Report::default();
+    let sets: Vec<_> = audits.iter().filter(|set| set.object.kind == Kind::MachineSet).collect();
+    for audit in &audits {
+        report.add(audit.object, own_verdict(audit, &sets), None);
+    }
+    report.errors.extend(stored.failures().map(|(_, reason)| ReadError {
+        file: CLUSTER_NAME.to_owned(),
+        line: None,
+        column: None,
+        message: reason.clone(),
+    }));
+    let forecasts = audits.iter().map(|audit| (audit.object, Some(&audit.forecast)));
+    let forecasts = Vec::from_iter(forecasts.chain(dormant.iter().map(|object| (*object, None))));
+    let unlisted = stored.failures().map(|(kind, _)| kind).collect();
+    report.readiness = Some(Readiness::new(&forecasts, &unlisted));
+    report
+}
+
+async fn audit<'a>(reviewer: &Reviewer<'_>, object: &'a Object) -> Audit<'a> {
+    let (mut verdict, mut forecast) =
+        futures::join!(reviewer.at_rest(object), reviewer.forecast(object));
+    if object.kind == Kind::MachineSet {
+        // Only a request for one more Machine runs into the quota.
+        let larger = object.scaled_to(object.replicas.unwrap_or(1).saturating_add(1));
+        let Verdict { findings, gaps } = reviewer.update(&larger, object).await;
+        for verdict in [&mut verdict, &mut forecast] {
+            verdict
+                .findings
+                .extend(findings.iter().filter(|it| it.rule == QUOTA_EXCEEDED.id).cloned());
+            verdict.gaps.extend(gaps.iter().filter(|gap| gap.rule == QUOTA_EXCEEDED.id).cloned());
+        }
+    }
+    Audit { object, verdict, forecast }
+}
+
+/// What a MachineSet's Machines have in common with it is said once, on the set.
+fn own_verdict(Audit { object, verdict, .. }: &Audit<'_>, sets: &[&Audit<'_>]) -> Verdict {
+    let mut own = verdict.clone();
+    let owner = sets.iter().find(|set| {
+        object.owner() == Some((Kind::MachineSet, set.object.name()))
+            && object.metadata.namespace == set.object.metadata.namespace
+    });
+    if let Some(set) = owner {
+        own.findings.retain(|finding| !is_among(finding, &set.verdict.findings));
+    }
+    own
+}

@@ -1,0 +1,69 @@
+//! The report as GitHub Actions workflow commands, which annotate a pull request. Pure.
+
+use machineguard_model::Action;
+use machineguard_model::text::one_line;
+
+use super::input::is_on_disk;
+use super::report::{Place, Report};
+use super::text::conclusion;
+
+pub fn render(report: &Report) -> String {
+    let errors = report.errors.iter().map(|error| {
+        let at = position(&error.file, error.line, error.column);
+        command("error", &at, "Not readable", &error.message)
+    });
+    let findings = report.findings.iter().map(|finding| {
+        let level = if finding.action == Action::Deny { "error" } else { "warning" };
+        command(level, &position_of(&finding.place), &finding.rule, &finding.in_full())
+    });
+    // GitHub shows only ten annotations of a level, so there is one for each reason.
+    let unchecked = report.unchecked_by_reason().into_iter().map(|group| {
+        let message =
+            format!("{}\nfields: {}\nobjects: {}", group.reason, group.fields, group.objects);
+        command("notice", "", "Not checked", &message)
+    });
+    errors.chain(findings).chain(unchecked).chain([conclusion(report) + "\n"]).collect()
+}
+
+fn command(level: &str, position: &str, title: &str, message: &str) -> String {
+    let command = format!("::{level} {position}title={}::{}", property(title), data(message));
+    format!("{}\n", one_line(&command))
+}
+
+fn position_of(place: &Place) -> String {
+    let written = place.written.as_ref();
+    written.map(|at| position(&at.file, Some(at.line), Some(at.column))).unwrap_or_default()
+}
+
+/// Properties, each with a comma after it.
+fn position(file: &str, line: Option<usize>, column: Option<usize>) -> String {
+    if !is_on_disk(file) {
+        return String::new();
+    }
+    let numbers = [("line", line), ("col", column)]
+        .into_iter()
+        .filter_map(|(key, number)| Some(format!("{key}={},", number?)));
+    format!("file={},{}", property(file.trim_start_matches("./")), String::from_iter(numbers))
+}
+
+fn data(text: &str) -> String {
+    text.replace('%', "%25").replace('\r', "%0D").replace('\n', "%0A")
+}
+
+fn property(text: &str) -> String {
+    data(text).replace(':', "%3A").replace(',', "%2C")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn no_text_can_end_a_property_or_the_command() {
+        let at = position("./a,b:100%\r\n.yaml", Some(3), None);
+        assert_eq!(
+            command("error", &at, "x::y", "50%, a: b\r\n::warning::c"),
+            "::error file=a%2Cb%3A100%25%0D%0A.yaml,line=3,title=x%3A%3Ay::50%25, a: b%0D%0A::warning::c\n"
+        );
+    }
+}

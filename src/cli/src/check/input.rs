@@ -1,0 +1,95 @@
+//! Finds the files that the command line names, and reads them.
+
+use std::collections::HashSet;
+use std::fs;
+use std::io::{self, Read};
+use std::path::{Path, PathBuf};
+
+use machineguard_documents::limits::MAX_BYTES;
+use machineguard_documents::{self as documents, Document};
+use walkdir::{DirEntry, WalkDir};
+
+/// What a report says in place of a file's name.
+const STDIN_NAME: &str = "<stdin>";
+pub const CLUSTER_NAME: &str = "<cluster>";
+
+const STDIN: &str = "-";
+const EXTENSIONS: [&str; 3] = ["yaml", "yml", "json"];
+
+pub struct File {
+    /// As the user would type it.
+    pub name: String,
+    pub documents: Result<Vec<Document>, Error>,
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error("cannot be read: {0}")]
+    Io(#[from] io::Error),
+    #[error(transparent)]
+    Content(#[from] documents::Error),
+}
+
+pub fn is_on_disk(name: &str) -> bool {
+    name != STDIN_NAME && name != CLUSTER_NAME
+}
+
+/// Reads each file once, however many of the paths lead to it.
+pub fn read(paths: &[PathBuf]) -> impl Iterator<Item = File> {
+    let mut seen = HashSet::new();
+    paths
+        .iter()
+        .flat_map(|path| files_at(path))
+        .filter(move |(path, _)| seen.insert(path.canonicalize().unwrap_or_else(|_| path.clone())))
+        .map(|(path, listed)| File {
+            name: if path == Path::new(STDIN) {
+                STDIN_NAME.to_owned()
+            } else {
+                path.display().to_string()
+            },
+            documents: listed.map_err(Error::from).and_then(|()| parse(&path)),
+        })
+}
+
+/// The path itself or a folder's manifests, in order of name, and whatever could not be listed.
+fn files_at(path: &Path) -> Vec<(PathBuf, io::Result<()>)> {
+    if path == Path::new(STDIN) || !path.is_dir() {
+        return vec![(path.to_owned(), Ok(()))];
+    }
+    let is_hidden = |entry: &DirEntry| entry.file_name().as_encoded_bytes().starts_with(b".");
+    WalkDir::new(path)
+        .follow_links(true)
+        .sort_by_file_name()
+        .into_iter()
+        .filter_entry(|entry| entry.depth() == 0 || !is_hidden(entry))
+        .filter_map(|entry| match entry {
+            Ok(entry) => (entry.file_type().is_file() && is_manifest(entry.path()))
+                .then(|| (entry.into_path(), Ok(()))),
+            Err(error) => unlisted(error),
+        })
+        .collect()
+}
+
+/// A link that loops, or that dangles and is not named like a manifest, hides nothing.
+fn unlisted(error: walkdir::Error) -> Option<(PathBuf, io::Result<()>)> {
+    let path = error.path().map(Path::to_owned).unwrap_or_default();
+    let error = error.into_io_error()?;
+    (error.kind() != io::ErrorKind::NotFound || is_manifest(&path)).then_some((path, Err(error)))
+}
+
+fn is_manifest(path: &Path) -> bool {
+    path.extension()
+        .is_some_and(|found| EXTENSIONS.iter().any(|wanted| found.eq_ignore_ascii_case(wanted)))
+}
+
+fn parse(path: &Path) -> Result<Vec<Document>, Error> {
+    let reader: Box<dyn Read> = if path == Path::new(STDIN) {
+        Box::new(io::stdin())
+    } else {
+        Box::new(fs::File::open(path)?)
+    };
+    // One byte over the limit is enough to be refused, and ends an endless input.
+    let mut bytes = Vec::new();
+    reader.take(MAX_BYTES as u64 + 1).read_to_end(&mut bytes)?;
+    Ok(documents::parse(&documents::decode_text(&bytes)?)?)
+}

@@ -1,0 +1,131 @@
+//! `machineguard check`: the webhook's verdict on manifests, or on what the cluster holds.
+
+mod apply;
+mod cluster;
+mod evaluate;
+mod files;
+mod github;
+pub mod input;
+mod manifests;
+mod progress;
+mod readiness;
+mod report;
+mod sarif;
+mod stored;
+mod table;
+mod text;
+
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use anyhow::Context;
+use machineguard_model::{Kind, Object};
+
+use self::evaluate::Reviewer;
+pub use self::manifests::Manifests;
+use self::progress::Progress;
+use self::report::Report;
+use self::stored::Stored;
+use crate::output;
+use crate::setup::Sources;
+
+/// A manifest in memory is some fifty times the size of its file.
+const FILES_AT_A_TIME: usize = 128;
+
+const EXAMPLES: &str = "\
+Examples:
+  machineguard check
+  machineguard check machineset.yaml
+  machineguard check --inventory examples/inventory.yaml examples/aws-bad.yaml
+  kustomize build overlays/prod | machineguard check --offline -o json -
+
+Exit status:
+  0  nothing would be denied
+  1  something would be denied
+  2  the command could not run, or an input could not be read
+  3  with --strict, something could not be checked, or the input is empty";
+
+#[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
+pub struct Args {
+    /// YAML or JSON files, folders to search for them, or `-` for standard input
+    /// [default: the cluster's Machines, MachineSets and ControlPlaneMachineSets]
+    #[arg(value_name = "PATH")]
+    paths: Vec<PathBuf>,
+
+    /// How to print the report
+    #[arg(short, long, value_enum, default_value_t, value_name = "FORMAT")]
+    output: Format,
+
+    /// Exit with 3 when something could not be checked, or the input is empty
+    #[arg(long)]
+    strict: bool,
+
+    #[command(flatten)]
+    sources: Sources,
+}
+
+#[derive(Clone, Copy, Default, clap::ValueEnum)]
+enum Format {
+    #[default]
+    Text,
+    Json,
+    /// SARIF 2.1.0, for code scanning
+    Sarif,
+    /// Annotations for GitHub Actions
+    Github,
+}
+
+pub async fn run(Args { paths, output, strict, sources }: Args) -> anyhow::Result<ExitCode> {
+    let report = if paths.is_empty() {
+        check_cluster(&sources).await?
+    } else {
+        check_files(&paths, &sources).await?
+    };
+    for error in &report.errors {
+        anstream::eprintln!("{}", text::render_error(error));
+    }
+    match output {
+        Format::Text => output::print_styled(&report),
+        Format::Json => output::print_json(&report),
+        Format::Sarif => output::print_json(&sarif::render(&report)),
+        Format::Github => output::print(&github::render(&report)),
+    }?;
+    Ok(ExitCode::from(report.outcome(strict) as u8))
+}
+
+async fn check_cluster(sources: &Sources) -> anyhow::Result<Report> {
+    let client = sources.client().await?;
+    let client = client.context(
+        "with no PATH this checks a cluster: name a file, or give --kubeconfig and not --offline",
+    )?;
+    let judge = sources.judge_on(Some(&client)).await?;
+    let progress = Progress::on_stderr();
+    progress.show("Reading the cluster");
+    let namespaces = sources.cluster.namespaces.iter();
+    let wanted = namespaces.flat_map(|namespace| Kind::ALL.map(|kind| (kind, namespace.clone())));
+    let mut stored = Stored::default();
+    stored.read(&client, wanted.collect(), &judge.engine.view().info()).await;
+    Ok(cluster::check(&Reviewer::new(&judge, &progress), &stored).await)
+}
+
+async fn check_files(paths: &[PathBuf], sources: &Sources) -> anyhow::Result<Report> {
+    let client = sources.client_for_files().await?;
+    let judge = sources.judge_on(client.as_ref()).await?;
+    let (info, progress) = (judge.engine.view().info(), Progress::on_stderr());
+    let reviewer = Reviewer::new(&judge, &progress);
+    let (mut report, mut stored) = (Report::default(), Stored::default());
+    let mut files = input::read(paths).peekable();
+    while files.peek().is_some() {
+        let manifests: Manifests = files.by_ref().take(FILES_AT_A_TIME).collect();
+        let written = Vec::from_iter(manifests.found.iter().map(|manifest| {
+            Object::new(manifest.kind, manifest.document.value.clone(), sources.namespace(), &info)
+        }));
+        if let Some(client) = &client {
+            let wanted = written.iter().map(|it| (it.kind, it.metadata.namespace.clone()));
+            stored.read(client, wanted.collect(), &info).await;
+        }
+        files::check(&reviewer, &stored, manifests, &written, &mut report).await?;
+    }
+    Ok(report)
+}

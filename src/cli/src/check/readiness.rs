@@ -1,0 +1,197 @@
+//! Which sets can scale, and whether a master could be replaced. Pure.
+
+use std::collections::BTreeSet;
+
+use machineguard_engine::Verdict;
+use machineguard_model::text::listed;
+use machineguard_model::{Action, Finding, Kind, Object};
+use machineguard_operations::audit::{is_complete, is_gap};
+use machineguard_rules as rules;
+use machineguard_rules::QUOTA_EXCEEDED;
+use serde::Serialize;
+
+use super::report::{ObjectName, short_field};
+
+/// Whether a new Machine would launch, from the best answer to the worst.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Answer {
+    Yes,
+    /// Every check passed, except those that the stock credentials never permit.
+    Probably,
+    Unknown,
+    No,
+}
+
+impl Answer {
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::Yes => "yes",
+            Self::Probably => "probably",
+            Self::Unknown => "unknown",
+            Self::No => "no",
+        }
+    }
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Row {
+    pub object: ObjectName,
+    pub replicas: Option<i64>,
+    pub can_launch: Answer,
+    pub because: String,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Readiness {
+    /// The sets, then the masters.
+    pub rows: Vec<Row>,
+    pub sets_can_scale: Answer,
+    pub master_can_be_replaced: Answer,
+}
+
+impl Readiness {
+    /// An object has no forecast if it launches nothing. `unlisted` kinds may have more objects.
+    pub fn new(objects: &[(&Object, Option<&Verdict>)], unlisted: &BTreeSet<Kind>) -> Self {
+        let has_row = |object: &Object| {
+            !object.is_deleting() && (object.kind != Kind::Machine || object.is_control_plane())
+        };
+        let mut shown: Vec<_> = objects.iter().filter(|(object, _)| has_row(object)).collect();
+        shown.sort_by_key(|(object, _)| object.kind == Kind::Machine);
+        let rows: Vec<_> = shown.iter().map(|(object, verdict)| row(object, *verdict)).collect();
+
+        let worst = |kind| {
+            let answers =
+                rows.iter().filter(|row| row.object.kind == kind).map(|row| row.can_launch);
+            answers.chain(unlisted.contains(&kind).then_some(Answer::Unknown)).max()
+        };
+        // An active set builds a master from its template, and a person from the old master's spec.
+        let is_managed = shown.iter().any(|(object, _)| object.active);
+        let master = if is_managed || unlisted.contains(&Kind::ControlPlaneMachineSet) {
+            worst(Kind::ControlPlaneMachineSet)
+        } else {
+            worst(Kind::Machine)
+        };
+        Self {
+            sets_can_scale: worst(Kind::MachineSet).unwrap_or(Answer::Unknown),
+            master_can_be_replaced: master.unwrap_or(Answer::Unknown),
+            rows,
+        }
+    }
+}
+
+fn row(object: &Object, verdict: Option<&Verdict>) -> Row {
+    let (can_launch, because) = match verdict {
+        Some(verdict) => answer(object.kind, verdict),
+        None => (Answer::Unknown, "Cluster API manages it".to_owned()),
+    };
+    let replicas = (object.kind != Kind::Machine).then(|| object.wanted_machines());
+    Row { object: ObjectName::of(object), replicas, can_launch, because }
+}
+
+fn answer(kind: Kind, verdict: &Verdict) -> (Answer, String) {
+    let rules_of = |wanted: fn(&Finding) -> bool| {
+        let found = verdict.findings.iter().filter(|finding| !is_gap(finding) && wanted(finding));
+        listed(found.map(|finding| &*finding.rule).collect::<BTreeSet<_>>())
+    };
+    let (faults, doubts) = (rules_of(|it| it.action == Action::Deny), rules_of(may_fail));
+    let gaps = verdict.gaps.iter().map(|gap| short_field(kind, &gap.field));
+    let unchecked = format!("not checked: {}", listed(gaps.collect::<BTreeSet<_>>()));
+    if !faults.is_empty() {
+        (Answer::No, faults)
+    } else if !doubts.is_empty() {
+        (Answer::Unknown, doubts)
+    } else if !is_complete(verdict) {
+        (Answer::Unknown, unchecked)
+    } else if !verdict.gaps.is_empty() {
+        (Answer::Probably, unchecked)
+    } else {
+        (Answer::Yes, String::new())
+    }
+}
+
+/// The rule is about what fails a launch, though it only warns when it cannot be certain.
+fn may_fail(finding: &Finding) -> bool {
+    finding.rule == QUOTA_EXCEEDED.id
+        || rules::find(&finding.rule).is_some_and(|rule| rule.action == Action::Deny)
+}
+
+#[cfg(test)]
+mod tests {
+    use machineguard_engine::Gap;
+    use machineguard_model::facts::{Cause, Unknown};
+    use machineguard_model::{ClusterInfo, names};
+    use serde_json::json;
+
+    use super::*;
+    use crate::check::table;
+
+    fn object(kind: Kind, name: &str, state: &str) -> Object {
+        let metadata = json!({"name": name, "labels": {names::ROLE_LABEL: "master"}});
+        let raw = json!({"metadata": metadata, "spec": {"state": state}});
+        Object::new(kind, raw, "n", &ClusterInfo::default())
+    }
+
+    fn image_gone(action: Action) -> Verdict {
+        let finding = Finding {
+            rule: "openstack-image-not-found".into(),
+            action,
+            field: String::new(),
+            value: String::new(),
+            message: String::new(),
+            remedy: "".into(),
+        };
+        Verdict { findings: vec![finding], ..Verdict::default() }
+    }
+
+    fn unchecked(cause: Cause) -> Verdict {
+        let field = Kind::MachineSet.provider_field("flavor");
+        let gap = Gap { rule: "".into(), field, unknown: Unknown::new(cause, "") };
+        Verdict { gaps: vec![gap], ..Verdict::default() }
+    }
+
+    #[test]
+    fn only_what_was_seen_to_be_sound_is_yes() {
+        let set = |name| object(Kind::MachineSet, name, "");
+        let (sound, broken) = (Verdict::default(), image_gone(Action::Deny));
+        let readiness = Readiness::new(
+            &[
+                (&object(Kind::Machine, "master-0", ""), Some(&broken)),
+                (&set("sound"), Some(&sound)),
+                (&set("broken"), Some(&broken)),
+                (&set("doubtful"), Some(&image_gone(Action::Warn))),
+                (&set("slow"), Some(&unchecked(Cause::Timeout))),
+                (&set("stock"), Some(&unchecked(Cause::NotPermitted))),
+                (&set("paused"), None),
+            ],
+            &BTreeSet::new(),
+        );
+        let text = table::render(&readiness);
+        insta::assert_snapshot!(anstream::adapter::strip_str(&text));
+    }
+
+    #[test]
+    fn a_master_is_rebuilt_from_an_active_set_or_else_from_its_own_spec() {
+        let (sound, broken) = (Verdict::default(), image_gone(Action::Deny));
+        let master = object(Kind::Machine, "master-0", "");
+        for (state, expected) in [("Active", Answer::Yes), ("Inactive", Answer::No)] {
+            let set = object(Kind::ControlPlaneMachineSet, "cluster", state);
+            let objects = [(&master, Some(&broken)), (&set, Some(&sound))];
+            assert_eq!(Readiness::new(&objects, &BTreeSet::new()).master_can_be_replaced, expected);
+        }
+    }
+
+    #[test]
+    fn what_could_not_be_listed_is_unknown() {
+        let [master, set] = [Kind::Machine, Kind::MachineSet].map(|kind| object(kind, "a", ""));
+        let sound = Verdict::default();
+        let readiness = Readiness::new(
+            &[(&master, Some(&sound)), (&set, Some(&sound))],
+            &[Kind::MachineSet, Kind::ControlPlaneMachineSet].into(),
+        );
+        assert_eq!(readiness.sets_can_scale, Answer::Unknown);
+        assert_eq!(readiness.master_can_be_replaced, Answer::Unknown);
+    }
+}

@@ -1,0 +1,109 @@
+//! The report as SARIF 2.1.0, for code scanning. Pure.
+
+use std::collections::BTreeSet;
+
+use machineguard_model::Action;
+use machineguard_rules as rules;
+use serde_json::{Value, json};
+use url::form_urlencoded::byte_serialize;
+
+use super::input::is_on_disk;
+use super::report::{Place, Report, Reported};
+
+const SCHEMA: &str =
+    "https://docs.oasis-open.org/sarif/sarif/v2.1.0/errata01/os/schemas/sarif-schema-2.1.0.json";
+
+pub fn render(report: &Report) -> Value {
+    let rules: BTreeSet<_> = report.findings.iter().map(|finding| finding.rule.as_str()).collect();
+    let errors = report.errors.iter().map(|error| {
+        let at = physical(&error.file, error.line.zip(error.column));
+        let locations = Vec::from_iter(at.map(|at| json!({"physicalLocation": at})));
+        json!({"level": "error", "message": message(&error.message), "locations": locations})
+    });
+    let unchecked = report.unchecked.iter().map(|gap| {
+        let text = format!("Not checked: {}", gap.reason);
+        json!({"level": "warning", "message": message(&text), "locations": [location(&gap.place)]})
+    });
+    json!({
+        "$schema": SCHEMA,
+        "version": "2.1.0",
+        "runs": [{
+            "tool": {"driver": {
+                "name": "machineguard",
+                "version": env!("CARGO_PKG_VERSION"),
+                "rules": Vec::from_iter(rules.into_iter().map(descriptor)),
+            }},
+            "columnKind": "unicodeCodePoints",
+            "invocations": [{
+                "executionSuccessful": report.errors.is_empty(),
+                "toolExecutionNotifications": Vec::from_iter(errors.chain(unchecked)),
+            }],
+            "results": Vec::from_iter(report.findings.iter().map(result)),
+        }],
+    })
+}
+
+fn descriptor(id: &str) -> Value {
+    // A policy's validation has no description beyond its findings.
+    let Some(rule) = rules::find(id) else { return json!({"id": id}) };
+    json!({
+        "id": id,
+        "shortDescription": {"text": rule.what},
+        "fullDescription": {"text": rule.why},
+        "help": {"text": rule.remedy},
+    })
+}
+
+fn result(finding: &Reported) -> Value {
+    json!({
+        "ruleId": finding.rule,
+        "level": if finding.action == Action::Deny { "error" } else { "warning" },
+        "message": message(&finding.in_full()),
+        "locations": [location(&finding.place)],
+    })
+}
+
+/// A viewer makes a link of `[text](target)`, which a quoted value may hold.
+fn message(text: &str) -> Value {
+    json!({"text": text.replace("](", "\\](")})
+}
+
+fn location(Place { object, field, written }: &Place) -> Value {
+    let name = format!("{}/{}/{}/{field}", object.kind.as_str(), object.namespace, object.name);
+    let logical = json!([{"fullyQualifiedName": name, "kind": "property"}]);
+    match written.as_ref().and_then(|at| physical(&at.file, Some((at.line, at.column)))) {
+        Some(physical) => json!({"physicalLocation": physical, "logicalLocations": logical}),
+        None => json!({"logicalLocations": logical}),
+    }
+}
+
+fn physical(file: &str, position: Option<(usize, usize)>) -> Option<Value> {
+    let artifact = json!({"uri": uri(file)});
+    is_on_disk(file).then(|| match position {
+        Some((line, column)) => json!({
+            "artifactLocation": artifact,
+            "region": {"startLine": line, "startColumn": column},
+        }),
+        None => json!({"artifactLocation": artifact}),
+    })
+}
+
+/// A relative path stays relative, which is how a viewer finds the file in the repository.
+fn uri(path: &str) -> String {
+    let encode =
+        |part: &str| String::from_iter(byte_serialize(part.as_bytes())).replace('+', "%20");
+    let scheme = if path.starts_with('/') { "file://" } else { "" };
+    let parts = path.split('/').filter(|part| *part != ".").map(encode);
+    format!("{scheme}{}", Vec::from_iter(parts).join("/"))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_path_becomes_a_uri_reference() {
+        assert_eq!(uri("./sets/zone a+b#ü:.yaml"), "sets/zone%20a%2Bb%23%C3%BC%3A.yaml");
+        assert_eq!(uri("/srv/a.yaml"), "file:///srv/a.yaml");
+    }
+}

@@ -1,0 +1,83 @@
+//! The objects that the cluster holds.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::time::Duration;
+
+use futures::{StreamExt, TryStreamExt, stream};
+use kube::Client;
+use kube::api::ListParams;
+use machineguard_cluster::{resources, status_code};
+use machineguard_model::{ClusterInfo, Kind, Object};
+
+const TIMEOUT: Duration = Duration::from_secs(60);
+const CONCURRENT_LISTINGS: usize = 4;
+
+/// A kind in a namespace.
+pub type Collection = (Kind, String);
+/// By name, or why they could not be listed.
+type Listing = Result<BTreeMap<String, Object>, String>;
+
+/// Empty where there is no cluster.
+#[derive(Default)]
+pub struct Stored(BTreeMap<Collection, Listing>);
+
+impl Stored {
+    /// Lists those of `wanted` that have not been listed yet.
+    pub async fn read(
+        &mut self,
+        client: &Client,
+        mut wanted: BTreeSet<Collection>,
+        info: &ClusterInfo,
+    ) {
+        wanted.retain(|collection| !self.0.contains_key(collection));
+        let listings = wanted.into_iter().map(|(kind, namespace)| async move {
+            let listing = list(client, kind, &namespace, info).await.map_err(|cause| {
+                format!("cannot list the {}s in {namespace}: {cause}", kind.as_str())
+            });
+            ((kind, namespace), listing)
+        });
+        self.0
+            .extend(stream::iter(listings).buffered(CONCURRENT_LISTINGS).collect::<Vec<_>>().await);
+    }
+
+    /// The stored object that has the name of `object`.
+    pub fn namesake(&self, object: &Object) -> Result<Option<&Object>, &str> {
+        match self.0.get(&(object.kind, object.metadata.namespace.clone())) {
+            Some(Ok(objects)) => Ok(objects.get(&object.metadata.name)),
+            Some(Err(reason)) => Err(reason),
+            None => Ok(None),
+        }
+    }
+
+    pub fn objects(&self) -> impl Iterator<Item = &Object> {
+        self.0.values().flatten().flat_map(BTreeMap::values)
+    }
+
+    pub fn failures(&self) -> impl Iterator<Item = (Kind, &String)> {
+        self.0.iter().filter_map(|((kind, _), listing)| Some((*kind, listing.as_ref().err()?)))
+    }
+}
+
+async fn list(client: &Client, kind: Kind, namespace: &str, info: &ClusterInfo) -> Listing {
+    // The name comes from a file, and becomes part of a URL.
+    if !namespace.chars().all(|c| c.is_ascii_alphanumeric() || c == '-') {
+        return Err("that is not the name of a namespace".to_owned());
+    }
+    let api = resources::machine_api(client, kind, namespace);
+    let objects = resources::list(api, ListParams::default())
+        .map_ok(|stored| resources::to_object(kind, stored, info))
+        .map_ok(|object| (object.metadata.name.clone(), object))
+        .try_collect();
+    match tokio::time::timeout(TIMEOUT, objects).await {
+        Ok(Ok(objects)) => Ok(objects),
+        Ok(Err(error)) => match (status_code(&error), kind) {
+            // OpenShift has this kind from 4.12 on.
+            (Some(404), Kind::ControlPlaneMachineSet) => Ok(BTreeMap::new()),
+            (Some(404), _) => Err("this cluster has no Machine API".to_owned()),
+            (Some(403), _) => Err("you are not permitted to".to_owned()),
+            (Some(code), _) => Err(format!("the API server answered with HTTP {code}")),
+            (None, _) => Err(error.to_string()),
+        },
+        Err(_) => Err(machineguard_cluster::Error::Timeout.to_string()),
+    }
+}

@@ -1,0 +1,119 @@
+//! The report for people. Text from files and clouds passes through `one_line` on its way out.
+
+use std::collections::BTreeMap;
+use std::fmt;
+
+use annotate_snippets::{AnnotationKind, Element, Group, Level, Origin, Renderer, Snippet};
+use anstyle::Style;
+use machineguard_documents::Excerpt;
+use machineguard_model::Action;
+use machineguard_model::text::{counted, listed, one_line};
+
+use super::manifests::ReadError;
+use super::report::{Report, Reported, UncheckedGroup, Written};
+use super::table;
+
+const BOLD: Style = Style::new().bold();
+/// Wide enough that no excerpt is cut.
+const RENDERER: Renderer = Renderer::styled().term_width(400);
+
+pub fn render_error(error: &ReadError) -> String {
+    let error = error.to_string();
+    RENDERER.render(&[Group::with_title(Level::ERROR.primary_title(one_line(&error)))])
+}
+
+/// With colours.
+impl fmt::Display for Report {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        for finding in &self.findings {
+            writeln!(out, "{}\n", render(finding))?;
+        }
+        for UncheckedGroup { reason, fields, objects } in self.unchecked_by_reason() {
+            writeln!(out, "{BOLD}Not checked:{BOLD:#} {}", one_line(reason))?;
+            writeln!(out, "  fields:  {}", one_line(&fields))?;
+            writeln!(out, "  objects: {}\n", one_line(&objects))?;
+        }
+        if let Some(readiness) = &self.readiness {
+            out.write_str(&table::render(readiness))?;
+        }
+        if !self.audited.is_empty() {
+            let findings = counted(self.audited.len(), "finding");
+            writeln!(out, "Only audited, and listed by `-o json`: {findings}.")?;
+        }
+        if self.summary.secrets_skipped {
+            writeln!(out, "Secrets are not checked without a cluster.")?;
+        }
+        write_skipped(out, &self.summary.skipped)?;
+        writeln!(out, "{BOLD}{}{BOLD:#}", conclusion(self))
+    }
+}
+
+fn render(finding: &Reported) -> String {
+    let Reported { place, message, remedy, .. } = finding;
+    let level = if finding.action == Action::Deny { Level::ERROR } else { Level::WARNING };
+    let title = format!("{}: {message}", place.short_field());
+    let (kind, name) = (place.object.kind.as_str(), place.object.shown());
+    let object = format!("in {kind} {name}, at {}", place.field);
+
+    let group = level
+        .primary_title(one_line(&title))
+        .id(&finding.rule)
+        .elements(place.written.as_ref().map(source))
+        .element(Level::NOTE.message(one_line(&object)))
+        .elements((!remedy.is_empty()).then(|| Level::HELP.message(one_line(remedy))));
+    RENDERER.render(&[group])
+}
+
+/// The place, with its line of the file if that can be shown.
+fn source(place: &Written) -> Element<'_> {
+    let path = one_line(&place.file);
+    let Some(Excerpt { before, field, after }) = &place.excerpt else {
+        return Origin::path(path).line(place.line).char_column(place.column).into();
+    };
+    let [before, field, after] =
+        [before, field, after].map(|part| one_line(&part.replace('\t', " ")).into_owned());
+    let mark = AnnotationKind::Primary.span(before.len()..before.len() + field.len());
+    Snippet::source([before, field, after].concat())
+        .path(path)
+        .line_start(place.line)
+        .annotation(mark)
+        .into()
+}
+
+fn write_skipped(out: &mut fmt::Formatter<'_>, skipped: &BTreeMap<String, usize>) -> fmt::Result {
+    if skipped.is_empty() {
+        return Ok(());
+    }
+    let total = counted(skipped.values().sum(), "other document");
+    let kinds = listed(skipped.iter().map(|(kind, count)| format!("{count} {kind}")));
+    writeln!(out, "Skipped {total}: {}.", one_line(&kinds))
+}
+
+pub fn conclusion(report: &Report) -> String {
+    let (summary, errors) = (&report.summary, report.errors.len());
+    let source = match report.readiness {
+        Some(_) => "the cluster".to_owned(),
+        None => counted(summary.files, "file"),
+    };
+    let updates = match summary.updates {
+        0 => String::new(),
+        count => format!(" ({} of what the cluster has)", counted(count, "update")),
+    };
+    let found = if summary.objects == 0 && errors > 0 {
+        "Checked nothing.".to_owned()
+    } else if summary.objects == 0 {
+        format!("Found no Machine, MachineSet or ControlPlaneMachineSet to check in {source}.")
+    } else {
+        format!(
+            "Checked {} in {source}{updates}: {}, {}.",
+            counted(summary.objects, "object"),
+            counted(summary.denials, "denial"),
+            counted(summary.warnings, "warning"),
+        )
+    };
+    if errors == 0 {
+        found
+    } else {
+        format!("{found} {} could not be read.", counted(errors, "input"))
+    }
+}

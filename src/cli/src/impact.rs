@@ -1,0 +1,136 @@
+//! `machineguard impact`: what depends on something in the cloud.
+
+use std::fmt;
+use std::process::ExitCode;
+
+use anyhow::{Context, ensure};
+use clap::ValueEnum;
+use machineguard_model::text::{counted, one_line, quoted};
+use machineguard_operations::impact::{self, Category, Impact, ObjectName, Target};
+use serde::Serialize;
+
+use crate::live_sources::LiveSources;
+use crate::output::Format;
+
+const EXAMPLES: &str = "\
+Examples:
+  machineguard impact image rhcos-lab
+  machineguard impact subnet subnet-0123456789abcdef0 -o json
+  machineguard impact image rhcos-lab && openstack image delete rhcos-lab
+
+Exit status:
+  0  nothing depends on it
+  1  it is in use
+  2  something could not be determined";
+
+#[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
+pub struct Args {
+    /// What it is
+    kind: ResourceKind,
+
+    /// Its name or id. It need not exist any more
+    name_or_id: String,
+
+    /// How to print the report
+    #[arg(short, long, value_enum, default_value_t, value_name = "FORMAT")]
+    output: Format,
+
+    #[command(flatten)]
+    sources: LiveSources,
+}
+
+#[derive(Clone, Copy, ValueEnum, Serialize)]
+#[serde(rename_all = "kebab-case")]
+enum ResourceKind {
+    Image,
+    Ami,
+    Flavor,
+    InstanceType,
+    Subnet,
+    Network,
+    SecurityGroup,
+    KeyPair,
+}
+
+impl ResourceKind {
+    fn category_and_noun(self) -> (Category, &'static str) {
+        match self {
+            Self::Image => (Category::Image, "image"),
+            Self::Ami => (Category::Image, "AMI"),
+            Self::Flavor => (Category::Flavor, "flavor"),
+            Self::InstanceType => (Category::Flavor, "instance type"),
+            Self::Subnet => (Category::Subnet, "subnet"),
+            Self::Network => (Category::Network, "network"),
+            Self::SecurityGroup => (Category::SecurityGroup, "security group"),
+            Self::KeyPair => (Category::KeyPair, "key pair"),
+        }
+    }
+}
+
+pub async fn run(args: Args) -> anyhow::Result<ExitCode> {
+    // A script's unset variable, or a line of a CRLF file, must not read as "unused".
+    let name_or_id = args.name_or_id.trim();
+    ensure!(!name_or_id.is_empty(), "the name or id is empty");
+    ensure!(!name_or_id.starts_with("arn:"), "give the name or id, which is the end of the ARN");
+    let (engine, objects) = args.sources.open().await?;
+    let objects = objects.context("no cluster to look in: pass --kubeconfig")?;
+    ensure!(
+        !objects.is_empty(),
+        "there are no Machines or sets in {}: is this the right cluster and --namespace?",
+        args.sources.cluster.namespaces.join(", ")
+    );
+    let target = Target { category: args.kind.category_and_noun().0, name_or_id };
+    let impact = impact::assess(&engine, &objects, target).await;
+    let status = match (&impact.undetermined[..], &impact.dependents[..]) {
+        ([], []) => 0,
+        ([], _) => 1,
+        _ => crate::COULD_NOT_RUN,
+    };
+    args.output.print(&Report { kind: args.kind, name_or_id, objects: objects.len(), impact })?;
+    Ok(ExitCode::from(status))
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct Report<'a> {
+    kind: ResourceKind,
+    name_or_id: &'a str,
+    /// How many were examined.
+    objects: usize,
+    #[serde(flatten)]
+    impact: Impact,
+}
+
+impl fmt::Display for Report<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Impact { exists, dependents, undetermined } = &self.impact;
+        let mut entry = |object: &ObjectName, field: &str, label: &str, text: &str| {
+            writeln!(f, "{} {}/{}", object.kind.as_str(), object.namespace, object.name)?;
+            writeln!(f, "  {field}\n  {label}: {}", one_line(text))
+        };
+        for dependent in dependents {
+            entry(&dependent.object, &dependent.field, "without it", dependent.effect)?;
+        }
+        for doubt in undetermined {
+            entry(&doubt.object, &doubt.field, "undetermined", &doubt.reason)?;
+        }
+
+        write!(f, "{} {}", self.kind.category_and_noun().1, quoted(self.name_or_id))?;
+        if *exists == Some(false) {
+            write!(f, " is not in the cloud, and")?;
+        }
+        let mut users: Vec<_> = dependents.iter().map(|dependent| &dependent.object).collect();
+        users.dedup();
+        let examined = counted(self.objects, "object");
+        match (users.len(), undetermined.len()) {
+            (0, 0) => write!(f, " is used by none of {examined}"),
+            (0, _) => write!(f, " may be in use"),
+            (users, _) => write!(f, " is used by {users} of {examined}"),
+        }?;
+        match undetermined.len() {
+            0 => writeln!(f),
+            doubts => writeln!(f, "; {} could not be determined", counted(doubts, "field")),
+        }
+    }
+}

@@ -1,0 +1,49 @@
+//! The real cloud and the cluster's objects, for commands that no recording may answer.
+
+use std::sync::Arc;
+
+use kube::Client;
+use machineguard_cluster::{ClusterArgs, Follow, LiveCluster};
+use machineguard_engine::{Ambient, Clouds, Engine, FixedCluster, Settings};
+use machineguard_model::{ClusterInfo, Object};
+use machineguard_operations::leaks::ClusterBooks;
+use machineguard_process::flags::CloudArgs;
+
+#[derive(clap::Args)]
+pub struct LiveSources {
+    #[command(flatten)]
+    pub cluster: ClusterArgs,
+
+    #[command(flatten)]
+    cloud: CloudArgs,
+}
+
+impl LiveSources {
+    /// Without a cluster there are no objects, and the engine has the user's own credentials.
+    pub async fn open(&self) -> anyhow::Result<(Engine, Option<Vec<Object>>)> {
+        let Some(client) = self.cluster.client().await? else {
+            return Ok((own_engine(&self.cluster, &self.cloud), None));
+        };
+        let engine = self.cluster_engine(&client).await?;
+        let books = ClusterBooks { client: &client, namespaces: &self.cluster.namespaces };
+        let objects = books.objects(&engine.view().info()).await?;
+        Ok((engine, Some(objects)))
+    }
+
+    /// With the credentials that each spec names.
+    pub async fn cluster_engine(&self, client: &Client) -> anyhow::Result<Engine> {
+        let view = LiveCluster::start(client, &self.cluster, Follow::Once).await?;
+        Ok(Engine::new(Arc::new(view), live(&self.cloud, Ambient::Never), Settings::default()))
+    }
+}
+
+/// With the user's own credentials, for a cluster of which only the flags are known.
+pub fn own_engine(cluster: &ClusterArgs, cloud: &CloudArgs) -> Engine {
+    let info = Arc::new(cluster.complete(ClusterInfo::default()));
+    let view = Arc::new(FixedCluster { info, ..FixedCluster::default() });
+    Engine::new(view, live(cloud, Ambient::Always), Settings::default())
+}
+
+fn live(cloud: &CloudArgs, ambient: Ambient) -> Clouds {
+    Clouds::Live { providers: crate::clouds::providers(cloud), ambient }
+}

@@ -1,0 +1,102 @@
+//! The `machineguard` binary.
+
+mod check;
+mod clouds;
+mod impact;
+mod inventory_age;
+mod invocation;
+mod live_sources;
+mod orphans;
+mod output;
+mod policies;
+mod probe;
+mod replace;
+mod rules;
+mod serve;
+mod setup;
+mod snapshot;
+mod teardown;
+mod why;
+
+use std::process::ExitCode;
+
+use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
+use machineguard_model::text::one_line;
+
+/// A review makes hundreds of small allocations, a sixth of its time with the system's allocator.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
+const COULD_NOT_RUN: u8 = 2;
+
+const EXAMPLES: &str = "\
+Examples:
+  machineguard check
+  machineguard check machineset.yaml
+  machineguard serve --demo";
+
+/// Checks OpenShift Machines and MachineSets against the real AWS and OpenStack APIs.
+#[derive(Parser)]
+#[command(name = "machineguard", version, max_term_width = 100, after_help = EXAMPLES)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Run the admission server
+    Serve(serve::Args),
+    /// Check the cluster, or manifests, as the admission server would
+    Check(check::Args),
+    /// Record the cloud as an inventory file, for checks without credentials
+    Snapshot(snapshot::Args),
+    /// List what depends on an image, flavor, subnet or the like
+    Impact(impact::Args),
+    /// See whether the API server reaches the admission server
+    Probe(probe::Args),
+    /// List what the cluster has in its cloud and does not account for
+    Orphans(orphans::Args),
+    /// Remove what an uninstalled cluster left in its cloud
+    Teardown(teardown::Args),
+    /// Replace a Machine with a changed copy, which runs before the old one goes
+    Replace(replace::Args),
+    /// Say what holds a Machine that is stuck
+    Why(why::Args),
+    /// List the built-in rules
+    Rules(rules::ListArgs),
+    /// Say what a rule finds, and why
+    Explain(rules::ExplainArgs),
+    /// Print a script that completes commands in a shell
+    Completions(invocation::CompletionArgs),
+    /// Print the CustomResourceDefinition of MachinePolicy
+    #[command(hide = true)]
+    Crd,
+}
+
+#[tokio::main]
+async fn main() -> ExitCode {
+    // Fails only if a provider is installed already.
+    rustls::crypto::aws_lc_rs::default_provider().install_default().ok();
+    let matches = invocation::as_invoked(Cli::command()).get_matches();
+    let cli = Cli::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
+    let result = match cli.command {
+        Command::Serve(args) => serve::run(args).await,
+        Command::Check(args) => check::run(args).await,
+        Command::Snapshot(args) => snapshot::run(args).await,
+        Command::Impact(args) => impact::run(args).await,
+        Command::Probe(args) => probe::run(args).await,
+        Command::Orphans(args) => orphans::run(args).await,
+        Command::Teardown(args) => teardown::run(args).await,
+        Command::Replace(args) => replace::run(args).await,
+        Command::Why(args) => why::run(args).await,
+        Command::Rules(args) => rules::list(&args),
+        Command::Explain(args) => rules::explain(&args),
+        Command::Completions(args) => invocation::completions(&args, Cli::command()),
+        Command::Crd => policies::print_crd(),
+    };
+    result.unwrap_or_else(|error| {
+        anstream::eprintln!("error: {}", one_line(&format!("{error:#}")));
+        ExitCode::from(COULD_NOT_RUN)
+    })
+}

@@ -1,0 +1,71 @@
+//! `machineguard probe`: does the API server really call both webhooks?
+//!
+//! With `failurePolicy: Ignore`, a webhook that cannot be reached looks like one that admits.
+
+use std::process::ExitCode;
+
+use anyhow::{Context, bail};
+use machineguard_cluster::{ClusterArgs, dry_run_create};
+use machineguard_model::text::{one_line, shortened};
+use machineguard_model::{Kind, names};
+use machineguard_rules::{self as rules, Rule};
+use serde_json::{Value, json};
+
+#[derive(clap::Args)]
+#[command(
+    after_help = "Exits 0 if both webhooks answer, 1 if not. Nothing is stored.\n\nExample:\n  machineguard probe -n openshift-machine-api"
+)]
+pub struct Args {
+    #[command(flatten)]
+    cluster: ClusterArgs,
+}
+
+pub async fn run(args: Args) -> anyhow::Result<ExitCode> {
+    let client =
+        args.cluster.client().await?.context("there is no cluster to probe; give --kubeconfig")?;
+    let (spelling, others): (Vec<&Rule>, Vec<&Rule>) =
+        rules::all().partition(|rule| rules::about_spelling().any(|other| other.id == rule.id));
+    // The schema refuses the first before validation, so only the mutating webhook can see it.
+    let probes = [
+        ("mutating", machine(json!("malformed")), spelling),
+        ("validating", machine(json!({})), others),
+    ];
+    let mut code = ExitCode::SUCCESS;
+    for namespace in &args.cluster.namespaces {
+        for (webhook, machine, expected) in &probes {
+            let reply = dry_run_create(&client, Kind::Machine, namespace, machine).await?;
+            let said = |rule: &&Rule| {
+                reply
+                    .warnings
+                    .iter()
+                    .chain([&reply.message])
+                    .any(|text| text.contains(&format!("[{}] ", rule.id)))
+            };
+            if expected.iter().any(said) {
+                crate::output::print(&format!("{namespace}: the {webhook} webhook answers\n"))?;
+            } else if matches!(reply.code, 401 | 403 | 404)
+                && !reply.message.contains("admission webhook")
+            {
+                bail!("cannot dry-run a Machine in {namespace}: {}", reply.message);
+            } else {
+                let instead = one_line(&shortened(&reply.message, 300)).into_owned();
+                crate::output::print(&format!(
+                    "{namespace}: the {webhook} webhook did NOT answer (HTTP {}) {instead}\n",
+                    reply.code
+                ))?;
+                code = ExitCode::FAILURE;
+            }
+        }
+    }
+    Ok(code)
+}
+
+/// Earns both a denial and a warning, since another webhook's denial may hide ours.
+fn machine(lifecycle_hooks: Value) -> Value {
+    json!({
+        "apiVersion": format!("{}/{}", names::API_GROUP, Kind::Machine.version()),
+        "kind": Kind::Machine.as_str(),
+        "metadata": {"generateName": "machineguard-probe-", "labels": {names::CLUSTER_LABEL: ""}},
+        "spec": {"lifecycleHooks": lifecycle_hooks, "providerSpec": {"value": {"kind": "MachineguardProbe"}}},
+    })
+}

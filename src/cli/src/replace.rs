@@ -1,0 +1,151 @@
+//! `machineguard replace`: a new Machine first, and only then the end of the old one.
+
+use std::fmt;
+use std::process::ExitCode;
+use std::time::Duration;
+
+use anyhow::Context;
+use machineguard_model::text::one_line;
+use machineguard_operations::replace::{self, Course, Plan, Setting, Snapshot};
+use machineguard_process::flags;
+use serde::Serialize;
+
+use crate::output::Format;
+use crate::setup::Sources;
+
+const EXAMPLES: &str = "\
+Examples:
+  machineguard replace demo-x7k2p-master-0 --set image=rhcos-4.19
+  machineguard replace demo-x7k2p-master-0 --set 'blockDevices[0].ebs.volumeSize=200' --execute
+
+Exit status:
+  0  replaced or, without --execute, nothing stands in the way
+  1  something stands in the way, or the replacement did not finish
+  2  could not run";
+
+#[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
+pub struct Args {
+    /// The Machine's name
+    #[arg(value_parser = clap::builder::NonEmptyStringValueParser::new())]
+    machine: String,
+
+    /// Change a field of the successor's providerSpec; an empty value removes it
+    #[arg(long = "set", value_name = "FIELD=VALUE")]
+    settings: Vec<Setting>,
+
+    /// Carry the plan out
+    #[arg(long)]
+    execute: bool,
+
+    /// How long to wait for the successor, and then again for the old Machine to go
+    #[arg(long, default_value = "45m", value_name = "DURATION", value_parser = flags::duration)]
+    timeout: Duration,
+
+    /// How to print the report
+    #[arg(short, long, value_enum, default_value_t, value_name = "FORMAT")]
+    output: Format,
+
+    #[command(flatten)]
+    sources: Sources,
+}
+
+pub async fn run(args: Args) -> anyhow::Result<ExitCode> {
+    let sources = &args.sources;
+    let (client, engine) = sources.cluster_and_engine().await?;
+    let snapshot = Snapshot::read(&client, sources.namespace(), engine.view().info())
+        .await
+        .context("cannot read the Machines, their sets and their Nodes")?;
+    let mut plan = Plan::new(&snapshot, &args.machine, &args.settings)?;
+    replace::review(&engine, &mut plan).await;
+
+    let mut outcome = match plan.course {
+        _ if !plan.obstacles.is_empty() => Outcome::Stopped,
+        Course::Replaced { .. } => Outcome::Replaced,
+        _ => Outcome::Planned,
+    };
+    // Standard output is for the one final document when it is JSON.
+    let overview = Overview(&plan);
+    match args.output {
+        Format::Text => args.output.print(&overview)?,
+        Format::Json => eprint!("{overview}"),
+    }
+    if args.execute && matches!(outcome, Outcome::Planned) {
+        let say = |progress: &str| anstream::eprintln!("{}", one_line(progress));
+        outcome = match replace::execute(&client, &snapshot, &plan, args.timeout, &say).await {
+            Ok(()) => Outcome::Replaced,
+            Err(error) => Outcome::Unfinished { reason: error.to_string() },
+        };
+    }
+    let failed = matches!(outcome, Outcome::Stopped | Outcome::Unfinished { .. });
+    args.output.print(&Report { plan, outcome })?;
+    Ok(ExitCode::from(u8::from(failed)))
+}
+
+#[derive(Serialize)]
+#[serde(tag = "outcome", rename_all = "camelCase")]
+enum Outcome {
+    Planned,
+    Stopped,
+    Replaced,
+    Unfinished { reason: String },
+}
+
+/// As text, only the last line: the overview has said the rest.
+#[derive(Serialize)]
+struct Report {
+    #[serde(flatten)]
+    plan: Plan,
+    #[serde(flatten)]
+    outcome: Outcome,
+}
+
+impl fmt::Display for Report {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match &self.outcome {
+            Outcome::Planned => writeln!(f, "Nothing was changed. Add --execute to run this plan."),
+            Outcome::Stopped => writeln!(f, "Nothing was changed."),
+            Outcome::Replaced => writeln!(f, "{} has been replaced.", self.plan.machine),
+            Outcome::Unfinished { reason } => writeln!(f, "Not finished: {}", one_line(reason)),
+        }
+    }
+}
+
+#[derive(Serialize)]
+struct Overview<'a>(&'a Plan);
+
+impl fmt::Display for Overview<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Plan { machine, course, edits, obstacles, notes } = self.0;
+        section(f, "Changes", edits)?;
+        let steps = |first: String, successor: &str| {
+            [
+                format!("1. {first}"),
+                format!("2. Wait until {successor} is Running and its Node is Ready"),
+                format!("3. Delete {machine}, and wait for its hooks, its drain and its instance"),
+            ]
+        };
+        match course {
+            Course::Create { successor, .. } => {
+                section(f, "Plan", &steps(format!("Create Machine {successor}"), successor))?;
+            }
+            Course::Resume { successor } => {
+                let first = format!("Resume with Machine {successor}, which exists");
+                section(f, "Plan", &steps(first, successor))?;
+            }
+            Course::Replaced { successor } => section(f, "Successor", &[successor])?,
+            Course::ChangeTemplate { commands, .. } => section(f, "Run instead", commands)?,
+        }
+        section(f, "Notes", notes)?;
+        section(f, "In the way", obstacles)
+    }
+}
+
+fn section(f: &mut fmt::Formatter<'_>, title: &str, lines: &[impl ToString]) -> fmt::Result {
+    if lines.is_empty() {
+        return Ok(());
+    }
+    writeln!(f, "{title}:")?;
+    lines.iter().try_for_each(|line| writeln!(f, "  {}", one_line(&line.to_string())))?;
+    writeln!(f)
+}

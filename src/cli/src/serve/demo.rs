@@ -1,0 +1,108 @@
+//! `serve --demo`: a built-in cloud, a throw-away certificate, and commands to try.
+
+use std::io::Write;
+use std::net::SocketAddr;
+use std::sync::Arc;
+
+use machineguard_engine::Clouds;
+use machineguard_inventory::Inventory;
+use machineguard_model::{ClusterInfo, names};
+use machineguard_webhook::tls::Pem;
+use serde_json::{Value, json};
+use tempfile::NamedTempFile;
+
+pub struct Demo {
+    pub pem: Pem,
+    /// For curl. The key stays in memory.
+    certificate_file: NamedTempFile,
+}
+
+impl Demo {
+    pub fn new() -> anyhow::Result<Self> {
+        let identity = rcgen::generate_simple_self_signed(
+            ["localhost", "127.0.0.1", "::1"].map(String::from),
+        )?;
+        let pem = Pem {
+            certificate: identity.cert.pem().into_bytes(),
+            key: identity.signing_key.serialize_pem().into_bytes(),
+            client_ca: None,
+        };
+        let mut certificate_file =
+            tempfile::Builder::new().prefix("machineguard-demo-").suffix(".crt").tempfile()?;
+        certificate_file.write_all(&pem.certificate)?;
+        Ok(Self { pem, certificate_file })
+    }
+
+    /// Of no one platform, so that specs for both clouds can be tried.
+    pub fn cluster() -> ClusterInfo {
+        ClusterInfo {
+            infra_id: Some("demo-x7k2p".to_owned()),
+            region: Some("us-east-1".to_owned()),
+            ..ClusterInfo::default()
+        }
+    }
+
+    pub fn clouds() -> anyhow::Result<Clouds> {
+        Ok(Clouds::Inventory(Arc::new(Inventory::parse(machineguard_inventory::DEMO.as_bytes())?)))
+    }
+
+    pub fn print_tour(&self, address: SocketAddr, own_certificate: bool) {
+        let host = if address.ip().is_unspecified() {
+            format!("localhost:{}", address.port())
+        } else {
+            address.to_string()
+        };
+        let trust = if own_certificate {
+            format!("--cacert '{}'", self.certificate_file.path().display())
+        } else {
+            "--insecure".to_owned()
+        };
+        let curl = |path: &str, spec: Value| {
+            format!(
+                "curl -sS {trust} https://{host}/{path} -H 'Content-Type: application/json' -d '{}'",
+                review(spec)
+            )
+        };
+        let denial = curl(
+            "validate",
+            spec(
+                json!({"image": "rhcos-lab", "flavor": "m1.smal", "cloudName": "openstack", "cloudsSecret": {"name": "openstack-cloud-credentials"}}),
+            ),
+        );
+        let patch = curl("mutate", spec(json!({"image": "rhcos-4.5", "flavor": "m1.small"})));
+        let tour = format!(
+            "machineguard is serving a built-in cloud. Paste these into another terminal; Ctrl-C stops it.\n\n\
+             # A denial: the image does not exist, and the flavor is misspelt.\n{denial}; echo\n\n\
+             # A patch: a bare Machine gets labels, annotations and defaults.\n\
+             {patch} | sed 's/.*\"patch\":\"\\([^\"]*\\)\".*/\\1/' | base64 -d; echo\n\n"
+        );
+        // A closed pipe is no reason to stop serving.
+        std::io::stdout().write_all(tour.as_bytes()).ok();
+    }
+}
+
+fn spec(fields: Value) -> Value {
+    let mut spec = json!({
+        "apiVersion": "machine.openshift.io/v1alpha1",
+        "kind": "OpenstackProviderSpec",
+        "networks": [{"subnets": [{"filter": {"name": "demo-x7k2p-nodes"}}]}],
+    });
+    if let (Some(spec), Value::Object(fields)) = (spec.as_object_mut(), fields) {
+        spec.extend(fields);
+    }
+    spec
+}
+
+fn review(provider_spec: Value) -> Value {
+    json!({
+        "apiVersion": "admission.k8s.io/v1",
+        "kind": "AdmissionReview",
+        "request": {
+            "uid": "demo",
+            "operation": "CREATE",
+            "namespace": names::DEFAULT_NAMESPACE,
+            "resource": {"group": names::API_GROUP, "version": "v1beta1", "resource": "machines"},
+            "object": {"metadata": {"name": "demo-worker"}, "spec": {"providerSpec": {"value": provider_spec}}},
+        },
+    })
+}

@@ -1,0 +1,144 @@
+//! `machineguard serve`: start-up, in order, and shutdown.
+
+mod args;
+mod demo;
+mod refresh;
+
+use std::net::SocketAddr;
+use std::process::ExitCode;
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::{Context, bail};
+use machineguard_cluster::{Follow, LiveCluster};
+use machineguard_engine::{Ambient, ClusterView, Engine};
+use machineguard_model::ClusterInfo;
+use machineguard_webhook::admin::Admin;
+use machineguard_webhook::tls::{Files, Tls};
+use machineguard_webhook::{Metrics, Webhook, serve};
+use tokio::net::TcpListener;
+use tokio_util::sync::CancellationToken;
+
+pub use args::Args;
+use demo::Demo;
+
+const CLUSTER_RETRY: Duration = Duration::from_secs(2);
+
+pub async fn run(args: Args) -> anyhow::Result<ExitCode> {
+    machineguard_process::logging::init(args.log_level);
+    let terminated = machineguard_process::termination().context("cannot handle signals")?;
+    let policies = args.sources.policies()?;
+    let admin = Admin::new();
+    let demo = args.demo.then(Demo::new).transpose()?;
+    let tls = tls(&args, demo.as_ref(), &admin).await?;
+
+    let (listener, admin_listener) =
+        (bind(args.listen, "--listen").await?, bind(args.admin_listen, "--admin-listen").await?);
+    let (address, admin_address) = (listener.local_addr()?, admin_listener.local_addr()?);
+    // Probes are answered until the process ends.
+    tokio::spawn(serve(
+        admin_listener,
+        None,
+        admin.router(),
+        CancellationToken::new(),
+        Duration::ZERO,
+    ));
+
+    let Some(engine) = terminated.run_until_cancelled(engine(&args, &admin)).await else {
+        return Ok(ExitCode::SUCCESS);
+    };
+    let engine = Arc::new(engine?.with_policies(policies));
+    engine.metrics().register(&mut admin.registry());
+    if !args.refresh_interval.is_zero() {
+        refresh::start(&engine, args.sources.cluster.namespaces.clone(), args.refresh_interval)
+            .await;
+    }
+    let webhook = Webhook {
+        engine,
+        metrics: Metrics::new(&mut admin.registry()),
+        cloud_timeout: args.cloud_timeout,
+    };
+    let server = tokio::spawn(serve(
+        listener,
+        Some(Arc::clone(&tls)),
+        webhook.router(),
+        terminated.clone(),
+        args.shutdown_delay,
+    ));
+    tracing::info!(%address, %admin_address, version = env!("CARGO_PKG_VERSION"), "serving");
+    if let Some(demo) = &demo {
+        demo.print_tour(address, args.tls_cert.is_none());
+    }
+    let stopping = terminated.clone();
+    admin.ready_unless(move || {
+        let expired = tls.has_expired().then_some("the serving certificate has expired");
+        stopping.is_cancelled().then_some("stopping").or(expired)
+    });
+
+    terminated.cancelled().await;
+    tracing::info!(delay = ?args.shutdown_delay, "draining");
+    server.await?;
+    tracing::info!("stopped");
+    Ok(ExitCode::SUCCESS)
+}
+
+async fn bind(address: SocketAddr, flag: &str) -> anyhow::Result<TcpListener> {
+    TcpListener::bind(address).await.with_context(|| format!("cannot listen on {address} ({flag})"))
+}
+
+async fn tls(args: &Args, demo: Option<&Demo>, admin: &Admin) -> anyhow::Result<Arc<Tls>> {
+    match (args.tls_cert.clone().zip(args.tls_key.clone()), demo) {
+        (Some((certificate, key)), _) => {
+            let files = Files { certificate, key, client_ca: args.tls_client_ca.clone() };
+            let pem = files.read().await?;
+            let tls = Tls::new(&pem, &mut admin.registry())?;
+            tokio::spawn(Arc::clone(&tls).follow(files, pem));
+            Ok(tls)
+        }
+        (None, Some(demo)) => Ok(Tls::new(&demo.pem, &mut admin.registry())?),
+        (None, None) => bail!("give --tls-cert and --tls-key, or try --demo"),
+    }
+}
+
+async fn engine(args: &Args, admin: &Admin) -> anyhow::Result<Engine> {
+    if args.demo {
+        return Ok(Engine::new(
+            args.sources.described_cluster(Demo::cluster()),
+            Demo::clouds()?,
+            args.settings(),
+        ));
+    }
+    let clouds = args.sources.clouds(if args.ambient_credentials {
+        Ambient::ForUnnamedSecrets
+    } else {
+        Ambient::Never
+    })?;
+    Ok(Engine::new(view(args, admin).await?, clouds, args.settings()))
+}
+
+async fn view(args: &Args, admin: &Admin) -> anyhow::Result<Arc<dyn ClusterView>> {
+    let sources = &args.sources;
+    let client = sources.client().await?;
+    let Some(client) = client else {
+        if !sources.offline && sources.inventory.is_none() {
+            bail!(
+                "no cluster to read credentials from; give --kubeconfig, --inventory or --offline"
+            );
+        }
+        return Ok(sources.described_cluster(ClusterInfo::default()));
+    };
+    // A pod that waits, not ready, recovers sooner than one in a crash loop.
+    loop {
+        match LiveCluster::start(&client, &sources.cluster, Follow::Changes).await {
+            Ok(cluster) => {
+                cluster.policy_watch().register(&mut admin.registry());
+                return Ok(Arc::new(cluster));
+            }
+            Err(error) => tracing::warn!(
+                error = format!("{:#}", anyhow::Error::from(error)),
+                "waiting for the cluster"
+            ),
+        }
+        tokio::time::sleep(CLUSTER_RETRY).await;
+    }
+}

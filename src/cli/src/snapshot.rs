@@ -1,0 +1,109 @@
+//! `machineguard snapshot`: records the cloud as an inventory file.
+
+use std::fs::{self, Permissions};
+use std::io::Write;
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+
+use anyhow::{Context, ensure};
+use machineguard_inventory::Inventory;
+use machineguard_model::text::one_line;
+use machineguard_operations::snapshot::{self, Extent, Scope, Shortfall, Snapshot};
+
+use crate::live_sources::LiveSources;
+
+const INCOMPLETE: u8 = 3;
+
+const EXAMPLES: &str = "\
+Examples:
+  machineguard snapshot -o inventory.yaml
+  machineguard snapshot --platform aws --region eu-west-1 --ami-owner 531415883065
+  OS_CLOUD=lab machineguard snapshot --platform openstack -o inventory.yaml
+
+Exit status:
+  0  recorded; a section that could not be listed is left out, with a warning
+  2  nothing could be recorded, and FILE is as it was
+  3  with --strict, a section could not be listed, and FILE is as it was";
+
+#[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
+pub struct Args {
+    /// Write to this file instead of standard output; as JSON if it ends in .json
+    #[arg(short, long, value_name = "FILE")]
+    output: Option<PathBuf>,
+
+    /// Where there are too many AMIs to list, add those of this AWS account. May be repeated
+    #[arg(long, value_name = "ACCOUNT")]
+    ami_owner: Vec<String>,
+
+    /// Write nothing, and exit with 3, when a section could not be listed
+    #[arg(long)]
+    strict: bool,
+
+    #[command(flatten)]
+    sources: LiveSources,
+}
+
+pub async fn run(args: Args) -> anyhow::Result<ExitCode> {
+    let file = args.output.filter(|path| path != Path::new("-"));
+    ensure!(
+        !matches!(file.as_deref().and_then(Path::to_str), Some("json" | "yaml")),
+        "-o takes a file here, such as inventory.yaml or inventory.json"
+    );
+    let (engine, objects) = args.sources.open().await?;
+    let scope = Scope {
+        objects: objects.as_deref(),
+        namespace: args.sources.cluster.namespace(),
+        ami_owners: &args.ami_owner,
+    };
+    let Snapshot { inventory, shortfalls } = snapshot::take(&engine, &scope).await?;
+    shortfalls.iter().for_each(mention);
+    ensure!(
+        !inventory.aws.is_empty() || !inventory.openstack.is_empty(),
+        "nothing could be listed, so nothing is written"
+    );
+    if args.strict && shortfalls.iter().any(|shortfall| shortfall.extent == Extent::Omitted) {
+        anstream::eprintln!("error: something could not be listed, so nothing is written");
+        return Ok(ExitCode::from(INCOMPLETE));
+    }
+
+    let text = match file.as_deref().and_then(Path::extension) {
+        Some(extension) if extension == "json" => serde_json::to_string_pretty(&inventory)? + "\n",
+        _ => inventory.to_yaml()?,
+    };
+    let reread = Inventory::parse(text.as_bytes()).context("the snapshot could not be used")?;
+    ensure!(reread == inventory, "the snapshot would not read back as it was taken");
+    match &file {
+        Some(path) => {
+            replace(path, &text).with_context(|| format!("cannot write {}", path.display()))?;
+        }
+        None => crate::output::print(&text)?,
+    }
+    Ok(ExitCode::SUCCESS)
+}
+
+fn mention(Shortfall { account, sections, extent, reason }: &Shortfall) {
+    let (level, what) = match extent {
+        Extent::Partial => ("note", "recorded only some"),
+        Extent::NotPermitted => ("note", "left out"),
+        Extent::Omitted => ("warning", "left out"),
+    };
+    let line = format!("{account}: {what} {}: {reason}", sections.join(", "));
+    anstream::eprintln!("{level}: {}", one_line(&line));
+}
+
+/// Readers see the old file or the new one, never a part.
+fn replace(path: &Path, text: &str) -> anyhow::Result<()> {
+    let old = fs::metadata(path).ok();
+    ensure!(old.as_ref().is_none_or(fs::Metadata::is_file), "it is not a regular file");
+    // A symbolic link stays one.
+    let path = fs::canonicalize(path).or_else(|_| std::path::absolute(path))?;
+    let folder = path.parent().context("it is in no folder")?;
+    let permissions = old.map_or_else(|| Permissions::from_mode(0o666), |old| old.permissions());
+    let mut new = tempfile::Builder::new().permissions(permissions).tempfile_in(folder)?;
+    new.write_all(text.as_bytes())?;
+    new.as_file().sync_all()?;
+    new.persist(&path)?;
+    Ok(())
+}

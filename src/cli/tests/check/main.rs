@@ -1,0 +1,376 @@
+//! `machineguard check` as a user runs it, with an inventory in place of a cloud.
+
+#![allow(clippy::unwrap_used, clippy::indexing_slicing)]
+
+mod formats;
+
+use std::fs;
+use std::io::Write;
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+
+use serde_json::{Value, json};
+use tempfile::TempDir;
+
+const GOOD: &str = include_str!("../../../../examples/openstack-good.yaml");
+const BAD: &str = include_str!("../../../../examples/openstack-bad.yaml");
+const SPEC: &str = "spec.template.spec.providerSpec.value";
+const BAD_FINDINGS: [&str; 2] =
+    ["deny openstack-image-not-found image", "deny openstack-flavor-not-found flavor"];
+const CONFIG_MAP: &str =
+    "apiVersion: v1\nkind: ConfigMap\ndata:\n  script: 'echo ${HOME} {{ .name }}'\n";
+
+fn example(name: &str) -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join("../../examples").join(name)
+}
+
+/// A home and working folder with nothing in it but what the test writes.
+struct Folder(TempDir);
+
+impl Folder {
+    fn with(files: &[(&str, &str)]) -> Self {
+        let folder = Self(TempDir::new().unwrap());
+        for (name, text) in files {
+            let path = folder.0.path().join(name);
+            fs::create_dir_all(path.parent().unwrap()).unwrap();
+            fs::write(path, text).unwrap();
+        }
+        folder
+    }
+
+    /// `--offline` keeps it from any cluster, and the inventory still answers.
+    fn command(&self, args: &[&str]) -> Command {
+        let mut command = Command::new(env!("CARGO_BIN_EXE_machineguard"));
+        command.env_clear().env("HOME", self.0.path()).current_dir(self.0.path());
+        command.env("MACHINEGUARD_INVENTORY", example("inventory.yaml"));
+        command.args(["check", "--offline"]).args(args);
+        command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
+        command
+    }
+
+    fn check(&self, args: &[&str]) -> Run {
+        Run::of(&mut self.command(args), b"")
+    }
+}
+
+fn check_stdin(args: &[&str], input: impl AsRef<[u8]>) -> Run {
+    Run::of(Folder::with(&[]).command(args).arg("-"), input.as_ref())
+}
+
+fn check_json(input: impl AsRef<[u8]>) -> Run {
+    check_stdin(&["-o", "json"], input)
+}
+
+#[derive(Debug)]
+struct Run {
+    code: i32,
+    stdout: String,
+    stderr: String,
+}
+
+impl Run {
+    fn of(command: &mut Command, input: &[u8]) -> Self {
+        let mut child = command.spawn().unwrap();
+        child.stdin.take().unwrap().write_all(input).unwrap();
+        let output = child.wait_with_output().unwrap();
+        let text = |bytes| String::from_utf8(bytes).unwrap();
+        Self {
+            code: output.status.code().unwrap(),
+            stdout: text(output.stdout),
+            stderr: text(output.stderr),
+        }
+    }
+
+    fn json(&self) -> Value {
+        serde_json::from_str(&self.stdout).unwrap()
+    }
+
+    fn each(&self, list: &str, key: &str) -> Vec<Value> {
+        self.json()[list].as_array().unwrap().iter().map(|entry| entry[key].clone()).collect()
+    }
+
+    /// `action rule field`, with fields relative to the providerSpec.
+    fn findings(&self) -> Vec<String> {
+        let summarise = |finding: &Value| {
+            let words = ["action", "rule", "field"].map(|key| finding[key].as_str().unwrap());
+            words.join(" ").replace(&format!("{SPEC}."), "")
+        };
+        self.json()["findings"].as_array().unwrap().iter().map(summarise).collect()
+    }
+}
+
+fn as_json(yaml: &str) -> Value {
+    machineguard_documents::parse(yaml).unwrap().remove(0).value
+}
+
+fn line_of(text: &str, part: &str) -> usize {
+    text.lines().position(|line| line.contains(part)).unwrap() + 1
+}
+
+#[test]
+fn the_examples_are_as_good_or_bad_as_they_say() {
+    let aws = [
+        "deny aws-instance-type-not-found instanceType",
+        "deny aws-ebs-iops-invalid blockDevices[0].ebs.iops",
+    ];
+    let cases: [(_, _, &[&str]); 4] = [
+        ("aws-good.yaml", 0, &[]),
+        ("openstack-good.yaml", 0, &[]),
+        ("aws-bad.yaml", 1, &aws),
+        ("openstack-bad.yaml", 1, &BAD_FINDINGS),
+    ];
+    for (name, code, findings) in cases {
+        let run = check_json(fs::read(example(name)).unwrap());
+        assert_eq!(run.findings(), findings, "{name}");
+        assert_eq!(run.code, code, "{name}");
+    }
+}
+
+#[test]
+fn the_manual_shows_the_real_output() {
+    let run = Folder::with(&[("examples/openstack-bad.yaml", BAD)])
+        .check(&["examples/openstack-bad.yaml"]);
+    let manual = include_str!("../../../../docs/cli.md");
+    assert!(
+        manual.contains(&format!("examples/openstack-bad.yaml\n{}```", run.stdout)),
+        "{}",
+        run.stdout
+    );
+}
+
+#[test]
+fn json_names_the_object_and_the_place() {
+    let report = check_json(BAD).json();
+    let mut finding = report["findings"][0].clone();
+    assert!(finding["message"].take().as_str().unwrap().contains("rhcos-lab"));
+    assert!(!finding["remedy"].take().as_str().unwrap().is_empty());
+    let expected = json!({
+        "object": {"kind": "MachineSet", "namespace": "openshift-machine-api", "name": "demo-x7k2p-batch-0"},
+        "rule": "openstack-image-not-found", "action": "deny",
+        "field": format!("{SPEC}.image"), "value": "rhcos-lab", "message": null, "remedy": null,
+        "file": "<stdin>", "line": line_of(BAD, "image:"), "column": 11,
+    });
+    assert_eq!(finding, expected);
+    assert_eq!(
+        report["summary"],
+        json!({"files": 1, "objects": 1, "updates": 0, "denials": 2, "warnings": 0, "skipped": {}, "secretsSkipped": true})
+    );
+}
+
+#[test]
+fn every_saved_form_gives_the_same_findings() {
+    let object = as_json(BAD);
+    let mut exported = object.clone();
+    exported["metadata"]["uid"] = json!("0b1c");
+    exported["metadata"]["managedFields"] = json!([{"fieldsV1": {"f:spec": {".": {}}}}]);
+    exported["status"] = json!({"replicas": 2});
+    let untyped = json!({"metadata": object["metadata"], "spec": object["spec"]});
+    let typed_list =
+        json!({"apiVersion": object["apiVersion"], "kind": "MachineSetList", "items": [untyped]});
+    let texts = [
+        ("CRLF", BAD.replace('\n', "\r\n")),
+        ("BOM", format!("\u{FEFF}{BAD}")),
+        ("empty documents", format!("---\n# none\n---\n{BAD}---\n")),
+        ("other kinds", format!("{CONFIG_MAP}---\n{GOOD}---\n{BAD}")),
+        ("merge key", BAD.replace("image: rhcos-lab", "<<: &base {image: rhcos-lab}")),
+        ("alias", format!("was: &old rhcos-lab\n{BAD}").replace("image: rhcos-lab", "image: *old")),
+        ("comments", BAD.replace('\n', " # note: {{ x }}\n# a line\n")),
+        ("JSON", format!("{object:#}")),
+        ("concatenated JSON", format!("{}\n{object:#}", as_json(GOOD))),
+        ("JSON array", json!([object]).to_string()),
+        ("List", json!({"apiVersion": "v1", "kind": "List", "items": [object]}).to_string()),
+        ("typed list", typed_list.to_string()),
+        ("export", exported.to_string()),
+    ];
+    let powershell = format!("\u{FEFF}{BAD}").encode_utf16().flat_map(u16::to_le_bytes).collect();
+    for (form, bytes) in texts
+        .map(|(form, text)| (form, text.into_bytes()))
+        .into_iter()
+        .chain([("UTF-16", powershell)])
+    {
+        let run = check_json(bytes);
+        let (mut found, mut expected) = (run.findings(), BAD_FINDINGS);
+        found.sort();
+        expected.sort();
+        assert_eq!(found, expected, "{form}");
+        assert_eq!(run.code, 1, "{form}");
+    }
+}
+
+#[test]
+fn an_unquoted_number_is_read_as_kubectl_reads_it() {
+    let run = check_json(GOOD.replace("rhcos-4.5", "4.10"));
+    assert!(
+        run.findings().contains(&"warn provider-spec-unquoted-value image".to_owned()),
+        "{run:?}"
+    );
+    assert_eq!(run.each("findings", "value"), ["4.1", "4.1"]);
+}
+
+#[test]
+fn an_unquoted_number_or_boolean_is_told_to_use_quotes() {
+    for value in ["4.10", "no"] {
+        let run = check_stdin(&[], GOOD.replace("rhcos-4.5", value));
+        let finding = run.stdout.split("\n\n").find(|text| text.contains("unquoted-value]"));
+        assert!(finding.is_some_and(|text| text.contains("quotes")), "{run:?}");
+    }
+}
+
+#[test]
+fn with_no_path_and_no_cluster_it_says_what_to_give() {
+    let run = Folder::with(&[]).check(&[]);
+    assert!(run.stderr.contains("name a file, or give --kubeconfig"), "{run:?}");
+    assert_eq!(run.code, 2);
+}
+
+#[test]
+fn only_a_new_object_gets_defaults() {
+    let mut object = as_json(&GOOD.replace("cloudName: openstack", ""));
+    assert_eq!(check_json(object.to_string()).findings(), [""; 0]);
+    object["metadata"]["uid"] = json!("0b1c");
+    assert_eq!(
+        check_json(object.to_string()).findings(),
+        ["deny openstack-credentials-missing cloudName"]
+    );
+}
+
+#[test]
+fn other_kinds_are_skipped_and_counted() {
+    let cluster_api = "apiVersion: cluster.x-k8s.io/v1beta1\nkind: Machine\n";
+    let health_check = "apiVersion: machine.openshift.io/v1beta1\nkind: MachineHealthCheck\n";
+    let text = [CONFIG_MAP, CONFIG_MAP, cluster_api, health_check, "replicas: 2\n"].join("---\n");
+    let skipped = json!({
+        "ConfigMap": 2, "Machine.cluster.x-k8s.io": 1,
+        "MachineHealthCheck.machine.openshift.io": 1, "without a kind": 1,
+    });
+    assert_eq!(check_json(&text).json()["summary"]["skipped"], skipped);
+    let run = check_stdin(&[], &text);
+    assert!(
+        run.stdout.contains("Skipped 5 other documents") && run.stdout.contains("Found no Machine"),
+        "{run:?}"
+    );
+    assert_eq!(run.code, 0);
+}
+
+#[test]
+fn a_mistake_in_a_file_gets_its_cause_and_line() {
+    let cases = [
+        ("          flavor:", "\tflavor:", "a tab"),
+        ("flavor:", "image:", "duplicate key `image`"),
+        ("m1.large", "{{ .Values.flavor }}", "render the template"),
+        ("m1.large", "'{{ flavor }}'", "render the template"),
+        ("m1.large", "${FLAVOR}", "substitute the variables"),
+        ("kind: MachineSet", "kind: Machineset", "did you mean MachineSet?"),
+        (
+            "openshift.io/v1beta1",
+            "openshift.io/v1",
+            "needs `apiVersion: machine.openshift.io/v1beta1`",
+        ),
+    ];
+    for (right, wrong, cause) in cases {
+        let run = check_json(GOOD.replace(right, wrong));
+        assert_eq!(run.each("errors", "line"), [line_of(GOOD, right)], "{wrong}");
+        assert!(run.stderr.starts_with("error: <stdin>:") && run.stderr.contains(cause), "{run:?}");
+        assert_eq!(run.code, 2);
+    }
+}
+
+#[test]
+fn an_unreadable_file_does_not_hide_the_others() {
+    let secret = "kind: Secret\nstringData:\n  password: \"hunter2\n";
+    let folder = Folder::with(&[
+        ("secret.yaml", secret),
+        ("prose.yaml", "no such chart"),
+        ("bad.yaml", BAD),
+    ]);
+    let run =
+        folder.check(&["-o", "json", "secret.yaml", "missing.yaml", "prose.yaml", "bad.yaml"]);
+    assert_eq!(run.findings(), BAD_FINDINGS);
+    assert_eq!(run.each("errors", "file"), ["secret.yaml", "missing.yaml", "prose.yaml"]);
+    assert!(!format!("{run:?}").contains("hunter2"));
+    assert_eq!(run.code, 2);
+}
+
+#[test]
+fn a_folder_is_searched_in_order_and_each_file_read_once() {
+    let names = ["sets/b.YML", "sets/a/c.yaml", "sets/.git/d.yaml", "sets/e.yaml.orig"];
+    let run =
+        Folder::with(&names.map(|name| (name, BAD))).check(&["-o", "json", "sets", "./sets/b.YML"]);
+    assert_eq!(run.each("findings", "file"), [names[1], names[1], names[0], names[0]]);
+}
+
+#[test]
+fn strict_fails_on_what_was_not_checked_unless_something_is_denied() {
+    let elsewhere = GOOD.replace("OpenstackProviderSpec", "GCPMachineProviderSpec");
+    assert_eq!(check_stdin(&[], &elsewhere).code, 0);
+    assert_eq!(check_stdin(&["--strict"], &elsewhere).code, 3);
+    assert_eq!(check_stdin(&["--strict"], format!("{elsewhere}---\n{BAD}")).code, 1);
+    assert_eq!(check_stdin(&["--strict"], GOOD).code, 0);
+}
+
+#[test]
+fn strict_fails_on_an_empty_input() {
+    assert_eq!(check_stdin(&[], "").code, 0);
+    assert_eq!(check_stdin(&["--strict"], "").code, 3);
+    assert_eq!(check_stdin(&["--strict"], CONFIG_MAP).code, 0);
+}
+
+#[test]
+fn offline_says_that_the_cloud_was_not_asked() {
+    let folder = Folder::with(&[]);
+    let run = Run::of(
+        folder.command(&["-o", "json", "-"]).env_remove("MACHINEGUARD_INVENTORY"),
+        BAD.as_bytes(),
+    );
+    assert_eq!((run.code, run.findings().len()), (0, 0));
+    assert!(run.each("unchecked", "field").contains(&json!(format!("{SPEC}.image"))));
+    assert!(run.each("unchecked", "cause").iter().all(|cause| cause == "offline"));
+}
+
+#[test]
+fn another_cloud_is_reported_as_not_checked() {
+    let run = check_json(BAD.replace("OpenstackProviderSpec", "GCPMachineProviderSpec"));
+    assert_eq!(run.each("unchecked", "field"), [SPEC]);
+    assert_eq!(run.code, 0);
+}
+
+#[test]
+fn foreign_text_cannot_steer_the_terminal() {
+    let text = BAD
+        .replace("rhcos-lab #", "\"\\e[2J\" # \u{202e}")
+        .replace("name: demo-x7k2p-batch-0", "name: \"\\e[2J\"");
+    let folder = Folder::with(&[("\u{1b}[2J.yaml", &format!("{text}---\nkind: \"\\e[2J\""))]);
+    let run = Run::of(folder.command(&[".", "missing\u{1b}[2J"]).env("CLICOLOR_FORCE", "1"), b"");
+    for output in [run.stdout, run.stderr] {
+        assert!(output.contains("\u{1b}[1m") && output.contains(r"\u{1b}[2J"), "{output}");
+        assert!(!output.contains("\u{1b}[2J") && !output.contains('\u{202e}'), "{output}");
+    }
+}
+
+#[test]
+fn a_closed_pipe_is_no_error() {
+    for format in ["text", "json", "sarif", "github"] {
+        let (reader, writer) = std::io::pipe().unwrap();
+        drop(reader);
+        let run =
+            Run::of(Folder::with(&[]).command(&["-o", format, "-"]).stdout(writer), BAD.as_bytes());
+        assert_eq!((run.code, run.stderr.as_str()), (1, ""));
+    }
+}
+
+#[test]
+fn a_folder_of_many_files_is_counted_whole() {
+    let text = format!("{BAD}---\n{CONFIG_MAP}");
+    let names: Vec<_> = (0..300).map(|number| format!("{number:03}.yaml")).collect();
+    let mut files: Vec<_> = names.iter().map(|name| (name.as_str(), text.as_str())).collect();
+    files.extend([("000-broken.yaml", "a: ["), ("broken.yaml", "a: [")]);
+    let run = Folder::with(&files).check(&["-o", "json", "."]);
+    let report: Value = serde_json::from_str(&run.stdout).unwrap();
+    let summary = &report["summary"];
+    assert_eq!(
+        [&summary["files"], &summary["skipped"]["ConfigMap"], &summary["denials"]],
+        [300, 300, 600]
+    );
+    assert_eq!((run.code, report["errors"].as_array().unwrap().len()), (2, 2));
+    assert_eq!(report["findings"][599]["file"], "./299.yaml");
+}
