@@ -1,0 +1,158 @@
+//! Emptying and deleting a Node. A drain is one round of evictions, repeated by the caller.
+
+use std::future::ready;
+use std::time::Duration;
+
+use anyhow::{Context as _, bail};
+use futures::{StreamExt, TryStreamExt, stream};
+use k8s_openapi::api::core::v1::{Node, Pod};
+use kube::api::{DeleteParams, EvictParams, ListParams, Preconditions};
+use kube::{Api, Client, ResourceExt};
+use machineguard_cluster::{resources, status_code};
+use machineguard_engine::Progress;
+use machineguard_operations::diagnosis::must_be_evicted;
+use tokio::sync::Mutex;
+
+const CONTROL_PLANE_LABELS: [&str; 2] =
+    ["node-role.kubernetes.io/control-plane", "node-role.kubernetes.io/master"];
+const CONCURRENCY: usize = 16;
+/// A budget refuses with 429, which the client takes for throttling and retries for minutes.
+const EVICTION_TIMEOUT: Duration = Duration::from_secs(3);
+
+/// Keeps two control-plane Nodes from each finding that the other is not cordoned.
+static CORDONING: Mutex<()> = Mutex::const_new(());
+
+pub async fn drain(
+    client: &Client,
+    name: &str,
+    instance: Option<&str>,
+) -> anyhow::Result<Progress<()>> {
+    let nodes = Api::<Node>::all(client.clone());
+    let Some(node) = own_node(&nodes, name, instance).await? else {
+        return Ok(Progress::Done(()));
+    };
+    if !is_cordoned(&node) {
+        cordon(&nodes, &node).await?;
+    }
+    let on_node = ListParams::default().fields(&format!("spec.nodeName={name}"));
+    let pods = resources::list(Api::<Pod>::all(client.clone()), on_node);
+    let pods: Vec<Pod> = pods
+        .try_filter(|pod| ready(must_be_evicted(pod)))
+        .try_collect()
+        .await
+        .context("cannot list pods")?;
+
+    let unreachable = is_unreachable(&node);
+    let staying = pods.iter().filter(|pod| pod.metadata.deletion_timestamp.is_none());
+    let evictions = stream::iter(staying).map(|pod| evict(client, pod, unreachable));
+    let refusals: Vec<String> = evictions.buffered(CONCURRENCY).filter_map(ready).collect().await;
+    if !refusals.is_empty() {
+        bail!(refusals.join("; "));
+    }
+    // With no kubelet to confirm it, an evicted pod would never go.
+    Ok(if pods.is_empty() || unreachable {
+        Progress::Done(())
+    } else {
+        Progress::Waiting(format!("{} pods to end", pods.len()))
+    })
+}
+
+pub async fn delete_node(
+    client: &Client,
+    name: &str,
+    instance: Option<&str>,
+) -> anyhow::Result<()> {
+    let nodes = Api::<Node>::all(client.clone());
+    let Some(node) = own_node(&nodes, name, instance).await? else { return Ok(()) };
+    let same = Preconditions { uid: node.uid(), resource_version: None };
+    match nodes.delete(name, &DeleteParams::default().preconditions(same)).await {
+        Err(error) if status_code(&error) != Some(404) => {
+            Err(error).context("cannot delete the Node")
+        }
+        _ => Ok(()),
+    }
+}
+
+async fn own_node(
+    nodes: &Api<Node>,
+    name: &str,
+    instance: Option<&str>,
+) -> anyhow::Result<Option<Node>> {
+    let node = nodes.get_opt(name).await.context("cannot read the Node")?;
+    Ok(node.filter(|node| !is_anothers(node, instance)))
+}
+
+/// On AWS a Node is named for its address, which passes to a new instance once the old one has ended.
+fn is_anothers(node: &Node, instance: Option<&str>) -> bool {
+    let provider_id = node.spec.as_ref().and_then(|spec| spec.provider_id.as_deref());
+    let behind = provider_id.and_then(|id| id.rsplit('/').next()).filter(|id| !id.is_empty());
+    behind.zip(instance).is_some_and(|(behind, own)| behind != own)
+}
+
+async fn cordon(nodes: &Api<Node>, node: &Node) -> anyhow::Result<()> {
+    let _turn = CORDONING.lock().await;
+    for label in CONTROL_PLANE_LABELS.into_iter().filter(|_| is_control_plane(node)) {
+        let members = nodes.list(&ListParams::default().labels(label)).await;
+        if let Some(other) = members.context("cannot list Nodes")?.iter().find(|n| is_cordoned(n)) {
+            bail!("control-plane Node {} is cordoned, and must go first", other.name_any());
+        }
+    }
+    nodes.cordon(&node.name_any()).await.context("cannot cordon the Node")?;
+    Ok(())
+}
+
+/// Why the pod stays, if it does.
+async fn evict(client: &Client, pod: &Pod, unreachable: bool) -> Option<String> {
+    let (namespace, name) = (pod.namespace().unwrap_or_default(), pod.name_any());
+    let options = DeleteParams {
+        grace_period_seconds: unreachable.then_some(1),
+        // A StatefulSet's next pod has the same name, on another Node.
+        preconditions: Some(Preconditions { uid: pod.uid(), resource_version: None }),
+        ..DeleteParams::default()
+    };
+    let params = EvictParams { delete_options: Some(options), ..EvictParams::default() };
+    let api = Api::<Pod>::namespaced(client.clone(), &namespace);
+    let cause = match tokio::time::timeout(EVICTION_TIMEOUT, api.evict(&name, &params)).await {
+        Ok(Ok(_)) => return None,
+        Ok(Err(error)) if status_code(&error) == Some(404) => return None,
+        Ok(Err(kube::Error::Api(status))) => status.message,
+        Ok(Err(error)) => error.to_string(),
+        Err(_) => "a disruption budget forbids it, or the API server is busy".to_owned(),
+    };
+    Some(format!("pod {namespace}/{name} is not evicted: {cause}"))
+}
+
+fn is_cordoned(node: &Node) -> bool {
+    node.spec.as_ref().is_some_and(|spec| spec.unschedulable == Some(true))
+}
+
+fn is_control_plane(node: &Node) -> bool {
+    CONTROL_PLANE_LABELS.iter().any(|label| node.labels().contains_key(*label))
+}
+
+fn is_unreachable(node: &Node) -> bool {
+    let mut conditions = node.status.iter().flat_map(|status| status.conditions.iter().flatten());
+    conditions.any(|condition| condition.type_ == "Ready" && condition.status == "Unknown")
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn a_node_is_spared_only_if_it_names_another_instance() {
+        for (provider_id, instance, spared) in [
+            ("aws:///zone/i-2", Some("i-1"), true),
+            ("aws:///zone/i-1", Some("i-1"), false),
+            ("openstack://region/uuid", Some("uuid"), false),
+            ("", Some("i-1"), false),
+            ("aws:///zone/i-2", None, false),
+        ] {
+            let node =
+                serde_json::from_value(json!({"spec": {"providerID": provider_id}})).unwrap();
+            assert_eq!(is_anothers(&node, instance), spared, "{provider_id} {instance:?}");
+        }
+    }
+}

@@ -1,0 +1,382 @@
+//! The state machine: from a Machine and what was last heard, what to write and what to do next.
+//!
+//! Pure. All that must outlast a crash is in the Machine.
+
+use std::time::Duration;
+
+use jiff::Timestamp;
+use machineguard_engine::{CreateError, Instance, Progress, Stage};
+use machineguard_model::facts::Unknown;
+use machineguard_model::names::SKIP_DRAIN_ANNOTATION;
+use machineguard_model::object::Condition;
+use machineguard_model::{Object, Platform, names};
+use serde_json::Value;
+
+use super::draft::Draft;
+
+const EXISTS: &str = "InstanceExists";
+const DRAINED: &str = "Drained";
+const CANNOT_TELL: &str = "ErrorCheckingProvider";
+const UNSUPPORTED: &str = "Unsupported";
+const NOT_VISIBLE: &str = "The instance is not visible yet";
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Task {
+    Find,
+    Create,
+    Maintain(Box<Instance>),
+    Drain(String),
+    Delete,
+    DeleteNode(String),
+}
+
+/// The result of the last [`Task`].
+#[derive(Clone, Debug)]
+pub enum Heard {
+    Nothing,
+    Found(Result<Vec<Instance>, Unknown>),
+    Created(Result<Progress<Instance>, CreateError>),
+    Maintained(Result<(), Unknown>),
+    Drained(Result<Progress<()>, String>),
+    Deleted(Result<Progress<()>, Unknown>),
+    NodeDeleted(Result<(), String>),
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Next {
+    Do(Task),
+    Stop(Outcome),
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Outcome {
+    /// Nothing more can be done until the Machine changes.
+    Settled,
+    /// The same, for a reason that deserves a Warning.
+    Blocked(Trouble),
+    /// What is under way.
+    Waiting(String),
+    /// May pass, so it is retried.
+    Setback(Trouble),
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Trouble {
+    /// For the Event.
+    pub reason: &'static str,
+    pub message: String,
+}
+
+pub struct Decision {
+    /// To be stored before `next` begins.
+    pub machine: Value,
+    pub next: Next,
+}
+
+/// `grace` is how long a new instance may be invisible.
+pub fn decide(machine: &Object, heard: &Heard, grace: Duration, now: Timestamp) -> Decision {
+    let mut step = Step { machine, draft: Draft::new(machine, now), grace, now };
+    let next = step.take(heard);
+    Decision { machine: step.draft.finish(), next }
+}
+
+/// Whether the Machine, by its own account, is waiting for a controller of `platform`.
+pub fn is_waiting(machine: &Object, platform: Platform) -> bool {
+    if machine.dispatch.platform() != Some(platform) || is_paused(machine) {
+        return false;
+    }
+    if machine.is_deleting() {
+        return has_finalizer(machine) && !is_held(machine);
+    }
+    has_cluster(machine)
+        && match machine.status.phase.as_str() {
+            "Running" | "Failed" => false,
+            "Provisioned" => machine.status.node_ref.is_some(),
+            _ => true,
+        }
+}
+
+struct Step<'a> {
+    machine: &'a Object,
+    draft: Draft<'a>,
+    grace: Duration,
+    now: Timestamp,
+}
+
+impl Step<'_> {
+    fn take(&mut self, heard: &Heard) -> Next {
+        let machine = self.machine;
+        if machine.dispatch.platform().is_none() || is_paused(machine) {
+            return SETTLED;
+        }
+        if let Heard::Created(Ok(Progress::Done(instance))) = heard
+            && machine.bound_instance_id().is_none()
+        {
+            // Whatever became of the Machine meanwhile, the id must not be lost.
+            self.draft.record(instance);
+            self.draft.mark_unknown(EXISTS, CANNOT_TELL, NOT_VISIBLE);
+        }
+        if machine.is_deleting() {
+            self.draft.standing_conditions();
+            self.draft.phase("Deleting");
+            return if has_finalizer(machine) { self.leave(heard) } else { SETTLED };
+        }
+        if !has_cluster(machine) {
+            let message = format!("The Machine lacks the label {}.", names::CLUSTER_LABEL);
+            return blocked("FailedValidate", message);
+        }
+        if !has_finalizer(machine) {
+            self.draft.finalizer(true);
+        }
+        if machine.status.phase == "Failed" {
+            return SETTLED;
+        }
+        self.draft.standing_conditions();
+        self.live(heard)
+    }
+
+    fn live(&mut self, heard: &Heard) -> Next {
+        match heard {
+            Heard::Found(Ok(found)) => match own(self.machine, found) {
+                Some(instance) => self.present(instance),
+                None => self.absent(),
+            },
+            Heard::Found(Err(unknown)) => {
+                let message = format!("Failed to check if machine exists: {unknown}");
+                self.draft.mark_unknown(EXISTS, CANNOT_TELL, &message);
+                setback("FailedUpdate", message)
+            }
+            Heard::Created(Ok(Progress::Done(instance))) if instance.stage == Stage::Ended => {
+                self.gone()
+            }
+            Heard::Created(Ok(Progress::Waiting(what))) => {
+                self.not_created();
+                waiting(what)
+            }
+            Heard::Created(Err(error)) => self.refused(error),
+            Heard::Maintained(Ok(())) => {
+                self.provisioned();
+                SETTLED
+            }
+            Heard::Maintained(Err(unknown)) => setback("FailedUpdate", unknown),
+            _ => Next::Do(Task::Find),
+        }
+    }
+
+    fn present(&mut self, instance: &Instance) -> Next {
+        if instance.stage == Stage::Ended {
+            return self.gone();
+        }
+        self.draft.record(instance);
+        self.draft.mark_true(EXISTS, "");
+        if self.machine.status.phase.is_empty() {
+            self.draft.phase("Provisioning");
+        }
+        match &instance.stage {
+            Stage::Started => Next::Do(Task::Maintain(Box::new(instance.clone()))),
+            Stage::Broken(fault) => {
+                self.provisioned();
+                blocked("InstanceBroken", format!("Instance {} is broken: {fault}", instance.id))
+            }
+            Stage::Starting | Stage::Ended => waiting("the instance to start"),
+        }
+    }
+
+    fn absent(&mut self) -> Next {
+        let exists = condition(self.machine, EXISTS);
+        if !was_provisioned(self.machine) {
+            if exists.is_none_or(|exists| exists.reason != UNSUPPORTED) {
+                self.not_created();
+            }
+            self.draft.phase("Provisioning");
+            return Next::Do(Task::Create);
+        }
+        let invisible = exists.filter(|exists| exists.message == NOT_VISIBLE);
+        // An instance that became a Node is not new.
+        if self.machine.status.node_ref.is_some()
+            || invisible.is_some_and(|c| !self.is_recent(&c.last_transition_time))
+        {
+            return self.gone();
+        }
+        self.draft.mark_unknown(EXISTS, CANNOT_TELL, NOT_VISIBLE);
+        waiting("the instance to become visible")
+    }
+
+    fn refused(&mut self, error: &CreateError) -> Next {
+        match error {
+            CreateError::Unsupported { field, reason } => {
+                let message = format!("machineguard cannot honour {field}: {reason}");
+                self.draft.mark_false(EXISTS, UNSUPPORTED, &message);
+                blocked(UNSUPPORTED, message)
+            }
+            CreateError::Invalid(message) => {
+                self.not_created();
+                self.draft.creation_failed(message);
+                self.draft.fail(Some("InvalidConfiguration"), message);
+                blocked("FailedCreate", message)
+            }
+            CreateError::Passing(unknown) => {
+                self.not_created();
+                self.draft.creation_failed(&unknown.to_string());
+                setback("FailedCreate", unknown)
+            }
+        }
+    }
+
+    fn not_created(&mut self) {
+        self.draft.mark_false(EXISTS, "InstanceNotCreated", "Instance has not been created");
+    }
+
+    fn provisioned(&mut self) {
+        let has_node = self.machine.status.node_ref.is_some();
+        self.draft.phase(if has_node { "Running" } else { "Provisioned" });
+    }
+
+    fn gone(&mut self) -> Next {
+        self.draft.mark_false(EXISTS, "InstanceMissing", "Instance not found on provider");
+        self.draft.fail(None, "can't find created instance");
+        blocked("InstanceMissing", "The instance no longer exists.")
+    }
+
+    fn leave(&mut self, heard: &Heard) -> Next {
+        let machine = self.machine;
+        if !is_drained(machine)
+            && let Some(next) = self.drain(heard)
+        {
+            return next;
+        }
+        if !machine.machine.lifecycle_hooks.pre_terminate.is_empty() {
+            return SETTLED;
+        }
+        match heard {
+            Heard::Found(Err(unknown)) | Heard::Deleted(Err(unknown)) => {
+                setback("FailedDelete", unknown)
+            }
+            Heard::NodeDeleted(Err(message)) => setback("FailedDelete", message),
+            Heard::Found(Ok(found)) => {
+                if !found.is_empty() {
+                    self.draft.mark_true(EXISTS, "");
+                }
+                Next::Do(Task::Delete)
+            }
+            Heard::Deleted(Ok(Progress::Waiting(what))) => waiting(what),
+            Heard::Deleted(Ok(Progress::Done(()))) if self.may_be_hidden() => {
+                waiting("an instance that may not be visible yet")
+            }
+            Heard::Deleted(Ok(Progress::Done(()))) => match &machine.status.node_ref {
+                Some(node) => Next::Do(Task::DeleteNode(node.name.clone())),
+                None => self.finish(),
+            },
+            Heard::NodeDeleted(Ok(())) => self.finish(),
+            _ if self.may_be_hidden() => Next::Do(Task::Find),
+            _ => Next::Do(Task::Delete),
+        }
+    }
+
+    /// `None` once the drain is over.
+    fn drain(&mut self, heard: &Heard) -> Option<Next> {
+        let message = match (node_to_drain(self.machine), heard) {
+            (None, _) => "Node drain skipped",
+            (Some(_), _) if is_held(self.machine) => return Some(SETTLED),
+            (Some(_), Heard::Drained(Ok(Progress::Done(())))) => "Drain finished successfully",
+            (Some(_), Heard::Drained(Ok(Progress::Waiting(what)))) => return Some(waiting(what)),
+            (Some(_), Heard::Drained(Err(cause))) => {
+                let message = format!("could not drain machine: {cause}");
+                self.draft.mark_false(DRAINED, "DrainError", &message);
+                return Some(setback("DrainRequeued", message));
+            }
+            (Some(node), _) => return Some(Next::Do(Task::Drain(node.to_owned()))),
+        };
+        self.draft.mark_true(DRAINED, message);
+        None
+    }
+
+    fn finish(&mut self) -> Next {
+        self.draft.finalizer(false);
+        SETTLED
+    }
+
+    /// Whether a launch may have succeeded so recently that EC2 does not show it. Nova's reads do
+    /// not lag.
+    fn may_be_hidden(&self) -> bool {
+        let machine = self.machine;
+        machine.dispatch.platform() == Some(Platform::Aws)
+            && machine.status.node_ref.is_none()
+            && machine.status.error_message.is_empty()
+            && condition(machine, EXISTS).is_some_and(|exists| {
+                exists.status != "True" && exists.reason != UNSUPPORTED
+            })
+            // A launch may have been retried right up to the deletion, however old the condition.
+            && self.is_recent(&machine.metadata.deletion_timestamp)
+    }
+
+    fn is_recent(&self, time: &str) -> bool {
+        let since = time.parse();
+        since.is_ok_and(|at| self.now.duration_since(at).as_secs_f64() < self.grace.as_secs_f64())
+    }
+}
+
+/// The recorded instance and no other. Without a record, one that has ended may be a namesake's.
+fn own<'a>(machine: &Object, found: &'a [Instance]) -> Option<&'a Instance> {
+    found.iter().find(|instance| match machine.bound_instance_id() {
+        Some(id) => instance.id == id,
+        None => instance.stage != Stage::Ended,
+    })
+}
+
+fn was_provisioned(machine: &Object) -> bool {
+    let status = &machine.status;
+    machine.bound_instance_id().is_some()
+        || !status.addresses.is_empty()
+        || status.node_ref.is_some()
+}
+
+/// Until a controller copies it to the status, the spec's request counts.
+fn is_paused(machine: &Object) -> bool {
+    let requested = machine.raw.pointer("/spec/authoritativeAPI").and_then(Value::as_str);
+    machine.is_paused()
+        || (machine.status.authoritative_api.is_empty() && requested == Some("ClusterAPI"))
+}
+
+/// Whether a lifecycle hook stands before the next stage of deletion.
+fn is_held(machine: &Object) -> bool {
+    let hooks = &machine.machine.lifecycle_hooks;
+    let must_drain = node_to_drain(machine).is_some() && !is_drained(machine);
+    let next_hooks = if must_drain { &hooks.pre_drain } else { &hooks.pre_terminate };
+    !next_hooks.is_empty()
+}
+
+fn node_to_drain(machine: &Object) -> Option<&str> {
+    let excluded = machine.metadata.annotations.contains_key(SKIP_DRAIN_ANNOTATION);
+    machine.status.node_ref.as_ref().filter(|_| !excluded).map(|node| node.name.as_str())
+}
+
+fn is_drained(machine: &Object) -> bool {
+    condition(machine, DRAINED).is_some_and(|drained| drained.status == "True")
+}
+
+fn has_finalizer(machine: &Object) -> bool {
+    machine.metadata.finalizers.iter().any(|name| name == names::MACHINE_FINALIZER)
+}
+
+fn has_cluster(machine: &Object) -> bool {
+    machine.cluster_label().is_some_and(|cluster| !cluster.is_empty())
+}
+
+fn condition<'a>(machine: &'a Object, kind: &str) -> Option<&'a Condition> {
+    machine.status.conditions.iter().find(|condition| condition.kind == kind)
+}
+
+const SETTLED: Next = Next::Stop(Outcome::Settled);
+
+fn waiting(what: &str) -> Next {
+    Next::Stop(Outcome::Waiting(what.to_owned()))
+}
+
+fn blocked(reason: &'static str, message: impl ToString) -> Next {
+    Next::Stop(Outcome::Blocked(Trouble { reason, message: message.to_string() }))
+}
+
+fn setback(reason: &'static str, message: impl ToString) -> Next {
+    Next::Stop(Outcome::Setback(Trouble { reason, message: message.to_string() }))
+}

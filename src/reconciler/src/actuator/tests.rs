@@ -1,0 +1,245 @@
+//! The state machine, as tables.
+
+#![allow(clippy::unwrap_used, clippy::indexing_slicing)]
+
+use std::time::Duration;
+
+use jiff::Timestamp;
+use machineguard_engine::{CreateError, Instance, Progress, Stage};
+use machineguard_model::facts::{Cause, Unknown};
+use machineguard_model::names::SKIP_DRAIN_ANNOTATION;
+use machineguard_model::object::Address;
+use machineguard_model::{ClusterInfo, Kind, Object, Platform, names};
+use serde_json::{Value, json};
+
+use super::step::{Decision, Heard, Next, Outcome, decide, is_waiting};
+
+const NOW: &str = "2030-01-01T01:00:00Z";
+const LONG_AGO: &str = "2030-01-01T00:00:00Z";
+
+/// An adopted AWS Machine, changed by each of `traits`.
+fn machine(traits: &str) -> Object {
+    let mut raw = json!({
+        "metadata": {
+            "name": "m",
+            "labels": {names::CLUSTER_LABEL: "c"},
+            "finalizers": [names::MACHINE_FINALIZER],
+        },
+        "spec": {"providerSpec": {"value": {"kind": "AWSMachineProviderConfig"}}},
+    });
+    let hook = json!([{"name": "h", "owner": "o"}]);
+    let invisible = |since| {
+        json!([{
+            "type": "InstanceExists", "status": "Unknown", "reason": "ErrorCheckingProvider",
+            "message": "The instance is not visible yet", "lastTransitionTime": since,
+        }])
+    };
+    for word in traits.split_whitespace() {
+        let (path, value) = match word {
+            "new" => ("metadata.finalizers", json!([])),
+            "unlabelled" => ("metadata.labels", json!({})),
+            "deleted" => ("metadata.deletionTimestamp", json!(NOW)),
+            "long-deleted" => ("metadata.deletionTimestamp", json!(LONG_AGO)),
+            "excluded" => ("metadata.annotations", json!({SKIP_DRAIN_ANNOTATION: ""})),
+            "copied" => ("metadata.annotations", json!({names::SERVER_ID_ANNOTATION: "theirs"})),
+            "openstack" => ("spec.providerSpec.value.kind", json!("OpenstackProviderSpec")),
+            "gcp" => ("spec.providerSpec.value.kind", json!("GCPMachineProviderSpec")),
+            "recorded" => ("spec.providerID", json!("aws:///z/i-1")),
+            "preDrain" => ("spec.lifecycleHooks.preDrain", hook.clone()),
+            "preTerminate" => ("spec.lifecycleHooks.preTerminate", hook.clone()),
+            "pausing" => ("spec.authoritativeAPI", json!("ClusterAPI")),
+            "paused" => ("status.authoritativeAPI", json!("Migrating")),
+            "node" => ("status.nodeRef", json!({"name": "n"})),
+            "drained" => ("status.conditions", json!([{"type": "Drained", "status": "True"}])),
+            "invisible" => ("status.conditions", invisible(NOW)),
+            "long-invisible" => ("status.conditions", invisible(LONG_AGO)),
+            phase => ("status.phase", json!(phase)),
+        };
+        *path.split('.').fold(&mut raw, |parent, key| &mut parent[key]) = value;
+    }
+    object(raw)
+}
+
+fn object(raw: Value) -> Object {
+    Object::new(Kind::Machine, raw, "ns", &ClusterInfo::default())
+}
+
+fn instance(id: &str, stage: Stage) -> Instance {
+    Instance {
+        id: id.into(),
+        provider_id: format!("cloud:///{id}"),
+        state: "up".into(),
+        stage,
+        region: "r".into(),
+        zone: "z".into(),
+        size: "s".into(),
+        addresses: vec![Address { kind: "InternalIP".into(), address: "10.0.0.1".into() }],
+        interruptible: false,
+    }
+}
+
+fn found(id: &str, stage: Stage) -> Heard {
+    Heard::Found(Ok(vec![instance(id, stage)]))
+}
+
+fn outage() -> Unknown {
+    Unknown::new(Cause::Unavailable, "503")
+}
+
+fn step(machine: &Object, heard: &Heard) -> Decision {
+    decide(machine, heard, Duration::from_secs(120), NOW.parse().unwrap())
+}
+
+/// Each case expects the phase and what comes next. Deciding again, later, must write nothing.
+fn check(cases: Vec<(&str, Heard, &str)>) {
+    for (traits, heard, expected) in cases {
+        let decision = step(&machine(traits), &heard);
+        let next = match decision.next {
+            Next::Do(task) => format!("{task:?}"),
+            Next::Stop(Outcome::Settled) => "Settled".to_owned(),
+            Next::Stop(outcome) => format!("{outcome:?}"),
+        };
+        let after = object(decision.machine);
+        let summary = format!("{} {}", after.status.phase, next.split('(').next().unwrap());
+        assert_eq!(summary.trim(), expected, "{traits}: {heard:?}");
+
+        let later = NOW.parse::<Timestamp>().unwrap() + Duration::from_secs(1);
+        let again = decide(&after, &heard, Duration::from_secs(120), later);
+        assert_eq!(again.machine, after.raw, "{traits}: {heard:?}");
+    }
+}
+
+#[test]
+fn a_live_machine() {
+    let none = || Heard::Found(Ok(Vec::new()));
+    let refused = |error| Heard::Created(Err(error));
+    let launched = |stage| Heard::Created(Ok(Progress::Done(instance("i-1", stage))));
+    let unsupported = CreateError::Unsupported { field: "f".into(), reason: "r".into() };
+    check(vec![
+        ("new", Heard::Nothing, "Find"),
+        ("unlabelled", Heard::Nothing, "Blocked"),
+        ("Failed", Heard::Nothing, "Failed Settled"),
+        ("", none(), "Provisioning Create"),
+        ("openstack copied", none(), "Provisioning Create"),
+        ("openstack copied", found("ours", Stage::Starting), "Provisioning Waiting"),
+        ("", found("i-0", Stage::Ended), "Provisioning Create"),
+        ("", found("i-1", Stage::Starting), "Provisioning Waiting"),
+        ("", Heard::Found(Err(outage())), "Setback"),
+        ("Provisioning", launched(Stage::Starting), "Provisioning Find"),
+        ("Provisioning", launched(Stage::Ended), "Failed Blocked"),
+        ("Provisioning", refused(outage().into()), "Provisioning Setback"),
+        ("Provisioning", refused(unsupported), "Provisioning Blocked"),
+        ("Provisioning", refused(CreateError::Invalid("no".into())), "Failed Blocked"),
+        ("Provisioning recorded", none(), "Provisioning Waiting"),
+        ("Provisioning recorded invisible", none(), "Provisioning Waiting"),
+        ("Provisioning recorded long-invisible", none(), "Failed Blocked"),
+        ("Provisioning recorded", found("i-1", Stage::Started), "Provisioning Maintain"),
+        ("Provisioning recorded", found("i-1", Stage::Broken("x".into())), "Provisioned Blocked"),
+        ("Provisioning recorded", Heard::Maintained(Ok(())), "Provisioned Settled"),
+        ("Provisioned recorded node", Heard::Maintained(Ok(())), "Running Settled"),
+        ("Running recorded node", Heard::Maintained(Err(outage())), "Running Setback"),
+        ("Running recorded node", Heard::Found(Err(outage())), "Running Setback"),
+        ("Running recorded node", found("i-1", Stage::Ended), "Failed Blocked"),
+        ("Running recorded node", found("i-2", Stage::Started), "Failed Blocked"),
+    ]);
+}
+
+#[test]
+fn a_deleted_machine() {
+    let done = || Heard::Deleted(Ok(Progress::Done(())));
+    check(vec![
+        ("deleted", Heard::Nothing, "Deleting Delete"),
+        ("deleted unlabelled Failed", Heard::Nothing, "Deleting Delete"),
+        ("deleted new", Heard::Nothing, "Deleting Settled"),
+        ("deleted preDrain", Heard::Nothing, "Deleting Delete"),
+        ("deleted node preDrain", Heard::Nothing, "Deleting Settled"),
+        ("deleted node preDrain excluded", Heard::Nothing, "Deleting Delete"),
+        ("deleted node preTerminate", Heard::Nothing, "Deleting Drain"),
+        ("deleted node", Heard::Maintained(Ok(())), "Deleting Drain"),
+        ("deleted node", Heard::Drained(Err("budget".into())), "Deleting Setback"),
+        ("deleted node", Heard::Drained(Ok(Progress::Done(()))), "Deleting Delete"),
+        ("deleted node drained preTerminate", Heard::Nothing, "Deleting Settled"),
+        ("deleted node drained", done(), "Deleting DeleteNode"),
+        ("deleted invisible", Heard::Nothing, "Deleting Find"),
+        ("deleted invisible", done(), "Deleting Waiting"),
+    ]);
+}
+
+#[test]
+fn the_finalizer_goes_only_when_nothing_is_left() {
+    let done = || Heard::Deleted(Ok(Progress::Done(())));
+    for (traits, heard, goes) in [
+        ("deleted", done(), true),
+        ("deleted", Heard::Deleted(Ok(Progress::Waiting("a port".into()))), false),
+        ("deleted", Heard::Deleted(Err(outage())), false),
+        ("deleted invisible", done(), false),
+        ("deleted long-invisible", done(), false),
+        ("long-deleted long-invisible", done(), true),
+        ("deleted invisible openstack", done(), true),
+        ("deleted node drained", done(), false),
+        ("deleted node drained", Heard::NodeDeleted(Err("403".into())), false),
+        ("deleted node drained", Heard::NodeDeleted(Ok(())), true),
+    ] {
+        let after = object(step(&machine(traits), &heard).machine);
+        assert_eq!(after.metadata.finalizers.is_empty(), goes, "{traits}: {heard:?}");
+    }
+}
+
+#[test]
+fn paused_machines_and_other_clouds_are_left_alone() {
+    for traits in ["new paused", "new pausing", "deleted paused", "new gcp", "deleted gcp"] {
+        let machine = machine(traits);
+        let decision = step(&machine, &Heard::Nothing);
+        assert_eq!(decision.next, Next::Stop(Outcome::Settled), "{traits}");
+        assert_eq!(decision.machine, machine.raw, "{traits}");
+        assert!(!is_waiting(&machine, Platform::Aws), "{traits}");
+    }
+}
+
+#[test]
+fn only_a_machine_that_can_progress_is_waiting() {
+    let waits = |traits| is_waiting(&machine(traits), Platform::Aws);
+    for traits in ["new", "Provisioning", "Provisioned node", "deleted node preTerminate"] {
+        assert!(waits(traits), "{traits}");
+    }
+    for traits in ["Provisioned", "Running", "Failed", "openstack", "deleted preTerminate"] {
+        assert!(!waits(traits), "{traits}");
+    }
+}
+
+#[test]
+fn an_instance_is_recorded_as_its_stock_provider_does() {
+    let spot = Instance { interruptible: true, ..instance("i-1", Stage::Started) };
+    let aws = step(&machine(""), &Heard::Found(Ok(vec![spot]))).machine;
+    let labels = json!({
+        names::CLUSTER_LABEL: "c",
+        "machine.openshift.io/region": "r",
+        "machine.openshift.io/zone": "z",
+        "machine.openshift.io/instance-type": "s",
+        "machine.openshift.io/interruptible-instance": "",
+    });
+    assert_eq!(aws["metadata"]["labels"], labels);
+    assert_eq!(
+        aws["spec"]["metadata"]["labels"]["machine.openshift.io/interruptible-instance"],
+        ""
+    );
+    assert_eq!(aws["spec"]["providerID"], "cloud:///i-1");
+    let holds = |kind| json!({"type": kind, "status": "True", "lastTransitionTime": NOW});
+    let status = json!({
+        "phase": "Provisioning",
+        "lastUpdated": NOW,
+        "addresses": [{"type": "InternalIP", "address": "10.0.0.1"}],
+        "conditions": [holds("Drainable"), holds("InstanceExists"), holds("Terminable")],
+        "providerStatus": {"instanceId": "i-1", "instanceState": "up", "conditions": [{
+            "type": "MachineCreation", "status": "True", "reason": "MachineCreationSucceeded",
+            "message": "Machine successfully created", "lastTransitionTime": NOW,
+        }]},
+    });
+    assert_eq!(aws["status"], status);
+
+    let openstack = step(&machine("openstack"), &found("uuid", Stage::Started)).machine;
+    let annotations =
+        json!({"machine.openshift.io/instance-state": "up", "openstack-resourceId": "uuid"});
+    assert_eq!(openstack["metadata"]["annotations"], annotations);
+    assert_eq!(openstack["status"].get("providerStatus"), None);
+}

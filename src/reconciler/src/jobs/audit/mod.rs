@@ -1,0 +1,304 @@
+//! Runs the admission rules over stored objects, and publishes what they find.
+
+mod assessment;
+mod reports;
+
+use std::collections::{BTreeMap, HashMap};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::{Duration, Instant};
+
+use async_trait::async_trait;
+use futures::future::{join, join_all};
+use k8s_openapi::api::core::v1::ObjectReference;
+use kube::api::ObjectMeta;
+use machineguard_engine::{Change, Patience, Request, Verdict};
+use machineguard_model::{Action, Finding, Kind, Object};
+use machineguard_policy::Policies;
+use prometheus_client::metrics::family::Family;
+use prometheus_client::metrics::gauge::Gauge;
+use prometheus_client::registry::Registry;
+use tokio::sync::RwLock;
+
+use self::assessment::{Standing, is_warning};
+use self::reports::Reports;
+use super::{CLOUD_TIMEOUT, Job, facts_from_now};
+use crate::changes;
+use crate::context::Context;
+use crate::failures::Failures;
+use crate::objects;
+
+const FAULTS: &str = "audit";
+const WARNINGS: &str = "audit-warnings";
+/// Sets come first, so that their Machines need not repeat them.
+const KINDS: [Kind; 3] = [Kind::MachineSet, Kind::ControlPlaneMachineSet, Kind::Machine];
+/// How old a fact may be for an object that was just edited, perhaps to use a new image.
+const FACT_AGE_AFTER_EDIT: Duration = Duration::from_secs(1);
+/// Policies are often applied several at a time.
+const POLICY_DEBOUNCE: Duration = Duration::from_secs(1);
+
+pub struct Audit {
+    reports: Option<Reports>,
+    cannot_scale: Family<[(&'static str, String); 3], Gauge>,
+    memory: Mutex<Memory>,
+    /// When the last pass began. A pass holds it for writing, so that a page which it read earlier
+    /// never overrules the audit of a later change.
+    turn: RwLock<Instant>,
+}
+
+#[derive(Default)]
+struct Memory {
+    /// The resourceVersion of each UID that was audited since the last pass began.
+    audited: HashMap<String, String>,
+    sets: BTreeMap<SetKey, Arc<Set>>,
+    /// Those in force when the last pass began.
+    policies: Arc<Policies>,
+}
+
+/// Kind, namespace and name.
+type SetKey = (Kind, String, String);
+
+struct Set {
+    uid: String,
+    generation: Option<i64>,
+    /// Under the policies.
+    findings: Vec<Finding>,
+    /// What fails a launch, whatever the policies say.
+    faults: Vec<Finding>,
+    /// Why it cannot scale. Kept here too, because an outage may outlast the Event.
+    report: Option<String>,
+}
+
+#[async_trait]
+impl Job for Audit {
+    fn name(&self) -> &'static str {
+        "audit"
+    }
+
+    async fn pass(&self, cx: &Context) -> anyhow::Result<()> {
+        let mut began = self.turn.write().await;
+        *began = Instant::now();
+        self.memory().audited.clear();
+        self.memory().policies = cx.engine.view().policies();
+        let (patience, mut failures) = (facts_from_now(), Failures::default());
+        if let Some(reports) = &self.reports {
+            for namespace in &cx.namespaces {
+                failures.note(reports.read(cx, namespace).await);
+            }
+        }
+        let mut complete = true;
+        for kind in KINDS {
+            let outcome =
+                objects::visit_all(cx, kind, |object| self.audit(cx, object, patience)).await;
+            if outcome.is_ok() {
+                self.forget_unseen(kind);
+            }
+            complete &= outcome.is_ok();
+            failures.note(outcome);
+        }
+        if let Some(reports) = self.reports.as_ref().filter(|_| complete) {
+            for namespace in &cx.namespaces {
+                let seen = |uid: &str| self.memory().audited.contains_key(uid);
+                failures.note(reports.prune(cx, namespace, seen).await);
+            }
+        }
+        failures.into_result()
+    }
+
+    async fn due_early(&self, cx: &Context) {
+        let audited_under = Arc::clone(&self.memory().policies);
+        cx.cluster.policy_watch().until(|now| !Arc::ptr_eq(&now.valid, &audited_under)).await;
+        tokio::time::sleep(POLICY_DEBOUNCE).await;
+    }
+
+    async fn follow(&self, cx: &Context) {
+        let follow =
+            |kind| changes::follow(cx, kind, move |changed| self.changed(cx, kind, changed));
+        join_all(KINDS.map(follow)).await;
+    }
+}
+
+impl Audit {
+    pub fn new(with_reports: bool, registry: &mut Registry) -> Self {
+        let cannot_scale = Family::default();
+        let help = "1 while no Machine can launch from a set's template";
+        registry.register("machineset_cannot_scale", help, cannot_scale.clone());
+        Self {
+            reports: with_reports.then(Reports::default),
+            cannot_scale,
+            memory: Mutex::default(),
+            turn: RwLock::new(Instant::now()),
+        }
+    }
+
+    async fn changed(&self, cx: &Context, kind: Kind, changed: ObjectMeta) -> anyhow::Result<()> {
+        let last_pass = self.turn.read().await;
+        let [namespace, name, uid, version] =
+            [changed.namespace, changed.name, changed.uid, changed.resource_version]
+                .map(Option::unwrap_or_default);
+        if self.memory().audited.get(&uid) == Some(&version) {
+            return Ok(());
+        }
+        let Some(object) = objects::get(cx, kind, &namespace, &name).await? else { return Ok(()) };
+        // The steady writes of controllers share the facts of the last pass.
+        let recently = Instant::now().checked_sub(FACT_AGE_AFTER_EDIT);
+        let since = recently
+            .filter(|_| self.is_edited(&object))
+            .map_or(*last_pass, |at| at.max(*last_pass));
+        let outcome =
+            self.audit(cx, object, Patience::Batch { since, timeout: CLOUD_TIMEOUT }).await;
+        if outcome.is_err() {
+            self.memory().audited.remove(&uid);
+        }
+        outcome
+    }
+
+    /// Whether this is a new object, or a set with a new spec.
+    fn is_edited(&self, object: &Object) -> bool {
+        match self.set(object.kind, object, object.name()) {
+            Some(set) => set.uid != object.metadata.uid || set.generation != generation(object),
+            None => !self.memory().audited.contains_key(&object.metadata.uid),
+        }
+    }
+
+    async fn audit(&self, cx: &Context, object: Object, patience: Patience) -> anyhow::Result<()> {
+        // Neither launches anything. The next pass forgets what was said of them.
+        if object.is_deleting() || object.is_paused() {
+            return Ok(());
+        }
+        let metadata = &object.metadata;
+        self.memory().audited.insert(metadata.uid.clone(), metadata.resource_version.clone());
+        let (forecast, verdict) = review(cx, &object, patience).await;
+        let faults: Vec<_> = forecast.with_action(Action::Deny).cloned().collect();
+
+        let subject = objects::reference(&object);
+        let known =
+            self.set(object.kind, &object, object.name()).filter(|set| set.uid == metadata.uid);
+        let last_report = match known {
+            Some(set) => set.report.clone(),
+            None => cx.events.standing_warning(&subject, FAULTS).await?,
+        };
+        let standing = assessment::standing(&forecast, last_report.as_deref());
+        let own = self.own_findings(&object, &verdict.findings, |set| &set.findings);
+        let own_faults = self.own_findings(&object, &faults, |set| &set.faults);
+        let (reason, opening) = assessment::consequence(&object);
+        let report = match standing {
+            Standing::Sound => None,
+            Standing::StillPresumedBroken => last_report,
+            Standing::Broken => {
+                (!own_faults.is_empty()).then(|| assessment::message(opening, own_faults.iter()))
+            }
+        };
+        self.remember(&object, &verdict, &faults, report.clone());
+
+        let mut failures = Failures::default();
+        if let Some(report) = &report {
+            failures.note(cx.events.warn(&subject, FAULTS, reason, report).await);
+        } else if standing == Standing::Sound {
+            let message = "The faults that were reported are gone.";
+            failures.note(cx.events.resolve(&subject, FAULTS, "FaultsCleared", message).await);
+        }
+        if assessment::is_complete(&verdict) {
+            failures.note(publish_warnings(cx, &subject, &own, &faults).await);
+        }
+        if let Some(reports) =
+            self.reports.as_ref().filter(|_| standing != Standing::StillPresumedBroken)
+        {
+            failures.note(reports.publish(cx, &object, &own).await);
+        }
+        failures.into_result()
+    }
+
+    /// What a MachineSet's Machines have in common with it is said once, on the set.
+    fn own_findings(
+        &self,
+        object: &Object,
+        findings: &[Finding],
+        of_set: fn(&Set) -> &[Finding],
+    ) -> Vec<Finding> {
+        let owner = object.owner().filter(|(kind, _)| *kind == Kind::MachineSet);
+        let set = owner.and_then(|(kind, name)| self.set(kind, object, name));
+        let said = set.as_deref().map_or(&[][..], of_set);
+        let own = |finding: &&Finding| {
+            finding.action > Action::Off && !assessment::is_among(finding, said)
+        };
+        findings.iter().filter(own).cloned().collect()
+    }
+
+    fn set(&self, kind: Kind, beside: &Object, name: &str) -> Option<Arc<Set>> {
+        self.memory().sets.get(&(kind, beside.metadata.namespace.clone(), name.to_owned())).cloned()
+    }
+
+    fn remember(
+        &self,
+        object: &Object,
+        verdict: &Verdict,
+        faults: &[Finding],
+        report: Option<String>,
+    ) {
+        if object.kind == Kind::Machine {
+            return;
+        }
+        let key = (object.kind, object.metadata.namespace.clone(), object.name().to_owned());
+        self.cannot_scale.get_or_create(&labels(&key)).set(report.is_some().into());
+        let (uid, findings) = (object.metadata.uid.clone(), verdict.findings.clone());
+        let (generation, faults) = (generation(object), faults.to_vec());
+        self.memory().sets.insert(key, Arc::new(Set { uid, generation, findings, faults, report }));
+    }
+
+    fn forget_unseen(&self, kind: Kind) {
+        let Memory { audited, sets, .. } = &mut *self.memory();
+        let unseen =
+            sets.extract_if(.., |key, set| key.0 == kind && !audited.contains_key(&set.uid));
+        for (key, _) in unseen {
+            self.cannot_scale.remove(&labels(&key));
+        }
+    }
+
+    fn memory(&self) -> MutexGuard<'_, Memory> {
+        self.memory.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+/// What would become of a launch, and what the policies make of the object.
+async fn review(cx: &Context, object: &Object, patience: Patience) -> (Verdict, Verdict) {
+    let forecast = cx.engine.forecast(object, patience);
+    if cx.engine.view().policies().iter().next().is_none() {
+        let forecast = forecast.await;
+        return (forecast.clone(), forecast);
+    }
+    let request = Request { object, change: Change::None, user: "" };
+    join(forecast, cx.engine.review(request, patience)).await
+}
+
+async fn publish_warnings(
+    cx: &Context,
+    subject: &ObjectReference,
+    findings: &[Finding],
+    faults: &[Finding],
+) -> anyhow::Result<()> {
+    let warnings: Vec<_> = findings.iter().filter(|finding| is_warning(finding, faults)).collect();
+    if warnings.is_empty() {
+        return Ok(());
+    }
+    cx.events
+        .warn(
+            subject,
+            WARNINGS,
+            "SpecWarning",
+            &assessment::message("The spec needs a look.", warnings.into_iter()),
+        )
+        .await
+}
+
+fn generation(object: &Object) -> Option<i64> {
+    object.raw.pointer("/metadata/generation")?.as_i64()
+}
+
+/// Prometheus gives the label `namespace` to the pod's.
+fn labels((kind, namespace, name): &SetKey) -> [(&'static str, String); 3] {
+    [
+        ("kind", kind.as_str().to_owned()),
+        ("set_namespace", namespace.clone()),
+        ("name", name.clone()),
+    ]
+}

@@ -1,0 +1,160 @@
+//! `openreports.io/v1alpha1` Reports, where that CRD exists.
+
+use std::collections::HashMap;
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+use anyhow::Context as _;
+use futures::TryStreamExt;
+use kube::api::{
+    ApiResource, DeleteParams, DynamicObject, GroupVersionKind, ListParams, Patch, PatchParams,
+};
+use kube::{Api, ResourceExt};
+use machineguard_cluster::{resources, status_code};
+use machineguard_model::{Action, Finding, Kind, Object};
+use serde_json::{Value, json};
+
+use super::assessment::is_gap;
+use crate::context::Context;
+use crate::objects;
+
+const SOURCE: &str = "machineguard";
+/// The rest of a name is the UID of the object.
+const PREFIX: &str = "machineguard-";
+const MANAGED_BY: &str = "app.kubernetes.io/managed-by";
+
+/// Our Reports by namespace and name. A namespace is missing while the CRD is.
+type Stored = HashMap<String, HashMap<String, Value>>;
+
+/// Remembers each Report's results, so that only a change is written.
+#[derive(Default)]
+pub struct Reports(Mutex<Stored>);
+
+impl Reports {
+    pub async fn read(&self, cx: &Context, namespace: &str) -> anyhow::Result<()> {
+        let ours = ListParams::default().labels(&format!("{MANAGED_BY}={}", crate::NAME));
+        let results = |mut report: DynamicObject| {
+            (report.name_any(), report.data.get_mut("results").map(Value::take).unwrap_or_default())
+        };
+        self.stored().remove(namespace);
+        match resources::list(api(cx, namespace), ours).map_ok(results).try_collect().await {
+            Ok(reports) => drop(self.stored().insert(namespace.to_owned(), reports)),
+            Err(error) if status_code(&error) == Some(404) => {}
+            Err(error) => return Err(error).context("cannot list Reports"),
+        }
+        Ok(())
+    }
+
+    /// A set always has a Report, and a Machine only while there is something to say.
+    pub async fn publish(
+        &self,
+        cx: &Context,
+        object: &Object,
+        findings: &[Finding],
+    ) -> anyhow::Result<()> {
+        let (namespace, name) = (&object.metadata.namespace, name(&object.metadata.uid));
+        if object.kind == Kind::Machine && findings.is_empty() {
+            return self.remove(cx, namespace, &name).await;
+        }
+        let results = results(findings);
+        let stale = |reports: &HashMap<_, Value>| {
+            reports.get(&name).and_then(Value::as_array) != Some(&results)
+        };
+        if !self.stored().get(namespace).is_some_and(stale) {
+            return Ok(());
+        }
+        let (params, report) = (PatchParams::apply(crate::NAME).force(), report(object, &results));
+        let written = api(cx, namespace).patch(&name, &params, &Patch::Apply(report)).await;
+        written.context("cannot write a Report")?;
+        self.stored().entry(namespace.clone()).or_default().insert(name, results.into());
+        Ok(())
+    }
+
+    /// Removes the Reports of the objects whose UIDs are not `wanted`.
+    pub async fn prune(
+        &self,
+        cx: &Context,
+        namespace: &str,
+        wanted: impl Fn(&str) -> bool,
+    ) -> anyhow::Result<()> {
+        let names: Vec<String> =
+            self.stored().get(namespace).into_iter().flat_map(HashMap::keys).cloned().collect();
+        for name in names {
+            if name.strip_prefix(PREFIX).is_some_and(|uid| !wanted(uid)) {
+                self.remove(cx, namespace, &name).await?;
+            }
+        }
+        Ok(())
+    }
+
+    async fn remove(&self, cx: &Context, namespace: &str, name: &str) -> anyhow::Result<()> {
+        if self.stored().get_mut(namespace).and_then(|reports| reports.remove(name)).is_none() {
+            return Ok(());
+        }
+        match api(cx, namespace).delete(name, &DeleteParams::default()).await {
+            Err(error) if status_code(&error) != Some(404) => {
+                Err(error).context("cannot delete a Report")
+            }
+            _ => Ok(()),
+        }
+    }
+
+    fn stored(&self) -> MutexGuard<'_, Stored> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+fn api(cx: &Context, namespace: &str) -> Api<DynamicObject> {
+    let kind = GroupVersionKind::gvk("openreports.io", "v1alpha1", "Report");
+    Api::namespaced_with(cx.client.clone(), namespace, &ApiResource::from_gvk(&kind))
+}
+
+fn name(uid: &str) -> String {
+    format!("{PREFIX}{uid}")
+}
+
+/// With no timestamps, which would make every pass a change.
+fn results(findings: &[Finding]) -> Vec<Value> {
+    if findings.is_empty() {
+        return vec![json!({"source": SOURCE, "policy": SOURCE, "result": "pass"})];
+    }
+    let result = |finding: &Finding| {
+        let (result, severity) = match finding.action {
+            _ if is_gap(finding) => ("error", "info"),
+            Action::Deny => ("fail", "high"),
+            Action::Warn => ("warn", "medium"),
+            Action::Audit | Action::Off => ("warn", "low"),
+        };
+        json!({
+            "source": SOURCE,
+            "policy": SOURCE,
+            "rule": finding.rule,
+            "result": result,
+            "severity": severity,
+            "message": finding.explanation(),
+            "properties": {"field": finding.field, "action": finding.action.as_str()},
+        })
+    };
+    findings.iter().map(result).collect()
+}
+
+fn report(object: &Object, results: &[Value]) -> Value {
+    let scope = objects::reference(object);
+    let owner = json!({"apiVersion": scope.api_version, "kind": scope.kind, "name": scope.name, "uid": scope.uid});
+    let count = |wanted: &str| {
+        results.iter().filter(|result| result.get("result").is_some_and(|r| r == wanted)).count()
+    };
+    let summary = ["pass", "fail", "warn", "error", "skip"].map(|result| (result, count(result)));
+    json!({
+        "apiVersion": "openreports.io/v1alpha1",
+        "kind": "Report",
+        "metadata": {
+            "name": name(&object.metadata.uid),
+            "labels": {MANAGED_BY: crate::NAME},
+            "ownerReferences": [owner],
+        },
+        "source": SOURCE,
+        "scope": scope,
+        "summary": Value::from_iter(summary),
+        "results": results,
+    })
+}

@@ -1,0 +1,98 @@
+//! Says in an Event what holds a stuck Machine.
+
+use std::collections::HashMap;
+use std::sync::{Mutex, PoisonError};
+use std::time::Duration;
+
+use async_trait::async_trait;
+use jiff::Timestamp;
+use machineguard_engine::Patience;
+use machineguard_model::{Kind, Object};
+use machineguard_operations::diagnosis::{Stage, diagnose, is_overdue};
+use prometheus_client::metrics::family::Family;
+use prometheus_client::metrics::gauge::Gauge;
+use prometheus_client::registry::Registry;
+
+use super::{Job, facts_from_now};
+use crate::context::Context;
+use crate::objects;
+
+const TOPIC: &str = "diagnosis";
+const STAGES: [Stage; 3] = [Stage::Provisioning, Stage::Failed, Stage::Deleting];
+
+pub struct Diagnose {
+    stuck_after: Duration,
+    stuck: Family<[(&'static str, &'static str); 1], Gauge>,
+}
+
+impl Diagnose {
+    pub fn new(stuck_after: Duration, registry: &mut Registry) -> Self {
+        let stuck = Family::default();
+        registry.register("stuck_machines", "Machines that are stuck, by reason", stuck.clone());
+        Self { stuck_after, stuck }
+    }
+
+    fn stuck_in(&self, machine: &Object) -> Option<Stage> {
+        let overdue = is_overdue(machine, self.stuck_after, Timestamp::now());
+        Stage::of(machine)
+            .filter(|stage| (overdue || *stage == Stage::Failed) && !machine.is_paused())
+    }
+}
+
+#[async_trait]
+impl Job for Diagnose {
+    fn name(&self) -> &'static str {
+        "diagnose"
+    }
+
+    async fn pass(&self, cx: &Context) -> anyhow::Result<()> {
+        let (patience, counts) = (facts_from_now(), Mutex::new(HashMap::<_, i64>::new()));
+        let outcome = objects::visit_all(cx, Kind::Machine, |machine| {
+            let stage = self.stuck_in(&machine);
+            if let Some(stage) = stage {
+                let mut counts = counts.lock().unwrap_or_else(PoisonError::into_inner);
+                *counts.entry(reason(stage)).or_default() += 1;
+            }
+            report(cx, machine, stage, patience)
+        })
+        .await;
+        let counts = counts.into_inner().unwrap_or_else(PoisonError::into_inner);
+        for reason in STAGES.map(reason) {
+            let gauge = self.stuck.get_or_create(&[("reason", reason)]);
+            let count = counts.get(reason).copied().unwrap_or_default();
+            // A pass that failed may not have seen them all.
+            gauge.set(if outcome.is_ok() { count } else { count.max(gauge.get()) });
+        }
+        outcome
+    }
+}
+
+fn reason(stage: Stage) -> &'static str {
+    match stage {
+        Stage::Provisioning => "StuckProvisioning",
+        Stage::Failed => "MachineFailed",
+        Stage::Deleting => "StuckDeleting",
+    }
+}
+
+async fn report(
+    cx: &Context,
+    machine: Object,
+    stuck_in: Option<Stage>,
+    patience: Patience,
+) -> anyhow::Result<()> {
+    let subject = objects::reference(&machine);
+    match stuck_in {
+        Some(stage) => {
+            let causes = diagnose(&cx.client, &cx.engine, &machine, patience).await;
+            let causes: String = causes.iter().map(|cause| format!(" {cause}")).collect();
+            cx.events
+                .warn(&subject, TOPIC, reason(stage), &format!("The Machine {stage}.{causes}"))
+                .await
+        }
+        None if Stage::of(&machine).is_none() => {
+            cx.events.resolve(&subject, TOPIC, "NoLongerStuck", "The Machine is running.").await
+        }
+        None => Ok(()),
+    }
+}

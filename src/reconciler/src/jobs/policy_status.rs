@@ -1,0 +1,97 @@
+//! Says in each MachinePolicy's status whether it is in force.
+
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use anyhow::{Context as _, bail};
+use async_trait::async_trait;
+use jiff::Timestamp;
+use kube::ResourceExt;
+use kube::api::{Patch, PatchParams};
+use machineguard_cluster::{PolicySnapshot, StoredPolicy, resources, status_code};
+use machineguard_model::text::shortened;
+use machineguard_policy::api::{Condition, MachinePolicyStatus};
+use serde::Deserialize;
+use serde_json::json;
+
+use super::Job;
+use crate::context::Context;
+use crate::failures::Failures;
+
+const VALID: &str = "Valid";
+const MAX_MESSAGE_CHARS: usize = 4000;
+
+/// Holds what its last pass saw.
+#[derive(Default)]
+pub struct PolicyStatus(Mutex<Arc<PolicySnapshot>>);
+
+#[async_trait]
+impl Job for PolicyStatus {
+    fn name(&self) -> &'static str {
+        "policies"
+    }
+
+    async fn pass(&self, cx: &Context) -> anyhow::Result<()> {
+        let snapshot = cx.cluster.policy_watch().current();
+        *self.seen() = Arc::clone(&snapshot);
+        if let Some(why) = &snapshot.unreadable {
+            bail!("{why}");
+        }
+        let mut failures = Failures::default();
+        for policy in snapshot.stored.values() {
+            if let Some(condition) = new_condition(policy) {
+                failures.note(write(cx, policy, condition).await);
+            }
+        }
+        failures.into_result()
+    }
+
+    async fn due_early(&self, cx: &Context) {
+        cx.cluster.policy_watch().until(|snapshot| !Arc::ptr_eq(snapshot, &self.seen())).await;
+    }
+}
+
+impl PolicyStatus {
+    fn seen(&self) -> MutexGuard<'_, Arc<PolicySnapshot>> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+/// `None` if the stored condition says it all.
+fn new_condition(policy: &StoredPolicy) -> Option<Condition> {
+    let stored = policy.object.data.get("status").map(MachinePolicyStatus::deserialize);
+    let stored = stored.and_then(Result::ok).unwrap_or_default();
+    let stored = stored.conditions.iter().find(|condition| condition.kind == VALID);
+    let (status, reason, message) = match &policy.compiled {
+        Ok(_) => ("True", "Compiled", "The policy is in force.".to_owned()),
+        Err(problems) => {
+            let problems: Vec<_> = problems.iter().map(ToString::to_string).collect();
+            ("False", "Invalid", format!("The policy is ignored. {}", problems.join("; ")))
+        }
+    };
+    let condition = Condition {
+        kind: VALID.to_owned(),
+        status: status.to_owned(),
+        reason: reason.to_owned(),
+        message: shortened(&message, MAX_MESSAGE_CHARS).into_owned(),
+        observed_generation: policy.object.metadata.generation.unwrap_or_default(),
+        last_transition_time: stored.filter(|stored| stored.status == status).map_or_else(
+            || format!("{:.0}", Timestamp::now()),
+            |stored| stored.last_transition_time.clone(),
+        ),
+    };
+    (stored != Some(&condition)).then_some(condition)
+}
+
+async fn write(cx: &Context, policy: &StoredPolicy, condition: Condition) -> anyhow::Result<()> {
+    let name = policy.object.name_any();
+    let patch = Patch::Merge(json!({
+        "metadata": {"resourceVersion": policy.object.metadata.resource_version},
+        "status": MachinePolicyStatus { conditions: vec![condition] },
+    }));
+    let api = resources::policy_api(&cx.client);
+    match api.patch_status(&name, &PatchParams::default(), &patch).await {
+        // It has changed meanwhile, which brings on another pass.
+        Err(error) if matches!(status_code(&error), Some(404 | 409)) => Ok(()),
+        written => written.map(drop).with_context(|| format!("cannot write the status of {name}")),
+    }
+}

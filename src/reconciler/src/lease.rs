@@ -1,0 +1,268 @@
+//! A Lease, used as client-go's leader election uses it, so that either can compete with the other.
+//!
+//! No timestamp in the record is trusted, because clocks differ: a Lease has lapsed once this
+//! process has seen it unchanged for its whole duration. Every write carries the resourceVersion
+//! that was read, so of two contenders only one succeeds.
+
+use std::time::Duration;
+
+use jiff::Timestamp;
+use k8s_openapi::api::coordination::v1::{self as coordination, LeaseSpec};
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::MicroTime;
+use kube::api::{ObjectMeta, PostParams};
+use kube::{Api, Client};
+use machineguard_cluster::status_code;
+use tokio::time::{Instant, sleep, timeout, timeout_at};
+
+const RELEASE_TIMEOUT: Duration = Duration::from_secs(5);
+
+pub struct Lease {
+    api: Api<coordination::Lease>,
+    name: String,
+    identity: String,
+    duration: Duration,
+    seen: Option<Sighting>,
+    /// When our last successful write was sent.
+    renewed_at: Instant,
+}
+
+struct Sighting {
+    record: coordination::Lease,
+    unchanged_since: Instant,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Standing {
+    /// It does not exist, or was released.
+    Vacant,
+    /// Its holder has stopped renewing it.
+    Lapsed,
+    Theirs,
+    Ours,
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum Lost {
+    #[error("another process took the Lease")]
+    Taken,
+    #[error("the Lease could not be renewed in time")]
+    NotRenewed,
+}
+
+impl Lease {
+    /// Makes no request. Others wait `duration` for us while we hold it.
+    pub fn new(client: &Client, namespace: &str, name: &str, duration: Duration) -> Self {
+        let host = std::env::var("HOSTNAME").unwrap_or_else(|_| crate::NAME.to_owned());
+        Self {
+            api: Api::namespaced(client.clone(), namespace),
+            name: name.to_owned(),
+            // A restarted container must not pass for its predecessor.
+            identity: format!("{host}_{:x}", Timestamp::now().as_nanosecond()),
+            duration,
+            seen: None,
+            renewed_at: Instant::now(),
+        }
+    }
+
+    /// Reads the Lease. It takes two calls, a lease duration apart, to see one lapse.
+    pub async fn observe(&mut self) -> kube::Result<Standing> {
+        let record = self.api.get_opt(&self.name).await?;
+        let now = Instant::now();
+        self.seen = record.map(|record| Sighting::after(self.seen.as_ref(), record, now));
+        Ok(self.seen.as_ref().map_or(Standing::Vacant, |seen| seen.standing(&self.identity, now)))
+    }
+
+    /// When the record last read was first seen. `None` if there was none.
+    pub fn unchanged_since(&self) -> Option<Instant> {
+        self.seen.as_ref().map(|seen| seen.unchanged_since)
+    }
+
+    /// Takes or renews the Lease, unless it is another's.
+    pub async fn try_take(&mut self) -> kube::Result<bool> {
+        if self.observe().await? == Standing::Theirs {
+            return Ok(false);
+        }
+        let sent_at = Instant::now();
+        let old = self.seen.as_ref().and_then(|seen| seen.record.spec.as_ref());
+        let won = self.write(claimed(old, &self.identity, self.duration, Timestamp::now())).await?;
+        if won {
+            self.renewed_at = sent_at;
+        }
+        Ok(won)
+    }
+
+    /// Waits until the Lease is ours.
+    pub async fn take(&mut self) {
+        loop {
+            match timeout(self.renew_deadline(), self.try_take()).await {
+                Ok(Ok(true)) => return,
+                Ok(Ok(false)) => {}
+                Ok(Err(error)) => {
+                    tracing::warn!(lease = self.name, %error, "cannot take the Lease")
+                }
+                Err(_) => tracing::warn!(lease = self.name, "the API server did not answer"),
+            }
+            sleep(self.retry_period()).await;
+        }
+    }
+
+    /// Runs `work` while renewing a Lease that was just taken, and drops it the moment that is lost.
+    pub async fn hold<T>(&mut self, work: impl Future<Output = T>) -> Result<T, Lost> {
+        tokio::select! {
+            biased;
+            lost = self.keep() => Err(lost),
+            done = work => Ok(done),
+        }
+    }
+
+    /// Lets the next holder in at once. If that fails, the Lease lapses by itself.
+    pub async fn release(&mut self) {
+        let release = async {
+            if self.observe().await? != Standing::Ours {
+                return Ok(false);
+            }
+            let held = self.seen.as_ref().and_then(|seen| seen.record.spec.clone());
+            self.write(LeaseSpec {
+                holder_identity: Some(String::new()),
+                lease_duration_seconds: Some(1),
+                ..held.unwrap_or_default()
+            })
+            .await
+        };
+        if !matches!(timeout(RELEASE_TIMEOUT, release).await, Ok(Ok(_))) {
+            tracing::warn!(lease = self.name, "cannot release the Lease");
+        }
+    }
+
+    async fn keep(&mut self) -> Lost {
+        loop {
+            let deadline = self.renewed_at + self.renew_deadline();
+            let renew = async {
+                sleep(self.retry_period()).await;
+                self.try_take().await
+            };
+            match timeout_at(deadline, renew).await {
+                Err(_) => return Lost::NotRenewed,
+                Ok(Err(error)) => {
+                    tracing::warn!(lease = self.name, %error, "cannot renew the Lease")
+                }
+                Ok(Ok(_)) if self.is_anothers() => return Lost::Taken,
+                Ok(Ok(_)) => {}
+            }
+        }
+    }
+
+    fn is_anothers(&self) -> bool {
+        let standing = |seen: &Sighting| seen.standing(&self.identity, Instant::now());
+        self.seen.as_ref().map(standing) == Some(Standing::Theirs)
+    }
+
+    /// False if someone else wrote first.
+    async fn write(&mut self, spec: LeaseSpec) -> kube::Result<bool> {
+        let (spec, params) = (Some(spec), PostParams::default());
+        let written = match &self.seen {
+            Some(Sighting { record, .. }) => {
+                let record = coordination::Lease { metadata: record.metadata.clone(), spec };
+                self.api.replace(&self.name, &params, &record).await
+            }
+            None => {
+                let metadata =
+                    ObjectMeta { name: Some(self.name.clone()), ..ObjectMeta::default() };
+                self.api.create(&params, &coordination::Lease { metadata, spec }).await
+            }
+        };
+        match written {
+            Ok(record) => {
+                self.seen = Some(Sighting { record, unchanged_since: Instant::now() });
+                Ok(true)
+            }
+            Err(error) if status_code(&error) == Some(409) => Ok(false),
+            Err(error) => Err(error),
+        }
+    }
+
+    /// We give up this long after a renewal, well before anyone may count the Lease as lapsed.
+    fn renew_deadline(&self) -> Duration {
+        self.duration * 2 / 3
+    }
+
+    fn retry_period(&self) -> Duration {
+        self.duration / 8
+    }
+}
+
+impl Sighting {
+    fn after(last: Option<&Self>, record: coordination::Lease, now: Instant) -> Self {
+        let same = last.filter(|last| last.record.spec == record.spec);
+        Self { unchanged_since: same.map_or(now, |last| last.unchanged_since), record }
+    }
+
+    fn standing(&self, identity: &str, now: Instant) -> Standing {
+        let Some(spec) = &self.record.spec else { return Standing::Vacant };
+        let seconds = spec.lease_duration_seconds.and_then(|seconds| seconds.try_into().ok());
+        let expiry = self.unchanged_since + Duration::from_secs(seconds.unwrap_or_default());
+        match spec.holder_identity.as_deref() {
+            None | Some("") => Standing::Vacant,
+            Some(holder) if holder == identity => Standing::Ours,
+            Some(_) if now >= expiry => Standing::Lapsed,
+            Some(_) => Standing::Theirs,
+        }
+    }
+}
+
+fn claimed(
+    old: Option<&LeaseSpec>,
+    identity: &str,
+    duration: Duration,
+    now: Timestamp,
+) -> LeaseSpec {
+    let mut spec = old.cloned().unwrap_or_default();
+    if spec.holder_identity.as_deref() != Some(identity) {
+        spec.holder_identity = Some(identity.to_owned());
+        spec.acquire_time = Some(MicroTime(now));
+        spec.lease_transitions =
+            Some(old.map_or(0, |old| old.lease_transitions.unwrap_or(0).saturating_add(1)));
+    }
+    // Rounded up, so that others never wait less than we count on.
+    spec.lease_duration_seconds = Some(duration.as_secs_f64().ceil() as i32);
+    spec.renew_time = Some(MicroTime(now));
+    spec
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const MINUTE: Duration = Duration::from_secs(60);
+
+    fn renewed(at: Timestamp) -> coordination::Lease {
+        coordination::Lease { spec: Some(claimed(None, "them", MINUTE, at)), ..Default::default() }
+    }
+
+    #[test]
+    fn a_lease_lapses_by_our_clock_and_not_by_its_timestamps() {
+        let start = Instant::now();
+        for written in [Timestamp::UNIX_EPOCH, Timestamp::MAX] {
+            let first = Sighting::after(None, renewed(written), start);
+            assert_eq!(first.standing("us", start), Standing::Theirs);
+            let later = Sighting::after(Some(&first), renewed(written), start + MINUTE);
+            assert_eq!(later.standing("us", start + MINUTE), Standing::Lapsed);
+        }
+    }
+
+    #[test]
+    fn a_renewal_starts_the_wait_again() {
+        let start = Instant::now();
+        let first = Sighting::after(None, renewed(Timestamp::UNIX_EPOCH), start);
+        let later = Sighting::after(Some(&first), renewed(Timestamp::MAX), start + MINUTE);
+        assert_eq!(later.standing("us", start + MINUTE), Standing::Theirs);
+    }
+
+    #[test]
+    fn only_a_new_holder_is_a_transition() {
+        let first = claimed(None, "them", MINUTE, Timestamp::UNIX_EPOCH);
+        let again = claimed(Some(&first), "them", MINUTE, Timestamp::MAX);
+        assert_eq!((again.lease_transitions, &again.acquire_time), (Some(0), &first.acquire_time));
+        assert_eq!(claimed(Some(&again), "us", MINUTE, Timestamp::MAX).lease_transitions, Some(1));
+    }
+}

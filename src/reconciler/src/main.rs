@@ -1,0 +1,113 @@
+//! The `machineguard-reconciler` binary: start-up, election and shutdown.
+
+mod actuator;
+mod args;
+mod changes;
+mod clouds;
+mod context;
+mod events;
+mod failures;
+mod jobs;
+mod lease;
+mod objects;
+mod runner;
+
+use std::process::ExitCode;
+use std::time::Duration;
+
+use anyhow::Context as _;
+use clap::Parser;
+use futures::future::join;
+use kube::Client;
+use machineguard_webhook::admin::Admin;
+use prometheus_client::metrics::gauge::Gauge;
+use tokio::net::TcpListener;
+use tokio_util::sync::CancellationToken;
+
+use crate::actuator::Actuator;
+use crate::args::Args;
+use crate::context::Context;
+use crate::lease::Lease;
+use crate::runner::Runner;
+
+const NAME: &str = "machineguard-reconciler";
+const COULD_NOT_RUN: u8 = 2;
+const CLUSTER_RETRY: Duration = Duration::from_secs(2);
+
+#[tokio::main]
+async fn main() -> ExitCode {
+    // Fails only if a provider is installed already.
+    rustls::crypto::aws_lc_rs::default_provider().install_default().ok();
+    let args = Args::parse();
+    machineguard_process::logging::init(args.log_level);
+    run(&args).await.unwrap_or_else(|error| {
+        tracing::error!(error = format!("{error:#}"), "cannot run");
+        ExitCode::from(COULD_NOT_RUN)
+    })
+}
+
+async fn run(args: &Args) -> anyhow::Result<ExitCode> {
+    let client =
+        args.cluster.client().await?.context("no cluster to work on; give --kubeconfig")?;
+    let admin = Admin::new();
+    let jobs = jobs::all(args, &mut admin.registry());
+    let runner = Runner::new(jobs, &mut admin.registry());
+    let mut actuator = Actuator::new(&client, args, &mut admin.registry());
+    if args.once {
+        let cx = Context::new(&client, args).await?;
+        let (passed, acted) = join(runner.once(&cx), actuator.once(&cx)).await;
+        return Ok(if passed && acted { ExitCode::SUCCESS } else { ExitCode::FAILURE });
+    }
+
+    let terminated = machineguard_process::termination().context("cannot handle signals")?;
+    let listener = TcpListener::bind(args.admin_listen)
+        .await
+        .with_context(|| format!("cannot listen on {} (--admin-listen)", args.admin_listen))?;
+    let admin_address = listener.local_addr()?;
+    // Probes are answered until the process ends.
+    let never = CancellationToken::new();
+    tokio::spawn(machineguard_webhook::serve(
+        listener,
+        None,
+        admin.router(),
+        never,
+        Duration::ZERO,
+    ));
+    tracing::info!(%admin_address, version = env!("CARGO_PKG_VERSION"), "serving");
+
+    let namespace = args.lease_namespace.as_deref().unwrap_or(client.default_namespace());
+    let mut lease = Lease::new(&client, namespace, &args.lease_name, args.lease_duration);
+    let leading = Gauge::<i64>::default();
+    admin.registry().register("reconciler_leader", "1 while this replica leads", leading.clone());
+    let lead = async {
+        let cx = connect(&client, args).await;
+        cx.engine.metrics().register(&mut admin.registry());
+        cx.cluster.policy_watch().register(&mut admin.registry());
+        // A replica that waits its turn is ready too, or no rolling update could finish.
+        admin.ready_unless(|| None);
+        lease.take().await;
+        leading.set(1);
+        tracing::info!("leading");
+        lease.hold(join(runner.forever(&cx, args.interval), actuator.forever(&cx))).await
+    };
+    if let Some(Err(lost)) = terminated.run_until_cancelled(lead).await {
+        // What the jobs remember is void once another replica has acted, so start afresh.
+        tracing::error!(error = %lost, "no longer the leader");
+        return Ok(ExitCode::FAILURE);
+    }
+    actuator.release().await;
+    lease.release().await;
+    tracing::info!("stopped");
+    Ok(ExitCode::SUCCESS)
+}
+
+/// A pod that waits, not ready, recovers sooner than one in a crash loop.
+async fn connect(client: &Client, args: &Args) -> Context {
+    loop {
+        match Context::new(client, args).await.map_err(anyhow::Error::from) {
+            Ok(cx) => return cx,
+            Err(error) => tracing::warn!(error = format!("{error:#}"), "waiting for the cluster"),
+        }
+        tokio::time::sleep(CLUSTER_RETRY).await;
+    }
+}
