@@ -1,0 +1,91 @@
+# The chart replaces the two capitalised words in selectors with the release's name and namespace.
+# Each alert has a section in docs/runbook.md.
+groups:
+  - name: machineguard
+    rules:
+      - alert: MachineguardFailingOpen
+        # Only the API server knows of calls that never arrived.
+        expr: |
+          sum by (name) (increase(apiserver_admission_webhook_fail_open_count{name=~"(mutate|validate).machineguard.io"}[10m])) > 0
+          or sum by (name) (
+            apiserver_admission_webhook_fail_open_count{name=~"(mutate|validate).machineguard.io"}
+            unless apiserver_admission_webhook_fail_open_count offset 10m
+          ) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: The webhook is failing open.
+          description: The API server could not call {{ $labels.name }}, and admitted Machine API requests unchecked.
+      - alert: MachineguardDown
+        # Unlike `up`, this series is also missing while a pod is stuck in its start-up.
+        expr: absent(machineguard_cache_hits_total{namespace="NAMESPACE", job="RELEASE-webhook"})
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: No webhook pod is serving.
+          description: Machines and MachineSets are not being checked.
+      - alert: MachineguardRequestsFailing
+        expr: |
+          sum(increase(machineguard_request_errors_total{namespace="NAMESPACE"}[15m])) > 0
+          or sum(increase(machineguard_tls_handshake_errors_total{namespace="NAMESPACE"}[15m])) > 0
+        for: 20m
+        labels: {severity: warning}
+        annotations:
+          summary: Calls to the webhook end in TLS or HTTP errors.
+          description: If the caller is the API server, those requests are not checked.
+      - alert: MachineguardCloudUnreachable
+        # Reviews are rare, but the background refresh queries the cloud all the time.
+        expr: |
+          sum by (cause) (increase(machineguard_unknown_facts_total{namespace="NAMESPACE", cause!~"not_permitted|no_credentials|not_covered|offline"}[5m])) > 0
+          or sum by (cause) (label_replace(
+            increase(machineguard_cloud_query_duration_seconds_count{namespace="NAMESPACE", result!~"ok|not_permitted|no_credentials|not_covered|offline"}[5m]),
+            "cause", "$1", "result", "(.+)"
+          )) > 0
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: Specs are admitted without being checked against the cloud.
+          description: Look-ups keep ending in {{ $labels.cause }}. The machine controller uses the same credentials.
+      - alert: MachineguardCertificateExpiring
+        expr: min(machineguard_certificate_expiry_timestamp_seconds{namespace="NAMESPACE"}) - time() < 21 * 86400
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: The serving certificate expires within three weeks.
+          description: After that the API server cannot call the webhook.
+      - alert: MachineguardCertificateReloadFailing
+        expr: max(machineguard_certificate_reload_failing{namespace="NAMESPACE"}) > 0
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: The certificate Secret is unusable.
+          description: Running pods serve their last good certificate, but a new pod would not start.
+      - alert: MachineguardCannotScale
+        expr: max by (kind, set_namespace, name) (machineguard_machineset_cannot_scale{namespace="NAMESPACE"}) > 0
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: No new Machine can launch from a set's template.
+          description: The Events of {{ $labels.kind }} {{ $labels.name }} name the fault.
+      - alert: MachineguardMachinesStuck
+        expr: max by (reason) (machineguard_stuck_machines{namespace="NAMESPACE"}) > 0
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: Machines have failed, or are stuck provisioning or deleting.
+          description: Events with the reason {{ $labels.reason }} say what holds them.
+      - alert: MachineguardReconcilerFailing
+        expr: |
+          sum by (job_name) (increase(machineguard_reconciler_passes_total{namespace="NAMESPACE", result="failure"}[30m])) > 0
+          unless sum by (job_name) (increase(machineguard_reconciler_passes_total{namespace="NAMESPACE", result="success"}[30m])) > 0
+          or absent(machineguard_reconciler_leader{namespace="NAMESPACE"} == 1)
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: A job of the reconciler keeps failing, or no replica leads.
+          description: What the reconciler reports may be out of date.
+      - alert: MachineguardStandbyTookOver
+        expr: sum by (machine_namespace) (increase(machineguard_actuator_takeovers_total{namespace="NAMESPACE"}[1h])) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: The stock machine controller is dead, and machineguard has acted in its place.
+          description: Machines in {{ $labels.machine_namespace }} wait for standby until it runs again.

@@ -1,0 +1,35 @@
+{{/*
+The self-signed certificate, as YAML of base64 values. The stored CA is always kept, so that pods
+and API servers never disagree about it. The certificate is kept until its renewal date, or until
+the name or life that it should have changes.
+*/}}
+{{- define "machineguard.selfSigned" -}}
+{{- $service := printf "%s-webhook" (include "machineguard.fullname" .) -}}
+{{- $host := printf "%s.%s.svc" $service .Release.Namespace -}}
+{{- $days := int .Values.certificates.selfSigned.validityDays -}}
+{{- $stored := lookup "v1" "Secret" .Release.Namespace (printf "%s-tls" $service) | default dict -}}
+{{- $data := $stored.data | default dict -}}
+{{- $notes := dig "metadata" "annotations" dict $stored -}}
+{{- $hasCA := and (get $data "ca.crt") (get $data "ca.key") -}}
+{{- $issuedFor := printf "%s for %d days" $host $days -}}
+{{- $layout := "2006-01-02T15:04:05Z" -}}
+{{- $renewAfter := get $notes "machineguard.io/renew-after" -}}
+{{- if not (and $hasCA (get $data "tls.crt") (eq (get $notes "machineguard.io/issued-for") $issuedFor) (lt (dateInZone $layout now "UTC") $renewAfter)) -}}
+  {{- $ca := dict -}}
+  {{- if $hasCA -}}
+    {{- $ca = buildCustomCert (get $data "ca.crt") (get $data "ca.key") -}}
+  {{- else -}}
+    {{- $ca = genCA "machineguard" 10950 -}}
+  {{- end -}}
+  {{- $certificate := genSignedCert $service nil (list $host (printf "%s.cluster.local" $host)) $days $ca -}}
+  {{- $data = dict "ca.crt" (b64enc $ca.Cert) "ca.key" (b64enc $ca.Key) "tls.crt" (b64enc $certificate.Cert) "tls.key" (b64enc $certificate.Key) -}}
+  {{- $renewAfter = dateInZone $layout (now | dateModify (printf "%dh" (mul $days 12))) "UTC" -}}
+{{- end -}}
+{{- dict "data" $data "annotations" (dict "machineguard.io/issued-for" $issuedFor "machineguard.io/renew-after" $renewAfter) | toYaml -}}
+{{- end }}
+
+{{/* Each issuer has a Secret of its own, because none overwrites another's. */}}
+{{- define "machineguard.tlsSecret" -}}
+{{- $suffix := get (dict "selfSigned" "tls" "serviceCA" "service-ca" "certManager" "issued") .Values.certificates.mode -}}
+{{- printf "%s-webhook-%s" (include "machineguard.fullname" .) $suffix -}}
+{{- end }}

@@ -1,0 +1,48 @@
+{{/* Short enough for the longest suffix to fit in 63 characters. */}}
+{{- define "machineguard.fullname" -}}
+{{- $default := ternary .Release.Name (printf "%s-%s" .Release.Name .Chart.Name) (contains .Chart.Name .Release.Name) -}}
+{{- default $default .Values.fullnameOverride | trunc 42 | trimSuffix "-" -}}
+{{- end }}
+
+{{/* Takes (list $ component). */}}
+{{- define "machineguard.selector" -}}
+{{- $root := first . -}}
+app.kubernetes.io/name: {{ $root.Chart.Name }}
+app.kubernetes.io/instance: {{ $root.Release.Name | quote }}
+app.kubernetes.io/component: {{ index . 1 }}
+{{- end }}
+
+{{/* Takes (list $ component). */}}
+{{- define "machineguard.labels" -}}
+{{- $root := first . -}}
+{{- $own := include "machineguard.selector" . | fromYaml -}}
+{{- $_ := set $own "app.kubernetes.io/version" $root.Chart.AppVersion -}}
+{{- $_ := set $own "app.kubernetes.io/managed-by" $root.Release.Service -}}
+{{- $_ := set $own "helm.sh/chart" (printf "%s-%s" $root.Chart.Name $root.Chart.Version | replace "+" "_") -}}
+{{- merge $own $root.Values.commonLabels | toYaml -}}
+{{- end }}
+
+{{/* Name, namespace and labels. Takes (list $ component), then optionally a suffix for the name. */}}
+{{- define "machineguard.metadata" -}}
+{{- $root := first . -}}
+name: {{ prepend (rest .) (include "machineguard.fullname" $root) | join "-" }}
+namespace: {{ $root.Release.Namespace | quote }}
+labels:
+  {{- include "machineguard.labels" . | nindent 2 }}
+{{- end }}
+
+{{- define "machineguard.readOnlySecret" -}}
+{{- with .Values.aws.readOnlyCredentials -}}
+{{- .secretName | default (ternary (printf "%s-aws-read-only" (include "machineguard.fullname" $)) "" .credentialsRequest.enabled) -}}
+{{- end -}}
+{{- end }}
+
+{{- define "machineguard.trustedCAConfigMap" -}}
+{{- with .Values.trustedCA -}}
+{{- .configMap | default (ternary (printf "%s-trusted-ca" (include "machineguard.fullname" $)) "" .inject) -}}
+{{- end -}}
+{{- end }}
+
+{{- define "machineguard.tokenPath" -}}
+/var/run/secrets/openshift/serviceaccount
+{{- end }}

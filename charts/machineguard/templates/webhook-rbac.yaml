@@ -1,0 +1,6 @@
+{{ include "machineguard.account" (dict
+  "root" .
+  "component" "webhook"
+  "clusterRules" (include "machineguard.evaluatorClusterRules" .)
+  "namespaceRules" (include "machineguard.evaluatorNamespaceRules" .)
+) }}

@@ -1,0 +1,234 @@
+# values.schema.json and the table in README.md are generated from this file by
+# scripts/chart-docs. "# --" starts a value's description, and "# @schema" adds to its schema.
+
+# -- The namespaces whose Machines are guarded. Secrets are read in these and nowhere else. Each must exist.
+# @schema {"minItems": 1, "uniqueItems": true, "items": {"type": "string", "pattern": "^[a-z0-9][a-z0-9-]*$"}}
+machineApiNamespaces: [openshift-machine-api]
+
+# -- Turn every denial into a warning, for a first roll-out.
+warnOnly: false
+
+# -- More users who are warned but never denied. A final `*` matches any rest.
+# @schema {"items": {"type": "string", "minLength": 1}}
+controllers: []
+
+# -- The level of the JSON log.
+# @schema {"enum": ["error", "warn", "info", "debug", "trace"]}
+logLevel: info
+
+# -- The address that the pods listen on; `[::]` in an IPv6 cluster.
+# @schema {"pattern": "^([0-9.]+|\\[[0-9a-f:]+\\])$"}
+listenAddress: 0.0.0.0
+
+# -- Replaces the release-based name of every resource.
+# @schema {"pattern": "^([a-z][a-z0-9-]*)?$"}
+fullnameOverride: ""
+
+# -- Labels for every resource.
+# @schema {"additionalProperties": {"type": "string"}}
+commonLabels: {}
+
+image:
+  # -- Where you pushed the image that `Dockerfile` builds.
+  # @schema {"minLength": 1}
+  repository: machineguard
+  # -- Empty means the chart's `appVersion`.
+  tag: ""
+  # -- `sha256:…`; wins over the tag.
+  # @schema {"pattern": "^(sha256:[0-9a-f]{64})?$"}
+  digest: ""
+  # -- When the kubelet pulls. The default lets a pod restart while the registry is down.
+  # @schema {"enum": ["Always", "IfNotPresent", "Never"]}
+  pullPolicy: IfNotPresent
+  # -- Pull Secrets, as `{name: …}`.
+  pullSecrets: []
+
+cluster:
+  # -- The infrastructure name, where no Infrastructure object gives it.
+  infraId: ""
+  # -- The platform, where no Infrastructure object gives it.
+  # @schema {"enum": ["", "aws", "openstack"]}
+  platform: ""
+  # -- The AWS region, where no Infrastructure object gives it.
+  region: ""
+
+scheduling:
+  # -- The guard is most needed when the cluster is short of nodes.
+  priorityClassName: system-cluster-critical
+  # -- Required node labels.
+  # @schema {"additionalProperties": {"type": "string"}}
+  nodeSelector: {}
+  # -- Empty prefers control-plane nodes, which do not depend on the Machines being guarded.
+  affinity: {}
+  # -- The default tolerates control-plane nodes.
+  tolerations:
+    - {key: node-role.kubernetes.io/master, operator: Exists, effect: NoSchedule}
+    - {key: node-role.kubernetes.io/control-plane, operator: Exists, effect: NoSchedule}
+
+webhook:
+  # -- With more than one, a PodDisruptionBudget keeps all but one running.
+  # @schema {"minimum": 1}
+  replicas: 2
+  # -- With `Fail`, no Machine can be created, changed or deleted while machineguard is down.
+  # @schema {"enum": ["Ignore", "Fail"]}
+  failurePolicy: Ignore
+  # -- How long the API server waits for a verdict.
+  # @schema {"minimum": 1, "maximum": 30}
+  timeoutSeconds: 5
+  # -- How long a review waits for the cloud. It always ends inside `timeoutSeconds`.
+  # @schema {"pattern": "^[0-9]+(ms|s)$"}
+  cloudTimeout: 3s
+  # -- How often the facts of stored sets are reloaded; `0s` never.
+  # @schema {"pattern": "^[0-9]+(s|m)$"}
+  refreshInterval: 40s
+  # -- How long a stopping pod keeps serving while its endpoint is withdrawn.
+  # @schema {"minimum": 0, "maximum": 300}
+  shutdownDelaySeconds: 5
+  # -- The container's HTTPS port.
+  # @schema {"minimum": 1024, "maximum": 65535}
+  port: 8443
+  # -- The container's port for probes and metrics.
+  # @schema {"minimum": 1024, "maximum": 65535}
+  adminPort: 8081
+  # -- No CPU limit, because throttling would add to every request.
+  resources:
+    requests: {cpu: 10m, memory: 48Mi}
+    limits: {memory: 512Mi}
+  # -- Annotations for the pods.
+  # @schema {"additionalProperties": {"type": "string"}}
+  podAnnotations: {}
+  # -- More flags for `machineguard serve`.
+  # @schema {"items": {"type": "string"}}
+  extraArgs: []
+  # -- More environment variables, as in a container.
+  extraEnv: []
+
+reconciler:
+  # -- Run the reconciler, which audits and heals stored Machines. By default it deletes nothing.
+  enabled: true
+  # -- One replica leads; more only shorten a fail-over.
+  # @schema {"minimum": 1}
+  replicas: 1
+  # -- The time between passes.
+  # @schema {"pattern": "^[1-9][0-9]*(s|m|h)$"}
+  interval: 5m
+  # -- Publish openreports.io Reports, where that CRD exists.
+  reports: true
+  # -- Annotate Machines that admission never saw. Grants `patch` on Machines.
+  backfill: true
+  # -- How long a Machine may take to provision or to go before it counts as stuck.
+  # @schema {"pattern": "^[0-9]+(s|m|h)$"}
+  stuckAfter: 15m
+  replaceFailedWorkers:
+    # -- Delete a MachineSet's failed worker whose instance is gone. Grants `delete` on Machines.
+    enabled: false
+    # -- The least time between two such deletions.
+    # @schema {"pattern": "^[0-9]+(s|m|h)$"}
+    pause: 10m
+  actuator:
+    # -- When to create and delete instances in the stock machine controller's place. Unless `"off"`, grants that controller's rights.
+    # @schema {"enum": ["off", "standby", "always"]}
+    mode: "off"
+    # -- How long a Machine must have waited for a dead stock controller before `standby` acts.
+    # @schema {"pattern": "^[0-9]+(s|m|h)$"}
+    standbyAfter: 5m
+  orphans:
+    # -- What becomes of cloud resources that nothing accounts for.
+    # @schema {"enum": ["report", "delete"]}
+    mode: report
+    # -- Younger resources are left alone.
+    # @schema {"pattern": "^[0-9]+(s|m|h)$"}
+    minAge: 1h
+  # -- What becomes of the untracked instances and interfaces that block a HostedControlPlane's deletion.
+  # @schema {"enum": ["report", "delete"]}
+  hostedCleanup: report
+  # -- The container's port for probes and metrics.
+  # @schema {"minimum": 1024, "maximum": 65535}
+  adminPort: 8082
+  # -- The container's requests and limits.
+  resources:
+    requests: {cpu: 10m, memory: 64Mi}
+    limits: {memory: 512Mi}
+  # -- Annotations for the pods.
+  # @schema {"additionalProperties": {"type": "string"}}
+  podAnnotations: {}
+  # -- More flags for `machineguard-reconciler`.
+  # @schema {"items": {"type": "string"}}
+  extraArgs: []
+  # -- More environment variables, as in a container.
+  extraEnv: []
+
+certificates:
+  # -- Who issues the serving certificate. `selfSigned` needs `helm install` or `helm upgrade`, not `helm template`.
+  # @schema {"enum": ["selfSigned", "serviceCA", "certManager"]}
+  mode: selfSigned
+  selfSigned:
+    # -- The life of the serving certificate. An upgrade in its second half renews it, under the same CA.
+    # @schema {"minimum": 1, "maximum": 3650}
+    validityDays: 1825
+  certManager:
+    # -- An issuer that fills in `ca.crt`, as `{kind: …, name: …}`. Empty makes a CA for this release.
+    issuerRef: {}
+  clientCA:
+    # -- A ConfigMap with the CA of the API server's client certificate. Other clients are refused, so the API server must be set up to show one.
+    configMap: ""
+    # -- The key in that ConfigMap.
+    key: ca.crt
+
+proxy:
+  # -- `HTTP_PROXY` for cloud calls.
+  httpProxy: ""
+  # -- `HTTPS_PROXY` for cloud calls.
+  httpsProxy: ""
+  # -- `NO_PROXY`.
+  noProxy: ""
+
+trustedCA:
+  # -- Have OpenShift inject the cluster-wide trust bundle, and use it in place of the image's.
+  inject: false
+  # -- A ConfigMap with a complete bundle to use in place of the image's.
+  configMap: ""
+  # -- The key in that ConfigMap.
+  key: ca-bundle.crt
+
+aws:
+  webIdentityToken:
+    # -- Mount a projected token, for credentials Secrets that name an STS role.
+    enabled: true
+    # -- The audience that the role's trust policy expects.
+    audience: openshift
+  readOnlyCredentials:
+    # -- A Secret in the release's namespace whose key `credentials` covers the checks that the stock credentials may not make.
+    secretName: ""
+    credentialsRequest:
+      # -- Have OpenShift's Cloud Credential Operator provide that Secret.
+      enabled: false
+      # -- On an STS cluster, the role for it.
+      roleArn: ""
+
+networkPolicy:
+  # -- Admit traffic to the webhook and metrics ports only.
+  enabled: true
+  # -- Who may scrape metrics, as NetworkPolicy peers. Empty means anyone.
+  metricsFrom: []
+
+monitoring:
+  serviceMonitor:
+    # -- Create a ServiceMonitor.
+    enabled: false
+    # -- The scrape interval.
+    interval: 30s
+  prometheusRule:
+    # -- Create a PrometheusRule with the alerts of the runbook.
+    enabled: false
+    # -- Where you publish `docs/runbook.md`; alerts link to its sections.
+    runbookUrl: ""
+  # -- Labels by which your Prometheus selects the two.
+  # @schema {"additionalProperties": {"type": "string"}}
+  labels: {}
+
+# -- Set by a parent chart; not used.
+global: {}
+
+# -- For the `condition` of a parent chart; not used.
+enabled: true
