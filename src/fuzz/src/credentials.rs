@@ -1,0 +1,64 @@
+//! Files that hold secrets. No error may repeat one.
+
+use machineguard_model::aws::credentials::Identity;
+use machineguard_openstack::Config;
+
+use crate::assert_plain;
+
+/// In every seed, so mutations carry it to every place in a file.
+const SECRET: &str = "s3cr3t";
+
+fn assert_discreet(error: &impl ToString) {
+    assert_plain(error);
+    assert!(!error.to_string().contains(SECRET), "{}", error.to_string());
+}
+
+pub fn clouds_yaml(input: &[u8]) -> bool {
+    Config::parse(input, "lab", None).inspect_err(assert_discreet).is_ok()
+}
+
+pub fn clouds_yamls() -> Vec<String> {
+    vec![
+        format!(
+            "clouds:
+  lab: &lab
+    auth:
+      auth_url: https://keystone.test:5000/v3
+      username: guard
+      password: '{SECRET}' # quoted
+      project_name: openshift
+      user_domain_name: Default
+      project_domain_id: default
+    region_name: one
+    interface: internal
+    verify: true
+    cacert: ca.pem
+  other:
+    <<: *lab
+"
+        ),
+        format!(
+            r#"{{"clouds": {{"lab": {{"auth_type": "v3applicationcredential", "auth": {{
+  "auth_url": "https://keystone.test",
+  "application_credential_id": "1", "application_credential_secret": "{SECRET}"}}}}}}}}"#
+        ),
+    ]
+}
+
+pub fn aws_file(input: &[u8]) -> bool {
+    let identity = Identity::from_file(input).inspect_err(assert_discreet);
+    if let Ok(Identity::Keys { id, key, token }) = &identity {
+        // They go into HTTP headers.
+        [id, key].into_iter().chain(token).for_each(assert_plain);
+    }
+    identity.is_ok()
+}
+
+pub fn aws_files() -> Vec<String> {
+    let keys = format!("aws_access_key_id = id\r\naws_secret_access_key = \"{SECRET}\" ; ours");
+    let role = "role_arn: arn:aws:iam::1:role/r\nweb_identity_token_file = /token";
+    vec![
+        format!("\u{feff}[default]\r\n{keys}\r\naws_session_token={SECRET}"),
+        format!("[other]\ncredential_process = {SECRET}\n[profile default] # ours\n{role}\n"),
+    ]
+}

@@ -1,0 +1,155 @@
+# Cases for `promtool test rules`. Each compares all that is firing, so a false alarm fails too.
+rule_files: [../charts/machineguard/files/alerts.yaml]
+evaluation_interval: 1m
+
+tests:
+  - name: a healthy server, with refusals that are normal and failures that are old
+    interval: 1m
+    input_series:
+      - &leading
+        series: machineguard_reconciler_leader{namespace="NAMESPACE"}
+        values: 1x120
+      - &serving
+        series: machineguard_cache_hits_total{namespace="NAMESPACE", job="RELEASE-webhook"}
+        values: 0x60
+      - series: machineguard_unknown_facts_total{namespace="NAMESPACE", cause="not_permitted"}
+        values: 0+1x60
+      - series: machineguard_cloud_query_duration_seconds_count{namespace="NAMESPACE", result="ok"}
+        values: 0+1x60
+      - series: machineguard_tls_handshake_errors_total{namespace="NAMESPACE"}
+        values: 0x10 1x50
+      - series: machineguard_certificate_expiry_timestamp_seconds{namespace="NAMESPACE"}
+        values: 2592000x60
+      - series: apiserver_admission_webhook_fail_open_count{name="validate.machineguard.io"}
+        values: 3x60
+      - series: apiserver_admission_webhook_fail_open_count{name="other.example.com"}
+        values: 0+1x60
+    promql_expr_test:
+      - {expr: &firing 'ALERTS{alertstate="firing"}', eval_time: 32m, exp_samples: []}
+
+  - name: failing open, both again and for the first time
+    interval: 1m
+    input_series:
+      - *leading
+      - *serving
+      - series: apiserver_admission_webhook_fail_open_count{name="mutate.machineguard.io"}
+        values: 1x28 2x5
+      - series: apiserver_admission_webhook_fail_open_count{name="validate.machineguard.io"}
+        values: _x28 1x5
+    promql_expr_test:
+      - expr: *firing
+        eval_time: 30m
+        exp_samples:
+          - labels: ALERTS{alertname="MachineguardFailingOpen", alertstate="firing", severity="warning", name="mutate.machineguard.io"}
+            value: 1
+          - labels: ALERTS{alertname="MachineguardFailingOpen", alertstate="firing", severity="warning", name="validate.machineguard.io"}
+            value: 1
+
+  - name: the last pod goes
+    interval: 1m
+    input_series:
+      - *leading
+      - {<<: *serving, values: 0x10 stale}
+    promql_expr_test:
+      - {expr: *firing, eval_time: 14m, exp_samples: []}
+      - expr: *firing
+        eval_time: 17m
+        exp_samples:
+          - labels: ALERTS{alertname="MachineguardDown", alertstate="firing", severity="warning", namespace="NAMESPACE", job="RELEASE-webhook"}
+            value: 1
+
+  - name: the cloud fails in reviews and in the background
+    interval: 1m
+    input_series:
+      - *leading
+      - *serving
+      - series: machineguard_unknown_facts_total{namespace="NAMESPACE", cause="timeout"}
+        values: 0+1x30
+      - series: machineguard_cloud_query_duration_seconds_count{namespace="NAMESPACE", result="unauthenticated"}
+        values: 0+1x30
+    promql_expr_test:
+      - {expr: *firing, eval_time: 10m, exp_samples: []}
+      - expr: *firing
+        eval_time: 20m
+        exp_samples:
+          - labels: ALERTS{alertname="MachineguardCloudUnreachable", alertstate="firing", severity="warning", cause="timeout"}
+            value: 1
+          - labels: ALERTS{alertname="MachineguardCloudUnreachable", alertstate="firing", severity="warning", cause="unauthenticated"}
+            value: 1
+
+  - name: a certificate that is nearly over, cannot be replaced and is refused
+    interval: 1m
+    input_series:
+      - *leading
+      - *serving
+      - series: machineguard_certificate_expiry_timestamp_seconds{namespace="NAMESPACE"}
+        values: 864000x30
+      - series: machineguard_certificate_reload_failing{namespace="NAMESPACE"}
+        values: 1x30
+      - series: machineguard_tls_handshake_errors_total{namespace="NAMESPACE"}
+        values: 0+1x30
+    promql_expr_test:
+      - expr: *firing
+        eval_time: 25m
+        exp_samples:
+          - labels: ALERTS{alertname="MachineguardCertificateExpiring", alertstate="firing", severity="warning"}
+            value: 1
+          - labels: ALERTS{alertname="MachineguardCertificateReloadFailing", alertstate="firing", severity="warning"}
+            value: 1
+          - labels: ALERTS{alertname="MachineguardRequestsFailing", alertstate="firing", severity="warning"}
+            value: 1
+
+  - name: a broken template, a stuck Machine, and one job of two that keeps failing
+    interval: 1m
+    input_series:
+      - *leading
+      - *serving
+      - series: machineguard_machineset_cannot_scale{namespace="NAMESPACE", kind="MachineSet", set_namespace="api", name="a"}
+        values: 1x30
+      - series: machineguard_machineset_cannot_scale{namespace="NAMESPACE", kind="MachineSet", set_namespace="api", name="b"}
+        values: 0x30
+      - series: machineguard_stuck_machines{namespace="NAMESPACE", reason="StuckDeleting"}
+        values: 1x30
+      - series: machineguard_reconciler_passes_total{namespace="NAMESPACE", job_name="audit", result="failure"}
+        values: 0+1x30
+      - series: machineguard_reconciler_passes_total{namespace="NAMESPACE", job_name="backfill", result="failure"}
+        values: 0 1x29
+      - series: machineguard_reconciler_passes_total{namespace="NAMESPACE", job_name="backfill", result="success"}
+        values: 0+1x30
+    promql_expr_test:
+      - expr: *firing
+        eval_time: 25m
+        exp_samples:
+          - labels: ALERTS{alertname="MachineguardCannotScale", alertstate="firing", severity="warning", kind="MachineSet", set_namespace="api", name="a"}
+            value: 1
+          - labels: ALERTS{alertname="MachineguardMachinesStuck", alertstate="firing", severity="warning", reason="StuckDeleting"}
+            value: 1
+          - labels: ALERTS{alertname="MachineguardReconcilerFailing", alertstate="firing", severity="warning", job_name="audit"}
+            value: 1
+
+  - name: standby takes over in one namespace of two
+    interval: 1m
+    input_series:
+      - *leading
+      - *serving
+      - series: machineguard_actuator_takeovers_total{namespace="NAMESPACE", machine_namespace="a"}
+        values: 0x9 1x20
+      - series: machineguard_actuator_takeovers_total{namespace="NAMESPACE", machine_namespace="b"}
+        values: 0x30
+    promql_expr_test:
+      - expr: *firing
+        eval_time: 25m
+        exp_samples:
+          - labels: ALERTS{alertname="MachineguardStandbyTookOver", alertstate="firing", severity="warning", machine_namespace="a"}
+            value: 1
+
+  - name: no reconciler is left
+    interval: 1m
+    input_series:
+      - *serving
+    promql_expr_test:
+      - expr: *firing
+        eval_time: 25m
+        exp_samples:
+          - labels: ALERTS{alertname="MachineguardReconcilerFailing", alertstate="firing", severity="warning"}
+            value: 1

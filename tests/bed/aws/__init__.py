@@ -1,0 +1,1 @@
+"""moto, furnished as an installer would leave an AWS account."""

@@ -1,0 +1,1 @@
+"""A real Kubernetes API server, and clients for it."""

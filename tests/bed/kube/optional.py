@@ -1,0 +1,36 @@
+"""Cluster API, HyperShift and OpenReports, which a cluster has only for a test that asks."""
+
+from typing import Any
+
+import yaml
+
+from bed.kube.client import Kube, plural
+from bed.support import TESTS, Json, wait_for
+
+VERSIONS = {
+    "Machine": "cluster.x-k8s.io/v1beta1",
+    "AWSMachine": "infrastructure.cluster.x-k8s.io/v1beta2",
+    "OpenStackMachine": "infrastructure.cluster.x-k8s.io/v1beta1",
+    "HostedControlPlane": "hypershift.openshift.io/v1beta1",
+    "Report": "openreports.io/v1alpha1",
+}
+
+
+def install(kube: Kube, *kinds: str) -> None:
+    """With `machines.cluster.x-k8s.io` installed, kubectl's `machines` means those."""
+    for path in (TESTS / "crds/optional").glob("*.yaml"):
+        for crd in yaml.safe_load_all(path.read_text()):
+            if crd["spec"]["names"]["kind"] in kinds:
+                _create(kube, crd)
+    paths = [f"/apis/{VERSIONS[kind]}/{plural(kind)}" for kind in kinds]
+    wait_for("the CRDs", lambda: all(kube.request("GET", path).code == 200 for path in paths))
+
+
+def _create(kube: Kube, crd: Json) -> None:
+    """An earlier test's may still be on its way out."""
+    wait_for("a CRD to be created", lambda: kube.create(crd).code == 201)
+
+
+def manifest(kind: str, name: str, namespace: str = "default", **spec: Any) -> Json:
+    metadata = {"name": name, "namespace": namespace}
+    return {"apiVersion": VERSIONS[kind], "kind": kind, "metadata": metadata, "spec": spec}

@@ -1,0 +1,117 @@
+"""An installed chart, with the parts of a cluster that the bed lacks played by hand."""
+
+import subprocess
+from collections.abc import Mapping
+from pathlib import Path
+
+from bed import ports
+from bed.kube.client import Kube, ref
+from bed.kube.helm import RELEASE, RELEASE_NAMESPACE, Helm, only
+from bed.kube.kubelet import Pod
+from bed.names import NAMESPACE
+from bed.process import Process, tail
+from bed.support import HOST, BedError, Json, wait_for
+
+
+class Release:
+    """`webhook` is the one replica that runs. `env` is added to every pod's."""
+
+    webhook: Pod
+
+    def __init__(self, kube: Kube, folder: Path, env: Mapping[str, object]) -> None:
+        self._kube, self._folder, self._env = kube, folder, env
+        self.helm = Helm(folder / "helm", kube.kubeconfig)
+        self.minor_version = int(
+            kube.request("GET", "/version").check()["gitVersion"].split(".")[1]
+        )
+        self._processes: list[Process] = []
+
+    def install(self) -> None:
+        """With no values but those that keep it on loopback."""
+        if self.minor_version < 21:  # as OpenShift does
+            labels = {"metadata": {"labels": {"name": NAMESPACE}}}
+            self._kube.patch(ref("Namespace", NAMESPACE), labels).check()
+        port = ports.reserve(3)
+        self.helm.install(
+            {
+                "listenAddress": HOST,
+                "webhook.port": port,
+                "webhook.adminPort": port + 1,
+                "reconciler.adminPort": port + 2,
+            }
+        )
+        self.roll_out()
+        self._route()
+
+    def stored(self, kind: str, component: str = "webhook") -> Json:
+        """The release's one object of this kind, as the API server has it."""
+        return self._kube.get(only(self.helm.manifest(), kind, component))
+
+    def roll_out(self) -> None:
+        """Replace the webhook with one from the Deployment as it is now."""
+        self._stop()
+        self.webhook = self._pod(self.stored("Deployment")["spec"]["template"])
+        self.webhook.launch()
+
+    def start_reconciler(self) -> Pod:
+        pod = self._pod(self.stored("Deployment", "reconciler")["spec"]["template"])
+        pod.launch()
+        return pod
+
+    def _route(self) -> None:
+        """In place of kube-proxy, make the Service an alias of loopback if it leads to the pod."""
+        service = self.stored("Service")
+        spec = service["spec"]
+        if not spec["selector"].items() <= self.webhook.labels.items():
+            raise BedError("the Service does not select the pod")
+        if any(port["port"] != self.webhook.port(port["targetPort"]) for port in spec["ports"]):
+            raise BedError("the Service's ports are not the pod's")
+        unset = dict.fromkeys(["clusterIP", "clusterIPs", "ipFamilies", "ipFamilyPolicy"])
+        alias = {"type": "ExternalName", "externalName": HOST}
+        self._kube.patch(service, {"spec": unset | alias}).check()
+
+    def test(self) -> tuple[bool, Pod]:
+        """Whether `helm test` passed, and the pod that it ran."""
+        wanted = only(self.helm.hooks(), "Pod")
+        self._kube.delete(wanted)  # a failed run leaves it for its log
+        helm = Process(self.helm.command("test", RELEASE), self._folder / "test.log", self.helm.env)
+        self._processes.append(helm)
+        helm.start(lambda: self._kube.exists(wanted))
+        pod = self._pod(self._kube.get(wanted))
+        wait_for("the test's rights", lambda: self.may(pod, "create", "machines", NAMESPACE))
+        pod.start()
+        self._kube.set_status(wanted, {"phase": "Failed" if pod.wait() else "Succeeded"})
+        try:
+            return helm.wait() == 0, pod
+        except subprocess.TimeoutExpired as error:
+            raise BedError(f"helm test did not end: {helm.log}") from error
+
+    def may(self, pod: Pod, verb: str, resource: str, namespace: str) -> bool:
+        """Whether RBAC lets the pod's account do this, to a Machine API or core resource."""
+        group = "machine.openshift.io" if "machine" in resource else ""
+        action = {"verb": verb, "group": group, "resource": resource, "namespace": namespace}
+        user = f"system:serviceaccount:{RELEASE_NAMESPACE}:{pod.spec['serviceAccountName']}"
+        review = {
+            "apiVersion": "authorization.k8s.io/v1",
+            "kind": "SubjectAccessReview",
+            "metadata": {},
+            "spec": {"user": user, "resourceAttributes": action},
+        }
+        return self._kube.create(review, dry_run=True).check()["status"]["allowed"]
+
+    def _pod(self, manifest: Json) -> Pod:
+        pod = Pod(self._kube, manifest, RELEASE_NAMESPACE, self._folder, self._env)
+        self._processes.append(pod)
+        return pod
+
+    def _stop(self) -> None:
+        for process in self._processes:
+            process.kill()
+
+    def logs(self) -> str:
+        files = {process.log_file for process in self._processes if process.log_file.exists()}
+        return "\n".join(f"{file}:\n{tail(file)}" for file in sorted(files))
+
+    def close(self) -> None:
+        self._stop()
+        self.helm.uninstall()

@@ -1,0 +1,78 @@
+"""Starts the product for one test, and ends whatever it started."""
+
+from contextlib import ExitStack
+from pathlib import Path
+from typing import TypeVar
+
+from bed.kube.client import Kube
+from bed.kube.webhooks import Webhooks
+from bed.pki import Pki
+from bed.process import tail
+from bed.product import Changes, Daemon, Run, Server, environment, run
+from bed.support import unique
+
+D = TypeVar("D", bound=Daemon)
+
+
+class Launcher:
+    """Fixtures fill in `kube` and `env`, so the product finds whatever the test asked for."""
+
+    def __init__(self, folder: Path, pki: Pki) -> None:
+        self.folder, self.pki = folder, pki
+        self.home = folder / "home"
+        self.kube: Kube | None = None
+        self.env: dict[str, object] = {}
+        self.daemons: list[Daemon] = []
+        self._webhooks: list[Webhooks] = []
+        self._undo = ExitStack()
+
+    def _environment(self, changes: Changes | None) -> dict[str, str]:
+        return environment(self.home, {**self.env, **(changes or {})})
+
+    def run(
+        self,
+        *words: object,
+        stdin: str = "",
+        env: Changes | None = None,
+        name: str = "machineguard",
+    ) -> Run:
+        """A command, with `home` as its folder. It sees a cluster only if given `--kubeconfig`."""
+        return run(name, words, self._environment(env), stdin)
+
+    def serve(
+        self,
+        *flags: object,
+        env: Changes | None = None,
+        pki: Pki | None = None,
+        register: bool = True,
+    ) -> Server:
+        """A ready server, registered in place of any earlier one if the test has a cluster."""
+        log = self.folder / f"{unique('machineguard')}.log"
+        server = self._launch(
+            Server(self.kube, pki or self.pki, flags, log, self._environment(env))
+        )
+        if self.kube:
+            self._webhooks.append(server.webhooks)
+            self._undo.callback(server.webhooks.remove)
+            if register:
+                for earlier in self._webhooks:
+                    earlier.remove()
+                server.webhooks.register()
+        return server
+
+    def daemon(self, name: str, *words: object, env: Changes | None = None) -> Daemon:
+        return self._launch(
+            Daemon(name, words, self.folder / f"{unique(name)}.log", self._environment(env))
+        )
+
+    def _launch(self, daemon: D) -> D:
+        self.daemons.append(daemon)
+        self._undo.callback(daemon.kill)
+        daemon.launch()
+        return daemon
+
+    def logs(self) -> list[tuple[str, str]]:
+        return [(str(daemon.log_file), tail(daemon.log_file, 60)) for daemon in self.daemons]
+
+    def close(self) -> None:
+        self._undo.close()

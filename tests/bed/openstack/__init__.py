@@ -1,0 +1,1 @@
+"""A real OpenStack control plane on loopback, and a client for it. See `__main__`."""

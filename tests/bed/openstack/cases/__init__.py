@@ -1,0 +1,18 @@
+"""Specs that would and would not boot, for the rules' tests and the differential test.
+
+Each group furnishes a project with what its cases refer to, and yields them.
+"""
+
+from bed.openstack.cases import compute, images, networks, ports, volumes
+
+GROUPS = {
+    "images": images.cases,
+    "flavors": compute.flavors,
+    "placement": compute.placement,
+    "tags and metadata": compute.tags_and_metadata,
+    "root volumes": volumes.root_volumes,
+    "block devices": volumes.block_devices,
+    "networks": networks.networks,
+    "security groups": networks.security_groups,
+    "ports": ports.cases,
+}

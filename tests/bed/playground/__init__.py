@@ -1,0 +1,1 @@
+"""What `tests/playground` runs: the bed and the product, for a person to try."""

@@ -1,0 +1,1 @@
+"""Proxies that record what the product sends, and break the answers on request."""

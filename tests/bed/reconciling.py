@@ -1,0 +1,43 @@
+"""Runs the reconciler, and reads what it wrote."""
+
+from bed.kube.client import Kube
+from bed.launcher import Launcher
+from bed.product import Daemon, Run
+from bed.support import Json
+
+NAME = "machineguard-reconciler"
+
+
+def once(product: Launcher, kube: Kube, *flags: object) -> Run:
+    return product.run("--once", "--kubeconfig", kube.kubeconfig, *flags, name=NAME)
+
+
+def start(product: Launcher, kube: Kube, *flags: object) -> Daemon:
+    return product.daemon(NAME, "--kubeconfig", kube.kubeconfig, *flags)
+
+
+def passes(daemon: Daemon, job: str) -> float:
+    return daemon.metric("machineguard_reconciler_passes_total", job_name=job)
+
+
+def events(kube: Kube, obj: Json, topic: str) -> list[tuple[str, str]]:
+    """Reasons and messages, from the oldest."""
+    found = kube.items(
+        "Event",
+        labelSelector=f"machineguard.io/topic={topic}",
+        fieldSelector=f"involvedObject.uid={obj['metadata']['uid']}",
+    )
+    return [(event["reason"], event["message"]) for event in found]
+
+
+def reasons(kube: Kube, obj: Json, topic: str) -> list[str]:
+    return [reason for reason, _ in events(kube, obj, topic)]
+
+
+def member_of(machine_set: Json, machine: Json) -> Json:
+    """`machine` as the stored set would have made it."""
+    owner = {key: machine_set[key] for key in ("apiVersion", "kind")}
+    owner |= {key: machine_set["metadata"][key] for key in ("name", "uid")}
+    machine["metadata"]["ownerReferences"] = [owner | {"controller": True}]
+    machine["metadata"]["labels"] |= machine_set["spec"]["selector"]["matchLabels"]
+    return machine

@@ -1,0 +1,1 @@
+"""Measures the product on the test bed. See docs/performance.md."""

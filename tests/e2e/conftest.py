@@ -1,0 +1,215 @@
+"""Fixtures. Servers start on first use and last for the run; all else is fresh for each test."""
+
+import os
+import signal
+from collections.abc import Generator, Iterator
+from pathlib import Path
+
+import pytest
+
+pytest.register_assert_rewrite("bed.verdict", "bed.review")
+
+from bed import manifests
+from bed.aws.moto import Moto
+from bed.aws.real_ec2 import RealEc2
+from bed.aws.scene import Scene
+from bed.kube.cleanup import clean
+from bed.kube.client import Kube
+from bed.kube.kubectl import Kubectl
+from bed.kube.openshift import furnish, set_infrastructure
+from bed.kube.server import ControlPlane
+from bed.launcher import Launcher
+from bed.openstack import lifecycle
+from bed.openstack.front import Front
+from bed.openstack.layout import Bed
+from bed.openstack.project import Project
+from bed.pki import Pki
+from bed.product import Server
+from bed.proxy.connect import ConnectProxy
+from bed.proxy.recorder import Proxy
+from bed.support import UnavailableError, unique
+
+
+def pytest_configure() -> None:
+    # As Ctrl-C does, so that fixtures stop their servers.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+
+
+def _forbid_skips(report: pytest.TestReport | pytest.CollectReport) -> None:
+    if report.skipped and os.environ.get("CI") == "true" and not hasattr(report, "wasxfail"):
+        reason = report.longrepr[2] if isinstance(report.longrepr, tuple) else report.longrepr
+        report.outcome, report.longrepr = "failed", f"nothing may be skipped in CI. {reason}"
+
+
+@pytest.hookimpl(wrapper=True, tryfirst=True)
+def pytest_runtest_makereport(
+    item: pytest.Item, call: pytest.CallInfo[None]
+) -> Generator[None, pytest.TestReport, pytest.TestReport]:
+    report = yield
+    if call.excinfo and call.excinfo.errisinstance(UnavailableError):
+        report.outcome = "skipped"
+        report.longrepr = (str(item.path), 0, f"Skipped: {call.excinfo.value}")
+    _forbid_skips(report)
+    if report.failed and (product := getattr(item, "funcargs", {}).get("product")):
+        report.sections += product.logs()
+    return report
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_make_collect_report() -> Generator[None, pytest.CollectReport, pytest.CollectReport]:
+    report = yield
+    _forbid_skips(report)
+    return report
+
+
+# One of each for the run.
+
+
+@pytest.fixture(scope="session")
+def pki(tmp_path_factory: pytest.TempPathFactory) -> Pki:
+    return Pki(tmp_path_factory.mktemp("pki"))
+
+
+@pytest.fixture(scope="session")
+def control_plane(tmp_path_factory: pytest.TempPathFactory, pki: Pki) -> Iterator[ControlPlane]:
+    server = ControlPlane(tmp_path_factory.mktemp("kube"), pki)
+    try:
+        server.start()
+        furnish(Kube(server))
+        yield server
+    finally:
+        server.remove()
+
+
+@pytest.fixture(scope="session")
+def moto_server(tmp_path_factory: pytest.TempPathFactory) -> Iterator[Moto]:
+    moto = Moto(tmp_path_factory.mktemp("moto"))
+    moto.start()
+    yield moto
+    moto.process.kill()
+
+
+@pytest.fixture(scope="session")
+def openstack_bed(tmp_path_factory: pytest.TempPathFactory) -> Iterator[Bed]:
+    with lifecycle.shared_or_own(tmp_path_factory.mktemp("openstack")) as bed:
+        yield bed
+
+
+@pytest.fixture(scope="session")
+def openstack_project(openstack_bed: Bed) -> Iterator[Project]:
+    project = Project(openstack_bed, unique("openshift"))
+    yield project
+    project.remove()
+
+
+# The cluster and the clouds, as a test reaches them.
+
+
+@pytest.fixture
+def kube(control_plane: ControlPlane) -> Iterator[Kube]:
+    client = Kube(control_plane)
+    yield client
+    control_plane.start()  # the test may have stopped it
+    clean(client)
+
+
+@pytest.fixture
+def kubectl(kube: Kube) -> Kubectl:
+    return Kubectl(kube)
+
+
+@pytest.fixture
+def aws(moto_server: Moto) -> Moto:
+    moto_server.reset()
+    return moto_server
+
+
+@pytest.fixture
+def openstack(openstack_project: Project) -> Iterator[Project]:
+    yield openstack_project
+    openstack_project.reset()
+
+
+# The clouds, as the product reaches them.
+
+
+@pytest.fixture
+def aws_proxy(aws: Moto) -> Iterator[Proxy]:
+    with Proxy({"aws": aws.url}) as proxy:
+        yield proxy
+
+
+@pytest.fixture
+def ec2(aws: Moto, aws_proxy: Proxy) -> Iterator[RealEc2]:
+    """Goes between `aws_proxy` and moto, so `aws_proxy` still records and breaks requests."""
+    layer = RealEc2(aws)
+    with layer.proxy:
+        aws_proxy.upstreams["aws"] = layer.proxy.url
+        yield layer
+
+
+@pytest.fixture
+def aws_scene(aws: Moto, ec2: RealEc2) -> Scene:
+    return Scene(aws, ec2)
+
+
+@pytest.fixture
+def openstack_front(openstack: Project) -> Iterator[Front]:
+    with Front(openstack) as front:
+        yield front
+
+
+@pytest.fixture
+def connect_proxy() -> Iterator[ConnectProxy]:
+    proxy = ConnectProxy()
+    yield proxy
+    proxy.close()
+
+
+# A cluster on one cloud, with its Infrastructure and Secrets.
+
+
+def _install(kube: Kube, platform: str, credentials: dict[str, object]) -> Kube:
+    set_infrastructure(kube, platform)
+    for secret in (credentials, *map(manifests.user_data_secret, ("worker", "master"))):
+        kube.create(secret).check()
+    return kube
+
+
+@pytest.fixture
+def aws_cluster(kube: Kube, aws_proxy: Proxy) -> Kube:
+    return _install(kube, "AWS", manifests.aws_secret())
+
+
+@pytest.fixture
+def openstack_cluster(kube: Kube, openstack_front: Front) -> Kube:
+    return _install(kube, "OpenStack", manifests.openstack_secret(openstack_front.clouds_yaml()))
+
+
+# The product.
+
+
+@pytest.fixture
+def product(request: pytest.FixtureRequest, tmp_path: Path, pki: Pki) -> Iterator[Launcher]:
+    """Wired to the cluster and to moto if the test uses them, and stopped before they are reset."""
+    launcher = Launcher(tmp_path, pki)
+    used = {
+        name: request.getfixturevalue(name)
+        for name in ("kube", "aws_proxy", "openstack_front")
+        if name in request.fixturenames
+    }
+    launcher.kube = used.get("kube")
+    if "aws_proxy" in used:
+        launcher.env["AWS_ENDPOINT_URL"] = used["aws_proxy"].url
+    yield launcher
+    launcher.close()
+
+
+@pytest.fixture
+def aws_guard(aws_cluster: Kube, product: Launcher) -> Server:
+    return product.serve()
+
+
+@pytest.fixture
+def openstack_guard(openstack_cluster: Kube, product: Launcher) -> Server:
+    return product.serve()

@@ -1,0 +1,135 @@
+"""`machineguard impact`: what depends on something, and that doubt never reads as "unused"."""
+
+from bed import names
+from bed.aws import amis
+from bed.manifests import (
+    CPMS_SPEC,
+    MACHINE_SPEC,
+    SET_SPEC,
+    control_plane_machine_set,
+    machine,
+    machine_set,
+)
+from bed.proxy import faults
+
+
+def impact(product, *words):
+    return product.run("impact", "--kubeconfig", product.kube.kubeconfig, *words)
+
+
+def dependents(product, kind, name_or_id):
+    run = impact(product, kind, name_or_id, "-o", "json")
+    assert run.stdout, run.stderr
+    assert run.json()["undetermined"] == []
+    found = {(each["object"]["name"], each["field"]) for each in run.json()["dependents"]}
+    assert run.returncode == (1 if found else 0)
+    return found
+
+
+def test_the_lost_masters_image_is_in_use_before_and_after_its_deletion(
+    openstack_cluster, openstack, product, kube
+):
+    image = openstack.upload_image("rhcos-doomed")
+    volume = {"sourceUUID": "rhcos-doomed", "diskSize": 25}
+    kube.create(machine("openstack", "master-0", role="master", image="rhcos-doomed")).check()
+    kube.create(machine_set("openstack", "on-volume", rootVolume=volume)).check()
+    kube.create(machine_set("openstack", "bystander")).check()
+    kube.create(control_plane_machine_set("openstack", image="rhcos-doomed")).check()
+    users = {
+        ("master-0", f"{MACHINE_SPEC}.image"),
+        ("on-volume", f"{SET_SPEC}.rootVolume.sourceUUID"),
+        ("cluster", f"{CPMS_SPEC}.image"),
+    }
+    assert dependents(product, "image", image["id"]) == users
+    assert dependents(product, "image", openstack.upload_image("spare")["id"]) == set()
+
+    openstack.delete_image(image)
+    assert dependents(product, "image", "rhcos-doomed") == users
+    said = impact(product, "image", "rhcos-doomed").stdout
+    assert "without it: it cannot replace a control-plane Machine" in said
+    assert said.endswith('"rhcos-doomed" is not in the cloud, and is used by 3 of 4 objects\n')
+    # Nothing ties the id to the name any more.
+    assert impact(product, "image", image["id"]).returncode == 2
+
+
+def test_openstack_references_are_followed_through_filters(
+    openstack_cluster, openstack, openstack_front, product, kube
+):
+    network = openstack.network("storage")
+    subnet = openstack.subnet("storage-v4", network["id"], tags=["storage"])
+    group = openstack.security_group("storage")
+    by_tag = [{"subnets": [{"filter": {"tags": "storage"}}]}]
+    ports = [{"networkID": network["id"], "securityGroups": [group["id"]]}]
+    kube.create(machine_set("openstack", "tag", networks=by_tag, keyName="admin")).check()
+    kube.create(machine_set("openstack", "port", ports=ports, flavor="m1.xlarge")).check()
+    both = {
+        ("tag", f"{SET_SPEC}.networks[0].subnets[0]"),
+        ("port", f"{SET_SPEC}.ports[0].networkID"),
+    }
+    for kind, name_or_id, expected in [
+        ("network", "storage", both),
+        ("subnet", subnet["id"], both),
+        ("security-group", "storage", {("port", f"{SET_SPEC}.ports[0].securityGroups[0]")}),
+        ("flavor", openstack.flavor_id("m1.xlarge"), {("port", f"{SET_SPEC}.flavor")}),
+        ("key-pair", "admin", {("tag", f"{SET_SPEC}.keyName")}),
+        ("subnet", "nobodys", set()),
+    ]:
+        assert dependents(product, kind, name_or_id) == expected, kind
+
+    openstack_front.inject(faults.status(503), service="neutron")
+    run = impact(product, "subnet", "nobodys")
+    assert run.returncode == 2
+    assert "may be in use" in run.stdout
+
+
+def test_aws_references_are_followed_into_each_failure_domain(
+    aws_cluster, aws, aws_proxy, product, kube
+):
+    kube.create(machine_set("aws", "workers", keyName=names.AWS_KEY_PAIR)).check()
+    kube.create(control_plane_machine_set("aws", instanceType="m6i.2xlarge")).check()
+    zone_b, group = names.AWS_ZONES[1], aws.security_groups[names.AWS_SECURITY_GROUPS[1]]
+    key_id = aws.ec2.describe_key_pairs()["KeyPairs"][0]["KeyPairId"]
+
+    def everywhere(field):
+        return {("workers", f"{SET_SPEC}.{field}"), ("cluster", f"{CPMS_SPEC}.{field}")}
+
+    def domain(index):
+        template = CPMS_SPEC.removesuffix(".spec.providerSpec.value")
+        return ("cluster", f"{template}.failureDomains.aws[{index}].subnet.filters")
+
+    for kind, name_or_id, expected in [
+        ("ami", amis.X86_64, everywhere("ami.id")),
+        ("image", "rhcos-4.18-x86_64", everywhere("ami.id")),
+        ("ami", amis.ARM64, set()),
+        ("instance-type", "m6i.2xlarge", {("cluster", f"{CPMS_SPEC}.instanceType")}),
+        ("subnet", aws.subnets[zone_b], {domain(1)}),
+        ("network", aws.vpc_id, {("workers", f"{SET_SPEC}.subnet.filters"), domain(0), domain(1)}),
+        ("security-group", group, everywhere("securityGroups[1].filters")),
+        ("key-pair", key_id, {("workers", f"{SET_SPEC}.keyName")}),
+    ]:
+        assert dependents(product, kind, name_or_id) == expected, kind
+
+    by_name = impact(product, "network", f"{names.INFRA_ID}-vpc", "-o", "json")
+    assert (by_name.returncode, by_name.json()["exists"]) == (2, None)
+    aws.ec2.delete_subnet(SubnetId=aws.subnets[zone_b])
+    assert dependents(product, "subnet", names.aws_subnet_name(zone_b)) == {domain(1)}
+    aws_proxy.inject(faults.aws_error("UnauthorizedOperation", 403))
+    assert impact(product, "security-group", group).returncode == 2
+    assert dependents(product, "key-pair", "nobodys") == set()
+
+
+def test_what_cannot_be_looked_at_is_not_unused(aws_cluster, product, kube):
+    def refusal(run):
+        assert run.returncode == 2
+        return run.stderr + run.stdout
+
+    assert "no cluster" in refusal(product.run("impact", "ami", amis.ARM64))
+    assert "--namespace" in refusal(impact(product, "ami", amis.ARM64))
+    assert "empty" in refusal(impact(product, "ami", ""))
+    assert "ARN" in refusal(impact(product, "ami", f"arn:aws:ec2:us-east-1::image/{amis.ARM64}"))
+    broken = kube.create(machine_set("aws", ami=amis.ARM64)).check()
+    assert "malformed" in refusal(impact(product, "ami", amis.ARM64))
+    kube.create(machine_set("aws", credentialsSecret={"name": "gone"})).check()
+    said = refusal(impact(product, "ami", amis.ARM64))
+    assert "gone does not exist" in said
+    assert broken["metadata"]["name"] in said

@@ -1,0 +1,248 @@
+"""`machineguard snapshot`, and that its file gives the findings of the cloud that it records."""
+
+import json
+import re
+
+import pytest
+import yaml
+
+from bed import names
+from bed.aws import amis
+from bed.aws.replies import ec2_reply, listing
+from bed.manifests import SET_SPEC, aws_secret, by_name_tag, machine_set, openstack_secret
+from bed.openstack.cases import GROUPS
+from bed.proxy import faults
+from bed.verdict import pairs
+
+RESERVATION = "cr-0123456789abcdef0"
+STOCK_REFUSALS = (
+    "DescribeInstanceTypeOfferings",
+    "DescribeKeyPairs",
+    "DescribePlacementGroups",
+    "DescribeCapacityReservations",
+    "GetInstanceProfile",
+    "ListInstanceProfiles",
+    "DescribeKey",
+    "ListKeys",
+)
+
+
+def snapshot(product, *flags, file="inventory.yaml", **options):
+    path = product.folder / file
+    cluster = ("--kubeconfig", product.kube.kubeconfig) if product.kube else ()
+    return product.run("snapshot", "-o", path, *cluster, *flags, **options), path
+
+
+def check(product, objects, *flags):
+    """The (action, rule, field) of each object's findings, by its name."""
+    listing = json.dumps({"apiVersion": "v1", "kind": "List", "items": objects})
+    run = product.run("check", "-o", "json", *flags, "-", stdin=listing)
+    assert run.returncode in (0, 1), run.stderr
+    found = {obj["metadata"]["name"]: set() for obj in objects}
+    for each in run.json()["findings"]:
+        found[each["object"]["name"]].add((each["action"], each["rule"], each["field"]))
+    return found
+
+
+def rules(findings):
+    return {rule for _, rule, _ in findings}
+
+
+def agreed_findings(product, kube, objects):
+    """What the webhook, the live check and a fresh snapshot all say, in the objects' order."""
+    run, path = snapshot(product, "--strict")
+    assert run.returncode == 0, run.stderr
+    live = check(product, objects, "--kubeconfig", kube.kubeconfig)
+    assert check(product, objects, "--inventory", path) == live
+
+    server = product.serve("--cloud-timeout", "20s", register=False)
+    server.webhooks.timeout = 30
+    server.webhooks.register()
+    admitted = {}
+    for obj in objects:
+        result = kube.create(obj, dry_run=True)
+        admitted[obj["metadata"]["name"]] = {
+            *(("deny", *pair) for pair in pairs(result.denials)),
+            *(("warn", *pair) for pair in pairs(result.warnings)),
+        }
+    assert admitted == live
+    return list(live.values())
+
+
+def test_openstack_findings_are_the_same_three_ways(openstack_cluster, openstack, product, kube):
+    cases = [case for group in GROUPS.values() for case in group(openstack)]
+    found = agreed_findings(product, kube, [case.machine for case in cases])
+    assert {case.rule for case in cases if case.rule} <= set().union(*map(rules, found))
+
+
+@pytest.fixture
+def whole_ec2(aws_proxy):
+    """With the two listings that moto lacks."""
+    group = {"groupName": "racks", "strategy": "partition", "partitionCount": 2}
+    reservation = {"capacityReservationId": RESERVATION, "state": "expired"}
+    for action, fault in {
+        "DescribePlacementGroups": listing("placementGroupSet", [group]),
+        "DescribeCapacityReservations": listing("capacityReservationSet", [reservation]),
+    }.items():
+        aws_proxy.inject(fault, action=action)
+
+
+def aws_cases(aws):
+    """The rule that each change to a good spec breaks, if any."""
+
+    def key(name):
+        ebs = {"volumeType": "gp3", "volumeSize": 120, "encrypted": True, "kmsKey": {"id": name}}
+        return {"blockDevices": [{"ebs": ebs}]}
+
+    kms = aws.client("kms")
+    good, disabled = (kms.create_key()["KeyMetadata"] for _ in range(2))
+    kms.create_alias(AliasName="alias/nodes", TargetKeyId=good["KeyId"])
+    kms.disable_key(KeyId=disabled["KeyId"])
+    zone_b, old_zone = names.AWS_ZONES[1], "us-east-1e"
+    aws.subnet(names.aws_subnet_name(old_zone), old_zone, "10.0.9.0/24")
+    node = by_name_tag(names.AWS_SECURITY_GROUPS[0])
+    return [
+        ("", {}),
+        ("", {"ami": {"id": amis.ARM64}, "instanceType": "m6g.large"}),
+        ("", {"subnet": by_name_tag("*-private-*"), "keyName": names.AWS_KEY_PAIR}),
+        ("", key("alias/nodes")),
+        ("", key(good["Arn"])),
+        ("ami-not-found", {"ami": {"id": amis.MISSING}}),
+        ("ami-not-available", {"ami": {"id": amis.DISABLED}}),
+        ("architecture-mismatch", {"ami": {"id": amis.ARM64}}),
+        ("boot-mode-mismatch", {"ami": {"id": amis.UEFI_ONLY}, "instanceType": "t2.large"}),
+        ("efa-unsupported", {"networkInterfaceType": "EFA"}),
+        ("instance-type-not-found", {"instanceType": "m6i.xlarg"}),
+        ("instance-type-not-offered", {"zone": old_zone}),
+        ("zone-not-found", {"zone": "us-east-1z"}),
+        ("subnet-not-found", {"subnet": by_name_tag("privat")}),
+        ("subnet-zone-mismatch", {"subnet": {"id": aws.subnets[zone_b]}}),
+        ("security-group-not-found", {"securityGroups": [{"id": "sg-0123456789abcdef0"}]}),
+        ("security-group-filter-unmatched", {"securityGroups": [node, by_name_tag("nod")]}),
+        ("", {"placementGroupName": "racks"}),
+        ("placement-group-unusable", {"placementGroupName": "nobody"}),
+        ("capacity-reservation-unusable", {"capacityReservationId": RESERVATION}),
+        ("key-pair-not-found", {"keyName": "nobody"}),
+        ("instance-profile-not-found", {"iamInstanceProfile": {"id": "nobody"}}),
+        ("kms-key-unusable", key(disabled["KeyId"])),
+        ("kms-key-unusable", key("alias/nobody")),
+    ]
+
+
+def test_aws_findings_are_the_same_three_ways(aws_cluster, aws, whole_ec2, product, kube):
+    cases = aws_cases(aws)
+    found = agreed_findings(product, kube, [machine_set("aws", **spec) for _, spec in cases])
+    assert list(map(rules, found)) == [{f"aws-{rule}"} if rule else set() for rule, _ in cases]
+
+
+def test_what_the_stock_credentials_may_not_list_is_as_quiet_as_live(
+    aws_cluster, aws_proxy, product, kube
+):
+    aws_proxy.inject(faults.aws_error("AccessDenied", 403), lambda r: r.action in STOCK_REFUSALS)
+    sets = [machine_set("aws", keyName="nobody"), machine_set("aws", ami={"id": amis.MISSING})]
+    found = agreed_findings(product, kube, sets)
+    assert list(map(rules, found)) == [set(), {"aws-ami-not-found"}]
+
+
+def test_too_many_amis_make_a_partial_section(aws_cluster, aws_proxy, whole_ec2, product, kube):
+    def images(numbers):
+        return "".join(f"<item><imageId>ami-{number:017x}</imageId></item>" for number in numbers)
+
+    def answer(request, _):
+        who = request.params.get("Owner.1") or request.params.get("ExecutableBy.1", "")
+        if not who:
+            return ec2_reply(request, imagesSet=images(range(10_001)), nextToken="more")
+        number = 3 if "ExecutableBy.1" in request.params else {"self": 1, "531415883065": 2}[who]
+        return ec2_reply(request, imagesSet=images([number]))
+
+    aws_proxy.inject(answer, lambda r: "ImageId.1" not in r.params, action="DescribeImages")
+    kube.create(machine_set("aws")).check()
+    run, path = snapshot(product, "--ami-owner", "531415883065", file="inventory.json")
+    assert run.returncode == 0, run.stderr
+    assert "recorded only some images" in run.stderr
+    [region] = json.loads(path.read_text())["aws"]
+    assert region["partial"] == ["images"]
+    expected = {amis.X86_64, *(f"ami-{number:017x}" for number in (1, 2, 3))}
+    assert [image["id"] for image in region["images"]] == sorted(expected)
+    [found] = check(
+        product, [machine_set("aws", ami={"id": amis.MISSING})], "--inventory", path
+    ).values()
+    assert found == {("warn", "fact-unknown", f"{SET_SPEC}.ami.id")}
+
+
+def test_without_a_cluster_the_users_own_credentials_serve(aws_proxy, whole_ec2, product):
+    env = {
+        "AWS_ACCESS_KEY_ID": names.AWS_AMBIENT_KEY_ID,
+        "AWS_SECRET_ACCESS_KEY": "not-a-real-key",
+        "AWS_REGION": names.AWS_REGION,
+    }
+    run = product.run("snapshot", env=env)
+    assert (run.returncode, run.stdout) == (2, "")
+    assert "--platform" in run.stderr
+
+    aws_proxy.inject(faults.aws_error("UnauthorizedOperation", 403), action="DescribeSubnets")
+    run, path = snapshot(product, "--platform", "aws", "--strict", env=env)
+    assert (run.returncode, path.exists()) == (3, False)
+    run = product.run("snapshot", "--platform", "aws", env=env)
+    assert run.returncode == 0
+    assert "left out subnets" in run.stderr
+    [region] = yaml.safe_load(run.stdout)["aws"]
+    assert region["region"] == names.AWS_REGION
+    assert "subnets" not in region
+    assert region["keyPairs"] == [names.AWS_KEY_PAIR]
+    assert "not-a-real-key" not in run.stdout
+
+
+def test_the_users_own_cloud_answers_for_any_cloud_name(openstack, openstack_front, product):
+    clouds = product.folder / "clouds.yaml"
+    clouds.write_text(openstack_front.clouds_yaml())
+    env = {"OS_CLIENT_CONFIG_FILE": clouds, "OS_CLOUD": "openstack"}
+    run, path = snapshot(product, "--platform", "openstack", "--strict", env=env)
+    assert (run.returncode, run.stderr) == (0, "")
+    unwritten = machine_set("openstack", cloudName="elsewhere", image="nobody")
+    [found] = check(product, [unwritten], "--inventory", path).values()
+    assert found == {("deny", "openstack-image-not-found", f"{SET_SPEC}.image")}
+
+
+def test_a_failed_snapshot_leaves_the_old_file(aws_cluster, aws_proxy, product, kube):
+    kube.create(aws_secret(name="other")).check()
+    kube.create(machine_set("aws", credentialsSecret={"name": "other"})).check()
+    aws_proxy.inject(faults.aws_error("AuthFailure", 401))
+    (product.folder / "inventory.yaml").write_text("old")
+    run, path = snapshot(product)
+    assert (run.returncode, path.read_text()) == (2, "old")
+    assert f"Secret {names.NAMESPACE}/other" in run.stderr
+
+
+def test_each_account_answers_for_its_own_specs(
+    openstack_cluster, openstack, openstack_front, product, kube
+):
+    other = openstack.neighbour()
+    clouds = other.clouds_yaml(openstack_front.auth_url)
+    kube.create(openstack_secret(clouds, name="other")).check()
+    other.key_pair("theirs")
+    ours, theirs, unheard_of = (
+        machine_set("openstack", keyName="theirs", cloudsSecret={"name": name})
+        for name in (names.OPENSTACK_SECRET, "other", "third")
+    )
+    kube.create(ours).check()
+    kube.create(theirs).check()
+    run, path = snapshot(product)
+    assert run.returncode == 0, run.stderr
+    found = check(product, [ours, theirs, unheard_of], "--inventory", path)
+    ours, theirs, unheard_of = map(rules, found.values())
+    assert "openstack-key-pair-not-found" in ours - theirs
+    assert unheard_of == {"fact-unknown"}
+    assert yaml.safe_load(clouds)["clouds"]["openstack"]["auth"]["password"] not in path.read_text()
+
+
+@pytest.mark.parametrize(
+    ("flags", "warns"), [((), True), (("--inventory-max-age", "9999w"), False)]
+)
+def test_an_old_inventory_warns(product, flags, warns):
+    path = product.folder / "old.yaml"
+    path.write_text("version: 1\ntakenAt: 2020-01-02T03:04:05Z\n")
+    manifest = json.dumps(machine_set("aws"))
+    run = product.run("check", "--inventory", path, *flags, "-", stdin=manifest)
+    assert run.returncode == 0
+    assert bool(re.search("warning: .* taken at 2020-01-02", run.stderr)) == warns
