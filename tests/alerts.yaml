@@ -127,6 +127,23 @@ tests:
           - labels: ALERTS{alertname="MachineguardReconcilerFailing", alertstate="firing", severity="warning", job_name="audit"}
             value: 1
 
+  - name: a policy got in invalid
+    interval: 1m
+    input_series:
+      - *leading
+      - *serving
+      - series: machineguard_policies{namespace="NAMESPACE", state="valid"}
+        values: 2x30
+      - series: machineguard_policies{namespace="NAMESPACE", state="invalid"}
+        values: 0x11 1x18
+    promql_expr_test:
+      - {expr: *firing, eval_time: 11m, exp_samples: []}
+      - expr: *firing
+        eval_time: 25m
+        exp_samples:
+          - labels: ALERTS{alertname="MachineguardPolicyInvalid", alertstate="firing", severity="warning"}
+            value: 1
+
   - name: standby takes over in one namespace of two
     interval: 1m
     input_series:

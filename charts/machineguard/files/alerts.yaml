@@ -59,6 +59,13 @@ groups:
         annotations:
           summary: The certificate Secret is unusable.
           description: Running pods serve their last good certificate, but a new pod would not start.
+      - alert: MachineguardPolicyInvalid
+        expr: max(machineguard_policies{namespace="NAMESPACE", state="invalid"}) > 0
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: A MachinePolicy is invalid, and ignored.
+          description: Its validations, defaults and exceptions are not in force.
       - alert: MachineguardCannotScale
         expr: max by (kind, set_namespace, name) (machineguard_machineset_cannot_scale{namespace="NAMESPACE"}) > 0
         for: 10m
