@@ -5,8 +5,9 @@ use std::process::ExitCode;
 
 use anyhow::{Context, ensure};
 use clap::ValueEnum;
+use machineguard_model::ObjectName;
 use machineguard_model::text::{counted, one_line, quoted};
-use machineguard_operations::impact::{self, Category, Impact, ObjectName, Target};
+use machineguard_operations::impact::{self, Category, Impact, Target};
 use serde::Serialize;
 
 use crate::live_sources::LiveSources;

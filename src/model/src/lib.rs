@@ -17,6 +17,6 @@ pub mod text;
 
 pub use cluster::{ClusterInfo, Secret, Version};
 pub use finding::{Action, Finding};
-pub use object::{Kind, Object};
+pub use object::{Kind, Object, ObjectName};
 pub use provider::{Account, Dispatch, Launch, Platform, ProviderSpec, SecretRef};
 pub use selector::{Requirement, Selector};

@@ -7,6 +7,7 @@ pub const CLUSTER_LABEL: &str = "machine.openshift.io/cluster-api-cluster";
 pub const ROLE_LABEL: &str = "machine.openshift.io/cluster-api-machine-role";
 pub const TYPE_LABEL: &str = "machine.openshift.io/cluster-api-machine-type";
 pub const MACHINE_FINALIZER: &str = "machine.machine.openshift.io";
+pub const DRAINED_CONDITION: &str = "Drained";
 pub const SKIP_DRAIN_ANNOTATION: &str = "machine.openshift.io/exclude-node-draining";
 pub const SERVER_ID_ANNOTATION: &str = "openstack-resourceId";
 

@@ -84,6 +84,24 @@ impl Kind {
     }
 }
 
+#[derive(PartialEq, Eq, serde::Serialize)]
+pub struct ObjectName {
+    pub kind: Kind,
+    pub namespace: String,
+    pub name: String,
+}
+
+impl ObjectName {
+    pub fn of(object: &Object) -> Self {
+        let (namespace, name) = (object.metadata.namespace.clone(), object.name().to_owned());
+        Self { kind: object.kind, namespace, name }
+    }
+
+    pub fn shown(&self) -> &str {
+        if self.name.is_empty() { "(unnamed)" } else { &self.name }
+    }
+}
+
 /// The JSON as given, and what it means. A malformed part reads as unset and leaves a remark.
 #[derive(Clone, Debug)]
 pub struct Object {
@@ -247,6 +265,21 @@ impl Object {
         self.instance_id().is_some()
             || !self.status.addresses.is_empty()
             || self.status.node_ref.is_some()
+    }
+
+    pub fn skips_drain(&self) -> bool {
+        self.metadata.annotations.contains_key(names::SKIP_DRAIN_ANNOTATION)
+    }
+
+    pub fn is_drained(&self) -> bool {
+        let mut conditions = self.status.conditions.iter();
+        conditions.any(|found| found.kind == names::DRAINED_CONDITION && found.status == "True")
+    }
+
+    /// The Node that has yet to be drained before this Machine's instance may go.
+    pub fn node_to_drain(&self) -> Option<&str> {
+        let due = !self.skips_drain() && !self.is_drained();
+        self.status.node_ref.as_ref().filter(|_| due).map(|node| node.name.as_str())
     }
 
     /// The set that controls this Machine.

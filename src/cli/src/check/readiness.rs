@@ -4,13 +4,13 @@ use std::collections::BTreeSet;
 
 use machineguard_engine::Verdict;
 use machineguard_model::text::listed;
-use machineguard_model::{Action, Finding, Kind, Object};
+use machineguard_model::{Action, Finding, Kind, Object, ObjectName};
 use machineguard_operations::audit::{is_complete, is_gap};
 use machineguard_rules as rules;
 use machineguard_rules::QUOTA_EXCEEDED;
 use serde::Serialize;
 
-use super::report::{ObjectName, short_field};
+use super::report::short_field;
 
 /// Whether a new Machine would launch, from the best answer to the worst.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use machineguard_documents::{Excerpt, Location};
 use machineguard_engine::{Gap, Verdict};
 use machineguard_model::text::listed;
-use machineguard_model::{Action, Finding, Kind, Object};
+use machineguard_model::{Action, Finding, Kind, Object, ObjectName};
 use serde::{Serialize, Serializer};
 
 use super::manifests::{Manifest, ReadError};
@@ -23,13 +23,6 @@ pub struct Report {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub readiness: Option<Readiness>,
     pub summary: Summary,
-}
-
-#[derive(Serialize)]
-pub struct ObjectName {
-    pub kind: Kind,
-    pub namespace: String,
-    pub name: String,
 }
 
 /// A field of an object.
@@ -148,17 +141,6 @@ impl Report {
         } else {
             Outcome::Passed
         }
-    }
-}
-
-impl ObjectName {
-    pub fn of(object: &Object) -> Self {
-        let (namespace, name) = (object.metadata.namespace.clone(), object.name().to_owned());
-        Self { kind: object.kind, namespace, name }
-    }
-
-    pub fn shown(&self) -> &str {
-        if self.name.is_empty() { "(unnamed)" } else { &self.name }
     }
 }
 

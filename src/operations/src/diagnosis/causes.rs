@@ -54,13 +54,6 @@ pub(super) fn of(machine: &Object, evidence: &Evidence) -> Vec<Cause> {
     causes.0
 }
 
-pub(super) fn node_to_drain(machine: &Object) -> Option<&str> {
-    let due = machine.is_deleting()
-        && !machine.metadata.annotations.contains_key(SKIP_DRAIN_ANNOTATION)
-        && !machine.status.conditions.iter().any(|c| c.kind == "Drained" && c.status == "True");
-    machine.status.node_ref.as_ref().filter(|_| due).map(|node| node.name.as_str())
-}
-
 /// The messages of the conditions of type `kind` that have `status`.
 fn complaints<'a>(
     conditions: &'a [Condition],
@@ -114,7 +107,7 @@ impl Causes {
 
     fn deletion(&mut self, machine: &Object, evidence: &Evidence) {
         let hooks = &machine.machine.lifecycle_hooks;
-        if node_to_drain(machine).is_some() {
+        if machine.node_to_drain().is_some() {
             self.hooks("preDrain", &hooks.pre_drain);
             self.drain(machine, evidence);
         }

@@ -12,8 +12,8 @@ use machineguard_engine::{Engine, Patience};
 use machineguard_model::facts::{self, Question, Unknown};
 use machineguard_model::{Action, Finding, Object, Platform, aws, openstack};
 
+use super::Stage;
 use super::drain::{self, Obstacles};
-use super::{Stage, causes};
 
 const LOOK_TIMEOUT: Duration = Duration::from_secs(20);
 
@@ -40,7 +40,7 @@ pub(super) async fn gather(
         let verdict = engine.forecast(machine, patience).await;
         evidence.faults = verdict.with_action(Action::Deny).cloned().collect();
     }
-    if let Some(node) = causes::node_to_drain(machine) {
+    if let Some(node) = machine.node_to_drain().filter(|_| machine.is_deleting()) {
         evidence.drain = Some(obstacles(client, node).await.map_err(|error| {
             status_code(&error).map_or_else(
                 || "the API server did not answer".to_owned(),

@@ -11,7 +11,7 @@ use std::sync::Arc;
 use machineguard_engine::Engine;
 use machineguard_model::decode::Oddity;
 use machineguard_model::facts::Unknown;
-use machineguard_model::{Account, Dispatch, Kind, Object, Platform, ProviderSpec};
+use machineguard_model::{Account, Dispatch, Object, ObjectName, Platform, ProviderSpec};
 use serde::Serialize;
 
 use self::reference::{Existing, Relation};
@@ -41,13 +41,6 @@ pub struct Impact {
     pub exists: Option<bool>,
     pub dependents: Vec<Dependent>,
     pub undetermined: Vec<Doubt>,
-}
-
-#[derive(PartialEq, Eq, Serialize)]
-pub struct ObjectName {
-    pub kind: Kind,
-    pub namespace: String,
-    pub name: String,
 }
 
 #[derive(PartialEq, Eq, Serialize)]
@@ -113,7 +106,7 @@ pub async fn assess(engine: &Engine, objects: &[Object], target: Target<'_>) -> 
                     Relation::Undetermined(reason) => impact.doubt(object, field, reason),
                     Relation::Depends { dispensable } => {
                         let effect = effect::of_losing(target.category, object, dispensable);
-                        let dependent = Dependent { object: object.into(), field, effect };
+                        let dependent = Dependent { object: ObjectName::of(object), field, effect };
                         push_once(&mut impact.dependents, dependent);
                     }
                 }
@@ -144,7 +137,7 @@ fn unreadable(object: &Object) -> Option<&'static str> {
 
 impl Impact {
     fn doubt(&mut self, object: &Object, field: String, reason: String) {
-        push_once(&mut self.undetermined, Doubt { object: object.into(), field, reason });
+        push_once(&mut self.undetermined, Doubt { object: ObjectName::of(object), field, reason });
     }
 }
 
@@ -152,12 +145,5 @@ impl Impact {
 fn push_once<T: PartialEq>(list: &mut Vec<T>, item: T) {
     if !list.contains(&item) {
         list.push(item);
-    }
-}
-
-impl From<&Object> for ObjectName {
-    fn from(object: &Object) -> Self {
-        let namespace = object.metadata.namespace.clone();
-        Self { kind: object.kind, namespace, name: object.name().to_owned() }
     }
 }

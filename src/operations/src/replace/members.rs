@@ -54,6 +54,6 @@ fn seniority(machine: &Object) -> (&str, &str) {
 }
 
 fn skips_etcd_hook(machine: &Object) -> bool {
-    machine.metadata.annotations.contains_key(SKIP_DRAIN_ANNOTATION)
+    machine.skips_drain()
         && machine.machine.lifecycle_hooks.pre_drain.iter().any(|hook| hook.name == ETCD_HOOK)
 }

@@ -7,7 +7,7 @@ use std::time::Duration;
 use jiff::Timestamp;
 use machineguard_engine::{CreateError, Instance, Progress, Stage};
 use machineguard_model::facts::Unknown;
-use machineguard_model::names::SKIP_DRAIN_ANNOTATION;
+use machineguard_model::names::DRAINED_CONDITION;
 use machineguard_model::object::Condition;
 use machineguard_model::{Object, Platform, names};
 use serde_json::Value;
@@ -15,7 +15,6 @@ use serde_json::Value;
 use super::draft::Draft;
 
 const EXISTS: &str = "InstanceExists";
-const DRAINED: &str = "Drained";
 const CANNOT_TELL: &str = "ErrorCheckingProvider";
 const UNSUPPORTED: &str = "Unsupported";
 const NOT_VISIBLE: &str = "The instance is not visible yet";
@@ -240,7 +239,7 @@ impl Step<'_> {
 
     fn leave(&mut self, heard: &Heard) -> Next {
         let machine = self.machine;
-        if !is_drained(machine)
+        if !machine.is_drained()
             && let Some(next) = self.drain(heard)
         {
             return next;
@@ -275,19 +274,19 @@ impl Step<'_> {
 
     /// `None` once the drain is over.
     fn drain(&mut self, heard: &Heard) -> Option<Next> {
-        let message = match (node_to_drain(self.machine), heard) {
+        let message = match (self.machine.node_to_drain(), heard) {
             (None, _) => "Node drain skipped",
             (Some(_), _) if is_held(self.machine) => return Some(SETTLED),
             (Some(_), Heard::Drained(Ok(Progress::Done(())))) => "Drain finished successfully",
             (Some(_), Heard::Drained(Ok(Progress::Waiting(what)))) => return Some(waiting(what)),
             (Some(_), Heard::Drained(Err(cause))) => {
                 let message = format!("could not drain machine: {cause}");
-                self.draft.mark_false(DRAINED, "DrainError", &message);
+                self.draft.mark_false(DRAINED_CONDITION, "DrainError", &message);
                 return Some(setback("DrainRequeued", message));
             }
             (Some(node), _) => return Some(Next::Do(Task::Drain(node.to_owned()))),
         };
-        self.draft.mark_true(DRAINED, message);
+        self.draft.mark_true(DRAINED_CONDITION, message);
         None
     }
 
@@ -341,18 +340,9 @@ fn is_paused(machine: &Object) -> bool {
 /// Whether a lifecycle hook stands before the next stage of deletion.
 fn is_held(machine: &Object) -> bool {
     let hooks = &machine.machine.lifecycle_hooks;
-    let must_drain = node_to_drain(machine).is_some() && !is_drained(machine);
+    let must_drain = machine.node_to_drain().is_some();
     let next_hooks = if must_drain { &hooks.pre_drain } else { &hooks.pre_terminate };
     !next_hooks.is_empty()
-}
-
-fn node_to_drain(machine: &Object) -> Option<&str> {
-    let excluded = machine.metadata.annotations.contains_key(SKIP_DRAIN_ANNOTATION);
-    machine.status.node_ref.as_ref().filter(|_| !excluded).map(|node| node.name.as_str())
-}
-
-fn is_drained(machine: &Object) -> bool {
-    condition(machine, DRAINED).is_some_and(|drained| drained.status == "True")
 }
 
 fn has_finalizer(machine: &Object) -> bool {

@@ -10,7 +10,6 @@ use kube::ResourceExt;
 use kube::api::DynamicObject;
 use kube::runtime::controller::{self, Action, applier};
 use kube::runtime::reflector::Store;
-use machineguard_model::names::SKIP_DRAIN_ANNOTATION;
 use machineguard_model::{Kind, Object, Platform};
 use tokio::time::{Instant, sleep};
 
@@ -53,7 +52,7 @@ impl Mark {
             generation: machine.raw.pointer("/metadata/generation").and_then(|n| n.as_u64()),
             phase: machine.status.phase.clone(),
             has_node: machine.status.node_ref.is_some(),
-            skips_drain: machine.metadata.annotations.contains_key(SKIP_DRAIN_ANNOTATION),
+            skips_drain: machine.skips_drain(),
         }
     }
 }
