@@ -2,6 +2,7 @@
 
 import json
 import time
+from concurrent.futures import FIRST_COMPLETED, ThreadPoolExecutor, wait
 from datetime import UTC, datetime, timedelta
 
 import yaml
@@ -10,7 +11,7 @@ from bed import names
 from bed.kube import optional
 from bed.kube.client import collection_path, ref
 from bed.kube.openshift import policy_crd
-from bed.manifests import SET_SPEC, machine_set, provider_spec, spec_patch
+from bed.manifests import SET_SPEC, machine, machine_set, provider_spec, spec_patch
 from bed.reconciling import events, once, passes, reasons, start
 from bed.review import admission_review
 from bed.support import wait_for
@@ -210,6 +211,29 @@ def test_a_policy_adds_defaults_and_leaves_the_ways_out(aws_guard, kube):
     assert tag in provider_spec(made)["tags"]
     assert_admitted(kube.scale(old, 1), finding)
     assert_admitted(kube.patch(old, spec_patch(old, tags=[tag])), finding)
+
+
+def test_slow_expressions_hold_up_no_other_request_and_end_at_the_deadline(aws_guard, kube):
+    # Compiling a pattern costs no units, so this runs until its time is spent.
+    loop = r"lists.range(2000).all(n, !'a'.matches(r'\w{40}' + string(n)))"
+    slow = {"name": "slow", "expression": loop}
+    kube.create(policy(validations=[slow], match={"kinds": ["MachineSet"]})).check()
+    wait_for("the policy", lambda: policies(aws_guard, "valid"))
+    assert_admitted(aws_guard.validate(machine("aws")))
+
+    with ThreadPoolExecutor(60) as pool:
+        reviews = [pool.submit(aws_guard.validate, machine_set("aws")) for _ in range(60)]
+        wait(reviews, return_when=FIRST_COMPLETED)
+        assert_admitted(aws_guard.validate(machine("aws")))
+        assert aws_guard.admin("/readyz").ok
+        assert sum(review.done() for review in reviews) < 30
+
+    for review in reviews:
+        assert_admitted(review.result(), {("cost/slow", SET_SPEC)})
+    assert {review.result().said("cost/slow").split(".")[0] for review in reviews} == {
+        "could not be evaluated: it costs too much",
+        "could not be evaluated: the request ran out of time behind other expressions",
+    }
 
 
 def test_the_audit_follows_policies_but_the_gauge_follows_the_cloud(aws_cluster, product, kube):

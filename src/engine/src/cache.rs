@@ -11,6 +11,7 @@ use futures::future::{BoxFuture, Shared};
 use machineguard_model::facts::{Answer, Cause, MAX_AGE, Query, Unknown, size_of_contents};
 use moka::policy::EvictionPolicy;
 use moka::sync::Cache;
+use tokio::runtime::Handle;
 
 use crate::Metrics;
 use crate::connections::Connection;
@@ -60,6 +61,8 @@ pub(crate) type Load = Shared<BoxFuture<'static, Loaded>>;
 pub(crate) struct FactCache {
     facts: Cache<Key, Loaded>,
     loads: Mutex<HashMap<Key, Load>>,
+    /// Where the cache was made. Loads run there, so that parsing a long listing delays no request.
+    runtime: Option<Handle>,
     pub metrics: Metrics,
 }
 
@@ -71,7 +74,8 @@ impl FactCache {
             .eviction_policy(EvictionPolicy::lru())
             .time_to_live(MAX_AGE)
             .build();
-        Self { facts, loads: Mutex::default(), metrics: Metrics::default() }
+        let runtime = Handle::try_current().ok();
+        Self { facts, loads: Mutex::default(), runtime, metrics: Metrics::default() }
     }
 
     pub fn get(&self, key: &Key, now: Instant) -> Option<Loaded> {
@@ -94,8 +98,9 @@ impl FactCache {
                 "too many look-ups are waiting for the cloud",
             ))),
             Entry::Vacant(slot) => {
+                let runtime = self.runtime.clone().unwrap_or_else(Handle::current);
                 let task =
-                    tokio::spawn(Arc::clone(self).fetch(Arc::clone(connection), key.clone()));
+                    runtime.spawn(Arc::clone(self).fetch(Arc::clone(connection), key.clone()));
                 let stopped = |_| {
                     Loaded::failed(Unknown::new(
                         Cause::Unavailable,

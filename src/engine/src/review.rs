@@ -162,6 +162,11 @@ impl Engine {
         )
     }
 
+    /// Whether a review of `object` runs CEL, and so may take much longer than others.
+    pub fn runs_expressions(&self, object: &Object) -> bool {
+        self.policies().has_validations(object)
+    }
+
     pub async fn review(&self, request: Request<'_>, patience: Patience) -> Verdict {
         self.review_under(&self.policies(), request, patience).await
     }
@@ -181,6 +186,9 @@ impl Engine {
     ) -> Verdict {
         let cluster = self.view.info();
         let (mut judge, situation) = self.convene(Scope::Everything, request, &cluster, policies);
+        if let Patience::Admission { deadline } = patience {
+            judge.validator.end_soon_after(deadline);
+        }
         let now = Instant::now();
         let (deadline, since, oldest) = match patience {
             Patience::Admission { deadline } => {

@@ -9,4 +9,4 @@ mod variables;
 
 pub use compile::{Policy, Problem};
 pub use set::Policies;
-pub use validate::Validator;
+pub use validate::{OUT_OF_BUDGET, Validator, is_unevaluated};

@@ -11,6 +11,7 @@ use serde_json::{Map, Value};
 
 use crate::Policy;
 use crate::api::matches_pattern;
+use crate::compile::Validation;
 
 #[derive(Clone, Default)]
 pub struct Policies(Vec<Arc<Policy>>);
@@ -30,6 +31,22 @@ impl Policies {
 
     pub(crate) fn about<'a>(&'a self, object: &'a Object) -> impl Iterator<Item = &'a Arc<Policy>> {
         self.iter().filter(|policy| policy.spec.matching.matches(object))
+    }
+
+    pub(crate) fn validations<'a>(
+        &'a self,
+        object: &'a Object,
+    ) -> impl Iterator<Item = (&'a Policy, &'a Validation)> {
+        let all = self.about(object).flat_map(|policy| {
+            policy.validations.iter().map(move |validation| (&**policy, validation))
+        });
+        all.filter(|(_, validation)| {
+            validation.action != Action::Off && validation.matching.matches(object)
+        })
+    }
+
+    pub fn has_validations(&self, object: &Object) -> bool {
+        self.validations(object).next().is_some()
     }
 
     pub fn is_controller(&self, user: &str, object: &Object) -> bool {

@@ -1,19 +1,24 @@
 //! Runs the policies' validations on one object.
 
 use std::collections::HashSet;
+use std::time::Instant;
 
 use machineguard_model::facts::Facts;
 use machineguard_model::text::shortened;
-use machineguard_model::{Action, Launch};
+use machineguard_model::{Action, Finding, Launch, ProviderSpec};
 use machineguard_rules::{Checked, Context, Outcome, Situation};
 use serde_json::Value;
 
 use crate::Policies;
-use crate::cel::Evaluator;
+use crate::cel::{Evaluator, RunError};
 use crate::compile::Validation;
 use crate::variables::Variables;
 
 const MAX_MESSAGE_CHARS: usize = 500;
+const UNEVALUATED: &str = "could not be evaluated: ";
+const FAILED: &str = "error";
+/// The value of the finding for an expression that was stopped, and so says nothing of the object.
+pub const OUT_OF_BUDGET: &str = "out of budget";
 
 /// Serves one request. However often that is judged while its facts arrive, an expression runs
 /// once on the same values, and all of them share one budget.
@@ -26,6 +31,12 @@ pub struct Validator<'a> {
 impl<'a> Validator<'a> {
     pub fn new(policies: &'a Policies, user: &'a str) -> Self {
         Self { policies, user, evaluator: Evaluator::default() }
+    }
+
+    /// Leaves the expressions their time after a wait for the cloud that lasts until `deadline`,
+    /// and none to a request that has spent that too, waiting behind others.
+    pub fn end_soon_after(&mut self, deadline: Instant) {
+        self.evaluator.budget.end_soon_after(deadline);
     }
 
     /// Runs the validations that match the object, and whose rule id is `wanted`.
@@ -41,18 +52,12 @@ impl<'a> Validator<'a> {
             variables: Variables::new(situation, self.user),
             evaluator: &mut self.evaluator,
         };
-        for policy in self.policies.about(object) {
+        let validations = self.policies.validations(object);
+        for (policy, validation) in validations.filter(|(_, validation)| wanted(&validation.id)) {
             let on_unknown = policy.spec.on_unknown.unwrap_or(Action::Warn);
-            let applies = |validation: &&Validation| {
-                validation.action != Action::Off
-                    && wanted(&validation.id)
-                    && validation.matching.matches(object)
-            };
-            for validation in policy.validations.iter().filter(applies) {
-                for launch in &object.launches {
-                    // `Undecided` only cuts a check short, and needs no handling.
-                    run.check(validation, on_unknown, launch).ok();
-                }
+            for launch in &object.launches {
+                // `Undecided` only cuts a check short, and needs no handling.
+                run.check(validation, on_unknown, launch).ok();
             }
         }
         let mut outcome = run.cx.finish();
@@ -89,13 +94,19 @@ impl<'a> Run<'a> {
                 // The facts that only the message needs are no evidence for the fault.
                 self.cx.begin(id.clone().into(), *action, Some(launch));
                 self.variables.bind(expression.variables(), launch, &mut self.cx)?;
-                self.cx.report(field, scalar_at(launch, field), message);
+                let value = if field.is_empty() {
+                    facts_named(launch, expression.variables())
+                } else {
+                    scalar_at(launch, field)
+                };
+                self.cx.report(field, value, message);
             }
             Err(error) => {
                 let cause = error.to_string();
-                let message =
-                    format!("could not be evaluated: {}", shortened(&cause, MAX_MESSAGE_CHARS));
-                let fault = self.cx.report(field, "error", message);
+                let message = format!("{UNEVALUATED}{}", shortened(&cause, MAX_MESSAGE_CHARS));
+                let stopped = matches!(error, RunError::TooCostly | RunError::Late);
+                let fault =
+                    self.cx.report(field, if stopped { OUT_OF_BUDGET } else { FAILED }, message);
                 fault.remedy("Narrow the validation's match, or guard the field with has().");
                 fault.finding.action = on_unknown.min(*action);
             }
@@ -111,6 +122,23 @@ impl<'a> Run<'a> {
         let message = computed.as_ref().unwrap_or(&validation.message);
         shortened(message.trim(), MAX_MESSAGE_CHARS).into_owned()
     }
+}
+
+/// Whether the finding only says that a validation's expression failed.
+pub fn is_unevaluated(finding: &Finding) -> bool {
+    [FAILED, OUT_OF_BUDGET].contains(&finding.value.as_str())
+        && finding.message.starts_with(UNEVALUATED)
+}
+
+/// The spec's names for the `flavor` and `image` that an expression reads.
+fn facts_named(launch: &Launch, variables: &[&str]) -> String {
+    let (flavor, image) = match &launch.spec {
+        ProviderSpec::Aws(spec) => (&*spec.instance_type, &*spec.ami.id),
+        ProviderSpec::OpenStack(spec) => (&*spec.flavor, spec.boot_image().1),
+    };
+    let named = [("flavor", flavor), ("image", image)].into_iter();
+    Vec::from_iter(named.filter(|(name, _)| variables.contains(name)).map(|(_, value)| value))
+        .join(", ")
 }
 
 /// Makes one forbidden value in place of another a new fault. A list or a map gives nothing, as

@@ -1,14 +1,16 @@
 //! Turns an admission request into a question for the engine.
 
+use std::sync::Arc;
 use std::time::Instant;
 
 use json_patch::Patch;
 use machineguard_engine::{Change, Engine, Patience, Verdict};
 use machineguard_model::{Kind, Object};
 use serde_json::Value;
+use tokio::task::JoinError;
 
-use crate::policy;
 use crate::review::{Operation, Request, Target};
+use crate::{Webhook, policy};
 
 pub(crate) fn mutate(engine: &Engine, head: &Request, object: Option<Value>) -> (Patch, Verdict) {
     match (head.target(), head.operation) {
@@ -20,12 +22,12 @@ pub(crate) fn mutate(engine: &Engine, head: &Request, object: Option<Value>) -> 
 }
 
 pub(crate) async fn validate(
-    engine: &Engine,
+    Webhook { engine, slow_lane, .. }: &Webhook,
     head: &Request,
     new: Option<Value>,
     old: Option<Value>,
     deadline: Instant,
-) -> Verdict {
+) -> Result<Verdict, JoinError> {
     let (object, old) = match (head.target(), head.operation) {
         (Target::Object(kind), Operation::Create) => (read(engine, head, kind, new), None),
         (Target::Object(kind), Operation::Update) => {
@@ -39,21 +41,26 @@ pub(crate) async fn validate(
             let sets = engine.view().sets(&head.namespace);
             let Some(parent) = sets.iter().find(|set| set.kind == kind && set.name() == head.name)
             else {
-                return Verdict::default();
+                return Ok(Verdict::default());
             };
             (parent.scaled_to(replicas(new)), Some(parent.scaled_to(replicas(old))))
         }
-        (Target::Policy, operation) => return policy::validate(operation, new, old).await,
-        _ => return Verdict::default(),
+        (Target::Policy, operation) => return Ok(policy::validate(operation, new, old).await),
+        _ => return Ok(Verdict::default()),
     };
-    let change = match &old {
-        Some(old) => Change::Update { old },
-        None if head.operation == Operation::Delete => Change::Delete,
-        None => Change::Create,
+    let deletes = head.operation == Operation::Delete;
+    let slow = !deletes && engine.runs_expressions(&object);
+    let (engine, user) = (Arc::clone(engine), head.user_info.username.clone());
+    let review = async move {
+        let change = match &old {
+            Some(old) => Change::Update { old },
+            None if deletes => Change::Delete,
+            None => Change::Create,
+        };
+        let request = machineguard_engine::Request { object: &object, change, user: &user };
+        engine.review(request, Patience::Admission { deadline }).await
     };
-    let request =
-        machineguard_engine::Request { object: &object, change, user: &head.user_info.username };
-    engine.review(request, Patience::Admission { deadline }).await
+    if slow { slow_lane.run(review).await } else { Ok(review.await) }
 }
 
 fn read(engine: &Engine, head: &Request, kind: Kind, raw: Option<Value>) -> Object {

@@ -2,6 +2,7 @@
 
 pub mod admin;
 mod admit;
+mod lane;
 mod metrics;
 mod policy;
 mod review;
@@ -9,6 +10,7 @@ mod routes;
 mod server;
 pub mod tls;
 
+pub use lane::Lane;
 pub use metrics::Metrics;
 pub use policy::POLICY_INVALID;
 pub use routes::{MAX_BODY_BYTES, Webhook};

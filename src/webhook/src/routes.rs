@@ -19,10 +19,12 @@ use machineguard_model::Action;
 use machineguard_model::text::shortened;
 
 use crate::review::{Reply, Request};
-use crate::{Metrics, admit};
+use crate::{Lane, Metrics, admit};
 
 /// An update carries the object twice, and the API server takes objects of up to 3 MiB.
 pub const MAX_BODY_BYTES: usize = 8 << 20;
+/// Far more than a real Machine. Larger ones take long enough to delay other requests.
+const LARGE_BODY_BYTES: usize = 256 << 10;
 const BODY_TIMEOUT: Duration = Duration::from_secs(10);
 /// The API server rounds what is left of its time-out up to a whole second.
 const ROUNDING_MARGIN: Duration = Duration::from_secs(1);
@@ -33,6 +35,8 @@ pub struct Webhook {
     pub metrics: Metrics,
     /// The longest that a review waits for the cloud.
     pub cloud_timeout: Duration,
+    /// For reviews that may take long: those of large objects, and those that run CEL.
+    pub slow_lane: Lane,
 }
 
 #[derive(Clone, Copy)]
@@ -56,18 +60,11 @@ impl Webhook {
             .with_state(Arc::new(self))
     }
 
-    async fn handle(&self, endpoint: Endpoint, request: HttpRequest) -> Response {
-        // An error leaves the decision to the webhook configuration's failurePolicy.
-        let panicked = |_| {
-            Err((
-                StatusCode::INTERNAL_SERVER_ERROR,
-                "machineguard failed on this review; see its log".to_owned(),
-            ))
-        };
+    async fn handle(self: &Arc<Self>, endpoint: Endpoint, request: HttpRequest) -> Response {
         match AssertUnwindSafe(self.review(endpoint, request))
             .catch_unwind()
             .await
-            .unwrap_or_else(panicked)
+            .unwrap_or_else(|_| Err(panicked()))
         {
             Ok(reply) => Json(reply).into_response(),
             Err((status, cause)) => {
@@ -78,26 +75,49 @@ impl Webhook {
         }
     }
 
-    async fn review(&self, endpoint: Endpoint, request: HttpRequest) -> Result<Reply, Refusal> {
+    async fn review(
+        self: &Arc<Self>,
+        endpoint: Endpoint,
+        request: HttpRequest,
+    ) -> Result<Reply, Refusal> {
         let started = Instant::now();
         let deadline = started + patience(self.cloud_timeout, request.uri().query());
-        let parsed = Request::parse(&read_body(request).await?);
+        let body = read_body(request).await?;
+        let large = body.len() > LARGE_BODY_BYTES;
+        let answer = Arc::clone(self).answer(endpoint, body, started, deadline);
+        if large { self.slow_lane.run(answer).await.map_err(|_| panicked())? } else { answer.await }
+    }
+
+    async fn answer(
+        self: Arc<Self>,
+        endpoint: Endpoint,
+        body: Bytes,
+        started: Instant,
+        deadline: Instant,
+    ) -> Result<Reply, Refusal> {
+        let parsed = Request::parse(&body);
+        drop(body);
         let mut head = parsed.map_err(|error| (StatusCode::BAD_REQUEST, error.to_string()))?;
         let (object, old_object) = (head.object.take(), head.old_object.take());
         let (name, (patch, verdict)) = match endpoint {
             Endpoint::Mutate => ("mutate", admit::mutate(&self.engine, &head, object)),
-            Endpoint::Validate => (
-                "validate",
-                (
-                    Patch::default(),
-                    admit::validate(&self.engine, &head, object, old_object, deadline).await,
-                ),
-            ),
+            Endpoint::Validate => {
+                let verdict = admit::validate(&self, &head, object, old_object, deadline).await;
+                ("validate", (Patch::default(), verdict.map_err(|_| panicked())?))
+            }
         };
         self.metrics.record_review(name, &head, &verdict, started.elapsed());
         log(name, &head, &verdict);
         Ok(Reply::new(head.uid, &verdict, &patch))
     }
+}
+
+/// An error leaves the decision to the webhook configuration's failurePolicy.
+fn panicked() -> Refusal {
+    (
+        StatusCode::INTERNAL_SERVER_ERROR,
+        "machineguard failed on this review; see its log".to_owned(),
+    )
 }
 
 async fn read_body(request: HttpRequest) -> Result<Bytes, Refusal> {
@@ -202,7 +222,9 @@ mod tests {
             Settings::default(),
         );
         let metrics = Metrics::new(&mut Default::default());
-        Webhook { engine: Arc::new(engine), metrics, cloud_timeout: Duration::ZERO }.router()
+        let slow_lane = Lane::start("slow").unwrap();
+        Webhook { engine: Arc::new(engine), metrics, cloud_timeout: Duration::ZERO, slow_lane }
+            .router()
     }
 
     async fn create(router: &Router, object: &str) -> (StatusCode, Value) {
@@ -224,8 +246,11 @@ mod tests {
         let router = router();
         let spec = json!({"kind": "AWSMachineProviderConfig", "userDataSecret": {"name": "boom"}});
         let machine = json!({"spec": {"providerSpec": {"value": spec}}}).to_string();
-        assert_eq!(create(&router, &machine).await.0, StatusCode::INTERNAL_SERVER_ERROR);
-        assert_eq!(create(&router, "{}").await.0, StatusCode::OK);
+        for padding in [String::new(), " ".repeat(LARGE_BODY_BYTES)] {
+            let status = async |object| create(&router, &format!("{object}{padding}")).await.0;
+            assert_eq!(status(machine.as_str()).await, StatusCode::INTERNAL_SERVER_ERROR);
+            assert_eq!(status("{}").await, StatusCode::OK);
+        }
     }
 
     #[tokio::test]

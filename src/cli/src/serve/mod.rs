@@ -15,7 +15,7 @@ use machineguard_engine::{Ambient, ClusterView, Engine};
 use machineguard_model::ClusterInfo;
 use machineguard_webhook::admin::Admin;
 use machineguard_webhook::tls::{Files, Tls};
-use machineguard_webhook::{Metrics, Webhook, serve};
+use machineguard_webhook::{Lane, Metrics, Webhook, serve};
 use tokio::net::TcpListener;
 use tokio_util::sync::CancellationToken;
 
@@ -32,11 +32,13 @@ pub async fn run(args: Args) -> anyhow::Result<ExitCode> {
     let demo = args.demo.then(Demo::new).transpose()?;
     let tls = tls(&args, demo.as_ref(), &admin).await?;
 
-    let (listener, admin_listener) =
-        (bind(args.listen, "--listen").await?, bind(args.admin_listen, "--admin-listen").await?);
+    // One thread answers thousands of reviews a second. Several would spend time on waking each other.
+    let lane = Lane::start("requests").context("cannot start a thread")?;
+    let listener = lane.run(bind(args.listen, "--listen")).await??;
+    let admin_listener = lane.run(bind(args.admin_listen, "--admin-listen")).await??;
     let (address, admin_address) = (listener.local_addr()?, admin_listener.local_addr()?);
     // Probes are answered until the process ends.
-    tokio::spawn(serve(
+    let _probes = lane.run(serve(
         admin_listener,
         None,
         admin.router(),
@@ -57,8 +59,9 @@ pub async fn run(args: Args) -> anyhow::Result<ExitCode> {
         engine,
         metrics: Metrics::new(&mut admin.registry()),
         cloud_timeout: args.cloud_timeout,
+        slow_lane: Lane::start("slow-reviews").context("cannot start a thread")?,
     };
-    let server = tokio::spawn(serve(
+    let server = lane.run(serve(
         listener,
         Some(Arc::clone(&tls)),
         webhook.router(),

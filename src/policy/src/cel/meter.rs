@@ -10,7 +10,7 @@ use kube::core::cel::cel::{
     Context, ExecutionError, FunctionContext, IdedExpr, ResolveResult, Value,
 };
 
-use super::{call, children};
+use super::{RunError, call, children};
 
 /// A unit is one value, or this many bytes of text.
 const BYTES_PER_UNIT: usize = 32;
@@ -40,31 +40,42 @@ thread_local! {
 }
 
 /// Shared by the expressions that judge one request.
-pub(super) struct Budget {
+pub(crate) struct Budget {
     units: usize,
     time: Duration,
+    end: Option<Instant>,
 }
 
 impl Default for Budget {
     fn default() -> Self {
-        Self { units: UNITS_PER_REQUEST, time: TIME_PER_REQUEST }
+        Self { units: UNITS_PER_REQUEST, time: TIME_PER_REQUEST, end: None }
     }
 }
 
 impl Budget {
-    /// `None` if `evaluate` overspent, even where `||` absorbed the error.
-    pub(super) fn spend<T>(&mut self, evaluate: impl FnOnce() -> T) -> Option<T> {
+    pub fn end_soon_after(&mut self, deadline: Instant) {
+        self.end = deadline.checked_add(TIME_PER_REQUEST);
+    }
+
+    /// Fails if `evaluate` overspent, even where `||` absorbed the error.
+    pub(super) fn spend<T>(&mut self, evaluate: impl FnOnce() -> T) -> Result<T, RunError> {
+        let started = Instant::now();
+        let until_end =
+            self.end.map_or(Duration::MAX, |end| end.saturating_duration_since(started));
+        if until_end.is_zero() {
+            return Err(RunError::Late);
+        }
         if self.units == 0 || self.time.is_zero() {
-            return None;
+            return Err(RunError::TooCostly);
         }
         // Half of the time that is left, so that one expression cannot take it all from the others.
-        let (granted, started) = (self.units.min(UNITS_PER_EXPRESSION), Instant::now());
-        ALLOWANCE.set(Some((granted, started + self.time / 2)));
+        let granted = self.units.min(UNITS_PER_EXPRESSION);
+        ALLOWANCE.set(Some((granted, started + until_end.min(self.time / 2))));
         let result = evaluate();
         let left = ALLOWANCE.take().map(|(units, _)| units);
         self.units -= granted - left.unwrap_or_default();
         self.time = self.time.saturating_sub(started.elapsed());
-        left.map(|_| result)
+        left.map(|_| result).ok_or(RunError::TooCostly)
     }
 }
 

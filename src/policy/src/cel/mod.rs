@@ -50,6 +50,8 @@ impl CompileError {
 pub(crate) enum RunError {
     #[error("it costs too much")]
     TooCostly,
+    #[error("the request ran out of time behind other expressions")]
+    Late,
     #[error("the result is not a boolean")]
     NotBoolean,
     #[error(transparent)]
@@ -112,14 +114,14 @@ impl Expression {
             let resolve = std::panic::AssertUnwindSafe(|| scope.resolve(&self.metered));
             std::panic::catch_unwind(resolve).unwrap_or(Err(ExecutionError::NoSuchOverload))
         };
-        Ok(budget.spend(evaluate).ok_or(RunError::TooCostly)??)
+        Ok(budget.spend(evaluate)??)
     }
 }
 
 /// Runs expressions under one budget, and none twice on the same values.
 #[derive(Default)]
 pub(crate) struct Evaluator {
-    budget: Budget,
+    pub budget: Budget,
     results: HashMap<Arc<str>, Vec<(Bound, Evaluated)>>,
 }
 

@@ -137,3 +137,15 @@ fn a_repeated_evaluation_costs_nothing() {
     let mut evaluator = Evaluator::default();
     assert!((0..1000).all(|_| evaluator.is_true(&expression, Vec::new()).unwrap()));
 }
+
+#[test]
+fn a_request_that_waited_past_its_end_runs_nothing() {
+    let expression = Expression::compile("true").unwrap();
+    let after_deadline = |seconds| {
+        let mut evaluator = Evaluator::default();
+        let deadline = std::time::Instant::now() - std::time::Duration::from_secs(seconds);
+        evaluator.budget.end_soon_after(deadline);
+        evaluator.is_true(&expression, Vec::new())
+    };
+    assert!(matches!([0, 1].map(after_deadline), [Ok(true), Err(RunError::Late)]));
+}
