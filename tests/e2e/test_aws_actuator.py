@@ -33,8 +33,8 @@ class Lab:
     def __init__(self, kube: Kube, product: Launcher, proxy: Proxy, moto: Moto) -> None:
         self.kube, self.product, self.proxy, self.moto = kube, product, proxy, moto
 
-    def start(self) -> None:
-        flags = ("--actuator", "always", "--lease-namespace", "default")
+    def start(self, *more: str) -> None:
+        flags = ("--actuator", "always", "--lease-namespace", "default", *more)
         self.actuator = reconciling.start(self.product, self.kube, *flags)
 
     def restart(self) -> None:
@@ -199,6 +199,32 @@ def test_an_edit_after_an_unrecorded_launch_gives_no_second_instance(
     wait_for("the token's refusal", lambda: lab.proxy.calls(lambda call: call.status == 400))
     ec2.settle()
     assert lab.provisioned(machine)["InstanceType"] == "m6i.xlarge"
+
+
+def test_a_token_that_a_refused_launch_used_up_is_replaced(lab: Lab) -> None:
+    machine = lab.create()
+    first = f"{machine['metadata']['uid']}_{names.NAMESPACE}"
+    lab.proxy.inject(
+        aws_error("IdempotentParameterMismatch"),
+        lambda request: request.params.get("ClientToken") == first,
+    )
+    lab.start("--instance-grace", "3s")
+    lab.provisioned(machine)
+    annotations = lab.kube.get(machine)["metadata"]["annotations"]
+    assert annotations["machineguard.io/spent-launch-tokens"] == "1"
+
+
+def test_an_unrecorded_instance_that_has_ended_fails_its_machine(lab: Lab) -> None:
+    lab.proxy.inject(lab.kill_after_writing, action="RunInstances", times=1)
+    lab.start()
+    machine = lab.create()
+    [instance] = wait_for("the launch", lambda: lab.instances(machine))
+    wait_for("the kill", lambda: not lab.actuator.running, PATIENCE)
+    lab.moto.ec2.terminate_instances(InstanceIds=[instance["InstanceId"]])
+    lab.restart()
+    wait_for("the failure", lambda: lab.status(machine).get("phase") == "Failed", PATIENCE)
+    assert lab.status(machine)["errorMessage"] == "can't find created instance"
+    assert len(lab.instances(machine)) == 1
 
 
 def test_a_machine_deleted_before_its_instance_is_listed_leaves_nothing(

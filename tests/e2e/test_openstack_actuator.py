@@ -191,6 +191,11 @@ def test_deletion_takes_what_the_stock_provider_left_and_nothing_of_others(
     )
     assert openstack.built(provider.launch(openstack, machine))["status"] == "ERROR"
     openstack.boot(NAME, tags=sorted(TAGS), networks="none")
+    by_installer = {
+        "description": DESCRIPTION.replace(NAMESPACE, "openshift-cluster-api-guests"),
+        "tags": [f"openshiftClusterID={INFRA_ID}"],
+    }
+    openstack.port(f"{NAME}-7", network, **by_installer)
     openstack.volume(f"{NAME}-root", description=f"Root volume for {NAME}")
     manifests.provider_spec(machine).update(image="gone", networks="nonsense", surprise=1)
     kube.create(finalized(machine)).check()
@@ -199,6 +204,29 @@ def test_deletion_takes_what_the_stock_provider_left_and_nothing_of_others(
     actuate()
     wait_for("the Machine to go", lambda: not kube.exists(machine), PATIENCE)
     assert names(openstack) == others
+
+
+def test_why_names_a_server_in_error_a_full_quota_and_an_unsupported_field(
+    openstack, openstack_cluster, actuate, product
+):
+    kube = openstack_cluster
+
+    def why(machine):
+        words = ("why", machine["metadata"]["name"], "--kubeconfig", kube.kubeconfig, "-o", "json")
+        return {cause["id"]: cause["message"] for cause in product.run(*words).json()["causes"]}
+
+    broken = kube.create(manifests.machine("openstack", flavor="m1.unschedulable")).check()
+    floating = kube.create(manifests.machine("openstack", floatingIP="192.0.2.1")).check()
+    actuator = actuate()
+    await_told(kube, broken, "InstanceBroken")
+    await_told(kube, floating, "Unsupported")
+    actuator.kill()
+    assert "No valid host" in why(broken)["instance-broken"]
+    assert "floatingIP" in why(floating)["unsupported"]
+
+    openstack.set_quota("nova", instances=0)
+    starved = kube.create(manifests.machine("openstack")).check()
+    assert "1 instances needed" in why(starved)["quota"]
 
 
 def test_a_spec_that_cannot_be_honoured_creates_nothing(

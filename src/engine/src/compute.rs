@@ -50,6 +50,11 @@ pub enum CreateError {
     Unsupported { field: String, reason: String },
     /// The cloud clearly refused the spec itself, and would again. Quota and capacity are not this.
     Invalid(String),
+    /// The Machine's client token was used with other parameters, by an attempt that may or may
+    /// not have launched an instance.
+    TokenTaken,
+    /// An earlier attempt launched an instance, which has ended.
+    Ended,
     /// Anything that may pass.
     Passing(Unknown),
 }

@@ -9,6 +9,7 @@ pub const TYPE_LABEL: &str = "machine.openshift.io/cluster-api-machine-type";
 pub const MACHINE_FINALIZER: &str = "machine.machine.openshift.io";
 pub const DRAINED_CONDITION: &str = "Drained";
 pub const SKIP_DRAIN_ANNOTATION: &str = "machine.openshift.io/exclude-node-draining";
+pub const STATE_ANNOTATION: &str = "machine.openshift.io/instance-state";
 pub const SERVER_ID_ANNOTATION: &str = "openstack-resourceId";
 
 pub const WORKER_USER_DATA: &str = "worker-user-data";
@@ -18,3 +19,7 @@ pub const WORKER_USER_DATA: &str = "worker-user-data";
 pub const GUARDED_KEY: &str = "machineguard.io/guarded";
 /// Set to `true` on a Machine to admit an edit that the live-edit rules would deny.
 pub const ALLOW_LIVE_EDIT_ANNOTATION: &str = "machineguard.io/allow-live-edit";
+/// How many client tokens the actuator has given up for this Machine.
+pub const SPENT_TOKENS_ANNOTATION: &str = "machineguard.io/spent-launch-tokens";
+/// The reason of the `InstanceExists` condition when the actuator cannot honour a field.
+pub const UNSUPPORTED_REASON: &str = "Unsupported";

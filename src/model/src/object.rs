@@ -235,7 +235,15 @@ impl Object {
 
     /// Whether Cluster API has, or is taking, the object, so that its providerSpec launches nothing.
     pub fn is_paused(&self) -> bool {
-        matches!(self.status.authoritative_api.as_str(), "ClusterAPI" | "Migrating")
+        match self.status.authoritative_api.as_str() {
+            // Until a controller copies it to the status, the spec's request counts.
+            "" => self
+                .raw
+                .get("spec")
+                .and_then(|spec| spec.get("authoritativeAPI"))
+                .is_some_and(|api| api == "ClusterAPI"),
+            api => matches!(api, "ClusterAPI" | "Migrating"),
+        }
     }
 
     /// How many Machines the object stands for.
@@ -262,9 +270,19 @@ impl Object {
     }
 
     pub fn has_instance(&self) -> bool {
-        self.instance_id().is_some()
+        self.instance_id().is_some() || self.was_provisioned()
+    }
+
+    /// As a machine controller tells, which gives no weight to the server-id annotation.
+    pub fn was_provisioned(&self) -> bool {
+        self.bound_instance_id().is_some()
             || !self.status.addresses.is_empty()
             || self.status.node_ref.is_some()
+    }
+
+    pub fn spent_launch_tokens(&self) -> u8 {
+        let count = self.metadata.annotations.get(names::SPENT_TOKENS_ANNOTATION);
+        count.and_then(|count| count.parse().ok()).unwrap_or_default()
     }
 
     pub fn skips_drain(&self) -> bool {

@@ -224,6 +224,8 @@ class RealEc2:
             raise RefusedError("IdempotentParameterMismatch", "The token had other parameters")
         for instance in root.iterfind("instancesSet/item"):
             state = self._instance(instance.findtext("instanceId", ""))["State"]
+            if state["Name"] == "terminated":
+                raise RefusedError("IdempotentInstanceTerminated", "The token's instance has ended")
             shown = wire.child(instance, "instanceState")
             wire.child(shown, "name").text = state["Name"]
             wire.child(shown, "code").text = str(state["Code"])

@@ -44,7 +44,9 @@ pub(super) async fn launch(
             })),
             Err(error) => {
                 let status = error.raw_response().map(|response| response.status().as_u16());
-                refusal(status, error.code(), error.message()).map(Some).ok_or(error)
+                refusal(status, error.code(), error.message())
+                    .map(|refused| Some(Err(refused)))
+                    .ok_or(error)
             }
         }
     };
@@ -80,7 +82,7 @@ fn supported_spec(machine: &Object) -> Result<&Spec, CreateError> {
 
 /// What the errors that are particular to a launch mean. Any other, even one that is new to us,
 /// may pass.
-fn refusal(status: Option<u16>, code: Option<&str>, message: Option<&str>) -> Option<Outcome> {
+fn refusal(status: Option<u16>, code: Option<&str>, message: Option<&str>) -> Option<CreateError> {
     let code = code?;
     // The messages of these errors speak of the spec's own values and the account's limits.
     let message = shortened(message.unwrap_or_default(), 240);
@@ -89,19 +91,20 @@ fn refusal(status: Option<u16>, code: Option<&str>, message: Option<&str>) -> Op
     let starts_with = |prefixes: &[&str]| prefixes.iter().any(|prefix| code.starts_with(prefix));
 
     if code == "IdempotentParameterMismatch" {
-        // The spec or the user data has changed since. A new token would make a second instance.
-        let waiting = "an earlier attempt launched the instance, and EC2 does not yet list it";
-        Some(Ok(Progress::Waiting(waiting.to_owned())))
+        // The spec or the user data has changed since.
+        Some(CreateError::TokenTaken)
+    } else if code == "IdempotentInstanceTerminated" {
+        Some(CreateError::Ended)
     } else if starts_with(&["Insufficient"])
         || (code.ends_with("Exceeded") && code != "RequestLimitExceeded")
     {
         // Capacity or quota. Often a 500, but no outage: other Machines' calls need not pause.
-        Some(Err(Unknown::new(Cause::Unavailable, detail).into()))
+        Some(Unknown::new(Cause::Unavailable, detail).into())
     } else if status == Some(400)
         && starts_with(&["Invalid", "Missing", "Unsupported"])
         && !code.contains("State")
     {
-        Some(Err(CreateError::Invalid(detail)))
+        Some(CreateError::Invalid(detail))
     } else {
         None
     }
@@ -121,7 +124,8 @@ mod tests {
             (400, "InvalidParameterValue", "invalid"),
             (400, "InvalidBlockDeviceMapping", "invalid"),
             (400, "Unsupported", "invalid"),
-            (400, "IdempotentParameterMismatch", "waiting"),
+            (400, "IdempotentParameterMismatch", "token"),
+            (400, "IdempotentInstanceTerminated", "ended"),
             (500, "InsufficientInstanceCapacity", "shortage"),
             (400, "InsufficientFreeAddressesInSubnet", "shortage"),
             (400, "VcpuLimitExceeded", "shortage"),
@@ -135,9 +139,10 @@ mod tests {
             (500, "InternalError", "other"),
         ] {
             let sorted = match refusal(Some(status), Some(code), None) {
-                Some(Err(CreateError::Invalid(_))) => "invalid",
-                Some(Err(_)) => "shortage",
-                Some(Ok(_)) => "waiting",
+                Some(CreateError::Invalid(_)) => "invalid",
+                Some(CreateError::TokenTaken) => "token",
+                Some(CreateError::Ended) => "ended",
+                Some(_) => "shortage",
                 None => "other",
             };
             assert_eq!(sorted, expected, "{code}");

@@ -25,7 +25,12 @@ pub(super) struct Owner<'a> {
 impl<'a> Owner<'a> {
     pub fn of(machine: &'a Object) -> Self {
         let cluster = machine.cluster_label().filter(|cluster| !cluster.is_empty());
-        let token = format!("{}_{}", machine.metadata.uid, machine.metadata.namespace);
+        let (uid, namespace) = (&machine.metadata.uid, &machine.metadata.namespace);
+        let token = match machine.spent_launch_tokens() {
+            0 => format!("{uid}_{namespace}"),
+            // In place of the UID's end, so that the namespace stays where it is.
+            spent => format!("{uid:.width$}r{spent:02x}_{namespace}", width = UID_LENGTH - 3),
+        };
         Self {
             machine,
             cluster_key: cluster.map(|cluster| format!("{CLUSTER_TAG_PREFIX}{cluster}")),
@@ -197,6 +202,15 @@ mod tests {
         ];
         let recorded = machine(|raw| raw["spec"]["providerID"] = "aws:///zone/i-1".into());
         assert_eq!(selected(&recorded, &candidates), ["i-1", "new", "old", "stopped", "ending"]);
+    }
+
+    #[test]
+    fn a_later_token_differs_and_still_knows_the_first_ones_instance() {
+        let spent = json!({machineguard_model::names::SPENT_TOKENS_ANNOTATION: "1"});
+        let machine = machine(|raw| raw["metadata"]["annotations"] = spent);
+        assert_eq!(Owner::of(&machine).client_token, format!("{}r01_machines", &UID[..33]));
+        let first = with_token(instance("i-1", "running", OURS), format!("{UID}_machines"));
+        assert_eq!(selected(&machine, &[first]), ["i-1"]);
     }
 
     #[test]

@@ -136,7 +136,9 @@ impl<'a> Subject<'a> {
     }
 
     fn provider_marked(&self, marks: &Marks) -> bool {
-        marks.has_tag(&self.cluster_tag) || marks.description == self.description()
+        marks.has_tag(&self.cluster_tag)
+            || marks.description == self.description()
+            || marks.by_installer_of(self.cluster())
     }
 
     fn suffix_of<'n>(&self, name: &'n str) -> Option<&'n str> {
@@ -171,8 +173,14 @@ mod tests {
         let machine = machine(json!({"ports": [{"nameSuffix": "fast-a", "description": "fast"}]}));
         let subject = Subject::new(&machine);
         let ours = subject.description();
+        let [installers, newer, siblings] = ["openshift-cluster-api-guests-lab", "lab", "lab-2"]
+            .map(|cluster| format!("{PROVIDER_DESCRIPTION}{cluster}"));
         for (name, description, tags, expected) in [
             ("worker-1-7", ours.as_str(), json!([]), true),
+            ("worker-1-0", &installers, json!(["openshiftClusterID=lab"]), true),
+            ("worker-1-0", &newer, json!(["openshiftClusterID=lab"]), true),
+            ("worker-1-0", &newer, json!([]), false),
+            ("worker-1-0", &siblings, json!(["openshiftClusterID=lab"]), false),
             ("worker-1-old", "", json!(["machines-lab"]), true),
             ("worker-1-fast-a", "fast", json!([]), true),
             ("worker-1-slow-a", "", json!([subject.deletion_tag()]), true),

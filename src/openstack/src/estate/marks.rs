@@ -12,7 +12,8 @@ const PROVIDER_TAG: &str = "cluster-api-provider-openstack";
 /// Written as a port or trunk is made, so it marks one that was never tagged.
 pub const PROVIDER_DESCRIPTION: &str = "Created by cluster-api-provider-openstack cluster ";
 /// Where every cluster has its Machines, and where the installer has those that it starts with.
-const STOCK_NAMESPACES: [&str; 2] = ["openshift-machine-api", "openshift-cluster-api-guests"];
+const STOCK_NAMESPACES: [&str; 2] = ["openshift-machine-api", INSTALLER_NAMESPACE];
+const INSTALLER_NAMESPACE: &str = "openshift-cluster-api-guests";
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
@@ -41,6 +42,14 @@ impl Marks {
 
     pub fn has_tag(&self, wanted: &str) -> bool {
         self.tags.iter().any(|tag| tag == wanted)
+    }
+
+    /// As the installer's Cluster API provider marks a master's ports. Newer ones omit the namespace.
+    pub fn by_installer_of(&self, cluster: &str) -> bool {
+        let named = self.description.strip_prefix(PROVIDER_DESCRIPTION);
+        named.is_some_and(|name| {
+            name == cluster || name == format!("{INSTALLER_NAMESPACE}-{cluster}")
+        }) && self.has_tag(&format!("{INSTALLER_KEY}={cluster}"))
     }
 
     pub fn forbid_deletion(&self) -> bool {

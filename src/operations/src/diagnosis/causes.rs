@@ -96,6 +96,16 @@ impl Causes {
                 self.add("cloud-error", format!("The launch failed: {message}"));
             }
         }
+        for condition in status.conditions.iter().filter(|c| c.reason == names::UNSUPPORTED_REASON)
+        {
+            self.add("unsupported", &condition.message);
+        }
+        if let Some(quota) = &evidence.quota {
+            self.add("quota", quota.to_string());
+        }
+        if let Some(fault) = &evidence.server_fault {
+            self.add("instance-broken", format!("The server is in an error state: {fault}"));
+        }
         for fault in &evidence.faults {
             self.add("spec-fault", fault.to_string());
         }
@@ -172,8 +182,8 @@ impl Causes {
             (None, _) => return,
             (Some(Stage::Failed), _) => ("failed", "Failed is final. Replace the Machine.".to_owned()),
             (Some(Stage::Provisioning), Some(Ok(true))) => ("no-node", format!("Instance {id} exists, but no Node has joined. Look for pending certificate requests, and read the instance's console.")),
-            (Some(Stage::Deleting), Some(Ok(true))) => ("controller", format!("The machine controller has yet to delete instance {id}. Check that it runs, and read its log.")),
-            (Some(Stage::Deleting), Some(Ok(false))) => ("instance-gone", format!("Instance {id} is terminated or gone, but the machine controller has not removed its finalizer. Check that it runs, and read its log.")),
+            (Some(Stage::Deleting), Some(Ok(true))) => ("controller", format!("The machine controller has yet to delete instance {id}. Check that it runs, and read its log and the Machine's Events.")),
+            (Some(Stage::Deleting), Some(Ok(false))) => ("instance-gone", format!("Instance {id} is terminated or gone, but the machine controller has not removed its finalizer. Check that it runs, and read its log and the Machine's Events.")),
             (Some(_), _) => ("controller", "Nothing else is in the way, so it is the machine controller's turn. Check that it runs, and read its log.".to_owned()),
         };
         self.add(cause, message);

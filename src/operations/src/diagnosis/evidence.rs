@@ -8,9 +8,10 @@ use k8s_openapi::api::policy::v1::PodDisruptionBudget;
 use kube::api::ListParams;
 use kube::{Api, Client};
 use machineguard_cluster::{resources, status_code};
-use machineguard_engine::{Engine, Patience};
+use machineguard_engine::{self as engine, Change, Engine, Patience, Request};
 use machineguard_model::facts::{self, Question, Unknown};
 use machineguard_model::{Action, Finding, Object, Platform, aws, openstack};
+use machineguard_rules::QUOTA_EXCEEDED;
 
 use super::Stage;
 use super::drain::{self, Obstacles};
@@ -21,6 +22,10 @@ const LOOK_TIMEOUT: Duration = Duration::from_secs(20);
 pub(super) struct Evidence {
     /// Whether the recorded instance exists; `None` if there is no record.
     pub instance: Option<Result<bool, Unknown>>,
+    /// Why Nova holds the recorded server in its error state.
+    pub server_fault: Option<String>,
+    /// That one more such Machine would pass a quota.
+    pub quota: Option<Finding>,
     /// What is certain to fail in the Machine's spec.
     pub faults: Vec<Finding>,
     /// `None` unless a drain is due.
@@ -36,9 +41,15 @@ pub(super) async fn gather(
     let mut evidence = Evidence::default();
     if let Some(id) = machine.instance_id() {
         evidence.instance = Some(instance_exists(engine, machine, id).await);
+        if Stage::of(machine) == Some(Stage::Provisioning) {
+            evidence.server_fault = server_fault(engine, machine, id).await;
+        }
     } else if Stage::of(machine) != Some(Stage::Deleting) {
         let verdict = engine.forecast(machine, patience).await;
         evidence.faults = verdict.with_action(Action::Deny).cloned().collect();
+        let as_new = Request { object: machine, change: Change::Create, user: "" };
+        let findings = engine.review(as_new, patience).await.findings;
+        evidence.quota = findings.into_iter().find(|finding| finding.rule == QUOTA_EXCEEDED.id);
     }
     if let Some(node) = machine.node_to_drain().filter(|_| machine.is_deleting()) {
         evidence.drain = Some(obstacles(client, node).await.map_err(|error| {
@@ -67,6 +78,18 @@ async fn exists<Q: Question>(engine: &Engine, machine: &Object, asked: Q) -> Res
     let answer = tokio::time::timeout(LOOK_TIMEOUT, cloud.answer(&asked.into())).await;
     let late = |_| Unknown::new(facts::Cause::Timeout, "the cloud did not answer in time");
     Ok(answer.map_err(late)??.to::<Q>()?.is_some())
+}
+
+/// EC2 has no such state: an instance that cannot start is terminated.
+async fn server_fault(engine: &Engine, machine: &Object, id: &str) -> Option<String> {
+    let launch =
+        machine.launches.first().filter(|it| it.account.platform == Platform::OpenStack)?;
+    let cloud = engine.cloud(&launch.account).ok()?;
+    let found = tokio::time::timeout(LOOK_TIMEOUT, cloud.compute()?.find(machine)).await.ok()?;
+    match found.ok()?.into_iter().find(|server| server.id == id)?.stage {
+        engine::Stage::Broken(fault) => Some(fault),
+        _ => None,
+    }
 }
 
 fn no_cloud() -> Unknown {

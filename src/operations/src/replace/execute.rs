@@ -8,7 +8,7 @@ use kube::api::{DeleteParams, DynamicObject, PostParams, Preconditions};
 use kube::{Api, Client};
 use machineguard_cluster::{resources, status_code};
 use machineguard_model::text::listed;
-use machineguard_model::{ClusterInfo, Kind, Object};
+use machineguard_model::{ClusterInfo, Kind, Object, names};
 use serde_json::Value;
 
 use super::plan::{Course, Plan};
@@ -55,8 +55,18 @@ impl Unfinished {
             return Some(Self::SuccessorDeleted(name));
         }
         let message = successor.status.error_message.trim_end_matches('.');
-        (successor.status.phase == "Failed").then(|| Self::SuccessorFailed {
-            reason: if message.is_empty() { "no reason is recorded" } else { message }.to_owned(),
+        let state = successor.metadata.annotations.get(names::STATE_ANNOTATION);
+        let reason = match successor.status.phase.as_str() {
+            "Failed" if message.is_empty() => "no reason is recorded",
+            "Failed" => message,
+            // Neither actuator marks the Machine of a server that Nova could not build as Failed.
+            _ if successor.status.node_ref.is_none() && state.is_some_and(|it| it == "ERROR") => {
+                "its server is in ERROR, and `machineguard why` gives Nova's reason"
+            }
+            _ => return None,
+        };
+        Some(Self::SuccessorFailed {
+            reason: reason.to_owned(),
             delete: template::kubectl(
                 "delete",
                 Kind::Machine,
@@ -224,5 +234,26 @@ impl Run<'_> {
             }
             tokio::time::sleep(POLL).await;
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn a_server_in_error_dooms_a_successor_that_never_ran() {
+        let doomed = |(state, node): (&str, Option<&str>)| {
+            let raw = json!({
+                "metadata": {"annotations": {names::STATE_ANNOTATION: state}},
+                "status": {"phase": "Provisioned", "nodeRef": node.map(|name| json!({"name": name}))},
+            });
+            let successor = Object::new(Kind::Machine, raw, "machines", &ClusterInfo::default());
+            Unfinished::if_doomed(&successor).is_some()
+        };
+        let cases = [("ERROR", None), ("BUILD", None), ("ERROR", Some("master-0"))];
+        assert_eq!(cases.map(doomed), [true, false, false]);
     }
 }

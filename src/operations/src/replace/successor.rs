@@ -19,14 +19,15 @@ const INSTANCE_LABELS: [&str; 4] = [
     "machine.openshift.io/instance-type",
     "machine.openshift.io/interruptible-instance",
 ];
-const INSTANCE_ANNOTATIONS: [&str; 8] = [
-    "machine.openshift.io/instance-state",
+const INSTANCE_ANNOTATIONS: [&str; 9] = [
+    names::STATE_ANNOTATION,
     "machine.openshift.io/delete-machine",
     "machine.openshift.io/cluster-api-delete-machine",
     "kubectl.kubernetes.io/last-applied-configuration",
     "instance-status",
     names::SERVER_ID_ANNOTATION,
     names::ALLOW_LIVE_EDIT_ANNOTATION,
+    names::SPENT_TOKENS_ANNOTATION,
     SKIP_DRAIN_ANNOTATION,
 ];
 

@@ -2,6 +2,7 @@
 
 use jiff::Timestamp;
 use machineguard_engine::Instance;
+use machineguard_model::names::STATE_ANNOTATION;
 use machineguard_model::object::Hook;
 use machineguard_model::text::{one_line, shortened};
 use machineguard_model::{Object, Platform, names};
@@ -11,7 +12,6 @@ const REGION_LABEL: &str = "machine.openshift.io/region";
 const ZONE_LABEL: &str = "machine.openshift.io/zone";
 const SIZE_LABEL: &str = "machine.openshift.io/instance-type";
 const INTERRUPTIBLE_LABEL: &str = "machine.openshift.io/interruptible-instance";
-const STATE_ANNOTATION: &str = "machine.openshift.io/instance-state";
 const OBSOLETE_OPENSTACK_ANNOTATION: &str = "instance-status";
 const MAX_MESSAGE_CHARS: usize = 1000;
 
@@ -116,6 +116,11 @@ impl<'a> Draft<'a> {
         if self.is_on(Platform::Aws) {
             self.creation("False", "MachineCreationFailed", message);
         }
+    }
+
+    pub fn spend_launch_token(&mut self) {
+        let spent = self.machine.spent_launch_tokens().wrapping_add(1);
+        self.set(&["metadata", "annotations", names::SPENT_TOKENS_ANNOTATION], spent.to_string());
     }
 
     fn is_on(&self, platform: Platform) -> bool {

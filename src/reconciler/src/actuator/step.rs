@@ -7,7 +7,7 @@ use std::time::Duration;
 use jiff::Timestamp;
 use machineguard_engine::{CreateError, Instance, Progress, Stage};
 use machineguard_model::facts::Unknown;
-use machineguard_model::names::DRAINED_CONDITION;
+use machineguard_model::names::{DRAINED_CONDITION, UNSUPPORTED_REASON as UNSUPPORTED};
 use machineguard_model::object::Condition;
 use machineguard_model::{Object, Platform, names};
 use serde_json::Value;
@@ -16,7 +16,6 @@ use super::draft::Draft;
 
 const EXISTS: &str = "InstanceExists";
 const CANNOT_TELL: &str = "ErrorCheckingProvider";
-const UNSUPPORTED: &str = "Unsupported";
 const NOT_VISIBLE: &str = "The instance is not visible yet";
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -81,7 +80,7 @@ pub fn decide(machine: &Object, heard: &Heard, grace: Duration, now: Timestamp) 
 
 /// Whether the Machine, by its own account, is waiting for a controller of `platform`.
 pub fn is_waiting(machine: &Object, platform: Platform) -> bool {
-    if machine.dispatch.platform() != Some(platform) || is_paused(machine) {
+    if machine.dispatch.platform() != Some(platform) || machine.is_paused() {
         return false;
     }
     if machine.is_deleting() {
@@ -105,7 +104,7 @@ struct Step<'a> {
 impl Step<'_> {
     fn take(&mut self, heard: &Heard) -> Next {
         let machine = self.machine;
-        if machine.dispatch.platform().is_none() || is_paused(machine) {
+        if machine.dispatch.platform().is_none() || machine.is_paused() {
             return SETTLED;
         }
         if let Heard::Created(Ok(Progress::Done(instance))) = heard
@@ -183,7 +182,7 @@ impl Step<'_> {
 
     fn absent(&mut self) -> Next {
         let exists = condition(self.machine, EXISTS);
-        if !was_provisioned(self.machine) {
+        if !self.machine.was_provisioned() {
             if exists.is_none_or(|exists| exists.reason != UNSUPPORTED) {
                 self.not_created();
             }
@@ -219,7 +218,27 @@ impl Step<'_> {
                 self.draft.creation_failed(&unknown.to_string());
                 setback("FailedCreate", unknown)
             }
+            CreateError::TokenTaken => self.token_taken(),
+            CreateError::Ended => self.gone(),
         }
+    }
+
+    /// A launch that was refused for capacity also uses up its token. A new token is safe only
+    /// once an instance of the old one would have become visible.
+    fn token_taken(&mut self) -> Next {
+        let token = u16::from(self.machine.spent_launch_tokens()) + 1;
+        let message = format!(
+            "The spec or user data has changed since a launch was tried with client token {token}. \
+             If no instance of that launch appears, a new token is used."
+        );
+        let mut said = self.machine.status.provider_status.conditions.iter();
+        if said.any(|said| said.message == message && !self.is_recent(&said.last_transition_time)) {
+            self.draft.spend_launch_token();
+            return Next::Do(Task::Find);
+        }
+        self.not_created();
+        self.draft.creation_failed(&message);
+        waiting("the instance of an earlier launch")
     }
 
     fn not_created(&mut self) {
@@ -257,6 +276,9 @@ impl Step<'_> {
                     self.draft.mark_true(EXISTS, "");
                 }
                 Next::Do(Task::Delete)
+            }
+            Heard::Deleted(Ok(Progress::Waiting(what))) if self.has_stood_still() => {
+                setback("SlowDelete", format!("The deletion has not ended: {what}"))
             }
             Heard::Deleted(Ok(Progress::Waiting(what))) => waiting(what),
             Heard::Deleted(Ok(Progress::Done(()))) if self.may_be_hidden() => {
@@ -309,6 +331,13 @@ impl Step<'_> {
             && self.is_recent(&machine.metadata.deletion_timestamp)
     }
 
+    /// The end of a drain or of a hook changes a condition, so their time does not count.
+    fn has_stood_still(&self) -> bool {
+        let machine = self.machine;
+        let changes = machine.status.conditions.iter().map(|it| &it.last_transition_time);
+        !changes.chain([&machine.metadata.deletion_timestamp]).any(|time| self.is_recent(time))
+    }
+
     fn is_recent(&self, time: &str) -> bool {
         let since = time.parse();
         since.is_ok_and(|at| self.now.duration_since(at).as_secs_f64() < self.grace.as_secs_f64())
@@ -321,20 +350,6 @@ fn own<'a>(machine: &Object, found: &'a [Instance]) -> Option<&'a Instance> {
         Some(id) => instance.id == id,
         None => instance.stage != Stage::Ended,
     })
-}
-
-fn was_provisioned(machine: &Object) -> bool {
-    let status = &machine.status;
-    machine.bound_instance_id().is_some()
-        || !status.addresses.is_empty()
-        || status.node_ref.is_some()
-}
-
-/// Until a controller copies it to the status, the spec's request counts.
-fn is_paused(machine: &Object) -> bool {
-    let requested = machine.raw.pointer("/spec/authoritativeAPI").and_then(Value::as_str);
-    machine.is_paused()
-        || (machine.status.authoritative_api.is_empty() && requested == Some("ClusterAPI"))
 }
 
 /// Whether a lifecycle hook stands before the next stage of deletion.

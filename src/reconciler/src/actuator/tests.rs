@@ -128,6 +128,8 @@ fn a_live_machine() {
         ("Provisioning", launched(Stage::Starting), "Provisioning Find"),
         ("Provisioning", launched(Stage::Ended), "Failed Blocked"),
         ("Provisioning", refused(outage().into()), "Provisioning Setback"),
+        ("Provisioning", refused(CreateError::TokenTaken), "Provisioning Waiting"),
+        ("Provisioning", refused(CreateError::Ended), "Failed Blocked"),
         ("Provisioning", refused(unsupported), "Provisioning Blocked"),
         ("Provisioning", refused(CreateError::Invalid("no".into())), "Failed Blocked"),
         ("Provisioning recorded", none(), "Provisioning Waiting"),
@@ -242,4 +244,28 @@ fn an_instance_is_recorded_as_its_stock_provider_does() {
         json!({"machine.openshift.io/instance-state": "up", "openstack-resourceId": "uuid"});
     assert_eq!(openstack["metadata"]["annotations"], annotations);
     assert_eq!(openstack["status"].get("providerStatus"), None);
+}
+
+#[test]
+fn a_taken_token_is_given_up_only_after_its_own_grace() {
+    let taken = Heard::Created(Err(CreateError::TokenTaken));
+    let mut machine = machine("Provisioning");
+    for (seconds, spent) in [(0, 0), (119, 0), (120, 1), (500, 1), (619, 1), (620, 2)] {
+        let now = NOW.parse::<Timestamp>().unwrap() + Duration::from_secs(seconds);
+        machine = object(decide(&machine, &taken, Duration::from_secs(120), now).machine);
+        assert_eq!(machine.spent_launch_tokens(), spent, "after {seconds} s");
+    }
+}
+
+#[test]
+fn a_deletion_that_the_cloud_holds_up_is_told_of() {
+    let refused = Heard::Deleted(Ok(Progress::Waiting("volume v cannot go yet".into())));
+    let drained = object(step(&machine("long-deleted openstack"), &Heard::Nothing).machine);
+    assert!(matches!(step(&drained, &refused).next, Next::Stop(Outcome::Waiting(_))));
+    let later = NOW.parse::<Timestamp>().unwrap() + Duration::from_secs(120);
+    assert!(matches!(
+        decide(&drained, &refused, Duration::from_secs(120), later).next,
+        Next::Stop(Outcome::Setback(trouble))
+            if trouble.reason == "SlowDelete" && trouble.message.ends_with("volume v cannot go yet")
+    ));
 }

@@ -81,7 +81,7 @@ mod tests {
                 Ok(_) => "sent",
                 Err(CreateError::Unsupported { .. }) => "unsupported",
                 Err(CreateError::Passing(_)) => "retried",
-                Err(CreateError::Invalid(_)) => "failed",
+                Err(_) => "failed",
             };
             assert_eq!(outcome, expected, "{platform} {secret:?}");
         }

@@ -21,9 +21,10 @@ use crate::failures::Failures;
 use crate::objects;
 
 const TOPIC: &str = "replacement";
+/// How long a new instance may read as absent.
+const LISTING_LAG: Duration = Duration::from_secs(120);
 
 pub struct Replace {
-    /// Also outlasts the time for which a new instance may read as absent.
     pub stuck_after: Duration,
     /// The least time between two deletions in a namespace.
     pub pause: Duration,
@@ -87,12 +88,23 @@ impl Replace {
     fn is_lost(&self, machine: &Object) -> bool {
         let never_runs = match machine.status.phase.as_str() {
             "Failed" => true,
-            "Provisioning" | "Provisioned" => machine.status.node_ref.is_none(),
+            "Provisioning" | "Provisioned" => {
+                machine.status.node_ref.is_none() && !self.may_have_just_launched(machine)
+            }
             _ => false,
         };
         never_runs
             && is_live_worker(machine)
             && is_overdue(machine, self.stuck_after, Timestamp::now())
+    }
+
+    /// An old Machine that waited for capacity may have a new instance, which changed its status.
+    fn may_have_just_launched(&self, machine: &Object) -> bool {
+        let updated = machine.raw.pointer("/status/lastUpdated").and_then(Value::as_str);
+        updated.and_then(|time| time.parse().ok()).is_some_and(|time| {
+            let since = Timestamp::now().duration_since(time).as_secs_f64();
+            since < LISTING_LAG.min(self.stuck_after).as_secs_f64()
+        })
     }
 
     /// The Machine and its set, if fresh reads of both and of the cloud all agree.
@@ -187,5 +199,29 @@ async fn delete(cx: &Context, machine: &Object, set: &Object) -> anyhow::Result<
         outcome => {
             outcome.map(drop).with_context(|| format!("cannot delete Machine {}", metadata.name))
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use machineguard_model::ClusterInfo;
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn an_old_machine_that_has_just_launched_is_not_lost() {
+        let job = Replace { stuck_after: Duration::from_secs(900), pause: Duration::ZERO };
+        let ago = |seconds| (Timestamp::now() - Duration::from_secs(seconds)).to_string();
+        let lost = |(phase, updated)| {
+            let raw = json!({
+                "metadata": {"creationTimestamp": ago(3600)},
+                "spec": {"providerSpec": {"value": {"kind": "AWSMachineProviderConfig"}}},
+                "status": {"phase": phase, "lastUpdated": ago(updated)},
+            });
+            job.is_lost(&Object::new(Kind::Machine, raw, "machines", &ClusterInfo::default()))
+        };
+        let cases = [("Provisioning", 5), ("Provisioning", 130), ("Failed", 5)];
+        assert_eq!(cases.map(lost), [false, true, true]);
     }
 }
