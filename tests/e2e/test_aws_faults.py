@@ -4,6 +4,7 @@ import pytest
 
 from bed import names
 from bed.aws import amis, replies
+from bed.kube.openshift import set_cluster_version
 from bed.manifests import SET_SPEC, aws_secret, by_name_tag, machine_set
 from bed.proxy.faults import aws_error, delay, hang, reset, status, truncate
 from bed.support import unique, wait_for
@@ -153,6 +154,14 @@ def test_a_check_that_is_not_permitted_is_reported_once(stock_policy, aws_guard,
     }.items():
         assert aws_guard.log.count(f"may not call {action}") == 1, action
         assert aws_guard.metric("machineguard_query_not_permitted", query=query) == 1
+
+
+def test_before_4_12_the_stock_credentials_may_not_describe_types(aws_cluster, aws_proxy, product):
+    set_cluster_version(aws_cluster, "4.11.59")
+    aws_proxy.inject(replies.access_denied(), action="DescribeInstanceTypes")
+    server = product.serve()
+    assert_admitted(aws_cluster.create(machine_set("aws"), dry_run=True))
+    assert server.metric("machineguard_query_not_permitted", query="InstanceTypeNamed") == 1
 
 
 def write_keys(file, key_id):

@@ -28,6 +28,7 @@ spec:
         action:
           - ec2:DescribeCapacityReservations
           - ec2:DescribeInstanceTypeOfferings
+          - ec2:DescribeInstanceTypes
           - ec2:DescribeKeyPairs
           - ec2:DescribePlacementGroups
           - iam:GetInstanceProfile

@@ -7,7 +7,7 @@ use async_trait::async_trait;
 use machineguard_engine::{Cloud, Compute, Credentials, Estate, Provider};
 use machineguard_model::aws::credentials::Identity;
 use machineguard_model::facts::{Answer, Cause, Query, Unknown};
-use machineguard_model::{Account, ClusterInfo, Platform};
+use machineguard_model::{Account, ClusterInfo, Platform, aws};
 use tokio::sync::OnceCell;
 
 use crate::queries;
@@ -74,7 +74,14 @@ impl Provider for AwsProvider {
             web_identity_token_file: self.options.web_identity_token_file.clone(),
         };
         let read_only = self.options.read_only_credentials.clone().map(ReadOnly::new);
-        Ok(Arc::new(AwsCloud { settings, identity, session: OnceCell::new(), read_only }))
+        let types_are_optional = cluster.is_before(12);
+        Ok(Arc::new(AwsCloud {
+            settings,
+            identity,
+            session: OnceCell::new(),
+            read_only,
+            types_are_optional,
+        }))
     }
 }
 
@@ -84,6 +91,8 @@ pub(crate) struct AwsCloud {
     identity: Option<Identity>,
     session: OnceCell<Arc<Session>>,
     read_only: Option<ReadOnly>,
+    /// The stock credentials may describe instance types only from OpenShift 4.12.
+    types_are_optional: bool,
 }
 
 impl AwsCloud {
@@ -122,7 +131,13 @@ impl Cloud for AwsCloud {
                 format!("{} is not a question for AWS", query.name()),
             ));
         };
-        self.read(|session| async move { queries::answer(&session, query).await }).await
+        let optional = self.types_are_optional && matches!(query, aws::Query::InstanceTypeNamed(_));
+        let expected = move |unknown: Unknown| match unknown.cause {
+            Cause::Forbidden if optional => Unknown { cause: Cause::NotPermitted, ..unknown },
+            _ => unknown,
+        };
+        self.read(|session| async move { queries::answer(&session, query).await.map_err(expected) })
+            .await
     }
 
     fn compute(&self) -> Option<&dyn Compute> {

@@ -1,6 +1,7 @@
 //! Tells the faults that an update introduces from those that it inherits. Pure.
 
 use machineguard_model::{Action, Finding, Kind, Object};
+use machineguard_policy::OUT_OF_BUDGET;
 use machineguard_rules::{self as rules, Fault, Gap, Outcome};
 
 /// An update is denied only for what it introduces.
@@ -33,7 +34,13 @@ pub(crate) fn excuse_old_faults(
         let was_cut = || {
             old_findings().filter(|old| old.rule == new.rule).count() >= rules::MAX_FAULTS_PER_RULE
         };
-        if matched.is_some() || was_hidden() || was_cut() {
+        // The stored object is judged last, with what is left of the expressions' budget.
+        let was_stopped = || {
+            old_findings().any(|old| {
+                old.rule == new.rule && old.value == OUT_OF_BUDGET && old.action != Action::Deny
+            })
+        };
+        if matched.is_some() || was_hidden() || was_cut() || was_stopped() {
             fault.certain_if(false);
         }
     }

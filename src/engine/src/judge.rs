@@ -57,6 +57,7 @@ impl Judge<'_> {
         if let Some(old) = situation.old().filter(|_| faults.iter().any(denies)) {
             let before = self.evaluate_old(situation, old, &faults, facts);
             excuse_old_faults(&mut faults, &before, situation.object, old);
+            self.excuse_dropped_default_tags(situation, &mut faults, facts);
         }
         for fault in faults.iter_mut().filter(|fault| denies(fault)) {
             fault.certain_if(!self.warn_only && !is_exempt(fault, &situation));
@@ -102,6 +103,28 @@ impl Judge<'_> {
         // An expression can see the operation, so it is asked about an update that changes nothing.
         let unchanged = Situation { change: Change::Update { old }, ..stored };
         joined(built_in, self.validator.validate(unchanged, excusable, facts))
+    }
+
+    /// The user never wrote those tags, and is not denied for leaving them out.
+    fn excuse_dropped_default_tags(
+        &mut self,
+        situation: Situation<'_>,
+        faults: &mut [Fault],
+        facts: &mut dyn Facts,
+    ) {
+        let Situation { object, cluster, .. } = situation;
+        let by_validation =
+            |fault: &Fault| denies(fault) && rules::find(&fault.finding.rule).is_none();
+        let tagged =
+            || rules::defaults::with_policy_tags(object, cluster, self.policies.defaults(object));
+        let Some(tagged) = faults.iter().any(by_validation).then(tagged).flatten() else { return };
+        let denying = |id: &str| faults.iter().any(|it| by_validation(it) && it.finding.rule == id);
+        let left =
+            self.validator.validate(Situation { object: &tagged, ..situation }, denying, facts);
+        for fault in faults.iter_mut().filter(|fault| by_validation(fault)) {
+            let remains = left.faults.iter().any(|left| left.finding.rule == fault.finding.rule);
+            fault.certain_if(remains);
+        }
     }
 
     fn findings_for_gaps(&self, situation: &Situation<'_>, gaps: &[Gap]) -> Vec<Finding> {

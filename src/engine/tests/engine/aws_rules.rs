@@ -60,6 +60,11 @@ async fn references_must_name_something_that_the_provider_reads() {
     expect(&[
         ("ami: null", "deny aws-ami-missing ami"),
         ("ami: {id: ''}", "deny aws-ami-missing ami"),
+        ("subnet: {id: ''}", "warn aws-reference-ignored subnet.id"),
+        (
+            "securityGroups: [{id: '', filters: [{name: group-name, values: [a]}]}]",
+            "warn aws-reference-ignored securityGroups[0].id",
+        ),
         (
             "ami: {filters: [{name: name, values: [rhcos]}]}",
             "warn aws-reference-ignored ami.filters",
@@ -156,7 +161,7 @@ async fn iops_and_throughput_are_bounded_by_type() {
     expect(&around(
         125,
         2_000,
-        |rate| volume(&format!("volumeType: gp3, throughputMib: {rate}")),
+        |rate| volume(&format!("volumeType: gp3, iops: 8000, throughputMib: {rate}")),
         THROUGHPUT,
     ))
     .await;
@@ -174,6 +179,12 @@ async fn iops_and_throughput_are_bounded_by_type() {
         (
             volume("volumeType: st1, volumeSize: 125"),
             "deny aws-ebs-type-invalid blockDevices[0].ebs.volumeType",
+        ),
+        (volume("volumeType: gp3, iops: 3000, throughputMib: 750"), ""),
+        (volume("volumeType: gp3, iops: 3000, throughputMib: 751"), THROUGHPUT),
+        (
+            volume("volumeType: gp3, throughputMib: 751"),
+            "warn aws-ebs-throughput-invalid blockDevices[0].ebs.throughputMib",
         ),
         (volume("volumeType: gp2, iops: 50"), ""),
         (volume("volumeType: gp2, throughputMib: 125"), THROUGHPUT),

@@ -71,6 +71,12 @@ impl Bench {
         Setup::new(platform).start()
     }
 
+    pub fn on_release(platform: Platform, version: &str) -> Self {
+        let mut setup = Setup::new(platform);
+        setup.cluster.version = Version::parse(version);
+        setup.start()
+    }
+
     /// Runs only the rules that need no cloud.
     pub fn offline(platform: Platform) -> Self {
         Setup { offline: true, ..Setup::new(platform) }.start()

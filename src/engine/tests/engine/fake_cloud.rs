@@ -70,6 +70,12 @@ impl FakeCloud {
         self.inventory.lock().unwrap().openstack[0].images.get_or_insert_default().push(image);
     }
 
+    pub fn rebuild_server(&self, image: &str) {
+        let project = &mut self.inventory.lock().unwrap().openstack[0];
+        let image = project.images.iter().flatten().find(|it| it.name == image).unwrap();
+        project.servers.as_mut().unwrap()[0].image_id = image.id.clone();
+    }
+
     pub fn delete_image(&self, name: &str) {
         self.inventory.lock().unwrap().openstack[0]
             .images

@@ -221,3 +221,13 @@ async fn mending_one_of_more_faults_than_are_shown_is_admitted() {
     let outcome = Bench::offline(OpenStack).update(&bad_tags(0), &bad_tags(1)).await;
     assert!(outcome.summary().starts_with(STATIC_WARNING), "{}", outcome.summary());
 }
+
+#[tokio::test]
+async fn a_mirror_that_cluster_api_creates_gets_warnings_only() {
+    let mirror = Manifest::machine(OpenStack).with_spec("rootVolume: {diskSize: 100}");
+    for (api, action) in [("ClusterAPI", "warn"), ("MachineAPI", "deny")] {
+        let new = mirror.with(&format!("spec: {{authoritativeAPI: {api}}}"));
+        let expected = format!("{action} openstack-image-missing rootVolume.sourceUUID");
+        assert_eq!(Bench::new(OpenStack).create(&new).await.summary(), expected);
+    }
+}

@@ -1,10 +1,9 @@
 //! Edits of a Machine that has an instance.
 
 use machineguard_model::Platform::{Aws, OpenStack};
-use machineguard_model::Version;
 use machineguard_model::facts::Cause;
 
-use crate::bench::{Bench, Setup};
+use crate::bench::Bench;
 use crate::fake_cloud::Behaviour;
 use crate::manifest::Manifest;
 
@@ -109,12 +108,43 @@ async fn the_guard_starts_with_any_sign_of_an_instance() {
         (Bench::new(OpenStack), Manifest::machine(OpenStack).with_role("master"));
     bench.expect_of_spec_edits(&pending, &[(NEW_IMAGE, "")]).await;
     for sign in [
-        "metadata: {annotations: {openstack-resourceId: a}}",
         "status: {nodeRef: {name: master-0}}",
         "status: {addresses: [{type: InternalIP, address: 10.0.0.7}]}",
     ] {
         bench.expect_of_spec_edits(&pending.with(sign), &[(NEW_IMAGE, IMAGE_DENIED)]).await;
     }
+}
+
+#[tokio::test]
+async fn a_server_id_annotation_alone_is_an_instance_only_before_4_10() {
+    let copy = Manifest::machine(OpenStack)
+        .with_role("master")
+        .with("metadata: {annotations: {openstack-resourceId: a}}");
+    for (version, denied) in [("4.9", true), ("unknown", true), ("4.10", false)] {
+        let outcome =
+            Bench::on_release(OpenStack, version).update(&copy, &copy.with_spec(NEW_IMAGE)).await;
+        assert_eq!(outcome.summary().contains(IMAGE_DENIED), denied, "{version}");
+    }
+}
+
+#[tokio::test]
+async fn the_image_that_a_server_runs_on_can_be_recorded_though_it_could_not_launch() {
+    for (image, rule) in [("rhcos-4.4", "not-active"), ("rhcos-nightly", "duplicated")] {
+        let bench = Bench::new(OpenStack);
+        bench.cloud.rebuild_server(image);
+        let expected = format!("warn openstack-image-{rule} image");
+        bench.expect_of_spec_edits(&master(), &[(&format!("image: {image}"), &expected)]).await;
+    }
+}
+
+#[tokio::test]
+async fn a_floating_ip_that_the_server_has_passes() {
+    let attached = master().with("status: {addresses: [{type: ExternalIP, address: 192.0.2.7}]}");
+    let cases = [
+        ("floatingIP: 192.0.2.7", ""),
+        ("floatingIP: 192.0.2.8", "warn openstack-floating-ip-unattached floatingIP"),
+    ];
+    Bench::new(OpenStack).expect_of_spec_edits(&attached, &cases).await;
 }
 
 #[tokio::test]
@@ -175,16 +205,25 @@ async fn before_4_10_any_openstack_edit_destroys_the_server() {
             &format!("{NODE_LABEL}\n{OVERRIDE}"),
             "warn live-edit-destroys-server spec.metadata",
         ),
+        (
+            OpenStack,
+            "4.9",
+            "spec: {metadata: {labels: {}}}",
+            "deny live-edit-destroys-server spec.metadata",
+        ),
+        (OpenStack, "4.9", "spec: {metadata: {}}", ""),
         (OpenStack, "4.9", "metadata: {labels: {team: a}}", ""),
         (OpenStack, "4.10", NODE_LABEL, ""),
         (OpenStack, "unknown", NODE_LABEL, ""),
         (Aws, "4.9", NODE_LABEL, ""),
     ];
     for (platform, version, patch, expected) in cases {
-        let (mut setup, running) = (Setup::new(platform), Manifest::running(platform));
-        setup.cluster.version = Version::parse(version);
+        let running = Manifest::running(platform);
         assert_eq!(
-            setup.start().update(&running, &running.with(patch)).await.summary(),
+            Bench::on_release(platform, version)
+                .update(&running, &running.with(patch))
+                .await
+                .summary(),
             expected,
             "{platform} {version} {patch}"
         );

@@ -13,6 +13,7 @@ mod defaults;
 mod examples;
 mod judge;
 mod live_edits;
+mod old_releases;
 mod openstack_rules;
 mod policy;
 mod policy_compile;

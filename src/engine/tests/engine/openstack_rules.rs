@@ -173,7 +173,11 @@ async fn one_address_cannot_serve_two_machines() {
         );
         assert_eq!(
             bench.create(&Manifest::machine(OpenStack).with_spec(patch)).await.summary(),
-            ""
+            if field == "floatingIP" {
+                "warn openstack-floating-ip-unattached floatingIP"
+            } else {
+                ""
+            }
         );
     }
 }
@@ -186,4 +190,11 @@ async fn a_vnic_type_is_one_that_neutron_knows() {
         (network("sriov"), "deny openstack-port-invalid networks[0].vnicType"),
     ];
     Bench::offline(OpenStack).expect_of_new_specs(&Manifest::machine_set(OpenStack), &cases).await;
+}
+
+#[tokio::test]
+async fn a_later_subnet_settles_the_network_of_an_earlier_address() {
+    let storage = "{subnetID: a85e3f72-94c6-4b18-8d07-2f6b1e4c7a02}";
+    let ports = format!("ports: [{{fixedIPs: [{{ipAddress: 172.16.0.9}}, {storage}]}}]");
+    Bench::new(OpenStack).expect_of_new_specs(&Manifest::machine(OpenStack), &[(ports, "")]).await;
 }

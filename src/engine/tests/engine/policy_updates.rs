@@ -121,3 +121,39 @@ async fn an_outage_denies_only_a_new_spec() {
         assert_eq!(found, [(if denied { "deny" } else { "warn" }, "fact-unknown")]);
     }
 }
+
+#[tokio::test]
+async fn an_update_is_not_blamed_when_no_budget_is_left_to_judge_the_stored_object() {
+    let costly = |n| format!("{{name: w{n}, expression: 'lists.range(99999).size() > {n}'}}");
+    let spender = format!("validations: [{}]", [1, 2, 3, 4].map(costly).join(", "));
+    let bench = under(Aws, &[&requiring("object.spec.replicas > 9", ""), &spender]);
+    let outcome = bench.update(&set(), &set().with("metadata: {labels: {team: a}}")).await;
+    assert!(outcome.summary().starts_with(WARNED), "{}", outcome.summary());
+    assert!(bench.create(&set()).await.summary().starts_with(DENIED));
+}
+
+#[tokio::test]
+async fn applying_a_file_again_is_not_denied_for_the_default_tag_that_it_drops() {
+    let both = "['team', 'cost'].all(name, providerSpec.tags.exists(tag, tag.name == name))";
+    let defaults = "defaults: {aws: {tags: [{name: cost, value: shared}]}}";
+    let bench = under(Aws, &[&requiring(both, ""), defaults]);
+    let written = set().with_spec("tags: [{name: team, value: web}]");
+    let stored = bench.mutate(&written);
+    for (new, expected) in [
+        (stored.clone(), ""),
+        (written.clone(), WARNED),
+        (written.with("spec: {replicas: 0}"), WARNED),
+        (written.with_spec("tags: []"), DENIED),
+    ] {
+        assert_eq!(bench.update(&stored, &new).await.summary(), expected, "{}", new.raw);
+    }
+}
+
+#[tokio::test]
+async fn without_a_field_another_failing_flavor_is_still_a_new_fault() {
+    let bench = under(Aws, &["validations: [{name: v, expression: flavor.vcpus < 4}]"]);
+    for (patch, action) in [("keyName: ops", "warn"), (GPUS, "deny")] {
+        let found = bench.update(&set(), &set().with_spec(patch)).await.summary();
+        assert_eq!(found, format!("{action} a/v spec.template.spec.providerSpec.value"));
+    }
+}

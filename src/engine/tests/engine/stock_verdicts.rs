@@ -57,6 +57,10 @@ const DIFFERENCES: &[(&str, &str)] = &[
         "aws-machine-cluster-label-foreign",
         "warn cluster-label-foreign metadata.labels[machine.openshift.io/cluster-api-cluster]",
     ),
+    (
+        "aws-machine-throughput-2000",
+        "warn aws-ebs-throughput-invalid blockDevices[0].ebs.throughputMib",
+    ),
     ("aws-machine-userdata-secret-absent", "warn user-data-secret-not-found userDataSecret"),
     ("aws-machine-unknown-fields", UNKNOWN_KEYS),
     ("aws-machine-update-unknown-fields", UNKNOWN_KEYS),

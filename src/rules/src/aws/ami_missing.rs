@@ -5,7 +5,7 @@ pub static RULE: Rule = Rule {
     action: Action::Deny,
     what: "`ami.id` is not set.",
     why: "The stock webhook takes no `arn` or `filters` in its place, and no instance starts \
-        without an image.",
+        without an image. Before OpenShift 4.10, `filters` will do.",
     remedy: "Set ami.id to the RHCOS image of this region.",
     example: Example {
         platform: Platform::Aws,
@@ -18,7 +18,8 @@ pub static RULE: Rule = Rule {
 };
 
 fn check(spec: &aws::Spec, cx: &mut Context<'_>) -> Checked {
-    if spec.ami.id.is_empty() {
+    let by_filters = !spec.ami.filters.is_empty() && cx.situation.cluster.is_before(10);
+    if spec.ami.id.is_empty() && !by_filters {
         cx.report("ami", "", "needs an id");
     }
     Ok(())

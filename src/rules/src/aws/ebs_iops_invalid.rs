@@ -17,7 +17,7 @@ pub static RULE: Rule = Rule {
     check: Check::Aws(check),
 };
 
-const GP3_BASELINE: i64 = 3_000;
+pub(super) const GP3_BASELINE: i64 = 3_000;
 
 fn check(spec: &aws::Spec, cx: &mut Context<'_>) -> Checked {
     for (index, _, ebs) in spec.volumes() {

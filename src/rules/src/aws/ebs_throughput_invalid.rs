@@ -1,11 +1,13 @@
+use super::ebs_iops_invalid::GP3_BASELINE;
 use crate::prelude::*;
 
 pub static RULE: Rule = Rule {
     id: "aws-ebs-throughput-invalid",
     action: Action::Deny,
-    what: "`throughputMib` is set on a type other than `gp3`, or is outside 125 to 2000.",
-    why: "The stock webhook and EC2 refuse it.",
-    remedy: "Use gp3 with 125 to 2000 MiB/s, or remove throughputMib.",
+    what: "`throughputMib` is set on a type other than `gp3`, is outside 125 to 2000, or is over \
+        a quarter of the IOPS. Where the IOPS are left to the AMI or EC2, the last only warns.",
+    why: "EC2 refuses the launch.",
+    remedy: "Use gp3 with 125 to 2000 MiB/s and four IOPS for each, or remove throughputMib.",
     example: Example {
         platform: Platform::Aws,
         scenario: Scenario::NewSpec,
@@ -18,12 +20,18 @@ pub static RULE: Rule = Rule {
 
 fn check(spec: &aws::Spec, cx: &mut Context<'_>) -> Checked {
     for (index, _, ebs) in spec.volumes() {
-        let message = match (ebs.volume_type.as_str(), ebs.throughput_mib) {
-            ("", _) | (_, 0) | ("gp3", 125..=2000) => continue,
-            ("gp3", throughput) => format!("{throughput} MiB/s is outside 125 to 2000"),
-            (other, _) => format!("can be set only on gp3, not on {}", quoted(other)),
+        let iops = ebs.iops.max(GP3_BASELINE);
+        let (message, certain) = match (ebs.volume_type.as_str(), i64::from(ebs.throughput_mib)) {
+            ("", _) | (_, 0) => continue,
+            ("gp3", rate @ 125..=2000) if rate * 4 <= iops => continue,
+            ("gp3", rate @ 125..=2000) => {
+                (format!("{rate} MiB/s needs {} IOPS, not {iops}", rate * 4), ebs.iops > 0)
+            }
+            ("gp3", rate) => (format!("{rate} MiB/s is outside 125 to 2000"), true),
+            (other, _) => (format!("can be set only on gp3, not on {}", quoted(other)), true),
         };
-        cx.report(&super::ebs_field(index, "throughputMib"), ebs.throughput_mib, message);
+        cx.report(&super::ebs_field(index, "throughputMib"), ebs.throughput_mib, message)
+            .certain_if(certain);
     }
     Ok(())
 }

@@ -38,7 +38,9 @@ fn check(spec: &aws::Spec, cx: &mut Context<'_>) -> Checked {
             cx.place(),
             resolve::groups_of_siblings(spec, cx)
         );
-        cx.report("securityGroups", wanted, message);
+        // That provider goes on with no group.
+        let launches = cx.situation.cluster.is_before(11);
+        cx.report("securityGroups", wanted, message).certain_if(!launches);
     }
     for entry in
         entries.iter().filter(|entry| entry.matches_nothing() && !entry.reference.id.is_empty())

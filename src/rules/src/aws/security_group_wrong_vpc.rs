@@ -6,8 +6,10 @@ pub static RULE: Rule = Rule {
     action: Action::Deny,
     what: "A security group is in another VPC than the subnet.",
     why: "EC2 refuses the launch. The provider attaches every group that a filter matches, in \
-        whatever VPC.",
-    remedy: "Use groups of the subnet's VPC; add a vpc-id filter if names repeat.",
+        whatever VPC. A group's associations with further VPCs are not looked up, since the stock \
+        credentials may not.",
+    remedy: "Use groups of the subnet's VPC; add a vpc-id filter if names repeat. If the group \
+        is associated with this VPC, give this rule an exception in a MachinePolicy.",
     example: Example {
         platform: Platform::Aws,
         scenario: Scenario::NewSpec,

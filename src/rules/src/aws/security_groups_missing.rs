@@ -4,7 +4,8 @@ pub static RULE: Rule = Rule {
     id: "aws-security-groups-missing",
     action: Action::Deny,
     what: "No security group is given by id or by filters.",
-    why: "The provider fails the Machine when it has no group id.",
+    why: "The provider fails the Machine when it has no group id. Before OpenShift 4.11 it \
+        launches with the VPC's default group, so there this only warns.",
     remedy: "List the cluster's node security groups.",
     example: Example {
         platform: Platform::Aws,
@@ -18,7 +19,9 @@ pub static RULE: Rule = Rule {
 
 fn check(spec: &aws::Spec, cx: &mut Context<'_>) -> Checked {
     if spec.security_groups.iter().all(|group| group.id.is_empty() && group.filters.is_empty()) {
-        cx.report("securityGroups", "", "needs at least one entry with an id or filters");
+        let launches = cx.situation.cluster.is_before(11);
+        cx.report("securityGroups", "", "needs at least one entry with an id or filters")
+            .certain_if(!launches);
     }
     Ok(())
 }

@@ -23,7 +23,7 @@ pub fn for_new<'a>(
     }
     metadata(object, cluster, &mut patcher);
     if !object.is_control_plane() && !object.launches.is_empty() {
-        policy::add(from_policies, &mut patcher);
+        policy::add(from_policies.flatten(), &mut patcher);
     }
     match object.launches.first().map(|launch| &launch.spec) {
         Some(ProviderSpec::Aws(spec)) => stock_aws(spec, cluster, &mut patcher),
@@ -34,6 +34,24 @@ pub fn for_new<'a>(
         _ => {}
     }
     patcher.finish()
+}
+
+/// A worker with the policies' tags, if it lacks any. `kubectl apply` replaces a list whole, so a
+/// second apply of the same file drops the tags that the first was given.
+pub fn with_policy_tags<'a>(
+    object: &Object,
+    cluster: &ClusterInfo,
+    from_policies: impl Iterator<Item = &'a Map<String, Value>>,
+) -> Option<Object> {
+    let mut patcher = Patcher::new(object);
+    policy::add(from_policies.flatten().filter(|(key, _)| policy::is_tags(key)), &mut patcher);
+    let patch = Some(patcher.finish()).filter(|it| !it.is_empty() && !object.is_control_plane())?;
+    Some(Object::new(
+        object.kind,
+        applied(object, &patch).ok()?,
+        &object.metadata.namespace,
+        cluster,
+    ))
 }
 
 /// The object as it would be stored.

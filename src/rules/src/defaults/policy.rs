@@ -1,7 +1,7 @@
 //! The defaults that policies add to a worker's providerSpec.
 
 use machineguard_model::decode::{entry_in_any_case, is_unset};
-use serde_json::{Map, Value};
+use serde_json::Value;
 
 use super::Patcher;
 
@@ -10,15 +10,15 @@ const TAGS: &str = "tags";
 const REFERENCE_KEYS: [&str; 3] = ["id", "arn", "filters"];
 
 pub(super) fn add<'a>(
-    parts: impl Iterator<Item = &'a Map<String, Value>>,
+    settings: impl Iterator<Item = (&'a String, &'a Value)>,
     patcher: &mut Patcher<'_>,
 ) {
     let present =
         patcher.provider_value(&[TAGS]).and_then(Value::as_array).map_or(&[][..], Vec::as_slice);
     let mut tags: Vec<Value> = Vec::new();
-    for (key, value) in parts.flatten() {
+    for (key, value) in settings {
         match value {
-            Value::Array(wanted) if key.eq_ignore_ascii_case(TAGS) => {
+            Value::Array(wanted) if is_tags(key) => {
                 for tag in wanted {
                     if !present.iter().chain(&tags).any(|other| tag_name(other) == tag_name(tag)) {
                         tags.push(tag.clone());
@@ -31,6 +31,10 @@ pub(super) fn add<'a>(
     if !tags.is_empty() {
         patcher.append_in_provider_spec(TAGS, tags);
     }
+}
+
+pub(super) fn is_tags(key: &str) -> bool {
+    key.eq_ignore_ascii_case(TAGS)
 }
 
 fn fill<'a>(path: &mut Vec<&'a str>, value: &'a Value, patcher: &mut Patcher<'_>) {

@@ -39,6 +39,8 @@ impl Effect {
                     "cloudName" | "cloudsSecret.name" | "cloudsSecret.namespace" => locates,
                     // Red Hat's manuals have these two set on running masters, to record what is.
                     "rootVolume.availabilityZone" | "serverGroupName" => Self::InPlace,
+                    // The provider acts on it at once, which a rule of its own warns of.
+                    "floatingIP" => Self::InPlace,
                     _ => Self::Ignored,
                 }
             }

@@ -31,7 +31,10 @@ fn check(object: &Object, cx: &mut Context<'_>) -> Checked {
     // That provider compares the raw providerSpec, so a new spelling is an edit too.
     let changed = [
         (object.kind.provider_field(""), old.provider_value() != object.provider_value()),
-        ("spec.metadata".to_owned(), old.machine.metadata != object.machine.metadata),
+        (
+            "spec.metadata".to_owned(),
+            old.machine.metadata != object.machine.metadata || adds_empty_map(old, object),
+        ),
     ];
     let overridden = super::is_overridden(cx);
     for (field, _) in changed.iter().filter(|(_, changed)| *changed) {
@@ -48,4 +51,12 @@ fn check(object: &Object, cx: &mut Context<'_>) -> Checked {
         }
     }
     Ok(())
+}
+
+/// That provider's own copy has nil where a map is empty, and Go tells the two apart.
+fn adds_empty_map(old: &Object, new: &Object) -> bool {
+    ["/spec/metadata/labels", "/spec/metadata/annotations"].into_iter().any(|path| {
+        let has_map = |object: &Object| object.raw.pointer(path).is_some_and(|it| it.is_object());
+        has_map(new) && !has_map(old)
+    })
 }

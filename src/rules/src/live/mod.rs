@@ -43,7 +43,12 @@ impl Edit {
 
 /// The stored Machine, if this is an update of one that has an instance.
 fn live_machine<'a>(cx: &Context<'a>) -> Option<&'a Object> {
-    cx.situation.old().filter(|old| old.kind == Kind::Machine && old.has_instance())
+    let cluster = cx.situation.cluster;
+    // From 4.10 the server-id annotation alone was copied from another Machine's manifest.
+    let annotation_counts = cluster.version.is_none() || cluster.is_before(10);
+    let is_live =
+        |old: &Object| if annotation_counts { old.has_instance() } else { old.was_provisioned() };
+    cx.situation.old().filter(|old| old.kind == Kind::Machine && is_live(old))
 }
 
 pub(crate) fn is_overridden(cx: &Context<'_>) -> bool {

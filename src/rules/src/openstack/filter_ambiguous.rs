@@ -5,7 +5,8 @@ pub static RULE: Rule = Rule {
     id: "openstack-filter-ambiguous",
     action: Action::Deny,
     what: "A network or subnet filter matches more than one.",
-    why: "The provider needs exactly one, and the Machine stays in Provisioning.",
+    why: "The provider needs exactly one, and the Machine stays in Provisioning. Before OpenShift \
+        4.10 it makes a port for each, so there this only warns.",
     remedy: "Narrow the filter, or use an id.",
     example: Example {
         platform: Platform::OpenStack,
@@ -31,7 +32,8 @@ fn check(spec: &os::Spec, cx: &mut Context<'_>) -> Checked {
             cx.place(),
             lookup.filter
         );
-        cx.report(&lookup.field, &lookup.filter, message);
+        let takes_all = cx.situation.cluster.is_before(10);
+        cx.report(&lookup.field, &lookup.filter, message).certain_if(!takes_all);
     }
     Ok(())
 }

@@ -27,7 +27,8 @@ fn check(spec: &os::Spec, cx: &mut Context<'_>) -> Checked {
             quoted(name),
             listed(images.iter().map(|image| &image.id))
         );
-        cx.report(field, name, message);
+        let recorded = already_runs_on(Effect::Image, cx);
+        cx.report(field, name, message).certain_if(!recorded);
     }
     Ok(())
 }

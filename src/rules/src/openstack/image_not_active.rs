@@ -28,7 +28,8 @@ fn check(spec: &os::Spec, cx: &mut Context<'_>) -> Checked {
             cx.place(),
             image.status
         );
-        cx.report(field, name, message);
+        let recorded = already_runs_on(Effect::Image, cx);
+        cx.report(field, name, message).certain_if(!recorded);
     }
     Ok(())
 }

@@ -9,6 +9,7 @@ mod flavor_has_no_disk;
 mod flavor_missing;
 mod flavor_not_found;
 mod flavor_too_small;
+mod floating_ip_unattached;
 mod image_duplicated;
 mod image_missing;
 mod image_not_active;
@@ -43,6 +44,7 @@ pub(crate) static RULES: &[&crate::Rule] = &[
     &tag_invalid::RULE,
     &metadata_invalid::RULE,
     &address_in_template::RULE,
+    &floating_ip_unattached::RULE,
     &image_not_found::RULE,
     &image_duplicated::RULE,
     &image_not_active::RULE,

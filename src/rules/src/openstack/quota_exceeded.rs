@@ -22,16 +22,10 @@ pub static RULE: Rule = Rule {
 
 fn check(object: &Object, cx: &mut Context<'_>) -> Checked {
     let added = cx.situation.added_machines();
-    // A ControlPlaneMachineSet adopts the masters that exist.
-    let Some(launch) = cx
-        .situation
-        .object
-        .launches
-        .first()
-        .filter(|_| added > 0 && object.kind != Kind::ControlPlaneMachineSet)
-    else {
-        return Ok(());
-    };
+    let adopts_masters =
+        object.kind == Kind::ControlPlaneMachineSet && cx.situation.old().is_none();
+    let launch = cx.situation.object.launches.first().filter(|_| added > 0 && !adopts_masters);
+    let Some(launch) = launch else { return Ok(()) };
     let ProviderSpec::OpenStack(spec) = &launch.spec else { return Ok(()) };
     let (shortfalls, place) = cx.about(launch, |cx| (shortfalls(spec, added, cx), cx.place()));
     if !shortfalls.is_empty() {

@@ -57,7 +57,9 @@ pub(super) struct Matches {
 pub(super) fn port_lookups(spec: &Spec, cx: &mut Context<'_>) -> Vec<Matches> {
     let mut lookups = Vec::new();
     for port in spec.planned_ports() {
-        look_up_port(&port, cx, &mut lookups).ok();
+        let mut of_port = Vec::new();
+        look_up_port(&port, cx, &mut of_port).ok();
+        lookups.append(&mut of_port);
     }
     lookups
 }
@@ -72,6 +74,7 @@ fn look_up_port(
             Wanted::Network => cx.need(field, os::Networks(filter.clone())),
             Wanted::Subnet | Wanted::AnySubnet => cx.need(field, os::Subnets(filter.clone())),
         }?;
+        lookups.retain(|earlier| earlier.wanted != wanted || earlier.field != field);
         lookups.push(Matches {
             wanted,
             field: field.to_owned(),
@@ -90,6 +93,7 @@ fn look_up_port(
             look_up(Wanted::AnySubnet, field, Filter::default().with("network_id", &network_id))?;
         }
     }
+    let mut unsettled = Vec::new();
     for address in &port.addresses {
         // Without a network, the first subnet that is unambiguous supplies it.
         let found = look_up(
@@ -99,7 +103,18 @@ fn look_up_port(
         );
         if let Ok([subnet]) = found.as_ref().map(|found| found.as_slice()) {
             network_id.clone_from(&subnet.network_id);
+        } else if network_id.is_empty() {
+            unsettled.push(address);
         }
+    }
+    // Those before it are then looked for on that network.
+    for address in unsettled.into_iter().filter(|_| !network_id.is_empty()) {
+        look_up(
+            Wanted::Subnet,
+            &address.field,
+            address.subnet.clone().with("network_id", &network_id),
+        )
+        .ok();
     }
     Ok(())
 }

@@ -4,7 +4,7 @@ pub static RULE: Rule = Rule {
     id: "openstack-volume-zone-not-found",
     action: Action::Deny,
     what: "A volume's zone is not a Cinder zone. A volume that names none is asked for in the \
-        server's.",
+        server's, from OpenShift 4.10.",
     why: "Cinder's zones are its own. It refuses the volume, unless its operator has set \
         `allow_availability_zone_fallback`.",
     remedy: "Give the volume an availabilityZone from `openstack availability zone list \
@@ -20,7 +20,9 @@ pub static RULE: Rule = Rule {
 };
 
 fn check(spec: &os::Spec, cx: &mut Context<'_>) -> Checked {
-    for volume in spec.volumes() {
+    let inherits = !cx.situation.cluster.is_before(10);
+    for volume in spec.volumes().iter().filter(|it| inherits || it.zone_field != "availabilityZone")
+    {
         cx.require_listed(&volume.zone_field, "volume zone", volume.zone, os::VolumeZones)?;
     }
     Ok(())

@@ -1,0 +1,53 @@
+//! What the providers of older OpenShift releases launch is not denied there.
+
+use machineguard_model::Platform::{Aws, OpenStack};
+
+use crate::bench::Bench;
+use crate::manifest::Manifest;
+
+#[tokio::test]
+async fn a_spec_is_denied_only_from_the_release_in_which_it_fails() {
+    let unmatched = "securityGroups: [{filters: [{name: group-name, values: [none]}]}]";
+    for (platform, minor, patch, before, after) in [
+        (
+            OpenStack,
+            10,
+            "{availabilityZone: az1, rootVolume: {diskSize: 100, sourceUUID: rhcos-4.5}}",
+            "",
+            "deny openstack-volume-zone-not-found availabilityZone",
+        ),
+        (
+            OpenStack,
+            10,
+            "networks: [{subnets: [{filter: {ipVersion: 4}}]}]",
+            "warn openstack-filter-ambiguous networks[0].subnets[0]",
+            "deny openstack-filter-ambiguous networks[0].subnets[0]",
+        ),
+        (
+            Aws,
+            10,
+            "ami: {id: null, filters: [{name: name, values: [rhcos]}]}",
+            "",
+            "deny aws-ami-missing ami; warn aws-reference-ignored ami.filters",
+        ),
+        (
+            Aws,
+            11,
+            "securityGroups: []",
+            "warn aws-security-groups-missing securityGroups",
+            "deny aws-security-groups-missing securityGroups",
+        ),
+        (
+            Aws,
+            11,
+            unmatched,
+            "warn aws-security-group-not-found securityGroups",
+            "deny aws-security-group-not-found securityGroups",
+        ),
+    ] {
+        for (minor, expected) in [(minor - 1, before), (minor, after)] {
+            let bench = Bench::on_release(platform, &format!("4.{minor}"));
+            bench.expect_of_new_specs(&Manifest::machine_set(platform), &[(patch, expected)]).await;
+        }
+    }
+}
