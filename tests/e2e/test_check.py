@@ -8,8 +8,9 @@ from bed.kube.client import Kube
 from bed.kube.kubectl import Kubectl
 from bed.kube.openshift import make_live
 from bed.launcher import Launcher
-from bed.manifests import SET_SPEC, machine, machine_set, provider_spec
+from bed.manifests import SET_SPEC, control_plane_machine_set, machine, machine_set, provider_spec
 from bed.openstack.front import Front
+from bed.openstack.project import Project
 from bed.product import Changes, Run, Server
 from bed.proxy import faults
 from bed.proxy.recorder import Proxy
@@ -177,6 +178,22 @@ def test_without_a_path_it_says_what_could_launch(
     run, said = answers(aws_cluster.kubeconfig_for("nobody"))
     assert (run.returncode, set(said.values())) == (2, {"unknown"})
     assert "cannot list the MachineSets" in run.stderr
+
+
+def test_a_full_quota_puts_a_new_master_in_doubt(
+    openstack_cluster: Kube, openstack: Project, product: Launcher
+) -> None:
+    kube = openstack_cluster
+    kube.create(machine("openstack", "master-0", role="master")).check()
+    kube.create(control_plane_machine_set("openstack", failure_domains=[])).check()
+
+    def answers() -> list[tuple[str, str]]:
+        run = product.run("check", "-o", "json", "--kubeconfig", kube.kubeconfig)
+        return [(row["canLaunch"], row["because"]) for row in run.json()["readiness"]["rows"]]
+
+    assert answers() == [("yes", "")] * 2
+    openstack.set_quota("nova", instances=0)
+    assert answers() == [("unknown", "openstack-quota-exceeded")] * 2
 
 
 def test_a_manifest_of_a_stored_object_is_judged_as_kubectl_would_apply_it(

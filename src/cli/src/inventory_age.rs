@@ -10,13 +10,17 @@ pub fn parse_limit(text: &str) -> Result<SignedDuration, &'static str> {
         .ok_or("expected a duration such as 12h, 7d or 4w")
 }
 
-pub fn warn_if_older(inventory: &Inventory, limit: SignedDuration) {
+pub fn warning(inventory: &Inventory, limit: SignedDuration) -> Option<String> {
     let is_old = |taken_at: &Timestamp| Timestamp::now().duration_since(*taken_at) > limit;
-    let Some(taken_at) = inventory.taken_at.filter(is_old) else { return };
-    let warning = format!(
+    let taken_at = inventory.taken_at.filter(is_old)?;
+    Some(format!(
         "the inventory was taken at {taken_at}, longer ago than --inventory-max-age: \
          renew it with `machineguard snapshot`"
-    );
+    ))
+}
+
+pub fn warn_if_older(inventory: &Inventory, limit: SignedDuration) {
+    let Some(warning) = warning(inventory, limit) else { return };
     // A server's standard error is its log, in a format that the user chose.
     if tracing::dispatcher::has_been_set() {
         tracing::warn!("{warning}");

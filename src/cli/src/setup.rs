@@ -52,6 +52,7 @@ pub struct Judge {
     pub engine: Engine,
     /// Why the cluster's policies could not be read.
     pub missing_policies: Option<Unknown>,
+    pub stale_inventory: Option<String>,
 }
 
 impl Sources {
@@ -110,8 +111,13 @@ impl Sources {
             }
             None => (self.described_cluster(ClusterInfo::default()), Ambient::Always),
         };
-        let engine = Engine::new(view, self.clouds(ambient)?, Settings::default());
-        Ok(Judge { engine: engine.with_policies(policies), missing_policies })
+        let clouds = self.clouds(ambient)?;
+        let stale_inventory = match &clouds {
+            Clouds::Inventory(it) => crate::inventory_age::warning(it, self.inventory_max_age),
+            Clouds::Offline | Clouds::Live { .. } => None,
+        };
+        let engine = Engine::new(view, clouds, Settings::default()).with_policies(policies);
+        Ok(Judge { engine, missing_policies, stale_inventory })
     }
 
     /// A cluster of which only `known` and the flags are known.

@@ -39,6 +39,8 @@ impl Source {
     pub fn new(text: &str) -> Self {
         // YAML takes all three for a line break, and reads each as `\n`.
         let text = text.replace("\r\n", "\n").replace('\r', "\n");
+        // Files that were joined keep their byte-order marks.
+        let text = text.replace("\n\u{FEFF}", "\n");
         let after_breaks = text.match_indices('\n').map(|(offset, _)| offset + 1);
         Self { line_starts: [0].into_iter().chain(after_breaks).collect(), text }
     }

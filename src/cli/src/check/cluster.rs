@@ -3,7 +3,6 @@
 use machineguard_engine::Verdict;
 use machineguard_model::{Kind, Object};
 use machineguard_operations::audit::is_among;
-use machineguard_rules::QUOTA_EXCEEDED;
 
 use super::evaluate::Reviewer;
 use super::input::CLUSTER_NAME;
@@ -47,15 +46,12 @@ pub async fn check(reviewer: &Reviewer<'_>, stored: &Stored) -> Report {
 async fn audit<'a>(reviewer: &Reviewer<'_>, object: &'a Object) -> Audit<'a> {
     let (mut verdict, mut forecast) =
         futures::join!(reviewer.at_rest(object), reviewer.forecast(object));
-    if object.kind == Kind::MachineSet {
-        // Only a request for one more Machine runs into the quota.
-        let larger = object.scaled_to(object.replicas.unwrap_or(1).saturating_add(1));
-        let Verdict { findings, gaps } = reviewer.update(&larger, object).await;
+    // A master's replacement is created before the old one goes.
+    if object.kind == Kind::MachineSet || object.is_control_plane() {
+        let Verdict { findings, gaps } = reviewer.one_more(object).await;
         for verdict in [&mut verdict, &mut forecast] {
-            verdict
-                .findings
-                .extend(findings.iter().filter(|it| it.rule == QUOTA_EXCEEDED.id).cloned());
-            verdict.gaps.extend(gaps.iter().filter(|gap| gap.rule == QUOTA_EXCEEDED.id).cloned());
+            verdict.findings.extend(findings.iter().cloned());
+            verdict.gaps.extend(gaps.iter().cloned());
         }
     }
     Audit { object, verdict, forecast }

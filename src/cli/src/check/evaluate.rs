@@ -6,8 +6,9 @@ use std::time::{Duration, Instant};
 use futures::{StreamExt, stream};
 use machineguard_engine::{Change, Engine, Gap, Patience, Request, Verdict};
 use machineguard_model::facts::{Cause, Fact, Unknown};
-use machineguard_model::{Dispatch, Object};
-use machineguard_rules::defaults;
+use machineguard_model::{Action, Dispatch, Finding, Kind, Object};
+use machineguard_policy::is_unevaluated;
+use machineguard_rules::{QUOTA_EXCEEDED, defaults};
 use serde_json::Value;
 
 use super::progress::Progress;
@@ -70,6 +71,19 @@ impl<'a> Reviewer<'a> {
         verdict
     }
 
+    /// What the cloud's quota has to say of one more Machine like `object`'s.
+    pub async fn one_more(&self, object: &Object) -> Verdict {
+        let mut verdict = if object.kind == Kind::Machine {
+            self.review(object, Change::Create).await
+        } else {
+            let more = i32::try_from(object.wanted_machines() + 1).unwrap_or(i32::MAX);
+            self.update(&object.scaled_to(more), object).await
+        };
+        verdict.findings.retain(|finding| finding.rule == QUOTA_EXCEEDED.id);
+        verdict.gaps.retain(|gap| gap.rule == QUOTA_EXCEEDED.id);
+        verdict
+    }
+
     pub async fn at_rest(&self, object: &Object) -> Verdict {
         self.review(object, Change::None).await
     }
@@ -88,6 +102,13 @@ impl<'a> Reviewer<'a> {
             rule: "".into(),
             field: "spec".to_owned(),
             unknown: why.clone(),
+        }));
+        let failed =
+            verdict.findings.iter().filter(|it| it.action > Action::Audit && is_unevaluated(it));
+        verdict.gaps.extend(failed.map(|Finding { rule, field, message, .. }| Gap {
+            rule: rule.clone(),
+            field: field.clone(),
+            unknown: Unknown::new(Cause::NotCovered, format!("validation {rule} {message}")),
         }));
         verdict.gaps.extend(foreign_provider(object));
         verdict

@@ -22,7 +22,13 @@ pub fn render(report: &Report) -> String {
             format!("{}\nfields: {}\nobjects: {}", group.reason, group.fields, group.objects);
         command("notice", "", "Not checked", &message)
     });
-    errors.chain(findings).chain(unchecked).chain([conclusion(report) + "\n"]).collect()
+    let stale = report.stale_inventory.iter().map(|it| command("warning", "", "Old inventory", it));
+    errors
+        .chain(stale)
+        .chain(findings)
+        .chain(unchecked)
+        .chain([conclusion(report) + "\n"])
+        .collect()
 }
 
 fn command(level: &str, position: &str, title: &str, message: &str) -> String {

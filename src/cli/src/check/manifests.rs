@@ -13,6 +13,9 @@ use serde_json::Value;
 
 use super::input::{self, File};
 
+/// What documents with no `kind` are counted as.
+pub const KINDLESS: &str = "without a kind";
+
 pub struct Manifest {
     pub file: String,
     pub kind: Kind,
@@ -123,9 +126,6 @@ impl Manifests {
 
 /// Looks only where the rules look: other tools keep templates of their own in annotations.
 fn unfilled_placeholder(kind: Kind, document: &Document) -> Option<machineguard_documents::Error> {
-    if is_stored(&document.value) {
-        return None;
-    }
     let own = [
         "metadata.name",
         "metadata.namespace",
@@ -135,7 +135,9 @@ fn unfilled_placeholder(kind: Kind, document: &Document) -> Option<machineguard_
     ];
     let machine = ["metadata.labels", "spec.providerSpec", "failureDomains"]
         .map(|field| kind.machine_field(field));
-    let fields = own.into_iter().chain(machine.iter().map(String::as_str));
+    // An export's providerSpec may really hold such text. Its name and labels cannot.
+    let machine = machine.iter().filter(|_| !is_stored(&document.value));
+    let fields = own.into_iter().chain(machine.map(String::as_str));
     fields.filter_map(|field| document.placeholder(field)).min_by_key(|error| error.position)
 }
 
@@ -200,7 +202,8 @@ impl Type {
         if group == api::GROUP || (group.is_empty() && self.kind == api::KIND) {
             return self.classify_policy();
         }
-        let could_be_ours = group == API_GROUP || group.is_empty();
+        // No other group of OpenShift has these kinds, so one that claims to is misspelt.
+        let could_be_ours = group.ends_with("openshift.io") || group.is_empty();
         if let Some(kind) = Kind::named(&self.kind).filter(|_| could_be_ours) {
             let wanted = format!("{API_GROUP}/{}", kind.version());
             if self.api_version == wanted {
@@ -216,7 +219,7 @@ impl Type {
             (API_GROUP, kind, Some(meant)) => {
                 unfit(format!("{API_GROUP} has no kind {}; did you mean {meant}?", quoted(kind)))
             }
-            (_, "", _) => Class::Other("without a kind".to_owned()),
+            (_, "", _) => Class::Other(KINDLESS.to_owned()),
             ("", kind, _) => Class::Other(kind.to_owned()),
             (group, kind, _) => Class::Other(format!("{kind}.{group}")),
         }

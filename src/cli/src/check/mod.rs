@@ -106,7 +106,8 @@ async fn check_cluster(sources: &Sources) -> anyhow::Result<Report> {
     let wanted = namespaces.flat_map(|namespace| Kind::ALL.map(|kind| (kind, namespace.clone())));
     let mut stored = Stored::default();
     stored.read(&client, wanted.collect(), &judge.engine.view().info()).await;
-    Ok(cluster::check(&Reviewer::new(&judge, &progress), &stored).await)
+    let report = cluster::check(&Reviewer::new(&judge, &progress), &stored).await;
+    Ok(Report { stale_inventory: judge.stale_inventory, ..report })
 }
 
 async fn check_files(paths: &[PathBuf], sources: &Sources) -> anyhow::Result<Report> {
@@ -127,5 +128,5 @@ async fn check_files(paths: &[PathBuf], sources: &Sources) -> anyhow::Result<Rep
         }
         files::check(&reviewer, &stored, manifests, &written, &mut report).await?;
     }
-    Ok(report)
+    Ok(Report { stale_inventory: judge.stale_inventory, ..report })
 }

@@ -8,7 +8,7 @@ use machineguard_model::text::listed;
 use machineguard_model::{Action, Finding, Kind, Object, ObjectName};
 use serde::{Serialize, Serializer};
 
-use super::manifests::{Manifest, ReadError};
+use super::manifests::{KINDLESS, Manifest, ReadError};
 use super::readiness::Readiness;
 
 #[derive(Default, Serialize)]
@@ -19,6 +19,9 @@ pub struct Report {
     pub audited: Vec<Reported>,
     pub unchecked: Vec<Unchecked>,
     pub errors: Vec<ReadError>,
+    /// The warning about an inventory that is too old.
+    #[serde(rename = "staleInventory", skip_serializing_if = "Option::is_none")]
+    pub stale_inventory: Option<String>,
     /// Of a cluster.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub readiness: Option<Readiness>,
@@ -131,7 +134,12 @@ impl Report {
 
     pub fn outcome(&self, strict: bool) -> Outcome {
         // What a failed command in a pipe, or a wrong folder or namespace, looks like.
-        let saw_nothing = self.summary.objects == 0 && self.summary.skipped.is_empty();
+        let saw_nothing = self.summary.objects == 0
+            && self
+                .summary
+                .skipped
+                .keys()
+                .all(|kind| [KINDLESS, "Status"].contains(&kind.as_str()));
         if !self.errors.is_empty() {
             Outcome::Unreadable
         } else if self.summary.denials > 0 {

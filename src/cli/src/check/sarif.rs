@@ -24,6 +24,8 @@ pub fn render(report: &Report) -> Value {
         let text = format!("Not checked: {}", gap.reason);
         json!({"level": "warning", "message": message(&text), "locations": [location(&gap.place)]})
     });
+    let stale =
+        report.stale_inventory.iter().map(|it| json!({"level": "warning", "message": message(it)}));
     json!({
         "$schema": SCHEMA,
         "version": "2.1.0",
@@ -36,7 +38,7 @@ pub fn render(report: &Report) -> Value {
             "columnKind": "unicodeCodePoints",
             "invocations": [{
                 "executionSuccessful": report.errors.is_empty(),
-                "toolExecutionNotifications": Vec::from_iter(errors.chain(unchecked)),
+                "toolExecutionNotifications": Vec::from_iter(errors.chain(stale).chain(unchecked)),
             }],
             "results": Vec::from_iter(report.findings.iter().map(result)),
         }],

@@ -170,6 +170,7 @@ fn every_saved_form_gives_the_same_findings() {
     let texts = [
         ("CRLF", BAD.replace('\n', "\r\n")),
         ("BOM", format!("\u{FEFF}{BAD}")),
+        ("joined BOMs", format!("\u{FEFF}{GOOD}\u{FEFF}---\n\u{FEFF}{BAD}")),
         ("empty documents", format!("---\n# none\n---\n{BAD}---\n")),
         ("other kinds", format!("{CONFIG_MAP}---\n{GOOD}---\n{BAD}")),
         ("merge key", BAD.replace("image: rhcos-lab", "<<: &base {image: rhcos-lab}")),
@@ -260,6 +261,11 @@ fn a_mistake_in_a_file_gets_its_cause_and_line() {
         ("m1.large", "{{ .Values.flavor }}", "render the template"),
         ("m1.large", "'{{ flavor }}'", "render the template"),
         ("m1.large", "${FLAVOR}", "substitute the variables"),
+        (
+            "apiVersion: machine.openshift.io/v1beta1",
+            "apiVersion: machines.openshift.io/v1beta1",
+            "needs `apiVersion",
+        ),
         ("kind: MachineSet", "kind: Machineset", "did you mean MachineSet?"),
         (
             "openshift.io/v1beta1",
@@ -313,6 +319,44 @@ fn strict_fails_on_an_empty_input() {
     assert_eq!(check_stdin(&[], "").code, 0);
     assert_eq!(check_stdin(&["--strict"], "").code, 3);
     assert_eq!(check_stdin(&["--strict"], CONFIG_MAP).code, 0);
+    for failure in ["error: You must be logged in", "{apiVersion: v1, kind: Status, code: 403}"] {
+        assert_eq!(check_stdin(&["--strict"], failure).code, 3, "{failure}");
+    }
+}
+
+#[test]
+fn strict_fails_on_a_validation_that_could_not_be_evaluated() {
+    let policy = "{apiVersion: machineguard.io/v1alpha1, kind: MachinePolicy, metadata: {name: a}, \
+        spec: {validations: [{name: v, expression: providerSpec.flavour != 'x'}]}}";
+    let run = Folder::with(&[("policy.yaml", policy), ("set.yaml", GOOD)]).check(&[
+        "--strict",
+        "-o",
+        "json",
+        "--policy",
+        "policy.yaml",
+        "set.yaml",
+    ]);
+    assert_eq!((run.code, run.each("unchecked", "field")), (3, vec![json!(SPEC)]));
+}
+
+#[test]
+fn a_manifest_made_from_an_export_is_searched_for_placeholders_in_its_name() {
+    let mut object = as_json(GOOD);
+    object["metadata"]["uid"] = json!("0b1c");
+    object["metadata"]["name"] = json!("${NAME}");
+    let run = check_json(object.to_string());
+    assert!(run.code == 2 && run.stderr.contains("substitute the variables"), "{run:?}");
+}
+
+#[test]
+fn an_old_inventory_is_named_in_every_format_for_machines() {
+    let inventory = fs::read_to_string(example("inventory.yaml")).unwrap();
+    let old = format!("{inventory}\ntakenAt: '2020-01-01T00:00:00Z'\n");
+    let folder = Folder::with(&[("old.yaml", &old), ("set.yaml", GOOD)]);
+    for format in ["json", "sarif", "github"] {
+        let run = folder.check(&["--inventory", "old.yaml", "-o", format, "set.yaml"]);
+        assert!(run.code == 0 && run.stdout.contains("was taken at 2020-01-01"), "{run:?}");
+    }
 }
 
 #[test]
