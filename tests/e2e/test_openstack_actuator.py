@@ -218,7 +218,7 @@ def test_why_names_a_server_in_error_a_full_quota_and_an_unsupported_field(
     broken = kube.create(manifests.machine("openstack", flavor="m1.unschedulable")).check()
     floating = kube.create(manifests.machine("openstack", floatingIP="192.0.2.1")).check()
     actuator = actuate()
-    await_told(kube, broken, "InstanceBroken")
+    await_told(kube, broken, "is broken: No valid host")
     await_told(kube, floating, "Unsupported")
     actuator.kill()
     assert "No valid host" in why(broken)["instance-broken"]

@@ -49,7 +49,14 @@ impl Record for Detail {
 
 impl Work<'_> {
     pub(super) async fn instances(&self) -> Result<Vec<Instance>, Unknown> {
-        let servers = self.servers().await?;
+        let mut servers = self.servers().await?;
+        for server in servers.iter_mut().filter(|it| matches!(it.stage(), Stage::Broken(_))) {
+            // A listing has the faults of one cell only, and a server that found no host is in another.
+            if server.fault.is_none() {
+                server.fault =
+                    one::<Detail>(self.session, server.id()).await?.and_then(|it| it.fault);
+            }
+        }
         let login = self.session.login().await?;
         Ok(servers.iter().map(|server| server.instance(&self.subject, login.region())).collect())
     }
