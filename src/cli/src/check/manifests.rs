@@ -219,6 +219,9 @@ impl Type {
             (API_GROUP, kind, Some(meant)) => {
                 unfit(format!("{API_GROUP} has no kind {}; did you mean {meant}?", quoted(kind)))
             }
+            (API_GROUP, kind, None) if !kind.is_ascii() => {
+                unfit(format!("the kind {} has letters that are not ASCII", quoted(kind)))
+            }
             (_, "", _) => Class::Other(KINDLESS.to_owned()),
             ("", kind, _) => Class::Other(kind.to_owned()),
             (group, kind, _) => Class::Other(format!("{kind}.{group}")),

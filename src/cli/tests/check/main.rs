@@ -266,6 +266,7 @@ fn a_mistake_in_a_file_gets_its_cause_and_line() {
             "apiVersion: machines.openshift.io/v1beta1",
             "needs `apiVersion",
         ),
+        ("kind: MachineSet", "kind: ＭａｃｈｉｎｅＳｅｔ", "not ASCII"),
         ("kind: MachineSet", "kind: Machineset", "did you mean MachineSet?"),
         (
             "openshift.io/v1beta1",
