@@ -14,12 +14,15 @@ pub(crate) fn excuse_old_faults(
     let old_findings = || before.faults.iter().map(|fault| &fault.finding);
     // A value can move between the template and a failure domain.
     let may_move = object.kind == Kind::ControlPlaneMachineSet;
+    let same_spec = object.launches == old.launches;
     let mut unmatched: Vec<&Finding> = old_findings().collect();
     for fault in faults.iter_mut().filter(|fault| fault.finding.action == Action::Deny) {
         let new = &fault.finding;
         let same = |old: &&Finding| {
             old.rule == new.rule
                 && old.value == new.value
+                // Two expressions that were stopped say nothing of a spec that changed.
+                && (new.value != OUT_OF_BUDGET || same_spec)
                 && (may_move || unindexed(&old.field).eq(unindexed(&new.field)))
         };
         let matched = unmatched.iter().position(same).map(|index| unmatched.swap_remove(index));
@@ -34,7 +37,7 @@ pub(crate) fn excuse_old_faults(
         let was_cut = || {
             old_findings().filter(|old| old.rule == new.rule).count() >= rules::MAX_FAULTS_PER_RULE
         };
-        // The stored object is judged last, with what is left of the expressions' budget.
+        // The stored object is judged last, with what is left of the expressions' time.
         let was_stopped = || {
             old_findings().any(|old| {
                 old.rule == new.rule && old.value == OUT_OF_BUDGET && old.action != Action::Deny

@@ -57,7 +57,7 @@ impl Judge<'_> {
         if let Some(old) = situation.old().filter(|_| faults.iter().any(denies)) {
             let before = self.evaluate_old(situation, old, &faults, facts);
             excuse_old_faults(&mut faults, &before, situation.object, old);
-            self.excuse_dropped_default_tags(situation, &mut faults, facts);
+            self.excuse_dropped_default_tags(situation, old, &mut faults, facts);
         }
         for fault in faults.iter_mut().filter(|fault| denies(fault)) {
             fault.certain_if(!self.warn_only && !is_exempt(fault, &situation));
@@ -102,6 +102,7 @@ impl Judge<'_> {
         let excusable = |id: &str| denying(id) && !(grows && self.policies.counts_machines(id));
         // An expression can see the operation, so it is asked about an update that changes nothing.
         let unchanged = Situation { change: Change::Update { old }, ..stored };
+        self.validator.turn_to_stored();
         joined(built_in, self.validator.validate(unchanged, excusable, facts))
     }
 
@@ -109,14 +110,16 @@ impl Judge<'_> {
     fn excuse_dropped_default_tags(
         &mut self,
         situation: Situation<'_>,
+        old: &Object,
         faults: &mut [Fault],
         facts: &mut dyn Facts,
     ) {
         let Situation { object, cluster, .. } = situation;
         let by_validation =
             |fault: &Fault| denies(fault) && rules::find(&fault.finding.rule).is_none();
-        let tagged =
-            || rules::defaults::with_policy_tags(object, cluster, self.policies.defaults(object));
+        let tagged = || {
+            rules::defaults::with_dropped_tags(object, old, cluster, self.policies.defaults(object))
+        };
         let Some(tagged) = faults.iter().any(by_validation).then(tagged).flatten() else { return };
         let denying = |id: &str| faults.iter().any(|it| by_validation(it) && it.finding.rule == id);
         let left =

@@ -33,12 +33,14 @@ pub struct Settings {
 }
 
 impl Settings {
-    /// The service accounts of the Machine API namespaces, the machine config operator and `kube-system`.
+    /// The service accounts of the Machine API namespaces, the machine config operator, Cluster API
+    /// (which creates mirror Machines) and `kube-system`.
     pub fn default_controllers(namespaces: &[String]) -> Vec<String> {
-        let namespaces = namespaces
-            .iter()
-            .map(String::as_str)
-            .chain(["openshift-machine-config-operator", "kube-system"]);
+        let namespaces = namespaces.iter().map(String::as_str).chain([
+            "openshift-machine-config-operator",
+            "openshift-cluster-api",
+            "kube-system",
+        ]);
         let accounts = namespaces.map(|namespace| format!("system:serviceaccount:{namespace}:*"));
         accounts.chain(["system:kube-controller-manager".to_owned()]).collect()
     }
@@ -175,6 +177,12 @@ impl Engine {
     /// certain to fail a launch.
     pub async fn forecast(&self, object: &Object, patience: Patience) -> Verdict {
         let request = Request { object, change: Change::None, user: "" };
+        self.review_under(&Policies::default(), request, patience).await
+    }
+
+    /// The same, were the object created now, which is when a quota counts.
+    pub async fn forecast_as_new(&self, object: &Object, patience: Patience) -> Verdict {
+        let request = Request { object, change: Change::Create, user: "" };
         self.review_under(&Policies::default(), request, patience).await
     }
 

@@ -235,15 +235,7 @@ impl Object {
 
     /// Whether Cluster API has, or is taking, the object, so that its providerSpec launches nothing.
     pub fn is_paused(&self) -> bool {
-        match self.status.authoritative_api.as_str() {
-            // Until a controller copies it to the status, the spec's request counts.
-            "" => self
-                .raw
-                .get("spec")
-                .and_then(|spec| spec.get("authoritativeAPI"))
-                .is_some_and(|api| api == "ClusterAPI"),
-            api => matches!(api, "ClusterAPI" | "Migrating"),
-        }
+        matches!(self.status.authoritative_api.as_str(), "ClusterAPI" | "Migrating")
     }
 
     /// How many Machines the object stands for.

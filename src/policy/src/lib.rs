@@ -7,6 +7,7 @@ mod set;
 mod validate;
 mod variables;
 
+pub use cel::TIME_FOR_EXPRESSIONS;
 pub use compile::{Policy, Problem};
 pub use set::Policies;
 pub use validate::{OUT_OF_BUDGET, Validator, is_unevaluated};

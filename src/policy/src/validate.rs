@@ -39,6 +39,11 @@ impl<'a> Validator<'a> {
         self.evaluator.budget.end_soon_after(deadline);
     }
 
+    /// Gives the stored object units of its own, since the new one may have spent them all.
+    pub fn turn_to_stored(&mut self) {
+        self.evaluator.budget.renew_units();
+    }
+
     /// Runs the validations that match the object, and whose rule id is `wanted`.
     pub fn validate(
         &mut self,

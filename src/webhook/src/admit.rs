@@ -6,8 +6,10 @@ use std::time::Instant;
 use json_patch::Patch;
 use machineguard_engine::{Change, Engine, Patience, Verdict};
 use machineguard_model::{Kind, Object};
+use machineguard_policy::TIME_FOR_EXPRESSIONS;
 use serde_json::Value;
 use tokio::task::JoinError;
+use tokio::time::timeout_at;
 
 use crate::review::{Operation, Request, Target};
 use crate::{Webhook, policy};
@@ -49,18 +51,41 @@ pub(crate) async fn validate(
         _ => return Ok(Verdict::default()),
     };
     let deletes = head.operation == Operation::Delete;
-    let slow = !deletes && engine.runs_expressions(&object);
-    let (engine, user) = (Arc::clone(engine), head.user_info.username.clone());
-    let review = async move {
-        let change = match &old {
+    let user = head.user_info.username.clone();
+    let review = Review { engine: Arc::clone(engine), object, old, deletes, user, deadline };
+    if deletes || !engine.runs_expressions(&review.object) {
+        return Ok(review.run().await);
+    }
+    let review = Arc::new(review);
+    let queued = Arc::clone(&review);
+    let aside = slow_lane.run(async move { queued.run().await });
+    match timeout_at((deadline + TIME_FOR_EXPRESSIONS).into(), aside).await {
+        Ok(verdict) => verdict,
+        // Later reviews hold the lane. This late, no expression runs and nothing is waited for.
+        Err(_) => Ok(review.run().await),
+    }
+}
+
+struct Review {
+    engine: Arc<Engine>,
+    object: Object,
+    old: Option<Object>,
+    deletes: bool,
+    user: String,
+    deadline: Instant,
+}
+
+impl Review {
+    async fn run(&self) -> Verdict {
+        let change = match &self.old {
             Some(old) => Change::Update { old },
-            None if deletes => Change::Delete,
+            None if self.deletes => Change::Delete,
             None => Change::Create,
         };
-        let request = machineguard_engine::Request { object: &object, change, user: &user };
-        engine.review(request, Patience::Admission { deadline }).await
-    };
-    if slow { slow_lane.run(review).await } else { Ok(review.await) }
+        let request =
+            machineguard_engine::Request { object: &self.object, change, user: &self.user };
+        self.engine.review(request, Patience::Admission { deadline: self.deadline }).await
+    }
 }
 
 fn read(engine: &Engine, head: &Request, kind: Kind, raw: Option<Value>) -> Object {

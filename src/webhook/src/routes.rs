@@ -191,6 +191,7 @@ mod tests {
     use machineguard_engine::{Clouds, ClusterView, FixedCluster, Settings};
     use machineguard_model::facts::Fact;
     use machineguard_model::{ClusterInfo, Object, Platform, Secret, SecretRef};
+    use machineguard_policy::{Policies, Policy};
     use serde_json::{Value, json};
     use tower::ServiceExt;
 
@@ -216,6 +217,10 @@ mod tests {
     }
 
     fn router() -> Router {
+        webhook(Policies::default()).router()
+    }
+
+    fn webhook(policies: Policies) -> Webhook {
         let engine = Engine::new(
             Arc::new(Mined(FixedCluster::default())),
             Clouds::Offline,
@@ -223,8 +228,8 @@ mod tests {
         );
         let metrics = Metrics::new(&mut Default::default());
         let slow_lane = Lane::start("slow").unwrap();
-        Webhook { engine: Arc::new(engine), metrics, cloud_timeout: Duration::ZERO, slow_lane }
-            .router()
+        let engine = Arc::new(engine.with_policies(policies));
+        Webhook { engine, metrics, cloud_timeout: Duration::ZERO, slow_lane }
     }
 
     async fn create(router: &Router, object: &str) -> (StatusCode, Value) {
@@ -251,6 +256,23 @@ mod tests {
             assert_eq!(status(machine.as_str()).await, StatusCode::INTERNAL_SERVER_ERROR);
             assert_eq!(status("{}").await, StatusCode::OK);
         }
+    }
+
+    #[tokio::test]
+    async fn a_review_is_answered_though_the_slow_lane_never_comes_free() {
+        let spec = json!({"validations": [{"name": "v", "expression": "false"}]});
+        let policy = Policy::compile(&json!({"metadata": {"name": "a"}, "spec": spec})).unwrap();
+        let webhook = webhook([Arc::new(policy)].into_iter().collect());
+        let (_hold, held) = std::sync::mpsc::channel::<()>();
+        let _busy = webhook.slow_lane.run(async move { held.recv() });
+
+        let spec = json!({"kind": "AWSMachineProviderConfig"});
+        let machine = json!({"spec": {"providerSpec": {"value": spec}}}).to_string();
+        let (_, reply) = create(&webhook.router(), &machine).await;
+        let [denials, warnings] =
+            ["status", "warnings"].map(|key| reply["response"][key].to_string());
+        assert!(denials.contains("[aws-ami-missing] spec.providerSpec.value.ami:"), "{reply}");
+        assert!(warnings.contains("ran out of time"), "{reply}");
     }
 
     #[tokio::test]

@@ -27,6 +27,9 @@ pub(super) async fn launch(
         return Err(CreateError::Invalid(format!("the label {} is empty", names::CLUSTER_LABEL)));
     };
     let resolved = lookups::resolve(ec2, spec).await?;
+    if resolved.security_groups.is_empty() {
+        return Err(without_groups(machine, cluster));
+    }
     let input = request::run_instances(&owner, spec, cluster, &resolved, user_data)?;
 
     if let Some(host) = input.get_placement().as_ref().and_then(|placement| placement.host_id()) {
@@ -51,6 +54,17 @@ pub(super) async fn launch(
         }
     };
     ec2.get(ACTION, call, |outcome| outcome).await?
+}
+
+fn without_groups(machine: &Object, cluster: &ClusterInfo) -> CreateError {
+    if !cluster.is_before(11) {
+        return invalid("securityGroups", "match no group");
+    }
+    CreateError::Unsupported {
+        field: machine.kind.provider_field("securityGroups"),
+        reason: "match no group, and only the stock provider falls back on the VPC's default"
+            .to_owned(),
+    }
 }
 
 /// The spec, unless a launch would leave out a part of it.
@@ -168,6 +182,21 @@ mod tests {
             };
             assert_eq!(field, format!("spec.providerSpec.value.{path}"));
         }
+    }
+
+    #[test]
+    fn no_group_fails_a_machine_only_where_the_stock_provider_would() {
+        let on = |version| {
+            let version = machineguard_model::Version::parse(version);
+            without_groups(
+                &machine_with(json!({})),
+                &ClusterInfo { version, ..ClusterInfo::default() },
+            )
+        };
+        assert!(matches!(
+            ["4.10", "4.11"].map(on),
+            [CreateError::Unsupported { .. }, CreateError::Invalid(_)]
+        ));
     }
 
     #[test]

@@ -60,7 +60,7 @@ async fn security_groups(ec2: &Ec2, spec: &Spec) -> Result<Vec<String>, CreateEr
     }
     ids.sort();
     ids.dedup();
-    if ids.is_empty() { Err(invalid("securityGroups", "match no group")) } else { Ok(ids) }
+    Ok(ids)
 }
 
 async fn is_wavelength(ec2: &Ec2, zone: &str) -> Result<bool, Unknown> {

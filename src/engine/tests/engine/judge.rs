@@ -85,6 +85,7 @@ async fn controllers_are_neither_denied_nor_kept_waiting() {
     let controllers = [
         CONTROLLER,
         "system:serviceaccount:openshift-machine-config-operator:machine-config-controller",
+        "system:serviceaccount:openshift-cluster-api:capi-controllers",
         "system:serviceaccount:kube-system:generic-garbage-collector",
         "system:kube-controller-manager",
     ];
@@ -223,11 +224,7 @@ async fn mending_one_of_more_faults_than_are_shown_is_admitted() {
 }
 
 #[tokio::test]
-async fn a_mirror_that_cluster_api_creates_gets_warnings_only() {
-    let mirror = Manifest::machine(OpenStack).with_spec("rootVolume: {diskSize: 100}");
-    for (api, action) in [("ClusterAPI", "warn"), ("MachineAPI", "deny")] {
-        let new = mirror.with(&format!("spec: {{authoritativeAPI: {api}}}"));
-        let expected = format!("{action} openstack-image-missing rootVolume.sourceUUID");
-        assert_eq!(Bench::new(OpenStack).create(&new).await.summary(), expected);
-    }
+async fn a_spec_that_asks_for_cluster_api_lifts_nothing() {
+    let asking = broken_set().with("spec: {authoritativeAPI: ClusterAPI}");
+    assert_eq!(Bench::new(OpenStack).create(&asking).await.summary(), BOTH_DENIALS);
 }

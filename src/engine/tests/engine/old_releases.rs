@@ -27,7 +27,7 @@ async fn a_spec_is_denied_only_from_the_release_in_which_it_fails() {
             Aws,
             10,
             "ami: {id: null, filters: [{name: name, values: [rhcos]}]}",
-            "",
+            "warn fact-unknown ami.filters",
             "deny aws-ami-missing ami; warn aws-reference-ignored ami.filters",
         ),
         (

@@ -123,13 +123,32 @@ async fn an_outage_denies_only_a_new_spec() {
 }
 
 #[tokio::test]
-async fn an_update_is_not_blamed_when_no_budget_is_left_to_judge_the_stored_object() {
+async fn costly_expressions_leave_enough_to_judge_the_stored_object() {
     let costly = |n| format!("{{name: w{n}, expression: 'lists.range(99999).size() > {n}'}}");
     let spender = format!("validations: [{}]", [1, 2, 3, 4].map(costly).join(", "));
     let bench = under(Aws, &[&requiring("object.spec.replicas > 9", ""), &spender]);
     let outcome = bench.update(&set(), &set().with("metadata: {labels: {team: a}}")).await;
     assert!(outcome.summary().starts_with(WARNED), "{}", outcome.summary());
-    assert!(bench.create(&set()).await.summary().starts_with(DENIED));
+    let outcome = bench.update(&set().with("spec: {replicas: 10}"), &set().with_spec(GPUS)).await;
+    assert!(outcome.summary().starts_with(DENIED), "{}", outcome.summary());
+}
+
+#[tokio::test]
+async fn where_unknown_is_denied_a_stopped_expression_excuses_no_new_spec() {
+    let costly = requiring("lists.range(99999).size() > 0", "");
+    let bench = under(Aws, &[&format!("onUnknown: Deny\n{costly}")]);
+    for (new, expected) in
+        [(set().with_spec(GPUS), DENIED), (set().with("spec: {replicas: 3}"), WARNED)]
+    {
+        assert_eq!(bench.update(&set(), &new).await.summary(), expected);
+    }
+}
+
+#[tokio::test]
+async fn a_stored_object_too_costly_to_judge_may_have_had_the_fault() {
+    let expression = "lists.range(replicas).size() < 0";
+    let old = set().with("spec: {replicas: 99999}");
+    assert_eq!(on_update(expression, &old, &set().with_spec(GPUS)).await, WARNED);
 }
 
 #[tokio::test]
@@ -147,6 +166,8 @@ async fn applying_a_file_again_is_not_denied_for_the_default_tag_that_it_drops()
     ] {
         assert_eq!(bench.update(&stored, &new).await.summary(), expected, "{}", new.raw);
     }
+    let own = set().with_spec("tags: [{name: team, value: web}, {name: cost, value: ours}]");
+    assert_eq!(bench.update(&own, &written).await.summary(), DENIED);
 }
 
 #[tokio::test]

@@ -8,7 +8,7 @@ use k8s_openapi::api::policy::v1::PodDisruptionBudget;
 use kube::api::ListParams;
 use kube::{Api, Client};
 use machineguard_cluster::{resources, status_code};
-use machineguard_engine::{self as engine, Change, Engine, Patience, Request};
+use machineguard_engine::{self as engine, Engine, Patience};
 use machineguard_model::facts::{self, Question, Unknown};
 use machineguard_model::{Action, Finding, Object, Platform, aws, openstack};
 use machineguard_rules::QUOTA_EXCEEDED;
@@ -47,8 +47,7 @@ pub(super) async fn gather(
     } else if Stage::of(machine) != Some(Stage::Deleting) {
         let verdict = engine.forecast(machine, patience).await;
         evidence.faults = verdict.with_action(Action::Deny).cloned().collect();
-        let as_new = Request { object: machine, change: Change::Create, user: "" };
-        let findings = engine.review(as_new, patience).await.findings;
+        let findings = engine.forecast_as_new(machine, patience).await.findings;
         evidence.quota = findings.into_iter().find(|finding| finding.rule == QUOTA_EXCEEDED.id);
     }
     if let Some(node) = machine.node_to_drain().filter(|_| machine.is_deleting()) {

@@ -17,7 +17,7 @@ const BYTES_PER_UNIT: usize = 32;
 const UNITS_PER_EXPRESSION: usize = 100_000;
 const UNITS_PER_REQUEST: usize = 4 * UNITS_PER_EXPRESSION;
 /// For what size does not measure, such as compiling a regular expression in a loop.
-const TIME_PER_REQUEST: Duration = Duration::from_millis(750);
+pub const TIME_FOR_EXPRESSIONS: Duration = Duration::from_millis(750);
 /// Some list functions are quadratic.
 const MAX_LIST_LENGTH: usize = 2000;
 /// `split` makes a value of every byte.
@@ -44,17 +44,25 @@ pub(crate) struct Budget {
     units: usize,
     time: Duration,
     end: Option<Instant>,
+    renewed: bool,
 }
 
 impl Default for Budget {
     fn default() -> Self {
-        Self { units: UNITS_PER_REQUEST, time: TIME_PER_REQUEST, end: None }
+        Self { units: UNITS_PER_REQUEST, time: TIME_FOR_EXPRESSIONS, end: None, renewed: false }
     }
 }
 
 impl Budget {
     pub fn end_soon_after(&mut self, deadline: Instant) {
-        self.end = deadline.checked_add(TIME_PER_REQUEST);
+        self.end = deadline.checked_add(TIME_FOR_EXPRESSIONS);
+    }
+
+    /// Only the first call counts.
+    pub fn renew_units(&mut self) {
+        if !std::mem::replace(&mut self.renewed, true) {
+            self.units += UNITS_PER_REQUEST;
+        }
     }
 
     /// Fails if `evaluate` overspent, even where `||` absorbed the error.

@@ -14,6 +14,7 @@ use kube::core::cel::cel::parser::Parser;
 use kube::core::cel::cel::{Context, ExecutionError, IdedExpr, Value};
 
 use meter::Budget;
+pub use meter::TIME_FOR_EXPRESSIONS;
 
 /// Evaluation recurses this deep on a request's own stack, at about 40 KiB a level in a debug build.
 /// A field or an operator is one level. A call or a macro is two, as its result is metered.

@@ -80,7 +80,7 @@ pub fn decide(machine: &Object, heard: &Heard, grace: Duration, now: Timestamp) 
 
 /// Whether the Machine, by its own account, is waiting for a controller of `platform`.
 pub fn is_waiting(machine: &Object, platform: Platform) -> bool {
-    if machine.dispatch.platform() != Some(platform) || machine.is_paused() {
+    if machine.dispatch.platform() != Some(platform) || is_paused(machine) {
         return false;
     }
     if machine.is_deleting() {
@@ -104,7 +104,7 @@ struct Step<'a> {
 impl Step<'_> {
     fn take(&mut self, heard: &Heard) -> Next {
         let machine = self.machine;
-        if machine.dispatch.platform().is_none() || machine.is_paused() {
+        if machine.dispatch.platform().is_none() || is_paused(machine) {
             return SETTLED;
         }
         if let Heard::Created(Ok(Progress::Done(instance))) = heard
@@ -350,6 +350,13 @@ fn own<'a>(machine: &Object, found: &'a [Instance]) -> Option<&'a Instance> {
         Some(id) => instance.id == id,
         None => instance.stage != Stage::Ended,
     })
+}
+
+/// Until a controller copies it to the status, the spec's request counts.
+fn is_paused(machine: &Object) -> bool {
+    let requested = machine.raw.pointer("/spec/authoritativeAPI").and_then(Value::as_str);
+    machine.is_paused()
+        || (machine.status.authoritative_api.is_empty() && requested == Some("ClusterAPI"))
 }
 
 /// Whether a lifecycle hook stands before the next stage of deletion.

@@ -5,11 +5,17 @@
 use std::sync::Arc;
 
 use machineguard_model::aws::{Filter, Image, InstanceType, SecurityGroup, Spec, Subnet};
+use machineguard_model::facts::{Cause, Unknown};
 
 use crate::Undecided;
 use crate::prelude::*;
 
 pub fn ami(spec: &Spec, cx: &mut Context<'_>) -> Checked<Option<Arc<Image>>> {
+    if spec.ami.id.is_empty() && !spec.ami.filters.is_empty() && cx.situation.cluster.is_before(10)
+    {
+        let unknown = Unknown::new(Cause::NotCovered, "an AMI is looked up only by its id");
+        return Err(cx.gap("ami.filters", unknown));
+    }
     if !super::is_ami_id(&spec.ami.id) {
         return Err(Undecided);
     }

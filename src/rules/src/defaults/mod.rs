@@ -23,7 +23,7 @@ pub fn for_new<'a>(
     }
     metadata(object, cluster, &mut patcher);
     if !object.is_control_plane() && !object.launches.is_empty() {
-        policy::add(from_policies.flatten(), &mut patcher);
+        policy::add(from_policies, &mut patcher);
     }
     match object.launches.first().map(|launch| &launch.spec) {
         Some(ProviderSpec::Aws(spec)) => stock_aws(spec, cluster, &mut patcher),
@@ -36,15 +36,19 @@ pub fn for_new<'a>(
     patcher.finish()
 }
 
-/// A worker with the policies' tags, if it lacks any. `kubectl apply` replaces a list whole, so a
-/// second apply of the same file drops the tags that the first was given.
-pub fn with_policy_tags<'a>(
+/// An updated worker with those of the policies' tags that it had, if it drops any. `kubectl apply`
+/// replaces a list whole, so a second apply of one file drops the tags that the first was given.
+pub fn with_dropped_tags<'a>(
     object: &Object,
+    old: &Object,
     cluster: &ClusterInfo,
     from_policies: impl Iterator<Item = &'a Map<String, Value>>,
 ) -> Option<Object> {
+    let had = policy::tags_in(old.provider_value().as_object()?);
+    let given = from_policies.flat_map(policy::tags_in).filter(|tag| had.contains(tag));
+    let defaults = Map::from_iter([(policy::TAGS.to_owned(), given.cloned().collect())]);
     let mut patcher = Patcher::new(object);
-    policy::add(from_policies.flatten().filter(|(key, _)| policy::is_tags(key)), &mut patcher);
+    policy::add([&defaults].into_iter(), &mut patcher);
     let patch = Some(patcher.finish()).filter(|it| !it.is_empty() && !object.is_control_plane())?;
     Some(Object::new(
         object.kind,

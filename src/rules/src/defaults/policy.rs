@@ -1,24 +1,24 @@
 //! The defaults that policies add to a worker's providerSpec.
 
 use machineguard_model::decode::{entry_in_any_case, is_unset};
-use serde_json::Value;
+use serde_json::{Map, Value};
 
 use super::Patcher;
 
-const TAGS: &str = "tags";
+pub(super) const TAGS: &str = "tags";
 /// The ways to name one AWS resource, of which the provider takes the first that is set.
 const REFERENCE_KEYS: [&str; 3] = ["id", "arn", "filters"];
 
 pub(super) fn add<'a>(
-    settings: impl Iterator<Item = (&'a String, &'a Value)>,
+    parts: impl Iterator<Item = &'a Map<String, Value>>,
     patcher: &mut Patcher<'_>,
 ) {
     let present =
         patcher.provider_value(&[TAGS]).and_then(Value::as_array).map_or(&[][..], Vec::as_slice);
     let mut tags: Vec<Value> = Vec::new();
-    for (key, value) in settings {
+    for (key, value) in parts.flatten() {
         match value {
-            Value::Array(wanted) if is_tags(key) => {
+            Value::Array(wanted) if key.eq_ignore_ascii_case(TAGS) => {
                 for tag in wanted {
                     if !present.iter().chain(&tags).any(|other| tag_name(other) == tag_name(tag)) {
                         tags.push(tag.clone());
@@ -33,8 +33,8 @@ pub(super) fn add<'a>(
     }
 }
 
-pub(super) fn is_tags(key: &str) -> bool {
-    key.eq_ignore_ascii_case(TAGS)
+pub(super) fn tags_in(spec: &Map<String, Value>) -> &[Value] {
+    entry_in_any_case(spec, TAGS).and_then(|(_, tags)| tags.as_array()).map_or(&[], Vec::as_slice)
 }
 
 fn fill<'a>(path: &mut Vec<&'a str>, value: &'a Value, patcher: &mut Patcher<'_>) {
