@@ -7,7 +7,7 @@ use async_trait::async_trait;
 use machineguard_engine::{Cloud, Compute, Credentials, Estate, Provider};
 use machineguard_model::aws::credentials::Identity;
 use machineguard_model::facts::{Answer, Cause, Query, Unknown};
-use machineguard_model::{Account, ClusterInfo, Platform, aws};
+use machineguard_model::{Account, Behaviour, ClusterInfo, Platform, aws};
 use tokio::sync::OnceCell;
 
 use crate::queries;
@@ -74,7 +74,7 @@ impl Provider for AwsProvider {
             web_identity_token_file: self.options.web_identity_token_file.clone(),
         };
         let read_only = self.options.read_only_credentials.clone().map(ReadOnly::new);
-        let types_are_optional = cluster.is_before(12);
+        let types_are_optional = !cluster.has(Behaviour::AwsCredentialsDescribeInstanceTypes);
         Ok(Arc::new(AwsCloud {
             settings,
             identity,

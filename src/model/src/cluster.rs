@@ -21,13 +21,6 @@ pub struct ClusterInfo {
     pub user_managed_load_balancer: bool,
 }
 
-impl ClusterInfo {
-    /// Whether the cluster is known to run an OpenShift before 4.`minor`.
-    pub fn is_before(&self, minor: u32) -> bool {
-        self.version.is_some_and(|version| version < Version { major: 4, minor })
-    }
-}
-
 /// An OpenShift release, to the minor version.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Version {

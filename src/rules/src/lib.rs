@@ -66,7 +66,7 @@ pub fn evaluate(
 mod prelude {
     pub(crate) use machineguard_model::text::{did_you_mean, listed, quoted};
     pub(crate) use machineguard_model::{
-        Action, Kind, Launch, Object, Platform, aws, names, openstack as os,
+        Action, Behaviour, Kind, Launch, Object, Platform, aws, names, openstack as os,
     };
 
     pub(crate) use crate::live::{Effect, already_runs_on};

@@ -6,7 +6,7 @@ use machineguard_model::aws::{Spec, Tags};
 use machineguard_model::decode::Oddity;
 use machineguard_model::facts::{Cause, Unknown};
 use machineguard_model::text::{one_line, shortened};
-use machineguard_model::{ClusterInfo, Object, names};
+use machineguard_model::{Behaviour, ClusterInfo, Object, names};
 
 use super::owner::Owner;
 use super::request::{self, invalid};
@@ -57,7 +57,7 @@ pub(super) async fn launch(
 }
 
 fn without_groups(machine: &Object, cluster: &ClusterInfo) -> CreateError {
-    if !cluster.is_before(11) {
+    if !cluster.has(Behaviour::AwsLaunchesWithoutSecurityGroups) {
         return invalid("securityGroups", "match no group");
     }
     CreateError::Unsupported {

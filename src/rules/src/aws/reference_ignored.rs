@@ -21,7 +21,8 @@ pub static RULE: Rule = Rule {
 };
 
 fn check(spec: &aws::Spec, cx: &mut Context<'_>) -> Checked {
-    let ami_by_filters = spec.ami.id.is_empty() && cx.situation.cluster.is_before(10);
+    let ami_by_filters =
+        spec.ami.id.is_empty() && cx.situation.cluster.has(Behaviour::AwsFindsAmiByFilters);
     let mut ignored = |field: &str, reference: &aws::Reference, filters_work: bool| {
         if !reference.arn.is_empty() {
             cx.report(&format!("{field}.arn"), &reference.arn, "is ignored");

@@ -11,7 +11,9 @@ use crate::Undecided;
 use crate::prelude::*;
 
 pub fn ami(spec: &Spec, cx: &mut Context<'_>) -> Checked<Option<Arc<Image>>> {
-    if spec.ami.id.is_empty() && !spec.ami.filters.is_empty() && cx.situation.cluster.is_before(10)
+    if spec.ami.id.is_empty()
+        && !spec.ami.filters.is_empty()
+        && cx.situation.cluster.has(Behaviour::AwsFindsAmiByFilters)
     {
         let unknown = Unknown::new(Cause::NotCovered, "an AMI is looked up only by its id");
         return Err(cx.gap("ami.filters", unknown));

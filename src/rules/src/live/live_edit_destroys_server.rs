@@ -1,5 +1,4 @@
 use crate::prelude::*;
-use machineguard_model::Version;
 
 pub static RULE: Rule = Rule {
     id: "live-edit-destroys-server",
@@ -19,13 +18,13 @@ pub static RULE: Rule = Rule {
     check: Check::Object(check),
 };
 
-const FIRST_SAFE: Version = Version { major: 4, minor: 10 };
-
 fn check(object: &Object, cx: &mut Context<'_>) -> Checked {
     let (Some(old), Some(version)) = (super::live_machine(cx), cx.situation.cluster.version) else {
         return Ok(());
     };
-    if version >= FIRST_SAFE || old.dispatch.platform() != Some(Platform::OpenStack) {
+    if !cx.situation.cluster.has(Behaviour::OpenStackDestroysServerOnEdit)
+        || old.dispatch.platform() != Some(Platform::OpenStack)
+    {
         return Ok(());
     }
     // That provider compares the raw providerSpec, so a new spelling is an edit too.

@@ -45,7 +45,7 @@ impl Edit {
 fn live_machine<'a>(cx: &Context<'a>) -> Option<&'a Object> {
     let cluster = cx.situation.cluster;
     // From 4.10 the server-id annotation alone was copied from another Machine's manifest.
-    let annotation_counts = cluster.version.is_none() || cluster.is_before(10);
+    let annotation_counts = cluster.may_have(Behaviour::OpenStackDestroysServerOnEdit);
     let is_live =
         |old: &Object| if annotation_counts { old.has_instance() } else { old.was_provisioned() };
     cx.situation.old().filter(|old| old.kind == Kind::Machine && is_live(old))

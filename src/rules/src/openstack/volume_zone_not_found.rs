@@ -20,7 +20,7 @@ pub static RULE: Rule = Rule {
 };
 
 fn check(spec: &os::Spec, cx: &mut Context<'_>) -> Checked {
-    let inherits = !cx.situation.cluster.is_before(10);
+    let inherits = cx.situation.cluster.has(Behaviour::OpenStackVolumeInheritsZone);
     for volume in spec.volumes().iter().filter(|it| inherits || it.zone_field != "availabilityZone")
     {
         cx.require_listed(&volume.zone_field, "volume zone", volume.zone, os::VolumeZones)?;

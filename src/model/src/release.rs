@@ -1,0 +1,89 @@
+//! The one table of what differs between OpenShift releases. No other code compares versions.
+
+use std::ops::Bound::{self, Excluded, Included, Unbounded};
+use std::ops::RangeBounds;
+
+use crate::{ClusterInfo, Version};
+
+/// Something that the stock controllers do in some releases only.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Behaviour {
+    AwsFindsAmiByFilters,
+    AwsLaunchesWithoutSecurityGroups,
+    AwsCredentialsDescribeInstanceTypes,
+    AwsForbidsControlPlaneHostTenancy,
+    /// The controller elects its leader through a ConfigMap, and holds no Lease.
+    OpenStackLocksOnlyConfigMap,
+    /// The provider knows a Machine's server by annotations, and deletes it when `spec.metadata`
+    /// or the providerSpec differs from the copy that it keeps there.
+    OpenStackDestroysServerOnEdit,
+    /// A filter that matches several networks or subnets gets a port on each.
+    OpenStackTakesEveryMatch,
+    /// A volume without a zone gets the server's.
+    OpenStackVolumeInheritsZone,
+    /// `rootVolume.sourceUUID` is a volume's id unless `sourceType` is `image`.
+    OpenStackReadsSourceType,
+    /// `endpoint_type` in the Secret's clouds.yaml chooses the endpoints.
+    OpenStackReadsEndpointType,
+    /// The etcd operator removes the member of a deleted master even if it is unhealthy.
+    EtcdRemovesUnhealthyMember,
+}
+
+impl Behaviour {
+    fn releases(self) -> (Bound<Version>, Bound<Version>) {
+        let before = |minor| (Unbounded, Excluded(Version { major: 4, minor }));
+        let since = |minor| (Included(Version { major: 4, minor }), Unbounded);
+        match self {
+            Self::AwsFindsAmiByFilters => before(10),
+            Self::AwsLaunchesWithoutSecurityGroups => before(11),
+            Self::AwsCredentialsDescribeInstanceTypes => since(12),
+            Self::AwsForbidsControlPlaneHostTenancy => since(22),
+            Self::OpenStackLocksOnlyConfigMap => before(8),
+            Self::OpenStackDestroysServerOnEdit => before(10),
+            Self::OpenStackTakesEveryMatch => before(11),
+            Self::OpenStackVolumeInheritsZone => since(11),
+            Self::OpenStackReadsSourceType => before(11),
+            Self::OpenStackReadsEndpointType => since(16),
+            Self::EtcdRemovesUnhealthyMember => since(12),
+        }
+    }
+}
+
+impl ClusterInfo {
+    /// For verdicts: an unknown release counts as the newest.
+    pub fn has(&self, behaviour: Behaviour) -> bool {
+        let releases = behaviour.releases();
+        self.version.map_or(releases.1 == Unbounded, |version| releases.contains(&version))
+    }
+
+    /// For writes that could destroy something: an unknown release counts as every release.
+    pub fn may_have(&self, behaviour: Behaviour) -> bool {
+        self.version.is_none() || self.has(behaviour)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::Behaviour::*;
+    use super::*;
+
+    fn on(version: &str) -> ClusterInfo {
+        ClusterInfo { version: Version::parse(version), ..ClusterInfo::default() }
+    }
+
+    #[test]
+    fn a_behaviour_starts_and_ends_at_a_minor_release() {
+        let releases = ["4.9.59", "4.10.0", "4.11.0", "5.0.0"];
+        let has = |behaviour| releases.map(|version| on(version).has(behaviour));
+        assert_eq!(has(OpenStackDestroysServerOnEdit), [true, false, false, false]);
+        assert_eq!(has(OpenStackVolumeInheritsZone), [false, false, true, true]);
+    }
+
+    #[test]
+    fn an_unknown_release_is_judged_as_the_newest_and_written_to_as_any() {
+        assert!(on("").has(OpenStackVolumeInheritsZone));
+        assert!(!on("").has(OpenStackDestroysServerOnEdit));
+        assert!(on("").may_have(OpenStackDestroysServerOnEdit));
+        assert!(!on("4.10").may_have(OpenStackDestroysServerOnEdit));
+    }
+}
