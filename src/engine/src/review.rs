@@ -164,6 +164,11 @@ impl Engine {
         )
     }
 
+    /// The one write on an update: our annotation, for a Machine that would be left with none.
+    pub fn mutate_update(&self, object: &Object, old: &Object) -> Patch {
+        rules::defaults::for_update(object, old)
+    }
+
     /// Whether a review of `object` runs CEL, and so may take much longer than others.
     pub fn runs_expressions(&self, object: &Object) -> bool {
         self.policies().has_validations(object)

@@ -238,6 +238,12 @@ impl Object {
         matches!(self.status.authoritative_api.as_str(), "ClusterAPI" | "Migrating")
     }
 
+    /// The same, or about to be: a new mirror of a Cluster API object has no status yet.
+    pub fn belongs_to_cluster_api(&self) -> bool {
+        let wanted = self.raw.pointer("/spec/authoritativeAPI");
+        self.is_paused() || wanted.is_some_and(|api| api == "ClusterAPI")
+    }
+
     /// How many Machines the object stands for.
     pub fn wanted_machines(&self) -> i64 {
         let default = if self.kind == Kind::ControlPlaneMachineSet { 3 } else { 1 };
@@ -246,9 +252,12 @@ impl Object {
 
     /// The cloud's id for this Machine's instance, wherever it is recorded.
     pub fn instance_id(&self) -> Option<&str> {
+        self.bound_instance_id().or(self.annotated_server_id())
+    }
+
+    pub fn annotated_server_id(&self) -> Option<&str> {
         let annotated = self.metadata.annotations.get(names::SERVER_ID_ANNOTATION);
-        let annotated = annotated.filter(|id| self.kind == Kind::Machine && !id.is_empty());
-        self.bound_instance_id().or(annotated.map(String::as_str))
+        annotated.map(String::as_str).filter(|id| self.kind == Kind::Machine && !id.is_empty())
     }
 
     /// The id that a machine controller goes by. None reads the server-id annotation, so a Machine
@@ -290,6 +299,11 @@ impl Object {
     pub fn node_to_drain(&self) -> Option<&str> {
         let due = !self.skips_drain() && !self.is_drained();
         self.status.node_ref.as_ref().filter(|_| due).map(|node| node.name.as_str())
+    }
+
+    /// The owner that is marked as the controller, of any kind.
+    pub fn controller(&self) -> Option<&Reference> {
+        self.metadata.owner_references.iter().find(|owner| owner.controller)
     }
 
     /// The set that controls this Machine.
@@ -352,6 +366,7 @@ pub struct Metadata {
 pub struct Reference {
     pub kind: String,
     pub name: String,
+    pub controller: bool,
 }
 
 #[derive(Clone, Debug, Default, Deserialize)]

@@ -36,6 +36,17 @@ pub fn for_new<'a>(
     patcher.finish()
 }
 
+/// Gives our annotation back to a Machine that an update would leave with none.
+pub fn for_update(object: &Object, old: &Object) -> Patch {
+    let mut patcher = Patcher::new(object);
+    // The request's own status is not what will be stored.
+    let is_mirror = object.belongs_to_cluster_api() || old.is_paused();
+    if object.kind == Kind::Machine && object.metadata.annotations.is_empty() && !is_mirror {
+        patcher.in_machine(&["metadata", "annotations", names::GUARDED_KEY], json!("true"));
+    }
+    patcher.finish()
+}
+
 /// An updated worker with those of the policies' tags that it had, if it drops any. `kubectl apply`
 /// replaces a list whole, so a second apply of one file drops the tags that the first was given.
 pub fn with_dropped_tags<'a>(
