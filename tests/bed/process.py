@@ -1,6 +1,7 @@
 """A child process with a log file, which is ended by its pid."""
 
 import os
+import re
 import shutil
 import signal
 import subprocess
@@ -16,7 +17,7 @@ if signal.getsignal(signal.SIGINT) is signal.SIG_IGN:
 
 def find_tool(name: str) -> str:
     """The program named by MACHINEGUARD_<NAME>, else the one on PATH."""
-    wanted = os.environ.get("MACHINEGUARD_" + name.upper().replace("-", "_")) or name
+    wanted = os.environ.get("MACHINEGUARD_" + re.sub(r"\W", "_", name.upper())) or name
     if found := shutil.which(wanted):
         return os.path.abspath(found)
     raise UnavailableError(f"{wanted} was not found; run `tests/run setup`")

@@ -2,17 +2,16 @@
 
 Usage: python -m bed.openstack COMMAND
 
-  install              install the Debian 12 packages (needs root)
   up DIR [BASE_PORT]   start a fresh cloud with its state in DIR
   down DIR             stop it
 
-Keystone, Glance, Placement, Neutron, Nova and Cinder are Debian's unmodified
+Keystone, Glance, Placement, Neutron, Nova and Cinder are upstream's unmodified
 Zed code. Only the hardware is pretend: Nova's own fake hypervisor, a Neutron
 driver that binds every port, and a Cinder driver that stores nothing. Each
 service is one process, so oslo.messaging's in-memory transport stands in for
 a message broker.
 
-The cloud listens on 127.0.0.1, ports BASE_PORT to BASE_PORT+6 (default 22000).
+The cloud listens on 127.0.0.1, ports BASE_PORT to BASE_PORT+6, by default free ones.
 Its passwords are fixed and public: it is for tests only. `up` writes:
 
   DIR/clouds.yaml   clouds `openstack` (a member), `openstack-appcred` (the
@@ -29,31 +28,29 @@ import signal
 import sys
 import time
 
-from bed.openstack.layout import DEFAULT_BASE_PORT, Bed
+from bed.openstack.layout import PORT_COUNT, Bed
 from bed.openstack.lifecycle import down, up
-from bed.openstack.packages import install
+from bed.ports import reserve
 from bed.support import BedError
 
 
-def start(folder: str, port: int = DEFAULT_BASE_PORT) -> None:
+def start(folder: str, port: int) -> None:
     # As an exception, so that `up` stops what it has started.
     signal.signal(signal.SIGTERM, lambda *_: sys.exit("openstack bed: terminated"))
     began = time.monotonic()
     bed = Bed(folder, port)
     up(bed)
-    print(f"up after {time.monotonic() - began:.0f} s: {bed.dir / 'clouds.yaml'}")
+    print(f"OpenStack is up after {time.monotonic() - began:.0f} s: {bed.dir / 'clouds.yaml'}")
 
 
 def main(arguments: list[str]) -> None:
     match arguments:
-        case ["install"]:
-            install()
         case ["up", folder]:
-            start(folder)
+            start(folder, reserve(PORT_COUNT))
         case ["up", folder, port] if port.isdecimal() and 1024 <= int(port) <= 65529:
             start(folder, int(port))
         case ["down", folder]:
-            down(Bed(folder))
+            down(Bed.existing(folder))
         case ["-h" | "--help" | "help"]:
             print(__doc__)
         case _:

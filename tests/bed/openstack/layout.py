@@ -4,7 +4,6 @@ from pathlib import Path
 
 from bed.support import HOST
 
-DEFAULT_BASE_PORT = 22000
 REGION = "RegionOne"
 START_TIMEOUT = 600  # seconds; generous, for a busy machine
 
@@ -33,7 +32,7 @@ class Bed:
     MARKER = ".openstack-bed"  # says that `up` may wipe the folder, and holds the base port
     FOLDERS = ("etc", "log", "run", "state")
 
-    def __init__(self, folder: Path | str, base_port: int = DEFAULT_BASE_PORT) -> None:
+    def __init__(self, folder: Path | str, base_port: int) -> None:
         self.dir = Path(folder).resolve()
         self.base_port = base_port
         self.etc, self.log, self.run, self.state = (self.dir / f for f in self.FOLDERS)
@@ -43,7 +42,7 @@ class Bed:
         return cls(folder, int((Path(folder) / cls.MARKER).read_text()))
 
     def port(self, name: str) -> int:
-        return self.base_port + (DATABASE_OFFSET if name == "mariadb" else SERVICES[name][0])
+        return self.base_port + (DATABASE_OFFSET if name == "mysql" else SERVICES[name][0])
 
     def root(self, name: str) -> str:
         return f"http://{HOST}:{self.port(name)}"
@@ -52,7 +51,7 @@ class Bed:
         return self.root(name) + SERVICES[name][2]
 
     def database(self, name: str) -> str:
-        return f"mysql+pymysql://root@{HOST}:{self.port('mariadb')}/{name}?charset=utf8"
+        return f"mysql+pymysql://root@{HOST}:{self.port('mysql')}/{name}?charset=utf8"
 
     def conf(self, name: str) -> str:
         return str(self.etc / f"{name}.conf")

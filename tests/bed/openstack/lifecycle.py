@@ -5,16 +5,16 @@ import os
 import shutil
 import signal
 import subprocess
+import sys
 from collections.abc import Iterator
 from pathlib import Path
 
 from bed.openstack.configuration import write_configuration
 from bed.openstack.layout import DATABASES, PORT_COUNT, SERVICES, START_TIMEOUT, Bed
-from bed.openstack.packages import PYTHON, missing_packages
 from bed.openstack.pipelines import write_pipelines
 from bed.openstack.seed import seed
 from bed.ports import is_free, is_listening, reserve
-from bed.process import bare_environment, tail
+from bed.process import bare_environment, find_tool, tail
 from bed.support import HOST, TESTS, BedError, UnavailableError, wait_for
 
 Child = subprocess.Popen[bytes]
@@ -42,6 +42,7 @@ def start(bed: Bed, name: str, command: list[str]) -> Child:
     env = bare_environment(bed.state) | {
         "PATH": "/usr/sbin:/usr/bin:/sbin:/bin",
         "PYTHONPATH": str(TESTS),
+        "PYTHONPYCACHEPREFIX": sys.pycache_prefix or "",
         "EVENTLET_NO_GREENDNS": "yes",
         "OPENBLAS_NUM_THREADS": "1",
     }
@@ -73,46 +74,53 @@ def wait_until_listening(bed: Bed, processes: dict[str, Child]) -> None:
     wait_for(", ".join(processes), ready, START_TIMEOUT)
 
 
-def start_database(bed: Bed) -> Child:
-    """Start a throwaway MariaDB: no accounts, no durability.
+def start_database(bed: Bed, mysqld: str) -> Child:
+    """Start a throwaway MySQL: no password, no durability.
 
     Not SQLite, which answers "database is locked" when servers are created
     side by side. The collation is the default for utf8, and it shows through
     the APIs: name filters ignore case.
     """
-    data = bed.state / "mariadb"
-    data.mkdir()
+    data = bed.state / "mysql"
     setup = bed.etc / "databases.sql"
     setup.write_text("".join(f"CREATE DATABASE {name};\n" for name in DATABASES))
     command = [
-        "mariadbd",
+        mysqld,
         "--no-defaults",
         f"--datadir={data}",
-        f"--init-file={setup}",
         f"--bind-address={HOST}",
-        f"--port={bed.port('mariadb')}",
-        "--socket=mariadb.sock",
-        f"--secure-file-priv={data}",
-        "--skip-grant-tables",
-        "--skip-name-resolve",
-        "--loose-feedback=OFF",  # the plugin that reports usage to its makers
-        "--character-set-server=utf8",
-        "--collation-server=utf8_general_ci",
+        f"--port={bed.port('mysql')}",
+        "--socket=mysql.sock",
+        "--loose-mysqlx=OFF",  # a second protocol, which would listen on every interface
+        "--secure-file-priv=NULL",
+        "--skip-log-bin",
+        "--performance-schema=OFF",
+        "--character-set-server=utf8mb3",
+        "--collation-server=utf8mb3_general_ci",
         "--max-connections=500",
-        "--innodb-log-file-size=16M",
+        "--innodb-redo-log-capacity=32M",
         "--innodb-file-per-table=0",
         "--innodb-flush-log-at-trx-commit=0",
-        "--innodb-doublewrite=0",
-        "--debug-no-sync",
+        "--innodb-flush-method=nosync",
+        "--innodb-doublewrite=OFF",
     ]
     if os.geteuid() == 0:
         command.append("--user=root")
-    return start(bed, "mariadb", command)
+    if start(bed, "mysql", [*command, "--initialize-insecure"]).wait(START_TIMEOUT):
+        raise BedError(f"mysql could not create its files:\n{tail(bed.log / 'mysql.log')}")
+    return start(bed, "mysql", [*command, f"--init-file={setup}"])
+
+
+def find_python() -> str:
+    """The interpreter into which `tests/setup` installed the services."""
+    python = find_tool("openstack-python")
+    if not (Path(python).parent / "nova-api").exists():
+        raise UnavailableError(f"{python} lacks OpenStack; run `tests/run setup`")
+    return python
 
 
 def up(bed: Bed) -> None:
-    if missing := missing_packages():
-        raise UnavailableError(f"run `tests/run setup`; missing: {' '.join(missing)}")
+    python, mysqld = find_python(), os.path.realpath(find_tool("mysqld-8.4"))
     if set(str(bed.dir)) & set("$%#?\n"):
         raise BedError("DIR cannot contain $, %, # or ?: configuration files give them a meaning")
     bed.dir.mkdir(parents=True, exist_ok=True)
@@ -120,7 +128,7 @@ def up(bed: Bed) -> None:
         raise BedError(f"{bed.dir} is not empty and was not made by `up`")
     if any(running(bed)):
         raise BedError(f"a cloud is already running in {bed.dir}; run `down` first")
-    for name in [*SERVICES, "mariadb"]:
+    for name in [*SERVICES, "mysql"]:
         if not is_free(bed.port(name)):
             raise BedError(f"port {bed.port(name)} is in use")
 
@@ -135,10 +143,10 @@ def up(bed: Bed) -> None:
 
     # Whatever interrupts the start, leave nothing running.
     try:
-        processes = {"mariadb": start_database(bed)}
+        processes = {"mysql": start_database(bed, mysqld)}
         wait_until_listening(bed, processes)
         for name in SERVICES:
-            command = [PYTHON, "-PsBu", "-m", "bed.openstack.serve", str(bed.dir), name]
+            command = [python, "-Psu", "-m", "bed.openstack.serve", str(bed.dir), name]
             processes[name] = start(bed, name, command)
         wait_until_listening(bed, processes)
         seed(bed)
@@ -161,7 +169,7 @@ def down(bed: Bed) -> None:
 def shared_or_own(folder: Path) -> Iterator[Bed]:
     """The cloud that MACHINEGUARD_OPENSTACK_DIR names, else one in `folder` for the block."""
     if shared := os.environ.get("MACHINEGUARD_OPENSTACK_DIR"):
-        if not any(running(Bed(shared))):
+        if not (Path(shared, Bed.MARKER).exists() and any(running(Bed.existing(shared)))):
             raise BedError(f"no cloud is running in {shared}: `tests/run openstack up {shared}`")
         yield Bed.existing(shared)
         return

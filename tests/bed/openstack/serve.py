@@ -1,4 +1,4 @@
-"""Runs one service, under Debian's Python: `python3 -m bed.openstack.serve DIR NAME`.
+"""Runs one service, under OpenStack's own Python: `python -m bed.openstack.serve DIR NAME`.
 
 Each load_* function creates the service's schema, starts its background parts and returns its
 WSGI application. The port opens only after that, so an open port means ready. Imports are late
