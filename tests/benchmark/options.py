@@ -13,6 +13,8 @@ SIZES = (
     ("--rounds", 3, 1, "runs of each case in load, api and check"),
     ("--simultaneous", 1000, 1, "Machines in burst"),
     ("--requests", 200, 1, "requests in each run of api"),
+    ("--names", 100_000, 2, "image names in names"),
+    ("--soak-seconds", 600, 2, "the length of soak"),
     ("--manifests", 10_000, GROWTH, "the larger size in check"),
     ("--sets", 200, GROWTH, "the larger size in audit"),
 )

@@ -16,7 +16,7 @@ from bed.aws.scene import Scene
 from bed.kube.cleanup import clean
 from bed.kube.client import Kube
 from bed.kube.kubectl import Kubectl
-from bed.kube.openshift import furnish, set_infrastructure
+from bed.kube.openshift import furnish, openshift_crds, set_infrastructure
 from bed.kube.server import ControlPlane
 from bed.launcher import Launcher
 from bed.openstack import lifecycle
@@ -33,6 +33,10 @@ from bed.support import UnavailableError, unique
 def pytest_configure() -> None:
     # As Ctrl-C does, so that fixtures stop their servers.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
+
+
+def pytest_report_header() -> str:
+    return f"OpenShift's CRDs: {openshift_crds() or 'the stand-ins in tests/crds'}"
 
 
 def _forbid_skips(report: pytest.TestReport | pytest.CollectReport) -> None:

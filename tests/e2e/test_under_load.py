@@ -7,8 +7,6 @@ import json
 import os
 import signal
 import ssl
-import subprocess
-import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing, contextmanager
 from datetime import UTC, datetime, timedelta
@@ -23,19 +21,15 @@ from bed.kube.service import Service
 from bed.kube.webhooks import Webhooks
 from bed.load import CLIENTS, Load
 from bed.manifests import SET_SPEC, aws_secret, machine_set, openstack_secret, secret
-from bed.openstack.accounts import NO_IMAGE, serve_patiently
 from bed.proxy import faults
 from bed.review import admission_review, read_answer
 from bed.support import HOST, unique, wait_for
-from bed.verdict import ANY, assert_denied, pairs
+from bed.verdict import pairs
 
 SCALE = int(os.environ.get("MACHINEGUARD_LOAD_SCALE", "1"))
-IMAGE_NAMES = 500 * SCALE
-SOAK_SECONDS = 3 * SCALE
 MAX_CONCURRENT_CALLS = 10
-MAX_GROWTH_MIB = 8
 
-pytestmark = pytest.mark.timeout(300 + 60 * SCALE)
+pytestmark = [pytest.mark.alone, pytest.mark.timeout(300 + 60 * SCALE)]
 
 
 class Cloud:
@@ -286,39 +280,3 @@ def test_a_rolling_restart_of_two_replicas_fails_no_request(on_aws, product):
             assert old.wait() == 0
             for load in (by_api_server, pooled):
                 load.until("reviews without it", checked, CLIENTS)
-
-
-def resident_mib(server):
-    return int(subprocess.check_output(["ps", "-o", "rss=", "-p", str(server.pid)])) / 1024
-
-
-def test_distinct_image_names_take_bounded_memory(on_openstack, openstack_front, product):
-    def submit(_):
-        result = server.validate(machine_set("openstack", image=unique("image").ljust(255, "x")))
-        assert_denied(result, {NO_IMAGE}, ANY)
-        openstack_front.forget()
-
-    def memory_after_half_of_the_names():
-        with ThreadPoolExecutor(CLIENTS) as pool:
-            list(pool.map(submit, range(IMAGE_NAMES // 2)))
-        return resident_mib(server)
-
-    # Glance itself would make this a test of Glance's speed.
-    openstack_front.inject(faults.status(200, {"images": []}), service="glance")
-    server = serve_patiently(product)
-    halfway = memory_after_half_of_the_names()
-    assert memory_after_half_of_the_names() - halfway < MAX_GROWTH_MIB
-
-
-def test_memory_stays_flat_in_a_soak(on_aws, aws_proxy, product):
-    def memory_after_half_of_the_time():
-        end = time.monotonic() + SOAK_SECONDS / 2
-        while time.monotonic() < end:
-            load.until("checked reviews", checked, CLIENTS)
-            aws_proxy.forget()
-        return resident_mib(server)
-
-    server = serve(product)
-    with Load(on_aws.review) as load:
-        halfway = memory_after_half_of_the_time()
-        assert memory_after_half_of_the_time() - halfway < MAX_GROWTH_MIB

@@ -14,19 +14,22 @@ from bed import manifests
 from bed.kube.client import TESTERS, Kube, ref
 from bed.kube.helm import CHART, RELEASE, RELEASE_NAMESPACE
 from bed.names import AWS_REGION, FINALIZER, INFRA_ID, MACHINE_CONTROLLER, NAMESPACE
-from bed.support import REPOSITORY, TESTS, BedError, Json, wait_for
+from bed.support import TESTS, BedError, Json, wait_for
 
 NAMESPACES = (NAMESPACE, "openshift-config", "openshift-config-managed")
 
 
-def crd_files() -> list[Path]:
-    """Ours, then OpenShift's own where they are at hand. An empty variable means ours only."""
+def openshift_crds() -> Path | None:
+    """The folder of OpenShift's own CRDs, if one was named."""
     chosen = os.environ.get("MACHINEGUARD_OPENSHIFT_CRDS")
     if chosen and not Path(chosen).is_dir():
         raise BedError(f"MACHINEGUARD_OPENSHIFT_CRDS is not a folder: {chosen}")
-    folders = [TESTS / "crds"]
-    if chosen != "":
-        folders.append(Path(chosen or REPOSITORY.parent / "shared/crds"))
+    return Path(chosen) if chosen else None
+
+
+def crd_files() -> list[Path]:
+    """Our stand-ins, then OpenShift's own."""
+    folders = filter(None, [TESTS / "crds", openshift_crds()])
     return [path for folder in folders for path in sorted(folder.glob("*.yaml"))]
 
 
