@@ -116,6 +116,8 @@ reconciler:
   reports: true
   # -- Annotate Machines that admission never saw. Grants `patch` on Machines.
   backfill: true
+  # -- Name the pods and disruption budgets that hold up a drain. Grants `list` on both in every namespace, which shows pods' plain environment values.
+  inspectPods: true
   # -- How long a Machine may take to provision or to go before it counts as stuck.
   # @schema {"pattern": "^[0-9]+(s|m|h)$"}
   stuckAfter: 15m
@@ -201,9 +203,9 @@ aws:
     # -- A Secret in the release's namespace whose key `credentials` covers the checks that the stock credentials may not make.
     secretName: ""
     credentialsRequest:
-      # -- Have OpenShift's Cloud Credential Operator provide that Secret.
+      # -- Provide that Secret: from `roleArn` if it is set, else through OpenShift's Cloud Credential Operator in mint mode.
       enabled: false
-      # -- On an STS cluster, the role for it.
+      # -- On an STS cluster, a role that you have made for it.
       roleArn: ""
 
 networkPolicy:

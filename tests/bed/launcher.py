@@ -4,8 +4,10 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import TypeVar
 
+from bed.kube import rights
 from bed.kube.client import Kube
 from bed.kube.webhooks import Webhooks
+from bed.names import RECONCILER
 from bed.pki import Pki
 from bed.process import tail
 from bed.product import Changes, Daemon, Run, Server, environment, run
@@ -29,6 +31,13 @@ class Launcher:
     def _environment(self, changes: Changes | None) -> dict[str, str]:
         return environment(self.home, {**self.env, **(changes or {})})
 
+    def _as_installed(self, name: str, words: tuple[object, ...]) -> tuple[object, ...]:
+        """In place of the administrator's kubeconfig, the reconciler gets the chart's rights."""
+        if name != RECONCILER or not self.kube or self.kube.kubeconfig not in words:
+            return words
+        granted = rights.grant(self.kube, "reconciler", words)
+        return tuple(granted if word == self.kube.kubeconfig else word for word in words)
+
     def run(
         self,
         *words: object,
@@ -37,7 +46,7 @@ class Launcher:
         name: str = "machineguard",
     ) -> Run:
         """A command, with `home` as its folder. It sees a cluster only if given `--kubeconfig`."""
-        return run(name, words, self._environment(env), stdin)
+        return run(name, self._as_installed(name, words), self._environment(env), stdin)
 
     def serve(
         self,
@@ -46,8 +55,10 @@ class Launcher:
         pki: Pki | None = None,
         register: bool = True,
     ) -> Server:
-        """A ready server, registered in place of any earlier one if the test has a cluster."""
+        """A ready server. In a cluster it has the chart's rights, and replaces any earlier one."""
         log = self.folder / f"{unique('machineguard')}.log"
+        if self.kube and "--kubeconfig" not in flags:
+            flags = (*flags, "--kubeconfig", rights.grant(self.kube, "webhook", flags))
         server = self._launch(
             Server(self.kube, pki or self.pki, flags, log, self._environment(env))
         )
@@ -61,6 +72,7 @@ class Launcher:
         return server
 
     def daemon(self, name: str, *words: object, env: Changes | None = None) -> Daemon:
+        words = self._as_installed(name, words)
         return self._launch(
             Daemon(name, words, self.folder / f"{unique(name)}.log", self._environment(env))
         )

@@ -2,6 +2,7 @@
 
 INFRA_ID = "demo-x7k2p"
 NAMESPACE = "openshift-machine-api"
+RECONCILER = "machineguard-reconciler"
 
 CLUSTER_LABEL = "machine.openshift.io/cluster-api-cluster"
 ROLE_LABEL = "machine.openshift.io/cluster-api-machine-role"

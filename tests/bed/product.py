@@ -134,8 +134,6 @@ class Server(Daemon):
         words: list[object] = ["serve"]
         if kube:
             self.webhooks = Webhooks(kube, self.url, pki)
-            if "--kubeconfig" not in flags:
-                words += ["--kubeconfig", kube.kubeconfig]
         words += ["--listen", f"{HOST}:{self.port}", "--tls-cert", pki.cert, "--tls-key", pki.key]
         super().__init__("machineguard", [*words, *flags], log_file, env)
 

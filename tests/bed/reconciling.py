@@ -2,10 +2,11 @@
 
 from bed.kube.client import Kube
 from bed.launcher import Launcher
+from bed.names import RECONCILER
 from bed.product import Daemon, Run
 from bed.support import Json
 
-NAME = "machineguard-reconciler"
+NAME = RECONCILER
 
 
 def once(product: Launcher, kube: Kube, *flags: object) -> Run:

@@ -10,7 +10,7 @@ import socket
 import ssl
 import threading
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 
 import pytest
 
@@ -166,6 +166,15 @@ def test_a_default_install_guards_until_it_is_uninstalled(release, kube, kubectl
         assert kubectl.run("get", *ours, f"-l={OURS}").stdout == ""
 
 
+def test_a_default_install_refuses_an_image_that_glance_lacks(openstack_cluster, kubectl, tmp_path):
+    bad = machine_set("openstack", image="gone")
+    with closing(Release(openstack_cluster, tmp_path, {})) as release:
+        release.install()
+        wait_for("Glance's answer", lambda: openstack_cluster.create(bad, dry_run=True).denials)
+        assert_denied(kubectl.apply(bad), {("openstack-image-not-found", f"{SET_SPEC}.image")}, ANY)
+        assert_admitted(kubectl.apply(machine_set("openstack")), ANY)
+
+
 def test_certificates_change_under_load_without_a_failed_request(release, kube):
     ca, first = stored_pem(kube, "ca.crt"), stored_pem(kube, "tls.crt")
 
@@ -265,7 +274,7 @@ def test_the_cluster_enforces_and_counts_what_the_chart_relies_on(release, kube,
         assert set(re.findall(pattern, kube.server.metrics(), re.M)) == {"mutate", "validate"}
 
 
-def test_the_reconciler_works_under_its_own_account(release, kube):
+def test_the_reconciler_works_under_its_own_account(release, kube, kubectl):
     optional.install(kube, "Report", "HostedControlPlane", "AWSMachine")
     kube.create(machine_set("aws")).check()
     stored = kube.create(machine("aws")).check()
@@ -292,3 +301,9 @@ def test_the_reconciler_works_under_its_own_account(release, kube):
     )
     wait_for("the new rights", lambda: release.may(pod, "delete", "machines", names.NAMESPACE))
     assert not release.may(pod, "patch", "machines", names.NAMESPACE)
+
+    # The manual's command for what an uninstall leaves.
+    ours = "--selector=app.kubernetes.io/managed-by=machineguard-reconciler"
+    pod.stop()
+    done = kubectl.run("delete", "reports.openreports.io", "--namespace=", "-A", ours)
+    assert "deleted" in done.stdout, done.stderr

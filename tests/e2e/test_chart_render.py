@@ -109,22 +109,23 @@ def test_the_options_fit_together_and_render_the_same_each_time(helm):
     assert {obj["metadata"]["namespace"] for obj in objects if obj["kind"] == "Role"} == {
         "one",
         "two",
+        "default",
         RELEASE_NAMESPACE,
     }
 
     spec = pod_spec(objects)
     volumes = {volume["name"]: volume for volume in spec["volumes"]}
     assert {mount["name"] for mount in spec["containers"][0]["volumeMounts"]} == volumes.keys()
-    bundle, request = only(objects, "ConfigMap"), only(objects, "CredentialsRequest")["spec"]
+    bundle, role = only(objects, "ConfigMap"), only(objects, "Secret")
     assert bundle["metadata"]["labels"]["config.openshift.io/inject-trusted-cabundle"] == "true"
     assert volumes["trusted-ca"]["configMap"]["name"] == bundle["metadata"]["name"]
-    assert volumes["aws-read-only"]["secret"]["secretName"] == request["secretRef"]["name"]
-    reconciler = only(objects, "Deployment", "reconciler")["spec"]["template"]["spec"]
-    assert request["serviceAccountNames"] == [s["serviceAccountName"] for s in (spec, reconciler)]
+    assert volumes["aws-read-only"]["secret"]["secretName"] == role["metadata"]["name"]
 
     service = only(objects, "Service")["metadata"]
     monitor = only(objects, "ServiceMonitor")["spec"]
-    assert monitor["selector"]["matchLabels"].items() <= service["labels"].items()
+    # As Argo CD does when it tracks by label.
+    labels = service["labels"] | {"app.kubernetes.io/instance": "the-application"}
+    assert monitor["selector"]["matchLabels"].items() <= labels.items()
     rules = json.dumps(only(objects, "PrometheusRule")["spec"])
     assert re.findall(r'job=\\"(.+?)\\"', rules) == [service["name"]]
     assert "https://example.com/runbook#machineguardfailingopen" in rules
@@ -138,13 +139,21 @@ def test_no_alert_misses_a_reconciler_that_is_switched_off(helm):
     assert alerts({}) - alerts({"reconciler.enabled": False}) == {"MachineguardReconcilerFailing"}
 
 
+@pytest.mark.parametrize(("inspect_pods", "listed"), [(True, {"pods"}), (False, set())])
+def test_pods_are_listed_everywhere_only_if_wanted_and_events_never(tmp_path, inspect_pods, listed):
+    objects = Helm(tmp_path).template({"reconciler.inspectPods": inspect_pods})
+    rules = only(objects, "ClusterRole", "reconciler")["rules"]
+    resources = {name for rule in rules if "list" in rule["verbs"] for name in rule["resources"]}
+    assert resources & {"pods", "events"} == listed
+
+
 def test_the_api_server_accepts_the_options(kube, tmp_path):
     kube.apply(ref("Namespace", RELEASE_NAMESPACE)).check()
     values = EVERYTHING | {"machineApiNamespaces": ["default"], "certificates.mode": "serviceCA"}
     objects = Helm(tmp_path).template(values, "--skip-tests")
     # Server-side apply refuses an unknown field. The operators' kinds are not installed.
     unserved = {obj["kind"] for obj in objects if not kube.apply(obj, dry_run=True).allowed}
-    assert unserved == {"CredentialsRequest", "PrometheusRule", "ServiceMonitor"}
+    assert unserved == {"PrometheusRule", "ServiceMonitor"}
 
 
 def test_the_schema_names_a_bad_value(helm):

@@ -16,6 +16,8 @@ app.kubernetes.io/component: {{ index . 1 }}
 {{- define "machineguard.labels" -}}
 {{- $root := first . -}}
 {{- $own := include "machineguard.selector" . | fromYaml -}}
+{{- /* Argo CD may overwrite app.kubernetes.io/instance, so objects are found by this one. */ -}}
+{{- $_ := set $own "machineguard.io/release" $root.Release.Name -}}
 {{- $_ := set $own "app.kubernetes.io/version" $root.Chart.AppVersion -}}
 {{- $_ := set $own "app.kubernetes.io/managed-by" $root.Release.Service -}}
 {{- $_ := set $own "helm.sh/chart" (printf "%s-%s" $root.Chart.Name $root.Chart.Version | replace "+" "_") -}}
@@ -33,7 +35,12 @@ labels:
 
 {{- define "machineguard.readOnlySecret" -}}
 {{- with .Values.aws.readOnlyCredentials -}}
+{{- if and .credentialsRequest.enabled .credentialsRequest.roleArn -}}
+{{- /* A name of its own, since Helm cannot take over a Secret that the operator wrote. */ -}}
+{{- include "machineguard.fullname" $ }}-aws-read-only-role
+{{- else -}}
 {{- .secretName | default (ternary (printf "%s-aws-read-only" (include "machineguard.fullname" $)) "" .credentialsRequest.enabled) -}}
+{{- end -}}
 {{- end -}}
 {{- end }}
 

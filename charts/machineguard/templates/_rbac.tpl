@@ -41,7 +41,7 @@ subjects:
 - apiGroups: [config.openshift.io]
   resources: [infrastructures]
   resourceNames: [cluster]
-  verbs: [get]
+  verbs: [get, list, watch]
 - apiGroups: [config.openshift.io]
   resources: [clusterversions]
   resourceNames: [version]
@@ -61,6 +61,6 @@ subjects:
   resources: [secrets]
   verbs: [list, watch]
 - apiGroups: [machine.openshift.io]
-  resources: [machinesets, controlplanemachinesets]
+  resources: [machines, machinesets, controlplanemachinesets]
   verbs: [list, watch]
 {{- end }}

@@ -9,7 +9,7 @@ metadata:
 spec:
   selector:
     matchLabels:
-      {{- omit (include "machineguard.selector" (list . "any") | fromYaml) "app.kubernetes.io/component" | toYaml | nindent 6 }}
+      machineguard.io/release: {{ .Release.Name | quote }}
   endpoints:
     - port: admin
       interval: {{ .Values.monitoring.serviceMonitor.interval | quote }}

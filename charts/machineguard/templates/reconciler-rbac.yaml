@@ -3,10 +3,11 @@
 - apiGroups: [machineguard.io]
   resources: [machinepolicies/status]
   verbs: [patch]
-# Events go on the Infrastructure and on HostedControlPlanes too, and are read to avoid repeats.
+# Events go on HostedControlPlanes too, which may be anywhere.
 - apiGroups: [""]
   resources: [events]
-  verbs: [list, create]
+  verbs: [create]
+{{- if .Values.reconciler.inspectPods }}
 # What holds up a drain.
 - apiGroups: [""]
   resources: [pods]
@@ -14,6 +15,7 @@
 - apiGroups: [policy]
   resources: [poddisruptionbudgets]
   verbs: [list]
+{{- end }}
 # What may account for a cloud resource.
 - apiGroups: [""]
   resources: [nodes, persistentvolumes]
@@ -33,6 +35,9 @@
   resources: [nodes]
   verbs: [get, patch, delete]
 - apiGroups: [""]
+  resources: [pods]
+  verbs: [list]
+- apiGroups: [""]
   resources: [pods/eviction]
   verbs: [create]
 {{- end }}
@@ -40,6 +45,10 @@
 
 {{- define "machineguard.reconcilerNamespaceRules" -}}
 {{ include "machineguard.evaluatorNamespaceRules" . }}
+# Our own Events are read to avoid repeats.
+- apiGroups: [""]
+  resources: [events]
+  verbs: [list]
 - apiGroups: [machine.openshift.io]
   resources: [machinesets, controlplanemachinesets]
   verbs: [get]
@@ -47,8 +56,6 @@
   resources: [machines]
   verbs:
     - get
-    - list
-    - watch
     {{- if .Values.reconciler.backfill }}
     - patch
     {{- end }}
@@ -56,7 +63,7 @@
     - delete
     {{- end }}
 {{- if ne .Values.reconciler.actuator.mode "off" }}
-# The actuator writes Machines, reads user data and holds the stock controller's Lease.
+# The actuator writes Machines, reads user data and holds the stock controller's lock.
 - apiGroups: [machine.openshift.io]
   resources: [machines, machines/status]
   verbs: [update]
@@ -70,12 +77,53 @@
   resources: [leases]
   resourceNames: [cluster-api-provider-aws-leader, cluster-api-provider-openstack-leader]
   verbs: [get, update]
+# On OpenShift 4.7, the OpenStack controller's lock is a ConfigMap.
+- apiGroups: [""]
+  resources: [configmaps]
+  verbs: [create]
+- apiGroups: [""]
+  resources: [configmaps]
+  resourceNames: [cluster-api-provider-openstack-leader]
+  verbs: [get, update]
 {{- end }}
 {{- if .Values.reconciler.reports }}
 - apiGroups: [openreports.io]
   resources: [reports]
   verbs: [list, create, patch, delete]
 {{- end }}
+{{- end }}
+
+{{- define "machineguard.leaseRules" -}}
+# A create cannot be limited by name.
+- apiGroups: [coordination.k8s.io]
+  resources: [leases]
+  verbs: [create]
+- apiGroups: [coordination.k8s.io]
+  resources: [leases]
+  resourceNames: [{{ . }}]
+  verbs: [get, update]
+{{- end }}
+
+{{/* One more Role of the reconciler, bound. Takes (list $ suffix namespace rules). */}}
+{{- define "machineguard.reconcilerRole" }}
+{{- $root := first . }}
+{{- $metadata := include "machineguard.metadata" (list $root "reconciler" (index . 1)) | fromYaml }}
+{{- $_ := set $metadata "namespace" (index . 2) }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  {{- toYaml $metadata | nindent 2 }}
+rules:
+  {{- index . 3 | nindent 2 }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  {{- toYaml $metadata | nindent 2 }}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: {{ $metadata.name }}}
+subjects:
+  - {kind: ServiceAccount, name: {{ include "machineguard.fullname" $root }}-reconciler, namespace: {{ $root.Release.Namespace | quote }}}
 {{- end }}
 
 {{- if .Values.reconciler.enabled }}
@@ -86,26 +134,7 @@
   "clusterRules" (include "machineguard.reconcilerClusterRules" .)
   "namespaceRules" (include "machineguard.reconcilerNamespaceRules" .)
 ) }}
----
-apiVersion: rbac.authorization.k8s.io/v1
-kind: Role
-metadata:
-  {{- include "machineguard.metadata" (list . "reconciler" "lease") | nindent 2 }}
-rules:
-  # A create cannot be limited by name.
-  - apiGroups: [coordination.k8s.io]
-    resources: [leases]
-    verbs: [create]
-  - apiGroups: [coordination.k8s.io]
-    resources: [leases]
-    resourceNames: [{{ $name }}]
-    verbs: [get, update]
----
-apiVersion: rbac.authorization.k8s.io/v1
-kind: RoleBinding
-metadata:
-  {{- include "machineguard.metadata" (list . "reconciler" "lease") | nindent 2 }}
-roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: {{ $name }}-lease}
-subjects:
-  - {kind: ServiceAccount, name: {{ $name }}, namespace: {{ .Release.Namespace | quote }}}
+{{- include "machineguard.reconcilerRole" (list . "lease" .Release.Namespace (include "machineguard.leaseRules" $name)) }}
+{{- /* Kubernetes keeps the Events of a cluster-scoped object, such as the Infrastructure, there. */}}
+{{- include "machineguard.reconcilerRole" (list . "events" "default" "- {apiGroups: [''], resources: [events], verbs: [list]}") }}
 {{- end }}

@@ -62,7 +62,13 @@ webhooks:
     rules:
       - apiGroups: [machine.openshift.io]
         apiVersions: [v1beta1]
-        resources: [machines, machinesets]
+        resources: [machines]
+        # An update may leave a Machine with no annotation, which crashes old controllers.
+        operations: [CREATE, UPDATE]
+        scope: Namespaced
+      - apiGroups: [machine.openshift.io]
+        apiVersions: [v1beta1]
+        resources: [machinesets]
         operations: [CREATE]
         scope: Namespaced
     {{- else }}

@@ -7,13 +7,11 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import urlencode
 
-from bed.kube.server import ControlPlane
+from bed.kube.server import TESTERS, ControlPlane
 from bed.names import NAMESPACE
 from bed.support import Json
 from bed.verdict import Result
 from bed.web import Response, fetch
-
-TESTERS = "testers"  # a group that is bound to cluster-admin
 
 NAMESPACED = {
     "Machine": "machine.openshift.io/v1beta1",

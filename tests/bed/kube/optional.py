@@ -1,4 +1,4 @@
-"""Cluster API, HyperShift and OpenReports, which a cluster has only for a test that asks."""
+"""Other operators' kinds, which a cluster has only for a test that asks."""
 
 from typing import Any
 
@@ -12,6 +12,7 @@ VERSIONS = {
     "AWSMachine": "infrastructure.cluster.x-k8s.io/v1beta2",
     "OpenStackMachine": "infrastructure.cluster.x-k8s.io/v1beta1",
     "HostedControlPlane": "hypershift.openshift.io/v1beta1",
+    "CloudCredential": "operator.openshift.io/v1",
     "Report": "openreports.io/v1alpha1",
 }
 

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from bed import ports
+from bed.kube import rights
 from bed.kube.client import Kube, ref
 from bed.kube.helm import RELEASE, RELEASE_NAMESPACE, Helm, only
 from bed.kube.kubelet import Pod
@@ -26,8 +27,8 @@ class Release:
         )
         self._processes: list[Process] = []
 
-    def install(self) -> None:
-        """With no values but those that keep it on loopback."""
+    def install(self, values: Json | None = None) -> None:
+        """With no other values but those that keep it on loopback."""
         if self.minor_version < 21:  # as OpenShift does
             labels = {"metadata": {"labels": {"name": NAMESPACE}}}
             self._kube.patch(ref("Namespace", NAMESPACE), labels).check()
@@ -39,6 +40,7 @@ class Release:
                 "webhook.adminPort": port + 1,
                 "reconciler.adminPort": port + 2,
             }
+            | (values or {})
         )
         self.roll_out()
         self._route()
@@ -91,13 +93,7 @@ class Release:
         group = "machine.openshift.io" if "machine" in resource else ""
         action = {"verb": verb, "group": group, "resource": resource, "namespace": namespace}
         user = f"system:serviceaccount:{RELEASE_NAMESPACE}:{pod.spec['serviceAccountName']}"
-        review = {
-            "apiVersion": "authorization.k8s.io/v1",
-            "kind": "SubjectAccessReview",
-            "metadata": {},
-            "spec": {"user": user, "resourceAttributes": action},
-        }
-        return self._kube.create(review, dry_run=True).check()["status"]["allowed"]
+        return rights.may(self._kube, user, action)
 
     def _pod(self, manifest: Json) -> Pod:
         pod = Pod(self._kube, manifest, RELEASE_NAMESPACE, self._folder, self._env)

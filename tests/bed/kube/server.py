@@ -12,6 +12,8 @@ from bed.process import Process, bare_environment, find_tool
 from bed.support import HOST, unique, wait_for
 from bed.web import Response, fetch
 
+TESTERS = "testers"  # a group that is bound to cluster-admin
+
 
 class ControlPlane:
     """`etcd` and `apiserver` are Processes; both keep their port and data over a restart."""
@@ -21,6 +23,9 @@ class ControlPlane:
         env = bare_environment(folder)
         self.folder, self.ca = folder, pki.ca
         self.admin_token = secrets.token_hex(16)
+        # An administrator through RBAC, as people are. `system:masters` is never refused, not
+        # even by an API server that is still starting, so only the bed itself uses that.
+        self._tester_token = secrets.token_hex(16)
 
         client_port = ports.reserve(3)
         self._etcd_url = f"http://{HOST}:{client_port}"
@@ -39,7 +44,10 @@ class ControlPlane:
         self.etcd = Process(etcd, folder / "etcd.log", env)
 
         tokens, signing_key = folder / "tokens.csv", folder / "service-accounts.key"
-        tokens.write_text(f"{self.admin_token},admin,admin,system:masters\n")
+        tokens.write_text(
+            f"{self.admin_token},admin,admin,system:masters\n"
+            f"{self._tester_token},admin,admin,{TESTERS}\n"
+        )
         subprocess.run(
             [
                 find_tool("openssl"),
@@ -108,7 +116,7 @@ class ControlPlane:
         shutil.rmtree(self.folder / "etcd", ignore_errors=True)
 
     def kubeconfig(self, token: str | None = None, url: str | None = None) -> Path:
-        """A new kubeconfig, by default the administrator's. `url` may be a proxy's."""
+        """A new kubeconfig, by default a cluster-admin's. `url` may be a proxy's."""
         cluster = {"server": url or self.url, "certificate-authority": str(self.ca)}
         config = {
             "apiVersion": "v1",
@@ -116,7 +124,7 @@ class ControlPlane:
             "current-context": "bed",
             "contexts": [{"name": "bed", "context": {"cluster": "bed", "user": "bed"}}],
             "clusters": [{"name": "bed", "cluster": cluster}],
-            "users": [{"name": "bed", "user": {"token": token or self.admin_token}}],
+            "users": [{"name": "bed", "user": {"token": token or self._tester_token}}],
         }
         path = self.folder / unique("kubeconfig")
         path.write_text(json.dumps(config))

@@ -27,7 +27,7 @@ def _rule(resource: str, *operations: str, version: str = "v1beta1") -> Json:
 
 
 RULES = {
-    "mutate": [_rule("machines", "CREATE"), _rule("machinesets", "CREATE")],
+    "mutate": [_rule("machines", "CREATE", "UPDATE"), _rule("machinesets", "CREATE")],
     "validate": [
         _rule("machines", "CREATE", "UPDATE", "DELETE"),
         _rule("machinesets", "CREATE", "UPDATE"),

@@ -1,0 +1,93 @@
+"""Accounts with exactly the rights that the chart gives to each server."""
+
+import functools
+import json
+import re
+import tempfile
+from collections.abc import Sequence
+from pathlib import Path
+
+from bed.kube.client import Kube, ref
+from bed.kube.helm import RELEASE, RELEASE_NAMESPACE, Helm
+from bed.support import Json, unique, wait_for
+
+# Where the accounts and the reconciler's Lease are: a kubeconfig of the bed names no namespace.
+HOME = "default"
+RBAC_KINDS = ("ClusterRole", "ClusterRoleBinding", "Role", "RoleBinding")
+
+
+def chart_values(words: Sequence[object]) -> Json:
+    """Of the values that would make the chart pass these flags, those that change rights."""
+    line = " ".join(map(str, words))
+
+    def flag(name: str) -> list[str]:
+        return re.findall(rf"--{name}[ =](\S+)", line)
+
+    values: Json = {"reconciler.replaceFailedWorkers.enabled": "--replace-failed-workers" in line}
+    for name, key in {
+        "backfill": "backfill",
+        "reports": "reports",
+        "inspect-pods": "inspectPods",
+    }.items():
+        values[f"reconciler.{key}"] = flag(name) != ["false"]
+    for mode in flag("actuator"):
+        values["reconciler.actuator.mode"] = mode
+    if namespaces := flag("namespace"):
+        values["machineApiNamespaces"] = ",".join(namespaces).split(",")
+    return values
+
+
+@functools.cache
+def _render(values: str) -> list[Json]:
+    with tempfile.TemporaryDirectory() as home:
+        # Any other mode than the default spares the making of keys.
+        return Helm(Path(home)).template(json.loads(values) | {"certificates.mode": "serviceCA"})
+
+
+def grant(kube: Kube, component: str, words: Sequence[object] = ()) -> Path:
+    """A kubeconfig for a new account of the "webhook" or the "reconciler", run with `words`.
+
+    Each account has roles of its own, so that servers with other flags share no right.
+    """
+    account = unique(component)
+
+    def renamed(name: str) -> str:
+        return name.replace(f"{RELEASE}-{component}", account)
+
+    for obj in _render(json.dumps(chart_values(words))):
+        metadata = obj["metadata"]
+        of_component = metadata["labels"]["app.kubernetes.io/component"] == component
+        if not (of_component and obj["kind"] in RBAC_KINDS):
+            continue
+        namespace = metadata.get("namespace", "")
+        namespace = HOME if namespace == RELEASE_NAMESPACE else namespace
+        copy = ref(obj["kind"], renamed(metadata["name"]), namespace)
+        if "rules" in obj:
+            copy["rules"] = obj["rules"]
+        else:
+            copy["roleRef"] = obj["roleRef"] | {"name": renamed(obj["roleRef"]["name"])}
+            copy["subjects"] = [{"kind": "ServiceAccount", "name": account, "namespace": HOME}]
+        kube.create(copy).check()
+        if "rules" in obj:
+            last_rule, last_namespace = obj["rules"][-1], namespace
+
+    # RBAC learns of a binding a moment after it is stored.
+    action = {
+        "verb": last_rule["verbs"][0],
+        "group": last_rule["apiGroups"][0],
+        "resource": last_rule["resources"][0],
+        "name": last_rule.get("resourceNames", [""])[0],
+        "namespace": last_namespace,
+    }
+    wait_for("the rights", lambda: may(kube, f"system:serviceaccount:{HOME}:{account}", action))
+    return kube.kubeconfig_for(account, HOME)
+
+
+def may(kube: Kube, user: str, action: Json) -> bool:
+    review = {
+        "apiVersion": "authorization.k8s.io/v1",
+        "kind": "SubjectAccessReview",
+        "metadata": {},
+        "spec": {"user": user, "resourceAttributes": action},
+    }
+    return bool(kube.create(review, dry_run=True).check()["status"]["allowed"])
