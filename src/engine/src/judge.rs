@@ -159,7 +159,7 @@ fn joined(mut outcome: Outcome, more: Outcome) -> Outcome {
 }
 
 /// Whether an update only scales down, or only removes finalizers or lifecycle hooks.
-fn is_way_out(object: &Object, old: &Object) -> bool {
+pub fn is_way_out(object: &Object, old: &Object) -> bool {
     let hooks = |object: &Object| {
         object.machine.lifecycle_hooks.pre_drain.len()
             + object.machine.lifecycle_hooks.pre_terminate.len()

@@ -19,6 +19,7 @@ pub use compute::{Compute, CreateError, Instance, Progress, Stage};
 pub use connections::{Ambient, Clouds};
 pub use estate::{Estate, Listing, Removal};
 pub use gate::{Failure, Gate};
+pub use judge::is_way_out;
 pub use machineguard_rules::{Change, Gap};
 pub use metrics::Metrics;
 pub use review::{Engine, Patience, Request, Settings, Verdict};

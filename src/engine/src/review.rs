@@ -10,7 +10,7 @@ use json_patch::Patch;
 use machineguard_model::facts::Unknown;
 use machineguard_model::{Account, Action, ClusterInfo, Finding, Object, names};
 use machineguard_policy::api::matches_pattern;
-use machineguard_policy::{Policies, Validator};
+use machineguard_policy::{Policies, TIME_FOR_EXPRESSIONS, Validator};
 use machineguard_rules::{self as rules, Change, Gap, Situation};
 
 use crate::cache::FactCache;
@@ -178,6 +178,16 @@ impl Engine {
         self.review_under(&self.policies(), request, patience).await
     }
 
+    /// A review whose expressions get only `time`, and whether that was enough for all of them.
+    pub async fn review_briefly(
+        &self,
+        request: Request<'_>,
+        patience: Patience,
+        time: Duration,
+    ) -> (Verdict, bool) {
+        self.review_within(&self.policies(), request, patience, time).await
+    }
+
     /// What the cloud would make of a stored object, which no policy changes: each denial is
     /// certain to fail a launch.
     pub async fn forecast(&self, object: &Object, patience: Patience) -> Verdict {
@@ -197,8 +207,19 @@ impl Engine {
         request: Request<'_>,
         patience: Patience,
     ) -> Verdict {
+        self.review_within(policies, request, patience, TIME_FOR_EXPRESSIONS).await.0
+    }
+
+    async fn review_within(
+        &self,
+        policies: &Policies,
+        request: Request<'_>,
+        patience: Patience,
+        time_for_expressions: Duration,
+    ) -> (Verdict, bool) {
         let cluster = self.view.info();
         let (mut judge, situation) = self.convene(Scope::Everything, request, &cluster, policies);
+        judge.validator.limit_time(time_for_expressions);
         if let Patience::Admission { deadline } = patience {
             judge.validator.end_soon_after(deadline);
         }
@@ -239,7 +260,7 @@ impl Engine {
             }
         };
         self.metrics().record_lookups(table.hits_and_misses(), &gaps);
-        Verdict { findings, gaps }
+        (Verdict { findings, gaps }, !judge.validator.ran_out())
     }
 
     fn table(&self, oldest: Option<Instant>) -> Table<'_> {

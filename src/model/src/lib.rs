@@ -3,10 +3,12 @@
 //! Nothing here does I/O.
 
 pub mod aws;
+pub mod bounded;
 mod cluster;
 pub mod decode;
 pub mod facts;
 mod finding;
+pub mod memory;
 pub mod names;
 pub mod object;
 pub mod openstack;

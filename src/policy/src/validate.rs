@@ -1,7 +1,7 @@
 //! Runs the policies' validations on one object.
 
 use std::collections::HashSet;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use machineguard_model::facts::Facts;
 use machineguard_model::text::shortened;
@@ -37,6 +37,15 @@ impl<'a> Validator<'a> {
     /// and none to a request that has spent that too, waiting behind others.
     pub fn end_soon_after(&mut self, deadline: Instant) {
         self.evaluator.budget.end_soon_after(deadline);
+    }
+
+    pub fn limit_time(&mut self, time: Duration) {
+        self.evaluator.budget.limit_time(time);
+    }
+
+    /// Whether any expression was stopped for its cost or for want of time.
+    pub fn ran_out(&self) -> bool {
+        self.evaluator.budget.ran_out()
     }
 
     /// Gives the stored object units of its own, since the new one may have spent them all.

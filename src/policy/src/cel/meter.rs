@@ -45,17 +45,28 @@ pub(crate) struct Budget {
     time: Duration,
     end: Option<Instant>,
     renewed: bool,
+    ran_out: bool,
 }
 
 impl Default for Budget {
     fn default() -> Self {
-        Self { units: UNITS_PER_REQUEST, time: TIME_FOR_EXPRESSIONS, end: None, renewed: false }
+        let (units, time) = (UNITS_PER_REQUEST, TIME_FOR_EXPRESSIONS);
+        Self { units, time, end: None, renewed: false, ran_out: false }
     }
 }
 
 impl Budget {
     pub fn end_soon_after(&mut self, deadline: Instant) {
         self.end = deadline.checked_add(TIME_FOR_EXPRESSIONS);
+    }
+
+    pub fn limit_time(&mut self, time: Duration) {
+        self.time = time;
+    }
+
+    /// Whether any expression was stopped.
+    pub fn ran_out(&self) -> bool {
+        self.ran_out
     }
 
     /// Only the first call counts.
@@ -67,6 +78,10 @@ impl Budget {
 
     /// Fails if `evaluate` overspent, even where `||` absorbed the error.
     pub(super) fn spend<T>(&mut self, evaluate: impl FnOnce() -> T) -> Result<T, RunError> {
+        self.metered(evaluate).inspect_err(|_| self.ran_out = true)
+    }
+
+    fn metered<T>(&mut self, evaluate: impl FnOnce() -> T) -> Result<T, RunError> {
         let started = Instant::now();
         let until_end =
             self.end.map_or(Duration::MAX, |end| end.saturating_duration_since(started));

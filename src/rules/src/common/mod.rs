@@ -7,6 +7,7 @@ mod credentials_secret_not_found;
 mod finalizer_removal_leaks_instance;
 pub(crate) mod hook_added_while_deleting;
 mod object_malformed;
+mod object_too_large;
 mod provider_id_changed;
 mod provider_id_in_template;
 mod provider_spec_kind_unexpected;
@@ -30,6 +31,7 @@ use crate::{Context, Rule};
 
 pub(crate) static RULES: &[&Rule] = &[
     &object_malformed::RULE,
+    &object_too_large::RULE,
     &provider_spec_missing::RULE,
     &provider_spec_malformed::RULE,
     &provider_spec_unknown_key::RULE,
