@@ -23,4 +23,4 @@ pub use judge::is_way_out;
 pub use machineguard_rules::{Change, Gap};
 pub use metrics::Metrics;
 pub use review::{Engine, Patience, Request, Settings, Verdict};
-pub use view::{ClusterView, FixedCluster};
+pub use view::{ClusterView, FixedCluster, names_instance};

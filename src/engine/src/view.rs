@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use machineguard_model::facts::{Cause, Fact, Unknown};
-use machineguard_model::{ClusterInfo, Object, Platform, Secret, SecretRef};
+use machineguard_model::{ClusterInfo, Kind, MachineRecord, Object, Platform, Secret, SecretRef};
 use machineguard_policy::Policies;
 
 /// Answers from memory: no method may block.
@@ -23,6 +23,33 @@ pub trait ClusterView: Send + Sync {
 
     /// The MachineSets and ControlPlaneMachineSets of a namespace.
     fn sets(&self, namespace: &str) -> Vec<Arc<Object>>;
+
+    fn set(&self, kind: Kind, namespace: &str, name: &str) -> Fact<Arc<Object>> {
+        let mut sets = self.sets(namespace).into_iter();
+        sets.find(|set| set.kind == kind && set.name() == name).map_or(Fact::Absent, Fact::Found)
+    }
+
+    /// The Machines of every watched namespace, or why they are not known.
+    fn machines(&self) -> Result<Vec<Arc<MachineRecord>>, Unknown> {
+        Ok(Vec::new())
+    }
+
+    /// Those that are bound to the instance `id`, or name it in their annotation.
+    fn machines_with_instance(&self, id: &str) -> Result<Vec<Arc<MachineRecord>>, Unknown> {
+        Ok(self.machines()?.into_iter().filter(|machine| names_instance(machine, id)).collect())
+    }
+
+    /// Why the answers that cannot say so themselves may be out of date or incomplete.
+    fn blind_spots(&self) -> Vec<Unknown> {
+        Vec::new()
+    }
+}
+
+pub fn names_instance(machine: &MachineRecord, id: &str) -> bool {
+    [&machine.bound_instance_id, &machine.annotated_server_id]
+        .into_iter()
+        .flatten()
+        .any(|it| it == id)
 }
 
 /// A cluster that is described, not watched: for files, the demo and tests.
@@ -32,6 +59,7 @@ pub struct FixedCluster {
     /// `None` when there is no cluster to look in.
     pub secrets: Option<BTreeMap<SecretRef, Arc<Secret>>>,
     pub sets: Vec<Arc<Object>>,
+    pub machines: Vec<Arc<MachineRecord>>,
 }
 
 impl ClusterView for FixedCluster {
@@ -55,5 +83,9 @@ impl ClusterView for FixedCluster {
 
     fn sets(&self, namespace: &str) -> Vec<Arc<Object>> {
         self.sets.iter().filter(|set| set.metadata.namespace == namespace).cloned().collect()
+    }
+
+    fn machines(&self) -> Result<Vec<Arc<MachineRecord>>, Unknown> {
+        Ok(self.machines.clone())
     }
 }
