@@ -2,14 +2,12 @@
 //! repository; `MACHINEGUARD_STOCK_VERDICTS` says where it is.
 
 use std::collections::BTreeSet;
-use std::io::Write;
-use std::path::{Path, PathBuf};
 
 use json_patch::jsonptr::Pointer;
 use machineguard_model::{Action, Kind};
 use serde_json::Value;
 
-use crate::bench::{Bench, Outcome, Table};
+use crate::bench::{Bench, Outcome, Setup, Table};
 use crate::manifest::Manifest;
 
 /// The rows where machineguard means to differ, with its findings. `docs/stock-differences.md`
@@ -113,19 +111,18 @@ impl Paths {
     }
 }
 
-fn recorded_rows() -> Option<Vec<Value>> {
-    let sibling =
-        Path::new(env!("CARGO_MANIFEST_DIR")).join("../../../shared/cases/stock-verdicts.jsonl");
-    let named = std::env::var_os("MACHINEGUARD_STOCK_VERDICTS").map(PathBuf::from);
-    let Some(path) = named.or(sibling.exists().then_some(sibling)) else {
-        // Not `eprintln!`, which the test runner hides for a test that passes.
-        let notice = "SKIPPED the comparison with stock: MACHINEGUARD_STOCK_VERDICTS is not set\n";
-        std::io::stderr().write_all(notice.as_bytes()).unwrap();
-        return None;
-    };
-    let text = std::fs::read_to_string(&path)
-        .unwrap_or_else(|error| panic!("{}: {error}", path.display()));
-    Some(text.lines().map(|line| serde_json::from_str(line).unwrap()).collect())
+fn recorded_rows() -> Vec<Value> {
+    let path = std::env::var("MACHINEGUARD_STOCK_VERDICTS")
+        .unwrap_or_else(|error| panic!("MACHINEGUARD_STOCK_VERDICTS: {error}"));
+    let text = std::fs::read_to_string(&path).unwrap_or_else(|error| panic!("{path}: {error}"));
+    text.lines().map(|line| serde_json::from_str(line).unwrap()).collect()
+}
+
+/// Of the newest release, as the recording is, and with no cloud, as stock has none.
+fn bench_for(object: &Manifest) -> Bench {
+    let mut setup = Setup { offline: true, ..Setup::new(object.platform) };
+    setup.cluster.version = None;
+    setup.start()
 }
 
 fn manifest(row: &Value, key: &str) -> Manifest {
@@ -138,12 +135,13 @@ fn manifest(row: &Value, key: &str) -> Manifest {
 }
 
 #[tokio::test]
+#[ignore = "needs the recording that MACHINEGUARD_STOCK_VERDICTS names"]
 async fn verdicts_are_those_of_stock_but_for_the_listed_differences() {
-    let Some(rows) = recorded_rows() else { return };
+    let rows = recorded_rows();
     let mut table = Table::default();
     for row in &rows {
         let (name, object) = (row["name"].as_str().unwrap(), manifest(row, "object"));
-        let bench = Bench::offline(object.platform);
+        let bench = bench_for(&object);
         let outcome = match row["operation"].as_str() {
             Some("CREATE") => bench.create(&object).await,
             _ => bench.update(&manifest(row, "oldObject"), &object).await,
@@ -180,11 +178,12 @@ fn the_manual_names_the_rule_of_every_difference() {
 }
 
 #[tokio::test]
+#[ignore = "needs the recording that MACHINEGUARD_STOCK_VERDICTS names"]
 async fn what_both_admit_gets_the_defaults_of_stock() {
-    let Some(rows) = recorded_rows() else { return };
+    let rows = recorded_rows();
     for row in rows.iter().filter(|row| row["operation"] == "CREATE" && row["allowed"] == true) {
         let object = manifest(row, "object");
-        let bench = Bench::offline(object.platform);
+        let bench = bench_for(&object);
         if bench.create(&object).await.verdict.is_denied() {
             continue;
         }

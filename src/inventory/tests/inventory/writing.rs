@@ -25,3 +25,11 @@ fn names_that_look_like_other_things_are_read_back() {
         names.into_iter().map(|name| (name.clone(), name)).collect();
     assert_eq!(Inventory::parse(inventory.to_yaml().unwrap().as_bytes()).unwrap(), inventory);
 }
+
+/// The sample has every key, as the first release wrote it. Users keep such files: do not edit it.
+#[test]
+fn a_file_of_version_1_is_read_whole() {
+    let sample = include_str!("version-1.yaml");
+    let written = Inventory::parse(sample.as_bytes()).unwrap().to_yaml().unwrap();
+    assert_eq!(written, sample);
+}
