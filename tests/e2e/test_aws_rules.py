@@ -177,6 +177,34 @@ def test_security_groups_must_resolve_within_the_subnets_vpc(specs, aws):
     assert aws.vpc_id in said
 
 
+def test_a_group_of_another_vpc_passes_if_it_is_associated_with_the_subnets(specs, aws, aws_proxy):
+    rule, listing = "aws-security-group-wrong-vpc", "GetSecurityGroupsForVpc"
+    other_vpc = aws.ec2.create_vpc(CidrBlock="10.1.0.0/16")["Vpc"]["VpcId"]
+    listed, used, foreign = (aws.security_group(name, other_vpc) for name in ("a", "b", "c"))
+
+    usable = replies.listing("securityGroupForVpcSet", [{"groupId": listed}])
+    with aws_proxy.inject(usable, action=listing):
+        specs.passes(securityGroups=[{"id": listed}])
+        said = specs.denied(rule, "securityGroups[0]", securityGroups=[{"id": foreign}])
+        assert listing not in said
+    assert {call.params["VpcId"] for call in aws_proxy.calls(action=listing)} == {aws.vpc_id}
+
+    def names_the_permission():
+        return listing in specs.denied(rule, "securityGroups[0]", securityGroups=[{"id": foreign}])
+
+    aws.ec2.run_instances(
+        ImageId=amis.X86_64,
+        InstanceType="m6i.xlarge",
+        MinCount=1,
+        MaxCount=1,
+        SubnetId=aws.subnets[ZONE_A],
+        SecurityGroupIds=[used],
+    )
+    aws_proxy.inject(aws_error("UnauthorizedOperation", 403), action=listing)
+    wait_for("the last listing to be too old to deny on", names_the_permission)
+    specs.passes(securityGroups=[{"id": used}])
+
+
 def test_a_template_from_an_older_cluster_is_shown_the_groups_of_its_siblings(specs, kube):
     kube.create(machine_set("aws")).check()
     old = [by_name_tag(f"{names.INFRA_ID}-worker-sg")]

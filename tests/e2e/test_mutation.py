@@ -1,6 +1,9 @@
-"""What the API server stores of a new Machine or MachineSet."""
+"""What the API server stores of a Machine or MachineSet."""
+
+import pytest
 
 from bed import names
+from bed.kube.client import ref
 from bed.manifests import (
     DROP,
     MACHINE_SPEC,
@@ -11,6 +14,7 @@ from bed.manifests import (
     provider_spec,
     spec_patch,
 )
+from bed.support import wait_for
 from bed.verdict import assert_admitted, assert_denied
 
 GUARDED = {"machineguard.io/guarded": "true"}
@@ -88,6 +92,53 @@ def test_a_masters_provider_spec_is_left_as_it_was(openstack_guard, kube):
     assert_denied(result, {("openstack-credentials-missing", f"{MACHINE_SPEC}.cloudName")})
 
 
+@pytest.mark.parametrize("flags", [(), ("--warn-only",)])
+def test_the_control_plane_operators_dry_run_comes_back_as_it_went(
+    flags, openstack_cluster, product
+):
+    kube = openstack_cluster
+    kube.create(
+        ref("MachinePolicy", "tags", spec={"defaults": {"openstack": {"tags": ["a=b"]}}})
+    ).check()
+    product.serve(*flags)
+
+    def dry_run(client, obj):
+        return provider_spec(client.create(obj, dry_run=True).check())
+
+    wait_for("the policy", lambda: "a=b" in dry_run(kube, machine("openstack"))["tags"])
+    operator = kube.as_user(
+        f"system:serviceaccount:{names.NAMESPACE}:control-plane-machine-set-operator"
+    )
+    probe = machine("openstack", role="master", userDataSecret=DROP)
+    for labels in ({}, {names.CLUSTER_LABEL: names.INFRA_ID}, {names.ROLE_LABEL: "worker"}):
+        probe["metadata"] = {
+            "generateName": "tmp-machine-dry-run",
+            "namespace": names.NAMESPACE,
+            "labels": labels,
+        }
+        assert dry_run(operator, probe) == provider_spec(probe)
+
+
+def test_a_machine_restored_on_an_unknown_release_keeps_its_spec(openstack_guard, kube):
+    restored = machine("openstack", userDataSecret=DROP)
+    restored["metadata"]["annotations"] = {"instance-status": "{}"}
+    restored["spec"]["metadata"] = {}
+    stored = assert_admitted(kube.create(restored))
+    assert stored["spec"]["metadata"] == {}
+    assert provider_spec(stored) == provider_spec(restored)
+
+
+def test_an_update_cannot_leave_a_machine_without_annotations(openstack_guard, kube):
+    worker = assert_admitted(kube.create(machine("openstack")))
+    for client in (kube, kube.as_user(names.MACHINE_CONTROLLER)):
+        stripped = assert_admitted(client.patch(worker, {"metadata": {"annotations": None}}))
+        assert stripped["metadata"]["annotations"] == GUARDED
+        assert stripped["spec"] == worker["spec"]
+
+    swap = {"metadata": {"annotations": dict.fromkeys(GUARDED) | {"note": "kept"}}}
+    assert assert_admitted(kube.patch(worker, swap))["metadata"]["annotations"] == {"note": "kept"}
+
+
 def test_unknown_keys_survive_and_are_warned_about_once(openstack_guard, kube):
     workers = machine_set("openstack", availabiltyZone="az1", newer={"nested": [1, None]})
     unknown = {
@@ -112,7 +163,7 @@ def test_the_patch_only_adds_is_idempotent_and_calls_no_cloud(openstack_guard, o
 
 
 def test_gitops_sees_no_drift(openstack_guard, kube):
-    """Nulls stay, a second apply changes nothing, and no update is ever patched."""
+    """Nulls stay, a second apply changes nothing, and a set's update is not patched."""
     workers = machine_set("openstack", metadata={"creationTimestamp": None})
     first = assert_admitted(kube.apply(workers))
     assert provider_spec(first) == provider_spec(workers)

@@ -12,10 +12,10 @@ def test_the_verdict_is_what_the_cloud_does(group, openstack_guard, openstack, k
     for case in list(GROUPS[group](openstack)):
         with subtests.test(case.title):
             verdict = kube.create(case.machine, dry_run=True)
-            if verdict.allowed:
+            if verdict.allowed and case.certain:
                 building.append((case, launch(openstack, verdict.object)))
             else:
-                assert verdict.denials, verdict.message
+                assert verdict.denials or verdict.warnings, verdict.message
                 with pytest.raises(LaunchError) as failure:
                     await_active(openstack, launch(openstack, case.machine))
                 assert case.refusal, f"meant to boot, but: {failure.value}"

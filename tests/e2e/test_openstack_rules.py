@@ -21,7 +21,9 @@ def test_a_denial_names_the_fault(group, openstack_guard, openstack, kube, subte
         with subtests.test(case.title):
             result = kube.create(case.machine, dry_run=True)
             if case.rule:
-                assert_denied(result, {(case.rule, case.field)})
+                (assert_denied if case.certain else assert_admitted)(
+                    result, {(case.rule, case.field)}
+                )
                 assert [text for text in case.phrases if text not in result.said(case.rule)] == []
             else:
                 assert_admitted(result)

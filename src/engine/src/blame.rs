@@ -1,8 +1,7 @@
 //! Tells the faults that an update introduces from those that it inherits. Pure.
 
 use machineguard_model::{Action, Finding, Kind, Object};
-use machineguard_policy::OUT_OF_BUDGET;
-use machineguard_rules::{self as rules, Fault, Gap, Outcome};
+use machineguard_rules::{self as rules, Fault, Gap, Outcome, Unevaluated};
 
 /// An update is denied only for what it introduces.
 pub(crate) fn excuse_old_faults(
@@ -17,12 +16,12 @@ pub(crate) fn excuse_old_faults(
     let same_spec = object.launches == old.launches;
     let mut unmatched: Vec<&Finding> = old_findings().collect();
     for fault in faults.iter_mut().filter(|fault| fault.finding.action == Action::Deny) {
-        let new = &fault.finding;
+        let (new, stopped) = (&fault.finding, was_stopped(fault));
         let same = |old: &&Finding| {
             old.rule == new.rule
                 && old.value == new.value
                 // Two expressions that were stopped say nothing of a spec that changed.
-                && (new.value != OUT_OF_BUDGET || same_spec)
+                && (!stopped || same_spec)
                 && (may_move || unindexed(&old.field).eq(unindexed(&new.field)))
         };
         let matched = unmatched.iter().position(same).map(|index| unmatched.swap_remove(index));
@@ -38,15 +37,21 @@ pub(crate) fn excuse_old_faults(
             old_findings().filter(|old| old.rule == new.rule).count() >= rules::MAX_FAULTS_PER_RULE
         };
         // The stored object is judged last, with what is left of the expressions' time.
-        let was_stopped = || {
-            old_findings().any(|old| {
-                old.rule == new.rule && old.value == OUT_OF_BUDGET && old.action != Action::Deny
+        let was_not_judged = || {
+            before.faults.iter().any(|old| {
+                was_stopped(old)
+                    && old.finding.rule == new.rule
+                    && old.finding.action != Action::Deny
             })
         };
-        if matched.is_some() || was_hidden() || was_cut() || was_stopped() {
+        if matched.is_some() || was_hidden() || was_cut() || was_not_judged() {
             fault.certain_if(false);
         }
     }
+}
+
+fn was_stopped(fault: &Fault) -> bool {
+    fault.unevaluated == Some(Unevaluated::OutOfBudget)
 }
 
 /// A path without its list indexes, which shift when an entry is inserted.

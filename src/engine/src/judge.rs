@@ -1,7 +1,7 @@
 //! Decides what findings do to a request, so that machineguard is never the outage. Pure.
 
 use machineguard_model::decode::is_unset;
-use machineguard_model::facts::{FactId, Facts};
+use machineguard_model::facts::{Cause, FactId, Facts, Unknown};
 use machineguard_model::{Action, Finding, Kind, Object};
 use machineguard_policy::{Policies, Validator};
 use machineguard_rules::{self as rules, Change, Fault, Gap, Outcome, Rule, Situation};
@@ -11,6 +11,8 @@ use crate::blame::excuse_old_faults;
 pub(crate) struct Judgement {
     pub findings: Vec<Finding>,
     pub gaps: Vec<Gap>,
+    /// The validations that gave no result. Each has a finding of its own.
+    pub unevaluated: Vec<Gap>,
     /// The facts behind every fault that is certain to fail, denied or not.
     pub evidence: Vec<FactId>,
     /// Those behind the faults that are denied.
@@ -48,12 +50,19 @@ pub(crate) struct Judge<'a> {
 
 impl Judge<'_> {
     pub fn judge(&mut self, situation: Situation<'_>, facts: &mut dyn Facts) -> Judgement {
-        let Outcome { mut faults, gaps } = self.evaluate(situation, facts);
+        let Outcome { mut faults, mut gaps } = self.evaluate(situation, facts);
         let mut evidence = evidence_for_denials(&faults);
         for fault in &mut faults {
             self.policies.settle(&mut fault.finding, situation.object, situation.now);
         }
         evidence.extend(evidence_for_denials(&faults));
+        // A region that cannot be asked is the fault, and no failure to look.
+        if faults
+            .iter()
+            .any(|fault| denies(fault) && fault.finding.rule == rules::REGION_MALFORMED.id)
+        {
+            gaps.clear();
+        }
         if let Some(old) = situation.old().filter(|_| faults.iter().any(denies)) {
             let before = self.evaluate_old(situation, old, &faults, facts);
             excuse_old_faults(&mut faults, &before, situation.object, old);
@@ -63,10 +72,11 @@ impl Judge<'_> {
             fault.certain_if(!self.warn_only && !is_exempt(fault, &situation));
         }
         let denial_evidence = evidence_for_denials(&faults);
+        let unevaluated = faults.iter().filter_map(unevaluated_gap).collect();
         let mut findings: Vec<Finding> = faults.into_iter().map(|fault| fault.finding).collect();
         findings.extend(self.findings_for_gaps(&situation, &gaps));
         findings.retain(|finding| finding.action != Action::Off);
-        Judgement { findings, gaps, evidence, denial_evidence }
+        Judgement { findings, gaps, unevaluated, evidence, denial_evidence }
     }
 
     fn evaluate(&mut self, situation: Situation<'_>, facts: &mut dyn Facts) -> Outcome {
@@ -82,7 +92,9 @@ impl Judge<'_> {
         }
         let runs = |rule: &&Rule| !self.policies.switch_off(rule.id, situation.object);
         let built_in = rules::evaluate(rules::all().filter(runs), situation, facts);
-        joined(built_in, self.validator.validate(situation, |_| true, facts))
+        let mut validated = self.validator.validate(situation, |_| true, facts);
+        validated.gaps.retain(|gap| !built_in.faults.iter().any(|fault| explains(fault, gap)));
+        joined(built_in, validated)
     }
 
     /// What the rules that deny an update say of the object before it.
@@ -150,6 +162,23 @@ impl Judge<'_> {
         }
         findings
     }
+}
+
+/// Whether a validation lacks an image or flavor only because of a fault that is reported anyway.
+fn explains(fault: &Fault, gap: &Gap) -> bool {
+    let within = gap.field.strip_prefix(&fault.finding.field);
+    gap.unknown.cause == Cause::NotCovered
+        && fault.finding.action == Action::Deny
+        && within.is_some_and(|rest| rest.is_empty() || rest.starts_with('.'))
+}
+
+fn unevaluated_gap(fault: &Fault) -> Option<Gap> {
+    let Finding { rule, action, field, message, .. } = &fault.finding;
+    (fault.unevaluated.is_some() && *action > Action::Audit).then(|| Gap {
+        rule: rule.clone(),
+        field: field.clone(),
+        unknown: Unknown::new(Cause::NotCovered, format!("validation {rule} {message}")),
+    })
 }
 
 fn joined(mut outcome: Outcome, more: Outcome) -> Outcome {

@@ -1,5 +1,6 @@
 //! The loop: evaluate, fetch what was missing, evaluate again.
 
+use std::collections::HashSet;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -8,7 +9,7 @@ use futures::{FutureExt, StreamExt};
 use jiff::Timestamp;
 use json_patch::Patch;
 use machineguard_model::facts::Unknown;
-use machineguard_model::{Account, Action, ClusterInfo, Finding, Object, names};
+use machineguard_model::{Account, Action, ClusterInfo, Finding, MachineRecord, Object, names};
 use machineguard_policy::api::matches_pattern;
 use machineguard_policy::{Policies, TIME_FOR_EXPRESSIONS, Validator};
 use machineguard_rules::{self as rules, Change, Gap, Situation};
@@ -109,6 +110,7 @@ pub struct Engine {
     settings: Settings,
     /// From files, beside the cluster's.
     own_policies: Policies,
+    own_machines: Vec<Arc<MachineRecord>>,
 }
 
 impl Engine {
@@ -119,6 +121,7 @@ impl Engine {
             cache: Arc::new(FactCache::new()),
             settings,
             own_policies: Policies::default(),
+            own_machines: Vec::new(),
         }
     }
 
@@ -126,6 +129,16 @@ impl Engine {
     #[must_use]
     pub fn with_policies(self, own_policies: Policies) -> Self {
         Self { own_policies, ..self }
+    }
+
+    /// Adds the Machines of files, for the rules that compare an object with its neighbours. A
+    /// stored namesake takes precedence, since applying the file keeps its owner and its instance.
+    #[must_use]
+    pub fn with_machines(self, mut own_machines: Vec<Arc<MachineRecord>>) -> Self {
+        let stored = self.view.machines().unwrap_or_default();
+        let stored: HashSet<_> = stored.iter().map(|it| (&it.namespace, &it.name)).collect();
+        own_machines.retain(|it| !stored.contains(&(&it.namespace, &it.name)));
+        Self { own_machines, ..self }
     }
 
     fn policies(&self) -> Arc<Policies> {
@@ -159,7 +172,7 @@ impl Engine {
         let (mut judge, situation) = self.convene(Scope::Spelling, request, &cluster, &policies);
         let Judgement { findings, gaps, .. } = judge.judge(situation, &mut self.table(None));
         (
-            rules::defaults::for_new(object, &cluster, policies.defaults(object)),
+            rules::defaults::for_new(object, user, &cluster, policies.defaults(object)),
             Verdict { findings, gaps },
         )
     }
@@ -191,14 +204,27 @@ impl Engine {
     /// What the cloud would make of a stored object, which no policy changes: each denial is
     /// certain to fail a launch.
     pub async fn forecast(&self, object: &Object, patience: Patience) -> Verdict {
-        let request = Request { object, change: Change::None, user: "" };
-        self.review_under(&Policies::default(), request, patience).await
+        self.forecast_after(object, Change::None, patience).await
     }
 
     /// The same, were the object created now, which is when a quota counts.
     pub async fn forecast_as_new(&self, object: &Object, patience: Patience) -> Verdict {
-        let request = Request { object, change: Change::Create, user: "" };
-        self.review_under(&Policies::default(), request, patience).await
+        self.forecast_after(object, Change::Create, patience).await
+    }
+
+    async fn forecast_after(
+        &self,
+        object: &Object,
+        change: Change<'_>,
+        patience: Patience,
+    ) -> Verdict {
+        let request = Request { object, change, user: "" };
+        let mut verdict = self.review_under(&Policies::default(), request, patience).await;
+        verdict.gaps.retain(|gap| rules::concerns_launch(&gap.rule));
+        for finding in verdict.findings.iter_mut().filter(|it| !rules::concerns_launch(&it.rule)) {
+            finding.action = finding.action.min(Action::Warn);
+        }
+        verdict
     }
 
     async fn review_under(
@@ -234,7 +260,7 @@ impl Engine {
         let mut loads = FuturesUnordered::new();
         let mut waiting = may_wait(&situation);
         // Judging after every answer lets a dependent look-up start while another service hangs.
-        let Judgement { findings, gaps, .. } = loop {
+        let Judgement { findings, mut gaps, unevaluated, .. } = loop {
             let judgement = judge.judge(situation, &mut table);
             if waiting {
                 let requested = table.request(&judgement.evidence, since).into_iter();
@@ -260,11 +286,12 @@ impl Engine {
             }
         };
         self.metrics().record_lookups(table.hits_and_misses(), &gaps);
+        gaps.extend(unevaluated);
         (Verdict { findings, gaps }, !judge.validator.ran_out())
     }
 
     fn table(&self, oldest: Option<Instant>) -> Table<'_> {
-        Table::new(&self.cache, &self.connections, &*self.view, oldest)
+        Table::new(&self.cache, &self.connections, &*self.view, &self.own_machines, oldest)
     }
 
     fn convene<'a>(

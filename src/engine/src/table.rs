@@ -6,11 +6,12 @@ use std::time::Instant;
 use machineguard_model::facts::{
     Answer, Cause, Fact, FactId, Facts, Query, Unknown, size_of_contents,
 };
-use machineguard_model::{Account, Object, Secret, SecretRef};
+use machineguard_model::{Account, MachineRecord, Object, Secret, SecretRef};
 
 use crate::ClusterView;
 use crate::cache::{FactCache, Key, Load, Loaded};
 use crate::connections::{Connection, Connections};
+use crate::view::names_instance;
 
 /// Several times what a control plane across three zones asks.
 const MAX_FACTS: usize = 128;
@@ -20,6 +21,8 @@ pub(crate) struct Table<'a> {
     cache: &'a Arc<FactCache>,
     connections: &'a Connections,
     view: &'a dyn ClusterView,
+    /// From files, beside the cluster's.
+    own_machines: &'a [Arc<MachineRecord>],
     /// Cached answers from before this count as missing.
     oldest: Option<Instant>,
     now: Instant,
@@ -49,12 +52,14 @@ impl<'a> Table<'a> {
         cache: &'a Arc<FactCache>,
         connections: &'a Connections,
         view: &'a dyn ClusterView,
+        own_machines: &'a [Arc<MachineRecord>],
         oldest: Option<Instant>,
     ) -> Self {
         Self {
             cache,
             connections,
             view,
+            own_machines,
             oldest,
             now: Instant::now(),
             accounts: Vec::new(),
@@ -181,5 +186,17 @@ impl Facts for Table<'_> {
 
     fn sets(&self, namespace: &str) -> Vec<Arc<Object>> {
         self.view.sets(namespace)
+    }
+
+    fn machines(&self) -> Result<Vec<Arc<MachineRecord>>, Unknown> {
+        let mut machines = self.view.machines()?;
+        machines.extend_from_slice(self.own_machines);
+        Ok(machines)
+    }
+
+    fn machines_with_instance(&self, id: &str) -> Result<Vec<Arc<MachineRecord>>, Unknown> {
+        let mut machines = self.view.machines_with_instance(id)?;
+        machines.extend(self.own_machines.iter().filter(|it| names_instance(it, id)).cloned());
+        Ok(machines)
     }
 }

@@ -142,6 +142,9 @@ impl Region {
                 )?;
                 asked.found(ec2_filter::select(&groups, &asked.0)?)
             }
+            Query::SecurityGroupsForVpc(_) | Query::VpcUsesSecurityGroup(_) => {
+                return Err(not_covered("does not record a security group's further VPCs"));
+            }
             Query::KeyPairs(asked) => asked.found(whole("keyPairs", &self.key_pairs)?),
             Query::PlacementGroups(asked) => {
                 asked.found(whole("placementGroups", &self.placement_groups)?)

@@ -6,7 +6,7 @@ use std::hash::{Hash, Hasher};
 use std::sync::Arc;
 use std::time::Duration;
 
-use crate::{Account, Object, Platform, Secret, SecretRef, aws, openstack};
+use crate::{Account, MachineRecord, Object, Platform, Secret, SecretRef, aws, openstack};
 
 #[derive(Clone, Debug)]
 pub enum Fact<T> {
@@ -46,8 +46,10 @@ pub enum Cause {
     Credentials,
     /// The Secret is missing or unnamed, which a rule of its own reports.
     NoCredentials,
-    /// The inventory does not say.
+    /// The inventory does not say, or machineguard cannot ask.
     NotCovered,
+    /// The cloud answered, and that settles nothing. Asking again would not help.
+    Inconclusive,
     /// The user asked for no cloud.
     Offline,
     /// Not in the cache, and not (yet) worth waiting for.
@@ -67,6 +69,7 @@ impl Cause {
             Self::Credentials => "credentials",
             Self::NoCredentials => "no_credentials",
             Self::NotCovered => "not_covered",
+            Self::Inconclusive => "inconclusive",
             Self::Offline => "offline",
             Self::NotLoaded => "not_loaded",
         }
@@ -208,4 +211,10 @@ pub trait Facts {
 
     /// The MachineSets and ControlPlaneMachineSets of a namespace.
     fn sets(&self, namespace: &str) -> Vec<Arc<Object>>;
+
+    /// The Machines of every namespace that is known.
+    fn machines(&self) -> Result<Vec<Arc<MachineRecord>>, Unknown>;
+
+    /// Those that are bound to the instance, or annotated with its id.
+    fn machines_with_instance(&self, id: &str) -> Result<Vec<Arc<MachineRecord>>, Unknown>;
 }

@@ -6,11 +6,15 @@ pub const DEFAULT_NAMESPACE: &str = "openshift-machine-api";
 pub const CLUSTER_LABEL: &str = "machine.openshift.io/cluster-api-cluster";
 pub const ROLE_LABEL: &str = "machine.openshift.io/cluster-api-machine-role";
 pub const TYPE_LABEL: &str = "machine.openshift.io/cluster-api-machine-type";
+pub const CONTROL_PLANE_NODE_LABELS: [&str; 2] =
+    ["node-role.kubernetes.io/master", "node-role.kubernetes.io/control-plane"];
 pub const MACHINE_FINALIZER: &str = "machine.machine.openshift.io";
 pub const DRAINED_CONDITION: &str = "Drained";
 pub const SKIP_DRAIN_ANNOTATION: &str = "machine.openshift.io/exclude-node-draining";
 pub const STATE_ANNOTATION: &str = "machine.openshift.io/instance-state";
 pub const SERVER_ID_ANNOTATION: &str = "openstack-resourceId";
+/// Where the first OpenStack provider keeps a copy of the Machine as it launched it.
+pub const INSTANCE_STATUS_ANNOTATION: &str = "instance-status";
 
 pub const WORKER_USER_DATA: &str = "worker-user-data";
 

@@ -214,12 +214,30 @@ impl Object {
         self.machine_metadata().labels.get(names::CLUSTER_LABEL).map(String::as_str)
     }
 
-    pub fn is_control_plane(&self) -> bool {
+    /// The values of the role and type labels.
+    fn roles(&self) -> impl Iterator<Item = &str> {
         let labels = &self.machine_metadata().labels;
+        let roles = [names::ROLE_LABEL, names::TYPE_LABEL].into_iter();
+        roles.filter_map(|key| labels.get(key)).map(String::as_str).filter(|role| !role.is_empty())
+    }
+
+    pub fn is_control_plane(&self) -> bool {
         self.kind == Kind::ControlPlaneMachineSet
-            || [names::ROLE_LABEL, names::TYPE_LABEL]
-                .iter()
-                .any(|key| labels.get(*key).is_some_and(|role| role == "master"))
+            || self.roles().any(|role| role == "master")
+            || matches!(self.owner(), Some((Kind::ControlPlaneMachineSet, _)))
+    }
+
+    /// On positive evidence only, so a Machine can be neither this nor of the control plane.
+    pub fn is_known_worker(&self) -> bool {
+        let node_labels = [&self.machine_metadata().labels, &self.machine.metadata.labels];
+        let hints_at_master = self.is_control_plane()
+            || self.roles().any(|role| role == "control-plane")
+            || node_labels.iter().any(|labels| {
+                names::CONTROL_PLANE_NODE_LABELS.iter().any(|key| labels.contains_key(*key))
+            });
+        let of_a_set =
+            self.kind == Kind::MachineSet || matches!(self.owner(), Some((Kind::MachineSet, _)));
+        !hints_at_master && (of_a_set || self.roles().next().is_some())
     }
 
     pub fn allows_live_edits(&self) -> bool {

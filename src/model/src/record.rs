@@ -28,7 +28,7 @@ impl MachineRecord {
         let metadata = &machine.metadata;
         Self {
             namespace: metadata.namespace.clone(),
-            name: metadata.name.clone(),
+            name: machine.name().to_owned(),
             uid: metadata.uid.clone(),
             created_at: metadata.creation_timestamp.parse().ok(),
             labels: metadata.labels.clone(),
@@ -38,5 +38,10 @@ impl MachineRecord {
             annotated_server_id: machine.annotated_server_id().map(str::to_owned),
             is_deleting: machine.is_deleting(),
         }
+    }
+
+    /// Whether `machine` has this one's name.
+    pub fn is(&self, machine: &Object) -> bool {
+        self.name == machine.name() && self.namespace == machine.metadata.namespace
     }
 }

@@ -19,6 +19,8 @@ pub enum Behaviour {
     OpenStackDestroysServerOnEdit,
     /// A filter that matches several networks or subnets gets a port on each.
     OpenStackTakesEveryMatch,
+    /// A root volume's own zone is sent to Cinder.
+    OpenStackReadsVolumeZone,
     /// A volume without a zone gets the server's.
     OpenStackVolumeInheritsZone,
     /// `rootVolume.sourceUUID` is a volume's id unless `sourceType` is `image`.
@@ -41,6 +43,7 @@ impl Behaviour {
             Self::OpenStackLocksOnlyConfigMap => before(8),
             Self::OpenStackDestroysServerOnEdit => before(10),
             Self::OpenStackTakesEveryMatch => before(11),
+            Self::OpenStackReadsVolumeZone => since(8),
             Self::OpenStackVolumeInheritsZone => since(11),
             Self::OpenStackReadsSourceType => before(11),
             Self::OpenStackReadsEndpointType => since(16),

@@ -174,13 +174,25 @@ pub fn crd() -> Value {
     if let Some(spec) = crd.pointer_mut("/spec/versions/0/schema/openAPIV3Schema/properties/spec") {
         keep_unknown_fields(spec);
     }
+    drop_defaults(&mut crd);
     crd
+}
+
+/// They would add to what users wrote, and some builds of Kubernetes 1.20 refuse `default: ""`.
+fn drop_defaults(value: &mut Value) {
+    match value {
+        Value::Object(map) => {
+            map.remove("default");
+            map.values_mut().for_each(drop_defaults);
+        }
+        Value::Array(items) => items.iter_mut().for_each(drop_defaults),
+        _ => {}
+    }
 }
 
 /// The API server would drop a misspelt `match` unseen, leaving a policy that matches everything.
 fn keep_unknown_fields(schema: &mut Value) {
     let Value::Object(schema) = schema else { return };
-    schema.remove("default");
     if schema.contains_key("properties")
         || schema.get("additionalProperties").is_some_and(Value::is_boolean)
     {
@@ -202,4 +214,12 @@ fn keep_unknown_fields(schema: &mut Value) {
         .into_iter()
         .flat_map(Map::values_mut)
         .for_each(keep_unknown_fields);
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn the_schema_has_no_default() {
+        assert!(!super::crd().to_string().contains(r#""default":"#));
+    }
 }

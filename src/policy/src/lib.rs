@@ -10,4 +10,4 @@ mod variables;
 pub use cel::TIME_FOR_EXPRESSIONS;
 pub use compile::{Policy, Problem};
 pub use set::Policies;
-pub use validate::{OUT_OF_BUDGET, Validator, is_unevaluated};
+pub use validate::Validator;

@@ -5,8 +5,8 @@ use std::time::{Duration, Instant};
 
 use machineguard_model::facts::Facts;
 use machineguard_model::text::shortened;
-use machineguard_model::{Action, Finding, Launch, ProviderSpec};
-use machineguard_rules::{Checked, Context, Outcome, Situation};
+use machineguard_model::{Action, Launch, ProviderSpec};
+use machineguard_rules::{Checked, Context, Outcome, Situation, Unevaluated};
 use serde_json::Value;
 
 use crate::Policies;
@@ -15,10 +15,6 @@ use crate::compile::Validation;
 use crate::variables::Variables;
 
 const MAX_MESSAGE_CHARS: usize = 500;
-const UNEVALUATED: &str = "could not be evaluated: ";
-const FAILED: &str = "error";
-/// The value of the finding for an expression that was stopped, and so says nothing of the object.
-pub const OUT_OF_BUDGET: &str = "out of budget";
 
 /// Serves one request. However often that is judged while its facts arrive, an expression runs
 /// once on the same values, and all of them share one budget.
@@ -117,10 +113,16 @@ impl<'a> Run<'a> {
             }
             Err(error) => {
                 let cause = error.to_string();
-                let message = format!("{UNEVALUATED}{}", shortened(&cause, MAX_MESSAGE_CHARS));
-                let stopped = matches!(error, RunError::TooCostly | RunError::Late);
-                let fault =
-                    self.cx.report(field, if stopped { OUT_OF_BUDGET } else { FAILED }, message);
+                let message =
+                    format!("could not be evaluated: {}", shortened(&cause, MAX_MESSAGE_CHARS));
+                let (why, value) = match error {
+                    RunError::TooCostly | RunError::Late => {
+                        (Unevaluated::OutOfBudget, "out of budget")
+                    }
+                    _ => (Unevaluated::Failed, "error"),
+                };
+                let fault = self.cx.report(field, value, message);
+                fault.unevaluated = Some(why);
                 fault.remedy("Narrow the validation's match, or guard the field with has().");
                 fault.finding.action = on_unknown.min(*action);
             }
@@ -136,12 +138,6 @@ impl<'a> Run<'a> {
         let message = computed.as_ref().unwrap_or(&validation.message);
         shortened(message.trim(), MAX_MESSAGE_CHARS).into_owned()
     }
-}
-
-/// Whether the finding only says that a validation's expression failed.
-pub fn is_unevaluated(finding: &Finding) -> bool {
-    [FAILED, OUT_OF_BUDGET].contains(&finding.value.as_str())
-        && finding.message.starts_with(UNEVALUATED)
 }
 
 /// The spec's names for the `flavor` and `image` that an expression reads.

@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, HashMap};
 use jiff::Timestamp;
 use kube::core::cel::cel::Value as Cel;
 use machineguard_model::decode::is_unset;
+use machineguard_model::facts::{Cause, Unknown};
 use machineguard_model::{Launch, ProviderSpec, aws, openstack};
 use machineguard_rules::{Change, Checked, Context, Situation, Undecided};
 use serde_json::{Value, json};
@@ -36,7 +37,7 @@ impl<'a> Variables<'a> {
         Self { situation, user, made: HashMap::new() }
     }
 
-    /// Undecided where a fact is unknown, or absent, which a built-in rule reports.
+    /// Records a gap wherever a variable has no value.
     pub fn bind(
         &mut self,
         names: &[&'static str],
@@ -52,8 +53,10 @@ impl<'a> Variables<'a> {
     fn value(&mut self, name: &'static str, launch: &Launch, cx: &mut Context<'_>) -> Checked<Cel> {
         let Self { situation, user, made } = self;
         Ok(match name {
-            "flavor" => from_json(&flavor(&launch.spec, cx)?),
-            "image" => image(&launch.spec, cx)?,
+            "flavor" => flavor(&launch.spec, cx)
+                .map(|flavor| from_json(&flavor))
+                .map_err(|why| with_gap(why, name, launch, cx))?,
+            "image" => image(&launch.spec, cx).map_err(|why| with_gap(why, name, launch, cx))?,
             "providerSpec" => from_json(&provider_spec(&launch.spec)),
             "replicas" => Cel::Int(situation.object.wanted_machines()),
             "object" => {
@@ -66,6 +69,21 @@ impl<'a> Variables<'a> {
             _ => made.entry(name).or_insert_with(|| from_json(&request(situation, user))).clone(),
         })
     }
+}
+
+/// The built-in rule about an unresolved reference may be switched off, or have nothing to say.
+fn with_gap(why: Undecided, variable: &str, launch: &Launch, cx: &mut Context<'_>) -> Undecided {
+    if why == Undecided::Unknown {
+        return why;
+    }
+    let field = match (&launch.spec, variable) {
+        (ProviderSpec::Aws(_), "image") => "ami.id",
+        (ProviderSpec::Aws(_), _) => "instanceType",
+        (ProviderSpec::OpenStack(spec), "image") => spec.boot_image().0,
+        (ProviderSpec::OpenStack(_), _) => "flavor",
+    };
+    let detail = format!("it resolves to no {variable} for a policy to look at");
+    cx.gap(field, Unknown::new(Cause::NotCovered, detail))
 }
 
 fn request(situation: &Situation<'_>, user: &str) -> Value {
@@ -110,7 +128,8 @@ fn provider_spec(spec: &ProviderSpec) -> Value {
 fn flavor(spec: &ProviderSpec, cx: &mut Context<'_>) -> Checked<Value> {
     let (name, vcpus, memory, gpus, architecture) = match spec {
         ProviderSpec::Aws(spec) => {
-            let found = machineguard_rules::aws_instance_type(spec, cx)?.ok_or(Undecided)?;
+            let found =
+                machineguard_rules::aws_instance_type(spec, cx)?.ok_or(Undecided::Unresolved)?;
             // Old types list i386 before x86_64.
             let architecture = found.architectures.last().cloned().unwrap_or_default();
             (&spec.instance_type, found.vcpus, found.memory_mib, found.gpus, architecture)
@@ -131,7 +150,7 @@ fn image(spec: &ProviderSpec, cx: &mut Context<'_>) -> Checked<Cel> {
     let (id, name, owner, tags, created_at, deprecated_at) = match spec {
         ProviderSpec::Aws(spec) => {
             let aws::Image { id, name, owner, tags, created_at, deprecated_at, .. } =
-                (*machineguard_rules::aws_image(spec, cx)?.ok_or(Undecided)?).clone();
+                (*machineguard_rules::aws_image(spec, cx)?.ok_or(Undecided::Unresolved)?).clone();
             (id, name, owner, tags, created_at, deprecated_at)
         }
         ProviderSpec::OpenStack(spec) => {

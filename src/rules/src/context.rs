@@ -4,7 +4,7 @@ use std::borrow::Cow;
 use std::sync::Arc;
 
 use jiff::Timestamp;
-use machineguard_model::facts::{Answer, FactId, Facts, Question, Unknown};
+use machineguard_model::facts::{Answer, Cause, FactId, Facts, Question, Unknown};
 use machineguard_model::{Action, ClusterInfo, Finding, Launch, Object, ProviderSpec};
 
 use crate::{Check, Rule};
@@ -66,6 +66,15 @@ impl<'a> Situation<'a> {
 pub struct Fault {
     pub finding: Finding,
     pub evidence: Vec<FactId>,
+    /// Set if the finding only says that a policy's expression gave no result.
+    pub unevaluated: Option<Unevaluated>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Unevaluated {
+    Failed,
+    /// It was stopped, and so says nothing of the object.
+    OutOfBudget,
 }
 
 impl Fault {
@@ -97,9 +106,14 @@ pub struct Outcome {
     pub gaps: Vec<Gap>,
 }
 
-/// A rule stopped for want of a fact. The gap has been recorded.
-#[derive(Debug)]
-pub struct Undecided;
+/// Why a check stopped.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Undecided {
+    /// For want of a fact. [`Context::gap`] has recorded that.
+    Unknown,
+    /// The spec names no such thing, or none that exists, which is another rule's to report.
+    Unresolved,
+}
 
 pub type Checked<T = ()> = Result<T, Undecided>;
 
@@ -214,7 +228,11 @@ impl<'a> Context<'a> {
         {
             self.outcome.faults.pop();
         }
-        self.outcome.faults.push_mut(Fault { finding, evidence: self.evidence.clone() })
+        self.outcome.faults.push_mut(Fault {
+            finding,
+            evidence: self.evidence.clone(),
+            unevaluated: None,
+        })
     }
 
     /// Records that `field` could not be checked.
@@ -228,7 +246,7 @@ impl<'a> Context<'a> {
                 unknown,
             });
         }
-        Undecided
+        Undecided::Unknown
     }
 
     /// Asks the spec's cloud, leaving it to the caller to report an unknown answer.
@@ -250,9 +268,10 @@ impl<'a> Context<'a> {
         self.ask(question).map_err(|unknown| self.gap(field, unknown))
     }
 
-    /// An answer that the check of `field` cannot go on without. Its absence is another rule's.
+    /// The answer to a question that always has one, such as a list.
     pub fn need<Q: Question>(&mut self, field: &str, question: Q) -> Checked<Arc<Q::Answer>> {
-        self.find(field, question)?.ok_or(Undecided)
+        let missing = || Unknown::new(Cause::BadResponse, "the cloud gave no answer");
+        self.find(field, question)?.ok_or_else(|| self.gap(field, missing()))
     }
 
     /// An answer that only improves a message.

@@ -10,9 +10,11 @@ mod openstack;
 mod rule;
 mod unknown;
 
+pub use aws::region_malformed::RULE as REGION_MALFORMED;
 pub use aws::resolve::{ami as aws_image, instance_type as aws_instance_type};
 pub use context::{
     Change, Checked, Context, Fault, Gap, MAX_FAULTS_PER_RULE, Outcome, Situation, Undecided,
+    Unevaluated,
 };
 pub use docs::{explain, manual};
 pub use live::shell_word;
@@ -44,6 +46,12 @@ pub fn about_spelling() -> impl Iterator<Item = &'static Rule> + Clone {
 /// Whether a rule has anything to say about a deletion. The spec's own faults go with the Machine.
 pub fn concerns_deletion(id: &str) -> bool {
     id == common::replacement_cannot_launch::RULE.id
+        || id == common::provider_id_duplicated::RULE.id
+}
+
+/// Whether a rule's denial foretells a failed launch, and not harm to another Machine.
+pub fn concerns_launch(id: &str) -> bool {
+    common::ABOUT_NEIGHBOURS.iter().all(|rule| rule.id != id)
 }
 
 /// Whether a rule still denies on an object that is being deleted.

@@ -40,8 +40,13 @@ pub struct Example {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Scenario {
     NewSpec,
+    /// As `NewSpec`, on OpenShift 4.9.
+    OldClusterNewSpec,
     NewMachineSet,
     NewMachine,
+    /// Beside a running master and a worker, neither of which has an owner.
+    NewMachineSetBesideMachines,
+    NewMachineBesideMachines,
     SpecEdit,
     MachineSetEdit,
     /// Of a MachineSet with two replicas, with the cloud answering 503.
@@ -63,6 +68,13 @@ impl Scenario {
             Self::NewSpec => "In the providerSpec of a new MachineSet",
             Self::NewMachineSet => "In a new MachineSet",
             Self::NewMachine => "In a new Machine",
+            Self::OldClusterNewSpec => "In the providerSpec of a new MachineSet, on OpenShift 4.9",
+            Self::NewMachineSetBesideMachines => {
+                "In a new MachineSet, beside a master and a worker that have no owner"
+            }
+            Self::NewMachineBesideMachines => {
+                "In a new Machine, beside a master whose instance is `i-0aaaaaaaaaaaaaaaa`"
+            }
             Self::SpecEdit => "As an edit of a MachineSet's providerSpec",
             Self::MachineSetEdit => "As an edit of a MachineSet",
             Self::ScaleInOutage => "Scaling a MachineSet of two, while the cloud is down",

@@ -96,6 +96,33 @@ pub(crate) async fn security_groups(
     Ok(groups.await?.into_iter().map(records::security_group).collect())
 }
 
+pub(super) async fn security_groups_for_vpc(ec2: &Ec2, vpc: &str) -> Result<Vec<String>, Unknown> {
+    const ACTION: Action = Action::optional("ec2:GetSecurityGroupsForVpc");
+    let request = ec2.client.get_security_groups_for_vpc().vpc_id(vpc);
+    let groups = ec2.list(
+        ACTION,
+        |token| request.clone().set_next_token(token).send(),
+        |page| (page.security_group_for_vpcs, page.next_token),
+    );
+    Ok(groups.await?.into_iter().filter_map(|group| group.group_id).collect())
+}
+
+pub(super) async fn vpc_uses_security_group(
+    ec2: &Ec2,
+    vpc: &str,
+    group: &str,
+) -> Result<bool, Unknown> {
+    const ACTION: Action = Action::required("ec2:DescribeInstances");
+    let filters = [Filter::exactly("vpc-id", vpc), Filter::exactly("instance.group-id", group)];
+    let request = ec2.client.describe_instances().set_filters(sdk_filters(&filters));
+    let reservations = ec2.list(
+        ACTION,
+        |token| request.clone().set_next_token(token).send(),
+        |page| (page.reservations, page.next_token),
+    );
+    Ok(reservations.await?.iter().any(|reservation| !reservation.instances().is_empty()))
+}
+
 pub(super) async fn key_pairs(ec2: &Ec2) -> Result<Vec<String>, Unknown> {
     Ok(all_key_pairs(ec2).await?.into_iter().filter_map(|pair| pair.key_name).collect())
 }

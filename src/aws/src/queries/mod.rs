@@ -23,6 +23,12 @@ pub(crate) async fn answer(session: &Session, query: &Query) -> Result<Answer, U
         Query::Zones(asked) => asked.found(ec2::zones(ec2).await?),
         Query::Subnets(asked) => asked.found(ec2::subnets(ec2, &asked.0).await?),
         Query::SecurityGroups(asked) => asked.found(ec2::security_groups(ec2, &asked.0).await?),
+        Query::SecurityGroupsForVpc(asked) => {
+            asked.found(ec2::security_groups_for_vpc(ec2, &asked.0).await?)
+        }
+        Query::VpcUsesSecurityGroup(asked) => {
+            asked.found(ec2::vpc_uses_security_group(ec2, &asked.0, &asked.1).await?)
+        }
         Query::KeyPairs(asked) => asked.found(ec2::key_pairs(ec2).await?),
         Query::PlacementGroups(asked) => asked.found(ec2::placement_groups(ec2).await?),
         Query::CapacityReservationById(asked) => {

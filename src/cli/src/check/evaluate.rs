@@ -6,8 +6,7 @@ use std::time::{Duration, Instant};
 use futures::{StreamExt, stream};
 use machineguard_engine::{Change, Engine, Gap, Patience, Request, Verdict};
 use machineguard_model::facts::{Cause, Fact, Unknown};
-use machineguard_model::{Action, Dispatch, Finding, Kind, Object};
-use machineguard_policy::is_unevaluated;
+use machineguard_model::{Dispatch, Kind, Object};
 use machineguard_rules::{QUOTA_EXCEEDED, defaults};
 use serde_json::Value;
 
@@ -102,13 +101,6 @@ impl<'a> Reviewer<'a> {
             rule: "".into(),
             field: "spec".to_owned(),
             unknown: why.clone(),
-        }));
-        let failed =
-            verdict.findings.iter().filter(|it| it.action > Action::Audit && is_unevaluated(it));
-        verdict.gaps.extend(failed.map(|Finding { rule, field, message, .. }| Gap {
-            rule: rule.clone(),
-            field: field.clone(),
-            unknown: Unknown::new(Cause::NotCovered, format!("validation {rule} {message}")),
         }));
         verdict.gaps.extend(foreign_provider(object));
         verdict

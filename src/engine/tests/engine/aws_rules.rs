@@ -45,7 +45,7 @@ async fn ids_have_their_exact_form() {
         ("ami: {id: ami-1234567890abcdef01}", AMI),
         ("ami: {id: ami-1234567A}", AMI),
         ("ami: {id: 'ami-1234567a '}", AMI),
-        ("ami: {id: 'resolve:ssm:/rhcos'}", ""),
+        ("ami: {id: 'resolve:ssm:/rhcos'}", "warn fact-unknown ami.id"),
         ("{ami: {id: 'resolve:ssm:/rhcos'}, blockDevices: [{ebs: {}}]}", AMI),
         ("capacityReservationId: cr-1234567a", RESERVATION),
         ("capacityReservationId: cr-1234567890abcdef0", ""),
@@ -323,11 +323,27 @@ async fn a_dedicated_host_is_named_or_allocated() {
         ("placement: {tenancy: host}", ""),
     ])
     .await;
-    let on_a_master =
-        [("placement: {tenancy: host}", "deny aws-dedicated-host-invalid placement.tenancy")];
-    Bench::offline(Aws)
-        .expect_of_new_specs(&Manifest::machine(Aws).with_role("master"), &on_a_master)
-        .await;
+    const ON_A_MASTER: &str = "deny aws-dedicated-host-invalid placement.tenancy";
+    let master = Manifest::machine(Aws).with_role("master");
+    for (version, expected) in [("4.21", ""), ("4.22", ON_A_MASTER), ("unknown", ON_A_MASTER)] {
+        let cases = [("placement: {tenancy: host}", expected)];
+        Bench::on_release(Aws, version).expect_of_new_specs(&master, &cases).await;
+    }
+}
+
+#[tokio::test]
+async fn a_malformed_region_is_denied_and_leaves_nothing_unchecked() {
+    for region in ["us-east1", "us-east-1a", "US-EAST-1", "us-east-1 ", "east-1", "Virginia"] {
+        let patch = format!("placement: {{region: '{region}', availabilityZone: null}}");
+        let outcome = Bench::new(Aws).create(&Manifest::machine_set(Aws).with_spec(&patch)).await;
+        assert_eq!(outcome.summary(), "deny aws-region-malformed placement.region", "{region}");
+        assert!(outcome.verdict.gaps.is_empty(), "{region}");
+    }
+    expect(&[
+        ("placement: {region: us-gov-west-1, availabilityZone: null}", ""),
+        ("placement: {region: eusc-de-east-1, availabilityZone: null}", ""),
+    ])
+    .await;
 }
 
 #[tokio::test]

@@ -7,8 +7,10 @@ use machineguard_engine::{
     Ambient, Change, Clouds, ClusterView, Engine, FixedCluster, Patience, Request, Settings,
     Verdict,
 };
-use machineguard_model::facts::Fact;
-use machineguard_model::{ClusterInfo, Kind, Object, Platform, Secret, SecretRef, Version, names};
+use machineguard_model::facts::{Fact, Unknown};
+use machineguard_model::{
+    ClusterInfo, Kind, MachineRecord, Object, Platform, Secret, SecretRef, Version, names,
+};
 
 use crate::fake_cloud::{FakeCloud, FakeProvider};
 use crate::manifest::{CLUSTER, Manifest};
@@ -92,6 +94,11 @@ impl Bench {
     pub fn put_set(&self, set: &Manifest) {
         let set = Arc::new(self.read(set));
         self.cluster.0.lock().unwrap().sets.push(set);
+    }
+
+    pub fn put_machine(&self, machine: &Manifest) {
+        let record = Arc::new(MachineRecord::of(&self.read(machine)));
+        self.cluster.0.lock().unwrap().machines.push(record);
     }
 
     pub fn read(&self, manifest: &Manifest) -> Object {
@@ -208,7 +215,7 @@ impl Table {
     }
 }
 
-/// A cluster whose Secrets and sets a test can change.
+/// A cluster whose Secrets, sets and Machines a test can change.
 struct Cluster(Mutex<FixedCluster>);
 
 impl ClusterView for Cluster {
@@ -226,5 +233,9 @@ impl ClusterView for Cluster {
 
     fn sets(&self, namespace: &str) -> Vec<Arc<Object>> {
         self.0.lock().unwrap().sets(namespace)
+    }
+
+    fn machines(&self) -> Result<Vec<Arc<MachineRecord>>, Unknown> {
+        self.0.lock().unwrap().machines()
     }
 }

@@ -4,8 +4,9 @@ use machineguard_model::Platform::{self, Aws, OpenStack};
 use machineguard_model::{ClusterInfo, Kind, aws, names};
 use serde_json::json;
 
-use crate::bench::{Bench, Setup};
-use crate::manifest::{CLUSTER, Manifest};
+use crate::bench::{Bench, CONTROLLER, Setup};
+use crate::manifest::{CLUSTER, Manifest, yaml};
+use crate::policy::governed;
 
 const NO_AWS_DEFAULTS: &str = "{instanceType: null, placement: {region: null}, userDataSecret: null, credentialsSecret: null}";
 const NO_OPENSTACK_DEFAULTS: &str = "{cloudName: null, cloudsSecret: null, userDataSecret: null}";
@@ -107,4 +108,110 @@ fn a_default_follows_the_spelling_of_the_user() {
 fn an_unnamed_aws_secret_is_a_choice() {
     let machine = Manifest::machine(Aws).with_spec("credentialsSecret: {name: ''}");
     assert_eq!(Bench::new(Aws).mutate(&machine).spec(), machine.spec());
+}
+
+const OPERATOR: &str =
+    "system:serviceaccount:openshift-machine-api:control-plane-machine-set-operator";
+
+fn tagging(bench: Bench) -> Bench {
+    let spec = "defaults: {aws: {tags: [{name: team, value: a}]}, openstack: {tags: [team=a]}}";
+    governed(bench, [json!({"metadata": {"name": "tags"}, "spec": yaml(spec)})])
+}
+
+/// A Machine to which both a policy and the built-in defaults of a worker would add.
+fn sparse(platform: Platform) -> Manifest {
+    Manifest::machine(platform).with_spec("userDataSecret: {name: null}")
+}
+
+#[test]
+fn only_a_known_worker_gets_more_than_the_stock_defaults() {
+    for (platform, warn_only) in [(Aws, false), (Aws, true), (OpenStack, false), (OpenStack, true)]
+    {
+        let mut setup = Setup::new(platform);
+        setup.settings.warn_only = warn_only;
+        let mut bench = tagging(setup.start());
+        let (worker, unlabelled) = (sparse(platform), sparse(platform).without_role());
+        let labelled =
+            |key: &str, value: &str| unlabelled.merged(&["metadata", "labels", key], json!(value));
+        let node_label = "spec: {metadata: {labels: {node-role.kubernetes.io/master: ''}}}";
+        for (case, user, machine, is_worker) in [
+            ("the operator's dry run", OPERATOR, unlabelled.clone(), false),
+            ("that of a set with a worker's labels", OPERATOR, worker.clone(), false),
+            ("no role", "alice", unlabelled.clone(), false),
+            ("an empty role", "alice", labelled(names::ROLE_LABEL, ""), false),
+            ("the role control-plane", "alice", worker.with_role("control-plane"), false),
+            ("a master's Node", "alice", worker.with(node_label), false),
+            (
+                "the control plane's owner",
+                "alice",
+                worker.owned_by("ControlPlaneMachineSet"),
+                false,
+            ),
+            ("a worker", "alice", worker.clone(), true),
+            ("the type infra", "alice", labelled(names::TYPE_LABEL, "infra"), true),
+            ("a set's Machine", CONTROLLER, unlabelled.owned_by("MachineSet"), true),
+            ("a set", "alice", Manifest::machine_set(platform).without_role(), true),
+        ] {
+            bench.user = user;
+            let stored = bench.mutate(&machine);
+            if is_worker {
+                assert!(stored.spec()["tags"].is_array(), "{platform}: {case}");
+                assert_eq!(stored.spec()["userDataSecret"]["name"], names::WORKER_USER_DATA);
+            } else {
+                assert_eq!(stored.spec(), machine.spec(), "{platform}: {case}");
+            }
+        }
+    }
+}
+
+#[test]
+fn a_restored_machines_spec_is_left_alone_where_the_provider_may_compare_it() {
+    let restored = sparse(OpenStack)
+        .with("{metadata: {annotations: {instance-status: '{}'}}, spec: {metadata: {}}}");
+    for (version, compares) in [("4.7", true), ("4.9", true), ("unknown", true), ("4.10", false)] {
+        let stored = tagging(Bench::on_release(OpenStack, version)).mutate(&restored).raw;
+        assert_eq!(stored["spec"] == restored.raw["spec"], compares, "{version}");
+        assert_eq!(stored["metadata"]["annotations"][names::GUARDED_KEY], "true");
+    }
+}
+
+#[test]
+fn what_cluster_api_owns_is_never_patched() {
+    let mut bench = tagging(Bench::new(Aws));
+    for kind in [Kind::Machine, Kind::MachineSet] {
+        let object = Manifest::new(kind, Aws);
+        for (user, mirror) in [
+            ("alice", object.with("spec: {authoritativeAPI: ClusterAPI}")),
+            ("system:serviceaccount:openshift-cluster-api:cluster-capi-operator", object.clone()),
+        ] {
+            bench.user = user;
+            assert_eq!(bench.mutate(&mirror).raw, mirror.raw, "{user}");
+        }
+    }
+}
+
+#[test]
+fn an_update_gets_our_annotation_only_where_it_would_leave_none() {
+    let (bench, bare) = (Bench::new(Aws), Manifest::running(Aws));
+    let updated = |old: &Manifest, new: &Manifest| {
+        let patch = bench.engine.mutate_update(&bench.read(new), &bench.read(old));
+        let mut raw = new.raw.clone();
+        json_patch::patch(&mut raw, &patch).unwrap();
+        raw
+    };
+    let guard =
+        |it: &Manifest| it.with("metadata: {annotations: {machineguard.io/guarded: 'true'}}");
+    let guarded = guard(&bare);
+    for new in [bare.clone(), bare.deleting(), bare.with("metadata: {annotations: {}}")] {
+        assert_eq!(updated(&guarded, &new), guard(&new).raw);
+    }
+    let set = Manifest::machine_set(Aws);
+    for (old, new) in [
+        (&guarded, &bare.with("metadata: {annotations: {note: kept}}")),
+        (&guarded, &bare.with("spec: {authoritativeAPI: ClusterAPI}")),
+        (&guarded.with("status: {authoritativeAPI: Migrating}"), &bare),
+        (&set, &set),
+    ] {
+        assert_eq!(updated(old, new), new.raw);
+    }
 }

@@ -26,9 +26,13 @@ fn stage(example: &Example) -> (Manifest, Operation, Patched) {
     let (set, running) =
         (Manifest::machine_set(example.platform), Manifest::running(example.platform));
     match example.scenario {
-        Scenario::NewSpec => (set, Operation::Create, Patched::ProviderSpec),
-        Scenario::NewMachineSet => (set, Operation::Create, Patched::Object),
-        Scenario::NewMachine => {
+        Scenario::NewSpec | Scenario::OldClusterNewSpec => {
+            (set, Operation::Create, Patched::ProviderSpec)
+        }
+        Scenario::NewMachineSet | Scenario::NewMachineSetBesideMachines => {
+            (set, Operation::Create, Patched::Object)
+        }
+        Scenario::NewMachine | Scenario::NewMachineBesideMachines => {
             (Manifest::machine(example.platform), Operation::Create, Patched::Object)
         }
         Scenario::SpecEdit => (set, Operation::Update, Patched::ProviderSpec),
@@ -49,10 +53,17 @@ fn stage(example: &Example) -> (Manifest, Operation, Patched) {
 
 fn bench_for(example: &Example) -> Bench {
     let mut setup = Setup::new(example.platform);
-    if example.scenario == Scenario::OldClusterSpecEdit {
+    if matches!(example.scenario, Scenario::OldClusterSpecEdit | Scenario::OldClusterNewSpec) {
         setup.cluster.version = Version::parse("4.9");
     }
     let bench = setup.start();
+    if matches!(
+        example.scenario,
+        Scenario::NewMachineSetBesideMachines | Scenario::NewMachineBesideMachines
+    ) {
+        bench.put_machine(&Manifest::running(example.platform).standalone("master-0", "master"));
+        bench.put_machine(&Manifest::machine(example.platform).standalone("rhel-0", "worker"));
+    }
     bench.cloud.behave(match example.scenario {
         Scenario::ScaleInOutage => Behaviour::Failing(Cause::Unavailable),
         Scenario::ScaleWithStockCredentials => Behaviour::StockPermissions,

@@ -231,6 +231,21 @@ async fn before_4_10_any_openstack_edit_destroys_the_server() {
 }
 
 #[tokio::test]
+async fn an_edit_that_destroys_the_server_is_not_called_harmless() {
+    let (bench, worker) = (Bench::on_release(OpenStack, "4.7"), Manifest::running(OpenStack));
+    for (old, action) in [(worker.clone(), "deny"), (worker.with(OVERRIDE), "warn")] {
+        let expected = format!("{action} live-edit-destroys-server spec.providerSpec.value");
+        bench.expect_of_spec_edits(&old, &[(NEW_IMAGE, &expected), ("tags: [a]", &expected)]).await;
+    }
+    for (version, doubts) in [("unknown", true), ("4.10", false)] {
+        let bench = Bench::on_release(OpenStack, version);
+        let outcome = bench.update(&worker, &worker.with_spec(NEW_IMAGE)).await;
+        assert_eq!(outcome.summary(), "warn live-edit-ignored image");
+        assert_eq!(outcome.verdict.findings[0].message.contains("destroys the server"), doubts);
+    }
+}
+
+#[tokio::test]
 async fn the_guard_cannot_be_left_by_naming_another_cloud() {
     let cases = [(
         "{kind: GCPMachineProviderSpec, image: rhcos-4.19}",

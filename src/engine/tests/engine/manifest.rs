@@ -103,6 +103,22 @@ impl Manifest {
         self.merged(self.kind.machine_keys(), json!({"metadata": {"labels": labels}}))
     }
 
+    pub fn without_role(&self) -> Self {
+        let labels = json!({names::ROLE_LABEL: null, names::TYPE_LABEL: null});
+        self.merged(self.kind.machine_keys(), json!({"metadata": {"labels": labels}}))
+    }
+
+    /// A Machine of that name and role, which no set has made.
+    pub fn standalone(&self, name: &str, role: &str) -> Self {
+        let labels = json!({"machine.openshift.io/cluster-api-machineset": null});
+        self.with_role(role).merged(&["metadata"], json!({"name": name, "labels": labels}))
+    }
+
+    pub fn owned_by(&self, kind: &str) -> Self {
+        let owner = json!({"kind": kind, "name": "owner", "controller": true});
+        self.merged(&["metadata", "ownerReferences"], json!([owner]))
+    }
+
     pub fn deleting(&self) -> Self {
         self.with("metadata: {deletionTimestamp: '2025-01-01T00:00:00Z'}")
     }

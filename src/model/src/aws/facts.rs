@@ -18,6 +18,10 @@ questions! { Aws:
     Zones -> Vec<String>;
     Subnets(Vec<Filter>) -> Vec<Subnet>;
     SecurityGroups(Vec<Filter>) -> Vec<SecurityGroup>;
+    /// The ids of the groups that a VPC can use: its own, and those associated with it.
+    SecurityGroupsForVpc(String) -> Vec<String>;
+    /// Whether an instance in the VPC has the group; by their ids, in that order.
+    VpcUsesSecurityGroup(String, String) -> bool;
     KeyPairs -> Vec<String>;
     PlacementGroups -> Vec<PlacementGroup>;
     CapacityReservationById(String) -> CapacityReservation;

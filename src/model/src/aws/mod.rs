@@ -2,7 +2,9 @@
 
 pub mod credentials;
 mod facts;
+mod region;
 mod spec;
 
 pub use facts::*;
+pub use region::is_region_name;
 pub use spec::*;

@@ -186,6 +186,12 @@ pub struct MetadataServiceOptions {
 }
 
 impl Spec {
+    /// Whether `ami.id` is a Systems Manager parameter that reaches EC2, which resolves it. With
+    /// block devices the provider first describes the image, and fails.
+    pub fn has_parameter_ami(&self) -> bool {
+        self.ami.id.starts_with("resolve:ssm:") && self.block_devices.is_empty()
+    }
+
     /// The block devices that the provider sends, with their index.
     pub fn volumes(&self) -> impl Iterator<Item = (usize, &BlockDevice, &Ebs)> {
         let devices = self.block_devices.iter().enumerate();
@@ -256,7 +262,8 @@ impl CloudSpec for Spec {
         };
         fill(&mut self.instance_type, DEFAULT_INSTANCE_TYPE);
         fill(&mut self.placement.region, cluster.region.as_deref().unwrap_or_default());
-        fill(&mut self.user_data_secret.get_or_insert_default().name, names::WORKER_USER_DATA);
+        self.user_data_secret
+            .get_or_insert_with(|| LocalSecret { name: names::WORKER_USER_DATA.to_owned() });
         self.credentials_secret
             .get_or_insert_with(|| LocalSecret { name: DEFAULT_CREDENTIALS.to_owned() });
     }

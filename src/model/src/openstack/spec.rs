@@ -6,7 +6,7 @@ use serde::de::IgnoredAny;
 use serde::{Deserialize, Serialize};
 
 use crate::provider::{CloudSpec, Overlay};
-use crate::{Account, Platform, ProviderSpec, SecretRef};
+use crate::{Account, Behaviour, ClusterInfo, Platform, ProviderSpec, SecretRef};
 
 pub const DEFAULT_CLOUD_NAME: &str = "openstack";
 pub const DEFAULT_CREDENTIALS: &str = "openstack-cloud-credentials";
@@ -172,7 +172,7 @@ pub struct AddressPair {
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct RootVolume {
-    /// An image name, despite the key.
+    /// An image name, despite the key; but see [`Spec::existing_boot_volume`].
     #[serde(rename = "sourceUUID")]
     pub source: String,
     pub volume_type: String,
@@ -219,6 +219,15 @@ pub struct PlannedVolume<'a> {
     pub zone_field: String,
 }
 
+const SERVER_ZONE: &str = "availabilityZone";
+
+impl PlannedVolume<'_> {
+    /// Whether the zone is only the server's.
+    pub fn inherits_zone(&self) -> bool {
+        self.zone_field == SERVER_ZONE
+    }
+}
+
 impl Spec {
     /// The name of the image that boots, and its field. Any `rootVolume` makes `image` irrelevant.
     pub fn boot_image(&self) -> (&'static str, &str) {
@@ -233,6 +242,28 @@ impl Spec {
         self.root_volume.as_ref().filter(|volume| volume.disk_size > 0)
     }
 
+    /// The id of the volume that the server boots from, where the provider makes none.
+    pub fn existing_boot_volume(&self, cluster: &ClusterInfo) -> Option<&str> {
+        let volume = self.boot_volume().filter(|volume| volume.source_type != "image")?;
+        cluster.has(Behaviour::OpenStackReadsSourceType).then_some(volume.source.as_str())
+    }
+
+    /// The volumes that the cluster's release creates, with the zones that it asks for.
+    pub fn volumes_on(&self, cluster: &ClusterInfo) -> Vec<PlannedVolume<'_>> {
+        let has_root = self.existing_boot_volume(cluster).is_some();
+        let volumes = self.volumes().into_iter().skip(usize::from(has_root));
+        let volumes = volumes.map(|volume| {
+            let is_sent = cluster.has(if volume.inherits_zone() {
+                Behaviour::OpenStackVolumeInheritsZone
+            } else {
+                Behaviour::OpenStackReadsVolumeZone
+            });
+            PlannedVolume { zone: if is_sent { volume.zone } else { "" }, ..volume }
+        });
+        volumes.collect()
+    }
+
+    /// As the newest release creates them.
     pub fn volumes(&self) -> Vec<PlannedVolume<'_>> {
         let root = self.boot_volume().map(|root| {
             let (zone, zone_field) = self.volume_zone(&root.availability_zone, "rootVolume");
@@ -268,7 +299,7 @@ impl Spec {
     /// A volume with no zone of its own is asked for in the server's.
     fn volume_zone<'a>(&'a self, own: &'a str, field: &str) -> (&'a str, String) {
         if own.is_empty() {
-            (&self.availability_zone, "availabilityZone".to_owned())
+            (&self.availability_zone, SERVER_ZONE.to_owned())
         } else {
             (own, format!("{field}.availabilityZone"))
         }

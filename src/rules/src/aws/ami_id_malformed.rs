@@ -18,9 +18,7 @@ pub static RULE: Rule = Rule {
 
 fn check(spec: &aws::Spec, cx: &mut Context<'_>) -> Checked {
     let id = &spec.ami.id;
-    // EC2 resolves a Systems Manager parameter itself, unless the provider has to describe the image.
-    let parameter = id.starts_with("resolve:ssm:") && spec.block_devices.is_empty();
-    if !id.is_empty() && !super::is_ami_id(id) && !parameter {
+    if !id.is_empty() && !super::is_ami_id(id) && !spec.has_parameter_ami() {
         cx.report(
             "ami.id",
             id,

@@ -3,8 +3,8 @@ use crate::prelude::*;
 pub static RULE: Rule = Rule {
     id: "aws-dedicated-host-invalid",
     action: Action::Deny,
-    what: "The dedicated-host settings are incomplete or contradict each other, or are used for \
-        the control plane.",
+    what: "The dedicated-host settings are incomplete or contradict each other, or from \
+        OpenShift 4.22 are used for the control plane.",
     why: "The stock webhook refuses them. For a control-plane template it does so only when the \
         Machine is created.",
     remedy: "Use tenancy host, an affinity, and either a host id or Dynamic allocation.",
@@ -19,15 +19,17 @@ pub static RULE: Rule = Rule {
 };
 
 fn check(spec: &aws::Spec, cx: &mut Context<'_>) -> Checked {
-    for (field, message) in faults(&spec.placement, cx.situation.object.is_control_plane()) {
+    let forbidden = cx.situation.object.is_control_plane()
+        && cx.situation.cluster.has(Behaviour::AwsForbidsControlPlaneHostTenancy);
+    for (field, message) in faults(&spec.placement, forbidden) {
         cx.report(&format!("placement.{field}"), message, message);
     }
     Ok(())
 }
 
-fn faults(placement: &aws::Placement, control_plane: bool) -> Vec<(&'static str, &'static str)> {
+fn faults(placement: &aws::Placement, forbidden: bool) -> Vec<(&'static str, &'static str)> {
     let host = match (placement.tenancy.as_str(), &placement.host) {
-        ("host", _) if control_plane => {
+        ("host", _) if forbidden => {
             return vec![("tenancy", "cannot be host on the control plane")];
         }
         ("" | "default" | "dedicated", Some(_)) => return vec![("host", "needs the tenancy host")],

@@ -18,9 +18,10 @@ pub static RULE: Rule = Rule {
 };
 
 fn check(spec: &aws::Spec, cx: &mut Context<'_>) -> Checked {
-    if spec.instance_type.is_empty()
-        || (spec.placement.availability_zone.is_empty() && spec.subnet.id.is_empty())
-    {
+    let is_placed = !spec.placement.availability_zone.is_empty()
+        || !spec.subnet.id.is_empty()
+        || !spec.subnet.filters.is_empty();
+    if spec.instance_type.is_empty() || !is_placed {
         return Ok(());
     }
     let offered = cx.need("instanceType", aws::ZonesOffering(spec.instance_type.clone()));

@@ -30,6 +30,7 @@ mod market_options_conflict;
 mod placement_group_unusable;
 mod placement_partition_invalid;
 mod reference_ignored;
+pub(crate) mod region_malformed;
 mod region_missing;
 pub(crate) mod resolve;
 mod root_device_duplicated;
@@ -53,6 +54,7 @@ pub(crate) static RULES: &[&crate::Rule] = &[
     &ami_missing::RULE,
     &ami_id_malformed::RULE,
     &region_missing::RULE,
+    &region_malformed::RULE,
     &instance_type_missing::RULE,
     &user_data_secret_missing::RULE,
     &credentials_secret_missing::RULE,

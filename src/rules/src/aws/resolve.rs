@@ -1,13 +1,13 @@
 //! Look-ups that several rules share, made the way the provider makes them.
 //!
-//! Each is `Undecided` where the spec gives nothing to look up, or another rule reports the fault.
+//! Each is `Unresolved` where the spec gives nothing to look up, or another rule reports the fault.
 
 use std::sync::Arc;
 
 use machineguard_model::aws::{Filter, Image, InstanceType, SecurityGroup, Spec, Subnet};
 use machineguard_model::facts::{Cause, Unknown};
 
-use crate::Undecided;
+use crate::Undecided::Unresolved;
 use crate::prelude::*;
 
 pub fn ami(spec: &Spec, cx: &mut Context<'_>) -> Checked<Option<Arc<Image>>> {
@@ -18,15 +18,19 @@ pub fn ami(spec: &Spec, cx: &mut Context<'_>) -> Checked<Option<Arc<Image>>> {
         let unknown = Unknown::new(Cause::NotCovered, "an AMI is looked up only by its id");
         return Err(cx.gap("ami.filters", unknown));
     }
+    if spec.has_parameter_ami() {
+        let detail = "EC2 resolves a Systems Manager parameter only at the launch";
+        return Err(cx.gap("ami.id", Unknown::new(Cause::NotCovered, detail)));
+    }
     if !super::is_ami_id(&spec.ami.id) {
-        return Err(Undecided);
+        return Err(Unresolved);
     }
     cx.find("ami.id", aws::ImageById(spec.ami.id.clone()))
 }
 
 pub fn instance_type(spec: &Spec, cx: &mut Context<'_>) -> Checked<Option<Arc<InstanceType>>> {
     if spec.instance_type.is_empty() {
-        return Err(Undecided);
+        return Err(Unresolved);
     }
     cx.find("instanceType", aws::InstanceTypeNamed(spec.instance_type.clone()))
 }
@@ -36,29 +40,34 @@ pub(super) fn ami_and_type(
     cx: &mut Context<'_>,
 ) -> Checked<(Arc<Image>, Arc<InstanceType>)> {
     let (image, instance_type) = (ami(spec, cx), instance_type(spec, cx));
-    image?.zip(instance_type?).ok_or(Undecided)
+    image?.zip(instance_type?).ok_or(Unresolved)
 }
 
 /// The subnets that the provider takes the first of.
 pub(super) fn subnets(spec: &Spec, cx: &mut Context<'_>) -> Checked<Arc<Vec<Subnet>>> {
     if spec.subnet.id.is_empty() && (spec.subnet.filters.is_empty() || zone_is_outside_region(spec))
     {
-        return Err(Undecided);
+        return Err(Unresolved);
     }
     cx.need("subnet", aws::Subnets(spec.subnet_filters()))
 }
 
-/// The zone that the instance would land in, where that is certain.
+/// The zone that the instance would land in. With neither a zone nor a subnet, EC2 picks one.
 pub(super) fn zone(spec: &Spec, cx: &mut Context<'_>) -> Checked<String> {
     let written = &spec.placement.availability_zone;
-    if !spec.subnet.id.is_empty() {
-        return subnets(spec, cx)?.first().map(|subnet| subnet.zone.clone()).ok_or(Undecided);
+    if !spec.subnet.id.is_empty() || written.is_empty() {
+        let subnets = subnets(spec, cx)?;
+        let zone = &subnets.first().ok_or(Unresolved)?.zone;
+        if subnets.iter().any(|subnet| subnet.zone != *zone) {
+            let detail = "the filters match subnets in several zones, and the provider takes any";
+            return Err(cx.gap("subnet", Unknown::new(Cause::Inconclusive, detail)));
+        }
+        return Ok(zone.clone());
     }
-    if written.is_empty()
-        || zone_is_outside_region(spec)
+    if zone_is_outside_region(spec)
         || !cx.need("placement.availabilityZone", aws::Zones)?.contains(written)
     {
-        return Err(Undecided);
+        return Err(Unresolved);
     }
     Ok(written.clone())
 }

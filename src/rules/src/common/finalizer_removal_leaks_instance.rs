@@ -25,6 +25,8 @@ fn check(object: &Object, cx: &mut Context<'_>) -> Checked {
     if let Some(old) =
         cx.situation.old().filter(|old| held(old) && !held(object) && !cx.situation.by_controller)
         && let Some(id) = old.instance_id()
+        // The remedy would destroy the original's instance.
+        && !super::provider_id_duplicated::may_be_copy(old, cx)
     {
         cx.report(
             "metadata.finalizers",

@@ -1,5 +1,6 @@
 //! Rules for every cloud.
 
+mod adoption;
 mod cluster_label_changed;
 mod cluster_label_empty;
 mod cluster_label_foreign;
@@ -9,6 +10,7 @@ pub(crate) mod hook_added_while_deleting;
 mod object_malformed;
 mod object_too_large;
 mod provider_id_changed;
+pub(crate) mod provider_id_duplicated;
 mod provider_id_in_template;
 mod provider_spec_kind_unexpected;
 mod provider_spec_malformed;
@@ -17,6 +19,8 @@ mod provider_spec_unknown_key;
 mod provider_spec_unquoted_value;
 mod provider_spec_wrong_cloud;
 pub(crate) mod replacement_cannot_launch;
+mod selector_adopts_control_plane;
+mod selector_adopts_machines;
 mod selector_changed;
 mod selector_empty;
 mod selector_invalid;
@@ -43,10 +47,13 @@ pub(crate) static RULES: &[&Rule] = &[
     &cluster_label_changed::RULE,
     &provider_id_in_template::RULE,
     &provider_id_changed::RULE,
+    &provider_id_duplicated::RULE,
     &selector_empty::RULE,
     &selector_invalid::RULE,
     &selector_mismatch::RULE,
     &selector_changed::RULE,
+    &selector_adopts_control_plane::RULE,
+    &selector_adopts_machines::RULE,
     &credentials_secret_not_found::RULE,
     &user_data_secret_not_found::RULE,
     &hook_added_while_deleting::RULE,
@@ -59,6 +66,12 @@ pub(crate) static ABOUT_SPELLING: &[&Rule] = &[
     &provider_spec_malformed::RULE,
     &provider_spec_unknown_key::RULE,
     &provider_spec_unquoted_value::RULE,
+];
+
+pub(crate) static ABOUT_NEIGHBOURS: &[&Rule] = &[
+    &provider_id_duplicated::RULE,
+    &selector_adopts_control_plane::RULE,
+    &selector_adopts_machines::RULE,
 ];
 
 fn cluster_label_field(object: &Object) -> String {

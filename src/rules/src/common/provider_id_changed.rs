@@ -3,7 +3,8 @@ use crate::prelude::*;
 pub static RULE: Rule = Rule {
     id: "provider-id-changed",
     action: Action::Deny,
-    what: "A Machine's `providerID` is changed or removed.",
+    what: "A Machine's `providerID` is changed or removed. A copy that has another Machine's \
+        may drop it.",
     why: "It ties the Machine to its instance and its Node. Afterwards, deleting the Machine \
         can leak its own instance or destroy another.",
     remedy: "Keep it, or set the annotation machineguard.io/allow-live-edit=true if the \
@@ -23,7 +24,8 @@ fn check(object: &Object, cx: &mut Context<'_>) -> Checked {
         return Ok(());
     };
     let (before, after) = (&old.machine.provider_id, &object.machine.provider_id);
-    if !before.is_empty() && before != after {
+    if !before.is_empty() && before != after && !super::provider_id_duplicated::may_be_copy(old, cx)
+    {
         let overridden = crate::live::is_overridden(cx);
         cx.report(
             "spec.providerID",

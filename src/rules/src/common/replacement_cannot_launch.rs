@@ -34,7 +34,8 @@ fn check(object: &Object, cx: &mut Context<'_>) -> Checked {
         Some(Some(set)) if !set.is_deleting() && set.wanted_machines() > 0 => set,
         Some(_) => return Ok(()),
     };
-    let outcome = crate::evaluate(crate::all(), cx.situation.stored(template), cx.facts);
+    let rules = crate::all().filter(|rule| crate::concerns_launch(rule.id));
+    let outcome = crate::evaluate(rules, cx.situation.stored(template), cx.facts);
     for Fault { finding, .. } in
         outcome.faults.iter().filter(|fault| fault.finding.action == Action::Deny)
     {

@@ -1,39 +1,69 @@
-//! What a new Machine or MachineSet is given. Nothing that is set is ever changed or removed.
+//! What a Machine or MachineSet is given. Nothing that is set is ever changed or removed, and
+//! nothing is added where another controller compares the field or owns the object.
 
 mod patcher;
 mod policy;
 
 use json_patch::Patch;
-use machineguard_model::{ClusterInfo, Kind, Object, ProviderSpec, aws, names, openstack};
+use machineguard_model::{
+    Behaviour, ClusterInfo, Kind, Object, ProviderSpec, aws, names, openstack,
+};
 use serde_json::{Map, Value, json};
 
 use patcher::Patcher;
 
-/// The defaults for an object that is being created. `from_policies` are parts of a providerSpec
+const CONTROL_PLANE_OPERATOR: &str = "control-plane-machine-set-operator";
+const CLUSTER_API_NAMESPACE: &str = "openshift-cluster-api";
+
+/// The defaults for an object that `user` is creating. `from_policies` are parts of a providerSpec
 /// for workers, which take precedence over each later one and over the built-in defaults.
 pub fn for_new<'a>(
     object: &Object,
+    user: &str,
     cluster: &ClusterInfo,
     from_policies: impl Iterator<Item = &'a Map<String, Value>>,
 ) -> Patch {
     let mut patcher = Patcher::new(object);
+    let (namespace, account) = service_account(user).unwrap_or_default();
+    // The sync controller overwrites a mirror that differs from its original.
+    let is_mirror = object.belongs_to_cluster_api() || namespace == CLUSTER_API_NAMESPACE;
     // The operator compares a ControlPlaneMachineSet's template with its Machines.
-    if object.kind == Kind::ControlPlaneMachineSet || !object.remarks.is_empty() {
+    if object.kind == Kind::ControlPlaneMachineSet || is_mirror || !object.remarks.is_empty() {
         return patcher.finish();
     }
     metadata(object, cluster, &mut patcher);
-    if !object.is_control_plane() && !object.launches.is_empty() {
+    if provider_compares_spec(object, cluster) {
+        return patcher.finish();
+    }
+    if object.kind == Kind::Machine {
+        patcher.in_machine(&["spec", "metadata", "labels"], json!({}));
+        patcher.in_machine(&["spec", "metadata", "annotations"], json!({}));
+    }
+    // That operator compares each master with a dry-run Machine, which has its set's own labels.
+    // One default more than stock has would make it replace masters without end.
+    let is_worker = object.is_known_worker() && account != CONTROL_PLANE_OPERATOR;
+    if is_worker && !object.launches.is_empty() {
         policy::add(from_policies, &mut patcher);
     }
     match object.launches.first().map(|launch| &launch.spec) {
-        Some(ProviderSpec::Aws(spec)) => stock_aws(spec, cluster, &mut patcher),
-        // One default more than stock has would make that operator replace every master.
-        Some(ProviderSpec::OpenStack(spec)) if !object.is_control_plane() => {
+        Some(ProviderSpec::Aws(spec)) => stock_aws(spec, is_worker, cluster, &mut patcher),
+        Some(ProviderSpec::OpenStack(spec)) if is_worker => {
             openstack_worker(spec, object, &mut patcher)
         }
         _ => {}
     }
     patcher.finish()
+}
+
+/// Its namespace and name.
+fn service_account(user: &str) -> Option<(&str, &str)> {
+    user.strip_prefix("system:serviceaccount:")?.split_once(':')
+}
+
+/// Whether this is a restored Machine whose server any addition under `spec` could destroy.
+fn provider_compares_spec(object: &Object, cluster: &ClusterInfo) -> bool {
+    object.machine_metadata().annotations.contains_key(names::INSTANCE_STATUS_ANNOTATION)
+        && cluster.may_have(Behaviour::OpenStackDestroysServerOnEdit)
 }
 
 /// Gives our annotation back to a Machine that an update would leave with none.
@@ -60,7 +90,7 @@ pub fn with_dropped_tags<'a>(
     let defaults = Map::from_iter([(policy::TAGS.to_owned(), given.cloned().collect())]);
     let mut patcher = Patcher::new(object);
     policy::add([&defaults].into_iter(), &mut patcher);
-    let patch = Some(patcher.finish()).filter(|it| !it.is_empty() && !object.is_control_plane())?;
+    let patch = Some(patcher.finish()).filter(|it| !it.is_empty() && object.is_known_worker())?;
     Some(Object::new(
         object.kind,
         applied(object, &patch).ok()?,
@@ -86,18 +116,17 @@ fn metadata(object: &Object, cluster: &ClusterInfo, patcher: &mut Patcher<'_>) {
     } else if metadata.labels.is_empty() {
         patcher.in_machine(&["metadata", "labels", names::GUARDED_KEY], json!("true"));
     }
-    if object.kind == Kind::Machine {
-        patcher.in_machine(&["spec", "metadata", "labels"], json!({}));
-        patcher.in_machine(&["spec", "metadata", "annotations"], json!({}));
-    }
 }
 
-fn stock_aws(spec: &aws::Spec, cluster: &ClusterInfo, patcher: &mut Patcher<'_>) {
+fn stock_aws(spec: &aws::Spec, is_worker: bool, cluster: &ClusterInfo, patcher: &mut Patcher<'_>) {
     patcher.in_provider_spec(&["instanceType"], json!(aws::DEFAULT_INSTANCE_TYPE));
     if let Some(region) = &cluster.region {
         patcher.in_provider_spec(&["placement", "region"], json!(region));
     }
-    patcher.in_provider_spec(&["userDataSecret", "name"], json!(names::WORKER_USER_DATA));
+    // Stock leaves a reference without a name as it is.
+    if is_worker || spec.user_data_secret.is_none() {
+        patcher.in_provider_spec(&["userDataSecret", "name"], json!(names::WORKER_USER_DATA));
+    }
     // An empty name is a choice: the controller's own credentials.
     if spec.credentials_secret.is_none() {
         patcher.in_provider_spec(&["credentialsSecret", "name"], json!(aws::DEFAULT_CREDENTIALS));

@@ -18,15 +18,15 @@ pub static RULE: Rule = Rule {
     check: Check::Object(check),
 };
 
+/// Whether the edits of `machine` are this rule's, not those of `live-edit-ignored`.
+pub(super) fn applies(machine: &Object, cx: &Context<'_>) -> bool {
+    cx.situation.cluster.has(Behaviour::OpenStackDestroysServerOnEdit)
+        && machine.dispatch.platform() == Some(Platform::OpenStack)
+}
+
 fn check(object: &Object, cx: &mut Context<'_>) -> Checked {
-    let (Some(old), Some(version)) = (super::live_machine(cx), cx.situation.cluster.version) else {
-        return Ok(());
-    };
-    if !cx.situation.cluster.has(Behaviour::OpenStackDestroysServerOnEdit)
-        || old.dispatch.platform() != Some(Platform::OpenStack)
-    {
-        return Ok(());
-    }
+    let old = super::live_machine(cx).filter(|old| applies(old, cx));
+    let (Some(old), Some(version)) = (old, cx.situation.cluster.version) else { return Ok(()) };
     // That provider compares the raw providerSpec, so a new spelling is an edit too.
     let changed = [
         (object.kind.provider_field(""), old.provider_value() != object.provider_value()),

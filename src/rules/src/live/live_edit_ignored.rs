@@ -19,6 +19,16 @@ pub static RULE: Rule = Rule {
 };
 
 fn check(launch: &Launch, cx: &mut Context<'_>) -> Checked {
+    if super::live_edit_destroys_server::applies(cx.situation.object, cx) {
+        return Ok(());
+    }
+    let may_destroy = launch.account.platform == Platform::OpenStack
+        && cx.situation.cluster.may_have(Behaviour::OpenStackDestroysServerOnEdit);
+    let doubt = if may_destroy {
+        " (the release is unknown; before OpenShift 4.10 it destroys the server)"
+    } else {
+        ""
+    };
     for edit in super::edits(launch, cx) {
         let ignored = match edit.effect {
             Effect::Ignored => true,
@@ -33,7 +43,7 @@ fn check(launch: &Launch, cx: &mut Context<'_>) -> Checked {
                 &edit.field,
                 &edit.new,
                 format!(
-                    "{} has no effect on the running instance until it is replaced",
+                    "{} has no effect on the running instance until it is replaced{doubt}",
                     edit.describe()
                 ),
             );

@@ -4,7 +4,7 @@ pub static RULE: Rule = Rule {
     id: "openstack-credentials-missing",
     action: Action::Deny,
     what: "`cloudName` or `cloudsSecret.name` is not set. New workers get defaults; \
-        control-plane Machines do not.",
+        control-plane Machines and those without a role label do not.",
     why: "The provider cannot log in, so the Machine is neither created nor deleted.",
     remedy: "Set cloudName to openstack and cloudsSecret.name to openstack-cloud-credentials, \
         or to your own.",

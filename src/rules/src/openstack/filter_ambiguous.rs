@@ -6,7 +6,7 @@ pub static RULE: Rule = Rule {
     action: Action::Deny,
     what: "A network or subnet filter matches more than one.",
     why: "The provider needs exactly one, and the Machine stays in Provisioning. Before OpenShift \
-        4.10 it makes a port for each, so there this only warns.",
+        4.11 it makes a port for each, so there this only warns.",
     remedy: "Narrow the filter, or use an id.",
     example: Example {
         platform: Platform::OpenStack,

@@ -2,10 +2,10 @@ use crate::prelude::*;
 
 pub static RULE: Rule = Rule {
     id: "openstack-flavor-has-no-disk",
-    action: Action::Deny,
+    action: Action::Warn,
     what: "The flavor has a disk of size zero, and there is no root volume.",
     why: "Nova's default policy allows that to administrators only, and the Machine stays in \
-        Provisioning.",
+        Provisioning. A cloud's operator can open that policy unseen, so this only warns.",
     remedy: "Add a rootVolume with a diskSize, or use a flavor with a disk.",
     example: Example {
         platform: Platform::OpenStack,

@@ -7,7 +7,7 @@ pub static RULE: Rule = Rule {
     what: "The provider's look-up by name finds no image. The message says so if one exists but \
         is hidden, is another project's community image, or is shared and not accepted.",
     why: "The Machine goes Failed, or with a root volume stays in Provisioning. \
-        `rootVolume.sourceUUID` is a name too.",
+        `rootVolume.sourceUUID` is a name too; before OpenShift 4.11, only with `sourceType: image`.",
     remedy: "Upload the image, or name one that exists.",
     example: Example {
         platform: Platform::OpenStack,

@@ -22,6 +22,7 @@ mod network_not_found;
 mod port_invalid;
 pub(crate) mod quota_exceeded;
 pub(crate) mod resolve;
+mod root_volume_source_invalid;
 mod root_volume_too_small;
 mod security_group_not_found;
 mod server_group_unusable;
@@ -36,6 +37,7 @@ mod zone_not_found;
 pub(crate) static RULES: &[&crate::Rule] = &[
     &credentials_missing::RULE,
     &image_missing::RULE,
+    &root_volume_source_invalid::RULE,
     &flavor_missing::RULE,
     &network_missing::RULE,
     &user_data_secret_unnamed::RULE,

@@ -1,5 +1,6 @@
 use crate::prelude::*;
 use machineguard_model::ProviderSpec;
+use machineguard_model::facts::{Cause, Unknown};
 use machineguard_model::openstack::Usage;
 
 pub static RULE: Rule = Rule {
@@ -8,7 +9,7 @@ pub static RULE: Rule = Rule {
     what: "A new object or a scale-up would pass the project's quota of instances, cores, \
         memory or volumes.",
     why: "The Machines beyond the quota stay in Provisioning. Usage changes by the minute, so \
-        this only warns.",
+        this only warns. A compute limit of 0 that is already in use is taken as unknown.",
     remedy: "Raise the quota, or ask for fewer Machines.",
     example: Example {
         platform: Platform::OpenStack,
@@ -57,8 +58,18 @@ fn shortfalls(spec: &os::Spec, added: i64, cx: &mut Context<'_>) -> Vec<String> 
             ("cores", quota.cores, flavor.vcpus),
             ("MiB of RAM", quota.ram_mib, flavor.ram_mib),
         ]);
+        // With unified limits, Nova shows a limit that is not registered as 0.
+        let is_unregistered =
+            |(_, usage, _): &mut (_, Usage, _)| usage.limit == 0 && usage.used > 0;
+        let unknown: Vec<_> = demands.extract_if(.., is_unregistered).map(|it| it.0).collect();
+        if !unknown.is_empty() {
+            let detail =
+                format!("Nova shows a limit of 0 for {}, yet some are in use", listed(unknown));
+            cx.gap("flavor", Unknown::new(Cause::Inconclusive, detail));
+        }
     }
-    let sizes: Vec<i64> = spec.volumes().iter().map(|volume| volume.size_gib).collect();
+    let volumes = spec.volumes_on(cx.situation.cluster);
+    let sizes: Vec<i64> = volumes.iter().map(|volume| volume.size_gib).collect();
     if !sizes.is_empty()
         && let Ok(quota) = cx.need("rootVolume", os::VolumeQuota)
     {

@@ -1,17 +1,18 @@
 //! Look-ups that several rules share, made the way the provider makes them.
 //!
-//! Each is `Undecided` where the spec gives nothing to look up, or another rule reports the fault.
+//! Each is `Unresolved` where the spec gives nothing to look up, or another rule reports the fault.
 
 use std::sync::Arc;
 
 use machineguard_model::openstack::{Filter, Flavor, Image, NeutronResource, PlannedPort, Spec};
 
-use crate::Undecided;
+use crate::Undecided::Unresolved;
 use crate::prelude::*;
 
 pub(super) fn boot_images(spec: &Spec, cx: &mut Context<'_>) -> Checked<Arc<Vec<Image>>> {
     match spec.boot_image() {
-        (_, "") => Err(Undecided),
+        (_, "") => Err(Unresolved),
+        _ if spec.existing_boot_volume(cx.situation.cluster).is_some() => Err(Unresolved),
         (field, name) => cx.need(field, os::ImagesNamed(name.to_owned())),
     }
 }
@@ -19,16 +20,16 @@ pub(super) fn boot_images(spec: &Spec, cx: &mut Context<'_>) -> Checked<Arc<Vec<
 pub fn boot_image(spec: &Spec, cx: &mut Context<'_>) -> Checked<Image> {
     match boot_images(spec, cx)?.as_slice() {
         [image] => Ok(image.clone()),
-        _ => Err(Undecided),
+        _ => Err(Unresolved),
     }
 }
 
 pub(super) fn flavors(spec: &Spec, cx: &mut Context<'_>) -> Checked<Arc<Vec<Flavor>>> {
-    if spec.flavor.is_empty() { Err(Undecided) } else { cx.need("flavor", os::Flavors) }
+    if spec.flavor.is_empty() { Err(Unresolved) } else { cx.need("flavor", os::Flavors) }
 }
 
 pub fn flavor(spec: &Spec, cx: &mut Context<'_>) -> Checked<Flavor> {
-    flavors(spec, cx)?.iter().find(|flavor| flavor.name == spec.flavor).cloned().ok_or(Undecided)
+    flavors(spec, cx)?.iter().find(|flavor| flavor.name == spec.flavor).cloned().ok_or(Unresolved)
 }
 
 /// The GiB of disk that an image needs.

@@ -17,7 +17,8 @@ pub static RULE: Rule = Rule {
 };
 
 fn check(spec: &os::Spec, cx: &mut Context<'_>) -> Checked {
-    for volume in spec.volumes().iter().filter(|volume| !volume.volume_type.is_empty()) {
+    let volumes = spec.volumes_on(cx.situation.cluster);
+    for volume in volumes.iter().filter(|volume| !volume.volume_type.is_empty()) {
         let types = cx.need(&volume.type_field, os::VolumeTypes)?;
         if !types.iter().any(|kind| {
             kind.id == volume.volume_type || os::same_name(&kind.name, volume.volume_type)

@@ -20,7 +20,9 @@ pub fn findings_for_gaps(kind: Kind, gaps: &[Gap]) -> Vec<Finding> {
     let mut groups: BTreeMap<(Cause, &str), (&Rule, Vec<&str>)> = BTreeMap::new();
     for gap in gaps {
         let rule = match gap.unknown.cause {
-            Cause::NotLoaded | Cause::Offline | Cause::NoCredentials => continue,
+            Cause::NotLoaded | Cause::Offline | Cause::Inconclusive => continue,
+            // A rule reports the Secret, but only warns, which must not lift a policy's `onUnknown`.
+            Cause::NoCredentials if crate::find(&gap.rule).is_some() => continue,
             Cause::NotPermitted => &check_not_permitted::RULE,
             _ => &fact_unknown::RULE,
         };

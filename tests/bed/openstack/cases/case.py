@@ -17,10 +17,15 @@ class Case:
     field: str = ""
     phrases: tuple[str, ...] = ()  # of the denial
     refusal: str = ""  # a phrase of the launch's failure, so that no other failure passes for it
+    certain: bool = True
 
     def denied(self, rule: str, field: str, *phrases: str) -> Self:
         field = f"{manifests.MACHINE_SPEC}.{field}"
         return replace(self, rule=f"openstack-{rule}", field=field, phrases=phrases)
+
+    def warned(self, rule: str, field: str, *phrases: str) -> Self:
+        """For a launch that fails here, but not on a cloud that is set up otherwise."""
+        return replace(self.denied(rule, field, *phrases), certain=False)
 
     def fails(self, refusal: str) -> Self:
         return replace(self, refusal=refusal)

@@ -42,7 +42,7 @@ def flavors(cloud: Project) -> Iterator[Case]:
     yield case("no disk, with a root volume", flavor=diskless, rootVolume=volume)
     yield (
         case("no disk", flavor=diskless)
-        .denied("flavor-has-no-disk", "flavor", diskless)
+        .warned("flavor-has-no-disk", "flavor", diskless)
         .fails("Only volume-backed servers")
     )
 

@@ -50,16 +50,16 @@ def root_volumes(cloud: Project) -> Iterator[Case]:
         .denied("volume-type-not-found", "rootVolume.volumeType", 'did you mean "fast"?')
         .fails("could not be found")
     )
-    for title, field, changes in (
-        ("the server's zone", "availabilityZone", {"availabilityZone": "az1"}),
-        ("a compute zone", "rootVolume.availabilityZone", {}),
-    ):
-        volume = _root() if changes else _root(availabilityZone="az1")
-        yield (
-            case(title, rootVolume=volume, **changes)
-            .denied("volume-zone-not-found", field, 'volume zone "az1"', cloud.name)
-            .fails("zone 'az1' is invalid")
-        )
+    yield (
+        case("the server's zone", rootVolume=_root(), availabilityZone="az1")
+        .warned("volume-zone-not-found", "availabilityZone", 'volume zone "az1"', cloud.name)
+        .fails("zone 'az1' is invalid")
+    )
+    yield (
+        case("a compute zone", rootVolume=_root(availabilityZone="az1"))
+        .denied("volume-zone-not-found", "rootVolume.availabilityZone", 'volume zone "az1"')
+        .fails("zone 'az1' is invalid")
+    )
 
 
 def _volume(name: str = "etcd", size: int = 1, **options: str) -> Json:

@@ -1,0 +1,94 @@
+//! A check that cannot be made leaves a gap, unless a fault that is reported explains it.
+
+use std::sync::Arc;
+
+use machineguard_engine::{Clouds, Engine, FixedCluster, Settings};
+use machineguard_inventory::{DEMO, Inventory};
+use machineguard_model::Platform::{Aws, OpenStack};
+use machineguard_model::facts::Cause;
+use machineguard_model::openstack::Usage;
+use serde_json::json;
+
+use crate::bench::{Bench, Outcome};
+use crate::manifest::{Manifest, yaml};
+use crate::policy::{governed, requiring, under};
+
+fn on_images() -> String {
+    format!("onUnknown: Deny\n{}", requiring("image.id != ''", ""))
+}
+
+fn gaps(outcome: &Outcome) -> Vec<(&str, Cause)> {
+    outcome.verdict.gaps.iter().map(|gap| (&*gap.rule, gap.unknown.cause)).collect()
+}
+
+#[tokio::test]
+async fn no_way_of_naming_an_ami_slips_past_a_policy() {
+    let cases = [
+        ("ami: {id: 'resolve:ssm:/rhcos'}", "deny fact-unknown ami.id"),
+        ("ami: {id: ami-0fffffffffffffff0}", "deny aws-ami-not-found ami.id"),
+        ("ami: {id: rhcos}", "deny aws-ami-id-malformed ami.id"),
+        ("ami: null", "deny aws-ami-missing ami"),
+        (
+            "credentialsSecret: {name: later}",
+            "deny fact-unknown ami.id; warn credentials-secret-not-found credentialsSecret",
+        ),
+    ];
+    under(Aws, &[&on_images()]).expect_of_new_specs(&Manifest::machine_set(Aws), &cases).await;
+
+    let silenced = under(Aws, &[&on_images(), "rules: [{id: aws-ami-not-found, action: 'Off'}]"]);
+    let cases = [("ami: {id: ami-0fffffffffffffff0}", "deny fact-unknown ami.id")];
+    silenced.expect_of_new_specs(&Manifest::machine_set(Aws), &cases).await;
+}
+
+#[tokio::test]
+async fn nor_does_booting_an_existing_volume() {
+    let policy = json!({"metadata": {"name": "a"}, "spec": yaml(&on_images())});
+    let cases = [(
+        "rootVolume: {diskSize: 20, sourceUUID: 5a0f6c1e-8a47-4f20-b6d3-5c0e9f1a4501}",
+        "deny fact-unknown rootVolume.sourceUUID",
+    )];
+    governed(Bench::on_release(OpenStack, "4.10"), [policy])
+        .expect_of_new_specs(&Manifest::machine_set(OpenStack), &cases)
+        .await;
+}
+
+#[tokio::test]
+async fn the_zone_comes_from_the_subnets_where_none_is_written() {
+    let set = Manifest::machine_set(Aws)
+        .with_spec("{instanceType: x2iedn.xlarge, placement: {availabilityZone: null}}");
+    let outcome = Bench::new(Aws).create(&set).await;
+    assert_eq!(outcome.summary(), "deny aws-instance-type-not-offered instanceType");
+
+    let anywhere = set.with_spec("subnet: {filters: [{name: 'tag:Name', values: ['*']}]}");
+    let outcome = Bench::new(Aws).create(&anywhere).await;
+    assert_eq!(outcome.summary(), "");
+    assert_eq!(gaps(&outcome), [("aws-instance-type-not-offered", Cause::Inconclusive)]);
+}
+
+#[tokio::test]
+async fn a_failed_expression_is_a_gap_and_a_message_that_reads_like_one_is_not() {
+    let set = Manifest::machine_set(Aws).with_spec("keyName: error");
+    let failing = under(Aws, &[&requiring("providerSpec.nothing == 1", "")]);
+    assert!(gaps(&failing.create(&set).await).contains(&("a/v", Cause::NotCovered)));
+
+    let mimic = "validations: [{name: v, expression: 'false', field: keyName, \
+        message: 'could not be evaluated: no'}]";
+    assert_eq!(gaps(&under(Aws, &[mimic]).create(&set).await), []);
+}
+
+#[tokio::test]
+async fn a_compute_limit_of_zero_that_is_in_use_is_unknown_and_stops_nothing() {
+    const RULE: &str = "openstack-quota-exceeded";
+    let exceeded = format!("warn {RULE} spec.replicas");
+    for (used, expected, unknown) in [(24, "", true), (0, exceeded.as_str(), false)] {
+        let mut cloud = Inventory::parse(DEMO.as_bytes()).unwrap();
+        cloud.openstack[0].compute_quota.as_mut().unwrap().cores = Usage { used, limit: 0 };
+        let (cluster, clouds) = (FixedCluster::default(), Clouds::Inventory(Arc::new(cloud)));
+        let mut bench = Bench::new(OpenStack);
+        bench.engine = Engine::new(Arc::new(cluster), clouds, Settings::default());
+        let strict = json!({"metadata": {"name": "a"}, "spec": {"onUnknown": "Deny"}});
+        let outcome = governed(bench, [strict]).create(&Manifest::machine_set(OpenStack)).await;
+        assert_eq!(outcome.summary(), expected);
+        assert_eq!(gaps(&outcome) == [(RULE, Cause::Inconclusive)], unknown);
+    }
+}

@@ -1,0 +1,48 @@
+//! Which Machines the MachineSet controller gives to a set that did not create them.
+
+use std::collections::BTreeSet;
+
+use machineguard_model::MachineRecord;
+
+use crate::prelude::*;
+
+pub(super) const SELECTOR: &str = "spec.selector";
+
+/// Whether the controller reconciles the set at all. Its replica count makes no difference.
+fn is_reconciled(set: &Object) -> bool {
+    set.kind == Kind::MachineSet
+        && !set.is_deleting()
+        && !set.selector.is_empty()
+        && set.selector.fault().is_none()
+        && set.selector.matches(&set.machine_metadata().labels)
+}
+
+fn selects(set: &Object, machine: &MachineRecord) -> bool {
+    machine.controller.is_none()
+        && !machine.is_deleting
+        && machine.namespace == set.metadata.namespace
+        && set.selector.matches(&machine.labels)
+}
+
+/// The `wanted` Machines that `set` would adopt, as a list for a message.
+pub(super) fn adopted_by(
+    set: &Object,
+    wanted: impl Fn(&MachineRecord) -> bool,
+    cx: &mut Context<'_>,
+) -> Checked<Option<String>> {
+    if !is_reconciled(set) {
+        return Ok(None);
+    }
+    let machines = cx.facts.machines().map_err(|unknown| cx.gap(SELECTOR, unknown))?;
+    let adopted = machines.iter().filter(|machine| wanted(machine) && selects(set, machine));
+    let names: BTreeSet<String> = adopted.map(|machine| quoted(&machine.name)).collect();
+    Ok((!names.is_empty()).then(|| listed(names)))
+}
+
+/// The name of a stored set that would adopt `machine`.
+pub(super) fn adopter_of(machine: &Object, cx: &Context<'_>) -> Option<String> {
+    let record = MachineRecord::of(machine);
+    let sets = cx.facts.sets(&record.namespace);
+    let adopters = sets.iter().filter(|set| selects(set, &record) && is_reconciled(set));
+    adopters.filter(|set| !set.is_paused()).map(|set| set.name().to_owned()).min()
+}
