@@ -20,6 +20,8 @@ tests:
         values: 0x10 1x50
       - series: machineguard_certificate_expiry_timestamp_seconds{namespace="NAMESPACE"}
         values: 2592000x60
+      - series: machineguard_watch_failing{namespace="NAMESPACE", resource="Secrets"}
+        values: 0x28 1x4
       - series: apiserver_admission_webhook_fail_open_count{name="validate.machineguard.io"}
         values: 3x60
       - series: apiserver_admission_webhook_fail_open_count{name="other.example.com"}
@@ -97,6 +99,26 @@ tests:
           - labels: ALERTS{alertname="MachineguardCertificateReloadFailing", alertstate="firing", severity="warning"}
             value: 1
           - labels: ALERTS{alertname="MachineguardRequestsFailing", alertstate="firing", severity="warning"}
+            value: 1
+
+  - name: a watch that stays broken, and a policy that does not fit
+    interval: 1m
+    input_series:
+      - *leading
+      - *serving
+      - series: machineguard_watch_failing{namespace="NAMESPACE", job="RELEASE-webhook", resource="Secrets"}
+        values: 1x30
+      - series: machineguard_watch_failing{namespace="NAMESPACE", job="RELEASE-webhook", resource="Machines"}
+        values: 0x30
+      - series: machineguard_watch_omitted_objects{namespace="NAMESPACE", resource="MachinePolicies"}
+        values: 1x30
+    promql_expr_test:
+      - expr: *firing
+        eval_time: 15m
+        exp_samples:
+          - labels: ALERTS{alertname="MachineguardWatchFailing", alertstate="firing", severity="warning", job="RELEASE-webhook", resource="Secrets"}
+            value: 1
+          - labels: ALERTS{alertname="MachineguardObjectsOmitted", alertstate="firing", severity="warning", resource="MachinePolicies"}
             value: 1
 
   - name: a broken template, a stuck Machine, and one job of two that keeps failing

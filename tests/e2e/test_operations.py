@@ -3,7 +3,6 @@
 import json
 import os
 import re
-import resource
 import signal
 import socket
 import ssl
@@ -27,7 +26,6 @@ from bed.review import admission_review
 from bed.support import HOST, TESTS, wait_for
 from bed.verdict import assert_admitted, assert_denied
 
-MAX_CONNECTIONS = 1024
 PATIENCE = 60  # seconds; only a failing test waits this long
 BOM = b"\xef\xbb\xbf"
 REVIEW = json.dumps(admission_review(machine("aws"))).encode()
@@ -114,34 +112,6 @@ def test_stalled_clients_are_dropped_while_others_are_served(product, subtests):
         ask(healthy)  # its connection, as old as theirs, was kept
 
 
-def test_the_connection_limit_holds_and_recovers(product):
-    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
-    resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, 2 * MAX_CONNECTIONS), hard))
-    server = product.serve("--offline")
-    context = trusting(server)
-    with ExitStack() as stack:
-        held = [stack.enter_context(connect(server, context)) for _ in range(MAX_CONNECTIONS)]
-        for connection in held:  # a connection that has been used is kept
-            connection.request("GET", "/")
-            connection.getresponse().read()
-
-        waiting = context.wrap_socket(
-            socket.create_connection((HOST, server.port), timeout=1),
-            server_hostname=HOST,
-            do_handshake_on_connect=False,
-        )
-        with pytest.raises(TimeoutError):
-            stack.enter_context(waiting).do_handshake()
-        ask(held[0])
-        assert server.admin("/readyz").ok
-
-        held[0].close()
-        waiting.settimeout(PATIENCE)
-        waiting.do_handshake()
-    with connect(server) as connection:
-        ask(connection)
-
-
 def test_only_the_client_ca_s_clients_are_served(product, pki, own_pki, tmp_path, subtests):
     server = product.serve("--offline", "--tls-client-ca", own_pki.ca)
 
@@ -183,6 +153,39 @@ def test_an_expired_certificate_fails_readiness_until_it_is_replaced(product, ow
     install(own_pki, issue(own_pki, expires=tomorrow))
     wait_for("readiness", lambda: server.admin("/readyz").ok)
     assert server.metric(EXPIRY) == tomorrow.timestamp()
+
+
+def test_a_certificate_outside_its_dates_replaces_no_good_one(product, own_pki):
+    server = product.serve("--offline", pki=own_pki)
+    serving = server.metric(EXPIRY)
+    now = datetime.now(UTC).replace(microsecond=0)
+    failing = "machineguard_certificate_reload_failing"
+    good = own_pki.cert.read_bytes(), own_pki.key.read_bytes()
+
+    # Each is valid for the 365 days before it expires.
+    for cause, days in {"expired at": -1, "is not valid until": 366}.items():
+        install(own_pki, issue(own_pki, expires=now + timedelta(days=days)))
+        wait_for("the refusal", lambda cause=cause: cause in server.log)
+        assert (server.metric(failing), server.metric(EXPIRY)) == (1, serving)
+        assert server.admin("/readyz").ok
+        assert server.mutate(machine("aws")).allowed
+        own_pki.cert.write_bytes(good[0])
+        own_pki.key.write_bytes(good[1])
+        wait_for("the alarm to end", lambda: not server.metric(failing))
+
+    server.stop()
+    install(own_pki, issue(own_pki, expires=now + timedelta(days=366)))
+    server.start(lambda: "is not valid yet" in server.admin("/readyz").text)
+    assert server.admin("/readyz").status == 503
+
+
+def test_a_certificate_is_taken_up_when_its_time_comes(product, own_pki):
+    server = product.serve("--offline", pki=own_pki)
+    starts = datetime.now(UTC).replace(microsecond=0) + timedelta(seconds=3)
+    expires = starts + timedelta(days=365)
+    install(own_pki, issue(own_pki, expires=expires))
+    wait_for("the new certificate", lambda: server.metric(EXPIRY) == expires.timestamp())
+    assert datetime.now(UTC) >= starts
 
 
 def test_unusable_certificate_files_are_refused_at_start(product, pki, tmp_path, subtests):

@@ -32,6 +32,20 @@ groups:
         annotations:
           summary: Calls to the webhook end in TLS or HTTP errors.
           description: If the caller is the API server, those requests are not checked.
+      - alert: MachineguardWatchFailing
+        expr: max by (job, resource) (machineguard_watch_failing{namespace="NAMESPACE"}) > 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: machineguard cannot follow a kind of object.
+          description: What {{ $labels.job }} knows of {{ $labels.resource }} is missing or out of date.
+      - alert: MachineguardObjectsOmitted
+        expr: max by (resource) (machineguard_watch_omitted_objects{namespace="NAMESPACE"}) > 0
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: Stored objects are too large to hold in memory.
+          description: Some {{ $labels.resource }} are ignored, and the checks that need them are not made.
       - alert: MachineguardCloudUnreachable
         # Reviews are rare, but the background refresh queries the cloud all the time.
         expr: |

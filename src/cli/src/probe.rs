@@ -26,10 +26,9 @@ pub async fn run(args: Args) -> anyhow::Result<ExitCode> {
     let (spelling, others): (Vec<&Rule>, Vec<&Rule>) =
         rules::all().partition(|rule| rules::about_spelling().any(|other| other.id == rule.id));
     // The schema refuses the first before validation, so only the mutating webhook can see it.
-    let probes = [
-        ("mutating", machine(json!("malformed")), spelling),
-        ("validating", machine(json!({})), others),
-    ];
+    // It has to be a field of every release, since the API server drops those that it does not know.
+    let probes =
+        [("mutating", machine(json!(1)), spelling), ("validating", machine(json!("")), others)];
     let mut code = ExitCode::SUCCESS;
     for namespace in &args.cluster.namespaces {
         for (webhook, machine, expected) in &probes {
@@ -43,7 +42,7 @@ pub async fn run(args: Args) -> anyhow::Result<ExitCode> {
             };
             if expected.iter().any(said) {
                 crate::output::print(&format!("{namespace}: the {webhook} webhook answers\n"))?;
-            } else if matches!(reply.code, 401 | 403 | 404)
+            } else if matches!(reply.code, 403 | 404)
                 && !reply.message.contains("admission webhook")
             {
                 bail!("cannot dry-run a Machine in {namespace}: {}", reply.message);
@@ -61,11 +60,11 @@ pub async fn run(args: Args) -> anyhow::Result<ExitCode> {
 }
 
 /// Earns both a denial and a warning, since another webhook's denial may hide ours.
-fn machine(lifecycle_hooks: Value) -> Value {
+fn machine(provider_id: Value) -> Value {
     json!({
         "apiVersion": format!("{}/{}", names::API_GROUP, Kind::Machine.version()),
         "kind": Kind::Machine.as_str(),
         "metadata": {"generateName": "machineguard-probe-", "labels": {names::CLUSTER_LABEL: ""}},
-        "spec": {"lifecycleHooks": lifecycle_hooks, "providerSpec": {"value": {"kind": "MachineguardProbe"}}},
+        "spec": {"providerID": provider_id, "providerSpec": {"value": {"kind": "MachineguardProbe"}}},
     })
 }

@@ -4,11 +4,11 @@ use std::env;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use kube::config::{KubeConfigOptions, Kubeconfig, KubeconfigError};
+use kube::config::Kubeconfig;
 use kube::{Client, Config};
 use machineguard_model::{ClusterInfo, Platform, names};
 
-use crate::Error;
+use crate::{Error, kubeconfig};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
 
@@ -66,16 +66,8 @@ impl ClusterArgs {
 
     /// `None` when nothing points to a cluster. Makes no request.
     pub async fn client(&self) -> Result<Option<Client>, Error> {
-        let mut config = match self.kubeconfig().map_err(|error| describe(&error))? {
-            Some(kubeconfig) => {
-                let options = KubeConfigOptions {
-                    context: self.context.clone(),
-                    ..KubeConfigOptions::default()
-                };
-                Config::from_custom_kubeconfig(kubeconfig, &options)
-                    .await
-                    .map_err(|error| describe(&error))?
-            }
+        let mut config = match self.merged_kubeconfig()? {
+            Some(merged) => kubeconfig::select(&merged, self.context.as_deref())?,
             None if self.context.is_some() => {
                 return Err(Error::Kubeconfig("--context is given, but there is none".to_owned()));
             }
@@ -86,27 +78,17 @@ impl ClusterArgs {
         Client::try_from(config).map(Some).map_err(|error| Error::Client(Box::new(error)))
     }
 
-    fn kubeconfig(&self) -> Result<Option<Kubeconfig>, KubeconfigError> {
+    /// The merged kubeconfig, for a command that asks every context.
+    pub fn merged_kubeconfig(&self) -> Result<Option<Kubeconfig>, Error> {
         if let Some(path) = &self.kubeconfig {
-            return Kubeconfig::read_from(path).map(Some);
+            return kubeconfig::read([path]).map(Some);
         }
         let paths: Vec<PathBuf> = match env::var_os("KUBECONFIG").filter(|list| !list.is_empty()) {
             Some(list) => env::split_paths(&list).collect(),
             None => env::home_dir().map(|home| home.join(".kube/config")).into_iter().collect(),
         };
         // Like kubectl, pass over files that do not exist, and take an empty one for no cluster.
-        let mut files = paths.iter().filter(|path| path.is_file());
-        let merged = files.try_fold(Kubeconfig::default(), |merged, path| {
-            merged.merge(Kubeconfig::read_from(path)?)
-        })?;
+        let merged = kubeconfig::read(paths.iter().filter(|path| path.is_file()))?;
         Ok(Some(merged).filter(|merged| !merged.clusters.is_empty()))
     }
-}
-
-/// A parser's own message may quote the line, and the line may hold a token.
-fn describe(error: &KubeconfigError) -> Error {
-    Error::Kubeconfig(match error {
-        KubeconfigError::Parse(_) => "it is not valid YAML, or not a kubeconfig".to_owned(),
-        other => other.to_string(),
-    })
 }

@@ -1,5 +1,6 @@
 //! Asking the API server what it would make of an object.
 
+use hyper::StatusCode;
 use kube::Client;
 use kube::api::PostParams;
 use kube::core::Request;
@@ -31,9 +32,10 @@ pub async fn dry_run_create(
         let (head, body) = client.send(request.map(Into::into)).await?.into_parts();
         Ok((head, body.collect_bytes().await?))
     };
-    let (head, body) = send
-        .await
-        .map_err(|error| Error::Read { what: "a dry run's result", source: Box::new(error) })?;
+    let (head, body) = send.await.map_err(|error| Error::reading("a dry run's result", &error))?;
+    if head.status == StatusCode::UNAUTHORIZED {
+        return Err(Error::Unauthorized);
+    }
     let status: Value = serde_json::from_slice(&body).unwrap_or_default();
     let warnings = head.headers.get_all("warning").iter();
     Ok(DryRun {

@@ -6,17 +6,29 @@ use std::time::Duration;
 
 use futures::future::join_all;
 use k8s_openapi::api::core::v1 as core;
-use kube::api::DynamicObject;
-use kube::{Api, Client};
-use machineguard_engine::ClusterView;
+use kube::api::ListParams;
+use kube::{Api, Client, Resource};
+use machineguard_engine::{ClusterView, names_instance};
+use machineguard_model::bounded::MAX_POLICY_VALUES;
 use machineguard_model::facts::{Cause, Fact, Unknown};
-use machineguard_model::{ClusterInfo, Kind, Object, Platform, Secret, SecretRef, Version};
+use machineguard_model::memory::Budget;
+use machineguard_model::text::quoted;
+use machineguard_model::{
+    ClusterInfo, Kind, MachineRecord, Object, Platform, Secret, SecretRef, Version,
+};
 use machineguard_policy::Policies;
+use prometheus_client::registry::Registry;
+use serde_json::Value;
 
-use crate::mirror::Mirror;
-use crate::{ClusterArgs, Error, PolicyWatch, info, resources, status_code};
+use crate::health::{Gauges, Health};
+use crate::listing::Collection;
+use crate::mirror::{Mirror, Source};
+use crate::reduce::{self, StoredSet};
+use crate::{ClusterArgs, Error, PolicyWatch, info, resources};
 
-const START_TIMEOUT: Duration = Duration::from_secs(20);
+const ANSWER_TIMEOUT: Duration = Duration::from_secs(20);
+const INFRASTRUCTURE: &str = "cluster";
+const CLUSTER_VERSION: &str = "version";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Follow {
@@ -27,124 +39,223 @@ pub enum Follow {
 }
 
 pub struct LiveCluster {
-    info: Mutex<Arc<ClusterInfo>>,
+    /// For a cluster without an Infrastructure.
+    from_flags: Arc<ClusterInfo>,
+    infrastructure: Mirror<Arc<ClusterInfo>>,
     version: Mirror<Option<Version>>,
+    /// The Infrastructure last seen, and the same with the version.
+    info: Mutex<(Arc<ClusterInfo>, Arc<ClusterInfo>)>,
     ca_bundles: BTreeMap<Platform, Mirror<Option<Arc<str>>>>,
     namespaces: BTreeMap<String, Namespace>,
     policies: PolicyWatch,
+    policy_health: Arc<Health>,
+    gauges: Gauges,
 }
 
 struct Namespace {
     secrets: Mirror<Arc<Secret>>,
-    sets: [Mirror<Arc<Object>>; 2],
+    sets: BTreeMap<Kind, Mirror<Arc<StoredSet>>>,
+    machines: Mirror<Arc<MachineRecord>>,
 }
 
 impl LiveCluster {
-    /// Returns once everything has been listed or refused.
+    /// Returns once everything has been listed or refused; [`Self::lacks`] says which.
     pub async fn start(client: &Client, args: &ClusterArgs, follow: Follow) -> Result<Self, Error> {
-        let start = async {
-            let cluster = Self::mirror(
-                client,
-                args,
-                Arc::new(args.complete(infrastructure(client).await?)),
-                follow,
-            );
-            cluster.version.settled().await;
-            cluster.policies.until(|_| true).await;
-            join_all(cluster.ca_bundles.values().map(Mirror::settled)).await;
-            join_all(cluster.namespaces.values().map(|namespace| namespace.secrets.settled()))
-                .await;
-            join_all(
-                cluster
-                    .namespaces
-                    .values()
-                    .flat_map(|namespace| &namespace.sets)
-                    .map(Mirror::settled),
-            )
-            .await;
-            Ok(cluster)
-        };
-        tokio::time::timeout(START_TIMEOUT, start).await.map_err(|_| Error::Timeout)?
+        let cluster = Self::mirror(client, args, follow);
+        let infrastructure = &cluster.infrastructure.health;
+        let answered = tokio::time::timeout(ANSWER_TIMEOUT, infrastructure.settled());
+        answered.await.map_err(|_| Error::Timeout)?;
+        if let Some(error) = infrastructure.error() {
+            return Err(error);
+        }
+        join_all(cluster.essential().chain(cluster.machine_health()).map(Health::settled)).await;
+        cluster.policies.until(|_| true).await;
+        Ok(cluster)
+    }
+
+    /// Starts watching, and knows nothing until it is [`Self::ready`].
+    pub fn watch(client: &Client, args: &ClusterArgs) -> Self {
+        Self::mirror(client, args, Follow::Changes)
+    }
+
+    /// Waits, however long, for all that a review needs. Machines that cannot be listed leave only
+    /// their own rules undecided, which is no reason to check nothing.
+    pub async fn ready(&self) {
+        self.infrastructure.health.listed().await;
+        join_all(self.essential().map(Health::listed)).await;
+        join_all(self.machine_health().map(Health::settled)).await;
+        self.policies.until(|snapshot| snapshot.unreadable.is_none()).await;
+    }
+
+    /// What keeps it from being ready.
+    pub fn obstacle(&self) -> Option<String> {
+        self.essential().find_map(Health::unlisted).map(|why| why.to_string())
+    }
+
+    /// All that could not be read, is out of date, or is too large to hold.
+    pub fn lacks(&self) -> Vec<Unknown> {
+        let all = self.essential().chain(self.machine_health());
+        all.filter_map(|health| health.gap().or_else(|| health.omission(None))).collect()
+    }
+
+    /// Why [`ClusterView::info`] may not be what the Infrastructure says.
+    pub fn infrastructure_gap(&self) -> Option<Unknown> {
+        self.infrastructure.health.gap()
     }
 
     pub fn policy_watch(&self) -> &PolicyWatch {
         &self.policies
     }
 
-    fn mirror(client: &Client, args: &ClusterArgs, info: Arc<ClusterInfo>, follow: Follow) -> Self {
-        let versions = resources::config_api(client, "ClusterVersion");
-        let version = Mirror::start(
-            "ClusterVersion".to_owned(),
-            versions,
-            Some("version"),
-            follow,
-            |object: DynamicObject| info::version(&object.data),
+    pub fn register(&self, registry: &mut Registry) {
+        self.gauges.register(registry);
+        self.policies.register(registry);
+    }
+
+    fn essential(&self) -> impl Iterator<Item = &Health> {
+        let platform = self.described().platform;
+        let ca_bundles =
+            self.ca_bundles.iter().filter(move |(of, _)| platform.is_none_or(|own| own == **of));
+        let namespaced = self.namespaces.values().flat_map(|namespace| {
+            namespace.sets.values().map(|sets| &sets.health).chain([&namespace.secrets.health])
+        });
+        [&self.infrastructure.health, &self.version.health, &self.policy_health]
+            .into_iter()
+            .chain(ca_bundles.map(|(_, mirror)| &mirror.health))
+            .chain(namespaced)
+            .map(Arc::as_ref)
+    }
+
+    fn machine_health(&self) -> impl Iterator<Item = &Health> {
+        self.namespaces.values().map(|namespace| &*namespace.machines.health)
+    }
+
+    fn described(&self) -> Arc<ClusterInfo> {
+        self.infrastructure.last_known(INFRASTRUCTURE).unwrap_or_else(|| self.from_flags.clone())
+    }
+
+    /// A record that is out of date could deny a valid change.
+    fn select_machines(
+        &self,
+        wanted: impl Fn(&Arc<MachineRecord>) -> bool,
+    ) -> Result<Vec<Arc<MachineRecord>>, Unknown> {
+        if let Some(gap) = self.machine_health().find_map(Health::gap) {
+            return Err(gap);
+        }
+        Ok(self.namespaces.values().flat_map(|it| it.machines.select(&wanted)).collect())
+    }
+
+    fn mirror(client: &Client, args: &ClusterArgs, follow: Follow) -> Self {
+        let starter = Starter { gauges: Gauges::default(), follow };
+        // In all they leave a server well within half of the chart's memory limit.
+        let settings = Budget::of_mebibytes(1, 8);
+        let secrets = Budget::of_mebibytes(8, 8);
+        let sets = Budget::of_mebibytes(64, 16);
+        let machines = Budget::of_mebibytes(24, 4);
+        let policies = Budget::of_mebibytes(16, 32);
+
+        let config = |kind| all(resources::config_api(client, kind));
+        let flags = args.clone();
+        let infrastructure = starter.start(
+            Subject::named("Infrastructure", "", INFRASTRUCTURE),
+            config("Infrastructure"),
+            &settings,
+            move |object| Some((Arc::new(flags.complete(info::from_infrastructure(&object))), 0)),
+        );
+        let version = starter.start(
+            Subject::named("ClusterVersion", "", CLUSTER_VERSION),
+            config("ClusterVersion"),
+            &settings,
+            |object| Some((info::version(&object), 0)),
         );
         let ca_bundle = |platform| {
             let (namespace, name) = ca_bundle_location(platform);
-            let keep = |map: core::ConfigMap| {
-                map.data?
-                    .remove("ca-bundle.pem")
-                    .filter(|pem| !pem.trim().is_empty())
-                    .map(Arc::from)
-            };
-            (
-                platform,
-                Mirror::start(
-                    format!("ConfigMap {namespace}/{name}"),
-                    Api::namespaced(client.clone(), namespace),
-                    Some(name),
-                    follow,
-                    keep,
-                ),
-            )
+            let maps = all(Api::<core::ConfigMap>::namespaced(client.clone(), namespace));
+            let subject = Subject::named("ConfigMaps", namespace, name);
+            (platform, starter.start(subject, maps, &settings, reduce::ca_bundle))
         };
-        let platforms = Platform::ALL
-            .into_iter()
-            .filter(|platform| info.platform.is_none_or(|own| own == *platform));
         let namespace = |name: &String| {
-            let sets = [Kind::MachineSet, Kind::ControlPlaneMachineSet].map(|kind| {
-                let info = Arc::clone(&info);
-                let keep = move |stored| Arc::new(resources::to_object(kind, stored, &info));
-                Mirror::start(
-                    format!("{}s in {name}", kind.as_str()),
-                    resources::machine_api(client, kind, name),
-                    None,
-                    follow,
-                    keep,
-                )
+            let stored = |kind| all(resources::machine_api(client, kind, name));
+            let kinds = [
+                (Kind::MachineSet, "MachineSets"),
+                (Kind::ControlPlaneMachineSet, "ControlPlaneMachineSets"),
+            ];
+            let sets = kinds.map(|(kind, plural)| {
+                let reduce = move |set| reduce::set(kind, set);
+                (kind, starter.start(Subject::all(plural, name), stored(kind), &sets, reduce))
             });
-            let secrets = Mirror::start(
-                format!("Secrets in {name}"),
-                Api::namespaced(client.clone(), name),
-                None,
-                follow,
-                credentials_only,
+            let secrets = starter.start(
+                Subject::all("Secrets", name),
+                all(Api::<core::Secret>::namespaced(client.clone(), name)),
+                &secrets,
+                reduce::credentials_only,
             );
-            (name.clone(), Namespace { secrets, sets })
+            let machines = starter.start(
+                Subject::all("Machines", name),
+                stored(Kind::Machine),
+                &machines,
+                reduce::machine,
+            );
+            (name.clone(), Namespace { secrets, sets: sets.into(), machines })
         };
+        let policies = starter.start(
+            Subject::all("MachinePolicies", ""),
+            all(resources::policy_api(client)).with_max_values(MAX_POLICY_VALUES),
+            &policies,
+            reduce::policy,
+        );
+        let from_flags = Arc::new(args.complete(ClusterInfo::default()));
         Self {
+            info: Mutex::new((Arc::clone(&from_flags), Arc::clone(&from_flags))),
+            from_flags,
+            infrastructure,
             version,
-            ca_bundles: platforms.map(ca_bundle).collect(),
+            ca_bundles: Platform::ALL.map(ca_bundle).into(),
             namespaces: args.namespaces.iter().map(namespace).collect(),
-            policies: PolicyWatch::start(client, follow),
-            info: Mutex::new(info),
+            policy_health: Arc::clone(&policies.health),
+            policies: PolicyWatch::start(policies),
+            gauges: starter.gauges,
         }
     }
 }
 
-async fn infrastructure(client: &Client) -> Result<ClusterInfo, Error> {
-    match resources::config_api(client, "Infrastructure").get("cluster").await {
-        Ok(object) => Ok(info::from_infrastructure(&object.data)),
-        Err(error) if status_code(&error) == Some(404) => Ok(ClusterInfo::default()),
-        Err(error) if status_code(&error) == Some(403) => {
-            tracing::warn!(
-                "not permitted to read Infrastructure; only the flags describe the cluster"
-            );
-            Ok(ClusterInfo::default())
-        }
-        Err(error) => Err(Error::Read { what: "Infrastructure", source: Box::new(error) }),
+struct Subject<'a> {
+    resource: &'static str,
+    namespace: &'a str,
+    name: Option<&'static str>,
+}
+
+impl<'a> Subject<'a> {
+    fn all(resource: &'static str, namespace: &'a str) -> Self {
+        Self { resource, namespace, name: None }
     }
+
+    fn named(resource: &'static str, namespace: &'a str, name: &'static str) -> Self {
+        Self { resource, namespace, name: Some(name) }
+    }
+}
+
+struct Starter {
+    gauges: Gauges,
+    follow: Follow,
+}
+
+impl Starter {
+    fn start<T: Clone + Send + Sync + 'static>(
+        &self,
+        Subject { resource, namespace, name }: Subject<'_>,
+        collection: Collection,
+        budget: &Budget,
+        reduce: impl Fn(Value) -> Option<(T, usize)> + Send + Sync + 'static,
+    ) -> Mirror<T> {
+        let health = Arc::new(Health::new(resource, namespace, &self.gauges));
+        let (budget, reduce) = (budget.clone(), Box::new(reduce));
+        Mirror::start(Source { collection, name, health, budget, reduce }, self.follow)
+    }
+}
+
+fn all<K: Resource>(api: Api<K>) -> Collection {
+    Collection::of(api, ListParams::default())
 }
 
 fn ca_bundle_location(platform: Platform) -> (&'static str, &'static str) {
@@ -154,51 +265,34 @@ fn ca_bundle_location(platform: Platform) -> (&'static str, &'static str) {
     }
 }
 
-/// Keeps every key, but only the values that a cloud client reads. TLS keys and user data go.
-fn credentials_only(secret: core::Secret) -> Arc<Secret> {
-    let wanted = |key: &str| {
-        matches!(key, "credentials" | "clouds.yaml" | "cacert") || key.starts_with("aws_")
-    };
-    let entries = secret.data.into_iter().flatten();
-    Arc::new(
-        entries
-            .map(|(key, value)| if wanted(&key) { (key, value.0) } else { (key, Vec::new()) })
-            .collect(),
-    )
-}
-
-fn found<T>(fact: Fact<Option<T>>) -> Option<T> {
-    match fact {
-        Fact::Found(value) => value,
-        Fact::Absent | Fact::Unknown(_) => None,
-    }
-}
-
 impl ClusterView for LiveCluster {
     fn info(&self) -> Arc<ClusterInfo> {
-        let version = found(self.version.get("version"));
-        let mut info = self.info.lock().unwrap_or_else(PoisonError::into_inner);
-        if info.version != version {
-            Arc::make_mut(&mut info).version = version;
+        let (described, version) = (self.described(), self.version.last_known(CLUSTER_VERSION));
+        let version = version.flatten();
+        let (seen, info) = &mut *self.info.lock().unwrap_or_else(PoisonError::into_inner);
+        if !Arc::ptr_eq(seen, &described) || info.version != version {
+            let current = ClusterInfo { version, ..ClusterInfo::clone(&described) };
+            if **info != current {
+                *info = Arc::new(current);
+            }
+            *seen = described;
         }
-        Arc::clone(&info)
+        Arc::clone(info)
     }
 
     fn secret(&self, secret: &SecretRef) -> Fact<Arc<Secret>> {
         match self.namespaces.get(&secret.namespace) {
             Some(namespace) => namespace.secrets.get(&secret.name),
             None => {
-                let detail = format!(
-                    "Secrets are not read in namespace {}",
-                    machineguard_model::text::quoted(&secret.namespace)
-                );
+                let detail =
+                    format!("Secrets are not read in namespace {}", quoted(&secret.namespace));
                 Fact::Unknown(Unknown::new(Cause::Credentials, detail))
             }
         }
     }
 
     fn ca_bundle(&self, platform: Platform) -> Option<Arc<str>> {
-        found(self.ca_bundles.get(&platform)?.get(ca_bundle_location(platform).1))
+        self.ca_bundles.get(&platform)?.last_known(ca_bundle_location(platform).1).flatten()
     }
 
     fn policies(&self) -> Arc<Policies> {
@@ -206,11 +300,31 @@ impl ClusterView for LiveCluster {
     }
 
     fn sets(&self, namespace: &str) -> Vec<Arc<Object>> {
-        self.namespaces
-            .get(namespace)
-            .into_iter()
-            .flat_map(|namespace| &namespace.sets)
-            .flat_map(Mirror::all)
-            .collect()
+        let info = self.info();
+        let mirrors = self.namespaces.get(namespace).into_iter().flat_map(|it| it.sets.values());
+        mirrors.flat_map(|sets| sets.select(|_| true)).map(|set| set.under(&info)).collect()
+    }
+
+    fn set(&self, kind: Kind, namespace: &str, name: &str) -> Fact<Arc<Object>> {
+        let sets = self.namespaces.get(namespace).and_then(|namespace| namespace.sets.get(&kind));
+        match sets.map_or(Fact::Absent, |sets| sets.get(name)) {
+            Fact::Found(set) => Fact::Found(set.under(&self.info())),
+            Fact::Absent => Fact::Absent,
+            Fact::Unknown(why) => Fact::Unknown(why),
+        }
+    }
+
+    fn machines(&self) -> Result<Vec<Arc<MachineRecord>>, Unknown> {
+        self.select_machines(|_| true)
+    }
+
+    fn machines_with_instance(&self, id: &str) -> Result<Vec<Arc<MachineRecord>>, Unknown> {
+        self.select_machines(|machine| names_instance(machine, id))
+    }
+
+    fn blind_spots(&self) -> Vec<Unknown> {
+        let omitted = self.machine_health().chain([&*self.policy_health]);
+        let omissions = omitted.filter_map(|health| health.omission(None));
+        self.essential().filter_map(Health::gap).chain(omissions).collect()
     }
 }

@@ -1,100 +1,83 @@
 //! An in-memory copy of one collection, keeping only what is needed of each object.
 
-use std::collections::BTreeMap;
-use std::fmt::Debug;
-use std::pin::pin;
-use std::time::Duration;
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+use std::time::{Duration, Instant};
 
-use futures::StreamExt;
-use kube::runtime::watcher::{self, Event};
-use kube::{Api, Resource, ResourceExt};
-use machineguard_model::facts::{Cause, Fact, Unknown};
-use serde::de::DeserializeOwned;
+use machineguard_model::facts::{Fact, Unknown};
+use machineguard_model::memory::{Budget, Share};
+use serde_json::Value;
 use tokio::sync::watch;
 use tokio::task::AbortHandle;
 
-use crate::resources::PAGE_SIZE;
+use crate::feed::{Event, Feed};
+use crate::health::Health;
+use crate::listing::Collection;
 use crate::{Follow, status_code};
 
-const RETRY_AFTER_OUTAGE: Duration = Duration::from_secs(1);
-/// A CRD may be installed together with its first objects, which should then count.
-const RETRY_WITHOUT_CRD: Duration = Duration::from_secs(3);
-/// For a missing permission, which is rarely mended soon.
-const RETRY_AFTER_REFUSAL: Duration = Duration::from_secs(20);
+const FIRST_RETRY: Duration = Duration::from_millis(250);
+/// A starting API server refuses service accounts for a moment, and a CRD may be installed together
+/// with its first objects. So no refusal is taken as final.
+const LAST_RETRY: Duration = Duration::from_secs(3);
+/// A starting API server may also deny that a kind exists.
+const BELIEVE_REMOVAL_AFTER: Duration = Duration::from_secs(30);
+/// How often to see whether objects that were left out fit into room that others have left.
+const LEAST_BETWEEN_RELISTS: Duration = Duration::from_secs(30);
 
-/// `None` until the first list has ended, either way. After one has succeeded, an outage of the
-/// API server leaves the last contents in place.
-type Contents<T> = Option<Result<BTreeMap<String, T>, Unknown>>;
+/// What is kept of an object and the bytes that it takes; `None` if it is too large to be of use.
+pub(crate) type Reduce<T> = Box<dyn Fn(Value) -> Option<(T, usize)> + Send + Sync>;
+type Objects<T> = BTreeMap<String, (T, Share)>;
 
+pub(crate) struct Source<T> {
+    pub collection: Collection,
+    /// Set if only one object is wanted.
+    pub name: Option<&'static str>,
+    pub health: Arc<Health>,
+    pub budget: Budget,
+    pub reduce: Reduce<T>,
+}
+
+/// An outage of the API server leaves the last contents in place.
 pub(crate) struct Mirror<T> {
-    contents: watch::Receiver<Contents<T>>,
+    objects: watch::Receiver<Objects<T>>,
+    pub health: Arc<Health>,
     task: AbortHandle,
 }
 
 impl<T: Clone + Send + Sync + 'static> Mirror<T> {
-    /// Mirrors all of `api`, or only the object called `name`.
-    pub fn start<K>(
-        what: String,
-        api: Api<K>,
-        name: Option<&str>,
-        follow: Follow,
-        keep: impl Fn(K) -> T + Send + 'static,
-    ) -> Self
-    where
-        K: Resource + Clone + DeserializeOwned + Debug + Send + 'static,
-    {
-        let mut config = watcher::Config::default().page_size(PAGE_SIZE);
-        config.field_selector = name.map(|name| format!("metadata.name={name}"));
-        let (sender, contents) = watch::channel(None);
-        let task = tokio::spawn(async move {
-            let mut events = pin!(watcher::watcher(api, config));
-            let mut relisted = BTreeMap::new();
-            while let Some(event) = events.next().await {
-                match event {
-                    Ok(Event::Init) => relisted.clear(),
-                    Ok(Event::InitApply(object)) => {
-                        drop(relisted.insert(object.name_any(), keep(object)))
-                    }
-                    Ok(Event::InitDone) => {
-                        drop(sender.send_replace(Some(Ok(std::mem::take(&mut relisted)))))
-                    }
-                    Ok(Event::Apply(object)) => {
-                        update(&sender, object.name_any(), Some(keep(object)))
-                    }
-                    Ok(Event::Delete(object)) => update(&sender, object.name_any(), None),
-                    Err(error) => tokio::time::sleep(fail(&sender, &what, &error, follow)).await,
-                }
-                if follow == Follow::Once && sender.borrow().is_some() {
-                    return;
-                }
-            }
-        });
-        Self { contents, task: task.abort_handle() }
-    }
-
-    /// Waits for the first list to succeed or fail.
-    pub async fn settled(&self) {
-        self.contents.clone().wait_for(Option::is_some).await.ok();
+    pub fn start(source: Source<T>, follow: Follow) -> Self {
+        let (sender, objects) = watch::channel(Objects::new());
+        let health = Arc::clone(&source.health);
+        let writer = Writer { source, objects: sender, is_served: true, has_new_room: false };
+        Self { objects, health, task: tokio::spawn(writer.run(follow)).abort_handle() }
     }
 
     /// Waits for contents that this method has not returned yet. `None` if there will be no more.
-    pub async fn next_listing(&mut self) -> Contents<T> {
-        self.contents.changed().await.ok()?;
-        self.contents.borrow_and_update().clone()
+    pub async fn next_listing(&mut self) -> Option<Result<BTreeMap<String, T>, Unknown>> {
+        self.objects.changed().await.ok()?;
+        if let Some(why) = self.health.unlisted() {
+            return Some(Err(why));
+        }
+        let objects = self.objects.borrow_and_update();
+        Some(Ok(objects.iter().map(|(name, (kept, _))| (name.clone(), kept.clone())).collect()))
     }
 
+    pub fn last_known(&self, name: &str) -> Option<T> {
+        self.objects.borrow().get(name).map(|(kept, _)| kept.clone())
+    }
+
+    /// Only current contents can show that an object is absent.
     pub fn get(&self, name: &str) -> Fact<T> {
-        match &*self.contents.borrow() {
-            Some(Ok(objects)) => objects.get(name).cloned().map_or(Fact::Absent, Fact::Found),
-            Some(Err(unknown)) => Fact::Unknown(unknown.clone()),
-            None => {
-                Fact::Unknown(Unknown::new(Cause::Timeout, "the API server has not answered yet"))
-            }
+        let doubt = || self.health.gap().or_else(|| self.health.omission(Some(name)));
+        match self.last_known(name) {
+            Some(kept) => Fact::Found(kept),
+            None => doubt().map_or(Fact::Absent, Fact::Unknown),
         }
     }
 
-    pub fn all(&self) -> Vec<T> {
-        self.contents.borrow().iter().flatten().flat_map(BTreeMap::values).cloned().collect()
+    pub fn select(&self, wanted: impl Fn(&T) -> bool) -> Vec<T> {
+        let objects = self.objects.borrow();
+        objects.values().map(|(kept, _)| kept).filter(|kept| wanted(kept)).cloned().collect()
     }
 }
 
@@ -104,50 +87,145 @@ impl<T> Drop for Mirror<T> {
     }
 }
 
-fn update<T>(sender: &watch::Sender<Contents<T>>, name: String, object: Option<T>) {
-    sender.send_modify(|contents| {
-        if let Some(Ok(objects)) = contents {
-            match object {
-                Some(object) => objects.insert(name, object),
-                None => objects.remove(&name),
-            };
-        }
-    });
+struct Writer<T> {
+    source: Source<T>,
+    objects: watch::Sender<Objects<T>>,
+    is_served: bool,
+    has_new_room: bool,
 }
 
-/// Records a failure, and says how long to wait before trying again.
-fn fail<T>(
-    sender: &watch::Sender<Contents<T>>,
-    what: &str,
-    error: &watcher::Error,
-    follow: Follow,
-) -> Duration {
-    let code = match error {
-        watcher::Error::InitialListFailed(error) | watcher::Error::WatchStartFailed(error) => {
-            status_code(error)
+impl<T: Send + Sync> Writer<T> {
+    async fn run(mut self, follow: Follow) {
+        let (collection, health) =
+            (self.source.collection.clone(), Arc::clone(&self.source.health));
+        let mut feed = Feed::new(match self.source.name {
+            Some(name) => collection.only(name),
+            None => collection,
+        });
+        let (mut listed, mut listed_at, mut pause) = (BTreeSet::new(), Instant::now(), FIRST_RETRY);
+        let mut watching_since = None;
+        loop {
+            let event = feed.next().await;
+            let is_outcome = matches!(event, Ok(Event::ListEnded) | Err(_));
+            match event {
+                Ok(Event::ListBegun) => listed.clear(),
+                // In place, since a second copy would double the memory.
+                Ok(Event::Listed(json)) => listed.extend(self.store(&json)),
+                Ok(Event::ListEnded) => {
+                    self.keep_only(&std::mem::take(&mut listed));
+                    (listed_at, self.is_served, self.has_new_room) = (Instant::now(), true, false);
+                }
+                Ok(Event::Watching) => {
+                    health.record_following();
+                    watching_since.get_or_insert_with(Instant::now);
+                    if self.has_new_room && listed_at.elapsed() > LEAST_BETWEEN_RELISTS {
+                        feed.relist();
+                    }
+                }
+                Ok(Event::Changed(json)) => {
+                    self.store(&json);
+                    self.announce();
+                }
+                Ok(Event::Deleted(json)) => {
+                    self.remove(&parse(&json).map(|(name, _)| name).unwrap_or_default());
+                    self.announce();
+                }
+                Err(error) => {
+                    self.fail(&error, follow).await;
+                    if watching_since.take().is_some_and(|since| since.elapsed() > LAST_RETRY) {
+                        pause = FIRST_RETRY;
+                    }
+                    if follow == Follow::Changes {
+                        tokio::time::sleep(pause).await;
+                    }
+                    pause = LAST_RETRY.min(2 * pause);
+                }
+            }
+            if follow == Follow::Once && is_outcome {
+                return;
+            }
         }
-        _ => None,
-    };
-    let (contents, pause) = match code {
-        // The kind is not installed, so there are none.
-        Some(404) => (Ok(BTreeMap::new()), RETRY_WITHOUT_CRD),
-        Some(403) => (
-            Err(Unknown::new(Cause::Credentials, format!("not permitted to list {what}"))),
-            RETRY_AFTER_REFUSAL,
-        ),
-        _ => (
-            Err(Unknown::new(Cause::Unavailable, format!("cannot list {what}"))),
-            RETRY_AFTER_OUTAGE,
-        ),
-    };
-    let first = sender.borrow().is_none();
-    if first && contents.is_err() && follow == Follow::Changes {
-        tracing::warn!(what, %error, "cannot read from the cluster; retrying");
-    } else {
-        tracing::debug!(what, %error, "watch interrupted");
     }
-    if first {
-        sender.send_replace(Some(contents));
+
+    /// Gives the object's name.
+    fn store(&mut self, json: &str) -> Option<String> {
+        let (name, object) = parse(json)?;
+        let Source { health, budget, reduce, .. } = &self.source;
+        let reduced = reduce(object);
+        // Under one lock, so that no reader finds it neither held nor omitted.
+        self.objects.send_if_modified(|objects| {
+            objects.remove(&name);
+            let entry = reduced.and_then(|(kept, bytes)| Some((kept, budget.take(bytes)?)));
+            health.record_omitted(&name, entry.is_none());
+            objects.extend(entry.map(|entry| (name.clone(), entry)));
+            false
+        });
+        Some(name)
     }
-    pause
+
+    fn remove(&mut self, name: &str) {
+        let health = &self.source.health;
+        health.record_omitted(name, false);
+        self.objects.send_if_modified(|objects| {
+            self.has_new_room |= objects.remove(name).is_some() && health.omission(None).is_some();
+            false
+        });
+    }
+
+    /// Ends a complete listing of `names`.
+    fn keep_only(&mut self, names: &BTreeSet<String>) {
+        let mut known = self.source.health.omitted_names();
+        known.extend(self.objects.borrow().keys().cloned());
+        for gone in known.difference(names) {
+            self.remove(gone);
+        }
+        self.source.health.record_listed();
+        self.announce();
+    }
+
+    fn announce(&self) {
+        self.objects.send_modify(|_| {});
+    }
+
+    async fn fail(&mut self, error: &kube::Error, follow: Follow) {
+        let health = Arc::clone(&self.source.health);
+        let code = status_code(error);
+        let is_empty = self.objects.borrow().is_empty();
+        if code == Some(404) && (is_empty || health.failing_for() > BELIEVE_REMOVAL_AFTER) {
+            if std::mem::take(&mut self.is_served) {
+                tracing::info!(what = health.what(), "the cluster has no such kind");
+                self.keep_only(&BTreeSet::new());
+            }
+            health.record_following();
+            return;
+        }
+        // Who may only get the one object reads it again at each retry.
+        if code == Some(403)
+            && let Some(name) = self.source.name
+        {
+            match self.source.collection.get(name).await {
+                Ok(json) => {
+                    let names = self.store(&json).into_iter().collect();
+                    self.keep_only(&names);
+                }
+                Err(error) if status_code(&error) == Some(404) => self.keep_only(&BTreeSet::new()),
+                Err(_) => {}
+            }
+        }
+        let has_contents = health.unlisted().is_none();
+        if follow == Follow::Changes || !has_contents {
+            health.record_failure(error);
+        }
+        if !has_contents {
+            self.announce();
+        }
+    }
+}
+
+/// The name, and the object without its managed fields, which are often half of it.
+fn parse(json: &str) -> Option<(String, Value)> {
+    let mut object: Value = serde_json::from_str(json).ok()?;
+    let metadata = object.get_mut("metadata")?.as_object_mut()?;
+    metadata.remove("managedFields");
+    Some((metadata.get("name")?.as_str()?.to_owned(), object))
 }

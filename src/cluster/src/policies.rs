@@ -3,8 +3,8 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use kube::ResourceExt;
 use kube::api::DynamicObject;
-use kube::{Client, ResourceExt};
 use machineguard_model::facts::Unknown;
 use machineguard_policy::{Policies, Policy, Problem};
 use prometheus_client::metrics::family::Family;
@@ -14,7 +14,6 @@ use tokio::sync::watch;
 use tokio::task::AbortHandle;
 
 use crate::mirror::Mirror;
-use crate::{Follow, resources};
 
 type Compiled = Result<Arc<Policy>, Arc<[Problem]>>;
 type Counts = Family<[(&'static str, &'static str); 1], Gauge>;
@@ -42,13 +41,7 @@ pub struct PolicyWatch {
 }
 
 impl PolicyWatch {
-    pub(crate) fn start(client: &Client, follow: Follow) -> Self {
-        let keep = |mut object: DynamicObject| {
-            object.metadata.managed_fields = None;
-            Arc::new(object)
-        };
-        let api = resources::policy_api(client);
-        let mut mirror = Mirror::start("MachinePolicies".to_owned(), api, None, follow, keep);
+    pub(crate) fn start(mut mirror: Mirror<Arc<DynamicObject>>) -> Self {
         let (sender, snapshots) = watch::channel(None);
         let counts = Counts::default();
         let gauges = counts.clone();

@@ -12,7 +12,7 @@ use machineguard_inventory::{DEMO, Inventory};
 use machineguard_model::{ClusterInfo, Kind, Object, Platform, names};
 use machineguard_policy::Policy;
 use machineguard_rules::{self as rules, defaults};
-use machineguard_webhook::{Lane, Metrics, Webhook};
+use machineguard_webhook::{Metrics, Webhook};
 use serde_json::{Value, json};
 use tokio::runtime::{Builder, Runtime};
 use tower::ServiceExt;
@@ -40,8 +40,7 @@ static ENGINE: LazyLock<Arc<Engine>> = LazyLock::new(|| {
 
 static ROUTER: LazyLock<Router> = LazyLock::new(|| {
     let metrics = Metrics::new(&mut Default::default());
-    let slow_lane = Lane::start("slow").expect("a thread");
-    Webhook { engine: Arc::clone(&ENGINE), metrics, cloud_timeout: TIMEOUT, slow_lane }.router()
+    Webhook::new(Arc::clone(&ENGINE), metrics, TIMEOUT).expect("threads").router()
 });
 
 /// A body is either refused as no review, or answered with a verdict.

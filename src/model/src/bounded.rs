@@ -1,9 +1,9 @@
 //! Reads an object's JSON within a bound. Parsed JSON can take a hundred times the memory of its
 //! text, so the largest parts of an object with too many values are read as null.
 
-use std::collections::BTreeMap;
+use std::{fmt, iter};
 
-use serde::de::Error as _;
+use serde::de::{Deserializer as _, Error as _, MapAccess, Visitor};
 use serde_json::value::RawValue;
 use serde_json::{Error, Map, Value};
 
@@ -23,7 +23,7 @@ const MANAGED_FIELDS: &str = "managedFields";
 
 /// Whether `json` can be parsed whole.
 pub fn fits(json: &str, max_values: usize) -> bool {
-    Shape::of(json).fits(max_values)
+    values_within(json, max_values).is_some()
 }
 
 /// The object, whole if it fits. Otherwise [`omitted_field`] says what it lacks.
@@ -65,26 +65,21 @@ fn cut(
     path: &[&str],
     omitted: &mut Vec<(usize, String)>,
 ) -> Result<Value, Error> {
-    let shape = Shape::of(json);
     let is_map = json.trim_start().starts_with('{');
     let is_metadata = is_map && path == ["metadata"];
-    if shape.fits(allowance) && !is_metadata {
+    if !is_metadata && fits(json, allowance) {
         return serde_json::from_str(json);
     }
-    if !is_map || shape.children >= allowance || path.len() == MAX_PATH_KEYS {
-        omitted.push((shape.values, shortened(&path.join("."), 320).into_owned()));
+    let may_open = is_map && path.len() < MAX_PATH_KEYS;
+    let Some(mut entries) = may_open.then(|| entries(json, allowance - 1)).flatten() else {
+        omitted.push((json.len(), shortened(&path.join("."), 320).into_owned()));
         return Ok(Value::Null);
-    }
-    let mut entries: BTreeMap<String, &RawValue> = serde_json::from_str(json)?;
-    if is_metadata {
-        entries.remove(MANAGED_FIELDS);
-    }
-    let mut entries: Vec<_> = entries.into_iter().collect();
+    };
+    entries.retain(|(key, _)| !(is_metadata && key == MANAGED_FIELDS));
     // Smallest first, each with an equal share of what is left, so that only the largest lose.
-    entries.sort_by_cached_key(|(key, part)| {
-        let is_metadata = path.is_empty() && key == "metadata";
-        let uncounted = if is_metadata { managed_values(part.get()) } else { 0 };
-        Shape::of(part.get()).values - uncounted
+    entries.sort_by_cached_key(|(key, part)| match (path, key.as_str()) {
+        ([], "metadata") => metadata_values(part.get(), allowance),
+        _ => values_within(part.get(), allowance).unwrap_or(usize::MAX),
     });
     let (mut left, mut map) = (allowance - 1, Map::new());
     for (remaining, (key, part)) in (1..=entries.len()).rev().zip(entries) {
@@ -95,45 +90,49 @@ fn cut(
     Ok(map.into())
 }
 
-fn managed_values(metadata: &str) -> usize {
-    #[derive(serde::Deserialize)]
-    struct Metadata<'a> {
-        #[serde(borrow, rename = "managedFields")]
-        managed: &'a RawValue,
-    }
-    serde_json::from_str::<Metadata<'_>>(metadata)
-        .map_or(0, |found| Shape::of(found.managed.get()).values)
+fn metadata_values(json: &str, limit: usize) -> usize {
+    let counted = entries(json, limit).and_then(|entries| {
+        let counted = entries.iter().filter(|(key, _)| key != MANAGED_FIELDS);
+        counted.map(|(_, part)| values_within(part.get(), limit)).sum()
+    });
+    counted.unwrap_or(usize::MAX)
 }
 
-struct Shape {
-    values: usize,
-    /// The entries of the outermost map or list.
-    children: usize,
-    depth: usize,
-}
+/// A map's entries, unparsed. `None` if there are more than `limit`.
+fn entries(json: &str, limit: usize) -> Option<Vec<(String, &RawValue)>> {
+    struct AtMost(usize);
 
-impl Shape {
-    fn of(json: &str) -> Self {
-        let mut shape = Self { values: 1, children: 0, depth: 0 };
-        let (mut scanner, mut just_opened) = (Scanner::default(), false);
-        for byte in json.bytes() {
-            let depth = scanner.depth();
-            if !scanner.is_syntax(byte) || byte.is_ascii_whitespace() {
-                continue;
-            }
-            if byte == b',' || (just_opened && !matches!(byte, b'}' | b']')) {
-                shape.values += 1;
-                shape.children += usize::from(depth == 1);
-            }
-            just_opened = scanner.depth() > depth;
-            shape.depth = shape.depth.max(depth);
+    impl<'de> Visitor<'de> for AtMost {
+        type Value = Vec<(String, &'de RawValue)>;
+
+        fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+            f.write_str("a map")
         }
-        shape
+
+        fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<Self::Value, A::Error> {
+            // Entries that are left unread fail the parse.
+            iter::from_fn(|| map.next_entry().transpose()).take(self.0).collect()
+        }
     }
 
-    fn fits(&self, max_values: usize) -> bool {
-        self.values <= max_values && self.depth <= MAX_DEPTH
+    serde_json::Deserializer::from_str(json).deserialize_map(AtMost(limit)).ok()
+}
+
+/// How many values `json` has. `None` if over `limit`, or too deep.
+fn values_within(json: &str, limit: usize) -> Option<usize> {
+    let (mut scanner, mut values, mut just_opened) = (Scanner::default(), 1, false);
+    for byte in json.bytes() {
+        let depth = scanner.depth();
+        if !scanner.is_syntax(byte) || byte.is_ascii_whitespace() {
+            continue;
+        }
+        values += usize::from(byte == b',' || (just_opened && !matches!(byte, b'}' | b']')));
+        if values > limit || depth > MAX_DEPTH {
+            return None;
+        }
+        just_opened = scanner.depth() > depth;
     }
+    Some(values)
 }
 
 /// Follows the nesting of JSON a byte at a time, keeping none of it.
@@ -186,8 +185,8 @@ mod tests {
     fn text_and_values_are_counted_alike() {
         let value = json!({"a,[": ["\\", "\"{,", [], {}, [[0]], {"b": null}], "": "}"});
         for text in [value.to_string(), format!("{value:#}")] {
-            let Shape { values, children, depth } = Shape::of(&text);
-            assert_eq!((values, children, depth), (count(&value), 2, 4));
+            assert_eq!(values_within(&text, count(&value)), Some(count(&value)));
+            assert_eq!(values_within(&text, count(&value) - 1), None);
         }
     }
 

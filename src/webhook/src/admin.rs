@@ -1,6 +1,7 @@
 //! `/healthz`, `/readyz` and `/metrics`, over plain HTTP.
 
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
+use std::time::Duration;
 
 use axum::Router;
 use axum::extract::State;
@@ -8,25 +9,52 @@ use axum::http::{StatusCode, header};
 use axum::response::{IntoResponse, Response};
 use axum::routing::get;
 use prometheus_client::encoding::text::encode;
+use prometheus_client::metrics::counter::Counter;
+use prometheus_client::metrics::family::Family;
 use prometheus_client::registry::Registry;
+use tokio::net::TcpListener;
+use tokio_util::sync::CancellationToken;
+
+use crate::Port;
 
 const OPENMETRICS: &str = "application/openmetrics-text; version=1.0.0; charset=utf-8";
 
 /// Gives the reason for not being ready, if there is one.
 type Obstacle = Box<dyn Fn() -> Option<&'static str> + Send + Sync>;
 
+type Explanation = Box<dyn Fn() -> Option<String> + Send + Sync>;
+
 /// Alive from the start, and ready only when told so.
 pub struct Admin {
     obstacle: OnceLock<Obstacle>,
+    start: OnceLock<Explanation>,
     registry: Mutex<Registry>,
+    evicted: Family<[(&'static str, &'static str); 1], Counter>,
 }
 
 impl Admin {
     pub fn new() -> Arc<Self> {
-        Arc::new(Self {
-            obstacle: OnceLock::new(),
-            registry: Mutex::new(Registry::with_prefix("machineguard")),
-        })
+        let (mut registry, evicted) = (Registry::with_prefix("machineguard"), Family::default());
+        let help = "Connections closed to make room for others";
+        registry.register("connections_evicted", help, evicted.clone());
+        let (obstacle, start) = Default::default();
+        Arc::new(Self { obstacle, start, registry: Mutex::new(registry), evicted })
+    }
+
+    /// Gives `/readyz` the reason why the start-up has not ended.
+    pub fn explain_start(&self, reason: impl Fn() -> Option<String> + Send + Sync + 'static) {
+        self.start.get_or_init(|| Box::new(reason));
+    }
+
+    pub fn evictions(&self, port: &'static str) -> Counter {
+        self.evicted.get_or_create(&[("port", port)]).clone()
+    }
+
+    /// Answers until the process ends.
+    pub fn serve(self: &Arc<Self>, listener: TcpListener) -> impl Future<Output = ()> + use<> {
+        let (router, evicted) = (self.router(), self.evictions("admin"));
+        Port { listener, tls: None, router, evicted }
+            .serve(CancellationToken::new(), Duration::ZERO)
     }
 
     /// Ends the start-up. From now on the process is ready whenever `obstacle` finds none.
@@ -51,7 +79,11 @@ impl Admin {
 }
 
 async fn readiness(State(admin): State<Arc<Admin>>) -> (StatusCode, String) {
-    match admin.obstacle.get().map_or(Some("starting"), |obstacle| obstacle()) {
+    let starting = || match admin.start.get().and_then(|reason| reason()) {
+        Some(reason) => format!("starting: {reason}"),
+        None => "starting".to_owned(),
+    };
+    match admin.obstacle.get().map_or_else(|| Some(starting()), |it| it().map(str::to_owned)) {
         None => (StatusCode::OK, "ok\n".to_owned()),
         Some(obstacle) => (StatusCode::SERVICE_UNAVAILABLE, format!("{obstacle}\n")),
     }

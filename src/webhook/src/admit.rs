@@ -4,87 +4,100 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use json_patch::Patch;
-use machineguard_engine::{Change, Engine, Patience, Verdict};
-use machineguard_model::{Kind, Object};
-use machineguard_policy::TIME_FOR_EXPRESSIONS;
+use machineguard_engine::{Engine, Verdict};
+use machineguard_model::bounded::omitted_field;
+use machineguard_model::facts::{Fact, Unknown};
+use machineguard_model::memory::footprint;
+use machineguard_model::text::listed;
+use machineguard_model::{Action, Finding, Kind, Object};
+use machineguard_rules::FACT_UNKNOWN;
 use serde_json::Value;
-use tokio::task::JoinError;
-use tokio::time::timeout_at;
 
+use crate::refusal::Refusal;
 use crate::review::{Operation, Request, Target};
+use crate::schedule::Review;
 use crate::{Webhook, policy};
 
-pub(crate) fn mutate(engine: &Engine, head: &Request, object: Option<Value>) -> (Patch, Verdict) {
+pub(crate) fn mutate(
+    engine: &Engine,
+    head: &Request,
+    new: Option<Value>,
+    old: Option<Value>,
+) -> (Patch, Verdict) {
+    // A default could overwrite the part that was not read.
+    if new.as_ref().and_then(omitted_field).is_some() {
+        return Default::default();
+    }
     match (head.target(), head.operation) {
         (Target::Object(kind), Operation::Create) => {
-            engine.mutate(&read(engine, head, kind, object), &head.user_info.username)
+            engine.mutate(&read(engine, head, kind, new), &head.user_info.username)
+        }
+        (Target::Object(kind @ Kind::Machine), Operation::Update) => {
+            let [new, old] = [new, old].map(|raw| read(engine, head, kind, raw));
+            (engine.mutate_update(&new, &old), Verdict::default())
         }
         _ => Default::default(),
     }
 }
 
 pub(crate) async fn validate(
-    Webhook { engine, slow_lane, .. }: &Webhook,
+    Webhook { engine, scheduler, .. }: &Webhook,
     head: &Request,
     new: Option<Value>,
     old: Option<Value>,
     deadline: Instant,
-) -> Result<Verdict, JoinError> {
+) -> Result<Verdict, Refusal> {
     let (object, old) = match (head.target(), head.operation) {
         (Target::Object(kind), Operation::Create) => (read(engine, head, kind, new), None),
         (Target::Object(kind), Operation::Update) => {
             (read(engine, head, kind, new), Some(read(engine, head, kind, old)))
         }
         (Target::Object(kind @ Kind::Machine), Operation::Delete) => {
+            drop(new);
             (read(engine, head, kind, old), None)
         }
         (Target::Scale(kind), Operation::Update) => {
+            let (new, old) = (replicas(new), replicas(old));
             // A Scale carries only the count, so it is judged as that edit of its parent.
-            let sets = engine.view().sets(&head.namespace);
-            let Some(parent) = sets.iter().find(|set| set.kind == kind && set.name() == head.name)
-            else {
-                return Ok(Verdict::default());
-            };
-            (parent.scaled_to(replicas(new)), Some(parent.scaled_to(replicas(old))))
+            match engine.view().set(kind, &head.namespace, &head.name) {
+                Fact::Found(parent) => (parent.scaled_to(new), Some(parent.scaled_to(old))),
+                Fact::Unknown(why) if new > old => {
+                    let findings = vec![unsure("spec.replicas", "could not be checked", &[why])];
+                    return Ok(Verdict { findings, ..Verdict::default() });
+                }
+                Fact::Unknown(_) | Fact::Absent => return Ok(Verdict::default()),
+            }
         }
-        (Target::Policy, operation) => return Ok(policy::validate(operation, new, old).await),
+        (Target::Policy, operation) => {
+            let bytes = new.iter().chain(&old).map(footprint).sum();
+            return scheduler.wait_for(policy::validate(operation, new, old), || bytes).await;
+        }
         _ => return Ok(Verdict::default()),
     };
     let deletes = head.operation == Operation::Delete;
     let user = head.user_info.username.clone();
     let review = Review { engine: Arc::clone(engine), object, old, deletes, user, deadline };
-    if deletes || !engine.runs_expressions(&review.object) {
-        return Ok(review.run().await);
-    }
-    let review = Arc::new(review);
-    let queued = Arc::clone(&review);
-    let aside = slow_lane.run(async move { queued.run().await });
-    match timeout_at((deadline + TIME_FOR_EXPRESSIONS).into(), aside).await {
-        Ok(verdict) => verdict,
-        // Later reviews hold the lane. This late, no expression runs and nothing is waited for.
-        Err(_) => Ok(review.run().await),
-    }
+    let blind_spots = engine.view().blind_spots();
+    let warning = (!blind_spots.is_empty() && !review.is_way_out()).then(|| {
+        unsure(
+            "spec",
+            "was checked against an outdated or partial view of the cluster",
+            &blind_spots,
+        )
+    });
+    let mut verdict = scheduler.run(review).await?;
+    verdict.findings.extend(warning);
+    Ok(verdict)
 }
 
-struct Review {
-    engine: Arc<Engine>,
-    object: Object,
-    old: Option<Object>,
-    deletes: bool,
-    user: String,
-    deadline: Instant,
-}
-
-impl Review {
-    async fn run(&self) -> Verdict {
-        let change = match &self.old {
-            Some(old) => Change::Update { old },
-            None if self.deletes => Change::Delete,
-            None => Change::Create,
-        };
-        let request =
-            machineguard_engine::Request { object: &self.object, change, user: &self.user };
-        self.engine.review(request, Patience::Admission { deadline: self.deadline }).await
+fn unsure(field: &str, what: &str, causes: &[Unknown]) -> Finding {
+    Finding {
+        rule: FACT_UNKNOWN.into(),
+        action: Action::Warn,
+        field: field.to_owned(),
+        value: String::new(),
+        message: format!("{what}: {}", listed(causes.iter().map(|cause| &cause.detail))),
+        remedy: "Run `machineguard check` on it, and see the webhook's log.".into(),
     }
 }
 

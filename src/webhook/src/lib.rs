@@ -2,16 +2,21 @@
 
 pub mod admin;
 mod admit;
+mod connections;
 mod lane;
 mod metrics;
 mod policy;
+mod refusal;
 mod review;
 mod routes;
+mod schedule;
 mod server;
 pub mod tls;
+mod uploads;
 
 pub use lane::Lane;
 pub use metrics::Metrics;
 pub use policy::POLICY_INVALID;
-pub use routes::{MAX_BODY_BYTES, Webhook};
-pub use server::serve;
+pub use routes::Webhook;
+pub use server::{Port, serve};
+pub use uploads::MAX_BODY_BYTES;

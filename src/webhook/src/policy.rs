@@ -1,6 +1,7 @@
 //! Refuses a MachinePolicy that could not be used.
 
 use machineguard_engine::Verdict;
+use machineguard_model::bounded::{MAX_POLICY_VALUES, omitted_field};
 use machineguard_model::{Action, Finding};
 use machineguard_policy::{Policy, Problem};
 use serde_json::Value;
@@ -27,6 +28,11 @@ pub(crate) async fn validate(
         Operation::Delete | Operation::Connect => false,
     };
     let Some(policy) = new.filter(brings_a_spec) else { return Verdict::default() };
+    if let Some(field) = omitted_field(&policy) {
+        let message = format!("is too large; a policy may hold {MAX_POLICY_VALUES} values");
+        let findings = vec![finding(Problem { field: field.to_owned(), message })];
+        return Verdict { findings, ..Verdict::default() };
+    }
     let turn = COMPILERS.acquire().await;
     let compiled = tokio::task::spawn_blocking(move || {
         // Held here, because the work goes on when the caller hangs up.

@@ -8,6 +8,7 @@ use std::collections::BTreeMap;
 use base64::Engine as _;
 use base64::engine::general_purpose::STANDARD;
 use machineguard_engine::Verdict;
+use machineguard_model::bounded::{self, MAX_POLICY_VALUES, MAX_VALUES};
 use machineguard_model::text::{quoted, shortened};
 use machineguard_model::{Action, Kind, names};
 use machineguard_policy::api;
@@ -17,6 +18,8 @@ use serde_json::value::RawValue;
 
 const API_VERSION: &str = "admission.k8s.io/v1";
 const KIND: &str = "AdmissionReview";
+/// The envelope is held while a review waits, and its UID until the reply has been read.
+const MAX_NAME_BYTES: usize = 4096;
 
 #[derive(Debug, thiserror::Error)]
 pub(crate) enum NotAReview {
@@ -26,6 +29,8 @@ pub(crate) enum NotAReview {
     Type { api_version: String, kind: String },
     #[error("the AdmissionReview has no {0}")]
     Missing(&'static str),
+    #[error("the AdmissionReview has a name or UID of over {MAX_NAME_BYTES} bytes")]
+    LongName,
 }
 
 #[derive(Deserialize)]
@@ -119,7 +124,7 @@ impl Target {
     }
 }
 
-impl Request {
+impl<O> Request<O> {
     pub fn target(&self) -> Target {
         let by_resource = Kind::ALL.into_iter().find(|kind| {
             self.resource.group == names::API_GROUP && kind.plural() == self.resource.resource
@@ -136,13 +141,29 @@ impl Request {
         }
     }
 
+    fn names(&self) -> impl Iterator<Item = &String> {
+        let Self { uid, kind, resource, name, namespace, user_info, .. } = self;
+        let types = [&kind.group, &kind.kind, &resource.group, &resource.resource];
+        [uid, name, namespace, &user_info.username]
+            .into_iter()
+            .chain(types)
+            .chain(&self.sub_resource)
+    }
+}
+
+impl Request {
     pub fn parse(body: &[u8]) -> Result<Self, NotAReview> {
-        let request = match serde_json::from_slice::<Envelope<Value>>(body) {
-            Ok(envelope) => envelope.open()?,
+        // A short body cannot hold too many values, and is read in one pass.
+        let is_short = body.len() <= 2 * MAX_VALUES;
+        let request = match is_short.then(|| serde_json::from_slice::<Envelope<Value>>(body)) {
+            Some(Ok(envelope)) => envelope.open()?,
             // A sound envelope deserves an answer with its UID, whatever the object holds.
-            Err(_) => serde_json::from_slice::<Envelope<&RawValue>>(body)?.open()?.read_objects(),
+            _ => serde_json::from_slice::<Envelope<&RawValue>>(body)?.open()?.read_objects(),
         };
         match request.operation {
+            _ if request.names().any(|name| name.len() > MAX_NAME_BYTES) => {
+                Err(NotAReview::LongName)
+            }
             _ if request.uid.is_empty() => Err(NotAReview::Missing("request.uid")),
             Operation::Update if request.old_object.is_none() => {
                 Err(NotAReview::Missing("request.oldObject"))
@@ -154,8 +175,9 @@ impl Request {
 
 impl Request<&RawValue> {
     fn read_objects(self) -> Request {
+        let limit = if self.target() == Target::Policy { MAX_POLICY_VALUES } else { MAX_VALUES };
         let read = |raw: &RawValue| {
-            serde_json::from_str(raw.get()).unwrap_or_else(|_| {
+            bounded::read(raw.get(), limit).unwrap_or_else(|_| {
                 "JSON nested too deeply, or with a number or escape out of range".into()
             })
         };

@@ -1,42 +1,44 @@
 //! `POST /mutate` and `POST /validate`.
 
+use std::io;
 use std::panic::AssertUnwindSafe;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use axum::body::Bytes;
 use axum::extract::{Request as HttpRequest, State};
-use axum::http::StatusCode;
 use axum::response::{IntoResponse, Response};
 use axum::routing::post;
 use axum::{Json, Router};
 use futures::FutureExt;
-use http_body_util::{BodyExt, LengthLimitError, Limited};
-use hyper::body::Body as _;
 use json_patch::Patch;
 use machineguard_engine::{Engine, Verdict};
 use machineguard_model::Action;
 use machineguard_model::text::shortened;
+use machineguard_policy::TIME_FOR_EXPRESSIONS;
+use tokio::time::timeout_at;
 
+use crate::refusal::Refusal;
 use crate::review::{Reply, Request};
-use crate::{Lane, Metrics, admit};
+use crate::schedule::Scheduler;
+use crate::uploads::{Upload, Uploads};
+use crate::{Metrics, admit};
 
-/// An update carries the object twice, and the API server takes objects of up to 3 MiB.
-pub const MAX_BODY_BYTES: usize = 8 << 20;
 /// Far more than a real Machine. Larger ones take long enough to delay other requests.
 const LARGE_BODY_BYTES: usize = 256 << 10;
-const BODY_TIMEOUT: Duration = Duration::from_secs(10);
+/// The API server's own, for a caller that states none.
+const DEFAULT_TIMEOUT: Duration = Duration::from_secs(10);
+const LONGEST_TIMEOUT: Duration = Duration::from_secs(3600);
 /// The API server rounds what is left of its time-out up to a whole second.
 const ROUNDING_MARGIN: Duration = Duration::from_secs(1);
 const REPLY_MARGIN: Duration = Duration::from_millis(250);
 
 pub struct Webhook {
-    pub engine: Arc<Engine>,
-    pub metrics: Metrics,
-    /// The longest that a review waits for the cloud.
-    pub cloud_timeout: Duration,
-    /// For reviews that may take long: those of large objects, and those that run CEL.
-    pub slow_lane: Lane,
+    pub(crate) engine: Arc<Engine>,
+    pub(crate) scheduler: Scheduler,
+    uploads: Uploads,
+    metrics: Metrics,
+    cloud_timeout: Duration,
 }
 
 #[derive(Clone, Copy)]
@@ -45,9 +47,13 @@ enum Endpoint {
     Validate,
 }
 
-type Refusal = (StatusCode, String);
-
 impl Webhook {
+    /// `cloud_timeout` is the longest that a review waits for the cloud. Starts two threads.
+    pub fn new(engine: Arc<Engine>, metrics: Metrics, cloud_timeout: Duration) -> io::Result<Self> {
+        let (scheduler, uploads) = (Scheduler::start()?, Uploads::default());
+        Ok(Self { engine, scheduler, uploads, metrics, cloud_timeout })
+    }
+
     pub fn router(self) -> Router {
         let route = |endpoint| {
             post(move |State(webhook): State<Arc<Self>>, request| async move {
@@ -64,10 +70,11 @@ impl Webhook {
         match AssertUnwindSafe(self.review(endpoint, request))
             .catch_unwind()
             .await
-            .unwrap_or_else(|_| Err(panicked()))
+            .unwrap_or(Err(Refusal::Panicked))
         {
             Ok(reply) => Json(reply).into_response(),
-            Err((status, cause)) => {
+            Err(refusal) => {
+                let (status, cause) = (refusal.status(), refusal.to_string());
                 tracing::warn!(status = status.as_u16(), cause, "request refused");
                 self.metrics.record_refusal(status);
                 (status, cause + "\n").into_response()
@@ -81,29 +88,36 @@ impl Webhook {
         request: HttpRequest,
     ) -> Result<Reply, Refusal> {
         let started = Instant::now();
-        let deadline = started + patience(self.cloud_timeout, request.uri().query());
-        let body = read_body(request).await?;
-        let large = body.len() > LARGE_BODY_BYTES;
+        let limit = stated_timeout(request.uri().query());
+        let deadline = started + patience(self.cloud_timeout, limit);
+        let body = self.uploads.read(request.into_body()).await?;
+        let is_large = body.0.len() > LARGE_BODY_BYTES;
         let answer = Arc::clone(self).answer(endpoint, body, started, deadline);
-        if large { self.slow_lane.run(answer).await.map_err(|_| panicked())? } else { answer.await }
+        if !is_large {
+            return answer.await;
+        }
+        let latest = started + limit.unwrap_or(DEFAULT_TIMEOUT).saturating_sub(ROUNDING_MARGIN);
+        let end = latest.max(deadline + TIME_FOR_EXPRESSIONS + REPLY_MARGIN);
+        timeout_at(end.into(), self.scheduler.slow.run(answer))
+            .await
+            .map_err(|_| Refusal::Busy)??
     }
 
     async fn answer(
         self: Arc<Self>,
         endpoint: Endpoint,
-        body: Bytes,
+        body: (Bytes, Upload),
         started: Instant,
         deadline: Instant,
     ) -> Result<Reply, Refusal> {
-        let parsed = Request::parse(&body);
+        let mut head = Request::parse(&body.0)?;
         drop(body);
-        let mut head = parsed.map_err(|error| (StatusCode::BAD_REQUEST, error.to_string()))?;
         let (object, old_object) = (head.object.take(), head.old_object.take());
         let (name, (patch, verdict)) = match endpoint {
-            Endpoint::Mutate => ("mutate", admit::mutate(&self.engine, &head, object)),
+            Endpoint::Mutate => ("mutate", admit::mutate(&self.engine, &head, object, old_object)),
             Endpoint::Validate => {
                 let verdict = admit::validate(&self, &head, object, old_object, deadline).await;
-                ("validate", (Patch::default(), verdict.map_err(|_| panicked())?))
+                ("validate", (Patch::default(), verdict?))
             }
         };
         self.metrics.record_review(name, &head, &verdict, started.elapsed());
@@ -112,53 +126,16 @@ impl Webhook {
     }
 }
 
-/// An error leaves the decision to the webhook configuration's failurePolicy.
-fn panicked() -> Refusal {
-    (
-        StatusCode::INTERNAL_SERVER_ERROR,
-        "machineguard failed on this review; see its log".to_owned(),
-    )
+/// The API server's `?timeout=`.
+fn stated_timeout(query: Option<&str>) -> Option<Duration> {
+    let text = query?.split('&').find_map(|pair| pair.strip_prefix("timeout="))?;
+    let stated = Duration::try_from(text.parse::<jiff::SignedDuration>().ok()?).ok()?;
+    Some(stated.min(LONGEST_TIMEOUT))
 }
 
-async fn read_body(request: HttpRequest) -> Result<Bytes, Refusal> {
-    let too_large = || {
-        (
-            StatusCode::PAYLOAD_TOO_LARGE,
-            format!("the body is over the limit of {} MiB", MAX_BODY_BYTES >> 20),
-        )
-    };
-    // A body that is a little too large is still read, so that its sender lives to see the reply.
-    if request.body().size_hint().lower() > 4 * MAX_BODY_BYTES as u64 {
-        return Err(too_large());
-    }
-    let mut body = request.into_body();
-    let read = async {
-        match Limited::new(&mut body, MAX_BODY_BYTES).collect().await {
-            Ok(collected) => Ok(collected.to_bytes()),
-            Err(error) if error.is::<LengthLimitError>() => {
-                let mut rest = Limited::new(&mut body, 3 * MAX_BODY_BYTES);
-                while let Some(Ok(_)) = rest.frame().await {}
-                Err(too_large())
-            }
-            Err(error) => Err((StatusCode::BAD_REQUEST, format!("cannot read the body: {error}"))),
-        }
-    };
-    let too_slow =
-        |_| Err((StatusCode::REQUEST_TIMEOUT, "the body did not arrive in time".to_owned()));
-    tokio::time::timeout(BODY_TIMEOUT, read).await.unwrap_or_else(too_slow)
-}
-
-/// How long to wait for the cloud, so that the reply arrives inside the API server's `?timeout=`.
-fn patience(configured: Duration, query: Option<&str>) -> Duration {
-    let stated = query
-        .into_iter()
-        .flat_map(|query| query.split('&'))
-        .find_map(|pair| pair.strip_prefix("timeout="));
-    let Some(limit) =
-        stated.and_then(|text| Duration::try_from(text.parse::<jiff::SignedDuration>().ok()?).ok())
-    else {
-        return configured;
-    };
+/// How long to wait for the cloud, so that the reply arrives inside the caller's `limit`.
+fn patience(configured: Duration, limit: Option<Duration>) -> Duration {
+    let Some(limit) = limit else { return configured };
     configured.min(limit.saturating_sub(ROUNDING_MARGIN + REPLY_MARGIN).max(limit / 2))
 }
 
@@ -188,6 +165,8 @@ fn log(endpoint: &str, head: &Request, verdict: &Verdict) {
 #[cfg(test)]
 mod tests {
     use axum::body::Body;
+    use axum::http::StatusCode;
+    use http_body_util::BodyExt;
     use machineguard_engine::{Clouds, ClusterView, FixedCluster, Settings};
     use machineguard_model::facts::Fact;
     use machineguard_model::{ClusterInfo, Object, Platform, Secret, SecretRef};
@@ -227,23 +206,52 @@ mod tests {
             Settings::default(),
         );
         let metrics = Metrics::new(&mut Default::default());
-        let slow_lane = Lane::start("slow").unwrap();
-        let engine = Arc::new(engine.with_policies(policies));
-        Webhook { engine, metrics, cloud_timeout: Duration::ZERO, slow_lane }
+        Webhook::new(Arc::new(engine.with_policies(policies)), metrics, Duration::ZERO).unwrap()
     }
 
-    async fn create(router: &Router, object: &str) -> (StatusCode, Value) {
-        let resource = json!({"group": "machine.openshift.io", "resource": "machines"});
-        let request =
-            json!({"uid": "u-1", "operation": "CREATE", "resource": resource, "object": "OBJECT"});
-        let review = json!({"apiVersion": "admission.k8s.io/v1", "kind": "AdmissionReview", "request": request});
-        let request = HttpRequest::post("/validate")
-            .body(Body::from(review.to_string().replace(r#""OBJECT""#, object)));
+    fn under(expression: &str) -> Webhook {
+        let spec = json!({"validations": [{"name": "v", "expression": expression}]});
+        let policy = Policy::compile(&json!({"metadata": {"name": "a"}, "spec": spec})).unwrap();
+        webhook([Arc::new(policy)].into_iter().collect())
+    }
+
+    /// Blocks the lane's thread until the result is dropped.
+    fn occupy(lane: &crate::Lane) -> impl Sized + use<> {
+        let (hold, held) = std::sync::mpsc::channel::<()>();
+        (hold, lane.run(async move { held.recv() }))
+    }
+
+    async fn post(router: &Router, uri: &str, body: String) -> (StatusCode, Value) {
+        let request = HttpRequest::post(uri).body(Body::from(body));
         let (head, body) = router.clone().oneshot(request.unwrap()).await.unwrap().into_parts();
         (
             head.status,
             serde_json::from_slice(&body.collect().await.unwrap().to_bytes()).unwrap_or_default(),
         )
+    }
+
+    fn review(operation: &str, resource: &str, object: &Value, old: &Value) -> String {
+        let resource = json!({"group": "machine.openshift.io", "resource": resource});
+        let request = json!({
+            "uid": "u-1", "operation": operation, "resource": resource,
+            "object": object, "oldObject": old,
+        });
+        json!({"apiVersion": "admission.k8s.io/v1", "kind": "AdmissionReview", "request": request})
+            .to_string()
+    }
+
+    async fn create(router: &Router, object: &str) -> (StatusCode, Value) {
+        let review = review("CREATE", "machines", &json!("OBJECT"), &Value::Null);
+        post(router, "/validate", review.replace(r#""OBJECT""#, object)).await
+    }
+
+    fn resize(from: u32, to: u32, padding: usize) -> String {
+        let value = json!({"kind": "AWSMachineProviderConfig"});
+        let set = |replicas| {
+            let template = json!({"spec": {"providerSpec": {"value": value}}});
+            json!({"spec": {"replicas": replicas, "template": template}})
+        };
+        review("UPDATE", "machinesets", &set(to), &set(from)) + &" ".repeat(padding)
     }
 
     #[tokio::test]
@@ -260,11 +268,8 @@ mod tests {
 
     #[tokio::test]
     async fn a_review_is_answered_though_the_slow_lane_never_comes_free() {
-        let spec = json!({"validations": [{"name": "v", "expression": "false"}]});
-        let policy = Policy::compile(&json!({"metadata": {"name": "a"}, "spec": spec})).unwrap();
-        let webhook = webhook([Arc::new(policy)].into_iter().collect());
-        let (_hold, held) = std::sync::mpsc::channel::<()>();
-        let _busy = webhook.slow_lane.run(async move { held.recv() });
+        let webhook = under("false");
+        let _busy = occupy(&webhook.scheduler.slow);
 
         let spec = json!({"kind": "AWSMachineProviderConfig"});
         let machine = json!({"spec": {"providerSpec": {"value": spec}}}).to_string();
@@ -273,6 +278,29 @@ mod tests {
             ["status", "warnings"].map(|key| reply["response"][key].to_string());
         assert!(denials.contains("[aws-ami-missing] spec.providerSpec.value.ami:"), "{reply}");
         assert!(warnings.contains("ran out of time"), "{reply}");
+    }
+
+    #[tokio::test]
+    async fn a_large_body_waits_for_its_lane_only_until_the_callers_timeout() {
+        let webhook = webhook(Policies::default());
+        let _busy = occupy(&webhook.scheduler.slow);
+        let body = resize(1, 2, LARGE_BODY_BYTES);
+        let (status, _) = post(&webhook.router(), "/validate?timeout=1s", body).await;
+        assert_eq!(status, StatusCode::SERVICE_UNAVAILABLE);
+    }
+
+    #[tokio::test]
+    async fn a_scale_down_of_any_size_needs_no_turn_among_costly_reviews() {
+        let digits = "[0, 1, 2, 3, 4, 5, 6, 7, 8, 9]";
+        let costly = (0..7).fold("true".to_owned(), |it, n| format!("{digits}.all(x{n}, {it})"));
+        let webhook = Webhook { cloud_timeout: Duration::from_secs(3600), ..under(&costly) };
+        let _busy = occupy(&webhook.scheduler.costly);
+        let router = webhook.router();
+        for padding in [0, LARGE_BODY_BYTES] {
+            let answer = post(&router, "/validate", resize(2, 1, padding));
+            let (_, reply) = tokio::time::timeout(Duration::from_secs(60), answer).await.unwrap();
+            assert_eq!(reply["response"]["allowed"], true, "{reply}");
+        }
     }
 
     #[tokio::test]
@@ -292,7 +320,7 @@ mod tests {
 
     #[test]
     fn the_wait_ends_inside_the_callers_timeout() {
-        let millis = |query| patience(Duration::from_secs(3), query).as_millis();
+        let millis = |query| patience(Duration::from_secs(3), stated_timeout(query)).as_millis();
         assert_eq!(
             [None, Some("timeout=10s"), Some("timeout=5s"), Some("timeout=junk")].map(millis),
             [3000; 4]

@@ -1,6 +1,5 @@
 //! The accept loop: TLS, limits on what a client can hold, and a graceful end.
 
-use std::convert::Infallible;
 use std::pin::pin;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -9,32 +8,56 @@ use std::time::Duration;
 use axum::Router;
 use axum::http::{HeaderValue, Request, Version, header};
 use axum::response::Response;
+use http_body_util::BodyExt;
 use hyper::body::Incoming;
 use hyper::service::service_fn;
 use hyper_util::rt::{TokioExecutor, TokioIo};
 use hyper_util::server::conn::auto;
+use prometheus_client::metrics::counter::Counter;
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::net::{TcpListener, TcpStream};
-use tokio::sync::Semaphore;
 use tokio::time::{sleep, timeout};
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 use tower::ServiceExt;
 
+use crate::connections::{Connection, Connections};
 use crate::tls::Tls;
 
-const MAX_CONNECTIONS: usize = 1024;
-const MAX_STREAMS: u32 = 256;
+const MAX_STREAMS: u32 = 100;
+/// Each connection may fill one, and hyper's default is 400 KiB.
+const MAX_BUFFER_BYTES: usize = 32 << 10;
 const HANDSHAKE_TIMEOUT: Duration = Duration::from_secs(5);
 const FIRST_REQUEST_TIMEOUT: Duration = Duration::from_secs(10);
 /// Longer than the API server's 90 s, so that it closes first and never writes to a dead connection.
 const IDLE_TIMEOUT: Duration = Duration::from_secs(100);
 /// For requests in flight when a connection is asked to close.
 const FINISH_TIMEOUT: Duration = Duration::from_secs(15);
-const ACCEPT_RETRY: Duration = Duration::from_millis(100);
+const ACCEPT_RETRY: Duration = Duration::from_millis(20);
 
-/// Serves `router` until `delay` after `draining`, and then until what is in flight has been
-/// answered. The API server keeps calling until it has seen the endpoint go.
+pub struct Port {
+    pub listener: TcpListener,
+    pub tls: Option<Arc<Tls>>,
+    pub router: Router,
+    /// Counts the connections that were closed to make room.
+    pub evicted: Counter,
+}
+
+impl Port {
+    /// Serves until `delay` after `draining`, and then until what is in flight has been answered.
+    /// The API server keeps calling until it has seen the endpoint go.
+    pub async fn serve(self, draining: CancellationToken, delay: Duration) {
+        let Self { listener, tls, router, evicted } = self;
+        let stop = CancellationToken::new();
+        let site = Arc::new(Site { router, draining: draining.clone(), stop: stop.clone() });
+        tokio::join!(accept_until_stopped(listener, tls, site, Connections::new(evicted)), async {
+            draining.cancelled().await;
+            sleep(delay).await;
+            stop.cancel();
+        });
+    }
+}
+
 pub async fn serve(
     listener: TcpListener,
     tls: Option<Arc<Tls>>,
@@ -42,13 +65,7 @@ pub async fn serve(
     draining: CancellationToken,
     delay: Duration,
 ) {
-    let stop = CancellationToken::new();
-    let site = Arc::new(Site { router, draining: draining.clone(), stop: stop.clone() });
-    tokio::join!(accept_until_stopped(listener, tls, site), async {
-        draining.cancelled().await;
-        sleep(delay).await;
-        stop.cancel();
-    });
+    Port { listener, tls, router, evicted: Counter::default() }.serve(draining, delay).await;
 }
 
 /// What every connection shares.
@@ -61,45 +78,60 @@ struct Site {
 impl Site {
     /// A pooled connection outlives its endpoint, and closing it unannounced can lose a request that
     /// is on its way. So each reply while draining is its connection's last. HTTP/2 has GOAWAY.
-    async fn answer(self: Arc<Self>, request: Request<Incoming>) -> Result<Response, Infallible> {
+    async fn answer(
+        self: Arc<Self>,
+        connection: Arc<Connection>,
+        request: Request<Incoming>,
+    ) -> Result<Response, axum::Error> {
         let version = request.version();
-        let mut response = self.router.clone().oneshot(request).await?;
-        if version < Version::HTTP_2 && self.draining.is_cancelled() {
+        connection.record_request();
+        let Ok(mut response) = self.router.clone().oneshot(request).await;
+        connection.record_reply();
+        if version >= Version::HTTP_2 {
+            let reply = std::mem::take(response.body_mut()).collect().await?.to_bytes();
+            *response.body_mut() = connection.track(reply).into();
+        } else if self.draining.is_cancelled() {
             response.headers_mut().insert(header::CONNECTION, HeaderValue::from_static("close"));
         }
         Ok(response)
     }
 }
 
-async fn accept_until_stopped(listener: TcpListener, tls: Option<Arc<Tls>>, site: Arc<Site>) {
-    let (slots, connections) = (Arc::new(Semaphore::new(MAX_CONNECTIONS)), TaskTracker::new());
-    let accept = || async { (Arc::clone(&slots).acquire_owned().await, listener.accept().await) };
-    while let Some((slot, accepted)) = site.stop.run_until_cancelled(accept()).await {
+async fn accept_until_stopped(
+    listener: TcpListener,
+    tls: Option<Arc<Tls>>,
+    site: Arc<Site>,
+    connections: Arc<Connections>,
+) {
+    let tasks = TaskTracker::new();
+    while let Some(accepted) = site.stop.run_until_cancelled(listener.accept()).await {
         match accepted {
-            Ok((stream, _)) => {
-                let served = connection(stream, tls.clone(), Arc::clone(&site));
-                connections.spawn(async move {
-                    served.await;
-                    drop(slot);
-                });
-            }
-            // Usually no file descriptors are left, which passes.
+            Ok((stream, _)) => connections.add(|connection| {
+                tasks.spawn(open(stream, tls.clone(), Arc::clone(&site), connection)).abort_handle()
+            }),
+            // Usually no file descriptors are left.
             Err(error) => {
                 tracing::warn!(%error, "cannot accept a connection");
+                connections.close_idlest();
                 sleep(ACCEPT_RETRY).await;
             }
         }
     }
     drop(listener);
-    connections.close();
-    connections.wait().await;
+    tasks.close();
+    tasks.wait().await;
 }
 
-async fn connection(stream: TcpStream, tls: Option<Arc<Tls>>, site: Arc<Site>) {
+async fn open(
+    stream: TcpStream,
+    tls: Option<Arc<Tls>>,
+    site: Arc<Site>,
+    connection: Arc<Connection>,
+) {
     stream.set_nodelay(true).ok();
-    let Some(tls) = tls else { return http(stream, site).await };
+    let Some(tls) = tls else { return http(stream, site, connection).await };
     match timeout(HANDSHAKE_TIMEOUT, tls.acceptor().accept(stream)).await {
-        Ok(Ok(stream)) => http(stream, site).await,
+        Ok(Ok(stream)) => http(stream, site, connection).await,
         // A port probe connects and leaves.
         Ok(Err(error)) if error.kind() == std::io::ErrorKind::UnexpectedEof => {}
         Ok(Err(error)) => {
@@ -110,16 +142,21 @@ async fn connection(stream: TcpStream, tls: Option<Arc<Tls>>, site: Arc<Site>) {
     }
 }
 
-async fn http(stream: impl AsyncRead + AsyncWrite + Unpin + Send + 'static, site: Arc<Site>) {
+async fn http(
+    stream: impl AsyncRead + AsyncWrite + Unpin + Send + 'static,
+    site: Arc<Site>,
+    connection: Arc<Connection>,
+) {
     let used = Arc::new(AtomicBool::new(false));
     let service = service_fn({
         let (used, site) = (Arc::clone(&used), Arc::clone(&site));
         move |request| {
             used.store(true, Ordering::Relaxed);
-            Arc::clone(&site).answer(request)
+            Arc::clone(&site).answer(Arc::clone(&connection), request)
         }
     });
     let mut builder = auto::Builder::new(TokioExecutor::new());
+    builder.http1().max_buf_size(MAX_BUFFER_BYTES);
     builder.http2().max_concurrent_streams(MAX_STREAMS);
     let mut connection = pin!(builder.serve_connection(TokioIo::new(stream), service));
     let idle = async {

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use arc_swap::ArcSwap;
+use jiff::Timestamp;
 use prometheus_client::metrics::counter::Counter;
 use prometheus_client::metrics::gauge::Gauge;
 use prometheus_client::registry::Registry;
@@ -36,6 +37,10 @@ pub enum Error {
     NotAPair,
     #[error("the --tls-cert and --tls-key files are unusable: {0}")]
     Unusable(rustls::Error),
+    #[error("the --tls-cert certificate expired at {0}")]
+    Expired(Timestamp),
+    #[error("the --tls-cert certificate is not valid until {0}")]
+    NotYetValid(Timestamp),
     #[error("the --tls-client-ca file is unusable: {0}")]
     ClientCa(VerifierBuilderError),
 }
@@ -86,8 +91,24 @@ async fn read(path: &Path) -> Result<Vec<u8>, Error> {
     Ok(String::from_utf8_lossy(&bytes).replace('\u{feff}', "").into_bytes())
 }
 
+struct Dates {
+    not_before: Timestamp,
+    not_after: Timestamp,
+}
+
+impl Dates {
+    fn check(&self) -> Result<(), Error> {
+        match Timestamp::now() {
+            now if now < self.not_before => Err(Error::NotYetValid(self.not_before)),
+            now if now >= self.not_after => Err(Error::Expired(self.not_after)),
+            _ => Ok(()),
+        }
+    }
+}
+
 pub struct Tls {
     config: ArcSwap<ServerConfig>,
+    dates: ArcSwap<Dates>,
     expiry: Gauge,
     reload_failing: Gauge,
     failed_handshakes: Counter,
@@ -95,10 +116,15 @@ pub struct Tls {
 
 impl Tls {
     pub fn new(pem: &Pem, registry: &mut Registry) -> Result<Arc<Self>, Error> {
-        let (config, expires) = configure(pem)?;
+        let (config, dates) = configure(pem)?;
+        if let Err(error) = dates.check() {
+            tracing::error!(%error, "not ready without a usable certificate");
+        }
+        let expires = dates.not_after.as_second();
         let (expiry, reload_failing, failed_handshakes) = Default::default();
         let tls = Self {
             config: ArcSwap::from_pointee(config),
+            dates: ArcSwap::from_pointee(dates),
             expiry,
             reload_failing,
             failed_handshakes,
@@ -125,6 +151,7 @@ impl Tls {
     /// Follows `files` for ever. While they are broken, the last good certificate is served.
     pub async fn follow(self: Arc<Self>, files: Files, mut serving: Pem) {
         let mut next_reminder = Instant::now();
+        let mut last_fault = None;
         loop {
             if self.seconds_left() < REMIND_WITHIN_SECONDS && next_reminder <= Instant::now() {
                 tracing::warn!(
@@ -134,19 +161,23 @@ impl Tls {
                 next_reminder = Instant::now() + REMINDER_INTERVAL;
             }
             tokio::time::sleep(POLL_INTERVAL).await;
-            match files.read().await.and_then(|pem| self.replace(&mut serving, pem)) {
-                Ok(()) => drop(self.reload_failing.set(0)),
-                Err(error) if self.reload_failing.set(1) == 0 => {
-                    tracing::error!(%error, "keeping the old certificate")
-                }
-                Err(_) => {}
+            let outcome = files.read().await.and_then(|pem| self.replace(&mut serving, pem));
+            let fault = outcome.err().map(|error| error.to_string());
+            self.reload_failing.set(fault.is_some().into());
+            if fault.is_some() && fault != last_fault {
+                tracing::error!(error = fault, "keeping the old certificate");
             }
+            last_fault = fault;
         }
     }
 
     fn replace(&self, serving: &mut Pem, pem: Pem) -> Result<(), Error> {
         if pem != *serving {
-            let (config, expires) = configure(&pem)?;
+            let (config, dates) = configure(&pem)?;
+            // Tried again at each poll, so one that starts later is taken up then.
+            dates.check()?;
+            let expires = dates.not_after.as_second();
+            self.dates.store(Arc::new(dates));
             self.config.store(Arc::new(config));
             self.expiry.set(expires);
             *serving = pem;
@@ -155,13 +186,16 @@ impl Tls {
         Ok(())
     }
 
-    /// The API server refuses an expired certificate, and by default then admits everything.
-    pub fn has_expired(&self) -> bool {
-        self.seconds_left() <= 0
+    /// The API server refuses a certificate outside its dates, and by default then admits everything.
+    pub fn obstacle(&self) -> Option<&'static str> {
+        self.dates.load().check().err().map(|error| match error {
+            Error::NotYetValid(_) => "the serving certificate is not valid yet",
+            _ => "the serving certificate has expired",
+        })
     }
 
     fn seconds_left(&self) -> i64 {
-        self.expiry.get().saturating_sub(jiff::Timestamp::now().as_second())
+        self.expiry.get().saturating_sub(Timestamp::now().as_second())
     }
 
     pub(crate) fn acceptor(&self) -> TlsAcceptor {
@@ -173,12 +207,15 @@ impl Tls {
     }
 }
 
-/// The configuration, and the earliest expiry in its chain.
-fn configure(pem: &Pem) -> Result<(ServerConfig, i64), Error> {
+/// The configuration, and the dates of the first certificate in its chain.
+fn configure(pem: &Pem) -> Result<(ServerConfig, Dates), Error> {
     let chain = certificates(&pem.certificate, "--tls-cert")?;
     // Only the first: a stale CA further down may be one that no client needs.
     let leaf = chain.first().and_then(|der| x509_parser::parse_x509_certificate(der).ok());
-    let expires = leaf.ok_or(Error::Certificate("--tls-cert"))?.1.validity().not_after.timestamp();
+    let validity = leaf.ok_or(Error::Certificate("--tls-cert"))?.1.validity().clone();
+    // The end of the year 9999, which stands for never, is just past jiff's range.
+    let [not_before, not_after] = [validity.not_before, validity.not_after]
+        .map(|time| Timestamp::from_second(time.timestamp()).unwrap_or(Timestamp::MAX));
     let key = private_key(&pem.key)?;
     let provider = Arc::new(rustls::crypto::aws_lc_rs::default_provider());
     let verifier = match &pem.client_ca {
@@ -195,7 +232,7 @@ fn configure(pem: &Pem) -> Result<(ServerConfig, i64), Error> {
         ServerConfig::builder_with_provider(provider).with_safe_default_protocol_versions()?;
     let mut config = builder.with_client_cert_verifier(verifier).with_single_cert(chain, key)?;
     config.alpn_protocols = vec![b"h2".to_vec(), b"http/1.1".to_vec()];
-    Ok((config, expires))
+    Ok((config, Dates { not_before, not_after }))
 }
 
 fn private_key(pem: &[u8]) -> Result<PrivateKeyDer<'static>, Error> {

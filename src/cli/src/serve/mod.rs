@@ -7,22 +7,18 @@ mod refresh;
 use std::net::SocketAddr;
 use std::process::ExitCode;
 use std::sync::Arc;
-use std::time::Duration;
 
 use anyhow::{Context, bail};
-use machineguard_cluster::{Follow, LiveCluster};
+use machineguard_cluster::LiveCluster;
 use machineguard_engine::{Ambient, ClusterView, Engine};
 use machineguard_model::ClusterInfo;
 use machineguard_webhook::admin::Admin;
 use machineguard_webhook::tls::{Files, Tls};
-use machineguard_webhook::{Lane, Metrics, Webhook, serve};
+use machineguard_webhook::{Lane, Metrics, Port, Webhook};
 use tokio::net::TcpListener;
-use tokio_util::sync::CancellationToken;
 
 pub use args::Args;
 use demo::Demo;
-
-const CLUSTER_RETRY: Duration = Duration::from_secs(2);
 
 pub async fn run(args: Args) -> anyhow::Result<ExitCode> {
     machineguard_process::logging::init(args.log_level);
@@ -37,14 +33,7 @@ pub async fn run(args: Args) -> anyhow::Result<ExitCode> {
     let listener = lane.run(bind(args.listen, "--listen")).await??;
     let admin_listener = lane.run(bind(args.admin_listen, "--admin-listen")).await??;
     let (address, admin_address) = (listener.local_addr()?, admin_listener.local_addr()?);
-    // Probes are answered until the process ends.
-    let _probes = lane.run(serve(
-        admin_listener,
-        None,
-        admin.router(),
-        CancellationToken::new(),
-        Duration::ZERO,
-    ));
+    let _probes = lane.run(admin.serve(admin_listener));
 
     let Some(engine) = terminated.run_until_cancelled(engine(&args, &admin)).await else {
         return Ok(ExitCode::SUCCESS);
@@ -55,28 +44,18 @@ pub async fn run(args: Args) -> anyhow::Result<ExitCode> {
         refresh::start(&engine, args.sources.cluster.namespaces.clone(), args.refresh_interval)
             .await;
     }
-    let webhook = Webhook {
-        engine,
-        metrics: Metrics::new(&mut admin.registry()),
-        cloud_timeout: args.cloud_timeout,
-        slow_lane: Lane::start("slow-reviews").context("cannot start a thread")?,
-    };
-    let server = lane.run(serve(
-        listener,
-        Some(Arc::clone(&tls)),
-        webhook.router(),
-        terminated.clone(),
-        args.shutdown_delay,
-    ));
+    let metrics = Metrics::new(&mut admin.registry());
+    let webhook = Webhook::new(engine, metrics, args.cloud_timeout);
+    let router = webhook.context("cannot start a thread")?.router();
+    let evicted = admin.evictions("webhook");
+    let port = Port { listener, tls: Some(Arc::clone(&tls)), router, evicted };
+    let server = lane.run(port.serve(terminated.clone(), args.shutdown_delay));
     tracing::info!(%address, %admin_address, version = env!("CARGO_PKG_VERSION"), "serving");
     if let Some(demo) = &demo {
         demo.print_tour(address, args.tls_cert.is_none());
     }
     let stopping = terminated.clone();
-    admin.ready_unless(move || {
-        let expired = tls.has_expired().then_some("the serving certificate has expired");
-        stopping.is_cancelled().then_some("stopping").or(expired)
-    });
+    admin.ready_unless(move || stopping.is_cancelled().then_some("stopping").or(tls.obstacle()));
 
     terminated.cancelled().await;
     tracing::info!(delay = ?args.shutdown_delay, "draining");
@@ -131,17 +110,10 @@ async fn view(args: &Args, admin: &Admin) -> anyhow::Result<Arc<dyn ClusterView>
         return Ok(sources.described_cluster(ClusterInfo::default()));
     };
     // A pod that waits, not ready, recovers sooner than one in a crash loop.
-    loop {
-        match LiveCluster::start(&client, &sources.cluster, Follow::Changes).await {
-            Ok(cluster) => {
-                cluster.policy_watch().register(&mut admin.registry());
-                return Ok(Arc::new(cluster));
-            }
-            Err(error) => tracing::warn!(
-                error = format!("{:#}", anyhow::Error::from(error)),
-                "waiting for the cluster"
-            ),
-        }
-        tokio::time::sleep(CLUSTER_RETRY).await;
-    }
+    let cluster = Arc::new(LiveCluster::watch(&client, &sources.cluster));
+    cluster.register(&mut admin.registry());
+    let awaited = Arc::clone(&cluster);
+    admin.explain_start(move || awaited.obstacle());
+    cluster.ready().await;
+    Ok(cluster)
 }

@@ -45,13 +45,14 @@ pub(crate) struct Budget {
     time: Duration,
     end: Option<Instant>,
     renewed: bool,
+    is_brief: bool,
     ran_out: bool,
 }
 
 impl Default for Budget {
     fn default() -> Self {
         let (units, time) = (UNITS_PER_REQUEST, TIME_FOR_EXPRESSIONS);
-        Self { units, time, end: None, renewed: false, ran_out: false }
+        Self { units, time, end: None, renewed: false, is_brief: false, ran_out: false }
     }
 }
 
@@ -61,7 +62,7 @@ impl Budget {
     }
 
     pub fn limit_time(&mut self, time: Duration) {
-        self.time = time;
+        (self.is_brief, self.time) = (time < self.time, time);
     }
 
     /// Whether any expression was stopped.
@@ -78,7 +79,11 @@ impl Budget {
 
     /// Fails if `evaluate` overspent, even where `||` absorbed the error.
     pub(super) fn spend<T>(&mut self, evaluate: impl FnOnce() -> T) -> Result<T, RunError> {
-        self.metered(evaluate).inspect_err(|_| self.ran_out = true)
+        self.metered(evaluate).map_err(|error| {
+            self.ran_out = true;
+            // Less than the usual time proves nothing of an expression's cost.
+            if self.is_brief { RunError::Late } else { error }
+        })
     }
 
     fn metered<T>(&mut self, evaluate: impl FnOnce() -> T) -> Result<T, RunError> {

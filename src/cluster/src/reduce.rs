@@ -1,0 +1,92 @@
+//! What is kept of each kind of object, and the bytes that it takes. Pure.
+
+use std::sync::{Arc, Mutex, PoisonError};
+
+use base64::Engine as _;
+use base64::engine::general_purpose::STANDARD;
+use kube::api::DynamicObject;
+use machineguard_model::bounded::omitted_field;
+use machineguard_model::memory::{footprint, object_footprint};
+use machineguard_model::{ClusterInfo, Kind, MachineRecord, Object, Secret, names};
+use serde_json::Value;
+
+/// For the fixed part of a record, and its place in the mirror.
+const RECORD_BYTES: usize = 1024;
+/// For one entry of a map of strings, beside its text.
+const ENTRY_BYTES: usize = 128;
+/// A compiled expression has several nodes for every two bytes of a list such as `[1,1,1]`.
+const COMPILED_BYTES_PER_BYTE: usize = 100;
+
+/// A set, as read under the latest description of the cluster that was asked for.
+pub(crate) struct StoredSet(Mutex<(Arc<ClusterInfo>, Arc<Object>)>);
+
+impl StoredSet {
+    pub fn under(&self, cluster: &Arc<ClusterInfo>) -> Arc<Object> {
+        let (read_under, set) = &mut *self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        if !Arc::ptr_eq(read_under, cluster) {
+            *read_under = Arc::clone(cluster);
+            *set = Arc::new(read(set.kind, set.raw.clone(), cluster));
+        }
+        Arc::clone(set)
+    }
+}
+
+fn read(kind: Kind, stored: Value, cluster: &ClusterInfo) -> Object {
+    Object::new(kind, stored, names::DEFAULT_NAMESPACE, cluster)
+}
+
+pub(crate) fn set(kind: Kind, stored: Value) -> Option<(Arc<StoredSet>, usize)> {
+    let cluster = Arc::default();
+    let set = read(kind, stored, &cluster);
+    let bytes = object_footprint(&set);
+    Some((Arc::new(StoredSet(Mutex::new((cluster, Arc::new(set))))), bytes))
+}
+
+pub(crate) fn machine(mut stored: Value) -> Option<(Arc<MachineRecord>, usize)> {
+    // Decoding it would be most of the work.
+    stored.pointer_mut("/spec/providerSpec").map(Value::take);
+    let record = MachineRecord::of(&read(Kind::Machine, stored, &ClusterInfo::default()));
+    let labels = record.labels.iter().map(|(key, value)| key.len() + value.len() + ENTRY_BYTES);
+    let ids = [&record.bound_instance_id, &record.annotated_server_id].into_iter().flatten();
+    let owner = record.controller.iter().flat_map(|owner| [&owner.kind, &owner.name]);
+    let bytes = RECORD_BYTES + labels.chain(ids.chain(owner).map(String::len)).sum::<usize>();
+    Some((Arc::new(record), bytes))
+}
+
+/// Keeps every key, but only the values that a cloud client reads. TLS keys and user data go.
+pub(crate) fn credentials_only(secret: Value) -> Option<(Arc<Secret>, usize)> {
+    if omitted_field(&secret).is_some() {
+        return None;
+    }
+    let is_wanted = |key: &str| {
+        matches!(key, "credentials" | "clouds.yaml" | "cacert") || key.starts_with("aws_")
+    };
+    let kept = |(key, value): (&String, &Value)| {
+        let encoded = value.as_str().filter(|_| is_wanted(key)).unwrap_or_default();
+        (key.clone(), STANDARD.decode(encoded).unwrap_or_default())
+    };
+    let data = secret.get("data").and_then(Value::as_object);
+    let entries: Vec<_> = data.into_iter().flatten().map(kept).collect();
+    let bytes = entries.iter().map(|(key, value)| key.len() + value.len() + ENTRY_BYTES);
+    let bytes = RECORD_BYTES + bytes.sum::<usize>();
+    Some((Arc::new(entries.into_iter().collect()), bytes))
+}
+
+pub(crate) fn ca_bundle(config_map: Value) -> Option<(Option<Arc<str>>, usize)> {
+    let pem = config_map.pointer("/data/ca-bundle.pem").and_then(Value::as_str);
+    Some((pem.filter(|pem| !pem.trim().is_empty()).map(Arc::from), pem.map_or(0, str::len)))
+}
+
+pub(crate) fn policy(stored: Value) -> Option<(Arc<DynamicObject>, usize)> {
+    // Half a policy could deny what its exceptions admit.
+    if omitted_field(&stored).is_some() {
+        return None;
+    }
+    let validations = stored.pointer("/spec/validations").and_then(Value::as_array);
+    let expressions = validations.into_iter().flatten().flat_map(|validation| {
+        ["expression", "messageExpression"].map(|key| validation.get(key).and_then(Value::as_str))
+    });
+    let compiled = COMPILED_BYTES_PER_BYTE * expressions.flatten().map(str::len).sum::<usize>();
+    let bytes = 2 * footprint(&stored) + compiled;
+    Some((Arc::new(serde_json::from_value(stored).ok()?), bytes))
+}

@@ -1,0 +1,43 @@
+//! Why a request gets an HTTP error, which leaves the decision to the webhook's `failurePolicy`.
+
+use axum::http::StatusCode;
+use tokio::task::JoinError;
+
+use crate::review::NotAReview;
+use crate::uploads::{MAX_BODY_BYTES, MAX_BYTES_IN_FLIGHT};
+
+#[derive(Debug, thiserror::Error)]
+pub(crate) enum Refusal {
+    #[error(transparent)]
+    NotAReview(#[from] NotAReview),
+    #[error("cannot read the body: {0}")]
+    Unreadable(axum::Error),
+    #[error("the body did not arrive in time")]
+    TooSlow,
+    #[error("the body is over the limit of {} MiB", MAX_BODY_BYTES >> 20)]
+    TooLarge,
+    #[error("the bodies in flight are over the limit of {} MiB", MAX_BYTES_IN_FLIGHT >> 20)]
+    TooManyBodies,
+    #[error("too many reviews are waiting; try again")]
+    Busy,
+    #[error("machineguard failed on this review; see its log")]
+    Panicked,
+}
+
+impl Refusal {
+    pub fn status(&self) -> StatusCode {
+        match self {
+            Self::NotAReview(_) | Self::Unreadable(_) => StatusCode::BAD_REQUEST,
+            Self::TooSlow => StatusCode::REQUEST_TIMEOUT,
+            Self::TooLarge => StatusCode::PAYLOAD_TOO_LARGE,
+            Self::TooManyBodies | Self::Busy => StatusCode::SERVICE_UNAVAILABLE,
+            Self::Panicked => StatusCode::INTERNAL_SERVER_ERROR,
+        }
+    }
+}
+
+impl From<JoinError> for Refusal {
+    fn from(_: JoinError) -> Self {
+        Self::Panicked
+    }
+}

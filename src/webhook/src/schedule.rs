@@ -1,0 +1,118 @@
+//! Decides where a review runs, so that costly ones delay only each other, and bounds the memory
+//! of those that wait.
+
+use std::io;
+use std::pin::pin;
+use std::sync::Arc;
+use std::task::Poll;
+use std::time::{Duration, Instant};
+
+use futures::poll;
+use machineguard_engine::{Change, Engine, Patience, Request, Verdict, is_way_out};
+use machineguard_model::Object;
+use machineguard_model::memory::{Budget, object_footprint};
+use machineguard_policy::TIME_FOR_EXPRESSIONS;
+use tokio::time::timeout_at;
+
+use crate::Lane;
+use crate::refusal::Refusal;
+
+/// Ordinary expressions take microseconds.
+const FIRST_TRY: Duration = Duration::from_millis(4);
+/// No expression can deny a way out, so it gets no second try.
+const ONLY_TRY: Duration = Duration::from_millis(50);
+/// How long a way out waits for its lane.
+const WAY_OUT_WAIT: Duration = Duration::from_millis(250);
+
+pub(crate) struct Scheduler {
+    /// For large bodies, and the first try of any expressions.
+    pub slow: Lane,
+    /// For reviews whose expressions did not finish in their first try.
+    pub costly: Lane,
+    waiting: Budget,
+}
+
+pub(crate) struct Review {
+    pub engine: Arc<Engine>,
+    pub object: Object,
+    pub old: Option<Object>,
+    pub deletes: bool,
+    pub user: String,
+    /// For the cloud.
+    pub deadline: Instant,
+}
+
+impl Scheduler {
+    pub fn start() -> io::Result<Self> {
+        let (slow, costly) = (Lane::start("slow-reviews")?, Lane::start("costly-reviews")?);
+        Ok(Self { slow, costly, waiting: Budget::of_mebibytes(48, 48) })
+    }
+
+    pub async fn run(&self, review: Review) -> Result<Verdict, Refusal> {
+        if review.deletes || !review.engine.runs_expressions(&review.object) {
+            let run = review.run(TIME_FOR_EXPRESSIONS);
+            return Ok(self.wait_for(run, || review.footprint()).await?.0);
+        }
+        let Some(_share) = self.waiting.take(review.footprint()) else {
+            let (verdict, finished) = self.wait_for(review.run(FIRST_TRY), || usize::MAX).await?;
+            return (finished || review.is_way_out()).then_some(verdict).ok_or(Refusal::Busy);
+        };
+        let (is_way_out, review) = (review.is_way_out(), Arc::new(review));
+        let on = |lane: &Lane, time, until: Instant| {
+            let review = Arc::clone(&review);
+            timeout_at(until.into(), lane.run(async move { review.run(time).await }))
+        };
+        let end = review.deadline + TIME_FOR_EXPRESSIONS;
+        let (time, until) =
+            if is_way_out { (ONLY_TRY, Instant::now() + WAY_OUT_WAIT) } else { (FIRST_TRY, end) };
+        let (verdict, finished) = match on(&self.slow, time, until).await {
+            Ok(outcome) => outcome?,
+            // A way out never waits for the cloud, and it is too late for any other to.
+            Err(_) => return Ok(review.run(FIRST_TRY).await.0),
+        };
+        if finished || is_way_out {
+            return Ok(verdict);
+        }
+        match on(&self.costly, TIME_FOR_EXPRESSIONS, end).await {
+            Ok(outcome) => Ok(outcome?.0),
+            Err(_) => Ok(verdict),
+        }
+    }
+
+    /// Work that ends at once takes no share of the budget, and so is never refused.
+    pub async fn wait_for<T>(
+        &self,
+        work: impl Future<Output = T>,
+        footprint: impl FnOnce() -> usize,
+    ) -> Result<T, Refusal> {
+        let mut work = pin!(work);
+        if let Poll::Ready(done) = poll!(&mut work) {
+            return Ok(done);
+        }
+        let _share = self.waiting.take(footprint()).ok_or(Refusal::Busy)?;
+        Ok(work.await)
+    }
+}
+
+impl Review {
+    pub fn is_way_out(&self) -> bool {
+        self.deletes || self.old.as_ref().is_some_and(|old| is_way_out(&self.object, old))
+    }
+
+    /// The engine keeps its own reading of the objects while it waits.
+    fn footprint(&self) -> usize {
+        2 * self.old.iter().chain([&self.object]).map(object_footprint).sum::<usize>()
+    }
+
+    /// The verdict, and whether every expression finished within `time`.
+    async fn run(&self, time: Duration) -> (Verdict, bool) {
+        let change = match &self.old {
+            Some(old) => Change::Update { old },
+            None if self.deletes => Change::Delete,
+            None => Change::Create,
+        };
+        let request = Request { object: &self.object, change, user: &self.user };
+        let patience = Patience::Admission { deadline: self.deadline };
+        self.engine.review_briefly(request, patience, time).await
+    }
+}
