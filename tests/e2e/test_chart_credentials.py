@@ -36,7 +36,7 @@ def test_the_admin_key_is_never_asked_for(kube, tmp_path, tool):
         served = "--api-versions=operator.openshift.io/v1/CloudCredential"
         return {obj["kind"] for obj in helm.template(values, "--dry-run=server", served)}
 
-    optional.install(kube, "CloudCredential")
+    optional.install(kube, "CloudCredential", "CredentialsRequest")
     settings = kube.create(optional.manifest("CloudCredential", "cluster", "")).check()
     admin_key = ref("Secret", "aws-creds", "kube-system")
     admin_key["metadata"]["annotations"] = {"cloudcredential.openshift.io/mode": "passthrough"}

@@ -228,12 +228,15 @@ def test_expired_role_credentials_are_renewed(on_aws, aws_proxy, product, tmp_pa
 
 
 def test_reviews_go_on_while_the_api_server_and_etcd_restart(on_aws, control_plane, product):
+    def checked_but_for_the_cluster(result):
+        return pairs(result.warnings) <= {("fact-unknown", "spec")}
+
     server = serve(product)
     # Posted directly, since there is no API server to pass them on.
     with Load(lambda: server.validate(on_aws.manifest(names.AWS_SECRET))) as load:
         load.until("a warm cache", checked)
         control_plane.stop()
-        load.until("checks without a cluster", checked, CLIENTS * SCALE)
+        load.until("checks without a cluster", checked_but_for_the_cluster, CLIENTS * SCALE)
         assert server.admin("/readyz").ok
         control_plane.start()
         load.until("checks with the new cluster", checked)

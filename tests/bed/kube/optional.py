@@ -13,6 +13,7 @@ VERSIONS = {
     "OpenStackMachine": "infrastructure.cluster.x-k8s.io/v1beta1",
     "HostedControlPlane": "hypershift.openshift.io/v1beta1",
     "CloudCredential": "operator.openshift.io/v1",
+    "CredentialsRequest": "cloudcredential.openshift.io/v1",
     "Report": "openreports.io/v1alpha1",
 }
 

@@ -21,7 +21,7 @@ def chart_values(words: Sequence[object]) -> Json:
     line = " ".join(map(str, words))
 
     def flag(name: str) -> list[str]:
-        return re.findall(rf"--{name}[ =](\S+)", line)
+        return re.findall(rf"(?:^| )--?(?:{name})[ =](\S+)", line)
 
     values: Json = {"reconciler.replaceFailedWorkers.enabled": "--replace-failed-workers" in line}
     for name, key in {
@@ -32,7 +32,7 @@ def chart_values(words: Sequence[object]) -> Json:
         values[f"reconciler.{key}"] = flag(name) != ["false"]
     for mode in flag("actuator"):
         values["reconciler.actuator.mode"] = mode
-    if namespaces := flag("namespace"):
+    if namespaces := flag("namespace|n"):
         values["machineApiNamespaces"] = ",".join(namespaces).split(",")
     return values
 
