@@ -13,6 +13,7 @@ use crate::diagnosis::likely_cause;
 use crate::limits::{MAX_ALIAS_BYTES, MAX_DEPTH, MAX_VALUES};
 use crate::node::{Child, Content, Node};
 use crate::source::Source;
+use crate::tabs::Tabs;
 use crate::{Error, Problem, scalar};
 
 type Spanned<'a> = (Event<'a>, Range<usize>);
@@ -23,6 +24,7 @@ pub(crate) struct Builder<'a> {
     parser: Parser<'a, StrInput<'a>>,
     /// Where the parser's stream begins in the file.
     base: usize,
+    tabs: Tabs<'a>,
     anchors: HashMap<usize, Arc<Node>>,
     values: usize,
     alias_bytes: usize,
@@ -34,13 +36,14 @@ impl<'a> Builder<'a> {
             source,
             parser: Parser::new_from_str(""),
             base: 0,
+            tabs: Tabs::new(source),
             anchors: HashMap::new(),
             values: 0,
             alias_bytes: 0,
         }
     }
 
-    /// The root of each document in a part of the file.
+    /// The root of each document in a part of the file, without the empty ones.
     pub fn read(&mut self, stream: Range<usize>) -> Result<Vec<Child>, Error> {
         let options = granit_parser::options! { emit_comments: false };
         self.base = stream.start;
@@ -49,7 +52,12 @@ impl<'a> Builder<'a> {
         loop {
             match self.next()? {
                 (Event::StreamEnd, _) => return Ok(roots),
-                event if event.0.is_node() => roots.push(self.child(event, 0)?),
+                event if event.0.is_node() => {
+                    let root = self.child(event, 0)?;
+                    if !matches!(root.node.content, Content::Scalar(Value::Null)) {
+                        roots.push(root);
+                    }
+                }
                 _ => self.anchors.clear(),
             }
         }
@@ -61,7 +69,9 @@ impl<'a> Builder<'a> {
         };
         let (event, span) = next.map_err(|error| self.syntax_error(&error))?;
         let bytes = span.byte_range().unwrap_or_default();
-        Ok((event, self.base + bytes.start..self.base + bytes.end))
+        let span = self.base + bytes.start..self.base + bytes.end;
+        self.tabs.check_before(&event, &span)?;
+        Ok((event, span))
     }
 
     /// The event that opens the next element, or `None` at the end of the list or map.

@@ -3,7 +3,7 @@
 use std::fmt;
 
 use crate::Position;
-use crate::limits::{MAX_ALIAS_BYTES, MAX_BYTES, MAX_DEPTH, MAX_VALUES, MIB};
+use crate::limits::{MAX_ALIAS_BYTES, MAX_BYTES, MAX_DEPTH, MAX_LINES, MAX_VALUES, MIB};
 
 /// A problem, and its place when it has one.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -20,6 +20,8 @@ pub enum Problem {
     Syntax(String),
     #[error("a tab is used for indentation, which YAML forbids; indent with spaces")]
     Tab,
+    #[error("a line without content holds a tab, which kubectl refuses; remove the tab")]
+    TabOnEmptyLine,
     #[error("a no-break space, as pasted from a web page, is not a space to YAML; retype it")]
     NoBreakSpace,
     #[error("a Markdown code fence is not YAML; remove the line")]
@@ -46,6 +48,8 @@ pub enum Problem {
     TooLarge,
     #[error("the file holds more values than the limit of {MAX_VALUES}")]
     TooManyValues,
+    #[error("the file has more lines than the limit of {MAX_LINES}")]
+    TooManyLines,
     #[error("lists and maps are nested deeper than the limit of {MAX_DEPTH} levels")]
     TooDeep,
     #[error("aliases expand to more than the limit of {} MiB", MAX_ALIAS_BYTES / MIB)]

@@ -10,6 +10,7 @@ mod node;
 mod placeholder;
 mod scalar;
 mod source;
+mod tabs;
 
 use std::ops::Range;
 use std::sync::Arc;
@@ -27,7 +28,7 @@ use crate::source::Source;
 /// The documents of a YAML or JSON text, without the empty ones.
 pub fn parse(text: &str) -> Result<Vec<Document>, Error> {
     limits::check_size(text.len())?;
-    limits::check_values(text)?;
+    limits::check_counts(text)?;
     let source = Arc::new(Source::new(text.trim_start_matches('\u{FEFF}')));
     let mut builder = Builder::new(&source);
     let mut documents = Vec::new();
@@ -35,12 +36,12 @@ pub fn parse(text: &str) -> Result<Vec<Document>, Error> {
         let roots = builder.read(stream)?.into_iter();
         documents.extend(roots.map(|root| Document::new(root, Arc::clone(&source))));
     }
-    documents.retain(|document| !document.value.is_null());
     Ok(documents)
 }
 
 /// A tab, a code fence or a like mistake near the line on which another parser gave up.
 pub fn likely_mistake(text: &str, line: usize) -> Option<Error> {
+    limits::check_counts(text).ok()?;
     let source = Source::new(text);
     diagnosis::likely_cause(&source, source.line(line).start)
 }

@@ -2,7 +2,7 @@
 
 #![allow(clippy::unwrap_used, clippy::indexing_slicing)]
 
-use machineguard_documents::limits::{MAX_BYTES, MAX_DEPTH, MAX_VALUES};
+use machineguard_documents::limits::{MAX_BYTES, MAX_DEPTH, MAX_LINES, MAX_VALUES};
 use machineguard_documents::{Excerpt, Position, Problem, decode_text, parse};
 use serde_json::{Value, json};
 
@@ -137,6 +137,40 @@ fn mistakes_get_their_cause_and_line() {
     }
 }
 
+/// Each verdict is that of kubectl 1.32.
+#[test]
+fn a_tab_on_a_line_without_content_is_refused_where_kubectl_refuses_it() {
+    for (text, line) in [
+        ("a: b\n\t", 2),
+        ("a: b\n\t\n", 2),
+        ("\t\na: b\n", 1),
+        ("a: b\n\t\nc: d\n", 2),
+        ("a: b\n\t# note\n", 2),
+        ("a:\n  b: c\n  \t\n", 3),
+        ("a:\n- b: c\n  \t\n", 3),
+        ("a: b # note\n \t\nc: d\n", 2),
+        ("a: 'b'\n    \t\n", 2),
+        ("a: {}\n  \t\n", 2),
+        ("a: [b]\n\t\nc: d\n", 2),
+        ("a:\n\t\n  b: c\n", 2),
+        ("a: b\n---\n\t\n", 3),
+    ] {
+        assert_eq!(refusal(text), (Problem::TabOnEmptyLine, line), "{text:?}");
+    }
+    for text in [
+        "a: b\t\nc:\t'd'\t# note\n",
+        "a:\n  b: c\n   \t\n",
+        "a:\n- b\n \t# note\n",
+        "a: |\n  b\n  \t\n  \t# c\n  \t\nd: e\n",
+        "a: |\n  b\n  \t\n",
+        "a: 'b\n\t\n  c'\n",
+        "a: {\n\t\n  }\n",
+        "{\"a\": 1}\n\t\n",
+    ] {
+        assert!(parse(text).is_ok(), "{text:?}");
+    }
+}
+
 #[test]
 fn placeholders_in_strings_are_found_on_request() {
     let text =
@@ -201,6 +235,14 @@ fn too_many_values_are_refused_before_any_is_parsed() {
         // Parsing would stop at the first character.
         let text = format!("@{}", value.repeat(MAX_VALUES + 1));
         assert_eq!(parse(&text).unwrap_err().problem, Problem::TooManyValues);
+    }
+}
+
+#[test]
+fn blank_lines_are_limited() {
+    for line_break in ["\n", "\r", "\r\n"] {
+        let error = parse(&line_break.repeat(MAX_LINES + 1)).unwrap_err();
+        assert_eq!(error.problem, Problem::TooManyLines);
     }
 }
 
