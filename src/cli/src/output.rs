@@ -4,6 +4,7 @@ use std::fmt::Display;
 use std::io::{self, Write};
 
 use anyhow::Context;
+use machineguard_model::text::json_escaped;
 use serde::Serialize;
 
 #[derive(Clone, Copy, Default, clap::ValueEnum)]
@@ -32,7 +33,7 @@ pub fn print_styled(text: &impl Display) -> anyhow::Result<()> {
 }
 
 pub fn print_json(report: &impl Serialize) -> anyhow::Result<()> {
-    write(io::stdout(), &(serde_json::to_string_pretty(report)? + "\n"))
+    write(io::stdout(), &json_escaped(&(serde_json::to_string_pretty(report)? + "\n")))
 }
 
 fn write(mut out: impl Write, text: &str) -> anyhow::Result<()> {

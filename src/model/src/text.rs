@@ -20,20 +20,35 @@ pub fn shortened(text: &str, max_chars: usize) -> Cow<'_, str> {
 
 /// Escapes what would end a line, steer a terminal or reorder the text around it.
 pub fn one_line(text: &str) -> Cow<'_, str> {
-    let unsafe_char =
-        |c: char| c.is_control() || matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
-    if !text.contains(unsafe_char) {
+    escaped(text, steers_display, |c| c.escape_default().to_string())
+}
+
+/// The same for serialised JSON, which keeps its value and its layout.
+pub fn json_escaped(json: &str) -> Cow<'_, str> {
+    // JSON holds no character below the space, except as layout.
+    escaped(json, |c| c > ' ' && steers_display(c), |c| format!("\\u{:04x}", u32::from(c)))
+}
+
+fn steers_display(c: char) -> bool {
+    let is_direction_mark = matches!(c, '\u{61c}' | '\u{200e}' | '\u{200f}');
+    c.is_control()
+        || is_direction_mark
+        || matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
+}
+
+fn escaped(text: &str, is_unsafe: fn(char) -> bool, escape: fn(char) -> String) -> Cow<'_, str> {
+    if !text.contains(is_unsafe) {
         return text.into();
     }
-    let mut line = String::with_capacity(text.len());
+    let mut safe = String::with_capacity(text.len());
     for c in text.chars() {
-        if unsafe_char(c) {
-            line.extend(c.escape_default());
+        if is_unsafe(c) {
+            safe.push_str(&escape(c));
         } else {
-            line.push(c);
+            safe.push(c);
         }
     }
-    line.into()
+    safe.into()
 }
 
 /// `a, b, c, d, e and 7 more`.
@@ -106,6 +121,14 @@ mod tests {
         assert_eq!(one_line("a\nb\u{1b}[2J\u{202e}é"), r"a\nb\u{1b}[2J\u{202e}é");
         assert_eq!(quoted("a\"\n"), r#""a\"\n""#);
         assert_eq!(quoted(&"é".repeat(500)).chars().count(), MAX_QUOTED_CHARS + 3);
+    }
+
+    #[test]
+    fn escaped_json_is_the_same_json() {
+        let value = serde_json::json!({"k\u{202e}": "\n\u{7f}\u{9b}\\\u{2028}\u{200f}é"});
+        let json = json_escaped(&format!("{value:#}")).into_owned();
+        assert_eq!(json, "{\n  \"k\\u202e\": \"\\n\\u007f\\u009b\\\\\\u2028\\u200fé\"\n}");
+        assert_eq!(serde_json::from_str::<serde_json::Value>(&json).unwrap(), value);
     }
 
     #[test]

@@ -54,3 +54,15 @@ fn no_color_wins_over_forced_colours() {
     let plain = Run::of(command.env("NO_COLOR", "1"), b"");
     assert!(!plain.stdout.contains('\u{1b}') && !plain.stderr.contains('\u{1b}'), "{plain:?}");
 }
+
+#[test]
+fn json_holds_no_character_that_steers_a_display() {
+    let name = "a\u{9b}\u{202e}\u{2028}";
+    let text = BAD.replace("name: demo-x7k2p-batch-0", r#"name: "a\u009b\u202e\u2028""#);
+    let folder = Folder::with(&[("set.yaml", &text)]);
+    let [json, sarif] = ["json", "sarif"].map(|format| folder.check(&["-o", format, "set.yaml"]));
+    assert_eq!(json.json()["findings"][0]["object"]["name"], name);
+    for run in [json, sarif] {
+        assert!(run.stdout.contains(r"a\u009b\u202e\u2028") && run.stdout.is_ascii(), "{run:?}");
+    }
+}
