@@ -8,7 +8,7 @@ from bed.kube.openshift import set_cluster_version
 from bed.manifests import SET_SPEC, aws_secret, by_name_tag, machine_set
 from bed.proxy.faults import aws_error, delay, hang, reset, status, truncate
 from bed.support import unique, wait_for
-from bed.verdict import assert_admitted, assert_denied
+from bed.verdict import assert_admitted, assert_denied, pairs
 
 PAGED_SETS = {
     "DescribeImages": "imagesSet",
@@ -205,3 +205,34 @@ def test_read_only_credentials_of_another_account_are_not_believed(
     assert_admitted(with_missing_profile(aws_cluster))
     assert {call.action for call in aws_proxy.calls(as_read_only)} == {"GetCallerIdentity"}
     assert "are for account 210987654321, not 123456789012" in server.log
+
+
+def test_a_failed_optional_call_holds_back_no_other(aws_guard, kube, aws_proxy):
+    away = status(503, headers={"Retry-After": "60"})
+    aws_proxy.inject(away, action="DescribeInstanceTypeOfferings")
+    wait_for("the failure", lambda: kube.create(machine_set("aws"), dry_run=True).warnings)
+
+    result = kube.create(machine_set("aws", ami={"id": amis.MISSING}, keyName="gone"), dry_run=True)
+    assert pairs(result.denials) == {
+        ("aws-ami-not-found", f"{SET_SPEC}.ami.id"),
+        ("aws-key-pair-not-found", f"{SET_SPEC}.keyName"),
+    }
+
+
+def test_once_iam_gives_no_reply_it_is_asked_in_the_background(aws_guard, kube, aws_proxy):
+    def review():
+        obj = machine_set("aws", iamInstanceProfile={"id": unique("missing")})
+        return kube.create(obj, dry_run=True)
+
+    lost = "the connection to IAM failed"
+    with aws_proxy.inject(hang(), action="GetInstanceProfile"):
+        assert "did not answer in time" in review().said("fact-unknown")
+    with aws_proxy.inject(hang(), action="GetInstanceProfile") as held:
+        # A review that waited for the held call would blame a time-out instead.
+        wait_for(
+            "a retry that nobody waits for",
+            lambda: lost in review().said("fact-unknown") and held.hits,
+        )
+        assert lost in review().said("fact-unknown")
+    denied = ("aws-instance-profile-not-found", f"{SET_SPEC}.iamInstanceProfile.id")
+    wait_for("IAM to count again", lambda: denied in pairs(review().denials))

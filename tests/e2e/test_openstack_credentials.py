@@ -2,6 +2,7 @@
 
 import json
 import os
+import subprocess
 
 import pytest
 
@@ -134,7 +135,8 @@ def test_region_and_interface_choose_the_endpoint(
     serve_patiently(product)
     for settings, endpoint in (
         ({}, "RegionOne-public"),
-        ({"interface": "internal"}, "RegionOne-internal"),
+        ({"interface": "internal"}, "RegionOne-public"),
+        ({"endpoint_type": "internal"}, "RegionOne-internal"),
         ({"endpoint_type": "adminURL"}, "RegionOne-admin"),
         ({"region_name": None}, "Other-public"),
     ):
@@ -165,6 +167,25 @@ def test_a_private_ca_comes_from_the_secret_or_the_cluster(
     plain.assert_sees_the_cloud()
     # The Secret's own key replaces the cluster's bundle.
     Account.create(kube, cloud, pki.ca_pem).assert_unknown(UNTRUSTED)
+
+
+def test_a_self_signed_certificate_is_trusted_if_it_is_in_the_bundle(
+    openstack_cluster, cloud_pki, openstack, product, kube, tmp_path
+):
+    own = Pki(tmp_path / "self-signed")
+    request = "openssl req -x509 -newkey rsa:2048 -nodes -subj /CN=cloud -addext"
+    files = ["-out", own.cert, "-keyout", own.key]
+    subprocess.run(
+        [*request.split(), "subjectAltName=IP:127.0.0.1", *files], check=True, capture_output=True
+    )
+    serve_patiently(product)
+    with Front(openstack, own) as front:
+        cloud = openstack.cloud(front.auth_url)
+        Account.create(kube, cloud, cloud_pki.ca_pem).assert_unknown(UNTRUSTED)
+        by_name = with_auth(cloud, auth_url=front.auth_url.replace("127.0.0.1", "localhost"))
+        Account.create(kube, by_name, own.cert.read_text()).assert_unknown("not valid for name")
+        assert front.requests == []
+        Account.create(kube, cloud, own.cert.read_text()).assert_sees_the_cloud()
 
 
 def test_https_proxy_and_the_system_roots_are_used(

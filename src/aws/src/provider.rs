@@ -12,7 +12,7 @@ use tokio::sync::OnceCell;
 
 use crate::queries;
 use crate::read_only::ReadOnly;
-use crate::session::{Endpoints, Session, Settings, parse_region};
+use crate::session::{Endpoints, IAM, KMS, Session, Settings, parse_region};
 
 /// Where OpenShift projects a service account's token for STS.
 pub const DEFAULT_WEB_IDENTITY_TOKEN_FILE: &str = "/var/run/secrets/openshift/serviceaccount/token";
@@ -138,6 +138,14 @@ impl Cloud for AwsCloud {
         };
         self.read(|session| async move { queries::answer(&session, query).await.map_err(expected) })
             .await
+    }
+
+    fn optional_service(&self, query: &Query) -> Option<&'static str> {
+        match query {
+            Query::Aws(aws::Query::InstanceProfileNamed(_)) => Some(IAM),
+            Query::Aws(aws::Query::KmsKeyById(_)) => Some(KMS),
+            _ => None,
+        }
     }
 
     fn compute(&self) -> Option<&dyn Compute> {

@@ -83,7 +83,7 @@ impl FactCache {
     }
 
     /// An answer from `since` or later. The load is a task of its own, so that it fills the cache
-    /// even when every request that wanted it has given up.
+    /// even when every request that wanted it has given up, or none waits for its service.
     pub fn load(self: &Arc<Self>, connection: &Arc<Connection>, key: &Key, since: Instant) -> Load {
         let ready = |loaded| futures::future::ready(loaded).boxed().shared();
         let mut loads = self.loads();
@@ -91,7 +91,7 @@ impl FactCache {
             return ready(loaded);
         }
         let full = loads.len() >= MAX_LOADS;
-        match loads.entry(key.clone()) {
+        let load = match loads.entry(key.clone()) {
             Entry::Occupied(load) => load.get().clone(),
             Entry::Vacant(_) if full => ready(Loaded::failed(Unknown::new(
                 Cause::Throttled,
@@ -110,7 +110,8 @@ impl FactCache {
                 slot.insert(task.map(move |loaded| loaded.unwrap_or_else(stopped)).boxed().shared())
                     .clone()
             }
-        }
+        };
+        connection.silence(&key.query).map_or(load, |silence| ready(Loaded::failed(silence)))
     }
 
     async fn fetch(self: Arc<Self>, connection: Arc<Connection>, key: Key) -> Loaded {
@@ -122,6 +123,7 @@ impl FactCache {
             Err(_) => Err(Unknown::new(Cause::Timeout, "the cloud did not answer in time")),
         };
         self.metrics.record_load(&key.query, answer.as_ref().err(), started.elapsed());
+        connection.record(&key.query, answer.as_ref().err(), started.elapsed());
         let loaded = Loaded { answer, asked: started, at: Instant::now() };
         // A failed refresh leaves the last answer to run its time.
         if loaded.answer.is_ok()

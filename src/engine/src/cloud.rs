@@ -19,7 +19,7 @@ pub trait Provider: Send + Sync {
     fn platform(&self) -> Platform;
 
     /// Must not block: reading files, loading trust roots and logging in wait for the first query.
-    /// Called again whenever the credentials change.
+    /// Called again whenever the credentials or what is known of the cluster change.
     fn connect(
         &self,
         account: &Account,
@@ -36,6 +36,12 @@ pub trait Cloud: Send + Sync {
 
     /// For messages: `region us-east-1`, `project openshift`.
     fn place(&self) -> String;
+
+    /// The service that answers `query`, if no launch needs it. Once that service has kept a
+    /// caller waiting in vain, nobody waits for it until it answers again.
+    fn optional_service(&self, _query: &Query) -> Option<&'static str> {
+        None
+    }
 
     /// `None` for a cloud that is only recorded.
     fn compute(&self) -> Option<&dyn crate::Compute> {

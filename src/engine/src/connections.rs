@@ -1,18 +1,21 @@
 //! Which cloud answers for an account.
 
-use std::sync::Arc;
+use std::collections::HashMap;
 use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 use machineguard_inventory::Inventory;
-use machineguard_model::Account;
 use machineguard_model::facts::{Answer, Cause, Fact, Query, Unknown};
+use machineguard_model::{Account, ClusterInfo};
 use moka::sync::Cache;
 
 use crate::{Cloud, ClusterView, Credentials, Provider};
 
 const MAX_CONNECTIONS: u64 = 256;
 const IDLE_CONNECTION: Duration = Duration::from_secs(30 * 60);
+/// A service that fails sooner than this may as well be asked each time.
+const NOTICEABLE_WAIT: Duration = Duration::from_secs(1);
 
 /// Where facts about the cloud come from.
 pub enum Clouds {
@@ -36,6 +39,35 @@ pub(crate) struct Connection {
     pub id: u64,
     pub cloud: Arc<dyn Cloud>,
     credentials: Credentials,
+    /// Its release and its endpoints decide where requests go.
+    cluster: Arc<ClusterInfo>,
+    /// The optional services that were waited for in vain, and have not answered since.
+    silent: Mutex<HashMap<&'static str, Unknown>>,
+}
+
+impl Connection {
+    /// Why the answer to `query` is not worth waiting for.
+    pub fn silence(&self, query: &Query) -> Option<Unknown> {
+        let service = self.cloud.optional_service(query)?;
+        self.silent().get(service).cloned()
+    }
+
+    pub fn record(&self, query: &Query, failure: Option<&Unknown>, took: Duration) {
+        let Some(service) = self.cloud.optional_service(query) else { return };
+        match failure.filter(|unknown| unknown.cause == Cause::NoRoute) {
+            Some(unknown) if took >= NOTICEABLE_WAIT => {
+                self.silent().insert(service, unknown.clone());
+            }
+            Some(_) => {}
+            None => {
+                self.silent().remove(service);
+            }
+        }
+    }
+
+    fn silent(&self) -> MutexGuard<'_, HashMap<&'static str, Unknown>> {
+        self.silent.lock().unwrap_or_else(PoisonError::into_inner)
+    }
 }
 
 pub(crate) struct Connections {
@@ -60,13 +92,18 @@ impl Connections {
         view: &dyn ClusterView,
     ) -> Result<Arc<Connection>, Unknown> {
         let credentials = self.credentials(account, view)?;
-        let current = |connection: &Arc<Connection>| connection.credentials == credentials;
+        let cluster = view.info();
+        let current =
+            |open: &Arc<Connection>| open.credentials == credentials && open.cluster == cluster;
         if let Some(connection) = self.open.get(account).filter(current) {
             return Ok(connection);
         }
-        let cloud = self.connect(account, credentials.clone(), view)?;
+        let cloud = self.connect(account, credentials.clone(), &cluster)?;
         let id = self.next_id.fetch_add(1, Ordering::Relaxed);
-        let new = || Arc::new(Connection { id, cloud, credentials: credentials.clone() });
+        let new = || {
+            let (credentials, cluster) = (credentials.clone(), Arc::clone(&cluster));
+            Arc::new(Connection { id, cloud, credentials, cluster, silent: Mutex::default() })
+        };
         // Of several simultaneous requests, one connection wins, so that they share one login.
         Ok(self
             .open
@@ -113,7 +150,7 @@ impl Connections {
         &self,
         account: &Arc<Account>,
         credentials: Credentials,
-        view: &dyn ClusterView,
+        cluster: &ClusterInfo,
     ) -> Result<Arc<dyn Cloud>, Unknown> {
         let providers = match &self.clouds {
             Clouds::Inventory(inventory) => {
@@ -128,8 +165,8 @@ impl Connections {
         let platform = account.platform;
         let provider = providers.iter().find(|provider| provider.platform() == platform);
         let missing =
-            || Unknown::new(Cause::NotCovered, format!("this build has no {platform} support"));
-        provider.ok_or_else(missing)?.connect(account, credentials, &view.info())
+            || Unknown::new(Cause::Unavailable, format!("this build has no {platform} support"));
+        provider.ok_or_else(missing)?.connect(account, credentials, cluster)
     }
 }
 

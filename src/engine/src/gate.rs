@@ -1,6 +1,7 @@
 //! Keeps our calls to one cloud service few, since its rate limit is shared with the controllers
 //! that launch machines.
 
+use std::collections::HashMap;
 use std::sync::{Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
@@ -9,6 +10,8 @@ use tokio::sync::Semaphore;
 
 /// Enough for the look-ups of one spec to go out together.
 const MAX_CONCURRENT_CALLS: usize = 10;
+/// Calls that nothing depends on leave room for the others, even when they hang.
+const MAX_OPTIONAL_CALLS: usize = MAX_CONCURRENT_CALLS / 2;
 /// Well past any admission deadline, so that a slow cloud still warms the cache.
 const CALL_TIMEOUT: Duration = Duration::from_secs(15);
 const FIRST_PAUSE: Duration = Duration::from_millis(250);
@@ -32,8 +35,18 @@ impl From<Unknown> for Failure {
 /// longer each time, and fails them at once meanwhile.
 pub struct Gate {
     service: &'static str,
+    /// The cause of a call that gets no reply in time.
+    silence: Cause,
     permits: Semaphore,
-    pause: Mutex<Option<Pause>>,
+    optional_permits: Semaphore,
+    pauses: Mutex<HashMap<Scope, Pause>>,
+}
+
+/// The calls that a pause holds back.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+enum Scope {
+    Service,
+    Action(&'static str),
 }
 
 struct Pause {
@@ -44,7 +57,18 @@ struct Pause {
 
 impl Gate {
     pub fn new(service: &'static str) -> Self {
-        Self { service, permits: Semaphore::new(MAX_CONCURRENT_CALLS), pause: Mutex::new(None) }
+        Self {
+            service,
+            silence: Cause::Timeout,
+            permits: Semaphore::new(MAX_CONCURRENT_CALLS),
+            optional_permits: Semaphore::new(MAX_OPTIONAL_CALLS),
+            pauses: Mutex::default(),
+        }
+    }
+
+    /// For a service that no launch needs.
+    pub fn of_optional_service(service: &'static str) -> Self {
+        Self { silence: Cause::NoRoute, ..Self::new(service) }
     }
 
     /// Runs one HTTP call.
@@ -52,47 +76,70 @@ impl Gate {
         &self,
         call: impl Future<Output = Result<T, Failure>>,
     ) -> Result<T, Unknown> {
+        self.run(Scope::Service, call).await
+    }
+
+    /// As `call`, but a failure pauses only `action`.
+    pub async fn call_optional<T>(
+        &self,
+        action: &'static str,
+        call: impl Future<Output = Result<T, Failure>>,
+    ) -> Result<T, Unknown> {
+        let _permit = self.optional_permits.acquire().await;
+        self.run(Scope::Action(action), call).await
+    }
+
+    async fn run<T>(
+        &self,
+        scope: Scope,
+        call: impl Future<Output = Result<T, Failure>>,
+    ) -> Result<T, Unknown> {
         let _permit = self.permits.acquire().await;
-        if let Some(reason) = self.paused(Instant::now()) {
+        if let Some(reason) = self.paused(scope, Instant::now()) {
             return Err(reason);
         }
         let timed_out = |_| {
-            Err(Unknown::new(Cause::Timeout, format!("{} did not answer in time", self.service))
+            Err(Unknown::new(self.silence, format!("{} did not answer in time", self.service))
                 .into())
         };
         let result = tokio::time::timeout(CALL_TIMEOUT, call).await.unwrap_or_else(timed_out);
-        self.record(result.as_ref().err(), Instant::now());
+        self.record(scope, result.as_ref().err(), Instant::now());
         result.map_err(|failure| failure.unknown)
     }
 
-    fn paused(&self, now: Instant) -> Option<Unknown> {
-        let pause = self.pause.lock().unwrap_or_else(PoisonError::into_inner);
-        pause.as_ref().filter(|pause| now < pause.until).map(|pause| pause.reason.clone())
+    fn paused(&self, scope: Scope, now: Instant) -> Option<Unknown> {
+        let pauses = self.pauses.lock().unwrap_or_else(PoisonError::into_inner);
+        let current = |scope| pauses.get(&scope).filter(|pause| now < pause.until);
+        current(Scope::Service).or_else(|| current(scope)).map(|pause| pause.reason.clone())
     }
 
-    fn record(&self, failure: Option<&Failure>, now: Instant) {
-        let mut pause = self.pause.lock().unwrap_or_else(PoisonError::into_inner);
+    fn record(&self, scope: Scope, failure: Option<&Failure>, now: Instant) {
+        let mut pauses = self.pauses.lock().unwrap_or_else(PoisonError::into_inner);
         // Calls that were already under way say nothing new.
-        if pause.as_ref().is_some_and(|pause| now < pause.until) {
+        if pauses.get(&scope).is_some_and(|pause| now < pause.until) {
             return;
         }
-        let strained = |failure: &&Failure| {
-            matches!(
-                failure.unknown.cause,
-                Cause::Throttled | Cause::Timeout | Cause::Unavailable | Cause::Unauthenticated
-            )
-        };
-        *pause = failure.filter(strained).map(|failure| {
-            let length =
-                pause.as_ref().map_or(FIRST_PAUSE, |last| (last.length * 2).min(LONGEST_PAUSE));
+        let last = pauses.remove(&scope);
+        if let Some(failure) = failure.filter(|failure| calls_for_a_pause(failure.unknown.cause)) {
+            let length = last.map_or(FIRST_PAUSE, |last| (last.length * 2).min(LONGEST_PAUSE));
             let asked = failure.retry_after.unwrap_or_default().min(LONGEST_RETRY_AFTER);
-            Pause { until: now + length.max(asked), length, reason: failure.unknown.clone() }
-        });
+            let reason = failure.unknown.clone();
+            pauses.insert(scope, Pause { until: now + length.max(asked), length, reason });
+        }
     }
+}
+
+fn calls_for_a_pause(cause: Cause) -> bool {
+    use Cause::{NoRoute, Throttled, Timeout, Unauthenticated, Unavailable};
+    matches!(cause, Throttled | Timeout | Unavailable | NoRoute | Unauthenticated)
 }
 
 #[cfg(test)]
 mod tests {
+    use futures::FutureExt;
+    use futures::future::{join_all, pending};
+
+    use super::Scope::{Action, Service};
     use super::*;
 
     fn failure(cause: Cause, retry_after: Option<Duration>) -> Failure {
@@ -103,21 +150,48 @@ mod tests {
     fn pauses_double_until_a_call_succeeds() {
         let (gate, start) = (Gate::new("test"), Instant::now());
         let at = |millis| start + Duration::from_millis(millis);
-        gate.record(Some(&failure(Cause::Unavailable, None)), at(0));
-        assert!(gate.paused(at(249)).is_some() && gate.paused(at(250)).is_none());
-        gate.record(Some(&failure(Cause::Timeout, None)), at(250));
-        assert!(gate.paused(at(749)).is_some() && gate.paused(at(750)).is_none());
-        gate.record(None, at(750));
-        gate.record(Some(&failure(Cause::Unavailable, None)), at(800));
-        assert!(gate.paused(at(1050)).is_none());
+        gate.record(Service, Some(&failure(Cause::Unavailable, None)), at(0));
+        assert!(gate.paused(Service, at(249)).is_some() && gate.paused(Service, at(250)).is_none());
+        gate.record(Service, Some(&failure(Cause::Timeout, None)), at(250));
+        assert!(gate.paused(Service, at(749)).is_some() && gate.paused(Service, at(750)).is_none());
+        gate.record(Service, None, at(750));
+        gate.record(Service, Some(&failure(Cause::Unavailable, None)), at(800));
+        assert!(gate.paused(Service, at(1050)).is_none());
     }
 
     #[test]
     fn retry_after_is_honoured_and_a_refusal_pauses_nothing() {
         let (gate, start) = (Gate::new("test"), Instant::now());
-        gate.record(Some(&failure(Cause::Forbidden, None)), start);
-        assert!(gate.paused(start).is_none());
-        gate.record(Some(&failure(Cause::Throttled, Some(Duration::from_secs(30)))), start);
-        assert_eq!(gate.paused(start + Duration::from_secs(29)).unwrap().cause, Cause::Throttled);
+        gate.record(Service, Some(&failure(Cause::Forbidden, None)), start);
+        assert!(gate.paused(Service, start).is_none());
+        gate.record(
+            Service,
+            Some(&failure(Cause::Throttled, Some(Duration::from_secs(30)))),
+            start,
+        );
+        assert_eq!(
+            gate.paused(Service, start + Duration::from_secs(29)).unwrap().cause,
+            Cause::Throttled
+        );
+    }
+
+    #[test]
+    fn an_optional_action_pauses_only_itself_and_is_paused_with_the_service() {
+        let (gate, now) = (Gate::new("test"), Instant::now());
+        let paused =
+            || [Service, Action("a"), Action("b")].map(|it| gate.paused(it, now).is_some());
+        gate.record(Action("a"), Some(&failure(Cause::Unavailable, None)), now);
+        assert_eq!(paused(), [false, true, false]);
+        gate.record(Service, Some(&failure(Cause::Throttled, None)), now);
+        assert_eq!(paused(), [true; 3]);
+    }
+
+    #[tokio::test]
+    async fn optional_calls_that_hang_leave_room_for_the_others() {
+        let gate = Gate::new("test");
+        let hung = (0..20).map(|_| gate.call_optional::<()>("a", pending()));
+        let mut hung = Box::pin(join_all(hung));
+        assert!(hung.as_mut().now_or_never().is_none());
+        assert_eq!(gate.call(async { Ok(7) }).now_or_never(), Some(Ok(7)));
     }
 }

@@ -40,6 +40,8 @@ pub enum Cause {
     NotPermitted,
     /// No connection, or a server error.
     Unavailable,
+    /// No reply from a service that no launch needs, so that a private cluster may not reach it.
+    NoRoute,
     /// A reply that makes no sense, or the refusal of a request that should have been fine.
     BadResponse,
     /// The Secret is unreadable or unusable.
@@ -57,6 +59,11 @@ pub enum Cause {
 }
 
 impl Cause {
+    /// Whether a healthy cluster may lack the answer for good.
+    pub fn is_expected(self) -> bool {
+        matches!(self, Self::NotPermitted | Self::NoRoute)
+    }
+
     pub fn as_str(self) -> &'static str {
         match self {
             Self::Timeout => "timeout",
@@ -65,6 +72,7 @@ impl Cause {
             Self::Forbidden => "forbidden",
             Self::NotPermitted => "not_permitted",
             Self::Unavailable => "unavailable",
+            Self::NoRoute => "no_route",
             Self::BadResponse => "bad_response",
             Self::Credentials => "credentials",
             Self::NoCredentials => "no_credentials",

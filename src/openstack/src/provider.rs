@@ -29,9 +29,9 @@ impl Provider for OpenStackProvider {
         &self,
         account: &Account,
         credentials: Credentials,
-        _: &ClusterInfo,
+        cluster: &ClusterInfo,
     ) -> Result<Arc<dyn Cloud>, Unknown> {
-        let source = Arc::new(Source::new(account, credentials));
+        let source = Arc::new(Source::new(account, credentials, cluster));
         let in_flight = Arc::clone(&self.in_flight);
         Ok(Arc::new(Project { source, session: OnceCell::new(), in_flight }))
     }

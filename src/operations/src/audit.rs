@@ -2,7 +2,6 @@
 
 use machineguard_engine::Verdict;
 use machineguard_model::Finding;
-use machineguard_model::facts::Cause;
 
 /// Whether the finding only says that something could not be checked.
 pub fn is_gap(finding: &Finding) -> bool {
@@ -12,7 +11,7 @@ pub fn is_gap(finding: &Finding) -> bool {
 
 /// Whether every check was made that these credentials are meant to allow.
 pub fn is_complete(verdict: &Verdict) -> bool {
-    verdict.gaps.iter().all(|gap| gap.unknown.cause == Cause::NotPermitted)
+    verdict.gaps.iter().all(|gap| gap.unknown.cause.is_expected())
 }
 
 /// Whatever its action, and whether it was found on a Machine or on its set.

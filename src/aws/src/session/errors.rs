@@ -13,6 +13,7 @@ use machineguard_model::facts::{Cause, Unknown};
 use machineguard_model::text::shortened;
 
 use super::Action;
+use super::service::is_optional;
 
 const ACCESS_DENIED: &[&str] = &["UnauthorizedOperation", "AccessDenied", "AccessDeniedException"];
 const THROTTLED: &[&str] = &[
@@ -35,12 +36,14 @@ const UNAUTHENTICATED: &[&str] = &[
     "SignatureDoesNotMatch",
     "UnrecognizedClientException",
 ];
+/// The credentials are good, though the status is 401. The message says what the account lacks.
+const NOT_ENTITLED: &[&str] = &["OptInRequired", "PendingVerification"];
 /// The messages of these are about the spec's own filters, and say which one is wrong.
 const FILTER_REJECTED: &[&str] = &["InvalidFilter", "InvalidParameterValue", "FilterLimitExceeded"];
 
 const NO_CREDENTIALS: &str = "no AWS credentials could be loaded: the profile (AWS_PROFILE, or \
-    `default`) is missing or incomplete, needs SSO or credential_process, or is in a \
-    malformed file";
+    `default`) is missing, incomplete or malformed, its credential_process failed, or it needs \
+    `aws sso login`";
 
 /// What matters of an HTTP reply that is an error.
 struct Refusal<'a> {
@@ -86,6 +89,9 @@ fn refused(
         (action.denial, format!("the credentials may not call {name}"))
     } else if code_in(THROTTLED) || status == 429 {
         (Cause::Throttled, format!("{service} is throttling requests ({label})"))
+    } else if code_in(NOT_ENTITLED) {
+        let message = shortened(message.unwrap_or_default(), 240);
+        (action.denial, format!("the account may not call {name} ({label}): {message}"))
     } else if code_in(UNAUTHENTICATED) || status == 401 {
         (Cause::Unauthenticated, format!("{service} did not accept the credentials ({label})"))
     } else if status == 403 {
@@ -109,6 +115,7 @@ fn unanswered(service: &str, error: &(dyn Error + 'static), timed_out: bool) -> 
     if let Some(unknown) = chain().find_map(|error| error.downcast_ref::<Unknown>()) {
         return unknown.clone();
     }
+    let silent = |cause| if is_optional(service) { Cause::NoRoute } else { cause };
     match chain().find_map(|error| error.downcast_ref::<CredentialsError>()) {
         Some(CredentialsError::ProviderTimedOut(_)) => {
             Unknown::new(Cause::Timeout, "AWS credentials were not issued in time")
@@ -116,10 +123,10 @@ fn unanswered(service: &str, error: &(dyn Error + 'static), timed_out: bool) -> 
         // Its own text says nothing of use, and its sources may quote the user's profile.
         Some(_) => Unknown::new(Cause::Credentials, NO_CREDENTIALS),
         None if timed_out => {
-            Unknown::new(Cause::Timeout, format!("{service} did not answer in time"))
+            Unknown::new(silent(Cause::Timeout), format!("{service} did not answer in time"))
         }
         None => Unknown::new(
-            Cause::Unavailable,
+            silent(Cause::Unavailable),
             format!("the connection to {service} failed: {}", chain().last().unwrap_or(error)),
         ),
     }
@@ -173,6 +180,23 @@ mod tests {
         for code in ["AuthFailure", "UnauthorizedOperation", "SomethingNew"] {
             assert!(!sort(REQUIRED, 400, Some(code)).detail.contains("the message"), "{code}");
         }
+    }
+
+    #[test]
+    fn a_missing_subscription_keeps_its_message_and_blames_no_credentials() {
+        let detail = "the account may not call ec2:DescribeSubnets (OptInRequired): the message";
+        assert_eq!(
+            sort(REQUIRED, 401, Some("OptInRequired")),
+            Unknown::new(Cause::Forbidden, detail)
+        );
+    }
+
+    #[test]
+    fn silence_is_expected_only_of_an_optional_service() {
+        let error = std::io::Error::other("no route to host");
+        let causes = |service| [true, false].map(|late| unanswered(service, &error, late).cause);
+        assert_eq!(causes("EC2"), [Cause::Timeout, Cause::Unavailable]);
+        assert_eq!([causes("IAM"), causes("KMS")], [[Cause::NoRoute; 2]; 2]);
     }
 
     #[test]

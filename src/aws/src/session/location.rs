@@ -3,6 +3,8 @@
 use std::collections::BTreeMap;
 
 use aws_config::Region;
+use aws_sdk_iam::config::endpoint::{DefaultResolver, Params, ResolveEndpoint};
+use futures::FutureExt;
 use machineguard_model::facts::{Cause, Unknown};
 use machineguard_model::text::quoted;
 
@@ -19,11 +21,23 @@ pub(crate) fn parse_region(name: &str) -> Result<Region, Unknown> {
     });
     if !well_formed {
         return Err(Unknown::new(
-            Cause::Credentials,
+            Cause::NoCredentials,
             format!("{} is not the name of an AWS region", quoted(name)),
         ));
     }
     Ok(Region::new(name.to_owned()))
+}
+
+/// IAM has one region in each partition, and takes no signature for another. The SDK knows which,
+/// but signs for its client's region once it is given an endpoint.
+pub(super) fn iam_region(region: &Region) -> Region {
+    let of_own_endpoint = || {
+        let params = Params::builder().region(region.to_string()).build().ok()?;
+        let endpoint = DefaultResolver::new().resolve_endpoint(&params).now_or_never()?.ok()?;
+        let name = endpoint.auth_schemes().first()?.get("signingRegion")?.as_string()?;
+        Some(Region::new(name.to_owned()))
+    };
+    of_own_endpoint().unwrap_or_else(|| region.clone())
 }
 
 /// The cluster's service endpoints, by lower-case service name.
@@ -90,6 +104,18 @@ mod tests {
                 parse_region(name).unwrap_err().detail.contains("not the name of an AWS region"),
                 "{name}"
             );
+        }
+    }
+
+    #[test]
+    fn iam_is_signed_for_the_home_of_its_partition() {
+        for (region, home) in [
+            ("eu-west-1", "us-east-1"),
+            ("us-gov-east-1", "us-gov-west-1"),
+            ("cn-northwest-1", "cn-north-1"),
+            ("us-iso-west-1", "us-iso-east-1"),
+        ] {
+            assert_eq!(iam_region(&Region::new(region)).as_ref(), home);
         }
     }
 

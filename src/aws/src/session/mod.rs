@@ -22,10 +22,12 @@ use machineguard_model::facts::{Cause, Unknown};
 use tokio::sync::OnceCell;
 
 pub(crate) use location::{Endpoints, parse_region};
-pub(crate) use service::{Action, Request, Service};
+pub(crate) use service::{Action, IAM, KMS, Request, Service};
 use web_identity::WebIdentity;
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
+/// A `credential_process` may wait for the user. This is just within the time-out of a call.
+const OWN_LOGIN_TIMEOUT: Duration = Duration::from_secs(14);
 
 /// Everything about a session but who it is.
 #[derive(Clone)]
@@ -52,7 +54,7 @@ pub(crate) struct Session {
 
 /// A service of one SDK crate. The crates have the same builders, but no trait in common.
 macro_rules! service {
-    ($sdk:ident, $name:literal, $config:expr, $endpoints:expr) => {{
+    ($sdk:ident, $name:expr, $config:expr, $endpoints:expr) => {{
         let mut builder = $sdk::config::Builder::from($config);
         if let Some(url) = $endpoints.url($name) {
             builder = builder.endpoint_url(url);
@@ -104,8 +106,10 @@ impl Session {
         let Settings { region, endpoints, ca_bundle, .. } = settings.clone();
         let http = off_the_runtime(move || http::client(ca_bundle.as_deref())).await?;
         let files = off_the_runtime(own_files::read).await?;
-        let mut loader =
-            aws_config::defaults(BehaviorVersion::latest()).http_client(http).profile_files(files);
+        let mut loader = aws_config::defaults(BehaviorVersion::latest())
+            .http_client(http)
+            .profile_files(files)
+            .identity_cache(IdentityCache::lazy().load_timeout(OWN_LOGIN_TIMEOUT).build());
         if let Some(region) = region {
             loader = loader.region(region);
         }
@@ -115,10 +119,13 @@ impl Session {
 
     fn new(config: &SdkConfig, endpoints: &Endpoints) -> Result<Self, Unknown> {
         let no_region = || {
-            Unknown::new(Cause::Credentials, "neither the spec nor the AWS profile names a region")
+            let detail = "neither the spec nor the AWS profile names a region";
+            Unknown::new(Cause::NoCredentials, detail)
         };
+        let region = parse_region(config.region().ok_or_else(no_region)?.as_ref())?;
+        let for_iam = config.to_builder().region(location::iam_region(&region)).build();
         Ok(Self {
-            region: parse_region(config.region().ok_or_else(no_region)?.as_ref())?,
+            region,
             ec2: service!(aws_sdk_ec2, "EC2", config, endpoints),
             elb: service!(
                 aws_sdk_elasticloadbalancing,
@@ -132,8 +139,8 @@ impl Session {
                 config,
                 endpoints
             ),
-            iam: service!(aws_sdk_iam, "IAM", config, endpoints),
-            kms: service!(aws_sdk_kms, "KMS", config, endpoints),
+            iam: service!(aws_sdk_iam, IAM, &for_iam, endpoints),
+            kms: service!(aws_sdk_kms, KMS, config, endpoints),
             sts: service!(aws_sdk_sts, "STS", config, endpoints),
             account_id: OnceCell::new(),
         })

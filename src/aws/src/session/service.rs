@@ -12,6 +12,14 @@ use super::errors;
 /// Stops a listing whose tokens never repeat and never end.
 const MAX_PAGES: usize = 1000;
 
+pub(crate) const IAM: &str = "IAM";
+pub(crate) const KMS: &str = "KMS";
+
+/// The stock provider never calls these, so a private cluster needs no route to them.
+pub(super) fn is_optional(service: &str) -> bool {
+    [IAM, KMS].contains(&service)
+}
+
 /// An API call, and what its errors mean.
 #[derive(Clone, Copy)]
 pub(crate) struct Action {
@@ -28,7 +36,8 @@ impl Action {
         Self { name, denial: Cause::Forbidden, not_found: &[] }
     }
 
-    /// One that they may not, so that a denial is the normal state of a cluster.
+    /// One that they may not, so that a denial is the normal state of a cluster. Its failure
+    /// holds back no other action.
     pub const fn optional(name: &'static str) -> Self {
         Self { name, denial: Cause::NotPermitted, not_found: &[] }
     }
@@ -71,7 +80,9 @@ pub(crate) struct Service<Client> {
 
 impl<Client> Service<Client> {
     pub(super) fn new(name: &'static str, client: Client) -> Self {
-        Self { client, name, gate: Gate::new(name) }
+        let gate =
+            if is_optional(name) { Gate::of_optional_service(name) } else { Gate::new(name) };
+        Self { client, name, gate }
     }
 
     /// The part of the reply that `pick` takes.
@@ -102,7 +113,11 @@ impl<Client> Service<Client> {
                 Err(error) => Err(errors::failure(self.name, action, &error)),
             }
         };
-        let reply = self.gate.call(call).await?;
+        let reply = if action.denial == Cause::NotPermitted {
+            self.gate.call_optional(action.name, call).await?
+        } else {
+            self.gate.call(call).await?
+        };
         reply.map(|reply| pick(reply).ok_or_else(|| action.incomplete_reply())).transpose()
     }
 

@@ -1,7 +1,7 @@
 //! Exchanges the service account's token for a role's credentials.
 
 use std::fmt;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
 use aws_credential_types::Credentials;
@@ -10,10 +10,14 @@ use aws_credential_types::provider::{ProvideCredentials, future};
 use machineguard_model::facts::{Cause, Unknown};
 
 use super::{Action, Service};
+use crate::DEFAULT_WEB_IDENTITY_TOKEN_FILE;
 
 const ASSUME_ROLE: Action = Action::required("sts:AssumeRoleWithWebIdentity");
 /// What CloudTrail shows.
 const SESSION_NAME: &str = "machineguard";
+const OUTSIDE_THE_CLUSTER: &str = "; outside the cluster, give --ambient-credentials to use your \
+    own profile, or save `oc create token machine-api-controllers -n openshift-machine-api \
+    --audience openshift` to a file and name it with --aws-web-identity-token-file";
 
 /// Unlike the SDK's provider, this calls STS through a gate and at the cluster's endpoint. The SDK
 /// keeps what it returns until shortly before it expires.
@@ -54,9 +58,11 @@ impl WebIdentity {
                 format!("the web identity token {} {fault}", self.token_file.display()),
             )
         };
-        let token = tokio::fs::read_to_string(&self.token_file)
-            .await
-            .map_err(|error| unusable(&format!("cannot be read: {error}")))?;
+        let token = tokio::fs::read_to_string(&self.token_file).await.map_err(|error| {
+            let is_default = self.token_file == Path::new(DEFAULT_WEB_IDENTITY_TOKEN_FILE);
+            let advice = if is_default { OUTSIDE_THE_CLUSTER } else { "" };
+            unusable(&format!("cannot be read: {error}{advice}"))
+        })?;
         match token.trim() {
             "" => Err(unusable("is empty")),
             token => Ok(token.to_owned()),

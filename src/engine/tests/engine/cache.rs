@@ -163,3 +163,32 @@ async fn one_object_cannot_flood_the_cloud() {
     );
     assert!(bench.cloud.distinct_calls() <= 128, "{}", bench.cloud.distinct_calls());
 }
+
+#[tokio::test]
+async fn nobody_waits_again_for_an_optional_service_until_it_answers() {
+    const UNCHECKED: &str = "warn fact-unknown iamInstanceProfile.id";
+    let mut bench = Bench::new(Aws);
+    let with_profile = |name: &str| {
+        Manifest::machine_set(Aws).with_spec(&format!("iamInstanceProfile: {{id: {name}}}"))
+    };
+    let (first, second) = (with_profile("first"), with_profile("second"));
+    let hung = Behaviour::HungOn("InstanceProfileNamed");
+    bench.timeout = Duration::from_secs(3600);
+    bench.cloud.behave(hung);
+    let time_out = async {
+        tokio::time::sleep(Duration::from_millis(1500)).await;
+        bench.cloud.behave(Behaviour::NoRoute);
+    };
+    assert_eq!(tokio::join!(bench.create(&first), time_out).0.summary(), UNCHECKED);
+
+    bench.cloud.behave(hung);
+    let review = tokio::time::timeout(Duration::from_secs(30), bench.create(&second));
+    assert_eq!(review.await.unwrap().summary(), UNCHECKED);
+
+    bench.cloud.behave(Behaviour::Healthy);
+    tokio::time::sleep(Duration::from_millis(50)).await;
+    assert_eq!(
+        bench.create(&with_profile("third")).await.summary(),
+        "deny aws-instance-profile-not-found iamInstanceProfile.id"
+    );
+}

@@ -32,6 +32,8 @@ pub enum Behaviour {
     /// As `Hung`, for the query of this name only.
     HungOn(&'static str),
     Failing(Cause),
+    /// To the optional service.
+    NoRoute,
     StockPermissions,
     Panicking,
 }
@@ -129,12 +131,19 @@ impl Cloud for Session {
                 Err(Unknown::new(Cause::Unauthenticated, "the credentials were refused"))
             }
             Behaviour::Failing(cause) => Err(Unknown::new(cause, "the cloud is failing")),
+            Behaviour::NoRoute if self.optional_service(query).is_some() => {
+                Err(Unknown::new(Cause::NoRoute, "IAM did not answer in time"))
+            }
             Behaviour::StockPermissions if NOT_PERMITTED.contains(&query.name()) => {
                 Err(Unknown::new(Cause::NotPermitted, query.name()))
             }
             Behaviour::Panicking => panic!("a bug in the cloud client"),
             _ => self.cloud.inventory.lock().unwrap().answer(&self.account, query),
         }
+    }
+
+    fn optional_service(&self, query: &Query) -> Option<&'static str> {
+        (query.name() == "InstanceProfileNamed").then_some("IAM")
     }
 
     fn place(&self) -> String {

@@ -1,10 +1,10 @@
 //! The format of `clouds.yaml`. Values are read as text, so that `0123` or `no` can be a password.
 
 use std::collections::BTreeMap;
-use std::path::{Path, PathBuf};
 
-use osauth::EndpointFilters;
+use osauth::{EndpointFilters, InterfaceType};
 use serde::Deserialize;
+use serde::de::DeserializeOwned;
 use serde_saphyr::Error as YamlError;
 use url::Url;
 
@@ -14,40 +14,54 @@ use super::{Config, ConfigError, Trust};
 pub const MAX_BYTES: usize = 256 << 10;
 
 #[derive(Deserialize)]
-struct File {
-    clouds: Option<BTreeMap<String, Option<Entry>>>,
+struct File<T> {
+    clouds: Option<BTreeMap<String, Option<T>>>,
 }
 
-/// One cloud.
+/// One cloud, as far as the provider reads it.
 #[derive(Debug, Deserialize)]
 pub struct Entry {
     auth: Option<Auth>,
     auth_type: Option<String>,
-    region_name: Option<String>,
-    endpoint_type: Option<String>,
-    interface: Option<String>,
+    pub region_name: Option<String>,
+    pub endpoint_type: Option<String>,
     verify: Option<bool>,
-    cacert: Option<PathBuf>,
+}
+
+/// The clouds of a file by name, without the empty ones.
+pub fn clouds<T: DeserializeOwned>(bytes: &[u8]) -> Result<BTreeMap<String, T>, ConfigError> {
+    if bytes.len() > MAX_BYTES {
+        return Err(ConfigError::TooLarge);
+    }
+    let text = machineguard_documents::decode_text(bytes).map_err(|_| ConfigError::NotText)?;
+    let options = serde_saphyr::options! { with_snippet: false };
+    let file: Option<File<T>> = serde_saphyr::from_str_with_options(&text, options)
+        .map_err(|error| common_slip(&text).unwrap_or_else(|| syntax_error(&error)))?;
+    let clouds = file.and_then(|file| file.clouds).unwrap_or_default();
+    Ok(clouds.into_iter().filter_map(|(name, cloud)| Some((name, cloud?))).collect())
 }
 
 impl Entry {
     pub fn parse(bytes: &[u8], cloud: &str) -> Result<Self, ConfigError> {
-        if bytes.len() > MAX_BYTES {
-            return Err(ConfigError::TooLarge);
-        }
-        let text = machineguard_documents::decode_text(bytes).map_err(|_| ConfigError::NotText)?;
-        let options = serde_saphyr::options! { with_snippet: false };
-        let file: Option<File> = serde_saphyr::from_str_with_options(&text, options)
-            .map_err(|error| common_slip(&text).unwrap_or_else(|| syntax_error(&error)))?;
-        let entry = file.and_then(|file| file.clouds?.remove(cloud)?);
-        entry.ok_or_else(|| ConfigError::NoSuchCloud(cloud.to_owned()))
+        let missing = || ConfigError::NoSuchCloud { name: cloud.to_owned(), advice: String::new() };
+        clouds(bytes)?.remove(cloud).ok_or_else(missing)
     }
 
-    pub fn cacert(&self) -> Option<&Path> {
-        self.cacert.as_deref().filter(|path| !path.as_os_str().is_empty())
+    /// The provider does not read `interface`, and takes an unknown type for `public`.
+    pub fn providers_endpoints(&self) -> EndpointFilters {
+        let interface = match given(&self.endpoint_type) {
+            Some("internal" | "internalURL") => InterfaceType::Internal,
+            Some("admin" | "adminURL") => InterfaceType::Admin,
+            _ => InterfaceType::Public,
+        };
+        endpoints(interface, given(&self.region_name))
     }
 
-    pub fn into_config(self, ca_bundle: Option<Vec<u8>>) -> Result<Config, ConfigError> {
+    pub fn into_config(
+        self,
+        endpoints: EndpointFilters,
+        ca_bundle: Option<Vec<u8>>,
+    ) -> Result<Config, ConfigError> {
         let auth = self.auth.as_ref().ok_or(ConfigError::Missing("auth"))?;
         let trust = match self.verify {
             Some(false) => Trust::Anyone,
@@ -56,22 +70,16 @@ impl Entry {
         Ok(Config {
             auth_url: auth_url(auth)?,
             identity: auth.identity(given(&self.auth_type))?,
-            endpoints: self.endpoints()?,
+            endpoints,
             trust,
         })
     }
+}
 
-    fn endpoints(&self) -> Result<EndpointFilters, ConfigError> {
-        let interface = given(&self.endpoint_type).or(given(&self.interface)).unwrap_or("public");
-        let interface: osauth::InterfaceType =
-            interface.parse().map_err(|_| ConfigError::Invalid {
-                field: "interface or endpoint_type",
-                expected: "public, internal or admin",
-            })?;
-        let mut filters = EndpointFilters::default().with_interfaces(interface);
-        filters.region = given(&self.region_name).map(str::to_owned);
-        Ok(filters)
-    }
+pub fn endpoints(interface: InterfaceType, region: Option<&str>) -> EndpointFilters {
+    let mut filters = EndpointFilters::default().with_interfaces(interface);
+    filters.region = region.map(str::to_owned);
+    filters
 }
 
 /// An empty value is an unset one.
@@ -125,14 +133,12 @@ fn cause_without_content(error: &YamlError) -> String {
 
 #[cfg(test)]
 mod tests {
-    use osauth::InterfaceType;
-
     use super::*;
 
     const AUTH: &str = "auth: {auth_url: 'https://keystone.test', username: u, password: p}";
 
     fn config(entry: &str) -> Result<Config, ConfigError> {
-        Entry::parse(format!("clouds:\n  lab: {{{entry}}}").as_bytes(), "lab")?.into_config(None)
+        Config::parse(format!("clouds:\n  lab: {{{entry}}}").as_bytes(), "lab", None)
     }
 
     fn error(file: impl AsRef<[u8]>) -> String {
@@ -140,9 +146,11 @@ mod tests {
     }
 
     #[test]
-    fn endpoint_type_wins_over_interface() {
+    fn only_a_known_endpoint_type_leads_away_from_the_public_endpoints() {
         let endpoints = |rest| config(&format!("{AUTH}, {rest}")).unwrap().endpoints;
-        assert_eq!(endpoints("region_name: ''"), EndpointFilters::default());
+        for rest in ["region_name: ''", "interface: internal", "endpoint_type: x", "regions: [a]"] {
+            assert_eq!(endpoints(rest), EndpointFilters::default(), "{rest}");
+        }
         assert_eq!(
             endpoints("interface: admin, endpoint_type: internalURL, region_name: 01"),
             EndpointFilters::new([InterfaceType::Internal], "01")
@@ -167,7 +175,6 @@ mod tests {
                 "auth: {auth_url: 'file:///etc/passwd'}",
                 "auth.auth_url must be an http or https URL",
             ),
-            (&format!("{AUTH}, interface: private"), "must be public, internal or admin"),
         ] {
             let message = config(entry).unwrap_err().to_string();
             assert!(message.ends_with(expected), "{entry}: {message}");
@@ -211,7 +218,7 @@ mod tests {
         let text =
             format!("\u{feff}base: &base {{{AUTH}}}\r\nclouds:\r\n  lab:\r\n    <<: *base\r\n");
         let bytes: Vec<u8> = text.encode_utf16().flat_map(u16::to_le_bytes).collect();
-        let config = Entry::parse(&bytes, "lab").unwrap().into_config(None).unwrap();
+        let config = Config::parse(&bytes, "lab", None).unwrap();
         assert_eq!(config.auth_url.as_str(), "https://keystone.test/");
     }
 }

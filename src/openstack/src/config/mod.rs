@@ -2,6 +2,7 @@
 
 mod file;
 mod identity;
+mod own;
 mod source;
 
 use std::io;
@@ -24,9 +25,11 @@ pub struct Config {
 }
 
 impl Config {
-    /// One cloud of a `clouds.yaml`. No path in it is opened.
+    /// One cloud of a Secret's `clouds.yaml`. No path in it is opened.
     pub fn parse(file: &[u8], cloud: &str, ca_bundle: Option<&[u8]>) -> Result<Self, ConfigError> {
-        file::Entry::parse(file, cloud)?.into_config(ca_bundle.map(<[u8]>::to_vec))
+        let entry = file::Entry::parse(file, cloud)?;
+        let endpoints = entry.providers_endpoints();
+        entry.into_config(endpoints, ca_bundle.map(<[u8]>::to_vec))
     }
 }
 
@@ -44,7 +47,10 @@ pub enum Trust {
 pub enum ConfigError {
     #[error("there is no key clouds.yaml")]
     NoKey,
-    #[error("no clouds.yaml was found; set OS_CLIENT_CONFIG_FILE")]
+    #[error(
+        "no clouds.yaml was found, and the variables of an openrc file are not read; set \
+        OS_CLIENT_CONFIG_FILE"
+    )]
     NoFile,
     #[error("no cloud is named; set OS_CLOUD")]
     NoCloudName,
@@ -56,14 +62,25 @@ pub enum ConfigError {
     NotText,
     #[error("clouds.yaml, line {line}: {cause}")]
     Syntax { line: u64, cause: String },
-    #[error("clouds.yaml has no cloud {}", quoted(.0))]
-    NoSuchCloud(String),
+    /// `advice` is for the user's own file only.
+    #[error("clouds.yaml has no cloud {}{advice}", quoted(name))]
+    NoSuchCloud { name: String, advice: String },
+    #[error("OS_REGION_NAME is {}, but clouds.yaml gives the cloud only {known}", quoted(name))]
+    NoSuchRegion { name: String, known: String },
+    #[error("clouds.yaml has {0}, which machineguard does not read")]
+    Unsupported(&'static str),
+    /// The `openstack` command may find it elsewhere.
+    #[error(
+        "clouds.yaml lacks {0} (secure.yaml, profiles, keys with hyphens, and variables such as \
+        OS_PASSWORD are not read)"
+    )]
+    MissingFromOwnFile(&'static str),
     #[error("clouds.yaml lacks {0}")]
     Missing(&'static str),
     #[error("in clouds.yaml, {field} must be {expected}")]
     Invalid { field: &'static str, expected: &'static str },
     #[error("the CA bundle is not a list of PEM certificates")]
     BadBundle,
-    #[error("the system's CA certificates cannot be loaded")]
-    BadSystemRoots,
+    #[error("TLS cannot be set up")]
+    NoTls,
 }

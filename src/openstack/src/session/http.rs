@@ -8,9 +8,9 @@ use machineguard_model::facts::{Cause, Unknown};
 use machineguard_model::text::one_line;
 use reqwest::header::ACCEPT;
 use reqwest::redirect::Policy;
-use reqwest::{Certificate, Client, RequestBuilder};
+use reqwest::{Client, RequestBuilder};
 
-use super::Reply;
+use super::{Reply, trust};
 use crate::config::{ConfigError, Trust};
 
 const MAX_BODY_BYTES: usize = 8 << 20;
@@ -26,21 +26,12 @@ pub fn client(trust: &Trust) -> Result<Client, ConfigError> {
         .redirect(Policy::none())
         .connect_timeout(CONNECT_TIMEOUT)
         .pool_idle_timeout(IDLE_TIMEOUT);
-    match trust {
-        Trust::System => builder.build().map_err(|_| ConfigError::BadSystemRoots),
-        Trust::Anyone => builder
-            .danger_accept_invalid_certs(true)
-            .build()
-            .map_err(|_| ConfigError::BadSystemRoots),
-        Trust::Bundle(pem) => {
-            let roots = Certificate::from_pem_bundle(pem).ok().filter(|roots| !roots.is_empty());
-            let builder = roots
-                .ok_or(ConfigError::BadBundle)?
-                .into_iter()
-                .fold(builder, |builder, root| builder.add_root_certificate(root));
-            builder.build().map_err(|_| ConfigError::BadBundle)
-        }
-    }
+    let builder = match trust {
+        Trust::System => builder.use_preconfigured_tls(trust::client_config(None)?),
+        Trust::Bundle(pem) => builder.use_preconfigured_tls(trust::client_config(Some(pem))?),
+        Trust::Anyone => builder.danger_accept_invalid_certs(true),
+    };
+    builder.build().map_err(|_| ConfigError::NoTls)
 }
 
 pub async fn send(service: &'static str, request: RequestBuilder) -> Result<Reply, Unknown> {

@@ -10,6 +10,7 @@ mod paging;
 mod reply;
 mod service;
 mod token;
+mod trust;
 
 use std::sync::Arc;
 

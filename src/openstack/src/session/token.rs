@@ -93,7 +93,7 @@ impl Login {
         let unscoped = || {
             Unknown::new(
                 Cause::Unauthenticated,
-                "Keystone's token is for no project; name one in clouds.yaml",
+                "Keystone's token is for no project; name one under auth in clouds.yaml",
             )
         };
         let project = grant.project.ok_or_else(unscoped)?;
