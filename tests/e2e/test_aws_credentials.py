@@ -1,5 +1,6 @@
 """How AWS is reached: as whom, where, and trusting what. A Secret is data throughout."""
 
+import hashlib
 import json
 
 import pytest
@@ -253,6 +254,60 @@ def test_without_a_cluster_the_users_profile_gives_the_keys_and_the_region(
     said = {finding.rule: finding.message for finding in run.findings("deny")}
     assert "does not exist in region us-west-2" in said["aws-ami-not-found"]
     assert signers(aws_proxy) == {"AKIAPROFILE"}
+
+
+def check_as(product, tmp_path, settings, *flags):
+    """`check`, with a profile as the user's only credentials."""
+    (config := tmp_path / "config").write_text(settings)
+    env = {"AWS_CONFIG_FILE": config, "AWS_ACCESS_KEY_ID": None, "AWS_SECRET_ACCESS_KEY": None}
+    manifest = json.dumps(machine_set("aws", ami={"id": amis.MISSING}))
+    return product.run("check", "-o", "json", *flags, "-", stdin=manifest, env=env)
+
+
+def test_the_users_profile_may_run_a_program_and_a_secret_may_not(
+    aws_cluster, aws_proxy, product, tmp_path
+):
+    issued = {"Version": 1, "AccessKeyId": "AKIAPROCESS", "SecretAccessKey": SECRET_KEY}
+    (tmp_path / "issued").write_text(json.dumps(issued))
+    ran = tmp_path / "ran"
+    settings = profile(credential_process=f"touch {ran} && cat {tmp_path}/issued")
+    aws_cluster.replace(secret(names.AWS_SECRET, {"credentials": settings})).check()
+    cluster = ("--kubeconfig", aws_cluster.kubeconfig)
+
+    run = check_as(product, tmp_path, settings, *cluster)
+    assert (run.returncode, "sets credential_process" in run.stderr) == (2, True)
+    assert not ran.exists()
+    assert not aws_proxy.calls()
+
+    run = check_as(product, tmp_path, settings, *cluster, "--ambient-credentials")
+    assert pairs(run.findings("deny")) == AMI_DENIED
+    assert ran.exists()
+    assert signers(aws_proxy) == {"AKIAPROCESS"}
+
+
+def test_the_users_profile_may_use_sso(aws_proxy, product, tmp_path):
+    issued = {"accessKeyId": "ASIASSO", "secretAccessKey": SECRET_KEY, "sessionToken": "token"}
+    reply = {"roleCredentials": issued | {"expiration": 32472144000000}}
+    aws_proxy.inject(status(200, reply), path="/federation/credentials")
+    settings = profile(sso_session="corp", sso_account_id="123456789012", sso_role_name="admin")
+    settings += profile("sso-session corp", sso_region="us-east-1", sso_start_url=aws_proxy.url)
+
+    run = check_as(product, tmp_path, settings)
+    assert (run.returncode, "aws sso login" in run.stderr) == (2, True)
+
+    (cache := product.home / ".aws/sso/cache").mkdir(parents=True)
+    login = {"accessToken": "token", "expiresAt": "2999-01-01T00:00:00Z"}
+    name = hashlib.sha1(b"corp", usedforsecurity=False).hexdigest()
+    (cache / f"{name}.json").write_text(json.dumps(login))
+    assert pairs(check_as(product, tmp_path, settings).findings("deny")) == AMI_DENIED
+    assert signers(aws_proxy) == {"ASIASSO"}
+
+
+def test_an_endpoint_for_iam_is_signed_for_the_home_of_the_partition(aws_proxy, product):
+    manifest = machine_set("aws", placement={"region": "eu-west-1"})
+    product.run("check", "-", stdin=json.dumps(manifest))
+    scopes = {call.aws_scope[1:] for call in aws_proxy.calls()}
+    assert scopes == {("eu-west-1", "ec2"), ("us-east-1", "iam")}
 
 
 @pytest.fixture(scope="module")

@@ -9,10 +9,15 @@ use machineguard_model::{ClusterInfo, Object};
 use machineguard_operations::leaks::ClusterBooks;
 use machineguard_process::flags::CloudArgs;
 
+use crate::clouds::CredentialArgs;
+
 #[derive(clap::Args)]
 pub struct LiveSources {
     #[command(flatten)]
     pub cluster: ClusterArgs,
+
+    #[command(flatten)]
+    credentials: CredentialArgs,
 
     #[command(flatten)]
     cloud: CloudArgs,
@@ -30,10 +35,11 @@ impl LiveSources {
         Ok((engine, Some(objects)))
     }
 
-    /// With the credentials that each spec names.
+    /// With the credentials that each spec names, unless the user's own are asked for.
     pub async fn cluster_engine(&self, client: &Client) -> anyhow::Result<Engine> {
         let view = LiveCluster::start(client, &self.cluster, Follow::Once).await?;
-        Ok(Engine::new(Arc::new(view), live(&self.cloud, Ambient::Never), Settings::default()))
+        let clouds = live(&self.cloud, self.credentials.ambient());
+        Ok(Engine::new(Arc::new(view), clouds, Settings::default()))
     }
 }
 

@@ -16,6 +16,8 @@ use machineguard_model::text::quoted;
 use machineguard_policy::Policies;
 use machineguard_process::flags::CloudArgs;
 
+use crate::clouds::CredentialArgs;
+
 #[derive(Clone, Debug, clap::Args)]
 pub struct Sources {
     /// Answer from this recorded cloud instead of the real one
@@ -44,12 +46,17 @@ pub struct Sources {
     pub cluster: ClusterArgs,
 
     #[command(flatten)]
+    credentials: CredentialArgs,
+
+    #[command(flatten)]
     cloud: CloudArgs,
 }
 
 /// An engine, and what keeps it from judging as the admission server does.
 pub struct Judge {
     pub engine: Engine,
+    /// Whose credentials it asks the cloud with. `None` if it is not meant to ask.
+    pub asks_as: Option<Ambient>,
     /// Why the cluster's policies could not be read.
     pub missing_policies: Option<Unknown>,
     pub stale_inventory: Option<String>,
@@ -58,6 +65,10 @@ pub struct Judge {
 impl Sources {
     pub fn namespace(&self) -> &str {
         self.cluster.namespace()
+    }
+
+    pub fn ambient_credentials(&self) -> bool {
+        self.credentials.ambient_credentials
     }
 
     pub fn policies(&self) -> anyhow::Result<Policies> {
@@ -107,7 +118,7 @@ impl Sources {
                         quoted(name)
                     );
                 }
-                (Arc::new(cluster), Ambient::Never)
+                (Arc::new(cluster), self.credentials.ambient())
             }
             None => (self.described_cluster(ClusterInfo::default()), Ambient::Always),
         };
@@ -116,8 +127,9 @@ impl Sources {
             Clouds::Inventory(it) => crate::inventory_age::warning(it, self.inventory_max_age),
             Clouds::Offline | Clouds::Live { .. } => None,
         };
+        let asks_as = matches!(clouds, Clouds::Live { .. }).then_some(ambient);
         let engine = Engine::new(view, clouds, Settings::default()).with_policies(policies);
-        Ok(Judge { engine, missing_policies, stale_inventory })
+        Ok(Judge { engine, asks_as, missing_policies, stale_inventory })
     }
 
     /// A cluster of which only `known` and the flags are known.

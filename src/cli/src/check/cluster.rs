@@ -28,7 +28,9 @@ pub async fn check(reviewer: &Reviewer<'_>, stored: &Stored) -> Report {
     let mut report = Report::default();
     let sets: Vec<_> = audits.iter().filter(|set| set.object.kind == Kind::MachineSet).collect();
     for audit in &audits {
-        report.add(audit.object, own_verdict(audit, &sets), None);
+        let failures =
+            [&audit.verdict, &audit.forecast].map(|it| reviewer.failures(audit.object, it));
+        report.add(audit.object, own_verdict(audit, &sets), &failures.concat(), None);
     }
     report.errors.extend(stored.failures().map(|(_, reason)| ReadError {
         file: CLUSTER_NAME.to_owned(),

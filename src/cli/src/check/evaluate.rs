@@ -4,12 +4,13 @@ use std::cell::Cell;
 use std::time::{Duration, Instant};
 
 use futures::{StreamExt, stream};
-use machineguard_engine::{Change, Engine, Gap, Patience, Request, Verdict};
+use machineguard_engine::{Ambient, Change, Engine, Gap, Patience, Request, Verdict};
 use machineguard_model::facts::{Cause, Fact, Unknown};
 use machineguard_model::{Dispatch, Kind, Object};
 use machineguard_rules::{QUOTA_EXCEEDED, defaults};
 use serde_json::Value;
 
+use super::failures::Failure;
 use super::progress::Progress;
 use crate::setup::Judge;
 
@@ -20,6 +21,7 @@ const TIMEOUT: Duration = Duration::from_secs(20);
 /// Its reviews share their facts.
 pub struct Reviewer<'a> {
     engine: &'a Engine,
+    asks_as: Option<Ambient>,
     missing_policies: Option<&'a Unknown>,
     progress: &'a Progress,
     begun: Cell<usize>,
@@ -30,7 +32,8 @@ impl<'a> Reviewer<'a> {
     pub fn new(judge: &'a Judge, progress: &'a Progress) -> Self {
         let patience = Patience::Batch { since: Instant::now(), timeout: TIMEOUT };
         let missing_policies = judge.missing_policies.as_ref();
-        Self { engine: &judge.engine, missing_policies, progress, begun: Cell::new(0), patience }
+        let (engine, asks_as) = (&judge.engine, judge.asks_as);
+        Self { engine, asks_as, missing_policies, progress, begun: Cell::new(0), patience }
     }
 
     /// One result per item, in their order.
@@ -104,6 +107,11 @@ impl<'a> Reviewer<'a> {
         }));
         verdict.gaps.extend(foreign_provider(object));
         verdict
+    }
+
+    pub fn failures(&self, object: &Object, verdict: &Verdict) -> Vec<Failure> {
+        let failures = |ambient| Failure::all(self.engine, ambient, object, verdict);
+        self.asks_as.map(failures).unwrap_or_default()
     }
 
     pub fn with_content(&self, object: &Object, raw: Value) -> Object {

@@ -31,7 +31,8 @@ pub async fn check(
     report.errors.extend(errors);
     for (manifest, review) in found.iter().zip(reviews) {
         let Review { object, verdict, is_update } = review?;
-        report.add(&object, verdict, Some(manifest));
+        let failures = reviewer.failures(&object, &verdict);
+        report.add(&object, verdict, &failures, Some(manifest));
         report.summary.updates += usize::from(is_update);
         report.summary.secrets_skipped |= reviewer.skips_secrets(&object);
     }

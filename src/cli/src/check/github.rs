@@ -3,14 +3,15 @@
 use machineguard_model::Action;
 use machineguard_model::text::one_line;
 
-use super::input::is_on_disk;
+use super::input::{CLOUD_NAME, is_on_disk};
 use super::report::{Place, Report};
 use super::text::conclusion;
 
 pub fn render(report: &Report) -> String {
     let errors = report.errors.iter().map(|error| {
         let at = position(&error.file, error.line, error.column);
-        command("error", &at, "Not readable", &error.message)
+        let title = if error.file == CLOUD_NAME { "Not checked" } else { "Not readable" };
+        command("error", &at, title, &error.message)
     });
     let findings = report.findings.iter().map(|finding| {
         let level = if finding.action == Action::Deny { "error" } else { "warning" };

@@ -12,6 +12,7 @@ use walkdir::{DirEntry, WalkDir};
 /// What a report says in place of a file's name.
 const STDIN_NAME: &str = "<stdin>";
 pub const CLUSTER_NAME: &str = "<cluster>";
+pub const CLOUD_NAME: &str = "<cloud>";
 
 const STDIN: &str = "-";
 const EXTENSIONS: [&str; 3] = ["yaml", "yml", "json"];
@@ -31,7 +32,7 @@ pub enum Error {
 }
 
 pub fn is_on_disk(name: &str) -> bool {
-    name != STDIN_NAME && name != CLUSTER_NAME
+    ![STDIN_NAME, CLUSTER_NAME, CLOUD_NAME].contains(&name)
 }
 
 /// Reads each file once, however many of the paths lead to it.

@@ -3,6 +3,7 @@
 mod apply;
 mod cluster;
 mod evaluate;
+mod failures;
 mod files;
 mod github;
 pub mod input;
@@ -42,7 +43,7 @@ Examples:
 Exit status:
   0  nothing would be denied
   1  something would be denied
-  2  the command could not run, or an input could not be read
+  2  the command could not run, an input could not be read, or the cloud could not be asked
   3  with --strict, something could not be checked, or the input is empty";
 
 #[derive(clap::Args)]
@@ -107,7 +108,7 @@ async fn check_cluster(sources: &Sources) -> anyhow::Result<Report> {
     let mut stored = Stored::default();
     stored.read(&client, wanted.collect(), &judge.engine.view().info()).await;
     let report = cluster::check(&Reviewer::new(&judge, &progress), &stored).await;
-    Ok(Report { stale_inventory: judge.stale_inventory, ..report })
+    Ok(report.concluded(judge.stale_inventory))
 }
 
 async fn check_files(paths: &[PathBuf], sources: &Sources) -> anyhow::Result<Report> {
@@ -128,5 +129,5 @@ async fn check_files(paths: &[PathBuf], sources: &Sources) -> anyhow::Result<Rep
         }
         files::check(&reviewer, &stored, manifests, &written, &mut report).await?;
     }
-    Ok(Report { stale_inventory: judge.stale_inventory, ..report })
+    Ok(report.concluded(judge.stale_inventory))
 }

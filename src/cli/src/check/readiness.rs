@@ -17,7 +17,7 @@ use super::report::short_field;
 #[serde(rename_all = "lowercase")]
 pub enum Answer {
     Yes,
-    /// Every check passed, except those that the stock credentials never permit.
+    /// Every check passed, except those that a healthy cluster may never be able to make.
     Probably,
     Unknown,
     No,

@@ -8,6 +8,7 @@ use machineguard_model::text::listed;
 use machineguard_model::{Action, Finding, Kind, Object, ObjectName};
 use serde::{Serialize, Serializer};
 
+use super::failures::{Failure, Failures};
 use super::manifests::{KINDLESS, Manifest, ReadError};
 use super::readiness::Readiness;
 
@@ -26,6 +27,9 @@ pub struct Report {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub readiness: Option<Readiness>,
     pub summary: Summary,
+    /// Until `concluded` puts them among the errors.
+    #[serde(skip)]
+    failures: Failures,
 }
 
 /// A field of an object.
@@ -94,17 +98,27 @@ pub struct Summary {
 pub enum Outcome {
     Passed = 0,
     Denied = 1,
-    Unreadable = 2,
+    CouldNotLook = 2,
     Incomplete = 3,
 }
 
 impl Report {
-    pub fn add(&mut self, object: &Object, verdict: Verdict, manifest: Option<&Manifest>) {
+    pub fn add(
+        &mut self,
+        object: &Object,
+        verdict: Verdict,
+        failures: &[Failure],
+        manifest: Option<&Manifest>,
+    ) {
         let place = |field| Place::new(object, field, manifest);
         self.summary.objects += 1;
         self.summary.denials += verdict.with_action(Action::Deny).count();
-        self.summary.warnings += verdict.with_action(Action::Warn).count();
+        self.failures.count(failures);
         for finding in reported(verdict.findings, place) {
+            if self.failures.is_repeat(&finding, failures, self.findings.len()) {
+                continue;
+            }
+            self.summary.warnings += usize::from(finding.action == Action::Warn);
             match finding.action {
                 Action::Deny | Action::Warn => self.findings.push(finding),
                 Action::Audit => self.audited.push(finding),
@@ -116,6 +130,13 @@ impl Report {
             cause: unknown.cause.as_str(),
             reason: unknown.detail.to_string(),
         }));
+    }
+
+    /// After the last object.
+    pub fn concluded(mut self, stale_inventory: Option<String>) -> Self {
+        let errors = std::mem::take(&mut self.failures).conclude(&mut self.findings);
+        self.errors.extend(errors);
+        Self { stale_inventory, ..self }
     }
 
     pub fn unchecked_by_reason(&self) -> Vec<UncheckedGroup<'_>> {
@@ -141,7 +162,7 @@ impl Report {
                 .keys()
                 .all(|kind| [KINDLESS, "Status"].contains(&kind.as_str()));
         if !self.errors.is_empty() {
-            Outcome::Unreadable
+            Outcome::CouldNotLook
         } else if self.summary.denials > 0 {
             Outcome::Denied
         } else if strict && (saw_nothing || !self.unchecked.is_empty()) {

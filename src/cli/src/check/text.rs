@@ -9,6 +9,7 @@ use machineguard_documents::Excerpt;
 use machineguard_model::Action;
 use machineguard_model::text::{counted, listed, one_line};
 
+use super::input::CLOUD_NAME;
 use super::manifests::ReadError;
 use super::report::{Report, Reported, UncheckedGroup, Written};
 use super::table;
@@ -90,7 +91,8 @@ fn write_skipped(out: &mut fmt::Formatter<'_>, skipped: &BTreeMap<String, usize>
 }
 
 pub fn conclusion(report: &Report) -> String {
-    let (summary, errors) = (&report.summary, report.errors.len());
+    let summary = &report.summary;
+    let errors = report.errors.iter().filter(|error| error.file != CLOUD_NAME).count();
     let source = match report.readiness {
         Some(_) => "the cluster".to_owned(),
         None => counted(summary.files, "file"),
@@ -111,9 +113,8 @@ pub fn conclusion(report: &Report) -> String {
             counted(summary.warnings, "warning"),
         )
     };
-    if errors == 0 {
-        found
-    } else {
-        format!("{found} {} could not be read.", counted(errors, "input"))
-    }
+    let unread = (errors > 0).then(|| format!(" {} could not be read.", counted(errors, "input")));
+    let unasked = (errors < report.errors.len())
+        .then(|| " The check is incomplete: the cloud could not be asked.".to_owned());
+    [found].into_iter().chain(unread).chain(unasked).collect()
 }

@@ -8,9 +8,13 @@ use tracing::level_filters::LevelFilter;
 
 use crate::setup::Sources;
 
+const AMBIENT_CREDENTIALS: &str =
+    "Use this process's own cloud credentials for a spec whose Secret has no name";
+
 #[derive(clap::Args)]
 #[command(
-    after_help = "Examples:\n  machineguard serve --demo\n  machineguard serve --tls-cert tls.crt --tls-key tls.key --listen 0.0.0.0:8443"
+    after_help = "Examples:\n  machineguard serve --demo\n  machineguard serve --tls-cert tls.crt --tls-key tls.key --listen 0.0.0.0:8443",
+    mut_arg("ambient_credentials", |flag| flag.help(AMBIENT_CREDENTIALS))
 )]
 pub struct Args {
     /// Try it with a built-in cloud and a throw-away certificate
@@ -61,10 +65,6 @@ pub struct Args {
     /// After SIGTERM, how long to keep serving while not ready
     #[arg(long, env = "MACHINEGUARD_SHUTDOWN_DELAY", value_name = "DURATION", default_value = "0s", value_parser = duration)]
     pub shutdown_delay: Duration,
-
-    /// Use this process's own cloud credentials for a spec whose Secret has no name
-    #[arg(long, env = "MACHINEGUARD_AMBIENT_CREDENTIALS")]
-    pub ambient_credentials: bool,
 
     /// error, warn, info, debug or trace
     #[arg(long, env = "MACHINEGUARD_LOG_LEVEL", value_name = "LEVEL", default_value = "info")]

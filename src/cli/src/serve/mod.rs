@@ -90,7 +90,7 @@ async fn engine(args: &Args, admin: &Admin) -> anyhow::Result<Engine> {
             args.settings(),
         ));
     }
-    let clouds = args.sources.clouds(if args.ambient_credentials {
+    let clouds = args.sources.clouds(if args.sources.ambient_credentials() {
         Ambient::ForUnnamedSecrets
     } else {
         Ambient::Never

@@ -1,0 +1,146 @@
+//! The cloud was meant to be asked, and could not be.
+
+use std::collections::BTreeMap;
+
+use machineguard_engine::{Ambient, Engine, Verdict};
+use machineguard_model::facts::{Cause, Fact, Unknown};
+use machineguard_model::text::counted;
+use machineguard_model::{Action, Object, SecretRef};
+use machineguard_rules::FACT_UNKNOWN;
+
+use super::input::CLOUD_NAME;
+use super::manifests::ReadError;
+use super::report::Reported;
+
+const AMBIENT_FLAG: &str = "--ambient-credentials";
+const MEND_THE_SECRET: &str = "Mend the Secret. The machine controller logs in with it too.";
+
+#[derive(Clone)]
+pub struct Failure {
+    unknown: Unknown,
+    /// `None` for the user's own credentials, and where the spec names none.
+    secret: Option<SecretRef>,
+}
+
+impl Failure {
+    /// Those behind the gaps in a verdict on `object`.
+    pub fn all(engine: &Engine, ambient: Ambient, object: &Object, verdict: &Verdict) -> Vec<Self> {
+        let secret = object.launches.first().map(|launch| &launch.account.secret);
+        let secret = secret.filter(|secret| ambient != Ambient::Always && !secret.name.is_empty());
+        let is_gone = secret.is_some_and(|it| matches!(engine.view().secret(it), Fact::Absent));
+        let fails = |cause| match cause {
+            Cause::Timeout
+            | Cause::Throttled
+            | Cause::Unauthenticated
+            | Cause::Forbidden
+            | Cause::Unavailable
+            | Cause::BadResponse
+            | Cause::Credentials => true,
+            // A spec that is denied for leading to no cloud has had its verdict.
+            Cause::NoCredentials => is_gone || !verdict.is_denied(),
+            _ => false,
+        };
+        // The command's own gaps belong to no rule.
+        let of_rules = verdict.gaps.iter().filter(|gap| !gap.rule.is_empty());
+        of_rules
+            .map(|gap| &gap.unknown)
+            .filter(|unknown| fails(unknown.cause) && concerns_cloud(engine, object, unknown))
+            .map(|unknown| Self { unknown: unknown.clone(), secret: secret.cloned() })
+            .collect()
+    }
+
+    /// Each service has its own words for refusing the same credentials.
+    fn key(&self) -> Key {
+        let Unknown { cause, detail } = &self.unknown;
+        let detail = if *cause == Cause::Unauthenticated { "" } else { detail };
+        (self.secret.clone(), *cause, detail.to_owned())
+    }
+
+    fn is_warned_of_by(&self, finding: &Reported) -> bool {
+        finding.rule == FACT_UNKNOWN
+            && finding.action == Action::Warn
+            && finding.message.ends_with(&*self.unknown.detail)
+    }
+
+    fn error(&self, objects: usize) -> ReadError {
+        let Self { unknown, secret } = self;
+        let with = secret.as_ref().map(|it| format!(" with Secret {it}")).unwrap_or_default();
+        let advice = match (unknown.cause, secret) {
+            _ if unknown.detail.contains(AMBIENT_FLAG) => String::new(),
+            (Cause::Credentials | Cause::NoCredentials, Some(_)) => {
+                format!("; {AMBIENT_FLAG} asks with your own credentials")
+            }
+            _ => "; --offline and --inventory check without the cloud".to_owned(),
+        };
+        let objects = counted(objects, "object");
+        ReadError {
+            file: CLOUD_NAME.to_owned(),
+            line: None,
+            column: None,
+            message: format!("cannot ask about {objects}{with}: {unknown}{advice}"),
+        }
+    }
+}
+
+/// What the cluster withholds is the cloud's failure only if it is the credentials.
+fn concerns_cloud(engine: &Engine, object: &Object, unknown: &Unknown) -> bool {
+    let (view, launches) = (engine.view(), &object.launches);
+    let mut secrets =
+        launches.iter().flat_map(|it| it.user_data.iter().chain([&it.account.secret]));
+    let is_withheld =
+        secrets.any(|secret| matches!(view.secret(secret), Fact::Unknown(why) if why == *unknown));
+    !is_withheld
+        || launches.iter().any(|it| engine.cloud(&it.account).err().as_ref() == Some(unknown))
+}
+
+type Key = (Option<SecretRef>, Cause, String);
+
+/// A run's failures. Each is told once, however many objects it left unchecked.
+#[derive(Default)]
+pub struct Failures(BTreeMap<Key, Tally>);
+
+struct Tally {
+    failure: Failure,
+    objects: usize,
+    /// The index of its warning among the report's findings.
+    warning: Option<usize>,
+}
+
+impl Failures {
+    /// Counts the failures of one object.
+    pub fn count(&mut self, failures: &[Failure]) {
+        let distinct = BTreeMap::from_iter(failures.iter().rev().map(|it| (it.key(), it)));
+        for (key, failure) in distinct {
+            let new = || Tally { failure: failure.clone(), objects: 0, warning: None };
+            self.0.entry(key).or_insert_with(new).objects += 1;
+        }
+    }
+
+    /// Whether the report has this warning already. If not, it is to get `index`.
+    pub fn is_repeat(&mut self, finding: &Reported, failures: &[Failure], index: usize) -> bool {
+        let failure = failures.iter().find(|failure| failure.is_warned_of_by(finding));
+        let tally = failure.and_then(|failure| self.0.get_mut(&failure.key()));
+        tally.is_some_and(|tally| *tally.warning.get_or_insert(index) != index)
+    }
+
+    /// Makes each warning speak for the objects that it stands for, and gives the errors.
+    pub fn conclude(self, findings: &mut [Reported]) -> Vec<ReadError> {
+        let conclude = |Tally { failure, objects, warning }| {
+            if let Some(finding) = warning.and_then(|index| findings.get_mut(index)) {
+                let unnamed = |it: &&SecretRef| !finding.message.contains(&it.to_string());
+                if let Some(secret) = failure.secret.as_ref().filter(unnamed) {
+                    finding.message += &format!(", asked with Secret {secret}");
+                }
+                if objects > 1 {
+                    let others = counted(objects - 1, "other object");
+                    finding.message += &format!("; the same goes for {others}");
+                }
+                if failure.secret.is_some() && failure.unknown.cause == Cause::Unauthenticated {
+                    finding.remedy = MEND_THE_SECRET.to_owned();
+                }
+            }
+            failure.error(objects)
+        };
+        self.0.into_values().map(conclude).collect()
+    }
+}
