@@ -1,5 +1,6 @@
 """`machineguard replace`. The test plays the machine controller, except for the lost master."""
 
+import json
 import shlex
 import signal
 import threading
@@ -9,7 +10,9 @@ from contextlib import ExitStack, contextmanager
 import pytest
 
 from bed import reconciling
+from bed.aws import amis
 from bed.kube import nodes
+from bed.kube.client import ref
 from bed.kube.openshift import make_live
 from bed.manifests import (
     MACHINE_SPEC,
@@ -19,6 +22,7 @@ from bed.manifests import (
     provider_spec,
     spec_patch,
 )
+from bed.names import NAMESPACE
 from bed.process import Process
 from bed.product import binary, environment
 from bed.proxy import faults
@@ -118,24 +122,92 @@ def test_what_cannot_work_changes_nothing(
     assert kube.items("Machine") == before
 
 
+def paste(done, kubectl):
+    """Runs the one line that `replace` printed, as a shell would. Returns its commands."""
+    (line,) = (line for line in done.stdout.splitlines() if "kubectl" in line)
+    commands = [shlex.split(command)[1:] for command in line.split(" && ")]
+    for words in commands:
+        kubectl.run(*words, *["--wait=false"] * (words[0] == "delete")).check_returncode()
+    return commands
+
+
 def test_a_set_gets_a_patch_of_its_template(aws_cluster, kube, kubectl, replace):
     workers = kube.create(machine_set("aws")).check()
     control_plane = kube.create(control_plane_machine_set("aws")).check()
     worker = running(kube, reconciling.member_of(workers, machine("aws")))
     master = running(kube, machine("aws", role="master"))
+    text = "it's \u202e"
 
-    for owner, member in ((workers, worker), (control_plane, master)):
-        settings = ("--set", "blockDevices[0].ebs.volumeSize=200", "--set", "keyName=it's")
-        done = replace(name(member), *settings, "--execute")
+    for owner, member, verbs in (
+        (workers, worker, ["patch", "delete"]),
+        (control_plane, master, ["patch"]),
+    ):
+        tag = json.dumps({"name": "note", "value": text}, ensure_ascii=False)
+        settings = ("--set", "blockDevices[0].ebs.volumeSize=200", "--set", f"tags[1]={tag}")
+        done = replace(name(member), *settings, "--execute", "--context", "bed")
         assert done.returncode == 1, done.stderr
         assert (kube.get(owner), kube.get(member)) == (owner, member)
 
-        patch = next(line for line in done.stdout.splitlines() if "kubectl patch" in line)
-        kubectl.run(*shlex.split(patch)[1:]).check_returncode()
-        expected = provider_spec(owner) | {"keyName": "it's"}
+        commands = paste(done, kubectl)
+        assert [words[0] for words in commands] == verbs
+        assert all(f"{kube.kubeconfig} --context bed" in " ".join(words) for words in commands)
+        expected = provider_spec(owner)
+        expected["tags"].append({"name": "note", "value": text})
         expected["blockDevices"][0]["ebs"]["volumeSize"] = 200
         assert provider_spec(kube.get(owner)) == expected
+        assert deleting(kube, member) == ("delete" in verbs)
     assert not successors(kube)
+
+
+def test_no_command_is_printed_that_would_cost_a_machine(aws_cluster, aws_proxy, kube, replace):
+    gone = {"id": amis.MISSING}
+    for set_name, changes in (("workers", {}), ("old", {"ami": gone})):
+        owner = kube.create(machine_set("aws", set_name, **changes)).check()
+        running(kube, reconciling.member_of(owner, machine("aws", f"{set_name}-a")))
+    kube.create(control_plane_machine_set("aws", ami=gone)).check()
+    _, second, _ = (running(kube, manifest) for manifest in masters("aws"))
+    nodes.set_ready(kube, second, "False")
+
+    def assert_withheld(words, *reasons):
+        done = replace(*words.split())
+        assert (done.returncode, "kubectl" in done.stdout) == (1, False), done.stdout + done.stderr
+        assert [reason for reason in reasons if reason not in done.stdout] == []
+
+    mend = f"--set ami.id={amis.X86_64}"
+    assert_withheld("master-0", "[aws-ami-not-found]", "master-1 has Node master-1, which is not")
+    assert_withheld(f"master-0 {mend}", "master-1 has Node")
+    assert_withheld("workers-a --set instanceType=m6i.xlarg", "[aws-instance-type-not-found]")
+    assert_withheld("old-a", "[aws-ami-not-found]")
+    with aws_proxy.inject(faults.aws_error("InternalError", 500), action="DescribeImages"):
+        assert_withheld("workers-a", "not checked")
+    assert "kubectl delete" in replace("old-a", *mend.split()).stdout
+
+
+def test_a_quota_that_nova_does_not_enforce_stops_nothing(
+    openstack_cluster, openstack, kube, replace
+):
+    openstack.boot()
+    openstack.set_quota("nova", cores=0)  # as unified limits report one that is not registered
+    running(kube, machine("openstack", "plain"))
+    done = replace("plain")
+    assert done.returncode == 0, done.stdout + done.stderr
+
+
+def test_refusals_are_outlasted_while_an_api_server_starts(aws_cluster, kube, execute):
+    role = {"apiGroup": "rbac.authorization.k8s.io", "kind": "ClusterRole", "name": "cluster-admin"}
+    account = {"kind": "ServiceAccount", "name": "replacer", "namespace": NAMESPACE}
+    binding = ref("ClusterRoleBinding", "replacer", roleRef=role, subjects=[account])
+    kube.create(binding).check()
+    old = running(kube, machine("aws"))
+    run = execute(name(old), "--kubeconfig", str(kube.kubeconfig_for("replacer")))
+    says(run, "waiting")
+
+    kube.delete(binding).check()  # as good as not yet read
+    says(run, "answered 403")
+    kube.create(binding).check()
+    (new,) = successors(kube)
+    nodes.join(kube, make_live(kube, new))
+    says(run, f"deleting {name(old)}")
 
 
 def test_a_failed_successor_leaves_the_old_machine_alone(
@@ -265,3 +337,18 @@ def test_lost_master(openstack_guard, openstack, product, kube, kubectl, replace
     expected = dict.fromkeys(map(name, (new, *others)), "Running")
     assert {name(m): nodes.phase(kube, m) for m in kube.items("Machine")} == expected
     assert set(servers) == set(map(name, kube.items("Node"))) == set(expected)
+
+
+def test_the_reconciler_keeps_a_failed_worker_whose_node_is_ready(aws_cluster, product, kube):
+    workers = kube.create(machine_set("aws")).check()
+    worker = running(kube, reconciling.member_of(workers, machine("aws")))
+    kube.set_status(worker, {"phase": "Failed"})  # as when its Secret named another account
+    flags = ("--replace-failed-workers", "--stuck-after=0s")
+
+    reconciling.once(product, kube, *flags)
+    assert "its Node is Ready" in reconciling.events(kube, worker, "kept")[0][1]
+    assert not deleting(kube, worker)
+
+    nodes.set_ready(kube, worker, "Unknown")
+    reconciling.once(product, kube, *flags)
+    assert deleting(kube, worker)

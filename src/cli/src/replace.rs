@@ -1,14 +1,15 @@
 //! `machineguard replace`: a new Machine first, and only then the end of the old one.
 
-use std::fmt;
 use std::process::ExitCode;
 use std::time::Duration;
+use std::{fmt, path};
 
 use anyhow::Context;
 use machineguard_model::text::one_line;
-use machineguard_operations::replace::{self, Course, Plan, Setting, Snapshot};
+use machineguard_operations::replace::{self, Course, Kubectl, Plan, Setting, Snapshot};
 use machineguard_process::flags;
 use serde::Serialize;
+use serde_json::Value;
 
 use crate::output::Format;
 use crate::setup::Sources;
@@ -53,7 +54,9 @@ pub struct Args {
 pub async fn run(args: Args) -> anyhow::Result<ExitCode> {
     let sources = &args.sources;
     let (client, engine) = sources.cluster_and_engine().await?;
-    let snapshot = Snapshot::read(&client, sources.namespace(), engine.view().info())
+    let kubeconfig = sources.cluster.kubeconfig.as_ref().map(path::absolute).transpose()?;
+    let kubectl = Kubectl::new(kubeconfig.as_deref(), sources.cluster.context.as_deref());
+    let snapshot = Snapshot::read(&client, sources.namespace(), engine.view().info(), kubectl)
         .await
         .context("cannot read the Machines, their sets and their Nodes")?;
     let mut plan = Plan::new(&snapshot, &args.machine, &args.settings)?;
@@ -126,7 +129,14 @@ impl fmt::Display for Overview<'_> {
             ]
         };
         match course {
-            Course::Create { successor, .. } => {
+            Course::Create { successor, manifest } => {
+                // A GitOps controller may track by a label of the user's choice, and prune by it.
+                let labels = manifest.pointer("/metadata/labels").and_then(Value::as_object);
+                let label = |(key, value): (&String, &Value)| {
+                    format!("{key}={}", value.as_str().unwrap_or_default())
+                };
+                let labels: Vec<_> = labels.into_iter().flatten().map(label).collect();
+                section(f, "Labels copied", &labels)?;
                 section(f, "Plan", &steps(format!("Create Machine {successor}"), successor))?;
             }
             Course::Resume { successor } => {

@@ -1,24 +1,27 @@
 //! Carries a plan out. All state is in the cluster, so a run may end at any point and be repeated.
 
 use std::ops::ControlFlow::{self, Break, Continue};
-use std::sync::Arc;
 use std::time::Duration;
 
 use kube::api::{DeleteParams, DynamicObject, PostParams, Preconditions};
 use kube::{Api, Client};
 use machineguard_cluster::{resources, status_code};
 use machineguard_model::text::listed;
-use machineguard_model::{ClusterInfo, Kind, Object, names};
+use machineguard_model::{Kind, Object, names};
 use serde_json::Value;
 
 use super::plan::{Course, Plan};
 use super::snapshot::{self, Snapshot};
 use super::successor::{self, ETCD_HOOK};
-use super::{members, template};
+use super::{Kubectl, members};
 
 const POLL: Duration = Duration::from_secs(1);
 /// A request to an API server that went away with its master may never be answered.
 const ATTEMPT_TIMEOUT: Duration = Duration::from_secs(60);
+/// An API server that has just started refuses everyone until it has read its roles. A load
+/// balancer can hide the restart itself, so a refusal is doubted even when no outage was seen.
+const DOUBT_REFUSALS_FOR: Duration = Duration::from_secs(20);
+const DOUBT_REFUSALS_AFTER_OUTAGE_FOR: Duration = Duration::from_secs(120);
 
 #[derive(Debug, thiserror::Error)]
 pub enum Unfinished {
@@ -49,7 +52,7 @@ pub enum Unfinished {
 
 impl Unfinished {
     /// For a successor that will never run.
-    pub(super) fn if_doomed(successor: &Object) -> Option<Self> {
+    pub(super) fn if_doomed(successor: &Object, kubectl: &Kubectl) -> Option<Self> {
         let name = successor.name().to_owned();
         if successor.is_deleting() {
             return Some(Self::SuccessorDeleted(name));
@@ -67,12 +70,7 @@ impl Unfinished {
         };
         Some(Self::SuccessorFailed {
             reason: reason.to_owned(),
-            delete: template::kubectl(
-                "delete",
-                Kind::Machine,
-                &successor.metadata.namespace,
-                &name,
-            ),
+            delete: kubectl.delete(successor),
             name,
         })
     }
@@ -91,7 +89,7 @@ pub async fn execute(
     let run = Run {
         client,
         machines: resources::machine_api(client, Kind::Machine, &old.metadata.namespace),
-        cluster: &snapshot.cluster,
+        start: snapshot,
         old,
         successor: successor::name(old),
         timeout,
@@ -104,8 +102,8 @@ pub async fn execute(
             return Err(Unfinished::Obstructed);
         }
     }
-    run.until(async || run.hand_over().await).await?;
-    run.until(async || run.old_is_gone().await).await
+    run.until(DOUBT_REFUSALS_FOR, async || run.hand_over().await).await?;
+    run.until(DOUBT_REFUSALS_FOR, async || run.old_is_gone().await).await
 }
 
 /// One look at the cluster: the wait is over, for better or worse, or goes on for this reason.
@@ -114,7 +112,8 @@ type Look = kube::Result<ControlFlow<Result<(), Unfinished>, String>>;
 struct Run<'a> {
     client: &'a Client,
     machines: Api<DynamicObject>,
-    cluster: &'a Arc<ClusterInfo>,
+    /// The cluster as the plan saw it.
+    start: &'a Snapshot,
     old: &'a Object,
     successor: String,
     timeout: Duration,
@@ -123,7 +122,8 @@ struct Run<'a> {
 
 impl Run<'_> {
     async fn create(&self, manifest: &Value) -> Result<(), Unfinished> {
-        self.until(async || {
+        // The plan was read a moment ago, so a refusal here is meant.
+        self.until(Duration::ZERO, async || {
             let object =
                 serde_json::from_value(manifest.clone()).map_err(kube::Error::SerdeError)?;
             match self.machines.create(&PostParams::default(), &object).await {
@@ -146,7 +146,7 @@ impl Run<'_> {
         let Some(new) = new else {
             return Ok(Break(Err(Unfinished::SuccessorDeleted(name.clone()))));
         };
-        if let Some(doom) = Unfinished::if_doomed(&new) {
+        if let Some(doom) = Unfinished::if_doomed(&new, &self.start.kubectl) {
             return Ok(Break(Err(doom)));
         }
         let node_ready = match snapshot::node_name(&new) {
@@ -158,8 +158,10 @@ impl Run<'_> {
         }
 
         // Booting takes minutes, so what the plan saw of the others is stale.
+        let Snapshot { cluster, kubectl, .. } = self.start;
         let now =
-            Snapshot::read(self.client, &old.metadata.namespace, self.cluster.clone()).await?;
+            Snapshot::read(self.client, &old.metadata.namespace, cluster.clone(), kubectl.clone())
+                .await?;
         let Some(old) = now.machine(old.name()).filter(|found| self.is_old(found)) else {
             return Ok(Break(Ok(())));
         };
@@ -190,7 +192,10 @@ impl Run<'_> {
         let hooks = &old.machine.lifecycle_hooks;
         let hooks = hooks.pre_drain.iter().chain(&hooks.pre_terminate);
         let held = listed(hooks.map(|hook| match hook.name.as_str() {
-            ETCD_HOOK => format!("{ETCD_HOOK} (lifted once its etcd member is removed)"),
+            ETCD_HOOK => match members::etcd_chore(self.start, self.old) {
+                Some(chore) => format!("{ETCD_HOOK} ({chore})"),
+                None => format!("{ETCD_HOOK} (lifted once its etcd member is removed)"),
+            },
             other => format!("{other} (of {})", hook.owner),
         }));
         Ok(Continue(if held.is_empty() {
@@ -206,24 +211,42 @@ impl Run<'_> {
 
     async fn get(&self, name: &str) -> kube::Result<Option<Object>> {
         let stored = self.machines.get_opt(name).await?;
-        Ok(stored.map(|stored| resources::to_object(Kind::Machine, stored, self.cluster)))
+        Ok(stored.map(|stored| resources::to_object(Kind::Machine, stored, &self.start.cluster)))
     }
 
     /// Outlasts passing errors, since API servers restart while the control plane changes.
-    async fn until(&self, look: impl AsyncFn() -> Look) -> Result<(), Unfinished> {
+    /// A 401 or 403 is final once it has lasted for `doubt`.
+    async fn until(
+        &self,
+        mut doubt: Duration,
+        look: impl AsyncFn() -> Look,
+    ) -> Result<(), Unfinished> {
         let started = tokio::time::Instant::now();
-        let mut said = String::new();
+        let (mut said, mut refused_since) = (String::new(), None);
         loop {
+            let earlier_refusal = refused_since.take();
             let reason = match tokio::time::timeout(ATTEMPT_TIMEOUT, look()).await {
                 Ok(Ok(Break(end))) => return end,
                 Ok(Ok(Continue(reason))) => reason,
-                Ok(Err(kube::Error::Api(status))) if matches!(status.code, 400..=428) => {
-                    return Err(Unfinished::Refused(status.message));
-                }
                 Ok(Err(kube::Error::Api(status))) => {
+                    match status.code {
+                        401 | 403 => {
+                            let since = earlier_refusal.unwrap_or_else(tokio::time::Instant::now);
+                            if since.elapsed() >= doubt {
+                                return Err(Unfinished::Refused(status.message));
+                            }
+                            refused_since = Some(since);
+                        }
+                        // A time-out, a listing that expired, throttling, or an outage.
+                        408 | 410 | 429.. => doubt = DOUBT_REFUSALS_AFTER_OUTAGE_FOR,
+                        _ => return Err(Unfinished::Refused(status.message)),
+                    }
                     format!("the API server answered {}: {}", status.code, status.message)
                 }
-                Ok(Err(_)) | Err(_) => "the API server does not answer".to_owned(),
+                Ok(Err(_)) | Err(_) => {
+                    doubt = DOUBT_REFUSALS_AFTER_OUTAGE_FOR;
+                    "the API server does not answer".to_owned()
+                }
             };
             if started.elapsed() >= self.timeout {
                 return Err(Unfinished::TimedOut(reason));
@@ -239,6 +262,7 @@ impl Run<'_> {
 
 #[cfg(test)]
 mod tests {
+    use machineguard_model::ClusterInfo;
     use serde_json::json;
 
     use super::*;
@@ -251,7 +275,7 @@ mod tests {
                 "status": {"phase": "Provisioned", "nodeRef": node.map(|name| json!({"name": name}))},
             });
             let successor = Object::new(Kind::Machine, raw, "machines", &ClusterInfo::default());
-            Unfinished::if_doomed(&successor).is_some()
+            Unfinished::if_doomed(&successor, &Kubectl::default()).is_some()
         };
         let cases = [("ERROR", None), ("BUILD", None), ("ERROR", Some("master-0"))];
         assert_eq!(cases.map(doomed), [true, false, false]);

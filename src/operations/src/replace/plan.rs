@@ -1,14 +1,14 @@
 //! Decides what replacing a Machine takes. Pure.
 
 use machineguard_model::text::{did_you_mean, quoted};
-use machineguard_model::{Kind, Object, ProviderSpec};
+use machineguard_model::{Kind, Object, ProviderSpec, bounded};
 use serde::Serialize;
 use serde_json::Value;
 
 use super::execute::Unfinished;
 use super::setting::{Edit, Setting, SettingError};
 use super::snapshot::Snapshot;
-use super::{members, successor, template};
+use super::{members, successor};
 
 #[derive(Debug, thiserror::Error)]
 pub enum PlanError {
@@ -16,6 +16,8 @@ pub enum PlanError {
     NoMachine { name: String, suggestion: String },
     #[error("{0} has no providerSpec for this cluster's cloud, or that is not AWS or OpenStack")]
     Unsupported(String),
+    #[error("{name} is too large to be read whole (at {field})")]
+    TooLarge { name: String, field: String },
     #[error("--set {field}: {error}")]
     Setting { field: String, error: SettingError },
     #[error(
@@ -55,8 +57,19 @@ pub enum Course {
     /// A set manages the Machine, and would undo anything but a change of its template.
     ChangeTemplate {
         owner: String,
+        /// One line, which only a review that finds no objection puts here.
         commands: Vec<String>,
+        #[serde(skip)]
+        proposal: Box<Proposal>,
     },
+}
+
+#[derive(Debug)]
+pub struct Proposal {
+    pub(super) set: Object,
+    pub(super) changed: Object,
+    /// `None` if the cluster objects, whatever the template is like.
+    pub(super) command: Option<String>,
 }
 
 impl Plan {
@@ -64,13 +77,22 @@ impl Plan {
         let (course, edits, obstacles) = match snapshot.machine(name) {
             None => finished(snapshot, name, settings)?,
             Some(old) => match snapshot.owner_of(old) {
-                Some(set) => through_owner(old, set, settings)?,
+                Some(set) => through_owner(snapshot, old, set, settings)?,
                 None => by_successor(snapshot, old, settings)?,
             },
         };
-        Ok(Self { machine: name.to_owned(), course, edits, obstacles, notes: Vec::new() })
+        let chore = snapshot.machine(name).and_then(|old| members::etcd_chore(snapshot, old));
+        Ok(Self {
+            machine: name.to_owned(),
+            course,
+            edits,
+            obstacles,
+            notes: Vec::from_iter(chore),
+        })
     }
 }
+
+const PAUSED: &str = "Cluster API manages this Machine; replace it there";
 
 /// A course, its edits and its obstacles.
 type Parts = (Course, Vec<Edit>, Vec<String>);
@@ -88,12 +110,32 @@ fn finished(snapshot: &Snapshot, name: &str, settings: &[Setting]) -> Result<Par
     Ok((Course::Replaced { successor: heir.name().to_owned() }, Vec::new(), obstacles))
 }
 
-fn through_owner(old: &Object, set: &Object, settings: &[Setting]) -> Result<Parts, PlanError> {
+fn through_owner(
+    snapshot: &Snapshot,
+    old: &Object,
+    set: &Object,
+    settings: &[Setting],
+) -> Result<Parts, PlanError> {
     let (spec, edits) = edited(set, settings)?;
     let owner = format!("{} {}", set.kind.as_str(), set.name());
-    let obstacle = format!("{owner} manages this Machine, and makes its replacement");
-    let commands = template::commands(set, &spec, old);
-    Ok((Course::ChangeTemplate { owner, commands }, edits, vec![obstacle]))
+    let mut obstacles = members::objections(snapshot, old);
+    if old.is_paused() || set.is_paused() {
+        obstacles.push(PAUSED.to_owned());
+    }
+    if set.is_deleting() || set.wanted_machines() == 0 {
+        obstacles.push(format!("{owner} is being deleted or scaled to 0, and would make no other"));
+    }
+    let mut raw = set.raw.clone();
+    let pointer = format!("/{}", set.kind.provider_field("").replace('.', "/"));
+    if let Some(template) = raw.pointer_mut(&pointer) {
+        *template = spec;
+    }
+    let changed = Object::new(set.kind, raw, &set.metadata.namespace, &snapshot.cluster);
+    let command =
+        obstacles.is_empty().then(|| snapshot.kubectl.replace_through(set, &changed, old));
+    let proposal = Box::new(Proposal { set: set.clone(), changed, command });
+    obstacles.insert(0, format!("{owner} manages this Machine, and makes its replacement"));
+    Ok((Course::ChangeTemplate { owner, commands: Vec::new(), proposal }, edits, obstacles))
 }
 
 fn by_successor(
@@ -105,13 +147,13 @@ fn by_successor(
     let name = successor::name(old);
     let mut obstacles = members::objections(snapshot, old);
     if old.is_paused() {
-        obstacles.push("Cluster API manages this Machine; replace it there".to_owned());
+        obstacles.push(PAUSED.to_owned());
     }
     if let Some(existing) = snapshot.successor_of(old) {
-        obstacles.extend(Unfinished::if_doomed(existing).map(|doom| doom.to_string()));
+        let doom = Unfinished::if_doomed(existing, &snapshot.kubectl);
+        obstacles.extend(doom.map(|doom| doom.to_string()));
         if let Some(mismatch) = mismatch(existing, settings)? {
-            let delete = template::kubectl("delete", Kind::Machine, &old.metadata.namespace, &name);
-            obstacles.push(format!("{mismatch}; to start again: {delete}"));
+            obstacles.push(format!("{mismatch}. {}", members::way_back(snapshot, old, existing)));
         }
         return Ok((Course::Resume { successor: name }, edits, obstacles));
     }
@@ -145,6 +187,12 @@ fn mismatch(existing: &Object, settings: &[Setting]) -> Result<Option<String>, P
 
 /// The providerSpec of `object` after `settings`.
 fn edited(object: &Object, settings: &[Setting]) -> Result<(Value, Vec<Edit>), PlanError> {
+    if let Some(field) = bounded::omitted_field(&object.raw) {
+        return Err(PlanError::TooLarge {
+            name: object.name().to_owned(),
+            field: field.to_string(),
+        });
+    }
     let unsupported = || PlanError::Unsupported(object.name().to_owned());
     let launch = object.launches.first().ok_or_else(unsupported)?;
     let mut spec = object.provider_value().clone();

@@ -1,38 +1,97 @@
-//! Asks the engine whether a successor could launch.
+//! Asks the engine whether a replacement could launch.
 
 use std::collections::BTreeSet;
 use std::time::{Duration, Instant};
 
-use machineguard_engine::{Change, Engine, Patience, Request};
-use machineguard_model::{Action, Kind, Object, names};
+use machineguard_engine::{Change, Engine, Patience, Request, Verdict};
+use machineguard_model::facts::Cause;
+use machineguard_model::{Action, Finding, Kind, Object, names};
 use machineguard_rules::{FACT_UNKNOWN, QUOTA_EXCEEDED, defaults};
+use serde_json::Value;
 
-use super::plan::{Course, Plan};
+use super::plan::{Course, Plan, Proposal};
 
 const TIMEOUT: Duration = Duration::from_secs(20);
 
-/// Adds to `plan` what admission would say of the successor, and what could not be checked.
+#[derive(Default)]
+struct Remarks {
+    obstacles: BTreeSet<String>,
+    notes: BTreeSet<String>,
+}
+
+/// Adds to `plan` what admission would say of the new Machine, and what could not be checked.
 pub async fn review(engine: &Engine, plan: &mut Plan) {
-    let Course::Create { manifest, .. } = &plan.course else { return };
+    let patience = Patience::Batch { since: Instant::now(), timeout: TIMEOUT };
+    let remarks = match &mut plan.course {
+        Course::Create { manifest, .. } => of_successor(engine, manifest, patience).await,
+        Course::ChangeTemplate { commands, proposal, .. } => {
+            let remarks = of_template(engine, proposal, patience).await;
+            commands.extend(proposal.command.clone().filter(|_| remarks.obstacles.is_empty()));
+            remarks
+        }
+        Course::Resume { .. } | Course::Replaced { .. } => return,
+    };
+    plan.obstacles.extend(remarks.obstacles);
+    plan.notes.extend(remarks.notes);
+}
+
+async fn of_successor(engine: &Engine, manifest: &Value, patience: Patience) -> Remarks {
     let cluster = engine.view().info();
     let read = |raw| Object::new(Kind::Machine, raw, names::DEFAULT_NAMESPACE, &cluster);
     let written = read(manifest.clone());
     let (patch, _) = engine.mutate(&written, "");
     let object = defaults::applied(&written, &patch).map_or(written, read);
     let request = Request { object: &object, change: Change::Create, user: "" };
-    let patience = Patience::Batch { since: Instant::now(), timeout: TIMEOUT };
     let verdict = engine.review(request, patience).await;
 
+    let mut remarks = Remarks::default();
     for finding in &verdict.findings {
         // Admission only warns of the quota, but the successor would wait for the old one's room.
-        if finding.action == Action::Deny || finding.rule == QUOTA_EXCEEDED.id {
-            plan.obstacles.push(finding.to_string());
+        remarks.add(finding, finding.rule == QUOTA_EXCEEDED.id);
+    }
+    remarks.notes.extend(unchecked(&verdict, |_| true));
+    remarks
+}
+
+async fn of_template(engine: &Engine, proposal: &Proposal, patience: Patience) -> Remarks {
+    let Proposal { set, changed, .. } = proposal;
+    let judge = |object, change| engine.review(Request { object, change, user: "" }, patience);
+    let mut remarks = Remarks::default();
+
+    // An update is excused the faults that the set already has, so it is judged at rest too.
+    let at_rest = judge(changed, Change::None).await;
+    let as_update = judge(changed, Change::Update { old: set }).await;
+    let denials = as_update.with_action(Action::Deny);
+    for finding in at_rest.findings.iter().chain(denials) {
+        remarks.add(finding, false);
+    }
+    // Here the deletion comes first, so nothing but this check stands before the loss.
+    remarks.obstacles.extend(unchecked(&at_rest, |cause| cause != Cause::NotPermitted));
+    remarks.notes.extend(unchecked(&at_rest, |cause| cause == Cause::NotPermitted));
+
+    let one_more = i32::try_from(changed.wanted_machines() + 1).unwrap_or(i32::MAX);
+    let grown = changed.scaled_to(one_more);
+    let as_growth = judge(&grown, Change::Update { old: changed }).await;
+    // A worker frees the room for its like. A master stays until its replacement runs.
+    let needs_room = set.kind == Kind::ControlPlaneMachineSet || set.launches != changed.launches;
+    for finding in as_growth.findings.iter().filter(|it| it.rule == QUOTA_EXCEEDED.id) {
+        remarks.add(finding, needs_room);
+    }
+    remarks
+}
+
+impl Remarks {
+    fn add(&mut self, finding: &Finding, stops: bool) {
+        if stops || finding.action == Action::Deny {
+            self.obstacles.insert(finding.to_string());
         } else if finding.action == Action::Warn && finding.rule != FACT_UNKNOWN {
-            plan.notes.push(finding.to_string());
+            self.notes.insert(finding.to_string());
         }
     }
-    // From the gaps, since findings leave out some causes, such as a lack of permission.
-    let unknown =
-        verdict.gaps.iter().map(|gap| format!("not checked: {}: {}", gap.field, gap.unknown));
-    plan.notes.extend(unknown.collect::<BTreeSet<_>>());
+}
+
+/// From the gaps, since findings leave out some causes.
+fn unchecked(verdict: &Verdict, wanted: impl Fn(Cause) -> bool) -> impl Iterator<Item = String> {
+    let gaps = verdict.gaps.iter().filter(move |gap| wanted(gap.unknown.cause));
+    gaps.map(|gap| format!("not checked: {}: {}", gap.field, gap.unknown))
 }

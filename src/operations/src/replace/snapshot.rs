@@ -10,15 +10,16 @@ use kube::{Api, Client};
 use machineguard_cluster::{resources, status_code};
 use machineguard_model::{ClusterInfo, Kind, Object};
 
-use super::successor;
+use super::{Kubectl, members, successor};
 
 #[derive(Default)]
 pub struct Snapshot {
     pub(super) cluster: Arc<ClusterInfo>,
     pub(super) machines: Vec<Object>,
     pub(super) sets: Vec<Object>,
-    /// Only those of the control plane and of successors are looked at.
+    /// Only those of the control plane and of replacements under way are looked at.
     pub(super) ready_nodes: BTreeSet<String>,
+    pub(super) kubectl: Kubectl,
 }
 
 impl Snapshot {
@@ -26,6 +27,7 @@ impl Snapshot {
         client: &Client,
         namespace: &str,
         cluster: Arc<ClusterInfo>,
+        kubectl: Kubectl,
     ) -> kube::Result<Self> {
         let list = async |kind| -> kube::Result<Vec<Object>> {
             resources::list(resources::machine_api(client, kind, namespace), ListParams::default())
@@ -40,8 +42,12 @@ impl Snapshot {
             listed => sets.extend(listed?),
         }
         let machines = list(Kind::Machine).await?;
+        let replaced: BTreeSet<&str> =
+            machines.iter().filter_map(successor::predecessor).map(|(_, uid)| uid).collect();
         let of_interest = machines.iter().filter(|machine| {
-            machine.is_control_plane() || successor::predecessor(machine).is_some()
+            members::may_be_master(machine)
+                || successor::predecessor(machine).is_some()
+                || replaced.contains(machine.metadata.uid.as_str())
         });
         let mut ready_nodes = BTreeSet::new();
         for node in of_interest.filter_map(node_name) {
@@ -49,7 +55,7 @@ impl Snapshot {
                 ready_nodes.insert(node.to_owned());
             }
         }
-        Ok(Self { cluster, machines, sets, ready_nodes })
+        Ok(Self { cluster, machines, sets, ready_nodes, kubectl })
     }
 
     pub(super) fn machine(&self, name: &str) -> Option<&Object> {
@@ -73,7 +79,11 @@ impl Snapshot {
 
     /// Why `machine` does not serve, as the end of a sentence about it.
     pub(super) fn unready(&self, machine: &Object) -> Option<String> {
-        unready(machine, node_name(machine).is_some_and(|node| self.ready_nodes.contains(node)))
+        unready(machine, self.has_ready_node(machine))
+    }
+
+    pub(super) fn has_ready_node(&self, machine: &Object) -> bool {
+        node_name(machine).is_some_and(|node| self.ready_nodes.contains(node))
     }
 }
 

@@ -19,7 +19,8 @@ const INSTANCE_LABELS: [&str; 4] = [
     "machine.openshift.io/instance-type",
     "machine.openshift.io/interruptible-instance",
 ];
-const INSTANCE_ANNOTATIONS: [&str; 9] = [
+const INSTANCE_ANNOTATIONS: [&str; 10] = [
+    "machineguard.io/instance-location",
     names::STATE_ANNOTATION,
     "machine.openshift.io/delete-machine",
     "machine.openshift.io/cluster-api-delete-machine",
@@ -29,6 +30,14 @@ const INSTANCE_ANNOTATIONS: [&str; 9] = [
     names::ALLOW_LIVE_EDIT_ANNOTATION,
     names::SPENT_TOKENS_ANNOTATION,
     SKIP_DRAIN_ANNOTATION,
+];
+
+/// Argo CD and kubectl prune what has these labels or annotations and is not in their source.
+const TRACKING_KEYS: [&str; 4] = [
+    "app.kubernetes.io/instance",
+    "argocd.argoproj.io/instance",
+    "argocd.argoproj.io/tracking-id",
+    "applyset.kubernetes.io/part-of",
 ];
 
 /// The name and UID of the Machine that this one was made to replace.
@@ -57,7 +66,8 @@ pub(super) fn name(old: &Object) -> String {
 }
 
 pub(super) fn manifest(old: &Object, provider_spec: &Value) -> Value {
-    let mut annotations = without(&old.metadata.annotations, &INSTANCE_ANNOTATIONS);
+    let untracked = |map| without(map, &TRACKING_KEYS);
+    let mut annotations = without(&untracked(&old.metadata.annotations), &INSTANCE_ANNOTATIONS);
     annotations.insert(REPLACES.to_owned(), format!("{}/{}", old.name(), old.metadata.uid));
     let (node, hooks) = (&old.machine.metadata, &old.machine.lifecycle_hooks);
     json!({
@@ -66,7 +76,7 @@ pub(super) fn manifest(old: &Object, provider_spec: &Value) -> Value {
         "metadata": {
             "name": name(old),
             "namespace": old.metadata.namespace,
-            "labels": without(&old.metadata.labels, &INSTANCE_LABELS),
+            "labels": without(&untracked(&old.metadata.labels), &INSTANCE_LABELS),
             "annotations": annotations,
         },
         "spec": {

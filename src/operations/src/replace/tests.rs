@@ -1,5 +1,5 @@
 use machineguard_model::names::SKIP_DRAIN_ANNOTATION;
-use machineguard_model::{ClusterInfo, Kind, Object, Platform, names};
+use machineguard_model::{ClusterInfo, Kind, Object, Platform, Version, names};
 use serde_json::{Value, json};
 
 use super::*;
@@ -103,16 +103,21 @@ fn a_bad_setting_is_refused_with_its_cause() {
 }
 
 #[test]
-fn the_successor_inherits_nothing_of_the_instance() {
+fn the_successor_inherits_nothing_of_the_instance_or_of_its_tracking() {
     let (backup, taint) = (json!({"name": "Backup", "owner": "ops"}), json!({"key": "k"}));
     let old = master(
         0,
         json!({
             "metadata": {
                 "finalizers": [names::MACHINE_FINALIZER],
-                "labels": {"machine.openshift.io/zone": "a"},
+                "labels": {
+                    "machine.openshift.io/zone": "a",
+                    "app.kubernetes.io/instance": "infra",
+                    "argocd.argoproj.io/instance": "infra",
+                },
                 "annotations": {
                     "note": "kept",
+                    "argocd.argoproj.io/tracking-id": "infra:machine.openshift.io/Machine:ns/master-0",
                     names::SERVER_ID_ANNOTATION: "id",
                     names::ALLOW_LIVE_EDIT_ANNOTATION: "true",
                 },
@@ -190,6 +195,13 @@ fn only_the_other_members_must_be_ready() {
 }
 
 #[test]
+fn a_machine_without_a_role_is_taken_for_a_master() {
+    let roleless = master(0, json!({"metadata": {"labels": null}}));
+    let snapshot = cluster([roleless, master(1, json!({"status": {"phase": "Failed"}}))]);
+    assert!(plan(&snapshot, &[]).unwrap().obstacles[0].contains("master-1 is Failed"));
+}
+
+#[test]
 fn of_two_replacements_the_earlier_goes_on() {
     let (first, second) = (master(0, json!({})), master(1, json!({})));
     let mut snapshot = cluster([heir_of(&first, "1"), first.clone(), second.clone()]);
@@ -210,19 +222,76 @@ fn a_run_resumes_only_with_the_same_settings() {
     assert!(matches!(plan(&snapshot, &[]).unwrap().course, Course::Replaced { .. }));
 }
 
+fn with_control_plane_set(state: &str, strategy: &str, machines: Vec<Object>) -> Snapshot {
+    let template = json!({"machines_v1beta1_machine_openshift_io": master(0, json!({})).raw});
+    let spec = json!({"state": state, "strategy": {"type": strategy}, "template": template});
+    let sets = vec![object(Kind::ControlPlaneMachineSet, json!({"spec": spec}))];
+    Snapshot { sets, ..cluster(machines) }
+}
+
+/// What is printed if the review finds nothing.
+fn proposed(snapshot: &Snapshot, setting: &str) -> Option<String> {
+    match plan(snapshot, &[setting]).unwrap().course {
+        Course::ChangeTemplate { proposal, .. } => proposal.command,
+        _ => None,
+    }
+}
+
 #[test]
 fn only_an_active_control_plane_set_takes_over() {
     let commands = |state, strategy| {
-        let template = json!({"machines_v1beta1_machine_openshift_io": master(0, json!({})).raw});
-        let spec = json!({"state": state, "strategy": {"type": strategy}, "template": template});
-        let sets = vec![object(Kind::ControlPlaneMachineSet, json!({"spec": spec}))];
-        let snapshot = Snapshot { sets, ..cluster([master(0, json!({}))]) };
-        match plan(&snapshot, &["image=new"]).unwrap().course {
-            Course::ChangeTemplate { commands, .. } => commands.len(),
-            _ => 0,
-        }
+        let snapshot = with_control_plane_set(state, strategy, vec![master(0, json!({}))]);
+        proposed(&snapshot, "image=new").map_or(0, |line| line.split(" && ").count())
     };
     assert_eq!(commands("Inactive", "RollingUpdate"), 0);
     assert_eq!(commands("Active", "RollingUpdate"), 1);
     assert_eq!(commands("Active", "OnDelete"), 2);
+}
+
+#[test]
+fn no_command_is_proposed_while_another_master_is_down() {
+    let masters = vec![master(0, json!({})), master(1, json!({"status": {"phase": "Failed"}}))];
+    let snapshot = with_control_plane_set("Active", "RollingUpdate", masters);
+    assert_eq!(proposed(&snapshot, "image=new"), None);
+    assert!(plan(&snapshot, &[]).unwrap().obstacles[1].contains("master-1 is Failed"));
+}
+
+#[test]
+fn a_command_names_its_cluster_and_survives_any_text() {
+    let snapshot = Snapshot {
+        kubectl: Kubectl::new(Some("/my config".as_ref()), Some("prod")),
+        ..with_control_plane_set("Active", "OnDelete", vec![master(0, json!({}))])
+    };
+    let line = proposed(&snapshot, "image=a\u{202e}b").unwrap();
+    assert_eq!(line.matches(" --kubeconfig '/my config' --context prod").count(), 2);
+    assert_eq!(machineguard_model::text::one_line(&line), line);
+    let patch: Value = serde_json::from_str(line.split('\'').nth(3).unwrap()).unwrap();
+    assert_eq!(patch[0]["value"], "a\u{202e}b");
+}
+
+#[test]
+fn a_successor_that_may_be_needed_gets_no_command_to_delete_it() {
+    let offers_deletion = |old: Value, other: Value| {
+        let heir = heir_of(&master(0, json!({})), "");
+        let snapshot = cluster([heir, master(0, old), master(1, other)]);
+        plan(&snapshot, &["image=new"]).unwrap().obstacles.concat().contains("kubectl delete")
+    };
+    let deleting = json!({"metadata": {"deletionTimestamp": "2026-01-01T00:00:00Z"}});
+    assert!(offers_deletion(json!({}), json!({})));
+    assert!(!offers_deletion(deleting.clone(), json!({})));
+    assert!(!offers_deletion(json!({}), deleting));
+}
+
+#[test]
+fn an_unhealthy_etcd_member_is_the_users_to_remove_on_4_11() {
+    let notes = |version, node| {
+        let hooks = json!({"preDrain": [{"name": successor::ETCD_HOOK}]});
+        let changes =
+            json!({"spec": {"lifecycleHooks": hooks}, "status": {"nodeRef": {"name": node}}});
+        let info = ClusterInfo { version: Version::parse(version), ..ClusterInfo::default() };
+        let snapshot = Snapshot { cluster: info.into(), ..cluster([master(0, changes)]) };
+        plan(&snapshot, &[]).unwrap().notes.concat()
+    };
+    assert!(notes("4.11.9", "down").contains("remove the etcd member of master-0 by hand"));
+    assert_eq!([notes("4.11.9", "ready"), notes("4.12.0", "down")], ["", ""]);
 }

@@ -7,7 +7,9 @@ use anyhow::Context as _;
 use async_trait::async_trait;
 use futures::TryStreamExt;
 use jiff::Timestamp;
-use kube::api::{DeleteParams, Preconditions};
+use k8s_openapi::api::core::v1::Node;
+use kube::Api;
+use kube::api::{DeleteParams, ListParams, Preconditions};
 use machineguard_cluster::{resources, status_code};
 use machineguard_model::facts::{Cause, Unknown};
 use machineguard_model::resource::{Owner, Resource, ResourceKind};
@@ -127,6 +129,8 @@ impl Replace {
             "its set's template has a fault".to_owned()
         } else if let Some(gap) = verdict.gaps.first() {
             format!("its set's template could not be fully checked: {}", gap.unknown)
+        } else if has_ready_node(cx, &machine).await? {
+            "its Node is Ready".to_owned()
         } else {
             match has_instance(cx, &machine).await {
                 Ok(false) => return Ok(Some((machine, set))),
@@ -141,10 +145,8 @@ impl Replace {
 }
 
 fn is_live_worker(object: &Object) -> bool {
-    !(object.is_control_plane()
-        || object.is_paused()
-        || object.is_deleting()
-        || object.launches.is_empty())
+    object.is_known_worker()
+        && !(object.is_paused() || object.is_deleting() || object.launches.is_empty())
 }
 
 fn would_replace(set: &Object, machine: &Object) -> bool {
@@ -157,6 +159,17 @@ fn would_replace(set: &Object, machine: &Object) -> bool {
         && set.wanted_machines() > 0
         && set.selector.matches(&machine.metadata.labels)
         && owners.is_some_and(|owners| owners.iter().any(controls))
+}
+
+/// Then it has an instance, even if its credentials now look in a project that lacks it.
+async fn has_ready_node(cx: &Context, machine: &Object) -> anyhow::Result<bool> {
+    let Some(node) = &machine.status.node_ref else { return Ok(false) };
+    // The chart grants a list of Nodes, and no get.
+    let named = ListParams::default().fields(&format!("metadata.name={}", node.name));
+    let nodes = Api::<Node>::all(cx.client.clone()).list(&named).await;
+    let nodes = nodes.with_context(|| format!("cannot read Node {}", node.name))?;
+    let mut conditions = nodes.into_iter().filter_map(|node| node.status?.conditions).flatten();
+    Ok(conditions.any(|condition| condition.type_ == "Ready" && condition.status == "True"))
 }
 
 /// By id, or else by name: the controller may have died before it recorded the id.
@@ -204,7 +217,7 @@ async fn delete(cx: &Context, machine: &Object, set: &Object) -> anyhow::Result<
 
 #[cfg(test)]
 mod tests {
-    use machineguard_model::ClusterInfo;
+    use machineguard_model::{ClusterInfo, names};
     use serde_json::json;
 
     use super::*;
@@ -215,7 +228,7 @@ mod tests {
         let ago = |seconds| (Timestamp::now() - Duration::from_secs(seconds)).to_string();
         let lost = |(phase, updated)| {
             let raw = json!({
-                "metadata": {"creationTimestamp": ago(3600)},
+                "metadata": {"creationTimestamp": ago(3600), "labels": {names::ROLE_LABEL: "worker"}},
                 "spec": {"providerSpec": {"value": {"kind": "AWSMachineProviderConfig"}}},
                 "status": {"phase": phase, "lastUpdated": ago(updated)},
             });

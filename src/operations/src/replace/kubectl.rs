@@ -1,0 +1,57 @@
+//! Commands to paste.
+
+use std::path::Path;
+
+use machineguard_model::text::json_escaped;
+use machineguard_model::{Kind, Object, names};
+use machineguard_rules::shell_word;
+use serde_json::Value;
+
+/// Writes commands for the cluster that was examined, whichever is the shell's current one.
+#[derive(Clone, Debug, Default)]
+pub struct Kubectl {
+    flags: String,
+}
+
+impl Kubectl {
+    pub fn new(kubeconfig: Option<&Path>, context: Option<&str>) -> Self {
+        let kubeconfig = kubeconfig.map(Path::to_string_lossy);
+        let flags = [("kubeconfig", kubeconfig.as_deref()), ("context", context)];
+        let flag =
+            |(name, value): (&str, Option<&str>)| Some(format!(" --{name} {}", shell_word(value?)));
+        Self { flags: flags.into_iter().filter_map(flag).collect() }
+    }
+
+    pub(super) fn delete(&self, machine: &Object) -> String {
+        self.command("delete", machine)
+    }
+
+    /// One line that makes `set` into `changed`, and deletes `old` only if that worked.
+    pub(super) fn replace_through(&self, set: &Object, changed: &Object, old: &Object) -> String {
+        let patch = json_patch::diff(&set.raw, &changed.raw);
+        let mut commands = Vec::new();
+        if !patch.is_empty() {
+            let (command, patch) = (self.command("patch", set), patch.to_string());
+            commands
+                .push(format!("{command} --type json -p {}", shell_word(&json_escaped(&patch))));
+        }
+        let strategy = set.raw.pointer("/spec/strategy/type").and_then(Value::as_str);
+        let rolls_out = set.kind == Kind::ControlPlaneMachineSet && strategy != Some("OnDelete");
+        if patch.is_empty() || !rolls_out {
+            commands.push(self.delete(old));
+        }
+        commands.join(" && ")
+    }
+
+    fn command(&self, verb: &str, object: &Object) -> String {
+        // Cluster API has kinds of the same names.
+        format!(
+            "kubectl {verb} {}.{} {} -n {}{}",
+            object.kind.plural(),
+            names::API_GROUP,
+            object.name(),
+            object.metadata.namespace,
+            self.flags
+        )
+    }
+}
