@@ -214,6 +214,19 @@ def test_a_failed_snapshot_leaves_the_old_file(aws_cluster, aws_proxy, product, 
     assert f"Secret {names.NAMESPACE}/other" in run.stderr
 
 
+def test_a_section_is_not_lost_to_an_outage(openstack_cluster, openstack_front, product):
+    _, path = snapshot(product)
+    good = path.read_text()
+    openstack_front.inject(faults.status(503), service="glance")
+    run, _ = snapshot(product)
+    assert (run.returncode, path.read_text()) == (3, good)
+    assert "would lose images" in run.stderr
+
+    assert snapshot(product, "--force")[0].returncode == 0
+    assert "images" not in yaml.safe_load(path.read_text())["openstack"][0]
+    assert snapshot(product)[0].returncode == 0  # it has nothing more to lose
+
+
 def test_each_account_answers_for_its_own_specs(
     openstack_cluster, openstack, openstack_front, product, kube
 ):

@@ -154,7 +154,7 @@ impl Sources {
     }
 }
 
-fn read_inventory(path: &Path) -> anyhow::Result<Inventory> {
+pub fn read_inventory(path: &Path) -> anyhow::Result<Inventory> {
     let mut bytes = Vec::new();
     // One byte past the limit is enough for the parser to refuse it.
     File::open(path)?.take(machineguard_inventory::MAX_BYTES as u64 + 1).read_to_end(&mut bytes)?;

@@ -8,7 +8,7 @@ use std::process::ExitCode;
 
 use anyhow::{Context, ensure};
 use machineguard_inventory::Inventory;
-use machineguard_model::text::one_line;
+use machineguard_model::text::{json_escaped, one_line};
 use machineguard_operations::snapshot::{self, Extent, Scope, Shortfall, Snapshot};
 
 use crate::live_sources::LiveSources;
@@ -24,7 +24,7 @@ Examples:
 Exit status:
   0  recorded; a section that could not be listed is left out, with a warning
   2  nothing could be recorded, and FILE is as it was
-  3  with --strict, a section could not be listed, and FILE is as it was";
+  3  a section that FILE has, or with --strict any, could not be listed, and FILE is as it was";
 
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
@@ -40,6 +40,10 @@ pub struct Args {
     /// Write nothing, and exit with 3, when a section could not be listed
     #[arg(long)]
     strict: bool,
+
+    /// Replace FILE even if it has a section that could not be listed now
+    #[arg(long, conflicts_with = "strict")]
+    force: bool,
 
     #[command(flatten)]
     sources: LiveSources,
@@ -57,7 +61,8 @@ pub async fn run(args: Args) -> anyhow::Result<ExitCode> {
         namespace: args.sources.cluster.namespace(),
         ami_owners: &args.ami_owner,
     };
-    let Snapshot { inventory, shortfalls } = snapshot::take(&engine, &scope).await?;
+    let taken = snapshot::take(&engine, &scope).await?;
+    let Snapshot { inventory, shortfalls } = &taken;
     shortfalls.iter().for_each(mention);
     ensure!(
         !inventory.aws.is_empty() || !inventory.openstack.is_empty(),
@@ -67,13 +72,23 @@ pub async fn run(args: Args) -> anyhow::Result<ExitCode> {
         anstream::eprintln!("error: something could not be listed, so nothing is written");
         return Ok(ExitCode::from(INCOMPLETE));
     }
+    if let Some(path) = file.as_deref().filter(|_| !args.force)
+        && let Some(loss) = loss(path, &taken)
+    {
+        let line =
+            format!("{} {loss}, so it is left as it was; --force replaces it", path.display());
+        anstream::eprintln!("error: {}", one_line(&line));
+        return Ok(ExitCode::from(INCOMPLETE));
+    }
 
     let text = match file.as_deref().and_then(Path::extension) {
-        Some(extension) if extension == "json" => serde_json::to_string_pretty(&inventory)? + "\n",
+        Some(extension) if extension == "json" => {
+            format!("{}\n", json_escaped(&serde_json::to_string_pretty(inventory)?))
+        }
         _ => inventory.to_yaml()?,
     };
     let reread = Inventory::parse(text.as_bytes()).context("the snapshot could not be used")?;
-    ensure!(reread == inventory, "the snapshot would not read back as it was taken");
+    ensure!(reread == *inventory, "the snapshot would not read back as it was taken");
     match &file {
         Some(path) => {
             replace(path, &text).with_context(|| format!("cannot write {}", path.display()))?;
@@ -83,7 +98,19 @@ pub async fn run(args: Args) -> anyhow::Result<ExitCode> {
     Ok(ExitCode::SUCCESS)
 }
 
-fn mention(Shortfall { account, sections, extent, reason }: &Shortfall) {
+/// What replacing the file would cost, as the rest of a sentence about it.
+fn loss(path: &Path, taken: &Snapshot) -> Option<String> {
+    fs::metadata(path).ok().filter(|old| old.is_file() && old.len() > 0)?;
+    let Ok(old) = crate::setup::read_inventory(path) else {
+        let failed = taken.shortfalls.iter().any(|it| it.extent == Extent::Omitted);
+        return failed.then(|| "cannot be read, and may have what could not be listed".to_owned());
+    };
+    let lost = Vec::from_iter(taken.lost_sections(&old));
+    (!lost.is_empty()).then(|| format!("would lose {}", lost.join(", ")))
+}
+
+fn mention(shortfall: &Shortfall) {
+    let (account, Shortfall { sections, extent, reason, .. }) = (shortfall.account(), shortfall);
     let (level, what) = match extent {
         Extent::Partial => ("note", "recorded only some"),
         Extent::NotPermitted => ("note", "left out"),

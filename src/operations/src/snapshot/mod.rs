@@ -2,6 +2,7 @@
 //! that the file answers for specs that are yet to be written.
 
 mod aws;
+mod loss;
 mod openstack;
 
 use std::collections::BTreeSet;
@@ -15,6 +16,9 @@ use machineguard_model::text::quoted;
 use machineguard_model::{Account, Launch, Object, Platform, SecretRef};
 
 use crate::inquiry::Inquiry;
+
+/// Stands for the sections of an account that could not be entered at all.
+const EVERYTHING: &str = "everything";
 
 /// What to record.
 pub struct Scope<'a> {
@@ -33,10 +37,23 @@ pub struct Snapshot {
 
 /// Sections of one account that are not whole, for one reason.
 pub struct Shortfall {
-    pub account: String,
+    platform: Platform,
+    scope: String,
+    /// `None` for the user's own credentials.
+    secret: Option<SecretRef>,
     pub sections: Vec<&'static str>,
     pub extent: Extent,
     pub reason: Unknown,
+}
+
+impl Shortfall {
+    pub fn account(&self) -> String {
+        let Self { platform, scope, .. } = self;
+        match &self.secret {
+            Some(secret) => format!("{platform} {} with Secret {secret}", quoted(scope)),
+            None => platform.to_string(),
+        }
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -161,28 +178,19 @@ impl<'a> Recorder<'a> {
     }
 
     fn give_up(&mut self, reason: Unknown) {
-        self.note("everything", Extent::Omitted, reason);
+        self.note(EVERYTHING, Extent::Omitted, reason);
     }
 
     fn note(&mut self, section: &'static str, extent: Extent, reason: Unknown) {
         let Account { platform, scope, .. } = self.account;
-        let account = match self.secret() {
-            Some(secret) => format!("{platform} {} with Secret {secret}", quoted(scope)),
-            None => platform.to_string(),
-        };
+        let (platform, scope, secret) = (*platform, scope.clone(), self.secret());
+        let new = Shortfall { platform, scope, secret, sections: vec![section], extent, reason };
         let same = |other: &&mut Shortfall| {
-            other.account == account && other.extent == extent && other.reason == reason
+            other.account() == new.account() && other.extent == extent && other.reason == new.reason
         };
         match self.shortfalls.iter_mut().find(same) {
             Some(shortfall) => shortfall.sections.push(section),
-            None => {
-                self.shortfalls.push(Shortfall {
-                    account,
-                    sections: vec![section],
-                    extent,
-                    reason,
-                });
-            }
+            None => self.shortfalls.push(new),
         }
     }
 }
