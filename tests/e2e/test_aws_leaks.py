@@ -19,18 +19,22 @@ from bed.launcher import Launcher
 from bed.product import Daemon, Run
 from bed.proxy.faults import aws_error
 from bed.proxy.recorder import Proxy
+from bed.reconciling import passes
 from bed.support import Json, wait_for
 
 WORKER = f"{names.INFRA_ID}-worker-a"
+POOL = f"{names.INFRA_ID}-pool"
+GENERATED = f"{POOL}-x7k2p"
 SIGHTINGS = 2
 FAILURES = "machineguard_orphan_sweep_failures_total"
 
 
 class Lab:
-    """A cluster with one Machine and its instance."""
+    """A cluster with the MachineSet `POOL`, one Machine and its instance."""
 
     def __init__(self, kube: Kube, product: Launcher, proxy: Proxy, scene: Scene) -> None:
         self.kube, self.product, self.proxy, self.scene = kube, product, proxy, scene
+        kube.create(manifests.machine_set("aws", POOL)).check()
         self.instance = scene.instance(WORKER)
         self.machine = kube.create(manifests.machine("aws", WORKER)).check()
         make_live(kube, self.machine, self.instance)
@@ -111,7 +115,7 @@ def test_orphans_are_listed_with_age_and_evidence(lab, aws_scene):
 
 
 def test_the_stock_credentials_need_the_read_only_ones_to_list(lab, aws_scene, tmp_path):
-    volume = aws_scene.volume("lost")
+    volume = aws_scene.volume(GENERATED)
     lab.proxy.inject(
         access_denied(),
         lambda r: r.aws_scope[0] == names.AWS_SECRET_KEY_ID and r.action not in STOCK_ACTIONS,
@@ -131,7 +135,7 @@ def test_the_stock_credentials_need_the_read_only_ones_to_list(lab, aws_scene, t
 
 
 def test_the_stock_credentials_report_instances_and_delete_nothing(lab, aws_scene):
-    stray, elsewhere = aws_scene.instance("stray"), aws_scene.instance("elsewhere")
+    stray, elsewhere = aws_scene.instance(GENERATED), aws_scene.instance("elsewhere")
     machine = manifests.machine("aws", "elsewhere")
     machine["metadata"]["namespace"] = "default"
     lab.kube.create(machine).check()
@@ -152,7 +156,7 @@ def test_the_stock_credentials_report_instances_and_delete_nothing(lab, aws_scen
 def test_the_sweep_only_reports_until_it_is_told_to_delete(lab, aws_scene):
     before = aws_scene.left()
     twin = aws_scene.instance(WORKER)
-    interface, volume = aws_scene.interface("lost"), aws_scene.volume("lost")
+    interface, volume = aws_scene.interface(GENERATED), aws_scene.volume(GENERATED)
 
     reporter = lab.reconciler(mode="report")
     lab.outlast_sightings()
@@ -173,11 +177,11 @@ def test_nothing_is_deleted_that_is_accounted_for_foreign_young_or_protected(lab
     optional.install(kube, "Machine", "AWSMachine")
 
     def referred_to(make: Callable[[str], Json]) -> str:
-        instance = scene.instance("named-otherwise")
+        instance = scene.instance(GENERATED)
         kube.create(make(provider_id(instance))).check()
         return instance
 
-    claimed = scene.volume("imported")
+    claimed = scene.volume(GENERATED)
     source = {"driver": "ebs.csi.aws.com", "volumeHandle": claimed}
     spec = {"capacity": {"storage": "1Gi"}, "accessModes": ["ReadWriteOnce"], "csi": source}
     metadata = {"name": "imported"}
@@ -185,7 +189,7 @@ def test_nothing_is_deleted_that_is_accounted_for_foreign_young_or_protected(lab
         {"apiVersion": "v1", "kind": "PersistentVolume", "metadata": metadata, "spec": spec}
     ).check()
     kube.create(manifests.machine("aws", "launching")).check()
-    carrier = scene.instance("carrier")
+    carrier = scene.instance(GENERATED)
     scene.volume("precious", DO_NOT_DELETE, instance=carrier)
     spared = {
         "with an unmarked, protected volume": carrier,
@@ -196,21 +200,21 @@ def test_nothing_is_deleted_that_is_accounted_for_foreign_young_or_protected(lab
         "an AWSMachine's": referred_to(
             lambda id_: optional.manifest("AWSMachine", "m", providerID=id_)
         ),
-        "young": scene.instance("young", age=timedelta(minutes=5)),
+        "young": scene.instance(GENERATED, age=timedelta(minutes=5)),
         "a sibling cluster's": scene.instance(WORKER, SIBLING),
         "two clusters'": scene.instance("both", {**OWNED, **SIBLING}),
         "shared": scene.instance("shared", {CLUSTER_TAG: "shared"}),
         "unmarked": scene.instance(WORKER, {}),
         "the bootstrap host": scene.instance(f"{names.INFRA_ID}-bootstrap"),
-        "tagged do-not-delete": scene.instance("kept", {**OWNED, **DO_NOT_DELETE}),
-        "with termination protection": scene.instance("locked", DisableApiTermination=True),
+        "tagged do-not-delete": scene.instance(GENERATED, {**OWNED, **DO_NOT_DELETE}),
+        "with termination protection": scene.instance(GENERATED, DisableApiTermination=True),
         "a Machine's second interface": scene.interface("second", instance=lab.instance),
         "a load balancer's": scene.interface("lb", description="ELB net/demo-int/1a2b"),
         "a PersistentVolume's": claimed,
         "a deleted PersistentVolume's": scene.volume("data", {**OWNED, "CSIVolumeName": "pv"}),
     }
     before = scene.left()
-    controls = scene.instance("stray"), scene.volume("lost")
+    controls = scene.instance(GENERATED), scene.volume(GENERATED)
 
     lab.reconciler("--orphan-min-age", "10m", "--orphan-max-deletions", 100)
     lab.await_deletion(*controls)
@@ -219,6 +223,33 @@ def test_nothing_is_deleted_that_is_accounted_for_foreign_young_or_protected(lab
     assert scene.left() == before
     # An interface has no age, so above it would have been spared as young in any case.
     assert not {id_ for id_ in spared.values() if id_.startswith("eni-")} & set(lab.listed())
+
+
+def test_what_no_machine_launched_is_reported_and_stays(lab, aws_scene):
+    scene = aws_scene
+    by_hand = [
+        scene.instance(f"{names.INFRA_ID}-rhel-1"),
+        scene.instance(f"{POOL}-debug"),
+        scene.volume(f"{names.INFRA_ID}-data"),
+    ]
+    karpenters = scene.instance(GENERATED, {**OWNED, "karpenter.sh/nodepool": "default"})
+    carrier = scene.instance(GENERATED)
+    scene.delete_with_instance(scene.volume("imported", {}, instance=carrier), carrier)
+    control = scene.instance(GENERATED)
+
+    listed = lab.listed()
+    assert [listed[id_]["origin"] for id_ in by_hand] == [None] * 3
+    assert POOL in listed[control]["origin"]
+    assert karpenters not in listed
+
+    lab.reconciler()
+    lab.await_deletion(control)
+    lab.outlast_sightings()
+    assert lab.deleted() == {control}
+    reasons = lab.events("OrphanFound").splitlines()
+    for id_ in by_hand:
+        assert any(id_ in line and "nothing shows that a machine" in line for line in reasons)
+    assert any(carrier in line and "would delete volume" in line for line in reasons)
 
 
 @pytest.mark.parametrize(
@@ -238,8 +269,8 @@ def test_nothing_is_deleted_that_is_accounted_for_foreign_young_or_protected(lab
     ],
 )
 def test_nothing_is_deleted_while_a_call_to_the_cloud_fails(lab, aws_scene, ec2, fault, when):
-    stray = aws_scene.instance("stray")
-    aws_scene.instance("kept", {**OWNED, **DO_NOT_DELETE})
+    stray = aws_scene.instance(GENERATED)
+    aws_scene.instance(GENERATED, {**OWNED, **DO_NOT_DELETE})
     ec2.page_size = 2  # the stray is on the first
     with lab.proxy.inject(fault, when):
         outlast_failures(lab.reconciler())
@@ -252,7 +283,7 @@ def test_nothing_is_deleted_while_the_api_server_is_down(lab, aws_scene, control
     reconciler = lab.reconciler()
     lab.outlast_sightings()
     control_plane.stop()
-    stray = aws_scene.instance("stray")
+    stray = aws_scene.instance(GENERATED)
     outlast_failures(reconciler)
     refused = lab.orphans()
     assert (refused.returncode, refused.stdout) == (2, "")
@@ -265,7 +296,7 @@ def test_nothing_is_deleted_while_the_api_server_is_down(lab, aws_scene, control
 
 def test_nothing_is_deleted_while_the_cluster_forbids_a_listing(lab, aws_scene):
     kube, rbac = lab.kube, "rbac.authorization.k8s.io"
-    stray = aws_scene.instance("stray")
+    stray = aws_scene.instance(GENERATED)
     groups = ["machine.openshift.io", "config.openshift.io", "coordination.k8s.io"]
     groups += ["cluster.x-k8s.io", "infrastructure.cluster.x-k8s.io", "events.k8s.io"]
     core = ["secrets", "configmaps", "events", "persistentvolumes"]
@@ -289,11 +320,11 @@ def test_nothing_is_deleted_while_the_cluster_forbids_a_listing(lab, aws_scene):
 
 def test_nothing_is_deleted_while_the_machine_list_is_empty(lab):
     kube = lab.kube
-    kube.create(manifests.machine_set("aws")).check()  # so there is still an account to look in
+    reconciler = lab.reconciler()
+    wait_for("a sweep that sees the Machine", lambda: passes(reconciler, "orphans"), timeout=60)
     kube.patch(lab.machine, {"metadata": {"finalizers": None}}).check()
     kube.delete(lab.machine).check()
 
-    lab.reconciler()
     lab.outlast_sightings()
     assert lab.instance in lab.events("OrphanFound")
     assert not lab.deleted()
@@ -303,7 +334,7 @@ def test_nothing_is_deleted_while_the_machine_list_is_empty(lab):
 
 
 def test_nothing_is_deleted_that_is_claimed_just_before_the_last_look(lab, aws_scene):
-    claimed, control = aws_scene.instance("claimed"), aws_scene.instance("stray")
+    claimed, control = aws_scene.instance(GENERATED), aws_scene.instance(GENERATED)
 
     def claim(request, forward):
         lab.kube.create(ref("Node", "late", spec={"providerID": provider_id(claimed)})).check()
@@ -317,7 +348,7 @@ def test_nothing_is_deleted_that_is_claimed_just_before_the_last_look(lab, aws_s
 
 
 def test_no_more_than_the_cap_is_deleted_in_one_sweep(lab, aws_scene):
-    volumes = [aws_scene.volume(f"lost-{number}") for number in range(3)]
+    volumes = [aws_scene.volume(GENERATED) for _ in range(3)]
     lab.reconciler("--orphan-max-deletions", 1)
     lab.await_deletion(*volumes)
     calls = lab.proxy.calls(lambda r: is_write(r) or r.params.get("Filter.1.Name") == "tag-key")

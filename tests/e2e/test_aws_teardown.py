@@ -1,18 +1,28 @@
 """`machineguard teardown` and the reconciler's HyperShift job on AWS."""
 
+import json
+
 import pytest
 from botocore.exceptions import ClientError
 
-from bed import manifests, names
+from bed import manifests, names, ports
 from bed.aws.replies import access_denied
-from bed.aws.scene import CLUSTER_TAG, DO_NOT_DELETE, OWNED, SIBLING, is_write, provider_id
+from bed.aws.scene import (
+    BY_CLUSTER_API,
+    CLUSTER_TAG,
+    DO_NOT_DELETE,
+    OWNED,
+    SIBLING,
+    is_write,
+    provider_id,
+)
 from bed.kube import optional
 from bed.kube.client import Kube
 from bed.kube.openshift import set_infrastructure
 from bed.launcher import Launcher
 from bed.product import Run
 from bed.proxy.faults import aws_error
-from bed.support import Json, wait_for
+from bed.support import HOST, Json, wait_for
 
 EXECUTE = ("--execute", "--yes", "--timeout", "60s")
 
@@ -100,6 +110,8 @@ def test_blockers_that_are_not_ours_to_delete_are_named_and_left(product, aws, a
         scene.instance("unmarked", {}),
         scene.instance("kept", {**OWNED, **DO_NOT_DELETE}),
         scene.instance("locked", DisableApiTermination=True),
+        scene.instance("jump", {**OWNED, "sigs.k8s.io/cluster-api-provider-aws/role": "bastion"}),
+        scene.instance("scaled", {**OWNED, "aws:autoscaling:groupName": "pool"}),
         scene.interface("lb", description="ELB net/demo-int/1a2b"),
     ]
     before = scene.left()
@@ -148,6 +160,95 @@ def test_it_refuses_while_the_cluster_lives(aws_cluster, product, aws_proxy, aws
     assert instance not in aws_scene.left()
 
 
+def test_every_context_is_asked(aws_cluster, product, aws_proxy, aws_scene, tmp_path):
+    instance = aws_scene.instance("stray")
+    aws_cluster.create(manifests.machine("aws")).check()
+    config = json.loads(aws_cluster.kubeconfig.read_text())
+    (live,) = config["contexts"]
+    closed = {"server": f"https://{HOST}:{ports.closed_port()}"}
+    config["clusters"].append({"name": "gone", "cluster": closed})
+    config["users"].append({"name": "stale", "user": {"token": "expired"}})
+    gone = {"name": "gone", "context": live["context"] | {"cluster": "gone"}}
+    stale = {"name": "stale", "context": live["context"] | {"user": "stale"}}
+
+    def run(current, contexts, *flags):
+        path = tmp_path / "contexts"
+        path.write_text(json.dumps(config | {"current-context": current, "contexts": contexts}))
+        return teardown(product, "--kubeconfig", path, *flags)
+
+    for current in ("gone", ""):
+        refused = run(current, [gone, stale, live], *EXECUTE)
+        assert refused.returncode == 2
+        assert f'context "{live["name"]}" is {names.INFRA_ID} and still has' in refused.stderr
+    assert run("stale", [stale], *EXECUTE).returncode == 2
+    assert not aws_proxy.calls(is_write)
+
+    planned = run("gone", [gone, stale])
+    assert planned.returncode == 0, planned.stderr
+    assert 'context "stale" cannot be checked' in planned.stderr
+    forced = run("gone", [gone, live], *EXECUTE, "--allow-live-cluster")
+    assert forced.returncode == 0, forced.stdout + forced.stderr
+    assert instance not in aws_scene.left()
+
+
+def test_running_masters_need_a_flag_of_their_own(aws_cluster, product, aws_proxy, aws_scene):
+    set_infrastructure(aws_cluster, "AWS", name="another-9q4zt")
+    product.env["KUBECONFIG"] = aws_cluster.kubeconfig
+    master = aws_scene.instance(f"{names.INFRA_ID}-master-0")
+    worker = aws_scene.instance(f"{names.INFRA_ID}-worker-a")
+    assert {master, worker} <= aws_scene.left()
+
+    for flags in ((), EXECUTE, (*EXECUTE, "--allow-live-cluster")):
+        refused = teardown(product, *flags)
+        assert refused.returncode == 2
+        assert f"nothing confirms that {names.INFRA_ID} is out of use" in refused.stderr
+        assert master in refused.stderr
+        assert f'{worker} "{names.INFRA_ID}-worker-a" (running, 48h' in refused.stdout
+    assert not aws_proxy.calls(is_write)
+
+    assert teardown(product, *EXECUTE, "--allow-running-control-plane").returncode == 0
+    assert not {master, worker} & aws_scene.left()
+
+
+def test_an_instance_stays_while_a_persistent_volume_would_go_with_it(product, aws_scene):
+    instance = aws_scene.instance("stray")
+    data = aws_scene.volume("data", {**OWNED, "CSIVolumeName": "pv"}, instance=instance)
+    aws_scene.delete_with_instance(data, instance)
+
+    stuck = teardown(product, *EXECUTE)
+    assert stuck.returncode == 1, stuck.stdout + stuck.stderr
+    assert f"would delete volume {data}" in stuck.stdout
+    assert {instance, data} <= aws_scene.left()
+
+    aws_scene.delete_with_instance(data, instance, doomed=False)
+    assert teardown(product, *EXECUTE).returncode == 0
+    assert {instance, data} & aws_scene.left() == {data}
+
+
+def test_a_volume_that_goes_during_the_run_is_not_called_kept(product, aws, aws_proxy, aws_scene):
+    data = aws_scene.volume("data", {**OWNED, "CSIVolumeName": "pv"})
+
+    def lose(request, forward):
+        aws.ec2.delete_volume(VolumeId=data)
+        return forward(request)
+
+    aws_proxy.inject(lose, action="DeleteSecurityGroup", times=1)
+    done = teardown(product, *EXECUTE, "-o", "json")
+    assert (done.returncode, done.json()["kept"]) == (1, [])
+    assert [volume["id"] for volume in done.json()["lost"]] == [data]
+
+
+def test_an_id_that_nothing_carries_is_said_to_be_so(product, aws_scene):
+    instance = aws_scene.instance("stray")
+    for slip in (names.INFRA_ID[:-1], names.INFRA_ID[:-1] + "q", "demo"):
+        run = teardown(product, *EXECUTE, infra_id=slip)
+        assert run.returncode == 2
+        assert f'Did you mean "{names.INFRA_ID}"?' in run.stdout
+    run = teardown(product, *EXECUTE, infra_id="prod-9q4zt")
+    assert f'Nothing in region {names.AWS_REGION} carries the id "prod-9q4zt"' in run.stdout
+    assert instance in teardown(product, infra_id=f"{names.INFRA_ID}\r").stdout
+
+
 def hosted_control_plane(kube: Kube, name: str, infra_id: str) -> Json:
     platform = {"type": "AWS", "aws": {"region": names.AWS_REGION}}
     obj = optional.manifest("HostedControlPlane", name, infraID=infra_id, platform=platform)
@@ -166,10 +267,13 @@ def test_a_stuck_hosted_control_plane_is_explained_and_on_request_unblocked(
     elsewhere = [scene.group("elsewhere", SIBLING)]
     scene.instance("living", SIBLING, groups=elsewhere)
     tracked = scene.instance("tracked", groups=[scene.lb_group])
+    by_hand = scene.instance(f"{names.INFRA_ID}-rhel-1", groups=[scene.lb_group])
+    bastion = {**BY_CLUSTER_API, "sigs.k8s.io/cluster-api-provider-aws/role": "bastion"}
+    scene.instance("jump", bastion, groups=[scene.lb_group])
     kube.create(optional.manifest("AWSMachine", "m", providerID=provider_id(tracked))).check()
     before = scene.left()
-    instance = scene.instance("untracked")
-    scene.interface("lost")
+    instance = scene.instance("untracked", BY_CLUSTER_API)
+    scene.interface("lost", BY_CLUSTER_API)
 
     def reconcile(cleanup: str, stuck_after: str = "1s") -> str:
         flags = ("--hosted-cleanup", cleanup, "--hosted-stuck-after", stuck_after)
@@ -189,6 +293,7 @@ def test_a_stuck_hosted_control_plane_is_explained_and_on_request_unblocked(
     report = wait_for("a report", lambda: reconcile("report"))
     for word in ("TeardownBlocked", scene.node_group, scene.launch_interface(instance), instance):
         assert word in report
+    assert f'TeardownLeft instance {by_hand} "{names.INFRA_ID}-rhel-1" stays: nothing' in report
     assert not aws_proxy.calls(is_write)
 
     wait_for("the removal", lambda: reconcile("delete") and scene.left() == before, timeout=60)

@@ -16,6 +16,7 @@ from bed.proxy import faults
 from bed.support import wait_for
 
 ANY_AGE = ("--orphan-min-age", "0s")
+GENERATED = "pool-x7k2p"
 SIGHTINGS = 2
 PATIENCE = 180
 
@@ -23,6 +24,11 @@ PATIENCE = 180
 @pytest.fixture
 def ours(openstack):
     return Leftovers(openstack)
+
+
+@pytest.fixture(autouse=True)
+def pool(openstack_cluster):
+    openstack_cluster.create(manifests.machine_set("openstack", f"{INFRA_ID}-pool")).check()
 
 
 @pytest.fixture
@@ -76,10 +82,10 @@ def test_a_second_server_is_deleted_and_the_machines_own_is_not(
     own = ours.server("worker-a", own_port)
     make_live(openstack_cluster, machine, own["id"])
     kept = ours.remaining()
-    port = ours.port("worker-b-0")
+    port = ours.port(f"{GENERATED}-0")
     trunk = ours.trunk(port)
     twin = ours.server("worker-a", port)
-    volume = ours.volume("worker-b-root")
+    volume = ours.volume(f"{GENERATED}-root")
 
     young = orphans()
     assert (young.returncode, young.json()["orphans"]) == (0, [])
@@ -109,12 +115,13 @@ def test_only_a_true_orphan_is_deleted(ours, machine, orphans, start_sweeping, o
     sibling.port("worker-a-0", description=sibling.description)
     sibling.port("copied-0", tags=[ours.tag, *sibling.provider_tags])
     sibling.volume("worker-a-root")
-    protected = ours.port("worker-d-0", tags=[ours.tag, DO_NOT_DELETE])
+    protected = ours.port(f"{GENERATED}-1", tags=[ours.tag, DO_NOT_DELETE])
+    unproven = ours.volume("scratch")
     kept = ours.remaining()
-    untagged = ours.port("worker-b-0", tags=[], description=ours.description)
-    volume = ours.volume("worker-b-root")
+    untagged = ours.port(f"{GENERATED}-0", tags=[], description=ours.description)
+    volume = ours.volume(f"{GENERATED}-root")
 
-    assert listed(orphans(*ANY_AGE)) == ids(untagged, volume, protected)
+    assert listed(orphans(*ANY_AGE)) == ids(untagged, volume, protected, unproven)
 
     start_sweeping()
     await_deletion(openstack_front, untagged, volume)
@@ -136,7 +143,7 @@ def test_a_provisioning_machines_port_is_an_orphan_once_the_machine_is_gone(
 def test_nothing_is_deleted_while_a_second_page_fails(
     ours, machine, orphans, start_sweeping, openstack_front
 ):
-    ports = [ours.port(f"worker-{letter}-0") for letter in "bc"]
+    ports = [ours.port(f"{GENERATED}-{index}") for index in range(2)]
 
     def one_per_page(request, forward):
         query = urlencode(request.query | {"limit": 1}, doseq=True)
@@ -159,8 +166,7 @@ def test_nothing_is_deleted_while_a_second_page_fails(
 def test_nothing_is_deleted_while_there_is_no_machine(
     ours, start_sweeping, openstack_cluster, openstack_front
 ):
-    openstack_cluster.create(manifests.machine_set("openstack")).check()  # names the account
-    port = ours.port("worker-b-0")
+    port = ours.port(f"{GENERATED}-0")
     reconciler = start_sweeping()
     wait_for("a sighting", lambda: reconciler.metric("machineguard_orphans"), PATIENCE)
     await_sweeps(openstack_front)
@@ -168,3 +174,18 @@ def test_nothing_is_deleted_while_there_is_no_machine(
 
     openstack_cluster.create(manifests.machine("openstack")).check()
     wait_for("the deletion", lambda: deleted(openstack_front) == ids(port), PATIENCE)
+
+
+def test_a_project_without_the_machines_servers_is_not_called_clean(
+    ours, machine, orphans, openstack, openstack_front, openstack_cluster, product
+):
+    kube = openstack_cluster
+    make_live(kube, machine, openstack.boot()["id"])  # with no mark, so in no survey
+    assert orphans().returncode == 0
+
+    elsewhere = openstack.neighbour().clouds_yaml(openstack_front.auth_url)
+    kube.replace(manifests.openstack_secret(elsewhere)).check()
+    blind = product.run("orphans", "--kubeconfig", kube.kubeconfig)
+    assert blind.returncode == 2
+    assert "holds none of the 1 instance that Machines record" in blind.stdout
+    assert "0 orphans" not in blind.stdout

@@ -5,6 +5,7 @@ import pytest
 from bed.names import INFRA_ID
 from bed.openstack.leftovers import DO_NOT_DELETE, Leftovers, ids
 from bed.proxy import faults
+from bed.support import wait_for
 
 EXECUTE = ("--execute", "--yes")
 
@@ -19,8 +20,8 @@ def teardown(product, openstack_front, tmp_path):
     clouds = tmp_path / "clouds.yaml"
     clouds.write_text(openstack_front.clouds_yaml())
     env = {"OS_CLIENT_CONFIG_FILE": clouds, "OS_CLOUD": "openstack"}
-    command = ("teardown", "--platform", "openstack", "--infra-id", INFRA_ID)
-    return lambda *flags: product.run(*command, *flags, env=env)
+    command = ("teardown", "--platform", "openstack", "--infra-id")
+    return lambda *flags, id_=INFRA_ID: product.run(*command, id_, *flags, env=env)
 
 
 def deletions(front):
@@ -129,3 +130,44 @@ def test_a_service_that_cannot_be_read_is_never_clean(teardown, ours, openstack_
 
     assert teardown(*EXECUTE).returncode == 0
     assert deletions(openstack_front) == [group["id"]]
+
+
+def test_a_server_stays_while_a_persistent_volume_would_go_with_it(teardown, ours, openstack):
+    server, data = ours.server("worker-a", ours.port("worker-a-0")), ours.persistent_volume()
+    attachments = f"/servers/{server['id']}/os-volume_attachments"
+
+    def attachment(method, path, doomed):
+        body = {"volumeAttachment": {"volumeId": data["id"], "delete_on_termination": doomed}}
+        openstack.call(method, "nova", path, body, {"OpenStack-API-Version": "compute 2.85"})
+
+    def status():
+        return openstack.get("cinder", f"/volumes/{data['id']}")["volume"]["status"]
+
+    attachment("POST", attachments, doomed=True)
+    wait_for("the attachment", lambda: status() == "in-use", 60)
+    stuck = teardown(*EXECUTE)
+    assert stuck.returncode == 1, stuck.stdout + stuck.stderr
+    assert f"would delete volume {data['id']}" in stuck.stdout
+    assert ids(server, data) <= ours.remaining()
+
+    attachment("PUT", f"{attachments}/{data['id']}", doomed=False)
+    done = teardown(*EXECUTE)
+    assert done.returncode == 0, done.stdout + done.stderr
+    assert ids(server, data) & ours.remaining() == ids(data)
+
+
+def test_a_master_protects_its_cluster_until_it_is_stopped(
+    teardown, ours, openstack, openstack_front
+):
+    master = ours.server("master-0", ours.port("master-0-0"))
+    refused = teardown(*EXECUTE)
+    assert (refused.returncode, "(ACTIVE, " in refused.stdout) == (2, True)
+    mistyped = teardown(*EXECUTE, id_=INFRA_ID[:-1] + "q")
+    assert (mistyped.returncode, f'Did you mean "{INFRA_ID}"?' in mistyped.stdout) == (2, True)
+    assert not deletions(openstack_front)
+
+    path = f"/servers/{master['id']}"
+    openstack.post("nova", f"{path}/action", {"os-stop": None})
+    wait_for("the stop", lambda: openstack.get("nova", path)["server"]["status"] == "SHUTOFF", 60)
+    assert teardown(*EXECUTE).returncode == 0
+    assert master["id"] not in ours.remaining()

@@ -9,7 +9,9 @@ use anyhow::Context;
 use jiff::{SignedDuration, Timestamp};
 use machineguard_model::resource::Ownership;
 use machineguard_model::text::{counted, one_line};
-use machineguard_operations::leaks::{self, Books, ClusterBooks, Gap, Grounds, Leak, Site};
+use machineguard_operations::leaks::{
+    self, Books, ClusterBooks, Gap, Grounds, Leak, Origins, Site, UNPROVEN,
+};
 use machineguard_operations::teardown::Label;
 use machineguard_process::flags;
 use serde::Serialize;
@@ -58,13 +60,17 @@ pub async fn run(args: Args) -> anyhow::Result<ExitCode> {
     let survey = grounds.survey().await?;
     let ledger = books.ledger().await?;
 
+    let mut origins = Origins::default();
+    origins.update(&survey, &ledger);
+
     let now = Timestamp::now();
     let (young, old): (Vec<Leak>, Vec<Leak>) = leaks::find(&survey, &ledger)
         .into_iter()
         .partition(|leak| leak.is_young(args.orphan_min_age, now));
     let orphan = |leak: Leak| {
         let place = grounds.site_of(&leak.resource, &survey).map(Site::place).unwrap_or_default();
-        Orphan::new(leak, place, now)
+        let origin = origins.of(&leak.resource).map(str::to_owned);
+        Orphan::new(leak, place, origin, now)
     };
     let report = Report {
         infra_id: &grounds.owner.infra_id,
@@ -111,11 +117,13 @@ struct Orphan {
     age_seconds: Option<u64>,
     ownership: String,
     evidence: String,
+    /// What shows that a machine controller launched it.
+    origin: Option<String>,
     protected: bool,
 }
 
 impl Orphan {
-    fn new(leak: Leak, place: String, now: Timestamp) -> Self {
+    fn new(leak: Leak, place: String, origin: Option<String>, now: Timestamp) -> Self {
         let age_seconds = leak.age(now).map(|age| age.as_secs());
         let Leak { resource, evidence, .. } = leak;
         Self {
@@ -130,6 +138,7 @@ impl Orphan {
                 Ownership::Unmarked => String::new(),
             },
             evidence,
+            origin,
             protected: resource.protected,
         }
     }
@@ -143,9 +152,20 @@ impl fmt::Display for Report<'_> {
             let protected = if orphan.protected { ", protected" } else { "" };
             writeln!(f, "{title} in {}: {}, {age}{protected}", one_line(place), one_line(state))?;
             writeln!(f, "  owned: {}\n  {}", one_line(ownership), one_line(evidence))?;
+            match &orphan.origin {
+                Some(origin) => writeln!(f, "  a Machine's: {}", one_line(origin)),
+                None => writeln!(f, "  may be in use: {UNPROVEN}"),
+            }?;
         }
         for gap in self.unlisted {
             writeln!(f, "{}", one_line(&gap.to_string()))?;
+        }
+        if self.orphans.is_empty() && !self.unlisted.is_empty() {
+            return writeln!(
+                f,
+                "cannot tell whether cluster {} has orphans",
+                one_line(self.infra_id)
+            );
         }
         let count = counted(self.orphans.len(), "orphan");
         write!(f, "{count} of cluster {}", one_line(self.infra_id))?;
@@ -156,7 +176,7 @@ impl fmt::Display for Report<'_> {
     }
 }
 
-fn age(seconds: u64) -> String {
+pub fn age(seconds: u64) -> String {
     let rounded = if seconds < 60 { seconds } else { seconds - seconds % 60 };
     format!("{:#} old", SignedDuration::from_secs(rounded.try_into().unwrap_or(i64::MAX)))
 }

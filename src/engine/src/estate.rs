@@ -1,10 +1,10 @@
 //! Listing and removing what a cluster has in its cloud. Nothing here is cached.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use async_trait::async_trait;
 use machineguard_model::facts::Unknown;
-use machineguard_model::resource::{Owner, Resource, ResourceKind};
+use machineguard_model::resource::{LaunchedInstance, Owner, Resource, ResourceKind};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Removal {
@@ -35,10 +35,16 @@ impl Listing {
 #[async_trait]
 pub trait Estate: Send + Sync {
     /// Everything that `owner` owns; whatever, of any owner, holds or refers to one of its security
-    /// groups; the instances behind such interfaces; and what is attached to its
-    /// instances. Any failure is an error, except for [`Listing::unlisted`].
+    /// groups; the instances behind such interfaces; what is attached to its instances; and its
+    /// masters. Any failure is an error, except for [`Listing::unlisted`].
     /// Terminated instances are left out.
     async fn survey(&self, owner: &Owner) -> Result<Listing, Unknown>;
+
+    /// Every instance here, whoever owns it.
+    async fn instances(&self) -> Result<Vec<LaunchedInstance>, Unknown>;
+
+    /// The id of each cluster that has an instance or a security group here.
+    async fn cluster_ids(&self) -> Result<BTreeSet<String>, Unknown>;
 
     /// One resource as it is now. `None` only when the cloud clearly says that it is gone.
     async fn look(

@@ -18,6 +18,19 @@ pub struct Owner {
     pub namespaces: Vec<String>,
 }
 
+impl Owner {
+    /// Whether a name, role, profile or group speaks of the control plane, apart from the id in it.
+    pub fn means_control_plane(&self, label: &str) -> bool {
+        let label = label.replace(&self.infra_id, "").to_lowercase();
+        ["master", "control-plane", "controlplane"].iter().any(|word| label.contains(word))
+    }
+
+    /// The installer's name for a master. One that a user provisioned may have no mark besides.
+    pub fn names_its_master(&self, name: &str) -> bool {
+        name.strip_prefix(&self.infra_id).is_some_and(|rest| rest.starts_with("-master"))
+    }
+}
+
 /// In the order in which resources can be removed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
 #[serde(rename_all = "kebab-case")]
@@ -64,7 +77,7 @@ pub enum Purpose {
     Bootstrap,
     /// Provisioned for a PersistentVolume: users' data.
     PersistentVolume,
-    /// Made by a cloud service or a network plug-in, such as a NAT gateway's or a pod's interface.
+    /// Another service's: a bastion, an Auto Scaling group's instance, a pod's interface.
     Service,
 }
 
@@ -88,9 +101,47 @@ pub struct Resource {
     pub attached_to: Option<String>,
     /// For an interface its security groups; for a group, the other groups that its rules name.
     pub groups: Vec<String>,
+    /// An instance that the cloud says is not running.
+    pub stopped: bool,
+    /// An instance that may be one of the cluster's masters, whether or not it is owned.
+    pub control_plane: bool,
+    /// The volumes that the cloud deletes along with this instance.
+    pub deletes_with_it: Vec<String>,
+    /// A volume that an instance can boot from.
+    pub bootable: bool,
+    /// It has a tag or description that a machine controller writes.
+    pub controller_marked: bool,
 }
 
 impl Resource {
+    /// Unmarked and attached to nothing.
+    pub fn new(kind: ResourceKind, id: String, name: String) -> Self {
+        Self {
+            kind,
+            id,
+            name,
+            state: String::new(),
+            deleting: false,
+            created_at: None,
+            ownership: Ownership::Unmarked,
+            purpose: Purpose::Machine,
+            protected: false,
+            attached_to: None,
+            groups: Vec::new(),
+            stopped: false,
+            control_plane: false,
+            deletes_with_it: Vec::new(),
+            bootable: false,
+            controller_marked: false,
+        }
+    }
+
+    /// As machine controllers name an instance's parts: `NAME` or `NAME-…`.
+    pub fn is_named_after(&self, other: &Self) -> bool {
+        let rest = self.name.strip_prefix(&other.name).filter(|_| !other.name.is_empty());
+        rest.is_some_and(|rest| rest.is_empty() || rest.starts_with('-'))
+    }
+
     pub fn is_owned(&self) -> bool {
         matches!(self.ownership, Ownership::Owned(_))
     }
@@ -101,5 +152,33 @@ impl fmt::Display for Resource {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{} {}", self.kind.as_str(), crate::text::one_line(&self.id))?;
         if self.name.is_empty() { Ok(()) } else { write!(f, " {}", quoted(&self.name)) }
+    }
+}
+
+/// An instance of any owner, and what it was launched from.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct LaunchedInstance {
+    pub id: String,
+    pub name: String,
+    /// The ids that its marks name.
+    pub clusters: Vec<String>,
+    /// The ids of its own image, or of those that its volumes were made from.
+    pub images: Vec<String>,
+    /// The id of its OpenStack flavor.
+    pub flavor: Option<String>,
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_clusters_own_id_does_not_make_a_master() {
+        let owner = Owner { infra_id: "master-lab-x7k2p".into(), namespaces: Vec::new() };
+        assert!(!owner.means_control_plane("master-lab-x7k2p-worker-a"));
+        assert!(owner.means_control_plane("master-lab-x7k2p-master-0"));
+        assert!(owner.means_control_plane("stack-MasterSecurityGroup-1A2B"));
+        assert!(owner.names_its_master("master-lab-x7k2p-master-0"));
+        assert!(!owner.names_its_master("master-lab-x7k2p-2-master-0"));
     }
 }

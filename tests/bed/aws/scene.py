@@ -16,6 +16,10 @@ Tags = Mapping[str, str]
 CLUSTER_TAG = f"kubernetes.io/cluster/{names.INFRA_ID}"
 OWNED: Tags = {CLUSTER_TAG: "owned"}
 SIBLING: Tags = {f"{CLUSTER_TAG}-2": "owned"}  # a cluster whose id extends ours
+BY_CLUSTER_API: Tags = {
+    **OWNED,
+    f"sigs.k8s.io/cluster-api-provider-aws/cluster/{names.INFRA_ID}": "owned",
+}
 DO_NOT_DELETE: Tags = {"machineguard.io:do-not-delete": ""}
 ZONE = names.AWS_ZONES[0]
 OLD = timedelta(days=2)
@@ -91,6 +95,13 @@ class Scene:
             self._client.attach_volume(VolumeId=volume_id, InstanceId=instance, Device="/dev/sdf")
         self._ec2.backdate(volume_id, OLD)
         return volume_id
+
+    def delete_with_instance(self, volume: str, instance: str, doomed: bool = True) -> None:
+        """For a volume that `volume()` attached."""
+        ebs = {"VolumeId": volume, "DeleteOnTermination": doomed}
+        self._client.modify_instance_attribute(
+            InstanceId=instance, BlockDeviceMappings=[{"DeviceName": "/dev/sdf", "Ebs": ebs}]
+        )
 
     def group(self, name: str, tags: Tags = OWNED) -> str:
         return self._client.create_security_group(

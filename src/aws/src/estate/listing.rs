@@ -3,7 +3,7 @@
 use aws_sdk_ec2::types::{self as sdk, InstanceAttributeName};
 use machineguard_model::aws::Filter;
 use machineguard_model::facts::{Cause, Unknown};
-use machineguard_model::resource::{Resource, ResourceKind};
+use machineguard_model::resource::{Owner, Resource, ResourceKind};
 
 use super::resources;
 use crate::session::{Action, Ec2};
@@ -45,11 +45,12 @@ pub(super) async fn list(
     ec2: &Ec2,
     kind: ResourceKind,
     selection: Selection<'_>,
-    infra_id: &str,
+    owner: &Owner,
 ) -> Result<Vec<Resource>, Unknown> {
+    let infra_id = &owner.infra_id;
     let found: Vec<Resource> = match kind {
         ResourceKind::Instance => (instances(ec2, selection).await?.into_iter())
-            .filter_map(|instance| resources::instance(instance, infra_id))
+            .filter_map(|instance| resources::instance(instance, owner))
             .collect(),
         ResourceKind::Interface => (interfaces(ec2, selection).await?.into_iter())
             .map(|interface| resources::interface(interface, infra_id))

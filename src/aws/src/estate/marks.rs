@@ -1,12 +1,12 @@
 //! What tags and names say about whose a resource is, and what it is for.
 
 use machineguard_model::aws::Tags;
-use machineguard_model::resource::{Ownership, Purpose};
+use machineguard_model::resource::{Owner, Ownership, Purpose};
 use machineguard_model::text::one_line;
 
 /// Each is followed by a cluster's id: Kubernetes' own tag, and Cluster API's.
-const CLUSTER_TAG_PREFIXES: [&str; 2] =
-    ["kubernetes.io/cluster/", "sigs.k8s.io/cluster-api-provider-aws/cluster/"];
+const CLUSTER_TAG_PREFIXES: [&str; 2] = ["kubernetes.io/cluster/", CLUSTER_API_PREFIX];
+const CLUSTER_API_PREFIX: &str = "sigs.k8s.io/cluster-api-provider-aws/cluster/";
 const CLUSTER_API_ROLE: &str = "sigs.k8s.io/cluster-api-provider-aws/role";
 
 /// Prefixes of the tag keys that the in-tree provisioner and the CSI driver write.
@@ -14,11 +14,47 @@ const PERSISTENT_VOLUME_TAGS: &[&str] =
     &["kubernetes.io/created-for/", "ebs.csi.aws.com/", "CSIVolumeName"];
 /// Of the cloud controller manager and the AWS Load Balancer Controller.
 const LOAD_BALANCER_TAGS: &[&str] = &["kubernetes.io/service-name", "elbv2.k8s.aws/"];
-/// Of an Auto Scaling group and the VPC network plug-in.
-const SERVICE_TAGS: &[&str] = &["aws:autoscaling:", "node.k8s.amazonaws.com/"];
+/// Of an Auto Scaling group, a fleet, Karpenter and the VPC network plug-in.
+const SERVICE_TAGS: &[&str] = &[
+    "aws:autoscaling:",
+    "aws:ec2:fleet-id",
+    "aws:ec2spot:",
+    "karpenter.sh/",
+    "karpenter.k8s.aws/",
+    "node.k8s.amazonaws.com/",
+];
+/// Users put it on the cluster's own security groups, for Karpenter to find them.
+pub(super) const KARPENTER_DISCOVERY: &str = "karpenter.sh/discovery";
 
 pub(super) fn cluster_tag_keys(infra_id: &str) -> [String; 2] {
     CLUSTER_TAG_PREFIXES.map(|prefix| format!("{prefix}{infra_id}"))
+}
+
+pub(super) fn cluster_ids(tags: &Tags) -> impl Iterator<Item = &str> {
+    tags.keys().filter_map(|key| CLUSTER_TAG_PREFIXES.iter().find_map(|it| key.strip_prefix(it)))
+}
+
+/// Cluster API's tags. The Machine API writes none that a hand-made worker lacks.
+pub(super) fn by_machine_controller(tags: &Tags) -> bool {
+    tags.iter().any(|(key, value)| {
+        key.starts_with(CLUSTER_API_PREFIX)
+            || key == "MachineName"
+            || (key == CLUSTER_API_ROLE && value == "node")
+    })
+}
+
+/// A master that a user provisioned may be tagged `shared` and have no name, so the names of its
+/// profile and groups count too, as `labels`.
+pub(super) fn is_master<'a>(
+    tags: &'a Tags,
+    labels: impl Iterator<Item = &'a str>,
+    owner: &Owner,
+) -> bool {
+    let tag = |key: &str| tags.get(key).map_or("", String::as_str);
+    let mut labels = labels.chain([tag("Name"), tag(CLUSTER_API_ROLE)]);
+    owner.names_its_master(tag("Name"))
+        || (cluster_ids(tags).any(|id| id == owner.infra_id)
+            && labels.any(|label| owner.means_control_plane(label)))
 }
 
 /// Owned only if every cluster tag says so: one that says `shared`, or names another cluster,
@@ -112,6 +148,24 @@ mod tests {
     }
 
     #[test]
+    fn a_master_is_known_by_its_name_role_or_profile() {
+        let owner = Owner { infra_id: "demo".into(), namespaces: Vec::new() };
+        for (pairs, profile, expected) in [
+            (&[("Name", "demo-master-0")][..], "", true),
+            (&[(OURS, "owned"), (CLUSTER_API_ROLE, "control-plane")], "", true),
+            (&[(OURS, "shared")], "stack-MasterInstanceProfile-1A2B", true),
+            (&[(OURS, "owned"), ("Name", "demo-worker-a")], "demo-worker-profile", false),
+            (&[("kubernetes.io/cluster/demo-2", "owned"), ("Name", "demo-2-master-0")], "", false),
+        ] {
+            assert_eq!(
+                is_master(&tags(pairs), [profile].into_iter(), &owner),
+                expected,
+                "{pairs:?}"
+            );
+        }
+    }
+
+    #[test]
     fn purposes_are_told_by_tag_or_by_name() {
         for (pairs, name, expected) in [
             (&[][..], "demo-worker-a", Purpose::Machine),
@@ -126,6 +180,7 @@ mod tests {
             (&[("elbv2.k8s.aws/cluster", "demo")], "", Purpose::LoadBalancer),
             (&[(CLUSTER_API_ROLE, "apiserver-lb")], "", Purpose::LoadBalancer),
             (&[("aws:autoscaling:groupName", "pool")], "", Purpose::Service),
+            (&[("karpenter.sh/nodepool", "default")], "", Purpose::Service),
             (&[], "demo-bastion", Purpose::Service),
         ] {
             assert_eq!(purpose(&tags(pairs), name, "demo"), expected, "{pairs:?} {name}");

@@ -5,16 +5,17 @@ mod marks;
 pub(crate) mod removal;
 mod resources;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
 use async_trait::async_trait;
 use machineguard_engine::{Estate, Listing, Removal};
 use machineguard_model::facts::{Cause, Unknown};
 use machineguard_model::resource::ResourceKind::{Instance, Interface, SecurityGroup, Volume};
-use machineguard_model::resource::{Owner, Resource, ResourceKind};
+use machineguard_model::resource::{LaunchedInstance, Owner, Resource, ResourceKind};
 
 use crate::provider::AwsCloud;
+use crate::queries::records;
 use listing::Selection;
 
 /// EC2's limit for one call.
@@ -55,8 +56,14 @@ impl Estate for AwsCloud {
             let parts = self.list_any_of(owner, kind, filter, &our_instances).await;
             found.extend(if_permitted(kind, parts)?);
         }
+        // A volume with several attachments names only the first.
+        let at_stake: BTreeSet<String> = (found.iter().filter(|it| it.is_owned()))
+            .flat_map(|instance| instance.deletes_with_it.clone())
+            .collect();
         found.retain(|resource| {
             resource.is_owned()
+                || resource.control_plane
+                || at_stake.contains(&resource.id)
                 || resource.groups.iter().any(|group| our_groups.contains(group))
                 || resource.attached_to.as_ref().is_some_and(|id| our_instances.contains(id))
         });
@@ -69,6 +76,24 @@ impl Estate for AwsCloud {
         let instances = self.list_any_of(owner, Instance, "instance-id", &holders).await?;
         found.extend(instances.into_iter().filter(|it| holders.contains(&it.id)).map(keyed));
         Ok(Listing { resources: found.into_values().collect(), unlisted })
+    }
+
+    async fn instances(&self) -> Result<Vec<LaunchedInstance>, Unknown> {
+        let listed = self
+            .read(|session| async move { listing::instances(&session.ec2, Selection::All).await });
+        Ok(listed.await?.into_iter().filter_map(resources::launched).collect())
+    }
+
+    async fn cluster_ids(&self) -> Result<BTreeSet<String>, Unknown> {
+        let instances = self.instances().await?;
+        let mut ids: BTreeSet<_> = instances.into_iter().flat_map(|it| it.clusters).collect();
+        let groups = self.read(|session| async move {
+            listing::security_groups(&session.ec2, Selection::All).await
+        });
+        for group in groups.await? {
+            ids.extend(marks::cluster_ids(&records::tags(group.tags)).map(str::to_owned));
+        }
+        Ok(ids)
     }
 
     async fn look(
@@ -104,9 +129,9 @@ impl AwsCloud {
         selection: Selection<'_>,
     ) -> Result<Vec<Resource>, Unknown> {
         let list = || {
-            self.read(|session| async move {
-                listing::list(&session.ec2, kind, selection, &owner.infra_id).await
-            })
+            self.read(
+                |session| async move { listing::list(&session.ec2, kind, selection, owner).await },
+            )
         };
         for pause in THROTTLE_PAUSES {
             match list().await {

@@ -3,7 +3,9 @@
 use aws_sdk_ec2::primitives::DateTime;
 use aws_sdk_ec2::types::{self as sdk, InstanceStateName, VolumeState};
 use jiff::Timestamp;
-use machineguard_model::resource::{DO_NOT_DELETE_TAG, Ownership, Purpose, Resource, ResourceKind};
+use machineguard_model::resource::{
+    DO_NOT_DELETE_TAG, LaunchedInstance, Owner, Ownership, Purpose, Resource, ResourceKind,
+};
 use machineguard_model::text::quoted;
 
 use super::marks;
@@ -11,17 +13,47 @@ use crate::queries::records::{self, text};
 
 /// Every other type of interface is made by a service.
 const INSTANCE_INTERFACE_TYPES: &[&str] = &["interface", "efa", "efa-only"];
+/// The two that EC2 reserves for a root volume.
+const ROOT_DEVICES: [&str; 2] = ["/dev/xvda", "/dev/sda1"];
 
 /// `None` once it is terminated, though EC2 lists it for about an hour more.
-pub(super) fn instance(instance: sdk::Instance, infra_id: &str) -> Option<Resource> {
-    let state = instance.state.and_then(|state| state.name);
+pub(super) fn instance(instance: sdk::Instance, owner: &Owner) -> Option<Resource> {
+    let state = state(&instance);
+    let profile = instance.iam_instance_profile().and_then(sdk::IamInstanceProfile::arn);
+    let groups = instance.security_groups().iter().filter_map(sdk::GroupIdentifier::group_name);
+    let tags = records::tags(instance.tags.clone());
+    let control_plane = marks::is_master(&tags, groups.chain(profile), owner);
+    let disks = instance.block_device_mappings.into_iter().flatten().filter_map(|disk| disk.ebs);
+    let (kind, id) = (ResourceKind::Instance, instance.instance_id);
     (state != Some(InstanceStateName::Terminated)).then(|| Resource {
         deleting: state == Some(InstanceStateName::ShuttingDown),
+        stopped: matches!(state, Some(InstanceStateName::Stopping | InstanceStateName::Stopped)),
         state: text(state),
         // The latest start, so an instance is never taken for older than it is.
         created_at: instance.launch_time.and_then(timestamp),
-        ..marked(ResourceKind::Instance, instance.instance_id, None, instance.tags, infra_id)
+        control_plane,
+        deletes_with_it: (disks.filter(|disk| disk.delete_on_termination != Some(false)))
+            .filter_map(|disk| disk.volume_id)
+            .collect(),
+        ..marked(kind, id, None, instance.tags, &owner.infra_id)
     })
+}
+
+/// `None` once it is terminated.
+pub(super) fn launched(instance: sdk::Instance) -> Option<LaunchedInstance> {
+    let exists = state(&instance) != Some(InstanceStateName::Terminated);
+    let tags = records::tags(instance.tags);
+    exists.then(|| LaunchedInstance {
+        id: text(instance.instance_id),
+        name: tags.get("Name").cloned().unwrap_or_default(),
+        clusters: marks::cluster_ids(&tags).map(str::to_owned).collect(),
+        images: Vec::from_iter(instance.image_id),
+        flavor: None,
+    })
+}
+
+fn state(instance: &sdk::Instance) -> Option<InstanceStateName> {
+    instance.state()?.name.clone()
 }
 
 pub(super) fn interface(interface: sdk::NetworkInterface, infra_id: &str) -> Resource {
@@ -61,6 +93,8 @@ fn managing_service(interface: &sdk::NetworkInterface) -> Option<(Purpose, Strin
 pub(super) fn volume(volume: sdk::Volume, infra_id: &str) -> Option<Resource> {
     (volume.state != Some(VolumeState::Deleted)).then(|| Resource {
         deleting: volume.state == Some(VolumeState::Deleting),
+        bootable: (volume.attachments.iter().flatten())
+            .any(|held| held.device().is_some_and(|device| ROOT_DEVICES.contains(&device))),
         state: text(volume.state),
         created_at: volume.create_time.and_then(timestamp),
         attached_to: volume.attachments.into_iter().flatten().find_map(|held| held.instance_id),
@@ -96,20 +130,17 @@ fn marked(
     tags: Option<Vec<sdk::Tag>>,
     infra_id: &str,
 ) -> Resource {
-    let tags = records::tags(tags);
+    let mut tags = records::tags(tags);
+    if kind == ResourceKind::SecurityGroup {
+        tags.remove(marks::KARPENTER_DISCOVERY);
+    }
     let name = name.or_else(|| tags.get("Name").cloned()).unwrap_or_default();
     Resource {
-        kind,
-        id: text(id),
-        state: String::new(),
-        deleting: false,
-        created_at: None,
         ownership: marks::ownership(&tags, infra_id),
         purpose: marks::purpose(&tags, &name, infra_id),
         protected: tags.contains_key(DO_NOT_DELETE_TAG),
-        attached_to: None,
-        groups: Vec::new(),
-        name,
+        controller_marked: marks::by_machine_controller(&tags),
+        ..Resource::new(kind, text(id), name)
     }
 }
 
@@ -150,6 +181,13 @@ mod tests {
     }
 
     #[test]
+    fn a_group_that_karpenter_merely_finds_is_not_karpenters() {
+        let tag = sdk::Tag::builder().key(marks::KARPENTER_DISCOVERY).value("demo").build();
+        let group = sdk::SecurityGroup::builder().tags(owned()).tags(tag).build();
+        assert_eq!(security_group(group, "demo").purpose, Purpose::Machine);
+    }
+
+    #[test]
     fn a_group_lists_each_other_group_that_its_rules_name_once() {
         let rule = |id| {
             let pair = sdk::UserIdGroupPair::builder().group_id(id).build();
@@ -166,7 +204,8 @@ mod tests {
     fn an_instance_is_deleting_and_then_gone() {
         let deleting = |state: &str| {
             let state = sdk::InstanceState::builder().name(state.into()).build();
-            instance(sdk::Instance::builder().state(state).build(), "demo").map(|it| it.deleting)
+            let owner = Owner { infra_id: "demo".into(), namespaces: Vec::new() };
+            instance(sdk::Instance::builder().state(state).build(), &owner).map(|it| it.deleting)
         };
         assert_eq!(deleting("stopped"), Some(false));
         assert_eq!(deleting("shutting-down"), Some(true));

@@ -1,5 +1,6 @@
 //! `machineguard teardown`: finish an uninstall that is stuck on its security groups.
 
+mod contexts;
 mod report;
 
 use std::io::{self, IsTerminal};
@@ -10,10 +11,10 @@ use std::time::Duration;
 use anyhow::{Context, bail, ensure};
 use machineguard_cluster::ClusterArgs;
 use machineguard_model::resource::Owner;
-use machineguard_model::text::{counted, one_line};
+use machineguard_model::text::{counted, listed};
 use machineguard_model::{Account, Platform, SecretRef};
-use machineguard_operations::leaks::{ClusterBooks, Ledger, Site};
-use machineguard_operations::teardown::{self, Plan, Presence, Progress};
+use machineguard_operations::leaks::Site;
+use machineguard_operations::teardown::{self, NearIds, Plan, Progress};
 use machineguard_process::flags::{self, CloudArgs};
 
 use self::report::Report;
@@ -27,7 +28,7 @@ Examples:
 Exit status:
   0  everything is gone or, without --execute, nothing stands in the way
   1  something is left
-  2  refused, not confirmed, or could not look";
+  2  refused, not confirmed, a mistyped id, or could not look";
 
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
@@ -39,6 +40,14 @@ pub struct Args {
     /// Do not ask
     #[arg(long, requires = "execute")]
     yes: bool,
+
+    /// Go on although control-plane instances of the cluster are running
+    #[arg(long)]
+    allow_running_control_plane: bool,
+
+    /// Go on although a context of the kubeconfig shows the cluster alive, or cannot be checked
+    #[arg(long)]
+    allow_live_cluster: bool,
 
     /// How long each stage may wait and retry
     #[arg(long, default_value = "10m", value_name = "DURATION", value_parser = flags::duration)]
@@ -53,18 +62,41 @@ pub struct Args {
 }
 
 pub async fn run(args: Args) -> anyhow::Result<ExitCode> {
-    let infra_id = args.cluster.infra_id.clone().filter(|id| !id.trim().is_empty());
+    // A line of a CRLF file ends in a carriage return.
+    let infra_id = args.cluster.infra_id.as_deref().map(str::trim).filter(|id| !id.is_empty());
     let (Some(platform), Some(infra_id)) = (args.cluster.platform, infra_id) else {
         bail!("teardown needs --platform and --infra-id");
     };
     let asks = args.execute && !args.yes;
     ensure!(!asks || io::stdin().is_terminal(), "--execute needs a terminal to ask on, or --yes");
 
-    let owner = Owner { infra_id, namespaces: args.cluster.namespaces.clone() };
-    let ledger = check_cluster(&args.cluster, &owner).await?;
+    let owner =
+        Owner { infra_id: infra_id.to_owned(), namespaces: args.cluster.namespaces.clone() };
+    let ledger = contexts::check(&args.cluster, &owner, args.allow_live_cluster).await?;
     let site = own_site(&args.cluster, platform)?;
-    let plan = Plan::new(&site.survey(&owner).await?.into_iter().collect(), &ledger);
-    let mut report = Report::new(&owner.infra_id, site.place(), plan);
+    let survey = site.survey(&owner).await?;
+    let found = !survey.is_empty();
+    let mut report =
+        Report::new(infra_id, site.place(), Plan::new(&survey.into_iter().collect(), &ledger));
+
+    if !found {
+        let present =
+            site.estate()?.cluster_ids().await.context("cannot list the other clusters")?;
+        let near = NearIds::new(infra_id, &present);
+        report.record_absence(near.ids);
+        args.output.print(&report)?;
+        ensure!(!near.is_slip, "the id looks mistyped");
+        return Ok(ExitCode::SUCCESS);
+    }
+    let masters = listed(report.plan.running_masters.iter().map(ToString::to_string));
+    if !masters.is_empty() && !args.allow_running_control_plane {
+        report.record_refusal();
+        args.output.print(&report)?;
+        bail!(
+            "refusing: the control plane of {infra_id} is running ({masters}). To destroy the \
+             cluster anyway, add --allow-running-control-plane"
+        );
+    }
 
     if args.execute && !report.plan.steps.is_empty() {
         // Standard output is for the one final document when it is JSON.
@@ -73,44 +105,24 @@ pub async fn run(args: Args) -> anyhow::Result<ExitCode> {
             Format::Json => eprint!("{}", report.overview()),
         }
         if asks {
-            confirm(&owner.infra_id, report.plan.steps.len())?;
+            confirm(infra_id, report.plan.steps.len())?;
         }
         let say = |progress: Progress<'_>| anstream::eprintln!("{progress}");
-        let steps = &report.plan.steps;
-        let outcome = teardown::execute(steps, site.estate()?, &owner, args.timeout, say).await;
+        let (Plan { steps, kept, .. }, estate) = (&report.plan, site.estate()?);
+        let outcome = teardown::execute(steps, estate, &owner, args.timeout, say).await;
         let survey = site.survey(&owner).await.context("cannot confirm what is left")?;
-        report.record_execution(outcome.remains(survey, &ledger));
+        let lost = teardown::lost(kept, &survey, estate, &owner).await;
+        let lost = lost.context("cannot confirm what is kept")?;
+        report.record_execution(outcome.remains(survey, &ledger), lost);
     }
     args.output.print(&report)?;
-    Ok(ExitCode::from(u8::from(!report.plan.left.is_empty())))
-}
-
-/// What the kubeconfig's cluster tracks, unless it is the one to be torn down and still lives.
-async fn check_cluster(args: &ClusterArgs, owner: &Owner) -> anyhow::Result<Ledger> {
-    let why_not = match args.client().await? {
-        None => "there is no kubeconfig".to_owned(),
-        Some(client) => {
-            let books = ClusterBooks { client: &client, namespaces: &args.namespaces };
-            match teardown::presence(&books, &owner.infra_id).await? {
-                Presence::Harmless(ledger) => return Ok(ledger),
-                Presence::Unreachable(cause) => {
-                    format!("the kubeconfig's cluster is unreachable ({})", one_line(&cause))
-                }
-            }
-        }
-    };
-    anstream::eprintln!(
-        "note: {why_not}, so nothing confirms that {} is out of use. That is normal after an \
-         uninstall.",
-        one_line(&owner.infra_id)
-    );
-    Ok(Ledger::default())
+    Ok(ExitCode::from(u8::from(!report.is_clean())))
 }
 
 fn own_site(args: &ClusterArgs, platform: Platform) -> anyhow::Result<Site> {
     let scope = match (platform, &args.region) {
         (Platform::OpenStack, Some(_)) => bail!("--region is for AWS; OS_CLOUD chooses the cloud"),
-        (_, region) => region.clone().unwrap_or_default(),
+        (_, region) => region.as_deref().unwrap_or_default().trim().to_owned(),
     };
     let account = Arc::new(Account { platform, secret: SecretRef::default(), scope });
     Ok(Site(crate::live_sources::own_engine(args, &CloudArgs::default()).cloud(&account)?))

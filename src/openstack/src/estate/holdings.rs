@@ -8,6 +8,9 @@ use machineguard_model::text::one_line;
 use super::purpose;
 use super::records::{Common, Device, Group, Port, Server, Trunk, Volume};
 
+/// The states in which a server does not run.
+const STOPPED: [&str; 5] = ["SHUTOFF", "SHELVED", "SHELVED_OFFLOADED", "SOFT_DELETED", "ERROR"];
+
 /// Records that were read together. `servers` has every live one that a port of the project names.
 pub struct Holdings<'a> {
     owner: &'a Owner,
@@ -36,12 +39,16 @@ impl<'a> Holdings<'a> {
         let all = self.resources();
         let owned: HashSet<_> = all.iter().filter(|r| r.is_owned()).map(|r| &r.id).collect();
         // Nova may delete these with their server, so they have a say in whether it goes.
+        let doomed: HashSet<_> =
+            all.iter().filter(|r| r.is_owned()).flat_map(|r| &r.deletes_with_it).collect();
         let at_stake = |part: &Resource| {
-            (part.protected || part.kind == ResourceKind::Volume)
-                && part.attached_to.as_ref().is_some_and(|host| owned.contains(host))
+            doomed.contains(&part.id)
+                || ((part.protected || part.kind == ResourceKind::Volume)
+                    && part.attached_to.as_ref().is_some_and(|host| owned.contains(host)))
         };
         let holders = all.iter().filter(|resource| {
             resource.is_owned()
+                || resource.control_plane
                 || at_stake(resource)
                 || resource.groups.iter().any(|group| groups.contains(group))
         });
@@ -76,6 +83,14 @@ impl<'a> Holdings<'a> {
         let mut resource = self.plain(ResourceKind::Instance, &server.common, &server.tenant_id);
         resource.deleting = server.task_state == "deleting";
         resource.protected |= server.locked;
+        resource.stopped = STOPPED.contains(&resource.state.as_str());
+        resource.deletes_with_it = server.doomed_volumes().map(str::to_owned).collect();
+        let Common { name, marks, .. } = &server.common;
+        let groups = server.security_groups.iter().map(|group| group.name.as_str());
+        let mut labels = groups.chain([name.as_str()]).chain(marks.value("Name"));
+        resource.control_plane = self.owner.names_its_master(name)
+            || (marks.cluster_ids().contains(&self.owner.infra_id) || resource.is_owned())
+                && labels.any(|label| self.owner.means_control_plane(label));
         resource
     }
 
@@ -107,6 +122,7 @@ impl<'a> Holdings<'a> {
         Resource {
             deleting: volume.common.status == "deleting",
             purpose: purpose::of_volume(volume, self.owner),
+            bootable: volume.bootable == "true",
             attached_to: volume.attachments.iter().find_map(|to| to.server_id.clone()),
             ..self.plain(ResourceKind::Volume, &volume.common, project)
         }
@@ -132,17 +148,13 @@ impl<'a> Holdings<'a> {
             Ownership::Foreign(format!("project {}", one_line(project)))
         };
         Resource {
-            kind,
-            id: record.id.clone(),
-            name: record.name.clone(),
             state: record.status.clone(),
-            deleting: false,
             created_at: record.created_at(),
             ownership,
             purpose: purpose::by_name(record, self.owner),
             protected: record.marks.forbid_deletion(),
-            attached_to: None,
-            groups: Vec::new(),
+            controller_marked: record.marks.by_machine_controller(),
+            ..Resource::new(kind, record.id.clone(), record.name.clone())
         }
     }
 }

@@ -1,7 +1,8 @@
 //! What tags, metadata and descriptions prove. A name proves nothing.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
+use machineguard_model::names::DEFAULT_NAMESPACE;
 use machineguard_model::resource::{DO_NOT_DELETE_TAG, Owner, Ownership};
 use machineguard_model::text::one_line;
 use serde::Deserialize;
@@ -12,7 +13,7 @@ const PROVIDER_TAG: &str = "cluster-api-provider-openstack";
 /// Written as a port or trunk is made, so it marks one that was never tagged.
 pub const PROVIDER_DESCRIPTION: &str = "Created by cluster-api-provider-openstack cluster ";
 /// Where every cluster has its Machines, and where the installer has those that it starts with.
-const STOCK_NAMESPACES: [&str; 2] = ["openshift-machine-api", INSTALLER_NAMESPACE];
+const STOCK_NAMESPACES: [&str; 2] = [DEFAULT_NAMESPACE, INSTALLER_NAMESPACE];
 const INSTALLER_NAMESPACE: &str = "openshift-cluster-api-guests";
 
 #[derive(Default, Deserialize)]
@@ -50,6 +51,25 @@ impl Marks {
         named.is_some_and(|name| {
             name == cluster || name == format!("{INSTALLER_NAMESPACE}-{cluster}")
         }) && self.has_tag(&format!("{INSTALLER_KEY}={cluster}"))
+    }
+
+    /// What a Machine API or Cluster API provider writes on a server, port, trunk or volume.
+    pub fn by_machine_controller(&self) -> bool {
+        let starts = [PROVIDER_DESCRIPTION, "Root volume for ", "Additional block device for "];
+        self.has_tag(PROVIDER_TAG) || starts.iter().any(|start| self.description.starts_with(start))
+    }
+
+    /// The ids in the installer's marks, and in the provider's tag for the usual namespace.
+    pub fn cluster_ids(&self) -> BTreeSet<String> {
+        let tagged = self.tags.iter().filter_map(|tag| match tag.split_once('=') {
+            Some((INSTALLER_KEY, id)) => Some(id),
+            _ => tag.strip_prefix(DEFAULT_NAMESPACE)?.strip_prefix('-'),
+        });
+        tagged.chain(self.value(INSTALLER_KEY)).map(str::to_owned).collect()
+    }
+
+    pub fn value(&self, key: &str) -> Option<&str> {
+        self.metadata.get(key).map(String::as_str)
     }
 
     pub fn forbid_deletion(&self) -> bool {

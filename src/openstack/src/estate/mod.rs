@@ -1,5 +1,6 @@
 //! What a cluster has in its project: servers, trunks, ports, volumes and security groups.
 
+mod census;
 mod holdings;
 pub mod marks;
 pub mod purpose;
@@ -7,10 +8,12 @@ pub mod read;
 pub mod records;
 pub mod remove;
 
+use std::collections::BTreeSet;
+
 use async_trait::async_trait;
 use machineguard_engine::{Estate, Listing, Removal};
 use machineguard_model::facts::Unknown;
-use machineguard_model::resource::{Owner, Resource, ResourceKind};
+use machineguard_model::resource::{LaunchedInstance, Owner, Resource, ResourceKind};
 
 use crate::provider::Project;
 
@@ -18,6 +21,14 @@ use crate::provider::Project;
 impl Estate for Project {
     async fn survey(&self, owner: &Owner) -> Result<Listing, Unknown> {
         read::survey(self.session().await?, owner).await.map(Listing::whole)
+    }
+
+    async fn instances(&self) -> Result<Vec<LaunchedInstance>, Unknown> {
+        census::instances(self.session().await?).await
+    }
+
+    async fn cluster_ids(&self) -> Result<BTreeSet<String>, Unknown> {
+        census::cluster_ids(self.session().await?).await
     }
 
     async fn look(

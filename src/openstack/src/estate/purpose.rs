@@ -9,11 +9,14 @@ use super::records::{Common, Device, Port, Volume};
 const VIRTUAL_IP_NAMES: [&str; 3] = ["-api-port", "-ingress-port", "-dns-port"];
 const LOAD_BALANCER_NAMES: [&str; 2] = ["octavia-lb-", "ovn-lb-"];
 
-/// The installer names the bootstrap host `<id>-bootstrap`, and its parts after it.
+/// The installer names the bootstrap host `<id>-bootstrap`, and Cluster API its bastion
+/// `<id>-bastion`. Their parts are named after them.
 pub fn by_name(record: &Common, owner: &Owner) -> Purpose {
-    let rest = record.name.strip_prefix(&owner.infra_id);
-    if rest.is_some_and(|rest| rest.starts_with("-bootstrap")) {
+    let rest = record.name.strip_prefix(&owner.infra_id).unwrap_or_default();
+    if rest.starts_with("-bootstrap") {
         Purpose::Bootstrap
+    } else if rest.starts_with("-bastion") {
+        Purpose::Service
     } else {
         Purpose::Machine
     }
@@ -90,6 +93,7 @@ mod tests {
             ("demo-worker-0", "", Purpose::Machine),
             ("demo-api-port", "", Purpose::VirtualIp),
             ("demo-bootstrap-port", "", Purpose::Bootstrap),
+            ("demo-bastion-0", "", Purpose::Service),
             ("octavia-lb-vrrp-1", "compute:nova", Purpose::LoadBalancer),
             ("", "Octavia", Purpose::LoadBalancer),
             ("", "compute:kuryr", Purpose::Service),

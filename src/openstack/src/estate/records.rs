@@ -56,9 +56,31 @@ pub struct Server {
     pub locked: bool,
     #[serde(default, rename = "OS-EXT-STS:task_state")]
     pub task_state: String,
+    #[serde(default, rename = "os-extended-volumes:volumes_attached")]
+    volumes_attached: Vec<AttachedVolume>,
+    #[serde(default)]
+    pub security_groups: Vec<GroupName>,
+}
+
+#[derive(Deserialize)]
+struct AttachedVolume {
+    id: String,
+    delete_on_termination: Option<bool>,
+}
+
+#[derive(Deserialize)]
+pub struct GroupName {
+    #[serde(default)]
+    pub name: String,
 }
 
 impl Server {
+    /// The volumes that Nova deletes with the server, or does not say that it keeps.
+    pub fn doomed_volumes(&self) -> impl Iterator<Item = &str> {
+        let attached = self.volumes_attached.iter();
+        attached.filter(|it| it.delete_on_termination != Some(false)).map(|it| it.id.as_str())
+    }
+
     pub fn exists(&self) -> bool {
         self.common.status != "DELETED"
     }
@@ -190,6 +212,16 @@ pub struct Volume {
     #[serde(default)]
     pub size: i64,
     pub attachments: Vec<Attachment>,
+    /// `true` or `false`, as text.
+    #[serde(default)]
+    pub bootable: String,
+    #[serde(default)]
+    pub volume_image_metadata: SourceImage,
+}
+
+#[derive(Default, Deserialize)]
+pub struct SourceImage {
+    pub image_id: Option<String>,
 }
 
 #[derive(Deserialize)]

@@ -32,17 +32,29 @@ pub struct ClusterBooks<'a> {
     pub namespaces: &'a [String],
 }
 
+/// How the cluster uses one account.
+pub(super) struct Usage {
+    /// One that names it.
+    pub object: String,
+    /// The instances that its Machines record.
+    pub instances: Vec<String>,
+}
+
 impl ClusterBooks<'_> {
-    /// Every account that a spec launches in, with an object that names it.
+    /// Every account that a spec launches in.
     pub(super) async fn accounts(
         &self,
         cluster: &ClusterInfo,
-    ) -> Result<BTreeMap<Arc<Account>, String>, Error> {
+    ) -> Result<BTreeMap<Arc<Account>, Usage>, Error> {
         let mut accounts = BTreeMap::new();
         self.each_object(cluster, |object| {
             for launch in &object.launches {
-                let name = || format!("{} {}", object.kind.as_str(), object.name());
-                accounts.entry(Arc::clone(&launch.account)).or_insert_with(name);
+                let usage = accounts.entry(Arc::clone(&launch.account)).or_insert_with(|| Usage {
+                    object: format!("{} {}", object.kind.as_str(), object.name()),
+                    instances: Vec::new(),
+                });
+                let instance = object.bound_instance_id().filter(|_| !object.is_deleting());
+                usage.instances.extend(instance.map(str::to_lowercase));
             }
         })
         .await?;
@@ -53,6 +65,24 @@ impl ClusterBooks<'_> {
     pub async fn objects(&self, cluster: &ClusterInfo) -> Result<Vec<Object>, Error> {
         let mut objects = Vec::new();
         self.each_object(cluster, |object| objects.push(object)).await?;
+        Ok(objects)
+    }
+
+    /// Those that [`Self::objects`] leaves out.
+    pub async fn objects_in_other_namespaces(
+        &self,
+        cluster: &ClusterInfo,
+    ) -> Result<Vec<Object>, Error> {
+        let mut objects = Vec::new();
+        for kind in Kind::ALL {
+            let api = Api::all_with(self.client.clone(), &resources::machine_resource(kind));
+            let read = |stored| {
+                objects.push(resources::to_object(kind, stored, cluster));
+                Ok(())
+            };
+            each(api, kind.plural(), read).await?;
+        }
+        objects.retain(|object| !self.namespaces.contains(&object.metadata.namespace));
         Ok(objects)
     }
 
@@ -99,6 +129,14 @@ impl Books for ClusterBooks<'_> {
             json(machine).map(|machine| ledger.add_machine(&machine))
         })
         .await?;
+        for namespace in self.namespaces {
+            let api = resources::machine_api(self.client, Kind::MachineSet, namespace);
+            each(api, Kind::MachineSet.plural(), |set| {
+                ledger.add_machine_set(set.metadata.name.unwrap_or_default());
+                Ok(())
+            })
+            .await?;
+        }
         for (group, kind, called) in CLUSTER_API_KINDS {
             for machine in list_anywhere(self.client, group, kind).await? {
                 ledger.add_cluster_api_machine(called, &json(machine)?);

@@ -1,6 +1,6 @@
 //! A cloud and a cluster in memory, for tests.
 
-use std::collections::VecDeque;
+use std::collections::{BTreeSet, VecDeque};
 use std::sync::{Arc, Mutex, MutexGuard};
 
 use async_trait::async_trait;
@@ -8,7 +8,7 @@ use jiff::Timestamp;
 use machineguard_engine::{Cloud, Estate, Listing, Removal};
 use machineguard_model::facts::{Answer, Cause, Query, Unknown};
 use machineguard_model::names;
-use machineguard_model::resource::{Owner, Ownership, Purpose, Resource, ResourceKind};
+use machineguard_model::resource::{LaunchedInstance, Owner, Ownership, Resource, ResourceKind};
 use serde_json::{Value, json};
 
 use super::{Books, Error, Grounds, Ledger, Site};
@@ -20,17 +20,9 @@ pub fn owner() -> Owner {
 /// Owned, unattached, named after its id, and made at the epoch.
 pub fn owned(kind: ResourceKind, id: &str) -> Resource {
     Resource {
-        kind,
-        id: id.to_owned(),
-        name: id.to_owned(),
-        state: String::new(),
-        deleting: false,
         created_at: Some(Timestamp::UNIX_EPOCH),
         ownership: Ownership::Owned("tag".to_owned()),
-        purpose: Purpose::Machine,
-        protected: false,
-        attached_to: None,
-        groups: Vec::new(),
+        ..Resource::new(kind, id.to_owned(), id.to_owned())
     }
 }
 
@@ -79,7 +71,7 @@ impl World {
     }
 
     pub fn grounds(self: &Arc<Self>) -> Grounds {
-        Grounds { owner: owner(), sites: vec![Site(self.clone())] }
+        Grounds { owner: owner(), sites: vec![Site(self.clone())], recorded: Vec::new() }
     }
 
     fn call(&self, call: String) -> Result<MutexGuard<'_, State>, Unknown> {
@@ -131,6 +123,14 @@ impl Estate for World {
         })
     }
 
+    async fn instances(&self) -> Result<Vec<LaunchedInstance>, Unknown> {
+        Err(Unknown::new(Cause::NotCovered, "only one cluster's resources"))
+    }
+
+    async fn cluster_ids(&self) -> Result<BTreeSet<String>, Unknown> {
+        Ok([owner().infra_id].into())
+    }
+
     async fn look(
         &self,
         _: &Owner,
@@ -150,7 +150,9 @@ impl Estate for World {
         if state.resources.iter().any(holds) {
             return Ok(Removal::InUse("DependencyViolation".to_owned()));
         }
-        state.resources.retain(|found| found.id != id);
+        let target = state.resources.iter().filter(|found| found.id == id);
+        let along: Vec<String> = target.flat_map(|found| found.deletes_with_it.clone()).collect();
+        state.resources.retain(|found| found.id != id && !along.contains(&found.id));
         for part in state.resources.iter_mut().filter(|other| hangs_on(other)) {
             part.attached_to = None;
         }

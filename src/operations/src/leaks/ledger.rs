@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use machineguard_model::names;
-use machineguard_model::resource::{Resource, ResourceKind};
+use machineguard_model::resource::{Purpose, Resource, ResourceKind};
 use serde_json::Value;
 
 use super::Survey;
@@ -30,6 +30,13 @@ pub struct Ledger {
     nodes: usize,
     nodes_without_id: Vec<String>,
     nodes_of_machines: BTreeSet<String>,
+    /// An instance's id, in lower case, to the Machine of any kind that records it.
+    recorded: BTreeMap<String, String>,
+    /// A name to the Machine of any kind that has it.
+    machine_names: BTreeMap<String, String>,
+    machine_sets: BTreeSet<String>,
+    /// The ids of PersistentVolumes' volumes, in lower case.
+    persistent_volumes: BTreeSet<String>,
 }
 
 /// An object after which cloud resources are named.
@@ -57,7 +64,9 @@ impl Ledger {
         if !instances.is_empty() {
             self.nodes_of_machines.insert(text(machine, "/status/nodeRef/name").to_owned());
         }
+        self.recorded.extend(instances.iter().map(|id| (id.clone(), object.clone())));
         let name = text(machine, "/metadata/name").to_owned();
+        self.machine_names.insert(name.clone(), object.clone());
         self.claims.entry(name).or_default().push(Claim { object, instances });
     }
 
@@ -72,7 +81,45 @@ impl Ledger {
     }
 
     pub fn add_persistent_volume(&mut self, volume: &Value) {
-        self.add_references("PersistentVolume", volume, &VOLUME_FIELDS);
+        let (_, ids) = self.add_references("PersistentVolume", volume, &VOLUME_FIELDS);
+        self.persistent_volumes.extend(ids);
+    }
+
+    pub fn add_machine_set(&mut self, name: String) {
+        self.machine_sets.insert(name);
+    }
+
+    /// Adds what another cluster accounts for.
+    pub fn absorb(&mut self, mut other: Self) {
+        self.references.append(&mut other.references);
+        self.persistent_volumes.append(&mut other.persistent_volumes);
+        for (name, claims) in other.claims {
+            self.claims.entry(name).or_default().extend(claims);
+        }
+    }
+
+    /// For a cluster that is to go, whose data is to stay.
+    #[must_use]
+    pub fn only_persistent_volumes(self) -> Self {
+        Self { persistent_volumes: self.persistent_volumes, ..Self::default() }
+    }
+
+    /// Whether the cloud's marks or a PersistentVolume say that this is users' data.
+    pub fn is_data(&self, resource: &Resource) -> bool {
+        resource.purpose == Purpose::PersistentVolume
+            || self.persistent_volumes.contains(&resource.id.to_lowercase())
+    }
+
+    pub(super) fn machine_recording(&self, id: &str) -> Option<&str> {
+        self.recorded.get(&id.to_lowercase()).map(String::as_str)
+    }
+
+    pub(super) fn machine_named(&self, name: &str) -> Option<&str> {
+        self.machine_names.get(name).map(String::as_str)
+    }
+
+    pub(super) fn machine_sets(&self) -> impl Iterator<Item = &str> {
+        self.machine_sets.iter().map(String::as_str)
     }
 
     /// Returns how to call the object, and the ids that it records.

@@ -1,21 +1,25 @@
 //! Finding what a cluster has in its cloud and does not account for.
 
 mod books;
+mod collateral;
 #[cfg(test)]
 pub(crate) mod fake;
 mod find;
 mod ledger;
 mod listing;
+mod origin;
 mod survey;
 mod sweep;
 #[cfg(test)]
 mod tests;
 
 pub use books::{Books, ClusterBooks};
+pub use collateral::Collateral;
 pub use find::{Leak, find};
 pub use ledger::Ledger;
 pub use listing::list_anywhere;
 use machineguard_model::facts::Unknown;
+pub use origin::{Origins, UNPROVEN};
 pub use survey::{Gap, Grounds, Site, Survey};
 pub use sweep::{Guards, Hold, Sighted, Sweep, Sweeper};
 

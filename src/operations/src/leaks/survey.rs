@@ -6,12 +6,16 @@ use std::{fmt, iter};
 
 use machineguard_engine::{Cloud, Engine, Estate, Listing};
 use machineguard_model::facts::{Cause, Unknown};
-use machineguard_model::resource::{Owner, Resource, ResourceKind};
+use machineguard_model::resource::{Owner, Ownership, Resource, ResourceKind};
+use machineguard_model::text::counted;
 
+use super::books::Usage;
 use super::{ClusterBooks, Error};
 
 /// Subport, trunk, parent port, instance. The limit also ends a cycle.
 const LONGEST_LINEAGE: usize = 4;
+/// How many recorded instances are asked for by id, where a listing has none of them.
+const MAX_PROBES: usize = 5;
 
 /// Resources by id, and how they hang together.
 #[derive(Clone, Debug, Default)]
@@ -22,7 +26,7 @@ pub struct Survey {
     gaps: Vec<Gap>,
 }
 
-/// A kind of resource that the credentials may not list in one place.
+/// A kind of resource that the credentials do not show in one place.
 #[derive(Clone, Debug, PartialEq, Eq, serde::Serialize)]
 pub struct Gap {
     pub kind: ResourceKind,
@@ -108,23 +112,28 @@ impl Site {
 pub struct Grounds {
     pub owner: Owner,
     pub sites: Vec<Site>,
+    /// For each site, the instances that Machines record in it.
+    pub(super) recorded: Vec<Vec<String>>,
 }
 
 impl Grounds {
     /// The accounts that the cluster's Machines and sets name.
     pub async fn of_cluster(engine: &Engine, books: &ClusterBooks<'_>) -> Result<Self, Error> {
         let cluster = engine.view().info();
-        let infra_id =
-            cluster.infra_id.clone().filter(|id| !id.is_empty()).ok_or(Error::NoInfraId)?;
-        let mut sites = Vec::new();
-        for (account, object) in books.accounts(&cluster).await? {
-            let cloud = engine.cloud(&account);
-            sites.push(Site(cloud.map_err(|reason| Error::Credentials { object, reason })?));
-        }
-        if sites.is_empty() {
+        let accounts = books.accounts(&cluster).await?;
+        if accounts.is_empty() {
             return Err(Error::NoAccount);
         }
-        Ok(Self { owner: Owner { infra_id, namespaces: books.namespaces.to_vec() }, sites })
+        let infra_id =
+            cluster.infra_id.clone().filter(|id| !id.is_empty()).ok_or(Error::NoInfraId)?;
+        let (mut sites, mut recorded) = (Vec::new(), Vec::new());
+        for (account, Usage { object, instances }) in accounts {
+            let cloud = engine.cloud(&account);
+            sites.push(Site(cloud.map_err(|reason| Error::Credentials { object, reason })?));
+            recorded.push(instances);
+        }
+        let owner = Owner { infra_id, namespaces: books.namespaces.to_vec() };
+        Ok(Self { owner, sites, recorded })
     }
 
     /// Two Secrets may lead to one account, so a resource counts where it is first seen.
@@ -143,7 +152,38 @@ impl Grounds {
                 survey.resources.entry(resource.id.clone()).or_insert(resource);
             }
         }
+        for (site, recorded) in self.sites.iter().zip(&self.recorded) {
+            if !self.shows_any(site, recorded, &survey).await? {
+                let reason = format!(
+                    "it holds none of the {} that Machines record, so the credentials may be for \
+                     another project or account",
+                    counted(recorded.len(), "instance")
+                );
+                survey.gaps.push(Gap { kind: ResourceKind::Instance, place: site.place(), reason });
+            }
+        }
         Ok(survey)
+    }
+
+    /// True also when nothing is recorded. A survey lacks an instance that has no mark.
+    async fn shows_any(
+        &self,
+        site: &Site,
+        recorded: &[String],
+        survey: &Survey,
+    ) -> Result<bool, Error> {
+        // An admin is shown another project's server too, which is foreign.
+        let is_here = |found: &Resource| !matches!(found.ownership, Ownership::Foreign(_));
+        if recorded.is_empty() || recorded.iter().filter_map(|id| survey.get(id)).any(is_here) {
+            return Ok(true);
+        }
+        for id in recorded.iter().take(MAX_PROBES) {
+            let found = site.estate()?.look(&self.owner, ResourceKind::Instance, id).await;
+            if found.map_err(|reason| site.failed(reason))?.as_ref().is_some_and(is_here) {
+                return Ok(true);
+            }
+        }
+        Ok(false)
     }
 
     pub fn site_of(&self, resource: &Resource, survey: &Survey) -> Option<&Site> {

@@ -6,10 +6,12 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 use machineguard_engine::Removal;
-use machineguard_model::resource::{Ownership, Purpose, Resource, ResourceKind};
+use machineguard_model::resource::{Ownership, Resource, ResourceKind};
 
 use super::find::elapsed;
-use super::{Books, Error, Gap, Grounds, Leak, Ledger, Survey, find};
+use super::{
+    Books, Collateral, Error, Gap, Grounds, Leak, Ledger, Origins, Survey, UNPROVEN, find,
+};
 
 #[derive(Clone, Copy, Debug)]
 pub struct Guards {
@@ -22,6 +24,8 @@ pub struct Guards {
 /// Why a leak was not deleted.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum Hold {
+    #[error("{UNPROVEN}")]
+    Unproven,
     #[error("deletion is not enabled")]
     ReportOnly,
     #[error("no Machine carries the cluster's id, so the cluster's lists are not to be trusted")]
@@ -32,6 +36,8 @@ pub enum Hold {
     Protected(String),
     #[error("{0} is attached to it and in use")]
     Carries(String),
+    #[error(transparent)]
+    Collateral(Collateral),
     #[error("Node {0} has no providerID, and could be running on it")]
     UnexplainedNode(String),
     #[error("it waits for what it is attached to")]
@@ -76,11 +82,12 @@ struct Sighting {
 pub struct Sweeper {
     guards: Guards,
     sightings: BTreeMap<String, Sighting>,
+    origins: Origins,
 }
 
 impl Sweeper {
     pub fn new(guards: Guards) -> Self {
-        Self { guards, sightings: BTreeMap::new() }
+        Self { guards, sightings: BTreeMap::new(), origins: Origins::default() }
     }
 
     /// For a sweep that failed before it began.
@@ -98,7 +105,13 @@ impl Sweeper {
         let earlier = mem::take(&mut self.sightings);
         let survey = grounds.survey().await?;
         let ledger = books.ledger().await?;
-        let scene = Scene::new(&survey, &ledger, grounds, self.guards, now);
+        // A partial survey would make it forget what is merely out of sight.
+        let mut origins = self.origins.clone();
+        origins.update(&survey, &ledger);
+        if survey.gaps().is_empty() {
+            self.origins = origins.clone();
+        }
+        let scene = Scene::new(&survey, &ledger, &origins, grounds, self.guards, now);
 
         let mut sightings = BTreeMap::new();
         let mut sweep = Sweep { leaks: Vec::new(), gaps: survey.gaps().to_vec(), error: None };
@@ -156,7 +169,7 @@ impl Sweeper {
             None => return Ok(Some(Hold::Changed)),
         }
         let ledger = books.ledger().await?;
-        let scene = Scene::new(&survey, &ledger, grounds, self.guards, now);
+        let scene = Scene::new(&survey, &ledger, &self.origins, grounds, self.guards, now);
         if let Some(hold) =
             scene.leak(id).map_or(Some(Hold::Changed), |leak| scene.hold(leak, seen))
         {
@@ -174,6 +187,7 @@ impl Sweeper {
 struct Scene<'a> {
     survey: &'a Survey,
     ledger: &'a Ledger,
+    origins: &'a Origins,
     leaks: Vec<Leak>,
     has_machines: bool,
     guards: Guards,
@@ -184,13 +198,14 @@ impl<'a> Scene<'a> {
     fn new(
         survey: &'a Survey,
         ledger: &'a Ledger,
+        origins: &'a Origins,
         grounds: &Grounds,
         guards: Guards,
         now: Timestamp,
     ) -> Self {
         // By label, so that a mistaken --infra-id cannot turn a neighbouring cluster into orphans.
         let has_machines = ledger.machines_of(&grounds.owner.infra_id) > 0;
-        Self { survey, ledger, leaks: find(survey, ledger), has_machines, guards, now }
+        Self { survey, ledger, origins, leaks: find(survey, ledger), has_machines, guards, now }
     }
 
     fn leak(&self, id: &str) -> Option<&Leak> {
@@ -198,6 +213,9 @@ impl<'a> Scene<'a> {
     }
 
     fn hold(&self, leak: &Leak, seen: Sighting) -> Option<Hold> {
+        if self.origins.of(&leak.resource).is_none() {
+            return Some(Hold::Unproven);
+        }
         if !self.guards.delete {
             return Some(Hold::ReportOnly);
         }
@@ -221,7 +239,7 @@ impl<'a> Scene<'a> {
             return Some(Hold::Protected(protected.to_string()));
         }
         let in_use = |part: &&Resource| {
-            part.purpose == Purpose::PersistentVolume
+            ledger.is_data(part)
                 || matches!(part.ownership, Ownership::Foreign(_))
                 || ledger.tracker(part, survey).is_some()
         };
@@ -230,9 +248,9 @@ impl<'a> Scene<'a> {
         }
         let attached = match resource.kind {
             ResourceKind::Instance => {
-                return ledger
-                    .unexplained_node(survey)
-                    .map(|node| Hold::UnexplainedNode(node.into()));
+                let collateral = Collateral::of(resource, survey, ledger).map(Hold::Collateral);
+                let node = ledger.unexplained_node(survey);
+                return collateral.or_else(|| node.map(|node| Hold::UnexplainedNode(node.into())));
             }
             // A trunk always has a parent port, and has to go before it.
             ResourceKind::Trunk => survey.lineage(resource).count() > 2,

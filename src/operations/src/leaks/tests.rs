@@ -9,7 +9,7 @@ use machineguard_model::resource::ResourceKind::{
 use machineguard_model::resource::{Ownership, Purpose, Resource, ResourceKind};
 use serde_json::json;
 
-use super::fake::{State, World, attached, machine, owned};
+use super::fake::{self, State, World, machine};
 use super::*;
 
 const HOUR: Duration = Duration::from_secs(3600);
@@ -21,10 +21,19 @@ fn hour(number: u32) -> Timestamp {
 }
 
 fn named(kind: ResourceKind, id: &str, name: &str) -> Resource {
-    Resource { name: name.to_owned(), ..owned(kind, id) }
+    Resource { name: name.to_owned(), ..fake::owned(kind, id) }
 }
 
-/// A healthy Machine `web` on `i-web`, and these resources besides.
+/// With a name that the MachineSet `pool` generates.
+fn owned(kind: ResourceKind, id: &str) -> Resource {
+    named(kind, id, "pool-x7k2p")
+}
+
+fn attached(kind: ResourceKind, id: &str, parent: &str) -> Resource {
+    Resource { attached_to: Some(parent.to_owned()), ..owned(kind, id) }
+}
+
+/// A MachineSet `pool`, a healthy Machine `web` on `i-web`, and these resources besides.
 struct Bench {
     world: Arc<World>,
     sweeper: Sweeper,
@@ -34,6 +43,7 @@ impl Bench {
     fn new(resources: impl IntoIterator<Item = Resource>) -> Self {
         let mut ledger = Ledger::default();
         ledger.add_machine(&machine("web", "aws:///zone/i-web"));
+        ledger.add_machine_set("pool".to_owned());
         let resources = resources.into_iter().chain([named(Instance, "i-web", "web")]).collect();
         Self { world: World::new(resources, ledger), sweeper: Sweeper::new(GUARDS) }
     }
@@ -208,6 +218,7 @@ async fn without_a_machine_of_this_cluster_nothing_is_deleted_or_counted() {
     of_another_cluster.add_machine(&json!({"metadata": {"name": "else"}}));
     for ledger in [Ledger::default(), of_another_cluster] {
         let mut bench = Bench::with_stray();
+        bench.holds(1).await;
         let healthy = std::mem::replace(&mut bench.world.state().ledger, ledger);
         assert_eq!(bench.holds(2).await, [Some(Hold::NoMachines), Some(Hold::NoMachines)]);
         assert_eq!(bench.settle().await, NOTHING);
@@ -306,11 +317,85 @@ async fn a_partial_survey_is_reported_and_neither_deletes_nor_counts() {
     assert_eq!(sweep.leaks[0].hold, Some(Hold::PartialSurvey));
     assert_eq!(sweep.gaps[0].to_string(), "could not look at volumes in region test: refused");
     assert_eq!(bench.settle().await, NOTHING);
-    let Grounds { owner, sites } = bench.world.grounds();
+    let Grounds { owner, sites, .. } = bench.world.grounds();
     assert!(matches!(sites[0].survey(&owner).await, Err(Error::Cloud { .. })));
 
     bench.world.state().unlisted.clear();
     assert_eq!(bench.holds(30).await, [Some(Hold::Unconfirmed)]);
     bench.world.before("ledger", |state| state.unlisted = vec![Volume]);
     assert_eq!(bench.holds(31).await, [Some(Hold::PartialSurvey)]);
+}
+
+#[tokio::test]
+async fn what_no_machine_is_known_to_have_launched_is_reported_and_stays() {
+    for resource in [
+        named(Instance, "i-1", "demo-rhel-1"),
+        named(Instance, "i-1", "pool-debug"),
+        named(Instance, "i-1", "web.example.com"),
+        named(Instance, "i-1", "pool-x7k2p-0"),
+        named(Instance, "i-1", ""),
+        Resource { controller_marked: true, ..named(Instance, "i-1", "copy") },
+        named(Volume, "disk", "demo-data"),
+        named(Volume, "disk", "pool-x7k2p-backup"),
+        named(Interface, "port", "pool-x7k2p-spare"),
+    ] {
+        let mut bench = Bench::new([resource.clone()]);
+        assert_eq!(bench.holds(2).await, [Some(Hold::Unproven)], "{resource}");
+        assert_eq!(bench.settle().await, NOTHING);
+    }
+}
+
+#[tokio::test]
+async fn parts_are_known_by_the_names_that_controllers_give_them() {
+    let mut bench = Bench::new([
+        named(Interface, "port", "pool-x7k2p-0"),
+        named(Volume, "root", "pool-x7k2p-root"),
+        Resource { controller_marked: true, ..named(Volume, "second", "pool-x7k2p-etcd-a") },
+    ]);
+    assert_eq!(bench.settle().await, ["port", "root", "second"]);
+}
+
+#[tokio::test]
+async fn a_machine_that_was_seen_is_evidence_after_it_has_gone_and_a_node_is_not() {
+    let mut bench = Bench::new([
+        named(Instance, "i-1", "renamed"),
+        named(Instance, "i-2", "by-hand"),
+        fake::attached(Interface, "port", "i-1"),
+        fake::attached(Volume, "data", "i-1"),
+    ]);
+    let without = bench.world.state().ledger.clone();
+    bench.world.state().ledger.add_machine(&machine("db", "aws:///zone/i-1"));
+    bench.world.state().ledger.add_node(&json!({"spec": {"providerID": "aws:///zone/i-2"}}));
+    assert_eq!(bench.holds(2).await, []);
+    bench.world.state().ledger = without;
+    bench.world.state().faults.push(("survey", Cause::Unavailable));
+    assert!(bench.sweep(3).await.is_err());
+    assert_eq!(bench.settle().await, ["i-1", "port"]);
+}
+
+#[tokio::test]
+async fn an_instance_stays_if_a_volume_that_is_not_its_own_would_go_with_it() {
+    let instance = || Resource { deletes_with_it: vec!["disk".into()], ..owned(Instance, "i-1") };
+    let unmarked =
+        || Resource { ownership: Ownership::Unmarked, ..fake::attached(Volume, "disk", "i-1") };
+    let shared_data =
+        Resource { purpose: Purpose::PersistentVolume, ..fake::attached(Volume, "disk", "i-web") };
+    for disk in [None, Some(unmarked()), Some(shared_data)] {
+        let mut bench = Bench::new(disk.into_iter().chain([instance()]));
+        assert!(matches!(bench.holds(2).await[..], [Some(Hold::Collateral(_))]));
+        assert_eq!(bench.settle().await, NOTHING);
+    }
+    let mut bench = Bench::new([instance(), Resource { bootable: true, ..unmarked() }]);
+    assert_eq!(bench.settle().await, ["i-1"]);
+}
+
+#[tokio::test]
+async fn a_place_without_any_recorded_instance_was_not_looked_at() {
+    let bench = Bench::with_stray();
+    let gaps = async |recorded: &[&str]| {
+        let recorded = vec![recorded.iter().map(|id| (*id).to_owned()).collect()];
+        Grounds { recorded, ..bench.world.grounds() }.survey().await.unwrap().gaps().len()
+    };
+    assert_eq!([gaps(&[]).await, gaps(&["i-gone", "i-web"]).await], [0, 0]);
+    assert_eq!(gaps(&["i-gone"]).await, 1);
 }

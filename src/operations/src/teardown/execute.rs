@@ -56,6 +56,27 @@ impl Outcome {
     }
 }
 
+/// Which of `kept` the cloud no longer has. `survey` was taken afterwards.
+pub async fn lost(
+    kept: &[Resource],
+    survey: &[Resource],
+    estate: &dyn Estate,
+    owner: &Owner,
+) -> Result<Vec<Resource>, Unknown> {
+    let mut lost = Vec::new();
+    for volume in kept {
+        // Once it is detached, a volume without a mark is in no survey.
+        let now = match survey.iter().find(|found| found.id == volume.id) {
+            Some(listed) => Some(listed.clone()),
+            None => estate.look(owner, volume.kind, &volume.id).await?,
+        };
+        if now.is_none_or(|now| now.deleting) {
+            lost.push(volume.clone());
+        }
+    }
+    Ok(lost)
+}
+
 /// Touches nothing but what `steps` name. Each stage may wait and retry for `patience`.
 pub async fn execute(
     steps: &[Step],
@@ -206,6 +227,10 @@ fn change(planned: &Resource, current: &Resource) -> Option<&'static str> {
         Some("it is no longer marked as the cluster's")
     } else if current.purpose == Purpose::PersistentVolume {
         Some("it has become a PersistentVolume's")
+    } else if current.deletes_with_it.iter().any(|id| !planned.deletes_with_it.contains(id)) {
+        Some("another volume has been set to be deleted with it")
+    } else if current.control_plane && planned.stopped && !current.stopped {
+        Some("it is a master, and has been started")
     } else if current.attached_to.is_some() && current.attached_to != planned.attached_to {
         Some("it has been attached to something else")
     } else {

@@ -79,6 +79,7 @@ impl HostedCluster {
         all: &[Self],
         management_id: Option<&str>,
         ledger: &Ledger,
+        plan: &Plan,
         is_stuck: impl Fn(&Self) -> bool,
     ) -> Option<&'static str> {
         let id = self.owner.infra_id.as_str();
@@ -87,6 +88,8 @@ impl HostedCluster {
             Some("the management cluster's id is unknown (pass --infra-id)")
         } else if management_id == Some(id) || ledger.machines_of(id) > 0 {
             Some("the management cluster has the same id")
+        } else if !plan.running_masters.is_empty() {
+            Some("control-plane instances with that id are running, and a hosted cluster has none")
         } else if namesakes.clone().next().is_none() {
             Some("the control plane has gone")
         } else if !namesakes.clone().all(is_stuck) {

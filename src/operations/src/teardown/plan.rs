@@ -7,7 +7,7 @@ use machineguard_model::resource::{Ownership, Purpose, Resource, ResourceKind};
 use machineguard_model::text::{listed, one_line};
 
 use super::Holder;
-use crate::leaks::{Ledger, Survey};
+use crate::leaks::{Collateral, Ledger, Survey, UNPROVEN};
 
 #[derive(Clone, Debug, Default)]
 pub struct Plan {
@@ -17,6 +17,8 @@ pub struct Plan {
     pub left: Vec<Left>,
     /// Users' data, which is never removed and is in nobody's way.
     pub kept: Vec<Resource>,
+    /// While there is one, the cluster may be alive.
+    pub running_masters: Vec<Resource>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -45,6 +47,10 @@ pub enum Reason {
     CarriesProtected(String),
     #[error("it belongs to a load balancer or another service, which has to be deleted instead")]
     Service,
+    #[error(transparent)]
+    Collateral(Collateral),
+    #[error("{UNPROVEN}")]
+    Unproven,
     #[error("it is tracked by {0}")]
     Tracked(String),
     #[error("it is attached to {0}, which stays")]
@@ -82,14 +88,24 @@ impl fmt::Display for Step {
 impl Plan {
     /// Whatever `ledger` accounts for is left.
     pub fn new(survey: &Survey, ledger: &Ledger) -> Self {
-        let mut plan = Self::default();
+        Self::of_those(|_| true, survey, ledger)
+    }
+
+    /// For a run that nobody confirms: only what a machine controller launched goes.
+    pub fn unattended(survey: &Survey, ledger: &Ledger) -> Self {
+        Self::of_those(|resource| is_controllers(resource, survey), survey, ledger)
+    }
+
+    fn of_those(may_go: impl Fn(&Resource) -> bool, survey: &Survey, ledger: &Ledger) -> Self {
+        let running_masters = survey.all().filter(|it| is_running_master(it)).cloned().collect();
+        let mut plan = Self { running_masters, ..Self::default() };
         let mut removed = BTreeMap::new();
         // In the order of removal, so that a group's holders are decided before it is.
         let mut resources: Vec<&Resource> = survey.all().collect();
         resources.sort_by_key(|resource| resource.kind);
         for resource in resources {
             if resource.kind == ResourceKind::Volume {
-                let is_data = resource.purpose == Purpose::PersistentVolume;
+                let is_data = ledger.is_data(resource);
                 if is_data {
                     plan.kept.push(resource.clone());
                 }
@@ -98,6 +114,7 @@ impl Plan {
                 }
             }
             let reason = reason_to_leave(resource, survey, ledger)
+                .or_else(|| (!survey.lineage(resource).all(&may_go)).then_some(Reason::Unproven))
                 .or_else(|| held(resource, survey, &removed));
             match reason {
                 Some(reason) => plan.left.push(Left { resource: resource.clone(), reason }),
@@ -122,6 +139,22 @@ impl Plan {
         plan.groups = own_groups.map(|group| Holder::tree(group, survey, ledger)).collect();
         plan
     }
+}
+
+/// The bootstrap host has the masters' role and groups, and is often all that a failed install left.
+fn is_running_master(instance: &Resource) -> bool {
+    instance.control_plane
+        && !(instance.stopped || instance.deleting || instance.purpose == Purpose::Bootstrap)
+}
+
+/// Whether a machine controller made it, given that one made whatever it is attached to.
+fn is_controllers(resource: &Resource, survey: &Survey) -> bool {
+    let host = survey.lineage(resource).skip(1).last();
+    resource.controller_marked
+        || host.is_some_and(|host| resource.is_owned() || resource.is_named_after(host))
+        // Cluster API marks no OpenStack server, but names and describes its ports.
+        || (survey.attachments(resource))
+            .any(|part| part.controller_marked && part.is_named_after(resource))
 }
 
 fn editable(group: &Resource) -> bool {
@@ -155,19 +188,29 @@ fn prerequisites<'a>(resource: &'a Resource, survey: &'a Survey) -> impl Iterato
 
 fn reason_to_leave(resource: &Resource, survey: &Survey, ledger: &Ledger) -> Option<Reason> {
     let root = survey.lineage(resource).last()?;
-    let on_own_instance = root.kind == ResourceKind::Instance && root.is_owned();
-    let own_reason = |link: &Resource| match (&link.ownership, link.purpose) {
-        (Ownership::Foreign(owner), _) => Some(Reason::Foreign(owner.clone())),
+    let is_service =
+        |link: &Resource| matches!(link.purpose, Purpose::LoadBalancer | Purpose::Service);
+    let on_own_instance =
+        root.kind == ResourceKind::Instance && root.is_owned() && !is_service(root);
+    // A pod's interface is of no use without its instance. A service's volume or balancer is.
+    let goes_with_instance = |link: &Resource| {
+        on_own_instance
+            && link.kind != ResourceKind::Volume
+            && link.purpose != Purpose::LoadBalancer
+    };
+    let own_reason = |link: &Resource| match &link.ownership {
+        Ownership::Foreign(owner) => Some(Reason::Foreign(owner.clone())),
         _ if link.protected => Some(Reason::Protected),
-        (_, Purpose::LoadBalancer | Purpose::Service) if !on_own_instance => Some(Reason::Service),
-        (Ownership::Unmarked, _) if !on_own_instance => Some(Reason::Unmarked),
+        _ if is_service(link) && !goes_with_instance(link) => Some(Reason::Service),
+        Ownership::Unmarked if !on_own_instance => Some(Reason::Unmarked),
         _ => match ledger.tracker(link, survey) {
             Some(object) => Some(Reason::Tracked(object.to_owned())),
             // The cloud may delete an instance's interfaces and volumes along with it.
             None => survey
                 .attachments(link)
                 .find(|part| part.protected)
-                .map(|part| Reason::CarriesProtected(part.to_string())),
+                .map(|part| Reason::CarriesProtected(part.to_string()))
+                .or_else(|| Collateral::of(link, survey, ledger).map(Reason::Collateral)),
         },
     };
     if let Some(reason) = own_reason(resource) {

@@ -4,44 +4,35 @@ use std::error::Error as StdError;
 use std::time::Duration;
 use std::{io, iter};
 
+use futures::future::try_join;
 use kube::Api;
 use kube::api::{ApiResource, DynamicObject, GroupVersionKind};
 use kube::client::AuthError;
 use machineguard_cluster::status_code;
 use machineguard_model::text::counted;
+use machineguard_model::{ClusterInfo, Kind, Object};
 
 use super::HostedCluster;
-use crate::leaks::{Books, ClusterBooks, Error, Ledger};
+use crate::leaks::{Books, ClusterBooks, Ledger};
 
 /// Longer than the client's time-out for connecting, so that reaching it means a silent server.
 const ANSWER_TIMEOUT: Duration = Duration::from_secs(15);
 
+/// What one cluster says of the one to be torn down.
 #[derive(Debug)]
 pub enum Presence {
-    /// Nothing is at the kubeconfig's address, for this reason.
+    /// Nothing is at its address, for this reason.
     Unreachable(String),
-    /// Another cluster, or an empty one, with what it tracks.
-    Harmless(Ledger),
-}
-
-#[derive(Debug, thiserror::Error)]
-pub enum Refusal {
-    #[error(
-        "refusing: the kubeconfig's cluster is {infra_id} and still has {} and {}",
-        counted(*machines, "Machine"),
-        counted(*nodes, "Node")
-    )]
-    Alive { infra_id: String, machines: usize, nodes: usize },
-    #[error("refusing: the kubeconfig's cluster hosts {0}, which is not being deleted")]
-    Hosted(String),
-    #[error(
-        "refusing: the kubeconfig's cluster may be the one to tear down, and cannot be checked \
-         ({0}); if it is not, run with KUBECONFIG=/dev/null and no --kubeconfig"
-    )]
+    /// Something is there that would not say, for this reason.
     Unclear(String),
+    /// It is that cluster, or hosts it, and is in use. The text completes a sentence about it.
+    Alive(String, Ledger),
+    /// It is that cluster, and has no Machine or Node left.
+    Emptied(Ledger),
+    Another(Ledger),
 }
 
-pub async fn presence(books: &ClusterBooks<'_>, infra_id: &str) -> Result<Presence, Refusal> {
+pub async fn presence(books: &ClusterBooks<'_>, infra_id: &str) -> Presence {
     let kind = GroupVersionKind::gvk("config.openshift.io", "v1", "Infrastructure");
     let api = Api::<DynamicObject>::all_with(books.client.clone(), &ApiResource::from_gvk(&kind));
     let has_the_id = match tokio::time::timeout(ANSWER_TIMEOUT, api.get("cluster")).await {
@@ -49,27 +40,46 @@ pub async fn presence(books: &ClusterBooks<'_>, infra_id: &str) -> Result<Presen
             found.data.pointer("/status/infrastructureName").is_some_and(|id| id == infra_id)
         }
         Ok(Err(error)) if status_code(&error) == Some(404) => false,
-        Ok(Err(error)) if nobody_answered(&error) => {
-            return Ok(Presence::Unreachable(cause(&error)));
+        Ok(Err(error)) if nobody_answered(&error) => return Presence::Unreachable(cause(&error)),
+        Ok(Err(error)) if status_code(&error) == Some(403) => {
+            return with_few_rights(books, infra_id, cause(&error)).await;
         }
-        Ok(Err(error)) => return Err(Refusal::Unclear(cause(&error))),
-        Err(_) => return Err(Refusal::Unclear("it did not answer in time".to_owned())),
+        Ok(Err(error)) => return Presence::Unclear(cause(&error)),
+        Err(_) => return Presence::Unclear("it did not answer in time".to_owned()),
     };
-    let unclear = |error: Error| Refusal::Unclear(error.to_string());
-    let hosted = HostedCluster::list(books.client).await.map_err(unclear)?;
-    if hosted.iter().any(|cluster| cluster.lives_as(infra_id)) {
-        return Err(Refusal::Hosted(infra_id.to_owned()));
+    match try_join(HostedCluster::list(books.client), books.ledger()).await {
+        Ok((hosted, ledger)) if hosted.iter().any(|cluster| cluster.lives_as(infra_id)) => {
+            Presence::Alive(format!("hosts {infra_id}, which is not being deleted"), ledger)
+        }
+        Ok((_, ledger)) => judge(ledger, infra_id, has_the_id),
+        Err(error) if has_the_id => {
+            Presence::Alive(format!("is {infra_id}, and answers ({error})"), Ledger::default())
+        }
+        Err(error) => with_few_rights(books, infra_id, error.to_string()).await,
     }
-    let ledger = books.ledger().await.map_err(unclear)?;
-    judge(ledger, infra_id, has_the_id)
 }
 
-pub(super) fn judge(ledger: Ledger, infra_id: &str, has_the_id: bool) -> Result<Presence, Refusal> {
+/// A user who may not list everything may still see the cluster's Machines.
+async fn with_few_rights(books: &ClusterBooks<'_>, infra_id: &str, refusal: String) -> Presence {
+    let objects = books.objects(&ClusterInfo::default()).await.unwrap_or_default();
+    let is_its = |it: &Object| it.kind == Kind::Machine && it.cluster_label() == Some(infra_id);
+    if objects.iter().any(is_its) {
+        Presence::Alive(format!("still has Machines of {infra_id}"), Ledger::default())
+    } else {
+        Presence::Unclear(refusal)
+    }
+}
+
+pub(super) fn judge(ledger: Ledger, infra_id: &str, has_the_id: bool) -> Presence {
     let (machines, nodes) = (ledger.machines(), ledger.nodes());
     if (has_the_id && machines + nodes > 0) || ledger.machines_of(infra_id) > 0 {
-        return Err(Refusal::Alive { infra_id: infra_id.to_owned(), machines, nodes });
+        let (machines, nodes) = (counted(machines, "Machine"), counted(nodes, "Node"));
+        Presence::Alive(format!("is {infra_id} and still has {machines} and {nodes}"), ledger)
+    } else if has_the_id {
+        Presence::Emptied(ledger)
+    } else {
+        Presence::Another(ledger)
     }
-    Ok(Presence::Harmless(ledger))
 }
 
 /// A failure of the transport, other than TLS: a bad certificate takes a server to present it.

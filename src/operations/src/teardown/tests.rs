@@ -183,7 +183,9 @@ fn a_living_cluster_is_refused() {
     let (mut with_node, mut with_machine) = (Ledger::default(), Ledger::default());
     with_node.add_node(&json!({}));
     with_machine.add_machine(&machine("web", ""));
-    let refused = |ledger: &Ledger, id, has_the_id| judge(ledger.clone(), id, has_the_id).is_err();
+    let refused = |ledger: &Ledger, id, has_the_id| {
+        matches!(judge(ledger.clone(), id, has_the_id), Presence::Alive(..))
+    };
     assert!(refused(&with_node, "demo", true));
     assert!(refused(&with_machine, "demo", false));
     assert!(!refused(&with_machine, "demo-2", false));
@@ -220,13 +222,19 @@ fn a_hosted_cluster_is_cleaned_only_when_stuck_and_alone_with_its_id() {
         |cluster: &HostedCluster| cluster.is_stuck(PATIENCE, Timestamp::UNIX_EPOCH + PATIENCE);
     let deleting = |paused| hosted(json!("1970-01-01T00:00:00Z"), paused);
     let objects = |all: &[HostedCluster], management| {
-        deleting("").objection(all, Some(management), &Ledger::default(), is_stuck).is_some()
+        let (ledger, plan) = Default::default();
+        deleting("").objection(all, Some(management), &ledger, &plan, is_stuck).is_some()
     };
     assert!(!objects(&[deleting("")], "hub"));
     assert!(objects(&[deleting("")], "demo"));
     assert!(objects(&[deleting("true")], "hub"));
     assert!(objects(&[], "hub"));
-    assert!(deleting("").objection(&[deleting("")], None, &Ledger::default(), is_stuck).is_some());
+    let alone = |management, plan| {
+        deleting("").objection(&[deleting("")], management, &Ledger::default(), &plan, is_stuck)
+    };
+    assert!(alone(None, Plan::default()).is_some());
+    let master = Resource { control_plane: true, ..owned(Instance, "i-1") };
+    assert!(alone(Some("hub"), plan(&world(vec![master]))).unwrap().contains("are running"));
     assert!(objects(&[deleting(""), hosted(Value::Null, "")], "hub"));
     assert!(!is_stuck(&hosted(json!("1970-01-01T00:00:01Z"), "")));
 
@@ -250,4 +258,90 @@ fn a_hosted_cleanup_takes_whole_instances_and_no_group_or_volume() {
     assert_eq!(ids(0), NOTHING);
     assert_eq!(ids(1), ["i-1", "eni"]);
     assert_eq!(ids(9), ["i-1", "i-2", "eni", "eni-2"]);
+}
+
+#[test]
+fn a_hosted_cleanup_takes_only_what_a_machine_controller_launched() {
+    let marked = |resource| Resource { controller_marked: true, ..resource };
+    let plugged =
+        Resource { ownership: Ownership::Unmarked, ..attached(Interface, "plugged", "aws") };
+    let survey = [
+        marked(owned(Instance, "aws")),
+        attached(Interface, "eni", "aws"),
+        plugged,
+        owned(Instance, "nova"),
+        marked(attached(Interface, "nova-0", "nova")),
+        marked(owned(Interface, "loose")),
+        owned(Instance, "by-hand"),
+        marked(attached(Interface, "borrowed", "by-hand")),
+        owned(Interface, "spare"),
+    ];
+    let plan = Plan::unattended(&survey.into_iter().collect(), &Ledger::default());
+    let removed: Vec<_> = plan.steps.iter().map(|step| step.resource().id.as_str()).collect();
+    assert_eq!(removed, ["aws", "nova", "eni", "loose", "nova-0"]);
+    assert!(plan.left.iter().all(|left| left.reason == Reason::Unproven));
+}
+
+#[test]
+fn another_services_instance_is_left_with_its_parts() {
+    let mut resources = stuck();
+    resources[0].purpose = Purpose::Service;
+    resources.push(attached(Volume, "root", "i-1"));
+    let plan = plan(&world(resources));
+    assert_eq!((plan.steps, plan.left.len()), (vec![], 4));
+    assert_eq!(plan.left[0].reason, Reason::Service);
+}
+
+fn doomed(disk: Resource) -> Vec<Resource> {
+    let mut resources = stuck();
+    resources[0].deletes_with_it = vec![disk.id.clone()];
+    resources.push(disk);
+    resources
+}
+
+#[tokio::test]
+async fn an_instance_is_left_if_data_would_go_with_it() {
+    let disk = || attached(Volume, "disk", "i-1");
+    let mut importing = Ledger::default();
+    importing.add_persistent_volume(&json!({"spec": {"csi": {"volumeHandle": "disk"}}}));
+    for (disk, ledger) in [
+        (Resource { purpose: Purpose::PersistentVolume, ..disk() }, Ledger::default()),
+        (Resource { purpose: Purpose::Service, ..disk() }, Ledger::default()),
+        (Resource { ownership: Ownership::Unmarked, ..disk() }, Ledger::default()),
+        (foreign(disk()), Ledger::default()),
+        (disk(), importing.only_persistent_volumes()),
+    ] {
+        let (removed, left) = tear_down(&World::new(doomed(disk), ledger), PATIENCE).await;
+        assert_eq!(removed, NOTHING);
+        assert!(matches!(left[0].reason, Reason::Collateral(_)), "{left:?}");
+    }
+    assert_eq!(tear_down(&world(doomed(disk())), PATIENCE).await.1, []);
+}
+
+#[tokio::test]
+async fn an_instance_is_left_if_a_volume_is_doomed_after_the_plan() {
+    let world = world(stuck());
+    world.before("look i-1", |state| state.resources[0].deletes_with_it.push("late".to_owned()));
+    assert_eq!(tear_down(&world, PATIENCE).await.0, NOTHING);
+}
+
+#[tokio::test]
+async fn what_was_to_be_kept_and_is_gone_is_lost() {
+    let kept = ["listed", "detached", "going", "gone"].map(|id| owned(Volume, id));
+    let going = Resource { deleting: true, ..kept[2].clone() };
+    let world = world(vec![kept[1].clone(), going]);
+    assert_eq!(lost(&kept, &kept[..1], &*world, &owner()).await.unwrap(), kept[2..]);
+}
+
+#[test]
+fn only_a_master_that_runs_counts() {
+    let master = |id| Resource { control_plane: true, ..owned(Instance, id) };
+    let plan = plan(&world(vec![
+        foreign(master("shared")),
+        Resource { stopped: true, ..master("stopped") },
+        Resource { deleting: true, ..master("going") },
+        Resource { purpose: Purpose::Bootstrap, ..master("bootstrap") },
+        owned(Instance, "worker"),
+    ]));
+    assert_eq!(plan.running_masters, [foreign(master("shared"))]);
 }

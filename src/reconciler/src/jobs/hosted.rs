@@ -8,11 +8,12 @@ use async_trait::async_trait;
 use jiff::Timestamp;
 use k8s_openapi::api::core::v1::ObjectReference;
 use kube::api::DynamicObject;
+use machineguard_model::resource::ResourceKind;
 use machineguard_model::text::listed;
 use machineguard_model::{Account, names};
 use machineguard_operations::leaks::{Books, ClusterBooks, Site, Survey, list_anywhere};
 use machineguard_operations::teardown::{
-    self, HYPERSHIFT_GROUP, Holder, HostedCluster, Plan, Progress,
+    self, HYPERSHIFT_GROUP, Holder, HostedCluster, Left, Plan, Progress,
 };
 use machineguard_process::flags::duration;
 
@@ -25,6 +26,7 @@ const KIND: &str = "HostedControlPlane";
 const TOPIC: &str = "teardown";
 /// For each stage. Long enough for an instance to go, after which its interfaces can.
 const PATIENCE: Duration = Duration::from_secs(3 * 60);
+const MAX_ANNOUNCED: usize = 50;
 
 #[derive(Clone, Debug, clap::Args)]
 #[command(next_help_heading = "HyperShift")]
@@ -33,7 +35,7 @@ pub struct HostedArgs {
     #[arg(long, env = "MACHINEGUARD_HOSTED_STUCK_AFTER", value_name = "DURATION", default_value = "30m", value_parser = duration)]
     hosted_stuck_after: Duration,
 
-    /// What to do with its owned, untracked instances and interfaces
+    /// What to do with the untracked instances and interfaces that its machine controller launched
     #[arg(
         long,
         env = "MACHINEGUARD_HOSTED_CLEANUP",
@@ -73,7 +75,7 @@ impl Hosted {
         let survey: Survey = site.survey(&cluster.owner).await?.into_iter().collect();
         let ledger =
             ClusterBooks { client: &cx.client, namespaces: &cx.namespaces }.ledger().await?;
-        let plan = Plan::new(&survey, &ledger);
+        let plan = Plan::unattended(&survey, &ledger);
         explain(cx, object, &plan, &site).await?;
 
         let steps = HostedCluster::cleanup(&plan, self.max_deletions);
@@ -85,7 +87,7 @@ impl Hosted {
         let management = cx.engine.view().info();
         let own_id = management.infra_id.as_deref();
         if let Some(objection) =
-            cluster.objection(&all, own_id, &ledger, |other| self.is_stuck(other))
+            cluster.objection(&all, own_id, &ledger, &plan, |other| self.is_stuck(other))
         {
             bail!("nothing is removed, because {objection}");
         }
@@ -100,6 +102,10 @@ impl Hosted {
             cx.events
                 .inform(object, &topic, "TeardownRemoved", &format!("removed {resource}"))
                 .await?;
+        }
+        let lost = teardown::lost(&plan.kept, &[], site.estate()?, &cluster.owner).await?;
+        if !lost.is_empty() {
+            bail!("PersistentVolumes' data is gone: {}", listed(lost.iter().map(|it| &it.id)));
         }
         if !outcome.failed.is_empty() {
             let failures = outcome.failed.iter().map(|(id, why)| format!("{id} ({why})"));
@@ -145,6 +151,13 @@ async fn explain(
     plan: &Plan,
     site: &Site,
 ) -> anyhow::Result<()> {
+    let would_go =
+        |left: &&Left| left.resource.is_owned() && left.resource.kind <= ResourceKind::Interface;
+    for Left { resource, reason } in plan.left.iter().filter(would_go).take(MAX_ANNOUNCED) {
+        let (topic, message) =
+            (format!("{TOPIC}-{}", resource.id), format!("{resource} stays: {reason}"));
+        cx.events.inform(object, &topic, "TeardownLeft", &message).await?;
+    }
     let held: Vec<&Holder> = plan.groups.iter().filter(|group| group.is_held()).collect();
     if held.is_empty() {
         let message = format!(

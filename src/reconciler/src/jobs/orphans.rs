@@ -82,6 +82,10 @@ impl Orphans {
 
     async fn sweep(&self, cx: &Context) -> Result<Sweep, Error> {
         let mut sweeper = self.sweeper.lock().await;
+        if let Some(gap) = cx.cluster.infrastructure_gap() {
+            sweeper.forget();
+            return Err(Error::Cluster { what: "Infrastructure", reason: gap.to_string() });
+        }
         let books = ClusterBooks { client: &cx.client, namespaces: &cx.namespaces };
         let grounds =
             Grounds::of_cluster(&cx.engine, &books).await.inspect_err(|_| sweeper.forget())?;
@@ -93,8 +97,9 @@ impl Orphans {
             let of_kind = leaks.iter().filter(|sighted| sighted.leak.resource.kind == kind);
             let held = of_kind.clone().filter(|sighted| sighted.hold.is_some()).count();
             let label = [("kind", kind.as_str())];
-            // A zero would read as clean.
-            if held == 0 && gaps.iter().any(|gap| gap.kind == kind) {
+            // A zero would read as clean. Where instances are out of sight, so is everything.
+            let hides = |gap: &Gap| gap.kind == kind || gap.kind == ResourceKind::Instance;
+            if held == 0 && gaps.iter().any(hides) {
                 self.found.remove(&label);
             } else {
                 self.found.get_or_create(&label).set(held.try_into().unwrap_or(i64::MAX));
@@ -117,12 +122,15 @@ impl Job for Orphans {
                 sweep
             }
             // Usual on other platforms. No gauge is set, so nothing reads as clean.
-            Err(reason @ (Error::NoAccount | Error::NoInfraId)) => {
+            Err(reason @ Error::NoAccount) => {
                 tracing::info!(%reason, "not looking for orphans");
                 return Ok(());
             }
             Err(error) => Sweep { leaks: Vec::new(), gaps: Vec::new(), error: Some(error) },
         };
+        for gap in gaps.iter().filter(|gap| gap.kind == ResourceKind::Instance) {
+            tracing::warn!("{gap}");
+        }
         self.failures.inc_by(error.is_some().into());
         let announced = announce(cx, &leaks, &gaps, error.as_ref()).await;
         error.map_or(announced, |error| Err(error.into()))
