@@ -6,6 +6,7 @@ from bed.manifests import (
     CPMS_SPEC,
     MACHINE_SPEC,
     SET_SPEC,
+    by_name_tag,
     control_plane_machine_set,
     machine,
     machine_set,
@@ -133,3 +134,62 @@ def test_what_cannot_be_looked_at_is_not_unused(aws_cluster, product, kube):
     said = refusal(impact(product, "ami", amis.ARM64))
     assert "gone does not exist" in said
     assert broken["metadata"]["name"] in said
+
+
+def test_other_namespaces_and_policy_defaults_count(openstack_cluster, openstack, product, kube):
+    theirs, default = (openstack.upload_image(name)["id"] for name in ("theirs", "default"))
+    kube.create(machine_set("openstack", "workers")).check()
+    secret = {"name": "not-ours-to-read"}
+    elsewhere = machine_set("openstack", "elsewhere", image="theirs", cloudsSecret=secret)
+    elsewhere["metadata"]["namespace"] = "default"
+    kube.create(elsewhere).check()
+    policy = {
+        "apiVersion": "machineguard.io/v1alpha1",
+        "kind": "MachinePolicy",
+        "metadata": {"name": "images"},
+        "spec": {"defaults": {"openstack": {"image": "default"}}},
+    }
+    kube.create(policy).check()
+
+    assert dependents(product, "image", theirs) == {("elsewhere", f"{SET_SPEC}.image")}
+    assert dependents(product, "image", default) == {("images", "spec.defaults.openstack.image")}
+    assert dependents(product, "image", "rhcos-lab") == set()
+
+
+def test_another_clusters_servers_count(
+    openstack_cluster, openstack, openstack_front, product, kube
+):
+    kube.create(machine_set("openstack")).check()
+    mark = {"openshiftClusterID": "prod-9q4zt"}
+    servers = {
+        openstack.boot(image="rhcos-lab", flavor="m1.xlarge", metadata=mark, **boot)["id"]
+        for boot in ({}, {"root_volume": 1})
+    }
+    for words in (("image", "rhcos-lab"), ("flavor", "m1.xlarge")):
+        run = impact(product, *words, "-o", "json")
+        assert (run.returncode, run.json()["dependents"]) == (1, [])
+        assert {instance["id"] for instance in run.json()["instances"]} == servers
+    assert "of cluster prod-9q4zt" in impact(product, "image", "rhcos-lab").stdout
+
+    openstack_front.inject(faults.status(503), service="nova")
+    blind = impact(product, "image", "nobodys")
+    assert (blind.returncode, "could not search instances" in blind.stdout) == (2, True)
+
+
+def test_an_instance_that_no_spec_explains_counts_on_aws(aws_cluster, aws_scene, product, kube):
+    kube.create(machine_set("aws", ami={"id": amis.X86_64_NEWER})).check()
+    instance = aws_scene.instance("by-hand", {})
+    run = impact(product, "ami", amis.X86_64)
+    assert (run.returncode, instance in run.stdout) == (1, True)
+
+
+def test_the_last_security_group_that_exists_is_needed(aws_cluster, product, kube):
+    node = names.AWS_SECURITY_GROUPS[0]
+    groups = [by_name_tag(node), by_name_tag("nothing")]
+    kube.create(machine_set("aws", "last", securityGroups=groups)).check()
+    kube.create(machine_set("aws", "spare")).check()
+    found = impact(product, "security-group", node, "-o", "json").json()["dependents"]
+    assert {each["object"]["name"]: each["effect"] for each in found} == {
+        "last": "it cannot scale up or replace a Machine",
+        "spare": "a new instance launches with only what else the spec matches",
+    }

@@ -5,9 +5,9 @@ use std::process::ExitCode;
 
 use anyhow::{Context, ensure};
 use clap::ValueEnum;
-use machineguard_model::ObjectName;
 use machineguard_model::text::{counted, one_line, quoted};
-use machineguard_operations::impact::{self, Category, Impact, Target};
+use machineguard_operations::impact::{self, Category, Impact, Instance, Name, Target};
+use machineguard_operations::leaks::ClusterBooks;
 use serde::Serialize;
 
 use crate::live_sources::LiveSources;
@@ -74,21 +74,24 @@ pub async fn run(args: Args) -> anyhow::Result<ExitCode> {
     let name_or_id = args.name_or_id.trim();
     ensure!(!name_or_id.is_empty(), "the name or id is empty");
     ensure!(!name_or_id.starts_with("arn:"), "give the name or id, which is the end of the ARN");
-    let (engine, objects) = args.sources.open().await?;
-    let objects = objects.context("no cluster to look in: pass --kubeconfig")?;
+    let cluster = &args.sources.cluster;
+    let client = cluster.client().await?.context("no cluster to look in: pass --kubeconfig")?;
+    let engine = args.sources.cluster_engine(&client).await?;
+    let books = ClusterBooks { client: &client, namespaces: &cluster.namespaces };
+    let objects = books.objects(&engine.view().info()).await?;
     ensure!(
         !objects.is_empty(),
         "there are no Machines or sets in {}: is this the right cluster and --namespace?",
-        args.sources.cluster.namespaces.join(", ")
+        cluster.namespaces.join(", ")
     );
     let target = Target { category: args.kind.category_and_noun().0, name_or_id };
-    let impact = impact::assess(&engine, &objects, target).await;
-    let status = match (&impact.undetermined[..], &impact.dependents[..]) {
-        ([], []) => 0,
-        ([], _) => 1,
-        _ => crate::COULD_NOT_RUN,
+    let impact = impact::assess(&engine, &books, &objects, target).await;
+    let status = if !impact.undetermined.is_empty() || !impact.unsearched.is_empty() {
+        crate::COULD_NOT_RUN
+    } else {
+        u8::from(!impact.dependents.is_empty() || !impact.instances.is_empty())
     };
-    args.output.print(&Report { kind: args.kind, name_or_id, objects: objects.len(), impact })?;
+    args.output.print(&Report { kind: args.kind, name_or_id, impact })?;
     Ok(ExitCode::from(status))
 }
 
@@ -97,24 +100,34 @@ pub async fn run(args: Args) -> anyhow::Result<ExitCode> {
 struct Report<'a> {
     kind: ResourceKind,
     name_or_id: &'a str,
-    /// How many were examined.
-    objects: usize,
     #[serde(flatten)]
     impact: Impact,
 }
 
 impl fmt::Display for Report<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Impact { exists, dependents, undetermined } = &self.impact;
-        let mut entry = |object: &ObjectName, field: &str, label: &str, text: &str| {
-            writeln!(f, "{} {}/{}", object.kind.as_str(), object.namespace, object.name)?;
-            writeln!(f, "  {field}\n  {label}: {}", one_line(text))
-        };
+        let Impact { exists, objects, dependents, instances, undetermined, unsearched } =
+            &self.impact;
+        let mut entry =
+            |Name { kind, namespace, name }: &Name, field: &str, label: &str, text: &str| {
+                let separator = if namespace.is_empty() { "" } else { "/" };
+                writeln!(f, "{kind} {namespace}{separator}{name}")?;
+                writeln!(f, "  {field}\n  {label}: {}", one_line(text))
+            };
         for dependent in dependents {
             entry(&dependent.object, &dependent.field, "without it", dependent.effect)?;
         }
         for doubt in undetermined {
             entry(&doubt.object, &doubt.field, "undetermined", &doubt.reason)?;
+        }
+        for Instance { id, name, clusters } in instances {
+            let of = if clusters.is_empty() { "no cluster" } else { "cluster " };
+            let clusters = one_line(&clusters.join(", ")).into_owned();
+            writeln!(f, "instance {} {} of {of}{clusters}", one_line(id), quoted(name))?;
+            writeln!(f, "  without it: it runs on, but cannot be rebuilt as it was launched")?;
+        }
+        for what in unsearched {
+            writeln!(f, "could not search {}", one_line(what))?;
         }
 
         write!(f, "{} {}", self.kind.category_and_noun().1, quoted(self.name_or_id))?;
@@ -123,11 +136,15 @@ impl fmt::Display for Report<'_> {
         }
         let mut users: Vec<_> = dependents.iter().map(|dependent| &dependent.object).collect();
         users.dedup();
-        let examined = counted(self.objects, "object");
-        match (users.len(), undetermined.len()) {
-            (0, 0) => write!(f, " is used by none of {examined}"),
-            (0, _) => write!(f, " may be in use"),
-            (users, _) => write!(f, " is used by {users} of {examined}"),
+        let (examined, launched) =
+            (counted(*objects, "object"), counted(instances.len(), "instance"));
+        let certain = undetermined.is_empty() && unsearched.is_empty();
+        match (users.len(), instances.len()) {
+            (0, 0) if certain => write!(f, " is used by none of {examined}"),
+            (0, 0) => write!(f, " may be in use"),
+            (0, _) => write!(f, " is used by {launched}"),
+            (users, 0) => write!(f, " is used by {users} of {examined}"),
+            (users, _) => write!(f, " is used by {users} of {examined}, and by {launched} besides"),
         }?;
         match undetermined.len() {
             0 => writeln!(f),

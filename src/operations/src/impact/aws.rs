@@ -35,8 +35,9 @@ pub(super) async fn existing(cloud: &mut Inquiry, target: Target<'_>) -> Result<
 pub(super) async fn references(
     cloud: &mut Inquiry,
     spec: &Spec,
-    category: Category,
+    target: Target<'_>,
 ) -> Vec<Reference> {
+    let category = target.category;
     match category {
         Category::Image => image(cloud, &spec.ami).await.into_iter().collect(),
         Category::Flavor => Vec::from_iter(Reference::plain("instanceType", &spec.instance_type)),
@@ -50,7 +51,7 @@ pub(super) async fn references(
                 Reference::new(field, Identity::default(), found.map(|subnets| vpcs(&subnets)))
             }]
         }
-        Category::SecurityGroup => security_groups(cloud, spec).await,
+        Category::SecurityGroup => security_groups(cloud, spec, target).await,
     }
 }
 
@@ -64,16 +65,19 @@ async fn image(cloud: &mut Inquiry, ami: &aws::Reference) -> Option<Reference> {
     Some(Reference::new(field, written(ami), found))
 }
 
-async fn security_groups(cloud: &mut Inquiry, spec: &Spec) -> Vec<Reference> {
+async fn security_groups(cloud: &mut Inquiry, spec: &Spec, target: Target<'_>) -> Vec<Reference> {
     let mut references = Vec::new();
     for (index, group) in spec.security_groups.iter().enumerate() {
         let field = field(&format!("securityGroups[{index}]"), group);
         let Some((field, filters)) = field.zip(group.group_filters()) else { continue };
         let found = cloud.get(aws::SecurityGroups(filters)).await.map(identities);
-        // The provider passes over a filter that matches nothing, as long as another entry does.
-        let optional = group.id.is_empty() && spec.security_groups.len() > 1;
+        let optional = group.id.is_empty();
         references.push(Reference { field, written: written(group), found, optional });
     }
+    // The provider passes over a filter that matches nothing, as long as some group is left.
+    let mut groups = references.iter().flat_map(|reference| reference.found.iter().flatten());
+    let one_is_left = groups.any(|group| !group.is(target.name_or_id));
+    references.iter_mut().for_each(|reference| reference.optional &= one_is_left);
     references
 }
 

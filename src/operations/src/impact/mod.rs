@@ -1,21 +1,28 @@
-//! Which Machines and sets depend on one thing in the cloud.
+//! What depends on one thing in the cloud: Machines, sets, policies and instances.
 
 mod aws;
+mod defaults;
 mod effect;
 mod openstack;
 mod reference;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
+use kube::api::DynamicObject;
 use machineguard_engine::Engine;
 use machineguard_model::decode::Oddity;
-use machineguard_model::facts::Unknown;
-use machineguard_model::{Account, Dispatch, Object, ObjectName, Platform, ProviderSpec};
+use machineguard_model::facts::{Cause, Unknown};
+use machineguard_model::resource::LaunchedInstance;
+use machineguard_model::{Account, Dispatch, Object, Platform, ProviderSpec, bounded};
 use serde::Serialize;
 
 use self::reference::{Existing, Relation};
 use crate::inquiry::Inquiry;
+use crate::leaks::{ClusterBooks, Error, list_anywhere};
+
+const POLICY_GROUP: &str = "machineguard.io";
+const POLICY_KIND: &str = "MachinePolicy";
 
 /// One word serves both clouds, so that asking in the other's terms never reads as "unused".
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
@@ -39,22 +46,44 @@ pub struct Target<'a> {
 pub struct Impact {
     /// Whether any of the cluster's accounts has the target. `None` if that is not known.
     pub exists: Option<bool>,
+    /// How many were examined.
+    pub objects: usize,
     pub dependents: Vec<Dependent>,
+    /// Launched from the target, and not the instance of a Machine among the dependents.
+    pub instances: Vec<Instance>,
     pub undetermined: Vec<Doubt>,
+    /// What could not be searched at all, and why.
+    pub unsearched: Vec<String>,
+}
+
+#[derive(Clone, PartialEq, Eq, Serialize)]
+pub struct Name {
+    pub kind: &'static str,
+    /// Empty for a policy.
+    pub namespace: String,
+    pub name: String,
 }
 
 #[derive(PartialEq, Eq, Serialize)]
 pub struct Dependent {
-    pub object: ObjectName,
+    pub object: Name,
     pub field: String,
     /// What would break without the target.
     pub effect: &'static str,
 }
 
+#[derive(PartialEq, Eq, Serialize)]
+pub struct Instance {
+    pub id: String,
+    pub name: String,
+    /// The ids that its marks name.
+    pub clusters: Vec<String>,
+}
+
 /// A field that may or may not depend on the target.
 #[derive(PartialEq, Eq, Serialize)]
 pub struct Doubt {
-    pub object: ObjectName,
+    pub object: Name,
     pub field: String,
     pub reason: String,
 }
@@ -78,40 +107,97 @@ impl Site {
     fn has_target(&self) -> Option<bool> {
         Some(!self.existing.as_ref().ok()?.as_ref()?.is_empty())
     }
+
+    /// How each field of `spec` that is of the target's category relates to the target.
+    async fn relations(
+        &mut self,
+        spec: &ProviderSpec,
+        target: Target<'_>,
+    ) -> Vec<(String, Relation)> {
+        let references = match spec {
+            ProviderSpec::Aws(spec) => aws::references(&mut self.inquiry, spec, target).await,
+            ProviderSpec::OpenStack(spec) => {
+                openstack::references(&mut self.inquiry, spec, target.category).await
+            }
+        };
+        let relate = |it: reference::Reference| {
+            let relation = it.relation(target, platform_of(spec), &self.existing);
+            (it.field, relation)
+        };
+        references.into_iter().map(relate).collect()
+    }
+
+    /// The cloud refuses to delete a network or a group that is in use, but not these.
+    async fn instances(
+        &self,
+        engine: &Engine,
+        account: &Arc<Account>,
+        target: Target<'_>,
+    ) -> Result<Vec<LaunchedInstance>, Unknown> {
+        let sources: fn(&LaunchedInstance) -> &[String] = match (target.category, account.platform)
+        {
+            (Category::Image, _) => |instance| &instance.images,
+            (Category::Flavor, Platform::OpenStack) => |instance| instance.flavor.as_slice(),
+            _ => return Ok(Vec::new()),
+        };
+        let existing = self.existing.clone()?.unwrap_or_default();
+        let is_target = |id: &String| {
+            id.eq_ignore_ascii_case(target.name_or_id)
+                || existing.iter().any(|it| it.ids.contains(id))
+        };
+        let recorded = || Unknown::new(Cause::NotCovered, "the cloud is only recorded");
+        let mut all = engine.cloud(account)?.estate().ok_or_else(recorded)?.instances().await?;
+        all.retain(|instance| sources(instance).iter().any(is_target));
+        Ok(all)
+    }
 }
 
-pub async fn assess(engine: &Engine, objects: &[Object], target: Target<'_>) -> Impact {
+fn platform_of(spec: &ProviderSpec) -> Platform {
+    match spec {
+        ProviderSpec::Aws(_) => Platform::Aws,
+        ProviderSpec::OpenStack(_) => Platform::OpenStack,
+    }
+}
+
+/// `own` are the objects in the namespaces of `books`, whose accounts are the ones to look in.
+pub async fn assess(
+    engine: &Engine,
+    books: &ClusterBooks<'_>,
+    own: &[Object],
+    target: Target<'_>,
+) -> Impact {
     let mut impact = Impact::default();
-    let mut sites: BTreeMap<&Arc<Account>, Site> = BTreeMap::new();
-    for object in objects {
-        if let Some(reason) = unreadable(object) {
-            impact.doubt(object, object.kind.provider_field(""), reason.to_owned());
+    let others = books.objects_in_other_namespaces(&engine.view().info()).await;
+    let others = impact.searched("other namespaces", others);
+    let policies = list_anywhere(books.client, POLICY_GROUP, POLICY_KIND).await;
+    let policies = impact.searched("policies", policies);
+    impact.objects = own.len() + others.len() + policies.len();
+
+    let mut sites = Sites::new();
+    for launch in own.iter().flat_map(|object| &object.launches) {
+        if !sites.contains_key(&launch.account) {
+            sites.insert(&launch.account, Site::open(engine, &launch.account, target).await);
         }
-        for launch in &object.launches {
-            let mut site = match sites.remove(&launch.account) {
-                Some(site) => site,
-                None => Site::open(engine, &launch.account, target).await,
-            };
-            let inquiry = &mut site.inquiry;
-            let references = match &launch.spec {
-                ProviderSpec::Aws(spec) => aws::references(inquiry, spec, target.category).await,
-                ProviderSpec::OpenStack(spec) => {
-                    openstack::references(inquiry, spec, target.category).await
-                }
-            };
-            for reference in references {
-                let field = launch.real_field(object.kind, &reference.field);
-                match reference.relation(target, launch.account.platform, &site.existing) {
-                    Relation::Unrelated => {}
-                    Relation::Undetermined(reason) => impact.doubt(object, field, reason),
-                    Relation::Depends { dispensable } => {
-                        let effect = effect::of_losing(target.category, object, dispensable);
-                        let dependent = Dependent { object: ObjectName::of(object), field, effect };
-                        push_once(&mut impact.dependents, dependent);
+    }
+    let mut explained = BTreeSet::new();
+    for object in own.iter().chain(&others) {
+        let before = impact.dependents.len();
+        impact.add_object(object, &mut sites, target).await;
+        explained.extend(object.instance_id().filter(|_| impact.dependents.len() > before));
+    }
+    for policy in &policies {
+        impact.add_policy(policy, &mut sites, target).await;
+    }
+    for (account, site) in &sites {
+        match site.instances(engine, account, target).await {
+            Ok(found) => {
+                for LaunchedInstance { id, name, clusters, .. } in found {
+                    if !explained.contains(id.as_str()) {
+                        push_once(&mut impact.instances, Instance { id, name, clusters });
                     }
                 }
             }
-            sites.insert(&launch.account, site);
+            Err(reason) => push_once(&mut impact.unsearched, format!("instances: {reason}")),
         }
     }
     let answers: Vec<_> = sites.values().map(Site::has_target).collect();
@@ -122,10 +208,33 @@ pub async fn assess(engine: &Engine, objects: &[Object], target: Target<'_>) -> 
     impact
 }
 
+type Sites<'a> = BTreeMap<&'a Arc<Account>, Site>;
+
+/// In the spec's own account or, where its credentials are not ours to read, in each of the
+/// cluster's: the target is in one of those.
+async fn relations(
+    spec: &ProviderSpec,
+    own: Option<&Arc<Account>>,
+    sites: &mut Sites<'_>,
+    target: Target<'_>,
+) -> Vec<(String, Relation)> {
+    let own = own.filter(|account| sites.contains_key(account));
+    let mut relations = Vec::new();
+    for (account, site) in sites {
+        if own.map_or(account.platform == platform_of(spec), |own| own == *account) {
+            relations.extend(site.relations(spec, target).await);
+        }
+    }
+    relations
+}
+
 /// Why the object's references cannot all be read.
 fn unreadable(object: &Object) -> Option<&'static str> {
     let mut remarks = object.remarks.iter().chain(&object.provider_remarks);
     match object.dispatch {
+        _ if bounded::omitted_field(&object.raw).is_some() => {
+            Some("the object is too large to read")
+        }
         Dispatch::Unsupported | Dispatch::WrongCloud { .. } => {
             Some("the providerSpec is for another cloud")
         }
@@ -136,8 +245,63 @@ fn unreadable(object: &Object) -> Option<&'static str> {
 }
 
 impl Impact {
-    fn doubt(&mut self, object: &Object, field: String, reason: String) {
-        push_once(&mut self.undetermined, Doubt { object: ObjectName::of(object), field, reason });
+    fn searched<T>(&mut self, what: &str, listed: Result<Vec<T>, Error>) -> Vec<T> {
+        listed.map_err(|error| self.unsearched.push(format!("{what}: {error}"))).unwrap_or_default()
+    }
+
+    async fn add_object(&mut self, object: &Object, sites: &mut Sites<'_>, target: Target<'_>) {
+        let name = Name {
+            kind: object.kind.as_str(),
+            namespace: object.metadata.namespace.clone(),
+            name: object.name().to_owned(),
+        };
+        let effect = |dispensable| effect::of_losing(target.category, object, dispensable);
+        if let Some(reason) = unreadable(object) {
+            let relation = Relation::Undetermined(reason.to_owned());
+            self.add(&name, object.kind.provider_field(""), relation, effect);
+        }
+        for launch in &object.launches {
+            for (field, relation) in
+                relations(&launch.spec, Some(&launch.account), sites, target).await
+            {
+                self.add(&name, launch.real_field(object.kind, &field), relation, effect);
+            }
+        }
+    }
+
+    async fn add_policy(
+        &mut self,
+        policy: &DynamicObject,
+        sites: &mut Sites<'_>,
+        target: Target<'_>,
+    ) {
+        let name = policy.metadata.name.clone().unwrap_or_default();
+        let name = Name { kind: POLICY_KIND, namespace: String::new(), name };
+        for (path, spec) in defaults::specs(policy) {
+            for (field, relation) in relations(&spec, None, sites, target).await {
+                self.add(&name, format!("{path}.{field}"), relation, effect::of_losing_a_default);
+            }
+        }
+    }
+
+    fn add(
+        &mut self,
+        object: &Name,
+        field: String,
+        relation: Relation,
+        effect: impl Fn(bool) -> &'static str,
+    ) {
+        let object = object.clone();
+        match relation {
+            Relation::Unrelated => {}
+            Relation::Undetermined(reason) => {
+                push_once(&mut self.undetermined, Doubt { object, field, reason });
+            }
+            Relation::Depends { dispensable } => {
+                let effect = effect(dispensable);
+                push_once(&mut self.dependents, Dependent { object, field, effect });
+            }
+        }
     }
 }
 
