@@ -97,12 +97,12 @@ def test_large_objects_past_their_budget_crowd_out_no_ordinary_one(aws_cluster, 
 def test_policies_past_their_budget_are_named_in_each_answer(aws_cluster, kube, product):
     expression = f"size([{'1,' * 1990}1]) > 0"
     validations = [{"name": f"v{n}", "expression": expression} for n in range(40)]
-    for number in range(8):
+    for number in range(5):
         spec = {"match": {"names": ["none"]}, "validations": validations}
         kube.create(ref("MachinePolicy", f"large-{number}", spec=spec)).check()
     server = product.serve(register=False)
     held = server.metric("machineguard_policies", state="valid")
-    assert 0 < held == 8 - omitted(server, "MachinePolicies") < 8
+    assert 0 < held == 5 - omitted(server, "MachinePolicies") < 5
     assert "of the MachinePolicies, there is no room" in server.validate(machine("aws")).said(
         "fact-unknown"
     )

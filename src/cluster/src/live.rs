@@ -147,12 +147,12 @@ impl LiveCluster {
 
     fn mirror(client: &Client, args: &ClusterArgs, follow: Follow) -> Self {
         let starter = Starter { gauges: Gauges::default(), follow };
-        // In all they leave a server well within half of the chart's memory limit.
+        // Together they stay within half of the chart's memory limit. Any valid policy fits alone.
         let settings = Budget::of_mebibytes(1, 8);
         let secrets = Budget::of_mebibytes(8, 8);
-        let sets = Budget::of_mebibytes(64, 16);
+        let sets = Budget::of_mebibytes(48, 16);
         let machines = Budget::of_mebibytes(24, 4);
-        let policies = Budget::of_mebibytes(16, 32);
+        let policies = Budget::of_mebibytes(16, 56);
 
         let config = |kind| all(resources::config_api(client, kind));
         let flags = args.clone();

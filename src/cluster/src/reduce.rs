@@ -14,7 +14,7 @@ use serde_json::Value;
 const RECORD_BYTES: usize = 1024;
 /// For one entry of a map of strings, beside its text.
 const ENTRY_BYTES: usize = 128;
-/// A compiled expression has several nodes for every two bytes of a list such as `[1,1,1]`.
+/// Measured: about 90 for a list such as `[1,1,1]` or for macros, and 33 for a usual expression.
 const COMPILED_BYTES_PER_BYTE: usize = 100;
 
 /// A set, as read under the latest description of the cluster that was asked for.
