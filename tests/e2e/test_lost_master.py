@@ -137,7 +137,7 @@ def test_before_4_10_any_edit_of_a_live_spec_is_denied(openstack_guard, kube):
 
     set_cluster_version(kube, "4.9.59")
     wait_for("the old version to be seen", lambda: not retag().allowed)
-    assert_denied(retag(), {("live-edit-destroys-server", MACHINE_SPEC)}, {ignored("tags")})
+    assert_denied(retag(), {("live-edit-destroys-server", MACHINE_SPEC)})
     node_label = kube.patch(worker, {"spec": LABEL_EDIT})
     assert_denied(node_label, {("live-edit-destroys-server", "spec.metadata")})
     assert_admitted(kube.patch(worker, LABEL_EDIT))

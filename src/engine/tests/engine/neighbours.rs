@@ -141,6 +141,15 @@ async fn a_stored_set_that_selects_masters_is_reported_and_can_be_scaled() {
 }
 
 #[tokio::test]
+async fn a_set_that_has_adopted_masters_is_still_reported() {
+    let bench = beside(Bench::new(Aws), &[&master(Aws, 0).owned_by("MachineSet")]);
+    let owner = greedy_set().with("metadata: {name: owner}");
+    assert_eq!(bench.audit(&owner).await.summary(), ADOPTION_DENIED);
+    assert_eq!(bench.audit(&owner.with_role("master")).await.summary(), "");
+    assert_eq!(bench.audit(&greedy_set()).await.summary(), "");
+}
+
+#[tokio::test]
 async fn a_master_does_not_step_under_a_sets_selector_unseen() {
     const RULE: &str = "selector-adopts-control-plane metadata.labels";
     let (mut bench, master) = (Bench::new(Aws), master(Aws, 0));

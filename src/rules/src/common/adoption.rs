@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 
 use machineguard_model::MachineRecord;
+use machineguard_model::object::Reference;
 
 use crate::prelude::*;
 
@@ -18,13 +19,20 @@ fn is_reconciled(set: &Object) -> bool {
 }
 
 fn selects(set: &Object, machine: &MachineRecord) -> bool {
-    machine.controller.is_none()
+    // A set of workers that controls a master did not create it, and can still delete it.
+    let has_adopted = |owner: &Reference| {
+        owner.kind == Kind::MachineSet.as_str()
+            && owner.name == set.name()
+            && machine.is_control_plane
+            && !set.is_control_plane()
+    };
+    machine.controller.as_ref().is_none_or(has_adopted)
         && !machine.is_deleting
         && machine.namespace == set.metadata.namespace
         && set.selector.matches(&machine.labels)
 }
 
-/// The `wanted` Machines that `set` would adopt, as a list for a message.
+/// The `wanted` Machines that `set` would adopt or has adopted, as a list for a message.
 pub(super) fn adopted_by(
     set: &Object,
     wanted: impl Fn(&MachineRecord) -> bool,

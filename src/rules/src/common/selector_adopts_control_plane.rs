@@ -4,9 +4,9 @@ use crate::prelude::*;
 pub static RULE: Rule = Rule {
     id: "selector-adopts-control-plane",
     action: Action::Deny,
-    what: "A MachineSet's selector matches a control-plane Machine that has no owner. An edit \
-        that brings a running master under such a selector is denied too, and a new master \
-        draws a warning.",
+    what: "A MachineSet's selector matches a control-plane Machine that has no owner, or that \
+        the set has adopted. An edit that brings a running master under such a selector is \
+        denied too, and a new master draws a warning.",
     why: "The set adopts every Machine without an owner that it selects, and then deletes those \
         beyond its replica count.",
     remedy: "Have the set select on the label machine.openshift.io/cluster-api-machineset, with \
@@ -25,9 +25,8 @@ fn check(object: &Object, cx: &mut Context<'_>) -> Checked {
     if object.kind == Kind::Machine {
         check_master(object, cx);
     } else if let Some(masters) = adoption::adopted_by(object, |it| it.is_control_plane, cx)? {
-        let message = format!(
-            "matches the control plane ({masters}), which the set would adopt and may delete"
-        );
+        let message =
+            format!("matches the control plane ({masters}), which the set adopts and may delete");
         cx.report(SELECTOR, "", message);
     }
     Ok(())
