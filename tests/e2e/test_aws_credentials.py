@@ -219,7 +219,7 @@ def test_neither_a_secret_nor_a_region_redirects_requests(aws_cluster, aws_proxy
     assert signers(aws_proxy) == {"AKIAFILE"}
 
     result = probe(aws_cluster, placement={"region": "localhost/"})
-    assert '"localhost/" is not the name of an AWS region' in why_unchecked(result)
+    assert_denied(result, {("aws-region-malformed", f"{SET_SPEC}.placement.region")})
     assert not aws_proxy.calls()
     assert not decoy.calls()
 

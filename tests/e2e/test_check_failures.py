@@ -4,12 +4,12 @@ import json
 
 import yaml
 
-from bed import names
+from bed import names, ports
 from bed.aws import amis
 from bed.manifests import SET_SPEC, machine, machine_set, openstack_secret, secret
 from bed.openstack.accounts import clouds_yaml
 from bed.proxy import faults
-from bed.support import REPOSITORY
+from bed.support import HOST, REPOSITORY
 from bed.verdict import pairs
 
 AMI = f"{SET_SPEC}.ami.id"
@@ -83,6 +83,22 @@ def test_what_a_healthy_cluster_may_lack_fails_only_under_strict(aws_proxy, prod
             assert check(product, sets, "--strict").returncode == 3
 
 
+def test_a_malformed_region_is_a_denial_and_no_failure_of_the_cloud(product):
+    run = check(product, [machine_set("aws", placement={"region": "us-east1"})])
+    assert (run.returncode, run.stderr) == (1, "")
+    assert pairs(run.findings("deny")) == {("aws-region-malformed", f"{SET_SPEC}.placement.region")}
+
+
+def test_a_cluster_that_is_down_fails_without_a_retry(aws_cluster, product):
+    config = yaml.safe_load(aws_cluster.kubeconfig.read_text())
+    config["clusters"][0]["cluster"]["server"] = f"https://{HOST}:{ports.closed_port()}"
+    (down := product.folder / "down").write_text(json.dumps(config))
+    run = product.run("check", "--kubeconfig", down, "-", stdin=json.dumps(machine_set("aws")))
+    assert (run.returncode, run.stdout) == (2, "")
+    assert "cannot read from the cluster" in run.stderr
+    assert "--offline" in run.stderr
+
+
 def test_a_refused_password_is_one_finding_that_names_the_secret(
     openstack_cluster, openstack, openstack_front, product, kube
 ):
@@ -114,6 +130,7 @@ def test_credentials_that_the_cluster_does_not_give_fail_unless_ones_own_are_use
     run = as_nobody("--ambient-credentials")
     assert run.returncode == 0, run.stderr
     assert AMI not in {gap["field"] for gap in run.json()["unchecked"]}
+    assert "Infrastructure" in run.stdout
 
 
 def test_on_an_sts_cluster_every_command_can_use_the_users_profile(

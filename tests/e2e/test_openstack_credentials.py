@@ -273,7 +273,9 @@ def test_a_secret_is_read_only_in_the_namespaces_that_were_given(
     assert openstack_front.requests == []
 
     first.webhooks.remove()
-    serve_patiently(product, "-n", "openshift-machine-api", "-n", foreign.namespace)
+    serve_patiently(
+        product, "--namespace", "openshift-machine-api", "--namespace", foreign.namespace
+    )
     foreign.assert_sees_the_cloud()
 
 

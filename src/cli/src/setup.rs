@@ -57,8 +57,8 @@ pub struct Judge {
     pub engine: Engine,
     /// Whose credentials it asks the cloud with. `None` if it is not meant to ask.
     pub asks_as: Option<Ambient>,
-    /// Why the cluster's policies could not be read.
-    pub missing_policies: Option<Unknown>,
+    /// What could not be read from the cluster, and bears on every verdict.
+    pub blind_spots: Vec<Unknown>,
     pub stale_inventory: Option<String>,
 }
 
@@ -81,7 +81,7 @@ impl Sources {
         let client =
             client.context("this needs a cluster; give --kubeconfig, and not --offline")?;
         let judge = self.judge_on(Some(&client)).await?;
-        if let Some(why) = judge.missing_policies {
+        for why in judge.blind_spots {
             anstream::eprintln!("warning: {}", why.detail);
         }
         Ok((client, judge.engine))
@@ -101,17 +101,16 @@ impl Sources {
     /// With the cluster's credentials or, where there is no cluster, the user's own.
     pub async fn judge_on(&self, client: Option<&Client>) -> anyhow::Result<Judge> {
         let policies = self.policies()?;
-        let mut missing_policies = None;
+        let mut blind_spots = Vec::new();
         let (view, ambient): (Arc<dyn ClusterView>, _) = match client {
             Some(client) => {
-                let cluster = LiveCluster::start(client, &self.cluster, Follow::Once)
-                    .await
-                    .context("use --offline or --inventory to check without the cluster")?;
+                let cluster = LiveCluster::start(client, &self.cluster, Follow::Once).await?;
                 let snapshot = cluster.policy_watch().current();
-                missing_policies = snapshot.unreadable.as_ref().map(|why| {
+                blind_spots.extend(snapshot.unreadable.as_ref().map(|why| {
                     let detail = format!("the cluster's policies are not applied: {}", why.detail);
                     Unknown::new(why.cause, detail)
-                });
+                }));
+                blind_spots.extend(cluster.infrastructure_gap());
                 for (name, _) in snapshot.stored.iter().filter(|(_, it)| it.compiled.is_err()) {
                     anstream::eprintln!(
                         "warning: the cluster's MachinePolicy {} is invalid, and ignored",
@@ -129,7 +128,7 @@ impl Sources {
         };
         let asks_as = matches!(clouds, Clouds::Live { .. }).then_some(ambient);
         let engine = Engine::new(view, clouds, Settings::default()).with_policies(policies);
-        Ok(Judge { engine, asks_as, missing_policies, stale_inventory })
+        Ok(Judge { engine, asks_as, blind_spots, stale_inventory })
     }
 
     /// A cluster of which only `known` and the flags are known.

@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use aws_config::Region;
 use aws_sdk_iam::config::endpoint::{DefaultResolver, Params, ResolveEndpoint};
 use futures::FutureExt;
+use machineguard_model::aws::is_region_name;
 use machineguard_model::facts::{Cause, Unknown};
 use machineguard_model::text::quoted;
 
@@ -12,14 +13,7 @@ use machineguard_model::text::quoted;
 /// name that gets our credentials, and even a plain label would not do: `sts.s3.amazonaws.com` and
 /// `sts.s3-us-west-2.amazonaws.com` are buckets.
 pub(crate) fn parse_region(name: &str) -> Result<Region, Unknown> {
-    let made_of =
-        |part: &str, class: fn(&u8) -> bool| !part.is_empty() && part.as_bytes().iter().all(class);
-    let well_formed = name.rsplit_once('-').is_some_and(|(words, number)| {
-        words.contains('-')
-            && words.split('-').all(|word| made_of(word, u8::is_ascii_lowercase))
-            && made_of(number, u8::is_ascii_digit)
-    });
-    if !well_formed {
+    if !is_region_name(name) {
         return Err(Unknown::new(
             Cause::NoCredentials,
             format!("{} is not the name of an AWS region", quoted(name)),

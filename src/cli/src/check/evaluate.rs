@@ -4,13 +4,13 @@ use std::cell::Cell;
 use std::time::{Duration, Instant};
 
 use futures::{StreamExt, stream};
-use machineguard_engine::{Ambient, Change, Engine, Gap, Patience, Request, Verdict};
+use machineguard_engine::{Change, Engine, Gap, Patience, Request, Verdict};
 use machineguard_model::facts::{Cause, Fact, Unknown};
 use machineguard_model::{Dispatch, Kind, Object};
 use machineguard_rules::{QUOTA_EXCEEDED, defaults};
 use serde_json::Value;
 
-use super::failures::Failure;
+use super::failures::{Failure, FailureFinder};
 use super::progress::Progress;
 use crate::setup::Judge;
 
@@ -21,8 +21,9 @@ const TIMEOUT: Duration = Duration::from_secs(20);
 /// Its reviews share their facts.
 pub struct Reviewer<'a> {
     engine: &'a Engine,
-    asks_as: Option<Ambient>,
-    missing_policies: Option<&'a Unknown>,
+    /// `None` if the cloud is not meant to be asked.
+    failure_finder: Option<FailureFinder<'a>>,
+    blind_spots: &'a [Unknown],
     progress: &'a Progress,
     begun: Cell<usize>,
     patience: Patience,
@@ -31,9 +32,9 @@ pub struct Reviewer<'a> {
 impl<'a> Reviewer<'a> {
     pub fn new(judge: &'a Judge, progress: &'a Progress) -> Self {
         let patience = Patience::Batch { since: Instant::now(), timeout: TIMEOUT };
-        let missing_policies = judge.missing_policies.as_ref();
-        let (engine, asks_as) = (&judge.engine, judge.asks_as);
-        Self { engine, asks_as, missing_policies, progress, begun: Cell::new(0), patience }
+        let (engine, blind_spots) = (&judge.engine, &judge.blind_spots);
+        let failure_finder = judge.asks_as.map(|ambient| FailureFinder::new(engine, ambient));
+        Self { engine, failure_finder, blind_spots, progress, begun: Cell::new(0), patience }
     }
 
     /// One result per item, in their order.
@@ -100,7 +101,7 @@ impl<'a> Reviewer<'a> {
     async fn review(&self, object: &Object, change: Change<'_>) -> Verdict {
         let request = Request { object, change, user: "" };
         let mut verdict = self.engine.review(request, self.patience).await;
-        verdict.gaps.extend(self.missing_policies.map(|why| Gap {
+        verdict.gaps.extend(self.blind_spots.iter().map(|why| Gap {
             rule: "".into(),
             field: "spec".to_owned(),
             unknown: why.clone(),
@@ -110,8 +111,7 @@ impl<'a> Reviewer<'a> {
     }
 
     pub fn failures(&self, object: &Object, verdict: &Verdict) -> Vec<Failure> {
-        let failures = |ambient| Failure::all(self.engine, ambient, object, verdict);
-        self.asks_as.map(failures).unwrap_or_default()
+        self.failure_finder.iter().flat_map(|finder| finder.failures(object, verdict)).collect()
     }
 
     pub fn with_content(&self, object: &Object, raw: Value) -> Object {

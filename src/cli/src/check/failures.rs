@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use machineguard_engine::{Ambient, Engine, Verdict};
 use machineguard_model::facts::{Cause, Fact, Unknown};
 use machineguard_model::text::counted;
-use machineguard_model::{Action, Object, SecretRef};
+use machineguard_model::{Action, Launch, Object, SecretRef};
 use machineguard_rules::FACT_UNKNOWN;
 
 use super::input::CLOUD_NAME;
@@ -22,9 +22,21 @@ pub struct Failure {
     secret: Option<SecretRef>,
 }
 
-impl Failure {
-    /// Those behind the gaps in a verdict on `object`.
-    pub fn all(engine: &Engine, ambient: Ambient, object: &Object, verdict: &Verdict) -> Vec<Self> {
+/// Tells the cloud's failures from a verdict's other gaps.
+pub struct FailureFinder<'a> {
+    engine: &'a Engine,
+    ambient: Ambient,
+    /// Why the cluster's Machines could not be listed.
+    unlisted_machines: Option<Unknown>,
+}
+
+impl<'a> FailureFinder<'a> {
+    pub fn new(engine: &'a Engine, ambient: Ambient) -> Self {
+        Self { engine, ambient, unlisted_machines: engine.view().machines().err() }
+    }
+
+    pub fn failures(&self, object: &Object, verdict: &Verdict) -> Vec<Failure> {
+        let Self { engine, ambient, .. } = *self;
         let secret = object.launches.first().map(|launch| &launch.account.secret);
         let secret = secret.filter(|secret| ambient != Ambient::Always && !secret.name.is_empty());
         let is_gone = secret.is_some_and(|it| matches!(engine.view().secret(it), Fact::Absent));
@@ -44,11 +56,25 @@ impl Failure {
         let of_rules = verdict.gaps.iter().filter(|gap| !gap.rule.is_empty());
         of_rules
             .map(|gap| &gap.unknown)
-            .filter(|unknown| fails(unknown.cause) && concerns_cloud(engine, object, unknown))
-            .map(|unknown| Self { unknown: unknown.clone(), secret: secret.cloned() })
+            .filter(|unknown| fails(unknown.cause) && self.concerns_cloud(object, unknown))
+            .map(|unknown| Failure { unknown: unknown.clone(), secret: secret.cloned() })
             .collect()
     }
 
+    /// What the cluster withholds is the cloud's failure only if it is the credentials.
+    fn concerns_cloud(&self, Object { launches, .. }: &Object, unknown: &Unknown) -> bool {
+        let is_unread = |secret| matches!(self.engine.view().secret(secret), Fact::Unknown(why) if why == *unknown);
+        let is_withheld = self.unlisted_machines.as_ref() == Some(unknown)
+            || launches
+                .iter()
+                .any(|it| it.user_data.iter().chain([&it.account.secret]).any(is_unread));
+        let is_unconnected =
+            |it: &Launch| self.engine.cloud(&it.account).is_err_and(|why| why == *unknown);
+        !is_withheld || launches.iter().any(is_unconnected)
+    }
+}
+
+impl Failure {
     /// Each service has its own words for refusing the same credentials.
     fn key(&self) -> Key {
         let Unknown { cause, detail } = &self.unknown;
@@ -80,17 +106,6 @@ impl Failure {
             message: format!("cannot ask about {objects}{with}: {unknown}{advice}"),
         }
     }
-}
-
-/// What the cluster withholds is the cloud's failure only if it is the credentials.
-fn concerns_cloud(engine: &Engine, object: &Object, unknown: &Unknown) -> bool {
-    let (view, launches) = (engine.view(), &object.launches);
-    let mut secrets =
-        launches.iter().flat_map(|it| it.user_data.iter().chain([&it.account.secret]));
-    let is_withheld =
-        secrets.any(|secret| matches!(view.secret(secret), Fact::Unknown(why) if why == *unknown));
-    !is_withheld
-        || launches.iter().any(|it| engine.cloud(&it.account).err().as_ref() == Some(unknown))
 }
 
 type Key = (Option<SecretRef>, Cause, String);

@@ -1,5 +1,6 @@
 //! Finds the files that the command line names, and reads them.
 
+use std::borrow::Cow;
 use std::collections::HashSet;
 use std::fs;
 use std::io::{self, Read};
@@ -35,21 +36,73 @@ pub fn is_on_disk(name: &str) -> bool {
     ![STDIN_NAME, CLUSTER_NAME, CLOUD_NAME].contains(&name)
 }
 
-/// Reads each file once, however many of the paths lead to it.
-pub fn read(paths: &[PathBuf]) -> impl Iterator<Item = File> {
+/// A file that has been found, and may be read more than once.
+pub struct Input {
+    name: String,
+    content: io::Result<Content>,
+}
+
+enum Content {
+    At(PathBuf),
+    /// A pipe gives its bytes only once.
+    Held(Vec<u8>),
+}
+
+impl Input {
+    pub fn read(self) -> File {
+        let documents = self
+            .content
+            .map_err(Error::from)
+            .and_then(|content| Ok(documents::parse(&documents::decode_text(&content.bytes()?)?)?));
+        File { name: self.name, documents }
+    }
+
+    /// The file, if it is readable and `is_wanted` says so of its text.
+    pub fn read_if(&self, is_wanted: fn(&str) -> bool) -> Option<File> {
+        let bytes = self.content.as_ref().ok()?.bytes().ok()?;
+        let text = documents::decode_text(&bytes).ok().filter(|text| is_wanted(text))?;
+        Some(File { name: self.name.clone(), documents: Ok(documents::parse(&text).ok()?) })
+    }
+}
+
+impl Content {
+    fn of(path: PathBuf) -> io::Result<Self> {
+        if path == Path::new(STDIN) {
+            read_bounded(io::stdin()).map(Self::Held)
+        } else if path.is_file() {
+            Ok(Self::At(path))
+        } else {
+            read_bounded(fs::File::open(path)?).map(Self::Held)
+        }
+    }
+
+    fn bytes(&self) -> io::Result<Cow<'_, [u8]>> {
+        match self {
+            Self::At(path) => read_bounded(fs::File::open(path)?).map(Cow::Owned),
+            Self::Held(bytes) => Ok(Cow::Borrowed(bytes)),
+        }
+    }
+}
+
+/// Each file once, however many of the paths lead to it.
+pub fn find(paths: &[PathBuf]) -> impl Iterator<Item = Input> {
     let mut seen = HashSet::new();
     paths
         .iter()
         .flat_map(|path| files_at(path))
         .filter(move |(path, _)| seen.insert(path.canonicalize().unwrap_or_else(|_| path.clone())))
-        .map(|(path, listed)| File {
+        .map(|(path, listed)| Input {
             name: if path == Path::new(STDIN) {
                 STDIN_NAME.to_owned()
             } else {
                 path.display().to_string()
             },
-            documents: listed.map_err(Error::from).and_then(|()| parse(&path)),
+            content: listed.and_then(|()| Content::of(path)),
         })
+}
+
+pub fn read(paths: &[PathBuf]) -> impl Iterator<Item = File> {
+    find(paths).map(Input::read)
 }
 
 /// The path itself or a folder's manifests, in order of name, and whatever could not be listed.
@@ -83,14 +136,9 @@ fn is_manifest(path: &Path) -> bool {
         .is_some_and(|found| EXTENSIONS.iter().any(|wanted| found.eq_ignore_ascii_case(wanted)))
 }
 
-fn parse(path: &Path) -> Result<Vec<Document>, Error> {
-    let reader: Box<dyn Read> = if path == Path::new(STDIN) {
-        Box::new(io::stdin())
-    } else {
-        Box::new(fs::File::open(path)?)
-    };
-    // One byte over the limit is enough to be refused, and ends an endless input.
+/// One byte over the limit is enough to be refused, and ends an endless input.
+fn read_bounded(reader: impl Read) -> io::Result<Vec<u8>> {
     let mut bytes = Vec::new();
     reader.take(MAX_BYTES as u64 + 1).read_to_end(&mut bytes)?;
-    Ok(documents::parse(&documents::decode_text(&bytes)?)?)
+    Ok(bytes)
 }

@@ -8,6 +8,7 @@ mod files;
 mod github;
 pub mod input;
 mod manifests;
+mod neighbours;
 mod progress;
 mod readiness;
 mod report;
@@ -19,10 +20,12 @@ mod text;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use anyhow::Context;
+use anyhow::{Context, anyhow};
 use machineguard_model::{Kind, Object};
 
 use self::evaluate::Reviewer;
+use self::input::Input;
+use self::manifests::Manifest;
 pub use self::manifests::Manifests;
 use self::progress::Progress;
 use self::report::Report;
@@ -113,16 +116,19 @@ async fn check_cluster(sources: &Sources) -> anyhow::Result<Report> {
 
 async fn check_files(paths: &[PathBuf], sources: &Sources) -> anyhow::Result<Report> {
     let client = sources.client_for_files().await?;
-    let judge = sources.judge_on(client.as_ref()).await?;
+    let mut judge = sources.judge_on(client.as_ref()).await.map_err(advise_no_cluster)?;
     let (info, progress) = (judge.engine.view().info(), Progress::on_stderr());
+    let read = |manifest: &Manifest| {
+        Object::new(manifest.kind, manifest.document.value.clone(), sources.namespace(), &info)
+    };
+    let inputs = Vec::from_iter(input::find(paths));
+    judge.engine = judge.engine.with_machines(neighbours::machines_in(&inputs, read));
     let reviewer = Reviewer::new(&judge, &progress);
     let (mut report, mut stored) = (Report::default(), Stored::default());
-    let mut files = input::read(paths).peekable();
+    let mut files = inputs.into_iter().map(Input::read).peekable();
     while files.peek().is_some() {
         let manifests: Manifests = files.by_ref().take(FILES_AT_A_TIME).collect();
-        let written = Vec::from_iter(manifests.found.iter().map(|manifest| {
-            Object::new(manifest.kind, manifest.document.value.clone(), sources.namespace(), &info)
-        }));
+        let written = Vec::from_iter(manifests.found.iter().map(read));
         if let Some(client) = &client {
             let wanted = written.iter().map(|it| (it.kind, it.metadata.namespace.clone()));
             stored.read(client, wanted.collect(), &info).await;
@@ -130,4 +136,12 @@ async fn check_files(paths: &[PathBuf], sources: &Sources) -> anyhow::Result<Rep
         files::check(&reviewer, &stored, manifests, &written, &mut report).await?;
     }
     Ok(report.concluded(judge.stale_inventory))
+}
+
+/// An expired login has a better remedy.
+fn advise_no_cluster(error: anyhow::Error) -> anyhow::Error {
+    match error.downcast_ref::<machineguard_cluster::Error>() {
+        None | Some(machineguard_cluster::Error::Unauthorized) => error,
+        Some(_) => anyhow!("{error:#}; use --offline or --inventory to check without the cluster"),
+    }
 }

@@ -6,7 +6,7 @@ use std::time::Duration;
 use futures::{StreamExt, TryStreamExt, stream};
 use kube::Client;
 use kube::api::ListParams;
-use machineguard_cluster::{resources, status_code};
+use machineguard_cluster::{explain, resources, status_code};
 use machineguard_model::{ClusterInfo, Kind, Object};
 
 const TIMEOUT: Duration = Duration::from_secs(60);
@@ -76,7 +76,7 @@ async fn list(client: &Client, kind: Kind, namespace: &str, info: &ClusterInfo) 
             (Some(404), _) => Err("this cluster has no Machine API".to_owned()),
             (Some(403), _) => Err("you are not permitted to".to_owned()),
             (Some(code), _) => Err(format!("the API server answered with HTTP {code}")),
-            (None, _) => Err(error.to_string()),
+            (None, _) => Err(explain(&error)),
         },
         Err(_) => Err(machineguard_cluster::Error::Timeout.to_string()),
     }

@@ -419,3 +419,19 @@ fn a_folder_of_many_files_is_counted_whole() {
     assert_eq!((run.code, report["errors"].as_array().unwrap().len()), (2, 2));
     assert_eq!(report["findings"][599]["file"], "./299.yaml");
 }
+
+#[test]
+fn a_set_is_compared_with_a_machine_many_files_further_on() {
+    let set = as_json(GOOD);
+    let template = set["spec"]["template"].clone();
+    let mut master = json!({"metadata": template["metadata"], "spec": template["spec"]});
+    master["metadata"]["name"] = json!("master-0");
+    master["metadata"]["labels"]["machine.openshift.io/cluster-api-machine-role"] = json!("master");
+    let list = json!({"apiVersion": set["apiVersion"], "kind": "MachineList", "items": [master]});
+
+    let (names, list) = (Vec::from_iter((0..200).map(|n| format!("b{n}.yaml"))), list.to_string());
+    let mut files = Vec::from_iter(names.iter().map(|name| (name.as_str(), CONFIG_MAP)));
+    files.extend([("a.yaml", GOOD), ("c.json", &list)]);
+    let run = Folder::with(&files).check(&["-o", "json", "."]);
+    assert_eq!(run.findings(), ["deny selector-adopts-control-plane spec.selector"], "{run:?}");
+}

@@ -1,0 +1,28 @@
+//! The Machines among the files, for the rules that compare an object with its neighbours.
+
+use std::iter;
+use std::sync::Arc;
+
+use machineguard_model::{Kind, MachineRecord, Object};
+
+use super::input::Input;
+use super::manifests::{Manifest, Manifests};
+
+/// A pass of its own, since the files are too many to hold until the last has been read.
+pub fn machines_in(
+    inputs: &[Input],
+    read: impl Fn(&Manifest) -> Object,
+) -> Vec<Arc<MachineRecord>> {
+    let files = inputs.iter().filter_map(|input| input.read_if(may_hold_a_machine));
+    files
+        .flat_map(|file| Manifests::from_iter(iter::once(file)).found)
+        .filter(|manifest| manifest.kind == Kind::Machine)
+        .map(|manifest| Arc::new(MachineRecord::of(&read(&manifest))))
+        .collect()
+}
+
+/// Spares a file of MachineSets from being parsed twice.
+fn may_hold_a_machine(text: &str) -> bool {
+    let mut after_the_kind = text.split(Kind::Machine.as_str()).skip(1);
+    after_the_kind.any(|rest| rest.starts_with("List") || !rest.starts_with(char::is_alphabetic))
+}
