@@ -45,7 +45,7 @@ def test_a_server_exports_the_metrics_of_the_alerts_and_the_manual(aws_guard, pr
     # A series with labels appears with its first event.
     aws_guard.post("/validate", "not a review")
     kube.create(machine_set("aws"), dry_run=True)
-    kube.create(machine_set("aws", placement={"region": "nowhere"}), dry_run=True)
+    kube.create(machine_set("aws", credentialsSecret={"name": "missing"}), dry_run=True)
     wait_for("a cloud query", lambda: "cloud_query_duration_seconds_count" in aws_guard.metrics())
 
     metrics = as_prometheus_text(aws_guard.metrics())

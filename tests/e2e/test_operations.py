@@ -277,6 +277,7 @@ def test_metrics_count_what_happened_under_bounded_labels(aws_guard, aws_proxy):
     assert set(re.findall(r'(\w+)="', aws_guard.metrics())) == {
         *("endpoint", "kind", "operation", "verdict", "rule", "action", "code"),
         *("platform", "query", "result", "cause", "state", "le"),
+        *("resource", "watched_namespace", "port"),
     }
 
 
