@@ -246,6 +246,19 @@ def test_deletion_waits_for_hooks_budgets_and_pods(cluster, aws, aws_guard, prod
     assert not cluster.exists(node)
 
 
+def test_a_drain_does_not_wait_for_a_pod_that_came_after_its_evictions(cluster, product):
+    machine = create(cluster)
+    reconciling.start(product, cluster, *ALWAYS)
+    node = running(cluster, machine)
+    first = run_pod(cluster, node)
+    cluster.delete(machine).check()
+    wait_for("the eviction", lambda: is_evicted(cluster, first))
+    tolerating_the_cordon = run_pod(cluster, node)
+    end_pod(cluster, first)
+    await_gone(cluster, machine)
+    assert not is_evicted(cluster, tolerating_the_cordon)
+
+
 def test_an_unreachable_or_excluded_node_holds_nothing_up(cluster, aws, product):
     dead, excluded = create(cluster), create(cluster)
     reconciling.start(product, cluster, *ALWAYS)

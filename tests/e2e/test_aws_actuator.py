@@ -1,7 +1,9 @@
 """The actuator on AWS, with no more than the stock credentials' permissions."""
 
 import base64
+from dataclasses import replace
 from typing import Any
+from urllib.parse import urlencode
 
 import pytest
 
@@ -12,7 +14,7 @@ from bed.aws.moto import Moto
 from bed.aws.real_ec2 import RealEc2
 from bed.aws.replies import STOCK_ACTUATOR_ACTIONS, access_denied
 from bed.aws.scene import CLUSTER_TAG, SIBLING, ZONE, Scene, is_write, provider_id
-from bed.kube.client import Kube
+from bed.kube.client import Kube, ref
 from bed.kube.openshift import make_live
 from bed.launcher import Launcher
 from bed.proxy.faults import DropConnection, Forward, Request, aws_error, reset
@@ -158,6 +160,56 @@ def test_a_machine_is_created_updated_in_place_and_deleted(
     assert lab.instances(machine)[0]["State"]["Name"] == "terminated"
     assert lab.writes() == [*LAUNCH_WRITES, "CreateTags", *DELETION_WRITES]
     assert (aws_scene.left(), balancers.targets()) == (before, set())
+
+
+def test_a_parameter_is_passed_on_as_the_ami_with_the_tags_and_names_of_the_moment(
+    lab: Lab, aws: Moto
+) -> None:
+    def resolve(request: Request, forward: Forward) -> Response:
+        body = urlencode(request.params | {"ImageId": amis.X86_64})
+        return forward(replace(request, body=body.encode()))
+
+    lab.proxy.inject(resolve, action="RunInstances")
+    no_domain = [{"Key": "domain-name-servers", "Values": ["10.0.0.2"]}]
+    options = aws.ec2.create_dhcp_options(DhcpConfigurations=no_domain)["DhcpOptions"]
+    aws.ec2.associate_dhcp_options(DhcpOptionsId=options["DhcpOptionsId"], VpcId=aws.vpc_id)
+    lab.start("--interval=1s")
+    tags = {"aws": {"resourceTags": [{"key": "added", "value": "later"}]}}
+    lab.kube.set_status(ref("Infrastructure", "cluster"), {"platformStatus": tags})
+    passes = reconciling.passes(lab.actuator, "audit")
+    wait_for("two passes", lambda: reconciling.passes(lab.actuator, "audit") >= passes + 2)
+
+    machine = lab.create(ami={"id": "resolve:ssm:/rhcos"}, blockDevices=manifests.DROP)
+    host = lab.provisioned(machine)["PrivateDnsName"].partition(".")[0]
+    [launch] = lab.proxy.calls(action="RunInstances")
+    assert launch.params["ImageId"] == "resolve:ssm:/rhcos"
+    assert "later" in launch.params.values()
+    assert {"type": "InternalDNS", "address": host} in lab.status(machine)["addresses"]
+
+
+def test_an_ami_without_a_subscription_fails_its_machine_in_ec2s_words(lab: Lab) -> None:
+    refusal = aws_error("OptInRequired", 401, "accept terms and subscribe")
+    lab.proxy.inject(refusal, action="RunInstances")
+    machine = lab.create()
+    lab.start()
+    wait_for("the failure", lambda: lab.status(machine).get("phase") == "Failed", PATIENCE)
+    assert "accept terms and subscribe" in lab.status(machine)["errorMessage"]
+    assert lab.writes() == ["RunInstances"]
+
+
+def test_a_recorded_instance_needs_no_search(lab: Lab, aws_scene: Scene) -> None:
+    before = aws_scene.left()
+    machine = make_live(lab.kube, lab.create("known"), aws_scene.instance("known"))
+    lab.proxy.inject(
+        aws_error("InternalError", 500),
+        lambda request: "InstanceId.1" not in request.params,
+        action="DescribeInstances",
+    )
+    lab.start("--interval=1h")
+    wait_for("the zone label", lambda: ZONE in lab.kube.get(machine)["metadata"]["labels"].values())
+    lab.kube.delete(machine).check()
+    lab.await_gone(machine)
+    assert aws_scene.left() == before
 
 
 def test_passing_errors_give_neither_a_failure_nor_a_duplicate(lab: Lab, ec2: RealEc2) -> None:

@@ -9,6 +9,7 @@ import pytest
 
 from bed import manifests, reconciling
 from bed.kube.client import ref
+from bed.kube.openshift import set_cluster_version
 from bed.names import FINALIZER, INFRA_ID, NAMESPACE
 from bed.openstack import provider
 from bed.proxy import faults
@@ -168,6 +169,28 @@ def test_a_machine_with_every_feature_comes_outlives_its_image_and_goes(
     assert names(openstack) == NOTHING | {"servers": [f"{NAME}-0"], "ports": [f"{NAME}-0-0"]}
 
 
+def test_on_4_10_a_launch_is_that_of_the_old_provider(openstack, openstack_cluster, actuate):
+    kube, network = openstack_cluster, openstack.network("twins")["id"]
+    set_cluster_version(kube, "4.10.3")
+    twins = {openstack.subnet("twin", network, f"10.{n}.0.0/24")["id"] for n in (1, 2)}
+    machine = manifests.machine(
+        "openstack",
+        NAME,
+        availabilityZone="az1",  # Cinder has no such zone
+        networks=[{"subnets": [{"filter": {"name": "twin"}}]}],
+        rootVolume=ROOT_VOLUME | {"sourceType": "image"},
+    )
+    from_volume = manifests.machine("openstack", rootVolume=ROOT_VOLUME | {"sourceType": "volume"})
+    for each in (machine, from_volume):
+        kube.create(each).check()
+    actuate()
+    await_up(kube, machine)
+    assert {port["fixed_ips"][0]["subnet_id"] for port in holdings(openstack)["ports"]} == twins
+    await_told(kube, from_volume, "cannot honour rootVolume.sourceType")
+    delete(kube, machine, from_volume)
+    assert names(openstack) == NOTHING
+
+
 def test_deletion_takes_what_the_stock_provider_left_and_nothing_of_others(
     openstack, openstack_cluster, actuate
 ):
@@ -224,7 +247,7 @@ def test_why_names_a_server_in_error_a_full_quota_and_an_unsupported_field(
     assert "No valid host" in why(broken)["instance-broken"]
     assert "floatingIP" in why(floating)["unsupported"]
 
-    openstack.set_quota("nova", instances=0)
+    openstack.set_quota("nova", instances=1)
     starved = kube.create(manifests.machine("openstack")).check()
     assert "1 instances needed" in why(starved)["quota"]
 
@@ -305,6 +328,7 @@ def test_killed_after_every_write_it_leaves_one_server_and_then_nothing(
             for namespace in ("default", NAMESPACE):  # spares the wait for them to lapse
                 for lease in kube.items("Lease", namespace):
                     kube.delete(lease)
+            kube.delete(ref("ConfigMap", "cluster-api-provider-openstack-leader"))
             daemon.start()
         return [
             call.method + " " + re.sub(r"^.*?/([a-z-]+s)(/[0-9a-f-]{36}|$)", r"\1", call.path)

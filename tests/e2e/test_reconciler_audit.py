@@ -9,6 +9,7 @@ from bed.reconciling import events, member_of, once, passes, reasons, start
 from bed.support import wait_for
 
 CANNOT_SCALE = "machineguard_machineset_cannot_scale"
+PASSES = "machineguard_reconciler_passes_total"
 UNKNOWN_AMI = {"id": "ami-0123456789abcdef0"}
 
 
@@ -34,11 +35,16 @@ def test_a_deleted_image_is_reported_within_an_interval_and_cleared_when_it_is_b
     idle = kube.create(machine_set("openstack", replicas=0, image="rhcos-audited")).check()
     master = machine("openstack", role="master", image="rhcos-audited")
     master = make_live(kube, kube.create(master).check())
-    daemon = start(product, kube, "--interval", "1s")
 
     with openstack_front.inject(faults.status(503), service="glance"):
+        unchecked = once(product, kube)
+        assert unchecked.returncode == 1
+        assert "could not be checked" in unchecked.stderr
+        daemon = start(product, kube, "--interval", "1s")
         await_a_whole_pass(daemon)
-        assert (cannot_scale(daemon, idle), events(kube, idle, "audit")) == (0, [])
+        assert not daemon.metric(PASSES, job_name="audit", result="success")
+        assert events(kube, idle, "audit") == []
+        assert idle["metadata"]["name"] not in daemon.metrics()
     wait_for(
         "Glance to answer",
         lambda: any(
@@ -72,6 +78,31 @@ def test_a_deleted_image_is_reported_within_an_interval_and_cleared_when_it_is_b
     kube.delete(idle).check()
     await_a_whole_pass(daemon)
     assert idle["metadata"]["name"] not in daemon.metrics()
+
+
+def test_a_fault_is_cleared_only_by_its_own_check_and_hides_no_other(
+    openstack_cluster, openstack, openstack_front, product, kube
+):
+    groups = [{"name": f"missing-{index}"} for index in range(6)]
+    many = kube.create(machine("openstack", securityGroups=groups, keyName="missing")).check()
+    edited = kube.create(machine_set("openstack", image="missing")).check()
+    assert once(product, kube).returncode == 0
+    ((_, cut_short),) = events(kube, many, "audit")
+    assert "key-pair" not in cut_short
+
+    for group in groups:
+        openstack.security_group(group["name"])
+    with openstack_front.inject(faults.status(503), service="nova"):
+        assert once(product, kube).returncode == 1
+    assert reasons(kube, many, "audit") == ["CannotLaunch"]
+
+    kube.patch(edited, spec_patch(edited, image="rhcos-4.5", flavor="missing")).check()
+    with openstack_front.inject(faults.status(503), service="glance"):
+        assert once(product, kube).returncode == 1
+    reason, message = events(kube, edited, "audit")[-1]
+    assert reason == "CannotScale"
+    assert f"[openstack-flavor-not-found] {SET_SPEC}.flavor" in message
+    assert "image-not-found" not in message
 
 
 def test_a_change_is_audited_without_waiting_for_a_pass(aws_cluster, product, kube):

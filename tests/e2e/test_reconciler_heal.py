@@ -4,11 +4,11 @@ import json
 
 from bed import names
 from bed.kube.client import ref
-from bed.kube.openshift import FINALIZER, make_live
+from bed.kube.openshift import FINALIZER, gated_status_fields, make_live
 from bed.manifests import DROP, machine, machine_set
 from bed.proxy import faults
-from bed.reconciling import events, member_of, once, reasons
-from bed.support import REPOSITORY
+from bed.reconciling import events, member_of, once, passes, reasons, start
+from bed.support import REPOSITORY, wait_for
 
 GUARDED = {"machineguard.io/guarded": "true"}
 UNKNOWN_AMI = {"id": "ami-0123456789abcdef0"}
@@ -40,6 +40,23 @@ def test_the_backfill_adds_only_an_annotation_and_starts_with_deleting_machines(
         for key in ("resourceVersion", "managedFields"):
             del old["metadata"][key], new["metadata"][key]
         assert new == old
+
+
+def test_the_backfill_waits_until_cluster_api_hands_a_machine_back(aws_cluster, product, kube):
+    def annotations(obj):
+        return kube.get(obj)["metadata"].get("annotations")
+
+    with gated_status_fields(kube, "machines"):
+        mirror, status = kube.create(machine("aws")).check(), {"authoritativeAPI": "ClusterAPI"}
+        wait_for("the schema", lambda: kube.set_status(mirror, status).get("status") == status)
+        daemon = start(product, kube, "--interval=1h")
+        wait_for("the pass", lambda: passes(daemon, "backfill"))
+        kube.set_status(mirror, {"authoritativeAPI": "Migrating"})
+        later = kube.create(machine("aws")).check()
+        wait_for("the watch", lambda: annotations(later))
+        assert annotations(mirror) is None
+        kube.set_status(mirror, {"authoritativeAPI": "MachineAPI"})
+        wait_for("the annotation", lambda: annotations(mirror) == GUARDED)
 
 
 def hold_a_pod_on(kube, node):

@@ -2,6 +2,7 @@
 
 from bed.kube.client import ref
 from bed.manifests import machine
+from bed.product import Daemon, environment
 from bed.reconciling import NAME, once, passes, start
 from bed.support import wait_for
 
@@ -49,6 +50,30 @@ def test_a_job_that_fails_stops_no_other_and_sets_the_exit_status(aws_cluster, p
     assert "cannot list MachineSets" in done.stderr
     assert kube.get(bare)["metadata"]["annotations"]
     assert not kube.items("Lease", "default")
+
+
+def test_it_is_not_ready_and_does_nothing_until_it_may_read_the_cluster(
+    aws_cluster, product, kube, tmp_path
+):
+    words = ("--kubeconfig", kube.kubeconfig_for("late"), "--lease-namespace=default")
+    daemon = Daemon(NAME, words, tmp_path / "late.log", environment(tmp_path, product.env))
+    daemon.start(lambda: "Infrastructure" in daemon.admin("/readyz").text, timeout=60)
+    try:
+        assert daemon.admin("/readyz").status == 503
+        assert daemon.metric("machineguard_watch_failing", resource="Infrastructure") == 1
+        assert not passes(daemon, "audit")
+
+        role = {"apiGroup": "rbac.authorization.k8s.io", "kind": "ClusterRole"}
+        subject = ref("ServiceAccount", "late")["metadata"] | {"kind": "ServiceAccount"}
+        binding = {"roleRef": role | {"name": "cluster-admin"}, "subjects": [subject]}
+        kube.create(ref("ClusterRoleBinding", "late", **binding)).check()
+        wait_for("a pass", lambda: passes(daemon, "orphans"), 90)
+        assert daemon.admin("/readyz").ok
+        # No spec names an account, so there is nothing to sweep.
+        counted = {"job_name": "orphans", "result": "success"}
+        assert not daemon.metric("machineguard_reconciler_passes_total", **counted)
+    finally:
+        daemon.kill()
 
 
 def test_what_cannot_run_says_why(product, kube):

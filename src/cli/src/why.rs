@@ -9,7 +9,7 @@ use machineguard_cluster::resources;
 use machineguard_engine::Patience;
 use machineguard_model::Kind;
 use machineguard_model::text::quoted;
-use machineguard_operations::diagnosis::{Cause, Stage, diagnose};
+use machineguard_operations::diagnosis::{Cause, Diagnoser, Stage};
 use serde::Serialize;
 
 use crate::output::Format;
@@ -61,7 +61,7 @@ pub async fn run(Args { machine: name, output, sources }: Args) -> anyhow::Resul
         .with_context(|| format!("no Machine {} in namespace {namespace}", quoted(&name)))?;
     let machine = resources::to_object(Kind::Machine, stored, &engine.view().info());
     let patience = Patience::Batch { since: Instant::now(), timeout: TIMEOUT };
-    let causes = diagnose(&client, &engine, &machine, patience).await;
+    let causes = Diagnoser::new(&client, &engine, patience).diagnose(&machine).await;
     let report = Report { machine: name, stage: Stage::of(&machine), causes };
     output.print(&report)?;
     Ok(if report.causes.is_empty() { ExitCode::SUCCESS } else { ExitCode::FAILURE })

@@ -3,6 +3,8 @@
 //! Every method may be cut off after any write and called again, by this process or another, and
 //! must then leave no duplicate and no leak. None waits for the cloud to finish something.
 
+use std::collections::BTreeSet;
+
 use async_trait::async_trait;
 use machineguard_model::facts::Unknown;
 use machineguard_model::object::Address;
@@ -11,6 +13,10 @@ use machineguard_model::{ClusterInfo, Object};
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Instance {
     pub id: String,
+    /// Nova's name, or EC2's `Name` tag.
+    pub name: String,
+    /// As [`Compute::location`] gives it, unless the cloud no longer says.
+    pub location: Option<String>,
     /// For `spec.providerID`.
     pub provider_id: String,
     /// In the cloud's own words, for the instance-state annotation.
@@ -67,7 +73,11 @@ impl From<Unknown> for CreateError {
 
 #[async_trait]
 pub trait Compute: Send + Sync {
-    /// The Machine's recorded instance first, then any others that are provably its own.
+    /// The account or project, and the region, that these credentials look in.
+    async fn location(&self) -> Result<String, Unknown>;
+
+    /// The instances that may be the Machine's, with the recorded one first. Duplicates of that one
+    /// may be left out.
     async fn find(&self, machine: &Object) -> Result<Vec<Instance>, Unknown>;
 
     /// Creates the instance and what it needs, reusing what an earlier attempt left.
@@ -88,6 +98,11 @@ pub trait Compute: Send + Sync {
     ) -> Result<(), Unknown>;
 
     /// Deletes the Machine's instances and what was made for them, from its name, ids and
-    /// credentials alone. Done only when the cloud confirms that nothing is left.
-    async fn delete(&self, machine: &Object) -> Result<Progress<()>, Unknown>;
+    /// credentials alone. Done only when the cloud confirms that nothing is left. The instances
+    /// whose ids are in `spared` stay, with their parts.
+    async fn delete(
+        &self,
+        machine: &Object,
+        spared: &BTreeSet<String>,
+    ) -> Result<Progress<()>, Unknown>;
 }

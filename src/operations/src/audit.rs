@@ -2,6 +2,7 @@
 
 use machineguard_engine::Verdict;
 use machineguard_model::Finding;
+use machineguard_model::facts::Cause;
 
 /// Whether the finding only says that something could not be checked.
 pub fn is_gap(finding: &Finding) -> bool {
@@ -11,7 +12,8 @@ pub fn is_gap(finding: &Finding) -> bool {
 
 /// Whether every check was made that these credentials are meant to allow.
 pub fn is_complete(verdict: &Verdict) -> bool {
-    verdict.gaps.iter().all(|gap| gap.unknown.cause.is_expected())
+    let mut causes = verdict.gaps.iter().map(|gap| gap.unknown.cause);
+    causes.all(|cause| cause.is_expected() || cause == Cause::Inconclusive)
 }
 
 /// Whatever its action, and whether it was found on a Machine or on its set.

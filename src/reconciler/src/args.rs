@@ -33,6 +33,10 @@ pub struct Args {
     #[arg(long, env = "MACHINEGUARD_STUCK_AFTER", value_name = "DURATION", default_value = "15m", value_parser = duration)]
     pub stuck_after: Duration,
 
+    /// Read pods and disruption budgets in every namespace, to say what holds a drain
+    #[arg(long, env = "MACHINEGUARD_INSPECT_PODS", value_name = "BOOL", default_value_t = true, action = clap::ArgAction::Set)]
+    pub inspect_pods: bool,
+
     /// Delete a MachineSet's failed or stuck worker whose instance is gone, if the set can replace it
     #[arg(long, env = "MACHINEGUARD_REPLACE_FAILED_WORKERS")]
     pub replace_failed_workers: bool,
@@ -56,6 +60,10 @@ pub struct Args {
     /// How long a silent leader keeps its place
     #[arg(long, env = "MACHINEGUARD_LEASE_DURATION", value_name = "DURATION", default_value = "60s", value_parser = a_second_or_more)]
     pub lease_duration: Duration,
+
+    /// How long the API server may leave a request unanswered
+    #[arg(long, env = "MACHINEGUARD_REQUEST_TIMEOUT", value_name = "DURATION", default_value = "20s", value_parser = a_second_or_more)]
+    pub request_timeout: Duration,
 
     /// Use this process's own cloud credentials for a spec whose Secret has no name
     #[arg(long, env = "MACHINEGUARD_AMBIENT_CREDENTIALS")]

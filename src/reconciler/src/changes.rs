@@ -69,7 +69,7 @@ pub fn watch(cx: &Context, kind: Kind, namespace: &str) -> (Store<DynamicObject>
     let writer = Writer::new(resource.clone());
     let store = writer.as_reader();
     let api = resources::machine_api(&cx.client, kind, namespace);
-    let changes = watcher(api, watcher::Config::default().page_size(resources::PAGE_SIZE))
+    let changes = resources::watch(api)
         .default_backoff()
         .modify(slim)
         .reflect(writer)

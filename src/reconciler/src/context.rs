@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use kube::Client;
-use machineguard_cluster::{Follow, LiveCluster};
+use machineguard_cluster::LiveCluster;
 use machineguard_engine::{Ambient, Clouds, Engine, Settings};
 
 use crate::args::Args;
@@ -20,18 +20,16 @@ pub struct Context {
 }
 
 impl Context {
-    pub async fn new(client: &Client, args: &Args) -> Result<Self, machineguard_cluster::Error> {
-        let follow = if args.once { Follow::Once } else { Follow::Changes };
-        let cluster = Arc::new(LiveCluster::start(client, &args.cluster, follow).await?);
+    pub fn new(client: &Client, cluster: Arc<LiveCluster>, args: &Args) -> Self {
         let ambient =
             if args.ambient_credentials { Ambient::ForUnnamedSecrets } else { Ambient::Never };
         let clouds = Clouds::Live { providers: clouds::providers(&args.cloud), ambient };
-        Ok(Self {
+        Self {
             client: client.clone(),
             engine: Engine::new(Arc::<LiveCluster>::clone(&cluster), clouds, Settings::default()),
             cluster,
             namespaces: args.cluster.namespaces.clone(),
-            events: Recorder::new(client.clone()),
-        })
+            events: Recorder::new(client.clone(), &args.cluster.namespaces),
+        }
     }
 }

@@ -4,22 +4,29 @@
 //! for its object. The Events themselves are the memory, so a restart repeats nothing, and a fault
 //! that outlives its Event is reported again.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::future::ready;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
 use anyhow::Context as _;
-use futures::TryStreamExt;
+use futures::future::{BoxFuture, Shared};
+use futures::{FutureExt, TryStreamExt};
 use jiff::Timestamp;
 use k8s_openapi::api::core::v1::{Event, EventSource, ObjectReference};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use kube::api::{ListParams, ObjectMeta, PostParams};
 use kube::{Api, Client, ResourceExt};
-use machineguard_cluster::resources;
+use machineguard_cluster::{resources, status_code};
 use machineguard_model::text::{one_line, shortened};
-use tokio::sync::{MappedMutexGuard, Mutex, MutexGuard};
+
+use crate::fingerprint::fingerprint;
 
 const TOPIC_LABEL: &str = "machineguard.io/topic";
+/// The ids of the rules that an Event reports, with commas between. Its message may be cut short.
+const RULES_ANNOTATION: &str = "machineguard.io/rules";
+/// Where the Events of a cluster-scoped object live.
+const CLUSTER_NAMESPACE: &str = "default";
 const MAX_MESSAGE_CHARS: usize = 1000;
 /// Leaves room for the suffix of an Event's name.
 const MAX_NAME_CHARS: usize = 200;
@@ -28,13 +35,17 @@ const REREAD_AFTER: Duration = Duration::from_secs(10 * 60);
 
 pub struct Recorder {
     client: Client,
-    namespaces: Mutex<HashMap<String, Journal>>,
+    /// Only these namespaces' Events may be listed.
+    journals: HashMap<String, Mutex<Option<Reading>>>,
 }
 
-#[derive(Default)]
-struct Journal {
-    read_at: Option<Instant>,
-    last: HashMap<Key, Note>,
+/// The last note for each object and topic of a namespace.
+type Journal = Arc<Mutex<HashMap<Key, Note>>>;
+
+/// One listing, which all who need it wait for together.
+struct Reading {
+    began: Instant,
+    journal: Shared<BoxFuture<'static, Result<Journal, Arc<kube::Error>>>>,
 }
 
 #[derive(PartialEq, Eq, Hash)]
@@ -51,16 +62,20 @@ impl Key {
     }
 }
 
-#[derive(Clone, PartialEq, Eq)]
-struct Note {
+/// What an Event says.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Note {
     warning: bool,
     reason: String,
     message: String,
+    pub rules: BTreeSet<String>,
 }
 
 impl Recorder {
-    pub fn new(client: Client) -> Self {
-        Self { client, namespaces: Mutex::default() }
+    /// `namespaces` are those of the Machine API.
+    pub fn new(client: Client, namespaces: &[String]) -> Self {
+        let listed = namespaces.iter().map(String::as_str).chain([CLUSTER_NAMESPACE]);
+        Self { client, journals: listed.map(|name| (name.to_owned(), Mutex::default())).collect() }
     }
 
     /// A Warning, unless it is already the last word on `topic`, which must be a label value. A
@@ -72,7 +87,7 @@ impl Recorder {
         reason: &str,
         message: &str,
     ) -> anyhow::Result<()> {
-        self.record(object, topic, Note::new(true, reason, message)).await
+        self.record(object, topic, Note::warning(reason, message)).await
     }
 
     /// A Normal Event, unless it is already the last word on `topic`.
@@ -83,7 +98,7 @@ impl Recorder {
         reason: &str,
         message: &str,
     ) -> anyhow::Result<()> {
-        self.record(object, topic, Note::new(false, reason, message)).await
+        self.record(object, topic, Note { warning: false, ..Note::warning(reason, message) }).await
     }
 
     /// A Normal Event, only if the last word on `topic` is a Warning.
@@ -100,15 +115,14 @@ impl Recorder {
         }
     }
 
-    /// The message of the last Event on `topic`, if that is a Warning.
+    /// The last Event on `topic`, if that is a Warning.
     pub async fn standing_warning(
         &self,
         object: &ObjectReference,
         topic: &str,
-    ) -> anyhow::Result<Option<String>> {
-        let journal = self.journal(object).await?;
-        let last = journal.last.get(&Key::new(object, topic));
-        Ok(last.filter(|note| note.warning).map(|note| note.message.clone()))
+    ) -> anyhow::Result<Option<Note>> {
+        let Some(journal) = self.journal(object).await? else { return Ok(None) };
+        Ok(lock(&journal).get(&Key::new(object, topic)).filter(|note| note.warning).cloned())
     }
 
     /// When the last Event on `topic` was written, about any object in `namespace`.
@@ -118,88 +132,113 @@ impl Recorder {
         topic: &str,
     ) -> anyhow::Result<Option<Timestamp>> {
         let on_topic = ListParams::default().labels(&format!("{TOPIC_LABEL}={topic}"));
-        let events =
-            resources::list(Api::<Event>::namespaced(self.client.clone(), namespace), on_topic);
+        let events = resources::list(self.api(namespace), on_topic);
         let later = |last: Option<Timestamp>, event: Event| {
             ready(Ok(last.max(event.last_timestamp.map(|time| time.0))))
         };
         events.try_fold(None, later).await.context("cannot list Events")
     }
 
-    async fn record(
+    /// Writes `note`, unless it is already the last word on `topic`.
+    pub async fn record(
         &self,
         object: &ObjectReference,
         topic: &str,
         note: Note,
     ) -> anyhow::Result<()> {
-        let mut journal = self.journal(object).await?;
-        let key = Key::new(object, topic);
-        if journal.last.get(&key) == Some(&note) {
-            return Ok(());
-        }
-        let event = note.to_event(object, topic, Timestamp::now());
-        let created = self.api(object).create(&PostParams::default(), &event).await;
-        created.context("cannot create an Event")?;
+        let (key, now) = (Key::new(object, topic), Timestamp::now());
+        let suffix = match self.journal(object).await? {
+            Some(journal) if lock(&journal).get(&key) == Some(&note) => return Ok(()),
+            Some(_) => format!("{:x}", now.as_nanosecond()),
+            // Where we may not list, the API server refuses a repeat by its name.
+            None => format!("{:x}", fingerprint((&key, &note))),
+        };
+        let event = note.to_event(object, topic, &suffix, now);
+        match self.api(namespace(object)).create(&PostParams::default(), &event).await {
+            Err(error) if status_code(&error) == Some(409) => return Ok(()),
+            created => created.context("cannot create an Event")?,
+        };
         let (kind, name) = (object.kind.as_deref(), object.name.as_deref());
         tracing::info!(kind, name, reason = note.reason, "{}", note.message);
-        journal.last.insert(key, note);
+        // It may have been read anew meanwhile. If that failed, the next reading has this Event.
+        if let Ok(Some(journal)) = self.journal(object).await {
+            lock(&journal).insert(key, note);
+        }
         Ok(())
     }
 
-    async fn journal(
-        &self,
-        object: &ObjectReference,
-    ) -> anyhow::Result<MappedMutexGuard<'_, Journal>> {
-        let mut journal = MutexGuard::map(self.namespaces.lock().await, |namespaces| {
-            namespaces.entry(namespace(object).to_owned()).or_default()
-        });
-        if journal.read_at.is_none_or(|at| at.elapsed() > REREAD_AFTER) {
-            // Events are listed by name, and so those of one object from the oldest to the newest.
-            let ours = resources::list(self.api(object), ListParams::default().labels(TOPIC_LABEL));
-            journal.last = ours.map_ok(entry).try_collect().await.context("cannot list Events")?;
-            journal.read_at = Some(Instant::now());
-        }
-        Ok(journal)
+    /// `None` in a namespace whose Events we may not list.
+    async fn journal(&self, object: &ObjectReference) -> anyhow::Result<Option<Journal>> {
+        let Some(reading) = self.journals.get(namespace(object)) else { return Ok(None) };
+        let journal = {
+            let mut reading = lock(reading);
+            reading.take_if(|reading| reading.is_void());
+            reading.get_or_insert_with(|| Reading::new(self.api(namespace(object)))).journal.clone()
+        };
+        journal.await.map(Some).context("cannot list Events")
     }
 
-    fn api(&self, object: &ObjectReference) -> Api<Event> {
-        Api::namespaced(self.client.clone(), namespace(object))
+    fn api(&self, namespace: &str) -> Api<Event> {
+        Api::namespaced(self.client.clone(), namespace)
     }
 }
 
-/// The Events of a cluster-scoped object live in `default`.
+impl Reading {
+    fn new(api: Api<Event>) -> Self {
+        // Events are listed by name, and so those of one object from the oldest to the newest.
+        let ours = resources::list(api, ListParams::default().labels(TOPIC_LABEL));
+        let read = async { Ok(Arc::new(Mutex::new(ours.map_ok(entry).try_collect().await?))) };
+        Self { began: Instant::now(), journal: read.boxed().shared() }
+    }
+
+    fn is_void(&self) -> bool {
+        self.began.elapsed() > REREAD_AFTER || matches!(self.journal.peek(), Some(Err(_)))
+    }
+}
+
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
 fn namespace(object: &ObjectReference) -> &str {
-    object.namespace.as_deref().unwrap_or("default")
+    object.namespace.as_deref().unwrap_or(CLUSTER_NAMESPACE)
 }
 
 fn entry(event: Event) -> (Key, Note) {
     let topic = event.labels().get(TOPIC_LABEL).map_or("", String::as_str);
-    let key = Key::new(&event.involved_object, topic);
+    let rules =
+        event.annotations().get(RULES_ANNOTATION).into_iter().flat_map(|ids| ids.split(','));
+    let [reason, message] = [&event.reason, &event.message].map(|it| it.as_deref().unwrap_or(""));
     let note = Note {
         warning: event.type_.as_deref() == Some("Warning"),
-        reason: event.reason.unwrap_or_default(),
-        message: event.message.unwrap_or_default(),
+        rules: rules.map(str::to_owned).collect(),
+        ..Note::warning(reason, message)
     };
-    (key, note)
+    (Key::new(&event.involved_object, topic), note)
 }
 
 impl Note {
-    fn new(warning: bool, reason: &str, message: &str) -> Self {
+    pub fn warning(reason: &str, message: &str) -> Self {
         let message = shortened(&one_line(message), MAX_MESSAGE_CHARS).into_owned();
-        Self { warning, reason: reason.to_owned(), message }
+        Self { warning: true, reason: reason.to_owned(), message, rules: BTreeSet::new() }
     }
 
-    fn to_event(&self, object: &ObjectReference, topic: &str, now: Timestamp) -> Event {
+    fn to_event(
+        &self,
+        object: &ObjectReference,
+        topic: &str,
+        suffix: &str,
+        now: Timestamp,
+    ) -> Event {
         let name: String =
             object.name.iter().flat_map(|n| n.chars()).take(MAX_NAME_CHARS).collect();
+        let rules = Vec::from_iter(self.rules.iter().map(String::as_str)).join(",");
         Event {
             metadata: ObjectMeta {
-                name: Some(format!(
-                    "{}.{:x}",
-                    name.trim_end_matches(['.', '-']),
-                    now.as_nanosecond()
-                )),
+                name: Some(format!("{}.{suffix}", name.trim_end_matches(['.', '-']))),
                 labels: Some([(TOPIC_LABEL.to_owned(), topic.to_owned())].into()),
+                annotations: (!rules.is_empty())
+                    .then(|| [(RULES_ANNOTATION.to_owned(), rules)].into()),
                 ..ObjectMeta::default()
             },
             involved_object: object.clone(),
@@ -212,5 +251,18 @@ impl Note {
             count: Some(1),
             ..Event::default()
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_note_that_was_cut_short_reads_back_the_same_with_all_its_rules() {
+        let rules = ["first", "last"].map(str::to_owned).into();
+        let note = Note { rules, ..Note::warning("Reason", &"a\nb ".repeat(MAX_MESSAGE_CHARS)) };
+        let event = note.to_event(&ObjectReference::default(), "audit", "1", Timestamp::UNIX_EPOCH);
+        assert_eq!(entry(event).1, note);
     }
 }

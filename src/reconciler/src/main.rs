@@ -5,24 +5,25 @@ mod args;
 mod changes;
 mod clouds;
 mod context;
+mod deadline;
 mod events;
 mod failures;
+mod fingerprint;
 mod jobs;
 mod lease;
 mod objects;
 mod runner;
 
 use std::process::ExitCode;
-use std::time::Duration;
+use std::sync::Arc;
 
 use anyhow::Context as _;
 use clap::Parser;
 use futures::future::join;
-use kube::Client;
+use machineguard_cluster::{Follow, LiveCluster};
 use machineguard_webhook::admin::Admin;
 use prometheus_client::metrics::gauge::Gauge;
 use tokio::net::TcpListener;
-use tokio_util::sync::CancellationToken;
 
 use crate::actuator::Actuator;
 use crate::args::Args;
@@ -32,7 +33,6 @@ use crate::runner::Runner;
 
 const NAME: &str = "machineguard-reconciler";
 const COULD_NOT_RUN: u8 = 2;
-const CLUSTER_RETRY: Duration = Duration::from_secs(2);
 
 #[tokio::main]
 async fn main() -> ExitCode {
@@ -49,12 +49,14 @@ async fn main() -> ExitCode {
 async fn run(args: &Args) -> anyhow::Result<ExitCode> {
     let client =
         args.cluster.client().await?.context("no cluster to work on; give --kubeconfig")?;
+    let client = deadline::with_timeout(client, args.request_timeout);
     let admin = Admin::new();
     let jobs = jobs::all(args, &mut admin.registry());
     let runner = Runner::new(jobs, &mut admin.registry());
     let mut actuator = Actuator::new(&client, args, &mut admin.registry());
     if args.once {
-        let cx = Context::new(&client, args).await?;
+        let cluster = LiveCluster::start(&client, &args.cluster, Follow::Once).await?;
+        let cx = Context::new(&client, Arc::new(cluster), args);
         let (passed, acted) = join(runner.once(&cx), actuator.once(&cx)).await;
         return Ok(if passed && acted { ExitCode::SUCCESS } else { ExitCode::FAILURE });
     }
@@ -65,24 +67,21 @@ async fn run(args: &Args) -> anyhow::Result<ExitCode> {
         .with_context(|| format!("cannot listen on {} (--admin-listen)", args.admin_listen))?;
     let admin_address = listener.local_addr()?;
     // Probes are answered until the process ends.
-    let never = CancellationToken::new();
-    tokio::spawn(machineguard_webhook::serve(
-        listener,
-        None,
-        admin.router(),
-        never,
-        Duration::ZERO,
-    ));
+    tokio::spawn(Arc::clone(&admin).serve(listener));
     tracing::info!(%admin_address, version = env!("CARGO_PKG_VERSION"), "serving");
 
     let namespace = args.lease_namespace.as_deref().unwrap_or(client.default_namespace());
     let mut lease = Lease::new(&client, namespace, &args.lease_name, args.lease_duration);
     let leading = Gauge::<i64>::default();
     admin.registry().register("reconciler_leader", "1 while this replica leads", leading.clone());
+    let cluster = Arc::new(LiveCluster::watch(&client, &args.cluster));
+    let cx = Context::new(&client, Arc::clone(&cluster), args);
+    cx.engine.metrics().register(&mut admin.registry());
+    cluster.register(&mut admin.registry());
+    admin.explain_start(move || cluster.obstacle());
     let lead = async {
-        let cx = connect(&client, args).await;
-        cx.engine.metrics().register(&mut admin.registry());
-        cx.cluster.policy_watch().register(&mut admin.registry());
+        // A pod that waits, not ready, recovers sooner than one in a crash loop.
+        cx.cluster.ready().await;
         // A replica that waits its turn is ready too, or no rolling update could finish.
         admin.ready_unless(|| None);
         lease.take().await;
@@ -99,15 +98,4 @@ async fn run(args: &Args) -> anyhow::Result<ExitCode> {
     lease.release().await;
     tracing::info!("stopped");
     Ok(ExitCode::SUCCESS)
-}
-
-/// A pod that waits, not ready, recovers sooner than one in a crash loop.
-async fn connect(client: &Client, args: &Args) -> Context {
-    loop {
-        match Context::new(client, args).await.map_err(anyhow::Error::from) {
-            Ok(cx) => return cx,
-            Err(error) => tracing::warn!(error = format!("{error:#}"), "waiting for the cluster"),
-        }
-        tokio::time::sleep(CLUSTER_RETRY).await;
-    }
 }

@@ -8,7 +8,8 @@ use futures::{StreamExt, TryStreamExt};
 use k8s_openapi::api::core::v1::ObjectReference;
 use kube::api::ListParams;
 use machineguard_cluster::{resources, status_code};
-use machineguard_model::{Kind, Object, names};
+use machineguard_model::text::quoted;
+use machineguard_model::{Kind, Object, bounded, names};
 
 use crate::context::Context;
 use crate::failures::Failures;
@@ -27,6 +28,12 @@ pub fn reference(object: &Object) -> ObjectReference {
     }
 }
 
+/// Says why only a part of the object was read, if so.
+pub fn too_large(object: &Object) -> Option<String> {
+    let field = quoted(bounded::omitted_field(&object.raw)?);
+    Some(format!("it holds more than {} values, with the most in {field}", bounded::MAX_VALUES))
+}
+
 /// The object as it is now.
 pub async fn get(
     cx: &Context,
@@ -34,9 +41,9 @@ pub async fn get(
     namespace: &str,
     name: &str,
 ) -> anyhow::Result<Option<Object>> {
-    let stored = resources::machine_api(&cx.client, kind, namespace).get_opt(name).await;
+    let stored = resources::bounded_api(&cx.client, kind, namespace).get_opt(name).await;
     let stored = stored.with_context(|| format!("cannot read {} {name}", kind.as_str()))?;
-    Ok(stored.map(|stored| resources::to_object(kind, stored, &cx.engine.view().info())))
+    Ok(stored.map(|stored| resources::to_object(kind, stored.0, &cx.engine.view().info())))
 }
 
 /// Every object of a kind, holding only a page of them at a time. A kind that is not installed has none.

@@ -15,10 +15,14 @@ use prometheus_client::registry::Registry;
 use tokio::time::MissedTickBehavior;
 
 use crate::context::Context;
-use crate::jobs::Job;
+use crate::jobs::{Job, Skipped};
 
-/// Frees a job from a request that is never answered.
+/// Each request has its own time-out. This frees a job from whatever else may never end.
 const PASS_TIMEOUT: Duration = Duration::from_secs(30 * 60);
+
+const SUCCESS: &str = "success";
+const SKIPPED: &str = "skipped";
+const FAILURE: &str = "failure";
 
 type Labels<const N: usize> = [(&'static str, &'static str); N];
 
@@ -47,7 +51,7 @@ impl Runner {
         runner
     }
 
-    /// Whether every job succeeded.
+    /// Whether no job failed.
     pub async fn once(&self, cx: &Context) -> bool {
         let passes = self.jobs.iter().map(|job| self.pass(job.as_ref(), cx));
         join_all(passes).await.into_iter().all(|succeeded| succeeded)
@@ -82,22 +86,33 @@ impl Runner {
 
     async fn pass(&self, job: &dyn Job, cx: &Context) -> bool {
         let (name, started) = (job.name(), Instant::now());
-        let outcome = tokio::time::timeout(PASS_TIMEOUT, shielded(job.pass(cx))).await;
-        let outcome = outcome.unwrap_or_else(|_| Err(anyhow!("the pass took too long")));
+        let outcome = match cx.cluster.infrastructure_gap().filter(|_| job.needs_infrastructure()) {
+            Some(gap) => Err(gap.into()),
+            None => (tokio::time::timeout(PASS_TIMEOUT, shielded(job.pass(cx))).await)
+                .unwrap_or_else(|_| Err(anyhow!("the pass took too long"))),
+        };
         // Prometheus keeps the label `job` for itself.
         let label = ("job_name", name);
         self.last_duration.get_or_create(&[label]).set(started.elapsed().as_secs_f64());
-        for (result, counts) in [("success", outcome.is_ok()), ("failure", outcome.is_err())] {
-            self.passes.get_or_create(&[label, ("result", result)]).inc_by(counts.into());
-        }
-        match &outcome {
+        let result = match outcome {
             Ok(()) => {
                 self.last_success.get_or_create(&[label]).set(Timestamp::now().as_second());
                 tracing::debug!(job = name, "pass done");
+                SUCCESS
             }
-            Err(error) => tracing::error!(job = name, error = format!("{error:#}"), "pass failed"),
+            Err(reason) if reason.is::<Skipped>() => {
+                tracing::info!(job = name, %reason, "pass skipped");
+                SKIPPED
+            }
+            Err(error) => {
+                tracing::error!(job = name, error = format!("{error:#}"), "pass failed");
+                FAILURE
+            }
+        };
+        for each in [SUCCESS, SKIPPED, FAILURE] {
+            self.passes.get_or_create(&[label, ("result", each)]).inc_by((each == result).into());
         }
-        outcome.is_ok()
+        result != FAILURE
     }
 }
 

@@ -69,7 +69,7 @@ impl Admin {
         self.registry.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    pub fn router(self: &Arc<Self>) -> Router {
+    fn router(self: &Arc<Self>) -> Router {
         Router::new()
             .route("/healthz", get("ok\n"))
             .route("/readyz", get(readiness))

@@ -18,5 +18,5 @@ pub use lane::Lane;
 pub use metrics::Metrics;
 pub use policy::POLICY_INVALID;
 pub use routes::Webhook;
-pub use server::{Port, serve};
+pub use server::Port;
 pub use uploads::MAX_BODY_BYTES;

@@ -58,16 +58,6 @@ impl Port {
     }
 }
 
-pub async fn serve(
-    listener: TcpListener,
-    tls: Option<Arc<Tls>>,
-    router: Router,
-    draining: CancellationToken,
-    delay: Duration,
-) {
-    Port { listener, tls, router, evicted: Counter::default() }.serve(draining, delay).await;
-}
-
 /// What every connection shares.
 struct Site {
     router: Router,

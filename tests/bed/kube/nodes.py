@@ -1,5 +1,6 @@
 """Plays what surrounds a machine controller: the kubelet, the node linker and the stock Lease."""
 
+import json
 from datetime import UTC, datetime
 from typing import Any
 
@@ -82,3 +83,23 @@ class StockLease:
 
     def is_released(self) -> bool:
         return self._kube.exists(self._lease) and not self.record().get("holderIdentity")
+
+
+class StockConfigMapLock:
+    """The only lock of OpenShift 4.7's OpenStack controller."""
+
+    KEY = "control-plane.alpha.kubernetes.io/leader"
+
+    def __init__(self, kube: Kube) -> None:
+        self._kube, self._map = kube, ref("ConfigMap", "cluster-api-provider-openstack-leader")
+
+    def renew(self, seconds: int) -> None:
+        """Whoever held it before."""
+        now = datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
+        record = {"holderIdentity": StockLease.HOLDER, "leaseDurationSeconds": seconds}
+        record |= {"acquireTime": now, "renewTime": now, "leaderTransitions": 0}
+        self._map["metadata"]["annotations"] = {self.KEY: json.dumps(record)}
+        self._kube.apply(self._map).check()
+
+    def record(self) -> Json:
+        return json.loads(self._kube.get(self._map)["metadata"]["annotations"][self.KEY])

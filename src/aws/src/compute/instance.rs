@@ -6,7 +6,7 @@ use aws_sdk_ec2::types::{
 use machineguard_engine::{Instance, Stage};
 use machineguard_model::object::Address;
 
-use crate::queries::records::text;
+use crate::queries::records::{tags, text};
 
 fn state(instance: &sdk::Instance) -> Option<&InstanceStateName> {
     instance.state()?.name()
@@ -16,13 +16,25 @@ pub(super) fn is_in(instance: &sdk::Instance, wanted: &InstanceStateName) -> boo
     state(instance) == Some(wanted)
 }
 
+pub(super) fn location(account: &str, region: &str) -> String {
+    format!("account {account}, region {region}")
+}
+
 /// `domains` are those that DHCP gives out in the instance's VPC.
 pub(super) fn describe(instance: &sdk::Instance, region: &str, domains: &[String]) -> Instance {
     let id = text(instance.instance_id());
     let zone = text(instance.placement().and_then(sdk::Placement::availability_zone));
+    // The first interface is always of the instance's own account, so STS need not be asked.
+    let account = instance.network_interfaces().iter().find_map(|interface| {
+        interface
+            .owner_id()
+            .filter(|_| interface.attachment().and_then(|to| to.device_index) == Some(0))
+    });
     Instance {
         provider_id: format!("aws:///{zone}/{id}"),
         id,
+        name: tags(instance.tags.clone()).remove("Name").unwrap_or_default(),
+        location: account.map(|account| location(account, region)),
         state: text(state(instance)),
         stage: match state(instance) {
             None | Some(InstanceStateName::Pending) => Stage::Starting,

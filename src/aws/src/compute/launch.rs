@@ -13,6 +13,9 @@ use super::request::{self, invalid};
 use super::{add_tags, instance, lookups, spec_of};
 use crate::session::{Action, Session};
 
+/// A 401 that is about a Marketplace AMI, and not about the credentials.
+const NOT_SUBSCRIBED: &str = "OptInRequired";
+
 type Outcome = Result<Progress<Instance>, CreateError>;
 
 pub(super) async fn launch(
@@ -42,8 +45,8 @@ pub(super) async fn launch(
         match Box::pin(input.send_with(&ec2.client)).await {
             Ok(reply) => Ok(reply.instances().first().map(|launched| {
                 let launched = instance::describe(launched, session.region().as_ref(), &[]);
-                // Addresses on a Machine say that EC2 has listed its instance, which it has not yet.
-                Ok(Progress::Done(Instance { addresses: Vec::new(), ..launched }))
+                // On a Machine, these two say that EC2 has listed its instance, which it has not yet.
+                Ok(Progress::Done(Instance { addresses: Vec::new(), location: None, ..launched }))
             })),
             Err(error) => {
                 let status = error.raw_response().map(|response| response.status().as_u16());
@@ -114,9 +117,10 @@ fn refusal(status: Option<u16>, code: Option<&str>, message: Option<&str>) -> Op
     {
         // Capacity or quota. Often a 500, but no outage: other Machines' calls need not pause.
         Some(Unknown::new(Cause::Unavailable, detail).into())
-    } else if status == Some(400)
-        && starts_with(&["Invalid", "Missing", "Unsupported"])
-        && !code.contains("State")
+    } else if code == NOT_SUBSCRIBED
+        || (status == Some(400)
+            && starts_with(&["Invalid", "Missing", "Unsupported"])
+            && !code.contains("State"))
     {
         Some(CreateError::Invalid(detail))
     } else {
@@ -138,6 +142,8 @@ mod tests {
             (400, "InvalidParameterValue", "invalid"),
             (400, "InvalidBlockDeviceMapping", "invalid"),
             (400, "Unsupported", "invalid"),
+            (401, "OptInRequired", "invalid"),
+            (401, "AuthFailure", "other"),
             (400, "IdempotentParameterMismatch", "token"),
             (400, "IdempotentInstanceTerminated", "ended"),
             (500, "InsufficientInstanceCapacity", "shortage"),

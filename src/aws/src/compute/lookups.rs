@@ -13,14 +13,19 @@ use crate::session::{Action, Ec2};
 /// The result does not depend on the order of EC2's listings, so a repeated launch is the same
 /// request, in the same zone. A client token holds only within a zone.
 pub(super) async fn resolve(ec2: &Ec2, spec: &Spec) -> Result<Resolved, CreateError> {
-    let image = image(ec2, spec).await?;
+    // EC2 reads the parameter itself. Only a block device needs to know the AMI beforehand.
+    let (image, root_device) = if spec.has_parameter_ami() {
+        (spec.ami.id.clone(), String::new())
+    } else {
+        image(ec2, spec).await.map(|image| (image.id, image.root_device_name))?
+    };
     let security_groups = security_groups(ec2, spec).await?;
     let subnets = queries::subnets(ec2, &spec.subnet_filters()).await?;
     let subnet = (subnets.into_iter().min_by(|a, b| a.id.cmp(&b.id)))
         .ok_or_else(|| invalid("subnet", "matches no subnet"))?;
     Ok(Resolved {
-        image: image.id,
-        root_device: image.root_device_name,
+        image,
+        root_device,
         security_groups,
         in_wavelength_zone: spec.public_ip.is_some() && is_wavelength(ec2, &subnet.zone).await?,
         subnet: subnet.id,
@@ -71,17 +76,19 @@ async fn is_wavelength(ec2: &Ec2, zone: &str) -> Result<bool, Unknown> {
     Ok(zones.iter().any(|zone| zone.zone_type() == Some("wavelength-zone")))
 }
 
-/// The domain names that DHCP gives out in a VPC.
+/// The domain names that DHCP gives out in a VPC. Options that name none give the empty one, which
+/// stands for the bare host name.
 pub(super) async fn domains(ec2: &Ec2, vpc: &str) -> Result<Vec<String>, Unknown> {
     let options = match dhcp_options(ec2, vpc).await {
         // The credentials of older releases may not ask, and their provider lists no such names.
         Err(refusal) if refusal.cause == Cause::NotPermitted => Vec::new(),
         options => options?,
     };
-    let mut settings = options.iter().flat_map(sdk::DhcpOptions::dhcp_configurations);
+    let Some(options) = options.first() else { return Ok(Vec::new()) };
+    let mut settings = options.dhcp_configurations().iter();
     let names = settings.find(|setting| setting.key() == Some("domain-name"));
     let names = names.and_then(|setting| setting.values().first()?.value());
-    Ok(names.into_iter().flat_map(|names| names.split(' ')).map(str::to_owned).collect())
+    Ok(names.unwrap_or_default().split(' ').map(str::to_owned).collect())
 }
 
 async fn dhcp_options(ec2: &Ec2, vpc: &str) -> Result<Vec<sdk::DhcpOptions>, Unknown> {

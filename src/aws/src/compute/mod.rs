@@ -10,6 +10,8 @@ mod lookups;
 mod owner;
 mod request;
 
+use std::collections::BTreeSet;
+
 use async_trait::async_trait;
 use aws_sdk_ec2::types::{self as sdk, InstanceStateName};
 use machineguard_engine::{Compute, CreateError, Instance, Progress};
@@ -22,16 +24,25 @@ use crate::estate::listing::{self, Selection};
 use crate::estate::removal;
 use crate::provider::AwsCloud;
 use crate::queries::records;
-use crate::session::{Action, Ec2};
+use crate::session::{Action, Ec2, Session};
 use instance::is_in;
 use owner::Owner;
 
 #[async_trait]
 impl Compute for AwsCloud {
+    async fn location(&self) -> Result<String, Unknown> {
+        let session = self.session().await?;
+        Ok(instance::location(session.account_id().await?, session.region().as_ref()))
+    }
+
     async fn find(&self, machine: &Object) -> Result<Vec<Instance>, Unknown> {
         let session = self.session().await?;
+        let candidates = match recorded(&session.ec2, machine).await? {
+            Some(recorded) => vec![recorded],
+            None => named(&session.ec2, machine).await?,
+        };
         let mut found = Vec::new();
-        for own in own_instances(&session.ec2, machine).await? {
+        for own in candidates {
             // A deletion must not depend on more of the cloud than it has to.
             let domains = match own.vpc_id() {
                 Some(vpc) if !machine.is_deleting() => lookups::domains(&session.ec2, vpc).await?,
@@ -58,9 +69,8 @@ impl Compute for AwsCloud {
         instance: &Instance,
     ) -> Result<(), Unknown> {
         let session = self.session().await?;
-        let current = instances_with(&session.ec2, "instance-id", &instance.id).await?;
-        let current = current.iter().find(|it| it.instance_id() == Some(&instance.id));
-        let (Some(spec), Some(current)) = (spec_of(machine), current) else { return Ok(()) };
+        let current = by_id(&session.ec2, &instance.id).await?;
+        let (Some(spec), Some(current)) = (spec_of(machine), &current) else { return Ok(()) };
 
         let present = records::tags(current.tags.clone());
         let mut missing = Owner::of(machine).tags(spec, cluster);
@@ -73,28 +83,53 @@ impl Compute for AwsCloud {
         tagged
     }
 
-    async fn delete(&self, machine: &Object) -> Result<Progress<()>, Unknown> {
+    async fn delete(
+        &self,
+        machine: &Object,
+        spared: &BTreeSet<String>,
+    ) -> Result<Progress<()>, Unknown> {
         let session = self.session().await?;
-        let mut own = own_instances(&session.ec2, machine).await?;
-        own.retain(|instance| !is_in(instance, &InstanceStateName::Terminated));
-
-        let load_balancers = spec_of(machine).map(|spec| &*spec.load_balancers).unwrap_or_default();
-        for instance in &own {
-            // First, since a terminated instance no longer says which address it had.
-            balancers::deregister(session, load_balancers, instance).await?;
-            if !is_in(instance, &InstanceStateName::ShuttingDown) {
-                let id = instance.instance_id().unwrap_or_default();
-                removal::remove(&session.ec2, ResourceKind::Instance, id).await?;
-            }
+        let is_due = |instance: &sdk::Instance| {
+            !is_in(instance, &InstanceStateName::Terminated)
+                && instance.instance_id().is_some_and(|id| !spared.contains(id))
+        };
+        let recorded = recorded(&session.ec2, machine).await?;
+        if let Some(recorded) = recorded.as_ref().filter(|recorded| is_due(recorded)) {
+            return terminate(session, machine, std::slice::from_ref(recorded)).await;
         }
-        // The volumes and the interface go with the instance.
-        let ids: Vec<&str> = own.iter().filter_map(sdk::Instance::instance_id).collect();
-        Ok(if own.is_empty() {
-            host::release(&session.ec2, machine).await?
+        // Before the search, whose failure pauses every call to EC2.
+        let host = if machine.instance_id().is_some_and(|id| spared.contains(id)) {
+            Ok(Progress::Done(()))
         } else {
-            Progress::Waiting(format!("EC2 is terminating {}", ids.join(", ")))
-        })
+            host::release(&session.ec2, machine).await
+        };
+        let mut others = match named(&session.ec2, machine).await {
+            // A duplicate is rare, and the search for leaks reports it.
+            Err(_) if recorded.is_some() => Vec::new(),
+            others => others?,
+        };
+        others.retain(is_due);
+        if others.is_empty() { host } else { terminate(session, machine, &others).await }
     }
+}
+
+/// The volumes and the interface go with an instance.
+async fn terminate(
+    session: &Session,
+    machine: &Object,
+    instances: &[sdk::Instance],
+) -> Result<Progress<()>, Unknown> {
+    let load_balancers = spec_of(machine).map(|spec| &*spec.load_balancers).unwrap_or_default();
+    for instance in instances {
+        // First, since a terminated instance no longer says which address it had.
+        balancers::deregister(session, load_balancers, instance).await?;
+        if !is_in(instance, &InstanceStateName::ShuttingDown) {
+            let id = instance.instance_id().unwrap_or_default();
+            removal::remove(&session.ec2, ResourceKind::Instance, id).await?;
+        }
+    }
+    let ids: Vec<&str> = instances.iter().filter_map(sdk::Instance::instance_id).collect();
+    Ok(Progress::Waiting(format!("EC2 is terminating {}", ids.join(", "))))
 }
 
 fn spec_of(machine: &Object) -> Option<&Spec> {
@@ -104,25 +139,24 @@ fn spec_of(machine: &Object) -> Option<&Spec> {
     }
 }
 
-async fn own_instances(ec2: &Ec2, machine: &Object) -> Result<Vec<sdk::Instance>, Unknown> {
-    let mut candidates = instances_with(ec2, "tag:Name", &machine.metadata.name).await?;
-    let recorded = machine.status.provider_status.instance_id.as_str();
-    if !candidates.iter().any(|instance| instance.instance_id() == Some(recorded)) {
-        candidates.extend(instances_with(ec2, "instance-id", recorded).await?);
-    }
-    Ok(Owner::of(machine).select(candidates))
+/// Asked for before any search: while one zone is disrupted, EC2 may answer only by id.
+async fn recorded(ec2: &Ec2, machine: &Object) -> Result<Option<sdk::Instance>, Unknown> {
+    let Some(id) = machine.bound_instance_id() else { return Ok(None) };
+    Ok(by_id(ec2, id).await?.filter(|instance| Owner::of(machine).owns(instance)))
 }
 
-/// By a filter even for an id: asked for by id, EC2 refuses one that is malformed.
-async fn instances_with(
-    ec2: &Ec2,
-    filter: &'static str,
-    value: &str,
-) -> Result<Vec<sdk::Instance>, Unknown> {
-    if value.is_empty() {
-        return Ok(Vec::new());
-    }
-    listing::instances(ec2, Selection::AnyOf(filter, &[value.to_owned()])).await
+async fn by_id(ec2: &Ec2, id: &str) -> Result<Option<sdk::Instance>, Unknown> {
+    const ACTION: Action = Action::required("ec2:DescribeInstances")
+        .absent_on(&["InvalidInstanceID.NotFound", "InvalidInstanceID.Malformed"]);
+    let request = ec2.client.describe_instances().instance_ids(id);
+    let reservations = ec2.find(ACTION, request.send(), |reply| reply.reservations).await?;
+    let mut instances = reservations.into_iter().flatten().filter_map(|it| it.instances).flatten();
+    Ok(instances.find(|instance| instance.instance_id() == Some(id)))
+}
+
+async fn named(ec2: &Ec2, machine: &Object) -> Result<Vec<sdk::Instance>, Unknown> {
+    let name = Selection::AnyOf("tag:Name", std::slice::from_ref(&machine.metadata.name));
+    Ok(Owner::of(machine).select(listing::instances(ec2, name).await?))
 }
 
 async fn add_tags(ec2: &Ec2, resource: &str, tags: &Tags) -> Result<(), Unknown> {

@@ -62,7 +62,7 @@ impl<'a> Owner<'a> {
         candidates
     }
 
-    fn owns(&self, instance: &sdk::Instance) -> bool {
+    pub fn owns(&self, instance: &sdk::Instance) -> bool {
         let Some(id) = instance.instance_id().filter(|id| !id.is_empty()) else { return false };
         let token = instance.client_token().unwrap_or_default();
         // Only a controller writes the status, whereas a providerID may be copied with a manifest.

@@ -48,8 +48,8 @@ impl Work<'_> {
             return Ok(unlisted());
         }
         let subject = &self.subject;
-        preflight::check(subject)?;
-        let resolved = resolve(self.session, &subject.spec).await?;
+        preflight::check(subject, cluster)?;
+        let resolved = resolve(self.session, &subject.spec, cluster).await?;
 
         let mut parts = Parts { server_group: resolved.server_group.clone(), ..Parts::default() };
         if parts.server_group.is_none() && !subject.spec.server_group_name.is_empty() {
@@ -60,7 +60,7 @@ impl Work<'_> {
         }
         // Cinder works on all volumes at once, and the ports are not read again at every wait.
         let mut busy = Vec::new();
-        for volume in subject.spec.volumes() {
+        for volume in subject.spec.volumes_on(cluster) {
             match self.volume(&volume, &resolved.image).await? {
                 Progress::Done(id) => parts.volumes.extend([(volume.name, id)]),
                 Progress::Waiting(reason) => busy.push(reason),

@@ -1,5 +1,6 @@
 //! Deletion: the servers, and once they are gone, the trunks, ports and volumes.
 
+use std::collections::BTreeSet;
 use std::time::Instant;
 
 use machineguard_engine::{Progress, Removal, Stage};
@@ -14,10 +15,10 @@ use crate::estate::remove::remove;
 
 impl Work<'_> {
     /// Done only on a pass that finds nothing to delete.
-    pub(super) async fn delete(&self) -> Result<Progress<()>, Unknown> {
+    pub(super) async fn delete(&self, spared: &BTreeSet<String>) -> Result<Progress<()>, Unknown> {
         let mut left = Vec::new();
         for server in self.servers().await? {
-            if server.is_proven(&self.subject) {
+            if server.is_proven(&self.subject) && !spared.contains(server.id()) {
                 left.push(self.delete_server(&server).await?);
             }
         }

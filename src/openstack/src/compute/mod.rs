@@ -10,6 +10,8 @@ mod resolve;
 mod servers;
 mod subject;
 
+use std::collections::BTreeSet;
+
 use async_trait::async_trait;
 use machineguard_engine::{Compute, CreateError, Instance, Progress};
 use machineguard_model::facts::Unknown;
@@ -36,6 +38,11 @@ impl<'a> Work<'a> {
 
 #[async_trait]
 impl Compute for Project {
+    async fn location(&self) -> Result<String, Unknown> {
+        let login = self.session().await?.login().await?;
+        Ok(servers::location(login.project_id(), login.region()))
+    }
+
     async fn find(&self, machine: &Object) -> Result<Vec<Instance>, Unknown> {
         Work::new(self, machine).await?.instances().await
     }
@@ -59,8 +66,12 @@ impl Compute for Project {
         preflight::check_floating_ip(&Subject::new(machine), &instance.addresses)
     }
 
-    async fn delete(&self, machine: &Object) -> Result<Progress<()>, Unknown> {
-        Work::new(self, machine).await?.delete().await
+    async fn delete(
+        &self,
+        machine: &Object,
+        spared: &BTreeSet<String>,
+    ) -> Result<Progress<()>, Unknown> {
+        Work::new(self, machine).await?.delete(spared).await
     }
 }
 

@@ -1,6 +1,7 @@
 //! What is wrong with a spec, as far as can be told without asking the cloud.
 
 use machineguard_engine::CreateError;
+use machineguard_model::ClusterInfo;
 use machineguard_model::decode::Oddity;
 use machineguard_model::facts::Unknown;
 use machineguard_model::object::Address;
@@ -11,7 +12,13 @@ use super::subject::{ROOT, Subject};
 const NO_FLOATING_IPS: &str =
     "floating IPs are not assigned; associate one with the server's port instead";
 
-pub fn check(subject: &Subject) -> Result<(), CreateError> {
+pub fn check(subject: &Subject, cluster: &ClusterInfo) -> Result<(), CreateError> {
+    if subject.spec.existing_boot_volume(cluster).is_some() {
+        let reason = "only this release's stock provider boots an existing volume; for an image, \
+            set it to image";
+        let field = "rootVolume.sourceType".to_owned();
+        return Err(CreateError::Unsupported { field, reason: reason.to_owned() });
+    }
     if let Some((field, reason)) = unsupported(subject) {
         return Err(CreateError::Unsupported { field, reason });
     }
@@ -75,7 +82,7 @@ mod tests {
     fn outcome(key: &str, value: Value) -> String {
         let mut spec = json!({"image": "rhcos", "networks": [{"uuid": "n"}]});
         spec[key] = value;
-        match check(&Subject::new(&machine(spec))) {
+        match check(&Subject::new(&machine(spec)), &ClusterInfo::default()) {
             Ok(()) => "fine".to_owned(),
             Err(CreateError::Unsupported { field, .. }) => format!("unsupported {field}"),
             Err(CreateError::Invalid(fault)) => format!("invalid {fault}"),

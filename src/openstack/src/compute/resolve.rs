@@ -9,8 +9,11 @@ use futures::future::try_join_all;
 use futures::try_join;
 use machineguard_engine::CreateError;
 use machineguard_model::facts::{Cause, Unknown};
-use machineguard_model::openstack::{Filter, PlannedGroup, PlannedPort, Spec, same_name};
+use machineguard_model::openstack::{
+    Filter, PlannedAddress, PlannedGroup, PlannedPort, Spec, same_name,
+};
 use machineguard_model::text::quoted;
+use machineguard_model::{Behaviour, ClusterInfo};
 
 use crate::queries::{flavors, images, names, networks};
 use crate::session::{Service, Session};
@@ -33,7 +36,11 @@ pub struct ResolvedPort<'a> {
     pub groups: Vec<String>,
 }
 
-pub async fn resolve<'a>(session: &Session, spec: &'a Spec) -> Result<Resolved<'a>, CreateError> {
+pub async fn resolve<'a>(
+    session: &Session,
+    spec: &'a Spec,
+    cluster: &ClusterInfo,
+) -> Result<Resolved<'a>, CreateError> {
     let (image, flavor, server_group, ()) = try_join!(
         image(session, spec),
         flavor(session, spec),
@@ -48,7 +55,11 @@ pub async fn resolve<'a>(session: &Session, spec: &'a Spec) -> Result<Resolved<'
     )?;
     let offers = |alias: &str| extensions.iter().any(|offered| offered == alias);
     let taggable = offers("standard-attr-tag");
-    let plans = spec.planned_ports();
+    let mut plans = spec.planned_ports();
+    if cluster.has(Behaviour::OpenStackTakesEveryMatch) {
+        let each = try_join_all(plans.into_iter().map(|plan| one_per_match(session, plan))).await?;
+        plans = each.into_iter().flatten().collect();
+    }
     for plan in &plans {
         if plan.trunk && !offers("trunk") {
             return Err(obstacle(format!("{}: Neutron has no trunks", plan.field)).into());
@@ -145,6 +156,47 @@ async fn groups(session: &Session, planned: &[PlannedGroup]) -> Result<Vec<Strin
         }
     }
     Ok(ids)
+}
+
+/// An entry of `networks` as a port on every subnet that matches or, if it names no subnet, on every
+/// network. An entry that matches nothing is kept, so that its fault is reported.
+async fn one_per_match<'a>(
+    session: &Session,
+    plan: PlannedPort<'a>,
+) -> Result<Vec<PlannedPort<'a>>, Unknown> {
+    if plan.explicit.is_some() {
+        return Ok(vec![plan]);
+    }
+    let mut on = Vec::new();
+    if let Some((_, filter)) = &plan.network {
+        on.extend(networks::networks(session, filter).await?.into_iter().map(|network| network.id));
+    }
+    let mut matches = Vec::new();
+    for address in &plan.addresses {
+        for subnet in networks::subnets(session, &address.subnet).await? {
+            if plan.network.is_none() || on.contains(&subnet.network_id) {
+                matches.push((subnet.network_id, Some((subnet.id, address))));
+            }
+        }
+    }
+    if plan.addresses.is_empty() {
+        matches.extend(on.into_iter().map(|network| (network, None)));
+    }
+    // A port is named for its place, which must be the same at the next attempt.
+    matches.sort_by_cached_key(|(network, subnet)| {
+        (subnet.as_ref().map(|(id, address)| (address.field.clone(), id.clone())), network.clone())
+    });
+    let port =
+        |(network, subnet): (String, Option<(String, &PlannedAddress<'a>)>)| PlannedPort {
+            network: Some((plan.field.clone(), Filter::by_id(&network))),
+            addresses: Vec::from_iter(subnet.map(|(id, address)| PlannedAddress {
+                subnet: Filter::by_id(&id),
+                ..address.clone()
+            })),
+            ..plan.clone()
+        };
+    let ports: Vec<_> = matches.into_iter().map(port).collect();
+    Ok(if ports.is_empty() { vec![plan] } else { ports })
 }
 
 async fn port<'a>(

@@ -58,7 +58,8 @@ impl Work<'_> {
             }
         }
         let login = self.session.login().await?;
-        Ok(servers.iter().map(|server| server.instance(&self.subject, login.region())).collect())
+        let describe = |it: &Detail| it.instance(&self.subject, login.project_id(), login.region());
+        Ok(servers.iter().map(describe).collect())
     }
 
     pub(super) async fn servers(&self) -> Result<Vec<Detail>, Unknown> {
@@ -83,6 +84,13 @@ impl Work<'_> {
     }
 }
 
+pub fn location(project: &str, region: &str) -> String {
+    match region {
+        "" => format!("project {project}"),
+        _ => format!("project {project}, region {region}"),
+    }
+}
+
 /// Nova reads a name as an unanchored regular expression.
 fn exactly(name: &str) -> String {
     let escaped = name.chars().flat_map(|c| {
@@ -103,8 +111,11 @@ fn own_servers(mut servers: Vec<Detail>, subject: &Subject) -> Vec<Detail> {
             Cluster::Unmarked => recorded.is_none(),
             Cluster::Another => false,
         };
+        let named = common.name == subject.name;
+        // Only a controller writes the status, whereas a providerID may be copied with a manifest.
+        let was_adopted = !subject.machine.status.addresses.is_empty();
         detail.server.exists()
-            && (recorded == Some(detail.id()) || (namesake && common.name == subject.name))
+            && ((recorded == Some(detail.id()) && (named || was_adopted)) || (namesake && named))
     });
     servers.sort_by_key(|detail| {
         let common = &detail.server.common;
@@ -142,9 +153,11 @@ impl Detail {
         }
     }
 
-    fn instance(&self, subject: &Subject, region: &str) -> Instance {
+    fn instance(&self, subject: &Subject, project: &str, region: &str) -> Instance {
         Instance {
             id: self.id().to_owned(),
+            name: self.server.common.name.clone(),
+            location: Some(location(project, region)),
             provider_id: format!("openstack:///{}", self.id()),
             state: self.server.common.status.clone(),
             stage: self.stage(),
@@ -183,6 +196,7 @@ mod tests {
     fn chosen(provider_id: &str, servers: &[(&str, &str, &str, &str)]) -> Vec<String> {
         let mut machine = machine(json!({}));
         machine.machine.provider_id = provider_id.to_owned();
+        machine.status.addresses.push(Address::default());
         let servers = servers.iter().map(|(id, name, status, tag)| {
             record(json!({"id": id, "name": name, "status": status, "tags": [tag]}))
         });
@@ -212,9 +226,10 @@ mod tests {
     }
 
     #[test]
-    fn an_annotation_copied_from_another_machine_does_not_claim_its_server() {
+    fn an_id_copied_from_another_machine_does_not_claim_its_server() {
         let mut copy = machine(json!({}));
         copy.metadata.annotations.insert(SERVER_ID_ANNOTATION.into(), "theirs".into());
+        copy.machine.provider_id = "openstack:///theirs".to_owned();
         let theirs = record(json!({"id": "theirs", "name": "worker-0", "tags": ["machines-lab"]}));
         assert!(own_servers(vec![theirs], &Subject::new(&copy)).is_empty());
     }

@@ -8,8 +8,8 @@ use machineguard_model::text::{listed, one_line, quoted};
 use machineguard_model::{Object, names};
 use serde::Serialize;
 
-use super::Stage;
 use super::evidence::Evidence;
+use super::{SHARED_REASON, Shared, Stage};
 
 /// One thing that holds a Machine. The message has no clock time, so it is the same at every look.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
@@ -37,6 +37,7 @@ pub(super) fn of(machine: &Object, evidence: &Evidence) -> Vec<Cause> {
         return causes.0;
     }
     let stage = Stage::of(machine);
+    causes.shared(machine, evidence);
     if stage.is_some() {
         causes.controller(machine);
     }
@@ -50,6 +51,9 @@ pub(super) fn of(machine: &Object, evidence: &Evidence) -> Vec<Cause> {
     }
     if let Some(Err(unknown)) = &evidence.instance {
         causes.add("not-checked", format!("The instance could not be looked up: {unknown}."));
+    }
+    if let Some(Err(reason)) = &evidence.shared {
+        causes.add("not-checked", format!("The other Machines could not be read: {reason}."));
     }
     causes.0
 }
@@ -67,6 +71,22 @@ fn complaints<'a>(
 impl Causes {
     fn add(&mut self, id: &'static str, message: impl AsRef<str>) {
         self.0.push(Cause { id, message: one_line(message.as_ref()).into_owned() });
+    }
+
+    fn shared(&mut self, machine: &Object, evidence: &Evidence) {
+        let Some(Ok(Shared { instance, other, is_original })) = &evidence.shared else {
+            // The actuator also sees other namespaces, and an instance that was found by name.
+            for said in machine.status.conditions.iter().filter(|it| it.reason == SHARED_REASON) {
+                self.add("instance-shared", &said.message);
+            }
+            return;
+        };
+        let instance = quoted(instance);
+        if !is_original {
+            self.add("instance-shared", format!("Instance {instance} is that of Machine {other}, and this Machine only has a copy of its id. Under the stock controller, deleting this Machine can destroy that instance or drain its Node."));
+        } else if machine.is_deleting() {
+            self.add("instance-shared", format!("Machine {other} records instance {instance} too. The actuator deletes the instance only once that Machine is gone."));
+        }
     }
 
     /// What stops the controller before it creates or deletes anything.
@@ -112,6 +132,12 @@ impl Causes {
         if let (Some(id), Some(Ok(false))) = (machine.instance_id(), &evidence.instance) {
             let id = quoted(id);
             self.add("instance-gone", format!("Instance {id} is terminated or gone, and is never launched again. Replace the Machine."));
+        }
+        if let (Some(id), Some(Ok(true))) = (machine.instance_id(), &evidence.instance)
+            && status.phase == "Failed"
+        {
+            let id = quoted(id);
+            self.add("instance-exists", format!("Instance {id} exists all the same, and deleting the Machine destroys it. If the failure was a mistake, remove phase and errorMessage from the Machine's status."));
         }
     }
 
@@ -235,6 +261,15 @@ mod tests {
         let spec = json!({"lifecycleHooks": {"preDrain": [{"name": "backup", "owner": "dba"}]}});
         assert_eq!(ids(true, spec.clone(), json!({"nodeRef": {"name": "a"}}), None), ["hook"]);
         assert_eq!(ids(true, spec, json!({}), None), ["controller"]);
+    }
+
+    #[test]
+    fn a_failed_machine_is_told_that_its_instance_exists() {
+        let status = json!({"phase": "Failed", "errorMessage": "can't find created instance"});
+        assert_eq!(
+            ids(false, json!({"providerID": "aws:///a/i-1"}), status, Some(Ok(true))),
+            ["cloud-error", "instance-exists"]
+        );
     }
 
     #[test]

@@ -1,20 +1,16 @@
 //! Reads what a diagnosis needs from the cluster and the cloud.
 
+use std::sync::{Arc, PoisonError};
 use std::time::Duration;
 
-use futures::TryStreamExt;
-use k8s_openapi::api::core::v1::Pod;
-use k8s_openapi::api::policy::v1::PodDisruptionBudget;
-use kube::api::ListParams;
-use kube::{Api, Client};
-use machineguard_cluster::{resources, status_code};
-use machineguard_engine::{self as engine, Engine, Patience};
+use machineguard_cluster::status_code;
+use machineguard_engine::{self as engine, Cloud, Engine, Instance};
 use machineguard_model::facts::{self, Question, Unknown};
 use machineguard_model::{Action, Finding, Object, Platform, aws, openstack};
 use machineguard_rules::QUOTA_EXCEEDED;
 
-use super::Stage;
 use super::drain::{self, Obstacles};
+use super::{Diagnoser, InstanceRecords, Shared, Stage, confirm_absence};
 
 const LOOK_TIMEOUT: Duration = Duration::from_secs(20);
 
@@ -22,6 +18,8 @@ const LOOK_TIMEOUT: Duration = Duration::from_secs(20);
 pub(super) struct Evidence {
     /// Whether the recorded instance exists; `None` if there is no record.
     pub instance: Option<Result<bool, Unknown>>,
+    /// `None` if no other Machine of the namespace records that instance.
+    pub shared: Option<Result<Shared, String>>,
     /// Why Nova holds the recorded server in its error state.
     pub server_fault: Option<String>,
     /// That one more such Machine would pass a quota.
@@ -32,73 +30,96 @@ pub(super) struct Evidence {
     pub drain: Option<Result<Obstacles, String>>,
 }
 
-pub(super) async fn gather(
-    client: &Client,
-    engine: &Engine,
-    machine: &Object,
-    patience: Patience,
-) -> Evidence {
-    let mut evidence = Evidence::default();
-    if let Some(id) = machine.instance_id() {
-        evidence.instance = Some(instance_exists(engine, machine, id).await);
-        if Stage::of(machine) == Some(Stage::Provisioning) {
-            evidence.server_fault = server_fault(engine, machine, id).await;
+impl Diagnoser<'_> {
+    pub(super) async fn gather(&self, machine: &Object) -> Evidence {
+        let (engine, mut evidence) = (self.engine, Evidence::default());
+        if let Some(id) = machine.instance_id() {
+            evidence.instance = Some(instance_exists(engine, machine, id).await);
+            evidence.shared = self.shared(machine, id).await.transpose();
+            if Stage::of(machine) == Some(Stage::Provisioning) {
+                evidence.server_fault = server_fault(engine, machine, id).await;
+            }
+        } else if Stage::of(machine) != Some(Stage::Deleting) {
+            let verdict = engine.forecast(machine, self.patience).await;
+            evidence.faults = verdict.with_action(Action::Deny).cloned().collect();
+            let findings = engine.forecast_as_new(machine, self.patience).await.findings;
+            evidence.quota = findings.into_iter().find(|finding| finding.rule == QUOTA_EXCEEDED.id);
         }
-    } else if Stage::of(machine) != Some(Stage::Deleting) {
-        let verdict = engine.forecast(machine, patience).await;
-        evidence.faults = verdict.with_action(Action::Deny).cloned().collect();
-        let findings = engine.forecast_as_new(machine, patience).await.findings;
-        evidence.quota = findings.into_iter().find(|finding| finding.rule == QUOTA_EXCEEDED.id);
+        if let Some(node) = machine.node_to_drain().filter(|_| machine.is_deleting()) {
+            evidence.drain = Some(if self.inspect_pods {
+                drain::obstacles(self.client, node).await.map_err(refusal)
+            } else {
+                Err("--inspect-pods is false; run `machineguard why`".to_owned())
+            });
+        }
+        evidence
     }
-    if let Some(node) = machine.node_to_drain().filter(|_| machine.is_deleting()) {
-        evidence.drain = Some(obstacles(client, node).await.map_err(|error| {
-            status_code(&error).map_or_else(
-                || "the API server did not answer".to_owned(),
-                |code| format!("the API server answered {code}"),
-            )
-        }));
+
+    async fn shared(&self, machine: &Object, id: &str) -> Result<Option<Shared>, String> {
+        let namespace = &machine.metadata.namespace;
+        let listing = {
+            let mut listings = self.records.lock().unwrap_or_else(PoisonError::into_inner);
+            Arc::clone(listings.entry(namespace.clone()).or_default())
+        };
+        let read =
+            async { InstanceRecords::read(self.client, Some(namespace)).await.map_err(refusal) };
+        let records = listing.get_or_init(|| read).await.as_ref().map_err(String::clone)?;
+        if !records.is_shared(machine, id) {
+            return Ok(None);
+        }
+        let instance = find(self.engine, machine, id).await;
+        Ok(records.shared(machine, id, instance.as_ref().map(|instance| &*instance.name)))
     }
-    evidence
 }
 
 /// Asks the Machine's cloud, past the cache. A terminated instance does not exist.
 pub async fn instance_exists(engine: &Engine, machine: &Object, id: &str) -> Result<bool, Unknown> {
-    match machine.dispatch.platform() {
-        Some(Platform::Aws) => exists(engine, machine, aws::InstanceById(id.to_owned())).await,
-        Some(Platform::OpenStack) => {
-            exists(engine, machine, openstack::ServerById(id.to_owned())).await
+    let cloud = cloud_of(engine, machine)?;
+    let look = async {
+        let found = match machine.dispatch.platform().ok_or_else(no_cloud)? {
+            Platform::Aws => exists(&*cloud, aws::InstanceById(id.to_owned())).await?,
+            Platform::OpenStack => exists(&*cloud, openstack::ServerById(id.to_owned())).await?,
+        };
+        if !found && let Some(compute) = cloud.compute() {
+            confirm_absence(compute, machine).await?;
         }
-        None => Err(no_cloud()),
-    }
+        Ok(found)
+    };
+    let late = |_| Unknown::new(facts::Cause::Timeout, "the cloud did not answer in time");
+    tokio::time::timeout(LOOK_TIMEOUT, look).await.map_err(late)?
 }
 
-async fn exists<Q: Question>(engine: &Engine, machine: &Object, asked: Q) -> Result<bool, Unknown> {
-    let cloud = engine.cloud(&machine.launches.first().ok_or_else(no_cloud)?.account)?;
-    let answer = tokio::time::timeout(LOOK_TIMEOUT, cloud.answer(&asked.into())).await;
-    let late = |_| Unknown::new(facts::Cause::Timeout, "the cloud did not answer in time");
-    Ok(answer.map_err(late)??.to::<Q>()?.is_some())
+async fn exists<Q: Question>(cloud: &dyn Cloud, asked: Q) -> Result<bool, Unknown> {
+    Ok(cloud.answer(&asked.into()).await?.to::<Q>()?.is_some())
 }
 
 /// EC2 has no such state: an instance that cannot start is terminated.
 async fn server_fault(engine: &Engine, machine: &Object, id: &str) -> Option<String> {
-    let launch =
-        machine.launches.first().filter(|it| it.account.platform == Platform::OpenStack)?;
-    let cloud = engine.cloud(&launch.account).ok()?;
-    let found = tokio::time::timeout(LOOK_TIMEOUT, cloud.compute()?.find(machine)).await.ok()?;
-    match found.ok()?.into_iter().find(|server| server.id == id)?.stage {
+    machine.dispatch.platform().filter(|platform| *platform == Platform::OpenStack)?;
+    match find(engine, machine, id).await?.stage {
         engine::Stage::Broken(fault) => Some(fault),
         _ => None,
     }
+}
+
+/// For details only: a failure to reach the cloud is reported by [`instance_exists`].
+async fn find(engine: &Engine, machine: &Object, id: &str) -> Option<Instance> {
+    let cloud = cloud_of(engine, machine).ok()?;
+    let found = tokio::time::timeout(LOOK_TIMEOUT, cloud.compute()?.find(machine)).await.ok()?;
+    found.ok()?.into_iter().find(|instance| instance.id == id)
+}
+
+fn cloud_of(engine: &Engine, machine: &Object) -> Result<Arc<dyn Cloud>, Unknown> {
+    engine.cloud(&machine.launches.first().ok_or_else(no_cloud)?.account)
 }
 
 fn no_cloud() -> Unknown {
     Unknown::new(facts::Cause::NotCovered, "the providerSpec is not for AWS or OpenStack")
 }
 
-async fn obstacles(client: &Client, node: &str) -> kube::Result<Obstacles> {
-    let on_node = ListParams::default().fields(&format!("spec.nodeName={node}"));
-    let pods: Vec<Pod> = resources::list(Api::all(client.clone()), on_node).try_collect().await?;
-    let budgets: Vec<PodDisruptionBudget> =
-        resources::list(Api::all(client.clone()), ListParams::default()).try_collect().await?;
-    Ok(drain::obstacles(&pods, &budgets))
+fn refusal(error: kube::Error) -> String {
+    status_code(&error).map_or_else(
+        || "the API server did not answer".to_owned(),
+        |code| format!("the API server answered {code}"),
+    )
 }

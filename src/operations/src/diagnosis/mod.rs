@@ -3,8 +3,12 @@
 mod causes;
 mod drain;
 mod evidence;
+mod location;
+mod records;
 
+use std::collections::HashMap;
 use std::fmt;
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use jiff::Timestamp;
@@ -12,10 +16,13 @@ use kube::Client;
 use machineguard_engine::{Engine, Patience};
 use machineguard_model::Object;
 use serde::Serialize;
+use tokio::sync::OnceCell;
 
 pub use causes::Cause;
-pub use drain::must_be_evicted;
+pub use drain::{NodePod, pods_to_evict};
 pub use evidence::instance_exists;
+pub use location::{LOCATION_ANNOTATION, confirm_absence, recorded_location};
+pub use records::{InstanceRecords, SHARED_REASON, Shared};
 
 /// Where a Machine is on its way, unless it is running.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
@@ -60,12 +67,31 @@ pub fn is_overdue(machine: &Object, limit: Duration, now: Timestamp) -> bool {
     waited.and_then(|waited| Duration::try_from(waited).ok()).is_some_and(|waited| waited >= limit)
 }
 
-/// Reads the cluster and the cloud, and changes neither. What cannot be read is listed as such.
-pub async fn diagnose(
-    client: &Client,
-    engine: &Engine,
-    machine: &Object,
+type RecordListing = OnceCell<Result<InstanceRecords, String>>;
+
+/// Reads the cluster and the cloud, and changes neither. Its diagnoses share what they read.
+pub struct Diagnoser<'a> {
+    client: &'a Client,
+    engine: &'a Engine,
     patience: Patience,
-) -> Vec<Cause> {
-    causes::of(machine, &evidence::gather(client, engine, machine, patience).await)
+    inspect_pods: bool,
+    /// By namespace.
+    records: Mutex<HashMap<String, Arc<RecordListing>>>,
+}
+
+impl<'a> Diagnoser<'a> {
+    pub fn new(client: &'a Client, engine: &'a Engine, patience: Patience) -> Self {
+        Self { client, engine, patience, inspect_pods: true, records: Mutex::default() }
+    }
+
+    /// Without pods and their budgets, a drain is explained only by what the controller recorded.
+    #[must_use]
+    pub fn inspecting_pods(self, inspect_pods: bool) -> Self {
+        Self { inspect_pods, ..self }
+    }
+
+    /// What cannot be read is listed as such.
+    pub async fn diagnose(&self, machine: &Object) -> Vec<Cause> {
+        causes::of(machine, &self.gather(machine).await)
+    }
 }

@@ -20,7 +20,7 @@ const INSTANCE_LABELS: [&str; 4] = [
     "machine.openshift.io/interruptible-instance",
 ];
 const INSTANCE_ANNOTATIONS: [&str; 10] = [
-    "machineguard.io/instance-location",
+    crate::diagnosis::LOCATION_ANNOTATION,
     names::STATE_ANNOTATION,
     "machine.openshift.io/delete-machine",
     "machine.openshift.io/cluster-api-delete-machine",

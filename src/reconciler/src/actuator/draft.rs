@@ -5,26 +5,27 @@ use machineguard_engine::Instance;
 use machineguard_model::names::STATE_ANNOTATION;
 use machineguard_model::object::Hook;
 use machineguard_model::text::{one_line, shortened};
-use machineguard_model::{Object, Platform, names};
+use machineguard_model::{Behaviour, ClusterInfo, Object, Platform, names};
+use machineguard_operations::diagnosis::LOCATION_ANNOTATION;
 use serde_json::{Map, Value, json};
 
 const REGION_LABEL: &str = "machine.openshift.io/region";
 const ZONE_LABEL: &str = "machine.openshift.io/zone";
 const SIZE_LABEL: &str = "machine.openshift.io/instance-type";
 const INTERRUPTIBLE_LABEL: &str = "machine.openshift.io/interruptible-instance";
-const OBSOLETE_OPENSTACK_ANNOTATION: &str = "instance-status";
 const MAX_MESSAGE_CHARS: usize = 1000;
 
 pub struct Draft<'a> {
     machine: &'a Object,
+    cluster: &'a ClusterInfo,
     raw: Value,
     /// To the second, as Kubernetes stores times.
     now: String,
 }
 
 impl<'a> Draft<'a> {
-    pub fn new(machine: &'a Object, now: Timestamp) -> Self {
-        Self { machine, raw: machine.raw.clone(), now: format!("{now:.0}") }
+    pub fn new(machine: &'a Object, cluster: &'a ClusterInfo, now: Timestamp) -> Self {
+        Self { machine, cluster, raw: machine.raw.clone(), now: format!("{now:.0}") }
     }
 
     pub fn finish(mut self) -> Value {
@@ -82,10 +83,12 @@ impl<'a> Draft<'a> {
 
     pub fn record(&mut self, instance: &Instance) {
         let machine = self.machine;
-        if machine.machine.provider_id.is_empty() {
+        let is_old_providers = self.old_provider_tracks(instance);
+        if machine.machine.provider_id.is_empty() && !is_old_providers {
             self.set(&["spec", "providerID"], &*instance.provider_id);
         }
         self.set(&["metadata", "annotations", STATE_ANNOTATION], &*instance.state);
+        self.locate(instance);
         self.set_list(&["status", "addresses"], instance.addresses.iter().map(|a| json!(a)));
         let labels = [
             (REGION_LABEL, &instance.region),
@@ -108,19 +111,44 @@ impl<'a> Draft<'a> {
             self.creation("True", "MachineCreationSucceeded", "Machine successfully created");
         } else {
             self.set(&["metadata", "annotations", names::SERVER_ID_ANNOTATION], &*instance.id);
-            self.unset(&["metadata", "annotations", OBSOLETE_OPENSTACK_ANNOTATION]);
+            // A copy that came with another Machine's manifest would cost that one its server.
+            if !is_old_providers {
+                self.unset(&["metadata", "annotations", names::INSTANCE_STATUS_ANNOTATION]);
+            }
         }
     }
 
-    pub fn creation_failed(&mut self, message: &str) {
+    pub fn locate(&mut self, instance: &Instance) {
+        if let Some(location) = &instance.location {
+            self.set(&["metadata", "annotations", LOCATION_ANNOTATION], &**location);
+        }
+    }
+
+    /// For an instance that is known to be gone. Its Machine's deletion then does not depend on
+    /// STS, to which a private cluster may have no route.
+    pub fn forget_location(&mut self) {
         if self.is_on(Platform::Aws) {
-            self.creation("False", "MachineCreationFailed", message);
+            self.unset(&["metadata", "annotations", LOCATION_ANNOTATION]);
+        }
+    }
+
+    pub fn creation_failed(&mut self, reason: &str, message: &str) {
+        if self.is_on(Platform::Aws) {
+            self.creation("False", reason, message);
         }
     }
 
     pub fn spend_launch_token(&mut self) {
         let spent = self.machine.spent_launch_tokens().wrapping_add(1);
         self.set(&["metadata", "annotations", names::SPENT_TOKENS_ANNOTATION], spent.to_string());
+    }
+
+    /// Whether the spec and the provider's copy of it must be left as they are.
+    fn old_provider_tracks(&self, instance: &Instance) -> bool {
+        let annotations = &self.machine.metadata.annotations;
+        self.cluster.may_have(Behaviour::OpenStackDestroysServerOnEdit)
+            && annotations.contains_key(names::INSTANCE_STATUS_ANNOTATION)
+            && annotations.get(names::SERVER_ID_ANNOTATION) == Some(&instance.id)
     }
 
     fn is_on(&self, platform: Platform) -> bool {

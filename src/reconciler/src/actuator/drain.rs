@@ -1,6 +1,8 @@
-//! Emptying and deleting a Node. A drain is one round of evictions, repeated by the caller.
+//! Emptying and deleting a Node. A drain goes in rounds, which the caller repeats.
 
+use std::collections::{HashMap, HashSet};
 use std::future::ready;
+use std::sync::{MutexGuard, PoisonError};
 use std::time::Duration;
 
 use anyhow::{Context as _, bail};
@@ -8,9 +10,10 @@ use futures::{StreamExt, TryStreamExt, stream};
 use k8s_openapi::api::core::v1::{Node, Pod};
 use kube::api::{DeleteParams, EvictParams, ListParams, Preconditions};
 use kube::{Api, Client, ResourceExt};
-use machineguard_cluster::{resources, status_code};
+use machineguard_cluster::status_code;
 use machineguard_engine::Progress;
-use machineguard_operations::diagnosis::must_be_evicted;
+use machineguard_model::Object;
+use machineguard_operations::diagnosis::{NodePod, pods_to_evict};
 use tokio::sync::Mutex;
 
 const CONTROL_PLANE_LABELS: [&str; 2] =
@@ -22,39 +25,60 @@ const EVICTION_TIMEOUT: Duration = Duration::from_secs(3);
 /// Keeps two control-plane Nodes from each finding that the other is not cordoned.
 static CORDONING: Mutex<()> = Mutex::const_new(());
 
-pub async fn drain(
-    client: &Client,
-    name: &str,
-    instance: Option<&str>,
-) -> anyhow::Result<Progress<()>> {
-    let nodes = Api::<Node>::all(client.clone());
-    let Some(node) = own_node(&nodes, name, instance).await? else {
-        return Ok(Progress::Done(()));
-    };
-    if !is_cordoned(&node) {
-        cordon(&nodes, &node).await?;
-    }
-    let on_node = ListParams::default().fields(&format!("spec.nodeName={name}"));
-    let pods = resources::list(Api::<Pod>::all(client.clone()), on_node);
-    let pods: Vec<Pod> = pods
-        .try_filter(|pod| ready(must_be_evicted(pod)))
-        .try_collect()
-        .await
-        .context("cannot list pods")?;
+/// By Machine UID, the UIDs of the pods that its drain waits for.
+///
+/// As for kubectl, later pods are not waited for: one that tolerates the cordon is replaced on the
+/// same Node for ever. To forget this costs one more round of evictions.
+#[derive(Default)]
+pub struct Drains(std::sync::Mutex<HashMap<String, HashSet<String>>>);
 
-    let unreachable = is_unreachable(&node);
-    let staying = pods.iter().filter(|pod| pod.metadata.deletion_timestamp.is_none());
-    let evictions = stream::iter(staying).map(|pod| evict(client, pod, unreachable));
-    let refusals: Vec<String> = evictions.buffered(CONCURRENCY).filter_map(ready).collect().await;
-    if !refusals.is_empty() {
-        bail!(refusals.join("; "));
+impl Drains {
+    pub async fn drain(
+        &self,
+        client: &Client,
+        machine: &Object,
+        name: &str,
+    ) -> anyhow::Result<Progress<()>> {
+        let (nodes, uid) = (Api::<Node>::all(client.clone()), &machine.metadata.uid);
+        let Some(node) = own_node(&nodes, name, machine.instance_id()).await? else {
+            return Ok(Progress::Done(()));
+        };
+        if !is_cordoned(&node) {
+            self.awaited().remove(uid);
+            cordon(&nodes, &node).await?;
+        }
+        let mut pods: Vec<NodePod> =
+            pods_to_evict(client, name).try_collect().await.context("cannot list pods")?;
+        let (awaited, unreachable) = (self.awaited().get(uid).cloned(), is_unreachable(&node));
+        if let Some(awaited) = awaited {
+            pods.retain(|pod| awaited.contains(&pod.uid));
+        } else {
+            evict_all(client, &pods, unreachable).await?;
+            self.awaited().insert(uid.clone(), pods.iter().map(|pod| pod.uid.clone()).collect());
+        }
+        // With no kubelet to confirm it, an evicted pod would never go.
+        Ok(if pods.is_empty() || unreachable {
+            Progress::Done(())
+        } else {
+            Progress::Waiting(format!("{} pods to end", pods.len()))
+        })
     }
-    // With no kubelet to confirm it, an evicted pod would never go.
-    Ok(if pods.is_empty() || unreachable {
-        Progress::Done(())
-    } else {
-        Progress::Waiting(format!("{} pods to end", pods.len()))
-    })
+
+    /// Forgets the drains of the Machines that are gone.
+    pub fn retain(&self, exists: impl Fn(&str) -> bool) {
+        self.awaited().retain(|uid, _| exists(uid));
+    }
+
+    fn awaited(&self) -> MutexGuard<'_, HashMap<String, HashSet<String>>> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+/// Whether a kubelet still reports from the Machine's instance.
+pub async fn has_ready_node(client: &Client, machine: &Object) -> anyhow::Result<bool> {
+    let Some(node) = &machine.status.node_ref else { return Ok(false) };
+    let node = own_node(&Api::all(client.clone()), &node.name, machine.instance_id()).await?;
+    Ok(node.is_some_and(|node| readiness(&node) == Some("True")))
 }
 
 pub async fn delete_node(
@@ -101,18 +125,28 @@ async fn cordon(nodes: &Api<Node>, node: &Node) -> anyhow::Result<()> {
     Ok(())
 }
 
+async fn evict_all(client: &Client, pods: &[NodePod], unreachable: bool) -> anyhow::Result<()> {
+    let staying = pods.iter().filter(|pod| !pod.is_terminating);
+    let evictions = stream::iter(staying).map(|pod| evict(client, pod, unreachable));
+    let refusals: Vec<String> = evictions.buffered(CONCURRENCY).filter_map(ready).collect().await;
+    if !refusals.is_empty() {
+        bail!(refusals.join("; "));
+    }
+    Ok(())
+}
+
 /// Why the pod stays, if it does.
-async fn evict(client: &Client, pod: &Pod, unreachable: bool) -> Option<String> {
-    let (namespace, name) = (pod.namespace().unwrap_or_default(), pod.name_any());
+async fn evict(client: &Client, pod: &NodePod, unreachable: bool) -> Option<String> {
+    let NodePod { namespace, name, uid, .. } = pod;
     let options = DeleteParams {
         grace_period_seconds: unreachable.then_some(1),
         // A StatefulSet's next pod has the same name, on another Node.
-        preconditions: Some(Preconditions { uid: pod.uid(), resource_version: None }),
+        preconditions: Some(Preconditions { uid: Some(uid.clone()), resource_version: None }),
         ..DeleteParams::default()
     };
     let params = EvictParams { delete_options: Some(options), ..EvictParams::default() };
-    let api = Api::<Pod>::namespaced(client.clone(), &namespace);
-    let cause = match tokio::time::timeout(EVICTION_TIMEOUT, api.evict(&name, &params)).await {
+    let api = Api::<Pod>::namespaced(client.clone(), namespace);
+    let cause = match tokio::time::timeout(EVICTION_TIMEOUT, api.evict(name, &params)).await {
         Ok(Ok(_)) => return None,
         Ok(Err(error)) if status_code(&error) == Some(404) => return None,
         Ok(Err(kube::Error::Api(status))) => status.message,
@@ -131,8 +165,12 @@ fn is_control_plane(node: &Node) -> bool {
 }
 
 fn is_unreachable(node: &Node) -> bool {
+    readiness(node) == Some("Unknown")
+}
+
+fn readiness(node: &Node) -> Option<&str> {
     let mut conditions = node.status.iter().flat_map(|status| status.conditions.iter().flatten());
-    conditions.any(|condition| condition.type_ == "Ready" && condition.status == "Unknown")
+    conditions.find(|condition| condition.type_ == "Ready").map(|ready| ready.status.as_str())
 }
 
 #[cfg(test)]

@@ -1,12 +1,13 @@
 //! The job of the stock `machine-controller` container: one Machine, one instance.
 //!
-//! [`step`] decides, [`visit`] carries that out for one Machine, [`term`] visits all of a
-//! namespace's, and [`post`] starts and ends terms by the stock controller's Lease.
+//! [`step`] decides, [`tasks`] acts, [`visit`] alternates the two for one Machine, [`term`] visits
+//! all of a namespace's, and [`post`] starts and ends terms by the stock controller's Lease.
 
 mod draft;
 mod drain;
 mod post;
 mod step;
+mod tasks;
 mod term;
 #[cfg(test)]
 mod tests;

@@ -9,7 +9,7 @@ use futures::TryStreamExt;
 use jiff::Timestamp;
 use k8s_openapi::api::core::v1::ObjectReference;
 use kube::Client;
-use machineguard_model::{Kind, Object, Platform};
+use machineguard_model::{Behaviour, Kind, Object, Platform};
 use machineguard_operations::diagnosis::is_overdue;
 use prometheus_client::metrics::counter::Counter;
 use prometheus_client::metrics::family::Family;
@@ -146,6 +146,13 @@ impl Post {
     }
 
     async fn contend(&mut self, cx: &Context) -> anyhow::Result<Chance> {
+        if let Some(gap) = cx.cluster.infrastructure_gap() {
+            return Err(gap.into());
+        }
+        self.lease.include_config_map(
+            self.scope.platform == Platform::OpenStack
+                && cx.engine.view().info().may_have(Behaviour::OpenStackLocksOnlyConfigMap),
+        );
         let before = self.lease.unchanged_since();
         let standing = self.lease.observe().await.context("cannot read the Lease")?;
         let changed = self.lease.unchanged_since() != before;

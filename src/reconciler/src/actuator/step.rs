@@ -9,14 +9,16 @@ use machineguard_engine::{CreateError, Instance, Progress, Stage};
 use machineguard_model::facts::Unknown;
 use machineguard_model::names::{DRAINED_CONDITION, UNSUPPORTED_REASON as UNSUPPORTED};
 use machineguard_model::object::Condition;
-use machineguard_model::{Object, Platform, names};
+use machineguard_model::{ClusterInfo, Object, Platform, names};
+use machineguard_operations::diagnosis::{SHARED_REASON, Shared, recorded_location};
 use serde_json::Value;
 
 use super::draft::Draft;
 
 const EXISTS: &str = "InstanceExists";
+const CREATION_FAILED: &str = "MachineCreationFailed";
 const CANNOT_TELL: &str = "ErrorCheckingProvider";
-const NOT_VISIBLE: &str = "The instance is not visible yet";
+const NOT_VISIBLE: &str = "InstanceNotVisible";
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Task {
@@ -38,6 +40,8 @@ pub enum Heard {
     Drained(Result<Progress<()>, String>),
     Deleted(Result<Progress<()>, Unknown>),
     NodeDeleted(Result<(), String>),
+    /// The task was not done, because another Machine records the instance.
+    Shared(Shared),
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -72,15 +76,21 @@ pub struct Decision {
 }
 
 /// `grace` is how long a new instance may be invisible.
-pub fn decide(machine: &Object, heard: &Heard, grace: Duration, now: Timestamp) -> Decision {
-    let mut step = Step { machine, draft: Draft::new(machine, now), grace, now };
+pub fn decide(
+    machine: &Object,
+    heard: &Heard,
+    cluster: &ClusterInfo,
+    grace: Duration,
+    now: Timestamp,
+) -> Decision {
+    let mut step = Step { machine, draft: Draft::new(machine, cluster, now), grace, now };
     let next = step.take(heard);
     Decision { machine: step.draft.finish(), next }
 }
 
 /// Whether the Machine, by its own account, is waiting for a controller of `platform`.
 pub fn is_waiting(machine: &Object, platform: Platform) -> bool {
-    if machine.dispatch.platform() != Some(platform) || is_paused(machine) {
+    if machine.dispatch.platform() != Some(platform) || machine.belongs_to_cluster_api() {
         return false;
     }
     if machine.is_deleting() {
@@ -104,7 +114,7 @@ struct Step<'a> {
 impl Step<'_> {
     fn take(&mut self, heard: &Heard) -> Next {
         let machine = self.machine;
-        if machine.dispatch.platform().is_none() || is_paused(machine) {
+        if machine.dispatch.platform().is_none() || machine.belongs_to_cluster_api() {
             return SETTLED;
         }
         if let Heard::Created(Ok(Progress::Done(instance))) = heard
@@ -112,7 +122,7 @@ impl Step<'_> {
         {
             // Whatever became of the Machine meanwhile, the id must not be lost.
             self.draft.record(instance);
-            self.draft.mark_unknown(EXISTS, CANNOT_TELL, NOT_VISIBLE);
+            self.not_visible();
         }
         if machine.is_deleting() {
             self.draft.standing_conditions();
@@ -157,6 +167,7 @@ impl Step<'_> {
                 SETTLED
             }
             Heard::Maintained(Err(unknown)) => setback("FailedUpdate", unknown),
+            Heard::Shared(shared) => self.not_adopted(shared),
             _ => Next::Do(Task::Find),
         }
     }
@@ -189,15 +200,26 @@ impl Step<'_> {
             self.draft.phase("Provisioning");
             return Next::Do(Task::Create);
         }
-        let invisible = exists.filter(|exists| exists.message == NOT_VISIBLE);
+        let invisible = exists.filter(|exists| exists.reason == NOT_VISIBLE);
         // An instance that became a Node is not new.
         if self.machine.status.node_ref.is_some()
             || invisible.is_some_and(|c| !self.is_recent(&c.last_transition_time))
         {
             return self.gone();
         }
-        self.draft.mark_unknown(EXISTS, CANNOT_TELL, NOT_VISIBLE);
+        self.not_visible();
         waiting("the instance to become visible")
+    }
+
+    /// Never `Failed`, which a health check would answer with a deletion.
+    fn not_adopted(&mut self, Shared { instance, other, .. }: &Shared) -> Next {
+        let message =
+            format!("Instance {instance} is that of Machine {other}, and is not adopted.");
+        self.draft.mark_false(EXISTS, SHARED_REASON, &message);
+        if self.machine.status.phase.is_empty() {
+            self.draft.phase("Provisioning");
+        }
+        blocked(SHARED_REASON, message)
     }
 
     fn refused(&mut self, error: &CreateError) -> Next {
@@ -209,13 +231,13 @@ impl Step<'_> {
             }
             CreateError::Invalid(message) => {
                 self.not_created();
-                self.draft.creation_failed(message);
+                self.draft.creation_failed(CREATION_FAILED, message);
                 self.draft.fail(Some("InvalidConfiguration"), message);
                 blocked("FailedCreate", message)
             }
             CreateError::Passing(unknown) => {
                 self.not_created();
-                self.draft.creation_failed(&unknown.to_string());
+                self.draft.creation_failed(CREATION_FAILED, &unknown.to_string());
                 setback("FailedCreate", unknown)
             }
             CreateError::TokenTaken => self.token_taken(),
@@ -231,14 +253,19 @@ impl Step<'_> {
             "The spec or user data has changed since a launch was tried with client token {token}. \
              If no instance of that launch appears, a new token is used."
         );
+        let reason = format!("ClientToken{token}Taken");
         let mut said = self.machine.status.provider_status.conditions.iter();
-        if said.any(|said| said.message == message && !self.is_recent(&said.last_transition_time)) {
+        if said.any(|said| said.reason == reason && !self.is_recent(&said.last_transition_time)) {
             self.draft.spend_launch_token();
             return Next::Do(Task::Find);
         }
         self.not_created();
-        self.draft.creation_failed(&message);
+        self.draft.creation_failed(&reason, &message);
         waiting("the instance of an earlier launch")
+    }
+
+    fn not_visible(&mut self) {
+        self.draft.mark_unknown(EXISTS, NOT_VISIBLE, "The instance is not visible yet");
     }
 
     fn not_created(&mut self) {
@@ -253,11 +280,18 @@ impl Step<'_> {
     fn gone(&mut self) -> Next {
         self.draft.mark_false(EXISTS, "InstanceMissing", "Instance not found on provider");
         self.draft.fail(None, "can't find created instance");
+        self.draft.forget_location();
         blocked("InstanceMissing", "The instance no longer exists.")
     }
 
     fn leave(&mut self, heard: &Heard) -> Next {
         let machine = self.machine;
+        if let Heard::Shared(Shared { instance, other, is_original: true }) = heard {
+            let message = format!(
+                "Instance {instance} stays until Machine {other}, which records it too, is gone."
+            );
+            return setback(SHARED_REASON, message);
+        }
         if !machine.is_drained()
             && let Some(next) = self.drain(heard)
         {
@@ -275,6 +309,9 @@ impl Step<'_> {
                 if !found.is_empty() {
                     self.draft.mark_true(EXISTS, "");
                 }
+                if let Some(instance) = own(machine, found) {
+                    self.draft.locate(instance);
+                }
                 Next::Do(Task::Delete)
             }
             Heard::Deleted(Ok(Progress::Waiting(what))) if self.has_stood_still() => {
@@ -290,6 +327,10 @@ impl Step<'_> {
             },
             Heard::NodeDeleted(Ok(())) => self.finish(),
             _ if self.may_be_hidden() => Next::Do(Task::Find),
+            // An instance that was never seen may be out of these credentials' sight.
+            _ if machine.status.node_ref.is_some() && recorded_location(machine).is_none() => {
+                Next::Do(Task::Find)
+            }
             _ => Next::Do(Task::Delete),
         }
     }
@@ -299,6 +340,8 @@ impl Step<'_> {
         let message = match (self.machine.node_to_drain(), heard) {
             (None, _) => "Node drain skipped",
             (Some(_), _) if is_held(self.machine) => return Some(SETTLED),
+            // The Node is the other Machine's.
+            (Some(_), Heard::Shared(_)) => "Node drain skipped",
             (Some(_), Heard::Drained(Ok(Progress::Done(())))) => "Drain finished successfully",
             (Some(_), Heard::Drained(Ok(Progress::Waiting(what)))) => return Some(waiting(what)),
             (Some(_), Heard::Drained(Err(cause))) => {
@@ -325,7 +368,7 @@ impl Step<'_> {
             && machine.status.node_ref.is_none()
             && machine.status.error_message.is_empty()
             && condition(machine, EXISTS).is_some_and(|exists| {
-                exists.status != "True" && exists.reason != UNSUPPORTED
+                exists.status != "True" && ![UNSUPPORTED, SHARED_REASON].contains(&&*exists.reason)
             })
             // A launch may have been retried right up to the deletion, however old the condition.
             && self.is_recent(&machine.metadata.deletion_timestamp)
@@ -345,18 +388,11 @@ impl Step<'_> {
 }
 
 /// The recorded instance and no other. Without a record, one that has ended may be a namesake's.
-fn own<'a>(machine: &Object, found: &'a [Instance]) -> Option<&'a Instance> {
+pub fn own<'a>(machine: &Object, found: &'a [Instance]) -> Option<&'a Instance> {
     found.iter().find(|instance| match machine.bound_instance_id() {
         Some(id) => instance.id == id,
         None => instance.stage != Stage::Ended,
     })
-}
-
-/// Until a controller copies it to the status, the spec's request counts.
-fn is_paused(machine: &Object) -> bool {
-    let requested = machine.raw.pointer("/spec/authoritativeAPI").and_then(Value::as_str);
-    machine.is_paused()
-        || (machine.status.authoritative_api.is_empty() && requested == Some("ClusterAPI"))
 }
 
 /// Whether a lifecycle hook stands before the next stage of deletion.

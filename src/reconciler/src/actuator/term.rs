@@ -14,6 +14,7 @@ use machineguard_model::{Kind, Object, Platform};
 use tokio::time::{Instant, sleep};
 
 use super::ActuatorArgs;
+use super::drain::Drains;
 use super::step::Outcome;
 use super::visit::visit;
 use crate::changes;
@@ -25,7 +26,7 @@ const CONCURRENCY: u16 = 10;
 const FIRST_PAUSE: Duration = Duration::from_millis(500);
 const LONGEST_POLL: Duration = Duration::from_secs(10);
 const LONGEST_BACKOFF: Duration = Duration::from_secs(120);
-/// Frees a Machine from a request that is never answered.
+/// Bounds a visit whose many requests are each slow.
 const VISIT_TIMEOUT: Duration = Duration::from_secs(10 * 60);
 
 /// The Machines that one Lease covers, and how to treat them.
@@ -74,11 +75,12 @@ pub struct Term<'a> {
     scope: &'a Scope,
     /// By UID.
     visited: Mutex<HashMap<String, Visited>>,
+    drains: Drains,
 }
 
 impl<'a> Term<'a> {
     pub fn new(cx: &'a Context, scope: &'a Scope) -> Self {
-        Self { cx, scope, visited: Mutex::default() }
+        Self { cx, scope, visited: Mutex::default(), drains: Drains::default() }
     }
 
     /// With `patience`, ends when each Machine is settled or has stood still for that long.
@@ -106,6 +108,7 @@ impl<'a> Term<'a> {
             sleep(if patience.is_some() { FIRST_PAUSE } else { self.scope.interval }).await;
             let versions: HashMap<String, String> =
                 store.state().iter().map(|machine| identity(machine)).collect();
+            self.drains.retain(|uid| versions.contains_key(uid));
             let mut visited = self.visited();
             visited.retain(|uid, _| versions.contains_key(uid));
             let Some(patience) = patience else { continue };
@@ -131,7 +134,7 @@ impl<'a> Term<'a> {
         {
             return Action::requeue(last.due - Instant::now());
         }
-        let work = shielded(visit(self.cx, self.scope, &name));
+        let work = shielded(visit(self.cx, self.scope, &self.drains, &name));
         let done =
             tokio::time::timeout(VISIT_TIMEOUT, work).await.unwrap_or_else(|e| Err(e.into()));
         let (version, mark, longest_pause) = match done {

@@ -9,10 +9,11 @@ use machineguard_engine::{CreateError, Instance, Progress, Stage};
 use machineguard_model::facts::{Cause, Unknown};
 use machineguard_model::names::SKIP_DRAIN_ANNOTATION;
 use machineguard_model::object::Address;
-use machineguard_model::{ClusterInfo, Kind, Object, Platform, names};
+use machineguard_model::{ClusterInfo, Kind, Object, Platform, Version, names};
+use machineguard_operations::diagnosis::{LOCATION_ANNOTATION, Shared};
 use serde_json::{Value, json};
 
-use super::step::{Decision, Heard, Next, Outcome, decide, is_waiting};
+use super::step::{self, Decision, Heard, Next, Outcome, is_waiting};
 
 const NOW: &str = "2030-01-01T01:00:00Z";
 const LONG_AGO: &str = "2030-01-01T00:00:00Z";
@@ -30,8 +31,8 @@ fn machine(traits: &str) -> Object {
     let hook = json!([{"name": "h", "owner": "o"}]);
     let invisible = |since| {
         json!([{
-            "type": "InstanceExists", "status": "Unknown", "reason": "ErrorCheckingProvider",
-            "message": "The instance is not visible yet", "lastTransitionTime": since,
+            "type": "InstanceExists", "status": "Unknown", "reason": "InstanceNotVisible",
+            "message": "any words", "lastTransitionTime": since,
         }])
     };
     for word in traits.split_whitespace() {
@@ -42,6 +43,7 @@ fn machine(traits: &str) -> Object {
             "long-deleted" => ("metadata.deletionTimestamp", json!(LONG_AGO)),
             "excluded" => ("metadata.annotations", json!({SKIP_DRAIN_ANNOTATION: ""})),
             "copied" => ("metadata.annotations", json!({names::SERVER_ID_ANNOTATION: "theirs"})),
+            "located" => ("metadata.annotations", json!({LOCATION_ANNOTATION: "here"})),
             "openstack" => ("spec.providerSpec.value.kind", json!("OpenstackProviderSpec")),
             "gcp" => ("spec.providerSpec.value.kind", json!("GCPMachineProviderSpec")),
             "recorded" => ("spec.providerID", json!("aws:///z/i-1")),
@@ -67,6 +69,8 @@ fn object(raw: Value) -> Object {
 fn instance(id: &str, stage: Stage) -> Instance {
     Instance {
         id: id.into(),
+        name: "m".into(),
+        location: Some("here".into()),
         provider_id: format!("cloud:///{id}"),
         state: "up".into(),
         stage,
@@ -84,6 +88,14 @@ fn found(id: &str, stage: Stage) -> Heard {
 
 fn outage() -> Unknown {
     Unknown::new(Cause::Unavailable, "503")
+}
+
+fn shared(is_original: bool) -> Heard {
+    Heard::Shared(Shared { instance: "i-1".into(), other: "ns/other".into(), is_original })
+}
+
+fn decide(machine: &Object, heard: &Heard, grace: Duration, now: Timestamp) -> Decision {
+    step::decide(machine, heard, &ClusterInfo::default(), grace, now)
 }
 
 fn step(machine: &Object, heard: &Heard) -> Decision {
@@ -132,6 +144,7 @@ fn a_live_machine() {
         ("Provisioning", refused(CreateError::Ended), "Failed Blocked"),
         ("Provisioning", refused(unsupported), "Provisioning Blocked"),
         ("Provisioning", refused(CreateError::Invalid("no".into())), "Failed Blocked"),
+        ("recorded", shared(false), "Provisioning Blocked"),
         ("Provisioning recorded", none(), "Provisioning Waiting"),
         ("Provisioning recorded invisible", none(), "Provisioning Waiting"),
         ("Provisioning recorded long-invisible", none(), "Failed Blocked"),
@@ -155,11 +168,16 @@ fn a_deleted_machine() {
         ("deleted new", Heard::Nothing, "Deleting Settled"),
         ("deleted preDrain", Heard::Nothing, "Deleting Delete"),
         ("deleted node preDrain", Heard::Nothing, "Deleting Settled"),
-        ("deleted node preDrain excluded", Heard::Nothing, "Deleting Delete"),
+        ("deleted node preDrain excluded", Heard::Nothing, "Deleting Find"),
         ("deleted node preTerminate", Heard::Nothing, "Deleting Drain"),
         ("deleted node", Heard::Maintained(Ok(())), "Deleting Drain"),
         ("deleted node", Heard::Drained(Err("budget".into())), "Deleting Setback"),
-        ("deleted node", Heard::Drained(Ok(Progress::Done(()))), "Deleting Delete"),
+        ("deleted node located", Heard::Drained(Ok(Progress::Done(()))), "Deleting Delete"),
+        ("deleted node drained", Heard::Nothing, "Deleting Find"),
+        ("deleted node drained", found("i-1", Stage::Started), "Deleting Delete"),
+        ("deleted node located", shared(false), "Deleting Delete"),
+        ("deleted node", shared(true), "Deleting Setback"),
+        ("deleted node drained", shared(true), "Deleting Setback"),
         ("deleted node drained preTerminate", Heard::Nothing, "Deleting Settled"),
         ("deleted node drained", done(), "Deleting DeleteNode"),
         ("deleted invisible", Heard::Nothing, "Deleting Find"),
@@ -240,10 +258,34 @@ fn an_instance_is_recorded_as_its_stock_provider_does() {
     assert_eq!(aws["status"], status);
 
     let openstack = step(&machine("openstack"), &found("uuid", Stage::Started)).machine;
-    let annotations =
-        json!({"machine.openshift.io/instance-state": "up", "openstack-resourceId": "uuid"});
+    let annotations = json!({
+        "machine.openshift.io/instance-state": "up",
+        "openstack-resourceId": "uuid",
+        LOCATION_ANNOTATION: "here",
+    });
     assert_eq!(openstack["metadata"]["annotations"], annotations);
     assert_eq!(openstack["status"].get("providerStatus"), None);
+}
+
+#[test]
+fn what_an_old_openstack_provider_compares_is_left_as_it_is() {
+    for (release, tracked, untouched) in [
+        ("4.7", "uuid", true),
+        ("", "uuid", true),
+        ("4.7", "theirs", false),
+        ("4.10", "uuid", false),
+    ] {
+        let mut raw = machine("openstack").raw;
+        raw["metadata"]["annotations"] =
+            json!({"instance-status": "{}", names::SERVER_ID_ANNOTATION: tracked});
+        let cluster = ClusterInfo { version: Version::parse(release), ..ClusterInfo::default() };
+        let (before, heard) = (object(raw), found("uuid", Stage::Started));
+        let after =
+            step::decide(&before, &heard, &cluster, Duration::ZERO, Timestamp::UNIX_EPOCH).machine;
+        let has_copy = after["metadata"]["annotations"].get("instance-status").is_some();
+        let outcome = (after["spec"] == before.raw["spec"], has_copy);
+        assert_eq!(outcome, (untouched, untouched), "{release} {tracked}");
+    }
 }
 
 #[test]

@@ -6,9 +6,8 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 use jiff::Timestamp;
-use machineguard_engine::Patience;
 use machineguard_model::{Kind, Object};
-use machineguard_operations::diagnosis::{Stage, diagnose, is_overdue};
+use machineguard_operations::diagnosis::{Diagnoser, Stage, is_overdue};
 use prometheus_client::metrics::family::Family;
 use prometheus_client::metrics::gauge::Gauge;
 use prometheus_client::registry::Registry;
@@ -22,14 +21,15 @@ const STAGES: [Stage; 3] = [Stage::Provisioning, Stage::Failed, Stage::Deleting]
 
 pub struct Diagnose {
     stuck_after: Duration,
+    inspect_pods: bool,
     stuck: Family<[(&'static str, &'static str); 1], Gauge>,
 }
 
 impl Diagnose {
-    pub fn new(stuck_after: Duration, registry: &mut Registry) -> Self {
+    pub fn new(stuck_after: Duration, inspect_pods: bool, registry: &mut Registry) -> Self {
         let stuck = Family::default();
         registry.register("stuck_machines", "Machines that are stuck, by reason", stuck.clone());
-        Self { stuck_after, stuck }
+        Self { stuck_after, inspect_pods, stuck }
     }
 
     fn stuck_in(&self, machine: &Object) -> Option<Stage> {
@@ -46,14 +46,16 @@ impl Job for Diagnose {
     }
 
     async fn pass(&self, cx: &Context) -> anyhow::Result<()> {
-        let (patience, counts) = (facts_from_now(), Mutex::new(HashMap::<_, i64>::new()));
+        let diagnoser = Diagnoser::new(&cx.client, &cx.engine, facts_from_now())
+            .inspecting_pods(self.inspect_pods);
+        let counts = Mutex::new(HashMap::<_, i64>::new());
         let outcome = objects::visit_all(cx, Kind::Machine, |machine| {
             let stage = self.stuck_in(&machine);
             if let Some(stage) = stage {
                 let mut counts = counts.lock().unwrap_or_else(PoisonError::into_inner);
                 *counts.entry(reason(stage)).or_default() += 1;
             }
-            report(cx, machine, stage, patience)
+            report(cx, machine, stage, &diagnoser)
         })
         .await;
         let counts = counts.into_inner().unwrap_or_else(PoisonError::into_inner);
@@ -79,12 +81,12 @@ async fn report(
     cx: &Context,
     machine: Object,
     stuck_in: Option<Stage>,
-    patience: Patience,
+    diagnoser: &Diagnoser<'_>,
 ) -> anyhow::Result<()> {
     let subject = objects::reference(&machine);
     match stuck_in {
         Some(stage) => {
-            let causes = diagnose(&cx.client, &cx.engine, &machine, patience).await;
+            let causes = diagnoser.diagnose(&machine).await;
             let causes: String = causes.iter().map(|cause| format!(" {cause}")).collect();
             cx.events
                 .warn(&subject, TOPIC, reason(stage), &format!("The Machine {stage}.{causes}"))

@@ -20,10 +20,20 @@ use crate::context::Context;
 /// How long one object waits for the cloud.
 const CLOUD_TIMEOUT: Duration = Duration::from_secs(20);
 
+/// Ends a pass that had nothing to work on, which is neither a success nor a failure.
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+pub struct Skipped(pub String);
+
 #[async_trait]
 pub trait Job: Send + Sync {
     /// For logs, and the `job_name` label of metrics.
     fn name(&self) -> &'static str;
+
+    /// Whether a pass must fail at once while the Infrastructure cannot be read.
+    fn needs_infrastructure(&self) -> bool {
+        true
+    }
 
     /// Runs every `--interval`, never twice at once, and may be dropped at any await. An error or a
     /// panic is logged and counted, and affects no other job and no later pass.
@@ -41,7 +51,7 @@ pub trait Job: Send + Sync {
 pub fn all(args: &Args, registry: &mut Registry) -> Vec<Box<dyn Job>> {
     let mut jobs: Vec<Box<dyn Job>> = vec![
         Box::new(audit::Audit::new(args.reports, registry)),
-        Box::new(diagnose::Diagnose::new(args.stuck_after, registry)),
+        Box::new(diagnose::Diagnose::new(args.stuck_after, args.inspect_pods, registry)),
         Box::new(orphans::Orphans::new(&args.orphans, registry)),
         Box::new(hosted::Hosted::new(&args.hosted, args.orphans.orphan_max_deletions)),
         Box::new(policy_status::PolicyStatus::default()),

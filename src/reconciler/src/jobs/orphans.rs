@@ -16,7 +16,7 @@ use prometheus_client::metrics::gauge::Gauge;
 use prometheus_client::registry::Registry;
 use tokio::sync::Mutex;
 
-use super::Job;
+use super::{Job, Skipped};
 use crate::context::Context;
 
 const SWEEP_TOPIC: &str = "orphans";
@@ -122,10 +122,7 @@ impl Job for Orphans {
                 sweep
             }
             // Usual on other platforms. No gauge is set, so nothing reads as clean.
-            Err(reason @ Error::NoAccount) => {
-                tracing::info!(%reason, "not looking for orphans");
-                return Ok(());
-            }
+            Err(reason @ Error::NoAccount) => return Err(Skipped(reason.to_string()).into()),
             Err(error) => Sweep { leaks: Vec::new(), gaps: Vec::new(), error: Some(error) },
         };
         for gap in gaps.iter().filter(|gap| gap.kind == ResourceKind::Instance) {

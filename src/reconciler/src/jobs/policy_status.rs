@@ -30,6 +30,10 @@ impl Job for PolicyStatus {
         "policies"
     }
 
+    fn needs_infrastructure(&self) -> bool {
+        false
+    }
+
     async fn pass(&self, cx: &Context) -> anyhow::Result<()> {
         let snapshot = cx.cluster.policy_watch().current();
         *self.seen() = Arc::clone(&snapshot);

@@ -1,27 +1,79 @@
 //! What a verdict means for a stored object. Pure.
 
-use machineguard_engine::Verdict;
+use machineguard_engine::{Gap, Verdict};
+use machineguard_model::facts::Cause;
 use machineguard_model::{Action, Finding, Kind, Object};
-pub use machineguard_operations::audit::{is_among, is_complete, is_gap};
+use machineguard_operations::audit::is_among;
+pub use machineguard_operations::audit::is_gap;
 
-/// Whether a Machine could be launched from the spec.
+use crate::events::Note;
+
+/// What there is to say of whether a Machine could be launched from the spec.
 #[derive(Debug, PartialEq, Eq)]
 pub enum Standing {
+    /// No fault is known, and none that was reported is in doubt.
     Sound,
-    Broken,
+    Broken(Note),
+    /// Its only faults are those of its set, where they are reported.
+    BrokenLikeItsSet,
     /// A fault was reported, and the check that found it could not be made this time.
-    StillPresumedBroken,
+    StillPresumedBroken(Note),
 }
 
-/// Of a forecast. `last_report` is the message that reported the object's faults, if one stands.
-pub fn standing(verdict: &Verdict, last_report: Option<&str>) -> Standing {
-    let reported = |rule| last_report.is_some_and(|report| report.contains(&format!("[{rule}]")));
-    if verdict.gaps.iter().any(|gap| reported(&gap.rule)) {
-        Standing::StillPresumedBroken
-    } else if verdict.is_denied() {
-        Standing::Broken
+impl Standing {
+    pub fn report(&self) -> Option<&Note> {
+        match self {
+            Self::Broken(report) | Self::StillPresumedBroken(report) => Some(report),
+            Self::Sound | Self::BrokenLikeItsSet => None,
+        }
+    }
+}
+
+/// `faults` are those of the forecast that are the object's own. `last` is the report that stands.
+pub fn standing(
+    object: &Object,
+    forecast: &Verdict,
+    faults: &[Finding],
+    last: Option<Note>,
+) -> Standing {
+    let was_reported = |gap: &&Gap| match &last {
+        // An Event that does not list its rules may have been about any.
+        Some(last) if last.rules.is_empty() => is_failure(gap, forecast),
+        Some(last) => last.rules.contains(&*gap.rule),
+        None => false,
+    };
+    let in_doubt: Vec<_> = forecast.gaps.iter().filter(was_reported).map(|gap| &gap.rule).collect();
+    if faults.is_empty() {
+        return match last.filter(|_| !in_doubt.is_empty()) {
+            Some(last) => Standing::StillPresumedBroken(last),
+            None if forecast.is_denied() => Standing::BrokenLikeItsSet,
+            None => Standing::Sound,
+        };
+    }
+    let (reason, opening) = consequence(object);
+    let certain = || faults.iter().map(|fault| &fault.rule);
+    let doubt = if in_doubt.iter().all(|rule| certain().any(|found| found == *rule)) {
+        ""
     } else {
-        Standing::Sound
+        " Another fault that was reported could not be checked again."
+    };
+    let mut report = Note::warning(reason, &message(&format!("{opening}{doubt}"), faults.iter()));
+    report.rules = certain().chain(in_doubt).map(ToString::to_string).collect();
+    Standing::Broken(report)
+}
+
+/// The first check that failed for want of an answer that should have come.
+pub fn failed_check(verdict: &Verdict) -> Option<&Gap> {
+    verdict.gaps.iter().find(|gap| is_failure(gap, verdict))
+}
+
+fn is_failure(gap: &Gap, verdict: &Verdict) -> bool {
+    match gap.unknown.cause {
+        // Nobody can tell, however often we ask.
+        Cause::NotCovered | Cause::Inconclusive => false,
+        // A missing Secret is itself the fault that was found.
+        Cause::NoCredentials => !verdict.is_denied(),
+        cause => !cause.is_expected(),
     }
 }
 
@@ -31,7 +83,7 @@ pub fn is_warning(finding: &Finding, faults: &[Finding]) -> bool {
 }
 
 /// The reason of an Event about faults, and its first sentence.
-pub fn consequence(object: &Object) -> (&'static str, &'static str) {
+fn consequence(object: &Object) -> (&'static str, &'static str) {
     match object.kind {
         Kind::MachineSet | Kind::ControlPlaneMachineSet => (
             "CannotScale",
@@ -53,21 +105,81 @@ pub fn message<'a>(opening: &str, findings: impl Iterator<Item = &'a Finding>) -
 
 #[cfg(test)]
 mod tests {
-    use machineguard_engine::Gap;
-    use machineguard_model::facts::{Cause, Unknown};
+    use machineguard_model::ClusterInfo;
+    use machineguard_model::facts::Unknown;
+    use serde_json::json;
 
     use super::*;
 
+    fn verdict(faults: &[&'static str], unknown: &[&'static str], cause: Cause) -> Verdict {
+        let fault = |rule: &&'static str| Finding {
+            rule: (*rule).into(),
+            action: Action::Deny,
+            field: String::new(),
+            value: String::new(),
+            message: "long ".repeat(300),
+            remedy: "".into(),
+        };
+        let gap = |rule: &&'static str| Gap {
+            rule: (*rule).into(),
+            field: String::new(),
+            unknown: Unknown::new(cause, "no answer"),
+        };
+        Verdict {
+            findings: faults.iter().map(fault).collect(),
+            gaps: unknown.iter().map(gap).collect(),
+        }
+    }
+
+    fn after(last: Option<&Note>, faults: &[&'static str], unknown: &[&'static str]) -> Standing {
+        let set = Object::new(Kind::MachineSet, json!({}), "ns", &ClusterInfo::default());
+        let forecast = verdict(faults, unknown, Cause::Timeout);
+        standing(&set, &forecast, &forecast.findings, last.cloned())
+    }
+
     #[test]
     fn an_unknown_fact_keeps_only_the_fault_that_it_hides() {
-        let unknown = Unknown::new(Cause::Timeout, "no answer");
-        let gap = Gap { rule: "aws-ami-not-found".into(), field: String::new(), unknown };
-        let verdict = Verdict { gaps: vec![gap], ..Verdict::default() };
-        assert_eq!(standing(&verdict, None), Standing::Sound);
-        assert_eq!(standing(&verdict, Some("[aws-subnet-not-found] subnet")), Standing::Sound);
+        let reported = after(None, &["group", "key"], &[]);
+        let last = reported.report();
         assert_eq!(
-            standing(&verdict, Some("[aws-ami-not-found] ami")),
-            Standing::StillPresumedBroken
+            after(last, &[], &["key"]),
+            Standing::StillPresumedBroken(last.unwrap().clone())
         );
+        assert_eq!(after(last, &[], &["image"]), Standing::Sound);
+        assert_eq!(after(None, &[], &["key"]), Standing::Sound);
+    }
+
+    #[test]
+    fn a_certain_fault_is_reported_while_another_is_in_doubt() {
+        let both = after(after(None, &["image"], &[]).report(), &["flavor"], &["image"]);
+        let Standing::Broken(report) = &both else { panic!("{both:?}") };
+        assert_eq!(Vec::from_iter(&report.rules), ["flavor", "image"]);
+        assert_eq!(after(Some(report), &["flavor"], &["image"]), both);
+        assert!(matches!(after(Some(report), &[], &["image"]), Standing::StillPresumedBroken(_)));
+    }
+
+    #[test]
+    fn a_report_without_rules_is_cleared_only_by_a_whole_check() {
+        let last = Note::warning("CannotScale", "");
+        assert!(matches!(after(Some(&last), &[], &["any"]), Standing::StillPresumedBroken(_)));
+        assert_eq!(after(Some(&last), &[], &[]), Standing::Sound);
+    }
+
+    #[test]
+    fn only_an_answer_that_should_have_come_is_a_failure() {
+        for (faults, cause, fails) in [
+            (&[][..], Cause::Unavailable, true),
+            (&["other"], Cause::Unauthenticated, true),
+            (&[], Cause::NoCredentials, true),
+            (&["secret"], Cause::NoCredentials, false),
+            (&[], Cause::NotPermitted, false),
+            (&[], Cause::NotCovered, false),
+        ] {
+            assert_eq!(
+                failed_check(&verdict(faults, &["image"], cause)).is_some(),
+                fails,
+                "{cause:?}"
+            );
+        }
     }
 }

@@ -3,10 +3,11 @@
 mod assessment;
 mod reports;
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
+use anyhow::anyhow;
 use async_trait::async_trait;
 use futures::future::{join, join_all};
 use k8s_openapi::api::core::v1::ObjectReference;
@@ -24,7 +25,9 @@ use self::reports::Reports;
 use super::{CLOUD_TIMEOUT, Job, facts_from_now};
 use crate::changes;
 use crate::context::Context;
+use crate::events::Note;
 use crate::failures::Failures;
+use crate::fingerprint::fingerprint;
 use crate::objects;
 
 const FAULTS: &str = "audit";
@@ -60,18 +63,29 @@ type SetKey = (Kind, String, String);
 struct Set {
     uid: String,
     generation: Option<i64>,
-    /// Under the policies.
-    findings: Vec<Finding>,
+    /// Under the policies. Only fingerprints are kept, since a value may be long.
+    findings: HashSet<u64>,
     /// What fails a launch, whatever the policies say.
-    faults: Vec<Finding>,
+    faults: HashSet<u64>,
     /// Why it cannot scale. Kept here too, because an outage may outlast the Event.
-    report: Option<String>,
+    report: Option<Note>,
+    template: u64,
+    /// Whether that template has ever been checked in full.
+    is_checked: bool,
 }
+
+/// Why an object could not be checked, if it could not.
+type Unchecked = Option<String>;
 
 #[async_trait]
 impl Job for Audit {
     fn name(&self) -> &'static str {
         "audit"
+    }
+
+    /// It leaves each object unchecked instead, and still forgets those that are gone.
+    fn needs_infrastructure(&self) -> bool {
+        false
     }
 
     async fn pass(&self, cx: &Context) -> anyhow::Result<()> {
@@ -85,10 +99,17 @@ impl Job for Audit {
                 failures.note(reports.read(cx, namespace).await);
             }
         }
-        let mut complete = true;
+        let (mut complete, unchecked) = (true, Mutex::new(Failures::default()));
+        let audit = |object: Object| async {
+            let what = format!("{} {}", object.kind.as_str(), object.name());
+            if let Some(why) = self.audit(cx, object, patience).await? {
+                let mut unchecked = unchecked.lock().unwrap_or_else(PoisonError::into_inner);
+                unchecked.note(Err(anyhow!("{what} could not be checked: {why}")));
+            }
+            Ok(())
+        };
         for kind in KINDS {
-            let outcome =
-                objects::visit_all(cx, kind, |object| self.audit(cx, object, patience)).await;
+            let outcome = objects::visit_all(cx, kind, &audit).await;
             if outcome.is_ok() {
                 self.forget_unseen(kind);
             }
@@ -101,6 +122,10 @@ impl Job for Audit {
                 failures.note(reports.prune(cx, namespace, seen).await);
             }
         }
+        for blind_spot in cx.engine.view().blind_spots() {
+            failures.note(Err(blind_spot.into()));
+        }
+        failures.note(unchecked.into_inner().unwrap_or_else(PoisonError::into_inner).into_result());
         failures.into_result()
     }
 
@@ -149,7 +174,7 @@ impl Audit {
         if outcome.is_err() {
             self.memory().audited.remove(&uid);
         }
-        outcome
+        outcome.map(drop)
     }
 
     /// Whether this is a new object, or a set with a new spec.
@@ -160,52 +185,66 @@ impl Audit {
         }
     }
 
-    async fn audit(&self, cx: &Context, object: Object, patience: Patience) -> anyhow::Result<()> {
+    async fn audit(
+        &self,
+        cx: &Context,
+        object: Object,
+        patience: Patience,
+    ) -> anyhow::Result<Unchecked> {
         // Neither launches anything. The next pass forgets what was said of them.
         if object.is_deleting() || object.is_paused() {
-            return Ok(());
+            return Ok(None);
         }
         let metadata = &object.metadata;
         self.memory().audited.insert(metadata.uid.clone(), metadata.resource_version.clone());
-        let (forecast, verdict) = review(cx, &object, patience).await;
-        let faults: Vec<_> = forecast.with_action(Action::Deny).cloned().collect();
-
+        if let Some(gap) = cx.cluster.infrastructure_gap() {
+            return Ok(Some(gap.to_string()));
+        }
         let subject = objects::reference(&object);
         let known =
             self.set(object.kind, &object, object.name()).filter(|set| set.uid == metadata.uid);
-        let last_report = match known {
+        let last_report = match &known {
             Some(set) => set.report.clone(),
             None => cx.events.standing_warning(&subject, FAULTS).await?,
         };
-        let standing = assessment::standing(&forecast, last_report.as_deref());
+        if let Some(why) = objects::too_large(&object) {
+            self.remember(&object, Set::unchecked(&object, last_report));
+            cx.events.warn(&subject, WARNINGS, "TooLarge", &format!("Not checked: {why}.")).await?;
+            return Ok(Some(why));
+        }
+
+        let (forecast, verdict) = review(cx, &object, patience).await;
+        let faults: Vec<_> = forecast.with_action(Action::Deny).cloned().collect();
         let own = self.own_findings(&object, &verdict.findings, |set| &set.findings);
         let own_faults = self.own_findings(&object, &faults, |set| &set.faults);
-        let (reason, opening) = assessment::consequence(&object);
-        let report = match standing {
-            Standing::Sound => None,
-            Standing::StillPresumedBroken => last_report,
-            Standing::Broken => {
-                (!own_faults.is_empty()).then(|| assessment::message(opening, own_faults.iter()))
-            }
+        let standing = assessment::standing(&object, &forecast, &own_faults, last_report);
+        let failed_check = assessment::failed_check(&forecast);
+        let was_checked =
+            known.is_some_and(|set| set.is_checked && set.template == template(&object));
+        let set = Set {
+            findings: verdict.findings.iter().map(identity).collect(),
+            faults: faults.iter().map(identity).collect(),
+            is_checked: !object.launches.is_empty() && (failed_check.is_none() || was_checked),
+            ..Set::unchecked(&object, standing.report().cloned())
         };
-        self.remember(&object, &verdict, &faults, report.clone());
+        self.remember(&object, set);
 
         let mut failures = Failures::default();
-        if let Some(report) = &report {
-            failures.note(cx.events.warn(&subject, FAULTS, reason, report).await);
+        if let Some(report) = standing.report() {
+            failures.note(cx.events.record(&subject, FAULTS, report.clone()).await);
         } else if standing == Standing::Sound {
             let message = "The faults that were reported are gone.";
             failures.note(cx.events.resolve(&subject, FAULTS, "FaultsCleared", message).await);
         }
-        if assessment::is_complete(&verdict) {
+        if assessment::failed_check(&verdict).is_none() {
             failures.note(publish_warnings(cx, &subject, &own, &faults).await);
         }
-        if let Some(reports) =
-            self.reports.as_ref().filter(|_| standing != Standing::StillPresumedBroken)
+        if let Some(reports) = &self.reports
+            && !matches!(standing, Standing::StillPresumedBroken(_))
         {
             failures.note(reports.publish(cx, &object, &own).await);
         }
-        failures.into_result()
+        failures.into_result().map(|()| failed_check.map(|gap| gap.unknown.to_string()))
     }
 
     /// What a MachineSet's Machines have in common with it is said once, on the set.
@@ -213,13 +252,14 @@ impl Audit {
         &self,
         object: &Object,
         findings: &[Finding],
-        of_set: fn(&Set) -> &[Finding],
+        of_set: fn(&Set) -> &HashSet<u64>,
     ) -> Vec<Finding> {
         let owner = object.owner().filter(|(kind, _)| *kind == Kind::MachineSet);
         let set = owner.and_then(|(kind, name)| self.set(kind, object, name));
-        let said = set.as_deref().map_or(&[][..], of_set);
+        let said = set.as_deref().map(of_set);
         let own = |finding: &&Finding| {
-            finding.action > Action::Off && !assessment::is_among(finding, said)
+            finding.action > Action::Off
+                && !said.is_some_and(|said| said.contains(&identity(finding)))
         };
         findings.iter().filter(own).cloned().collect()
     }
@@ -228,21 +268,18 @@ impl Audit {
         self.memory().sets.get(&(kind, beside.metadata.namespace.clone(), name.to_owned())).cloned()
     }
 
-    fn remember(
-        &self,
-        object: &Object,
-        verdict: &Verdict,
-        faults: &[Finding],
-        report: Option<String>,
-    ) {
+    fn remember(&self, object: &Object, set: Set) {
         if object.kind == Kind::Machine {
             return;
         }
         let key = (object.kind, object.metadata.namespace.clone(), object.name().to_owned());
-        self.cannot_scale.get_or_create(&labels(&key)).set(report.is_some().into());
-        let (uid, findings) = (object.metadata.uid.clone(), verdict.findings.clone());
-        let (generation, faults) = (generation(object), faults.to_vec());
-        self.memory().sets.insert(key, Arc::new(Set { uid, generation, findings, faults, report }));
+        if set.report.is_some() || set.is_checked {
+            self.cannot_scale.get_or_create(&labels(&key)).set(set.report.is_some().into());
+        } else {
+            // A zero would read as able to scale.
+            self.cannot_scale.remove(&labels(&key));
+        }
+        self.memory().sets.insert(key, Arc::new(set));
     }
 
     fn forget_unseen(&self, kind: Kind) {
@@ -256,6 +293,20 @@ impl Audit {
 
     fn memory(&self) -> MutexGuard<'_, Memory> {
         self.memory.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+impl Set {
+    fn unchecked(object: &Object, report: Option<Note>) -> Self {
+        Self {
+            uid: object.metadata.uid.clone(),
+            generation: generation(object),
+            findings: HashSet::new(),
+            faults: HashSet::new(),
+            report,
+            template: template(object),
+            is_checked: false,
+        }
     }
 }
 
@@ -292,6 +343,16 @@ async fn publish_warnings(
 
 fn generation(object: &Object) -> Option<i64> {
     object.raw.pointer("/metadata/generation")?.as_i64()
+}
+
+/// Unlike the generation, it stays the same when a set is scaled.
+fn template(object: &Object) -> u64 {
+    fingerprint(object.raw.pointer("/spec/template"))
+}
+
+/// The same for a set's finding and its Machine's.
+fn identity(finding: &Finding) -> u64 {
+    fingerprint((&finding.rule, &finding.value))
 }
 
 /// Prometheus gives the label `namespace` to the pod's.

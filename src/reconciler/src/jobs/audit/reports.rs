@@ -15,6 +15,7 @@ use serde_json::{Value, json};
 
 use super::assessment::is_gap;
 use crate::context::Context;
+use crate::fingerprint::fingerprint;
 use crate::objects;
 
 const SOURCE: &str = "machineguard";
@@ -23,17 +24,18 @@ const PREFIX: &str = "machineguard-";
 const MANAGED_BY: &str = "app.kubernetes.io/managed-by";
 
 /// Our Reports by namespace and name. A namespace is missing while the CRD is.
-type Stored = HashMap<String, HashMap<String, Value>>;
+type Stored = HashMap<String, HashMap<String, u64>>;
 
-/// Remembers each Report's results, so that only a change is written.
+/// Remembers the fingerprint of each Report's results, so that only a change is written.
 #[derive(Default)]
 pub struct Reports(Mutex<Stored>);
 
 impl Reports {
     pub async fn read(&self, cx: &Context, namespace: &str) -> anyhow::Result<()> {
         let ours = ListParams::default().labels(&format!("{MANAGED_BY}={}", crate::NAME));
-        let results = |mut report: DynamicObject| {
-            (report.name_any(), report.data.get_mut("results").map(Value::take).unwrap_or_default())
+        let results = |report: DynamicObject| {
+            let results = report.data.get("results").and_then(Value::as_array);
+            (report.name_any(), results.map(fingerprint).unwrap_or_default())
         };
         self.stored().remove(namespace);
         match resources::list(api(cx, namespace), ours).map_ok(results).try_collect().await {
@@ -55,17 +57,16 @@ impl Reports {
         if object.kind == Kind::Machine && findings.is_empty() {
             return self.remove(cx, namespace, &name).await;
         }
-        let results = results(findings);
-        let stale = |reports: &HashMap<_, Value>| {
-            reports.get(&name).and_then(Value::as_array) != Some(&results)
-        };
+        let results = results(object, findings);
+        let said = fingerprint(&results);
+        let stale = |reports: &HashMap<_, u64>| reports.get(&name) != Some(&said);
         if !self.stored().get(namespace).is_some_and(stale) {
             return Ok(());
         }
         let (params, report) = (PatchParams::apply(crate::NAME).force(), report(object, &results));
         let written = api(cx, namespace).patch(&name, &params, &Patch::Apply(report)).await;
         written.context("cannot write a Report")?;
-        self.stored().entry(namespace.clone()).or_default().insert(name, results.into());
+        self.stored().entry(namespace.clone()).or_default().insert(name, said);
         Ok(())
     }
 
@@ -113,9 +114,11 @@ fn name(uid: &str) -> String {
 }
 
 /// With no timestamps, which would make every pass a change.
-fn results(findings: &[Finding]) -> Vec<Value> {
+fn results(object: &Object, findings: &[Finding]) -> Vec<Value> {
     if findings.is_empty() {
-        return vec![json!({"source": SOURCE, "policy": SOURCE, "result": "pass"})];
+        // Nothing looks into a providerSpec of another cloud.
+        let result = if object.launches.is_empty() { "skip" } else { "pass" };
+        return vec![json!({"source": SOURCE, "policy": SOURCE, "result": result})];
     }
     let result = |finding: &Finding| {
         let (result, severity) = match finding.action {

@@ -4,41 +4,52 @@
 //! process has seen it unchanged for its whole duration. Every write carries the resourceVersion
 //! that was read, so of two contenders only one succeeds.
 
+mod lock;
+
 use std::time::Duration;
 
 use jiff::Timestamp;
-use k8s_openapi::api::coordination::v1::{self as coordination, LeaseSpec};
+use k8s_openapi::api::coordination::v1::LeaseSpec;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::MicroTime;
-use kube::api::{ObjectMeta, PostParams};
 use kube::{Api, Client};
 use machineguard_cluster::status_code;
 use tokio::time::{Instant, sleep, timeout, timeout_at};
 
+use self::lock::Lock;
+
 const RELEASE_TIMEOUT: Duration = Duration::from_secs(5);
 
 pub struct Lease {
-    api: Api<coordination::Lease>,
+    client: Client,
+    namespace: String,
     name: String,
     identity: String,
     duration: Duration,
-    seen: Option<Sighting>,
+    /// All must be held. A ConfigMap comes first, as it does for a controller that takes both.
+    locks: Vec<Watched>,
     /// When our last successful write was sent.
     renewed_at: Instant,
 }
 
+struct Watched {
+    lock: Lock,
+    seen: Option<Sighting>,
+}
+
 struct Sighting {
-    record: coordination::Lease,
+    record: LeaseSpec,
     unchanged_since: Instant,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+/// Of several locks, the greatest counts.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Standing {
+    Ours,
     /// It does not exist, or was released.
     Vacant,
     /// Its holder has stopped renewing it.
     Lapsed,
     Theirs,
-    Ours,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -54,27 +65,42 @@ impl Lease {
     pub fn new(client: &Client, namespace: &str, name: &str, duration: Duration) -> Self {
         let host = std::env::var("HOSTNAME").unwrap_or_else(|_| crate::NAME.to_owned());
         Self {
-            api: Api::namespaced(client.clone(), namespace),
+            client: client.clone(),
+            namespace: namespace.to_owned(),
             name: name.to_owned(),
             // A restarted container must not pass for its predecessor.
             identity: format!("{host}_{:x}", Timestamp::now().as_nanosecond()),
             duration,
-            seen: None,
+            locks: vec![Watched {
+                lock: Lock::Lease(Api::namespaced(client.clone(), namespace), None),
+                seen: None,
+            }],
             renewed_at: Instant::now(),
+        }
+    }
+
+    /// Whether the ConfigMap of the same name must be held too. Not while the Lease is held.
+    pub fn include_config_map(&mut self, wanted: bool) {
+        let is_config_map = |watched: &Watched| matches!(watched.lock, Lock::ConfigMap(..));
+        if !wanted {
+            self.locks.retain(|watched| !is_config_map(watched));
+        } else if !self.locks.iter().any(is_config_map) {
+            let lock = Lock::ConfigMap(Api::namespaced(self.client.clone(), &self.namespace), None);
+            self.locks.insert(0, Watched { lock, seen: None });
         }
     }
 
     /// Reads the Lease. It takes two calls, a lease duration apart, to see one lapse.
     pub async fn observe(&mut self) -> kube::Result<Standing> {
-        let record = self.api.get_opt(&self.name).await?;
-        let now = Instant::now();
-        self.seen = record.map(|record| Sighting::after(self.seen.as_ref(), record, now));
-        Ok(self.seen.as_ref().map_or(Standing::Vacant, |seen| seen.standing(&self.identity, now)))
+        for watched in &mut self.locks {
+            watched.read(&self.name).await?;
+        }
+        Ok(self.standing())
     }
 
-    /// When the record last read was first seen. `None` if there was none.
+    /// When the newest record last read was first seen. `None` if there was none.
     pub fn unchanged_since(&self) -> Option<Instant> {
-        self.seen.as_ref().map(|seen| seen.unchanged_since)
+        self.locks.iter().filter_map(|it| Some(it.seen.as_ref()?.unchanged_since)).max()
     }
 
     /// Takes or renews the Lease, unless it is another's.
@@ -83,12 +109,15 @@ impl Lease {
             return Ok(false);
         }
         let sent_at = Instant::now();
-        let old = self.seen.as_ref().and_then(|seen| seen.record.spec.as_ref());
-        let won = self.write(claimed(old, &self.identity, self.duration, Timestamp::now())).await?;
-        if won {
-            self.renewed_at = sent_at;
+        for watched in &mut self.locks {
+            let old = watched.seen.as_ref().map(|seen| &seen.record);
+            let claim = claimed(old, &self.identity, self.duration, Timestamp::now());
+            if !watched.write(&self.name, claim).await? {
+                return Ok(false);
+            }
         }
-        Ok(won)
+        self.renewed_at = sent_at;
+        Ok(true)
     }
 
     /// Waits until the Lease is ours.
@@ -117,20 +146,23 @@ impl Lease {
 
     /// Lets the next holder in at once. If that fails, the Lease lapses by itself.
     pub async fn release(&mut self) {
-        let release = async {
-            if self.observe().await? != Standing::Ours {
-                return Ok(false);
+        for watched in &mut self.locks {
+            let release = async {
+                watched.read(&self.name).await?;
+                if watched.standing(&self.identity) != Standing::Ours {
+                    return Ok(false);
+                }
+                let held = watched.seen.as_ref().map(|seen| seen.record.clone());
+                let released = LeaseSpec {
+                    holder_identity: Some(String::new()),
+                    lease_duration_seconds: Some(1),
+                    ..held.unwrap_or_default()
+                };
+                watched.write(&self.name, released).await
+            };
+            if !matches!(timeout(RELEASE_TIMEOUT, release).await, Ok(Ok(_))) {
+                tracing::warn!(lease = self.name, "cannot release the Lease");
             }
-            let held = self.seen.as_ref().and_then(|seen| seen.record.spec.clone());
-            self.write(LeaseSpec {
-                holder_identity: Some(String::new()),
-                lease_duration_seconds: Some(1),
-                ..held.unwrap_or_default()
-            })
-            .await
-        };
-        if !matches!(timeout(RELEASE_TIMEOUT, release).await, Ok(Ok(_))) {
-            tracing::warn!(lease = self.name, "cannot release the Lease");
         }
     }
 
@@ -146,39 +178,15 @@ impl Lease {
                 Ok(Err(error)) => {
                     tracing::warn!(lease = self.name, %error, "cannot renew the Lease")
                 }
-                Ok(Ok(_)) if self.is_anothers() => return Lost::Taken,
+                Ok(Ok(_)) if self.standing() == Standing::Theirs => return Lost::Taken,
                 Ok(Ok(_)) => {}
             }
         }
     }
 
-    fn is_anothers(&self) -> bool {
-        let standing = |seen: &Sighting| seen.standing(&self.identity, Instant::now());
-        self.seen.as_ref().map(standing) == Some(Standing::Theirs)
-    }
-
-    /// False if someone else wrote first.
-    async fn write(&mut self, spec: LeaseSpec) -> kube::Result<bool> {
-        let (spec, params) = (Some(spec), PostParams::default());
-        let written = match &self.seen {
-            Some(Sighting { record, .. }) => {
-                let record = coordination::Lease { metadata: record.metadata.clone(), spec };
-                self.api.replace(&self.name, &params, &record).await
-            }
-            None => {
-                let metadata =
-                    ObjectMeta { name: Some(self.name.clone()), ..ObjectMeta::default() };
-                self.api.create(&params, &coordination::Lease { metadata, spec }).await
-            }
-        };
-        match written {
-            Ok(record) => {
-                self.seen = Some(Sighting { record, unchanged_since: Instant::now() });
-                Ok(true)
-            }
-            Err(error) if status_code(&error) == Some(409) => Ok(false),
-            Err(error) => Err(error),
-        }
+    fn standing(&self) -> Standing {
+        let standings = self.locks.iter().map(|watched| watched.standing(&self.identity));
+        standings.max().unwrap_or(Standing::Vacant)
     }
 
     /// We give up this long after a renewal, well before anyone may count the Lease as lapsed.
@@ -191,14 +199,41 @@ impl Lease {
     }
 }
 
+impl Watched {
+    async fn read(&mut self, name: &str) -> kube::Result<()> {
+        let record = self.lock.read(name).await?;
+        self.see(record);
+        Ok(())
+    }
+
+    /// False if someone else wrote first.
+    async fn write(&mut self, name: &str, record: LeaseSpec) -> kube::Result<bool> {
+        match self.lock.write(name, record).await {
+            Ok(record) => self.see(record),
+            Err(error) if status_code(&error) == Some(409) => return Ok(false),
+            Err(error) => return Err(error),
+        }
+        Ok(true)
+    }
+
+    fn see(&mut self, record: Option<LeaseSpec>) {
+        self.seen =
+            record.map(|record| Sighting::after(self.seen.as_ref(), record, Instant::now()));
+    }
+
+    fn standing(&self, identity: &str) -> Standing {
+        self.seen.as_ref().map_or(Standing::Vacant, |seen| seen.standing(identity, Instant::now()))
+    }
+}
+
 impl Sighting {
-    fn after(last: Option<&Self>, record: coordination::Lease, now: Instant) -> Self {
-        let same = last.filter(|last| last.record.spec == record.spec);
+    fn after(last: Option<&Self>, record: LeaseSpec, now: Instant) -> Self {
+        let same = last.filter(|last| last.record == record);
         Self { unchanged_since: same.map_or(now, |last| last.unchanged_since), record }
     }
 
     fn standing(&self, identity: &str, now: Instant) -> Standing {
-        let Some(spec) = &self.record.spec else { return Standing::Vacant };
+        let spec = &self.record;
         let seconds = spec.lease_duration_seconds.and_then(|seconds| seconds.try_into().ok());
         let expiry = self.unchanged_since + Duration::from_secs(seconds.unwrap_or_default());
         match spec.holder_identity.as_deref() {
@@ -235,8 +270,8 @@ mod tests {
 
     const MINUTE: Duration = Duration::from_secs(60);
 
-    fn renewed(at: Timestamp) -> coordination::Lease {
-        coordination::Lease { spec: Some(claimed(None, "them", MINUTE, at)), ..Default::default() }
+    fn renewed(at: Timestamp) -> LeaseSpec {
+        claimed(None, "them", MINUTE, at)
     }
 
     #[test]
