@@ -145,6 +145,10 @@ def test_pods_are_listed_everywhere_only_if_wanted_and_events_never(tmp_path, in
     rules = only(objects, "ClusterRole", "reconciler")["rules"]
     resources = {name for rule in rules if "list" in rule["verbs"] for name in rule["resources"]}
     assert resources & {"pods", "events"} == listed
+    (container,) = only(objects, "Deployment", "reconciler")["spec"]["template"]["spec"][
+        "containers"
+    ]
+    assert f"--inspect-pods={json.dumps(inspect_pods)}" in container["args"]
 
 
 def test_the_api_server_accepts_the_options(kube, tmp_path):

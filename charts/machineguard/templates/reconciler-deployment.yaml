@@ -33,6 +33,7 @@ spec:
             - --interval={{ .interval }}
             - --reports={{ .reports }}
             - --backfill={{ .backfill }}
+            - --inspect-pods={{ .inspectPods }}
             - --stuck-after={{ .stuckAfter }}
             {{- if .replaceFailedWorkers.enabled }}
             - --replace-failed-workers
