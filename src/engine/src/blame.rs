@@ -60,7 +60,7 @@ fn unindexed(field: &str) -> impl Iterator<Item = &str> {
 }
 
 /// Whether the top-level providerSpec field that `field` lies in is the same in both objects.
-fn same_setting(object: &Object, old: &Object, field: &str) -> bool {
+pub(crate) fn same_setting(object: &Object, old: &Object, field: &str) -> bool {
     let key = setting(object.kind, field);
     let values = |object: &Object| -> Vec<_> {
         object.launches.iter().map(|launch| launch.spec.canonical().get(key).cloned()).collect()

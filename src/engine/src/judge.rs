@@ -6,7 +6,7 @@ use machineguard_model::{Action, Finding, Kind, Object};
 use machineguard_policy::{Policies, Validator};
 use machineguard_rules::{self as rules, Change, Fault, Gap, Outcome, Rule, Situation};
 
-use crate::blame::excuse_old_faults;
+use crate::blame::{excuse_old_faults, same_setting};
 
 pub(crate) struct Judgement {
     pub findings: Vec<Finding>,
@@ -56,6 +56,7 @@ impl Judge<'_> {
             self.policies.settle(&mut fault.finding, situation.object, situation.now);
         }
         evidence.extend(evidence_for_denials(&faults));
+        gaps.retain(|gap| !faults.iter().any(|fault| explains(fault, gap)));
         // A region that cannot be asked is the fault, and no failure to look.
         if faults
             .iter()
@@ -92,9 +93,7 @@ impl Judge<'_> {
         }
         let runs = |rule: &&Rule| !self.policies.switch_off(rule.id, situation.object);
         let built_in = rules::evaluate(rules::all().filter(runs), situation, facts);
-        let mut validated = self.validator.validate(situation, |_| true, facts);
-        validated.gaps.retain(|gap| !built_in.faults.iter().any(|fault| explains(fault, gap)));
-        joined(built_in, validated)
+        joined(built_in, self.validator.validate(situation, |_| true, facts))
     }
 
     /// What the rules that deny an update say of the object before it.
@@ -155,21 +154,38 @@ impl Judge<'_> {
         } else {
             Action::Warn
         };
-        let mut findings = rules::findings_for_gaps(object.kind, gaps);
-        for finding in &mut findings {
-            self.policies.settle(finding, object, situation.now);
-            finding.action = finding.action.min(strictest);
+        let (deniable, others): (Vec<_>, Vec<_>) =
+            gaps.iter().cloned().partition(|gap| may_deny(gap, situation));
+        let mut findings = Vec::new();
+        for (gaps, strictest) in [(deniable, strictest), (others, Action::Warn)] {
+            for mut finding in rules::findings_for_gaps(object.kind, &gaps) {
+                self.policies.settle(&mut finding, object, situation.now);
+                finding.action = finding.action.min(strictest);
+                findings.push(finding);
+            }
         }
         findings
     }
 }
 
-/// Whether a validation lacks an image or flavor only because of a fault that is reported anyway.
-fn explains(fault: &Fault, gap: &Gap) -> bool {
-    let within = gap.field.strip_prefix(&fault.finding.field);
+/// `onUnknown` is about the spec's cloud, not about our view of the other Machines. Nor does it
+/// lock a stored object over a setting that can never be checked.
+fn may_deny(gap: &Gap, situation: &Situation<'_>) -> bool {
+    let is_inherited = || {
+        gap.unknown.cause == Cause::NotCovered
+            && situation.old().is_some_and(|old| same_setting(situation.object, old, &gap.field))
+    };
+    rules::concerns_launch(&gap.rule) && !is_inherited()
+}
+
+/// Whether a validation lacks an image or flavor only because of a fault that the user is told of.
+fn explains(Fault { finding, .. }: &Fault, gap: &Gap) -> bool {
+    let within = gap.field.strip_prefix(&finding.field);
     gap.unknown.cause == Cause::NotCovered
-        && fault.finding.action == Action::Deny
+        && finding.action >= Action::Warn
         && within.is_some_and(|rest| rest.is_empty() || rest.starts_with('.'))
+        && rules::find(&finding.rule).is_some_and(|rule| rule.action == Action::Deny)
+        && rules::find(&gap.rule).is_none()
 }
 
 fn unevaluated_gap(fault: &Fault) -> Option<Gap> {

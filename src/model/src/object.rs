@@ -227,17 +227,21 @@ impl Object {
             || matches!(self.owner(), Some((Kind::ControlPlaneMachineSet, _)))
     }
 
-    /// On positive evidence only, so a Machine can be neither this nor of the control plane.
-    pub fn is_known_worker(&self) -> bool {
+    /// On any sign of it, where doubt must count as the control plane.
+    pub fn looks_like_control_plane(&self) -> bool {
         let node_labels = [&self.machine_metadata().labels, &self.machine.metadata.labels];
-        let hints_at_master = self.is_control_plane()
+        self.is_control_plane()
             || self.roles().any(|role| role == "control-plane")
             || node_labels.iter().any(|labels| {
                 names::CONTROL_PLANE_NODE_LABELS.iter().any(|key| labels.contains_key(*key))
-            });
+            })
+    }
+
+    /// On positive evidence only, so a Machine can be neither this nor of the control plane.
+    pub fn is_known_worker(&self) -> bool {
         let of_a_set =
             self.kind == Kind::MachineSet || matches!(self.owner(), Some((Kind::MachineSet, _)));
-        !hints_at_master && (of_a_set || self.roles().next().is_some())
+        !self.looks_like_control_plane() && (of_a_set || self.roles().next().is_some())
     }
 
     pub fn allows_live_edits(&self) -> bool {

@@ -15,6 +15,7 @@ pub struct MachineRecord {
     pub labels: Labels,
     /// The owner that is marked as its controller, of any kind.
     pub controller: Option<Reference>,
+    /// On any sign of it.
     pub is_control_plane: bool,
     /// The last part of its `providerID`, or the id in its status.
     pub bound_instance_id: Option<String>,
@@ -33,7 +34,7 @@ impl MachineRecord {
             created_at: metadata.creation_timestamp.parse().ok(),
             labels: metadata.labels.clone(),
             controller: machine.controller().cloned(),
-            is_control_plane: machine.is_control_plane(),
+            is_control_plane: machine.looks_like_control_plane(),
             bound_instance_id: machine.bound_instance_id().map(str::to_owned),
             annotated_server_id: machine.annotated_server_id().map(str::to_owned),
             is_deleting: machine.is_deleting(),

@@ -11,6 +11,7 @@ use serde_json::json;
 
 use crate::bench::{Bench, CONTROLLER};
 use crate::manifest::Manifest;
+use crate::policy::governed;
 
 const COPY_DENIED: &str = "deny provider-id-duplicated spec.providerID";
 const COPY_WARNED: &str = "warn provider-id-duplicated spec.providerID";
@@ -80,10 +81,10 @@ async fn a_stored_copy_is_found_and_has_every_way_out() {
         assert_eq!(bench.update(&copy, &copy.with(edit)).await.summary(), COPY_WARNED, "{edit}");
     }
     assert_eq!(bench.update(&copy, &copy.with(NO_ID)).await.summary(), "");
-    assert_eq!(
-        bench.update(&original, &original.with(NO_ID)).await.summary(),
-        "deny provider-id-changed spec.providerID"
-    );
+    for (old, edit) in [(&original, NO_ID), (&copy, "spec: {providerID: 'openstack:///other'}")] {
+        let outcome = bench.update(old, &old.with(edit)).await;
+        assert_eq!(outcome.summary(), "deny provider-id-changed spec.providerID");
+    }
     let patience = Patience::Batch { since: Instant::now(), timeout: Duration::from_secs(30) };
     assert!(!bench.engine.forecast(&bench.read(&copy), patience).await.is_denied());
 }
@@ -112,11 +113,14 @@ async fn copied_annotations_claim_a_server_only_where_the_provider_goes_by_them(
 #[tokio::test]
 async fn a_new_set_is_judged_by_what_the_controller_would_adopt() {
     let master = master(Aws, 0);
+    let node_label = "metadata: {labels: {node-role.kubernetes.io/master: ''}}";
     let mere_owner = "metadata: {ownerReferences: [{kind: Backup, name: a}]}";
     for (case, machine, expected) in [
         ("a master", master.clone(), ADOPTION_DENIED),
         ("an owner that is no controller", master.with(mere_owner), ADOPTION_DENIED),
         ("a worker", master.with_role("worker"), "warn selector-adopts-machines spec.selector"),
+        ("the role control-plane", master.with_role("control-plane"), ADOPTION_DENIED),
+        ("a master's Node label", master.without_role().with(node_label), ADOPTION_DENIED),
         ("a controller", master.owned_by("ControlPlaneMachineSet"), ""),
         ("being deleted", master.deleting(), ""),
         ("another namespace", master.with("metadata: {namespace: tenant}"), ""),
@@ -205,9 +209,11 @@ impl ClusterView for UnlistedMachines {
 }
 
 #[tokio::test]
-async fn machines_that_cannot_be_listed_are_not_taken_for_none() {
+async fn machines_that_cannot_be_listed_draw_a_warning_under_any_policy() {
     let mut bench = Bench::new(Aws);
     bench.engine = Engine::new(Arc::new(UnlistedMachines), Clouds::Offline, Settings::default());
+    let bench =
+        governed(bench, [json!({"metadata": {"name": "a"}, "spec": {"onUnknown": "Deny"}})]);
     assert_eq!(bench.create(&master(Aws, 3)).await.summary(), "warn fact-unknown spec.providerID");
     assert_eq!(bench.create(&greedy_set()).await.summary(), "warn fact-unknown spec.selector");
 }

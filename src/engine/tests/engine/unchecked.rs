@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use machineguard_engine::{Clouds, Engine, FixedCluster, Settings};
 use machineguard_inventory::{DEMO, Inventory};
-use machineguard_model::Platform::{Aws, OpenStack};
+use machineguard_model::Platform::{self, Aws, OpenStack};
 use machineguard_model::facts::Cause;
 use machineguard_model::openstack::Usage;
 use serde_json::json;
@@ -15,6 +15,13 @@ use crate::policy::{governed, requiring, under};
 
 fn on_images() -> String {
     format!("onUnknown: Deny\n{}", requiring("image.id != ''", ""))
+}
+
+fn on_cloud(platform: Platform, cloud: Inventory) -> Bench {
+    let (cluster, clouds) = (FixedCluster::default(), Clouds::Inventory(Arc::new(cloud)));
+    let mut bench = Bench::new(platform);
+    bench.engine = Engine::new(Arc::new(cluster), clouds, Settings::default());
+    bench
 }
 
 fn gaps(outcome: &Outcome) -> Vec<(&str, Cause)> {
@@ -35,9 +42,37 @@ async fn no_way_of_naming_an_ami_slips_past_a_policy() {
     ];
     under(Aws, &[&on_images()]).expect_of_new_specs(&Manifest::machine_set(Aws), &cases).await;
 
-    let silenced = under(Aws, &[&on_images(), "rules: [{id: aws-ami-not-found, action: 'Off'}]"]);
-    let cases = [("ami: {id: ami-0fffffffffffffff0}", "deny fact-unknown ami.id")];
-    silenced.expect_of_new_specs(&Manifest::machine_set(Aws), &cases).await;
+    for (lowering, expected) in [
+        ("rules: [{id: aws-ami-not-found, action: 'Off'}]", "deny fact-unknown ami.id"),
+        ("rules: [{id: aws-ami-not-found, action: Warn}]", "warn aws-ami-not-found ami.id"),
+        (
+            "exceptions: [{rule: aws-ami-not-found, reason: soon, expires: '2999-01-01'}]",
+            "audit aws-ami-not-found ami.id; deny fact-unknown ami.id",
+        ),
+    ] {
+        let cases = [("ami: {id: ami-0fffffffffffffff0}", expected)];
+        let bench = under(Aws, &[&on_images(), lowering]);
+        bench.expect_of_new_specs(&Manifest::machine_set(Aws), &cases).await;
+    }
+}
+
+#[tokio::test]
+async fn an_image_that_cannot_be_looked_at_does_not_lock_a_stored_object() {
+    const TAG: &str = "tags: [{name: team, value: a}]";
+    const PARAMETER: &str = "ami: {id: 'resolve:ssm:/rhcos'}";
+    let mut cloud = Inventory::parse(DEMO.as_bytes()).unwrap();
+    cloud.aws[0].images = Some(Vec::new());
+    let policy = json!({"metadata": {"name": "a"}, "spec": yaml(&on_images())});
+    let cases = [(TAG, "warn aws-ami-not-found ami.id")];
+    governed(on_cloud(Aws, cloud), [policy])
+        .expect_of_spec_edits(&Manifest::running(Aws), &cases)
+        .await;
+
+    let (bench, set) = (under(Aws, &[&on_images()]), Manifest::machine_set(Aws));
+    bench.expect_of_spec_edits(&set, &[(PARAMETER, "deny fact-unknown ami.id")]).await;
+    bench
+        .expect_of_spec_edits(&set.with_spec(PARAMETER), &[(TAG, "warn fact-unknown ami.id")])
+        .await;
 }
 
 #[tokio::test]
@@ -63,6 +98,19 @@ async fn the_zone_comes_from_the_subnets_where_none_is_written() {
     let outcome = Bench::new(Aws).create(&anywhere).await;
     assert_eq!(outcome.summary(), "");
     assert_eq!(gaps(&outcome), [("aws-instance-type-not-offered", Cause::Inconclusive)]);
+
+    let outcome = Bench::new(Aws).create(&anywhere.with_spec("instanceType: m6i.xlarge")).await;
+    assert_eq!((&*outcome.summary(), gaps(&outcome)), ("", Vec::new()));
+
+    let in_b_or_c = "subnet: {filters: [{name: 'tag:Name', values: ['*1b', '*1c']}]}";
+    let cases = [
+        ("instanceType: p4d.24xlarge", "deny aws-instance-type-not-offered instanceType"),
+        (
+            "{instanceType: m6i.xlarge, capacityReservationId: cr-0123456789abcdef0}",
+            "deny aws-capacity-reservation-unusable capacityReservationId",
+        ),
+    ];
+    Bench::new(Aws).expect_of_new_specs(&set.with_spec(in_b_or_c), &cases).await;
 }
 
 #[tokio::test]
@@ -83,9 +131,7 @@ async fn a_compute_limit_of_zero_that_is_in_use_is_unknown_and_stops_nothing() {
     for (used, expected, unknown) in [(24, "", true), (0, exceeded.as_str(), false)] {
         let mut cloud = Inventory::parse(DEMO.as_bytes()).unwrap();
         cloud.openstack[0].compute_quota.as_mut().unwrap().cores = Usage { used, limit: 0 };
-        let (cluster, clouds) = (FixedCluster::default(), Clouds::Inventory(Arc::new(cloud)));
-        let mut bench = Bench::new(OpenStack);
-        bench.engine = Engine::new(Arc::new(cluster), clouds, Settings::default());
+        let bench = on_cloud(OpenStack, cloud);
         let strict = json!({"metadata": {"name": "a"}, "spec": {"onUnknown": "Deny"}});
         let outcome = governed(bench, [strict]).create(&Manifest::machine_set(OpenStack)).await;
         assert_eq!(outcome.summary(), expected);

@@ -36,10 +36,11 @@ fn check(spec: &aws::Spec, cx: &mut Context<'_>) -> Checked {
     } else if reservation.instance_type != spec.instance_type {
         format!("is for {}, not {}", reservation.instance_type, quoted(&spec.instance_type))
     } else {
-        match super::resolve::zone(spec, cx)? {
-            zone if zone == reservation.zone => return Ok(()),
-            zone => format!("is in {}, not {zone}", reservation.zone),
+        let zones = super::resolve::zones(spec, cx)?;
+        if super::resolve::lands_in(&zones, |zone| *zone == reservation.zone, cx)? {
+            return Ok(());
         }
+        format!("is in {}, not {}", reservation.zone, listed(zones))
     };
     cx.report(FIELD, format!("{id} {fault}"), format!("reservation {} {fault}", quoted(id)));
     Ok(())

@@ -25,9 +25,13 @@ fn check(spec: &aws::Spec, cx: &mut Context<'_>) -> Checked {
         return Ok(());
     }
     let offered = cx.need("instanceType", aws::ZonesOffering(spec.instance_type.clone()));
-    let (zone, kind) = (resolve::zone(spec, cx), resolve::instance_type(spec, cx));
-    let (offered, zone) = (offered?, zone?);
-    if kind?.is_some() && !offered.is_empty() && !offered.contains(&zone) {
+    let (zones, kind) = (resolve::zones(spec, cx), resolve::instance_type(spec, cx));
+    let (offered, zones) = (offered?, zones?);
+    if kind?.is_some()
+        && !offered.is_empty()
+        && !resolve::lands_in(&zones, |zone| offered.contains(zone), cx)?
+    {
+        let zone = listed(zones);
         let message = format!(
             "{} is not offered in {zone}, only in {}",
             quoted(&spec.instance_type),

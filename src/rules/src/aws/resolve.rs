@@ -2,6 +2,7 @@
 //!
 //! Each is `Unresolved` where the spec gives nothing to look up, or another rule reports the fault.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use machineguard_model::aws::{Filter, Image, InstanceType, SecurityGroup, Spec, Subnet};
@@ -52,24 +53,33 @@ pub(super) fn subnets(spec: &Spec, cx: &mut Context<'_>) -> Checked<Arc<Vec<Subn
     cx.need("subnet", aws::Subnets(spec.subnet_filters()))
 }
 
-/// The zone that the instance would land in. With neither a zone nor a subnet, EC2 picks one.
-pub(super) fn zone(spec: &Spec, cx: &mut Context<'_>) -> Checked<String> {
+/// The zones that the instance may land in. With neither a zone nor a subnet, EC2 picks one.
+pub(super) fn zones(spec: &Spec, cx: &mut Context<'_>) -> Checked<BTreeSet<String>> {
     let written = &spec.placement.availability_zone;
     if !spec.subnet.id.is_empty() || written.is_empty() {
-        let subnets = subnets(spec, cx)?;
-        let zone = &subnets.first().ok_or(Unresolved)?.zone;
-        if subnets.iter().any(|subnet| subnet.zone != *zone) {
-            let detail = "the filters match subnets in several zones, and the provider takes any";
-            return Err(cx.gap("subnet", Unknown::new(Cause::Inconclusive, detail)));
-        }
-        return Ok(zone.clone());
+        let zones = BTreeSet::from_iter(subnets(spec, cx)?.iter().map(|it| it.zone.clone()));
+        return if zones.is_empty() { Err(Unresolved) } else { Ok(zones) };
     }
     if zone_is_outside_region(spec)
         || !cx.need("placement.availabilityZone", aws::Zones)?.contains(written)
     {
         return Err(Unresolved);
     }
-    Ok(written.clone())
+    Ok(BTreeSet::from([written.clone()]))
+}
+
+/// Whether the instance lands in a zone that `suits`. The provider takes any subnet that matches.
+pub(super) fn lands_in(
+    zones: &BTreeSet<String>,
+    suits: impl Fn(&String) -> bool,
+    cx: &mut Context<'_>,
+) -> Checked<bool> {
+    let suitable = zones.iter().filter(|zone| suits(zone)).count();
+    if (1..zones.len()).contains(&suitable) {
+        let detail = "the filters match subnets in several zones, of which only some would do";
+        return Err(cx.gap("subnet", Unknown::new(Cause::Inconclusive, detail)));
+    }
+    Ok(suitable > 0)
 }
 
 pub(super) fn zone_is_outside_region(spec: &Spec) -> bool {
@@ -122,7 +132,7 @@ pub(super) fn groups_of_siblings(spec: &Spec, cx: &Context<'_>) -> String {
         machineguard_model::ProviderSpec::OpenStack(_) => &[],
     });
     let others = references.filter(|reference| !spec.security_groups.contains(reference));
-    let used: std::collections::BTreeSet<String> =
+    let used: BTreeSet<String> =
         others.filter_map(|reference| Some(describe(&reference.group_filters()?))).collect();
     if used.is_empty() {
         String::new()

@@ -27,7 +27,7 @@ fn check(spec: &aws::Spec, cx: &mut Context<'_>) -> Checked {
     }
     // A zone that does not exist has a rule of its own.
     if !spec.placement.availability_zone.is_empty() {
-        resolve::zone(spec, cx)?;
+        resolve::zones(spec, cx)?;
     }
     let elsewhere = cx.hint(aws::Subnets(spec.subnet.filters.clone()));
     let hint = match elsewhere.as_slice() {

@@ -23,7 +23,7 @@ fn check(spec: &aws::Spec, cx: &mut Context<'_>) -> Checked {
     if spec.subnet.id.is_empty() || written.is_empty() || resolve::zone_is_outside_region(spec) {
         return Ok(());
     }
-    let actual = resolve::zone(spec, cx)?;
+    let actual = listed(resolve::zones(spec, cx)?);
     if actual != *written {
         cx.report(
             "placement.availabilityZone",

@@ -24,7 +24,7 @@ fn selects(set: &Object, machine: &MachineRecord) -> bool {
         owner.kind == Kind::MachineSet.as_str()
             && owner.name == set.name()
             && machine.is_control_plane
-            && !set.is_control_plane()
+            && !set.looks_like_control_plane()
     };
     machine.controller.as_ref().is_none_or(has_adopted)
         && !machine.is_deleting

@@ -24,8 +24,8 @@ fn check(object: &Object, cx: &mut Context<'_>) -> Checked {
         return Ok(());
     };
     let (before, after) = (&old.machine.provider_id, &object.machine.provider_id);
-    if !before.is_empty() && before != after && !super::provider_id_duplicated::may_be_copy(old, cx)
-    {
+    let copy_lets_go = || after.is_empty() && super::provider_id_duplicated::may_be_copy(old, cx);
+    if !before.is_empty() && before != after && !copy_lets_go() {
         let overridden = crate::live::is_overridden(cx);
         cx.report(
             "spec.providerID",

@@ -35,7 +35,8 @@ fn check(object: &Object, cx: &mut Context<'_>) -> Checked {
 fn check_master(machine: &Object, cx: &mut Context<'_>) {
     let old = cx.situation.old();
     // The stored labels count too, or the same edit could switch the guard off.
-    let is_master = machine.is_control_plane() || old.is_some_and(Object::is_control_plane);
+    let is_master =
+        machine.looks_like_control_plane() || old.is_some_and(Object::looks_like_control_plane);
     // At rest, the set is told.
     let is_written = old.is_some() || matches!(cx.situation.change, Change::Create);
     if is_master
