@@ -168,6 +168,13 @@ def test_every_context_is_asked(aws_cluster, product, aws_proxy, aws_scene, tmp_
     closed = {"server": f"https://{HOST}:{ports.closed_port()}"}
     config["clusters"].append({"name": "gone", "cluster": closed})
     config["users"].append({"name": "stale", "user": {"token": "expired"}})
+    token = tmp_path / "token"  # with a line's end, which kubectl drops
+    (user,) = (each["user"] for each in config["users"] if each["name"] == live["context"]["user"])
+    token.write_text(user.pop("token") + "\n")
+    user["tokenFile"] = str(token)
+    plugin = {"apiVersion": "client.authentication.k8s.io/v1", "command": "/bin/false"}
+    config["users"].append({"name": "broken", "user": {"exec": plugin}})
+    broken = {"name": "broken", "context": live["context"] | {"user": "broken"}}
     gone = {"name": "gone", "context": live["context"] | {"cluster": "gone"}}
     stale = {"name": "stale", "context": live["context"] | {"user": "stale"}}
 
@@ -180,7 +187,9 @@ def test_every_context_is_asked(aws_cluster, product, aws_proxy, aws_scene, tmp_
         refused = run(current, [gone, stale, live], *EXECUTE)
         assert refused.returncode == 2
         assert f'context "{live["name"]}" is {names.INFRA_ID} and still has' in refused.stderr
-    assert run("stale", [stale], *EXECUTE).returncode == 2
+    for unclear in (stale, broken):
+        assert run(unclear["name"], [unclear], *EXECUTE).returncode == 2
+        assert run(unclear["name"], [unclear], "--allow-live-cluster").returncode == 0
     assert not aws_proxy.calls(is_write)
 
     planned = run("gone", [gone, stale])

@@ -8,7 +8,7 @@ from urllib.parse import urlencode
 
 import pytest
 
-from bed import manifests
+from bed import manifests, reconciling
 from bed.kube.openshift import make_live
 from bed.names import INFRA_ID
 from bed.openstack.leftovers import DO_NOT_DELETE, Leftovers, ids
@@ -180,12 +180,16 @@ def test_a_project_without_the_machines_servers_is_not_called_clean(
     ours, machine, orphans, openstack, openstack_front, openstack_cluster, product
 ):
     kube = openstack_cluster
-    make_live(kube, machine, openstack.boot()["id"])  # with no mark, so in no survey
+    # As on 4.7, only an annotation records the server. That has no mark, so is in no survey.
+    annotations = {"openstack-resourceId": openstack.boot()["id"]}
+    kube.patch(machine, {"metadata": {"annotations": annotations}}).check()
     assert orphans().returncode == 0
 
     elsewhere = openstack.neighbour().clouds_yaml(openstack_front.auth_url)
     kube.replace(manifests.openstack_secret(elsewhere)).check()
     blind = product.run("orphans", "--kubeconfig", kube.kubeconfig)
-    assert blind.returncode == 2
-    assert "holds none of the 1 instance that Machines record" in blind.stdout
-    assert "0 orphans" not in blind.stdout
+    assert (blind.returncode, blind.stdout) == (2, "")
+    sweep = reconciling.once(product, kube)
+    assert sweep.returncode == 1
+    for run in (blind, sweep):
+        assert "holds none of the 1 instance that Machines record" in run.stderr

@@ -183,6 +183,17 @@ def test_no_command_is_printed_that_would_cost_a_machine(aws_cluster, aws_proxy,
     assert "kubectl delete" in replace("old-a", *mend.split()).stdout
 
 
+def test_a_command_repeats_the_kubeconfig_variable(aws_cluster, aws_proxy, kube, product):
+    workers = kube.create(machine_set("aws")).check()
+    worker = running(kube, reconciling.member_of(workers, machine("aws")))
+    aws_proxy.inject(faults.reset(), action="GetInstanceProfile")  # no route to IAM is no obstacle
+    one, two = kube.kubeconfig, f"{kube.kubeconfig}:{kube.server.kubeconfig()}"
+    for variable, repeated in ((one, f"--kubeconfig {one}"), (two, f"KUBECONFIG={two} kubectl")):
+        done = product.run("replace", name(worker), env={"KUBECONFIG": variable})
+        assert repeated in done.stdout
+        assert "not checked" in done.stdout
+
+
 def test_a_quota_that_nova_does_not_enforce_stops_nothing(
     openstack_cluster, openstack, kube, replace
 ):

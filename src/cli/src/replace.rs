@@ -1,10 +1,12 @@
 //! `machineguard replace`: a new Machine first, and only then the end of the old one.
 
+use std::path::{self, PathBuf};
 use std::process::ExitCode;
 use std::time::Duration;
-use std::{fmt, path};
+use std::{env, fmt, io};
 
 use anyhow::Context;
+use machineguard_cluster::ClusterArgs;
 use machineguard_model::text::one_line;
 use machineguard_operations::replace::{self, Course, Kubectl, Plan, Setting, Snapshot};
 use machineguard_process::flags;
@@ -54,8 +56,7 @@ pub struct Args {
 pub async fn run(args: Args) -> anyhow::Result<ExitCode> {
     let sources = &args.sources;
     let (client, engine) = sources.cluster_and_engine().await?;
-    let kubeconfig = sources.cluster.kubeconfig.as_ref().map(path::absolute).transpose()?;
-    let kubectl = Kubectl::new(kubeconfig.as_deref(), sources.cluster.context.as_deref());
+    let kubectl = Kubectl::new(&kubeconfigs(&sources.cluster)?, sources.cluster.context.as_deref());
     let snapshot = Snapshot::read(&client, sources.namespace(), engine.view().info(), kubectl)
         .await
         .context("cannot read the Machines, their sets and their Nodes")?;
@@ -83,6 +84,15 @@ pub async fn run(args: Args) -> anyhow::Result<ExitCode> {
     let failed = matches!(outcome, Outcome::Stopped | Outcome::Unfinished { .. });
     args.output.print(&Report { plan, outcome })?;
     Ok(ExitCode::from(u8::from(failed)))
+}
+
+/// The variable may have been set for this one command, so the printed ones repeat it.
+fn kubeconfigs(args: &ClusterArgs) -> io::Result<Vec<PathBuf>> {
+    let paths: Vec<_> = match &args.kubeconfig {
+        Some(path) => vec![path.clone()],
+        None => env::split_paths(&env::var_os("KUBECONFIG").unwrap_or_default()).collect(),
+    };
+    paths.iter().filter(|path| path.exists()).map(path::absolute).collect()
 }
 
 #[derive(Serialize)]

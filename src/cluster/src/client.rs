@@ -66,7 +66,7 @@ impl ClusterArgs {
 
     /// `None` when nothing points to a cluster. Makes no request.
     pub async fn client(&self) -> Result<Option<Client>, Error> {
-        let mut config = match self.merged_kubeconfig()? {
+        let config = match self.merged_kubeconfig()? {
             Some(merged) => kubeconfig::select(&merged, self.context.as_deref())?,
             None if self.context.is_some() => {
                 return Err(Error::Kubeconfig("--context is given, but there is none".to_owned()));
@@ -74,8 +74,7 @@ impl ClusterArgs {
             None if env::var_os("KUBERNETES_SERVICE_HOST").is_some() => Config::incluster()?,
             None => return Ok(None),
         };
-        config.connect_timeout = Some(CONNECT_TIMEOUT);
-        Client::try_from(config).map(Some).map_err(|error| Error::Client(Box::new(error)))
+        connect(config).map(Some)
     }
 
     /// The merged kubeconfig, for a command that asks every context.
@@ -91,4 +90,14 @@ impl ClusterArgs {
         let merged = kubeconfig::read(paths.iter().filter(|path| path.is_file()))?;
         Ok(Some(merged).filter(|merged| !merged.clusters.is_empty()))
     }
+}
+
+/// Makes no request, but waits for the context's credential plug-in.
+pub fn client_of_context(merged: &Kubeconfig, context: &str) -> Result<Client, Error> {
+    connect(kubeconfig::select(merged, Some(context))?)
+}
+
+fn connect(mut config: Config) -> Result<Client, Error> {
+    config.connect_timeout = Some(CONNECT_TIMEOUT);
+    Client::try_from(config).map_err(|error| Error::Client(Box::new(error)))
 }

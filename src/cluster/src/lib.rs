@@ -19,7 +19,7 @@ use std::iter::successors;
 
 use machineguard_model::facts::Unknown;
 
-pub use client::ClusterArgs;
+pub use client::{ClusterArgs, client_of_context};
 pub use dry_run::{DryRun, dry_run_create};
 pub use live::{Follow, LiveCluster};
 pub use policies::{PolicySnapshot, PolicyWatch, StoredPolicy};

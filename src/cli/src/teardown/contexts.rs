@@ -6,9 +6,9 @@ use std::time::Duration;
 
 use anyhow::{Context as _, bail};
 use futures::{StreamExt, stream};
-use kube::config::{ExecInteractiveMode, KubeConfigOptions, Kubeconfig};
-use kube::{Client, Config};
-use machineguard_cluster::ClusterArgs;
+use kube::Client;
+use kube::config::{ExecInteractiveMode, Kubeconfig};
+use machineguard_cluster::{ClusterArgs, client_of_context};
 use machineguard_model::resource::Owner;
 use machineguard_model::text::{one_line, quoted};
 use machineguard_operations::leaks::{ClusterBooks, Ledger};
@@ -18,7 +18,6 @@ use tokio::sync::oneshot;
 use url::Url;
 
 const CONCURRENCY: usize = 32;
-const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
 const LOGIN_TIMEOUT: Duration = Duration::from_secs(15);
 
 struct Answer {
@@ -44,8 +43,12 @@ pub async fn check(args: &ClusterArgs, owner: &Owner, allow_live: bool) -> anyho
                 objections.push(format!("the cluster of {from} {how}"));
                 ledger.absorb(theirs.only_persistent_volumes());
             }
-            Presence::Unclear(why) if suspect => objections
-                .push(format!("the cluster of {from} may be {id}, and cannot be checked ({why})")),
+            Presence::Unclear(why) if suspect => {
+                objections.push(format!(
+                    "the cluster of {from} may be {id}, and cannot be checked ({why})"
+                ));
+                ledger.absorb(Ledger::with_unread_volumes());
+            }
             Presence::Unclear(why) => doubts.push(format!("{from} cannot be checked ({why})")),
             Presence::Unreachable(why) => doubts.push(format!("{from} is unreachable ({why})")),
             Presence::Emptied(theirs) => {
@@ -80,10 +83,10 @@ async fn ask_all(args: &ClusterArgs, owner: &Owner) -> anyhow::Result<Vec<Answer
     let chosen = chosen.filter(|name| !name.is_empty());
     let mut answers = Vec::new();
     if (chosen.is_some() || kubeconfig.contexts.is_empty())
-        && let Some(client) = args.client().await?
+        && let Some(client) = args.client().await.transpose()
     {
         let from = chosen.as_deref().map_or_else(|| "this pod".to_owned(), called);
-        answers.push(Answer { from, suspect: true, presence: ask(&client, owner).await });
+        answers.push(Answer { from, suspect: true, presence: ask(client, owner).await });
     }
 
     // Several credential plug-ins at once must not prompt on the one terminal.
@@ -93,10 +96,7 @@ async fn ask_all(args: &ClusterArgs, owner: &Owner) -> anyhow::Result<Vec<Answer
     }
     let kubeconfig = &kubeconfig;
     let others = other_contexts(kubeconfig, chosen.as_deref()).map(async |(name, server)| {
-        let presence = match connect(kubeconfig.clone(), name).await {
-            Ok(client) => ask(&client, owner).await,
-            Err(error) => Presence::Unclear(error.to_string()),
-        };
+        let presence = ask(connect(kubeconfig.clone(), name).await, owner).await;
         Answer { from: called(name), suspect: serves(server, &owner.infra_id), presence }
     });
     answers.extend(stream::iter(others).buffered(CONCURRENCY).collect::<Vec<_>>().await);
@@ -107,9 +107,15 @@ fn called(context: &str) -> String {
     format!("context {}", quoted(context))
 }
 
-async fn ask(client: &Client, owner: &Owner) -> Presence {
-    teardown::presence(&ClusterBooks { client, namespaces: &owner.namespaces }, &owner.infra_id)
-        .await
+async fn ask(client: Result<Client, impl ToString>, owner: &Owner) -> Presence {
+    match client {
+        Ok(client) => {
+            let books = ClusterBooks { client: &client, namespaces: &owner.namespaces };
+            teardown::presence(&books, &owner.infra_id).await
+        }
+        // Without its source, since a plug-in's error may quote its output, and so a token.
+        Err(error) => Presence::Unclear(error.to_string()),
+    }
 }
 
 /// With their servers. `oc project` makes a context for each namespace, and one of them will do.
@@ -129,17 +135,16 @@ fn other_contexts<'a>(
 
 /// On a thread of its own, since kube waits for a credential plug-in with no time-out.
 async fn connect(kubeconfig: Kubeconfig, context: &str) -> anyhow::Result<Client> {
-    let options = KubeConfigOptions { context: Some(context.to_owned()), ..Default::default() };
-    let mut config = Config::from_custom_kubeconfig(kubeconfig, &options).await?;
-    config.connect_timeout = Some(CONNECT_TIMEOUT);
     let (runtime, (sender, client)) = (Handle::current(), oneshot::channel());
+    let context = context.to_owned();
     thread::spawn(move || {
         let _entered = runtime.enter();
-        sender.send(Client::try_from(config).ok()).ok();
+        sender.send(client_of_context(&kubeconfig, &context)).ok();
     });
     let client = tokio::time::timeout(LOGIN_TIMEOUT, client).await;
-    // A plug-in's error may quote its output, and so a token.
-    client.ok().and_then(Result::ok).flatten().context("its credentials cannot be used")
+    let client =
+        client.ok().and_then(Result::ok).context("its credential plug-in gave no answer")?;
+    Ok(client?)
 }
 
 /// An id is the cluster's name, perhaps cut short, and a suffix. Its API is at `api.NAME.DOMAIN`.

@@ -36,8 +36,15 @@ pub struct ClusterBooks<'a> {
 pub(super) struct Usage {
     /// One that names it.
     pub object: String,
-    /// The instances that its Machines record.
-    pub instances: Vec<String>,
+    pub recorded: Recorded,
+}
+
+/// The instances that an account's Machines record.
+#[derive(Default)]
+pub(super) struct Recorded {
+    pub live: Vec<String>,
+    /// Of Failed Machines, whose instances are often gone.
+    pub failed: Vec<String>,
 }
 
 impl ClusterBooks<'_> {
@@ -51,10 +58,12 @@ impl ClusterBooks<'_> {
             for launch in &object.launches {
                 let usage = accounts.entry(Arc::clone(&launch.account)).or_insert_with(|| Usage {
                     object: format!("{} {}", object.kind.as_str(), object.name()),
-                    instances: Vec::new(),
+                    recorded: Recorded::default(),
                 });
-                let instance = object.bound_instance_id().filter(|_| !object.is_deleting());
-                usage.instances.extend(instance.map(str::to_lowercase));
+                let instance = object.instance_id().filter(|_| !object.is_deleting());
+                let Recorded { live, failed } = &mut usage.recorded;
+                let ids = if object.status.phase == "Failed" { failed } else { live };
+                ids.extend(instance.map(str::to_lowercase));
             }
         })
         .await?;
@@ -104,6 +113,15 @@ impl ClusterBooks<'_> {
         Ok(())
     }
 
+    /// A ledger of nothing else.
+    pub async fn persistent_volumes(&self) -> Result<Ledger, Error> {
+        let mut ledger = Ledger::default();
+        let volumes = ApiResource::erase::<PersistentVolume>(&());
+        let add_volume = |volume: &Value| ledger.add_persistent_volume(volume);
+        self.each_built_in(volumes, "persistentvolumes", add_volume).await?;
+        Ok(ledger)
+    }
+
     async fn each_built_in(
         &self,
         resource: ApiResource,
@@ -144,9 +162,7 @@ impl Books for ClusterBooks<'_> {
         }
         let nodes = ApiResource::erase::<Node>(&());
         self.each_built_in(nodes, "nodes", |node| ledger.add_node(node)).await?;
-        let volumes = ApiResource::erase::<PersistentVolume>(&());
-        let add_volume = |volume: &Value| ledger.add_persistent_volume(volume);
-        self.each_built_in(volumes, "persistentvolumes", add_volume).await?;
+        ledger.absorb(self.persistent_volumes().await?);
         Ok(ledger)
     }
 }

@@ -25,6 +25,7 @@ impl Collateral {
             };
             let what = match volume.ownership {
                 _ if ledger.is_data(volume) => "is a PersistentVolume's",
+                _ if ledger.may_be_data(volume, survey) => "may be a PersistentVolume's",
                 _ if volume.protected => "is protected from deletion",
                 Ownership::Foreign(_) => "is not the cluster's",
                 _ if ![Purpose::Machine, instance.purpose].contains(&volume.purpose) => {

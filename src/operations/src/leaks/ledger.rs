@@ -37,6 +37,8 @@ pub struct Ledger {
     machine_sets: BTreeSet<String>,
     /// The ids of PersistentVolumes' volumes, in lower case.
     persistent_volumes: BTreeSet<String>,
+    /// A cluster that may be the one in question has PersistentVolumes that could not be listed.
+    volumes_unread: bool,
 }
 
 /// An object after which cloud resources are named.
@@ -47,6 +49,10 @@ struct Claim {
 }
 
 impl Ledger {
+    pub fn with_unread_volumes() -> Self {
+        Self { volumes_unread: true, ..Self::default() }
+    }
+
     pub fn add_machine(&mut self, machine: &Value) {
         let label =
             machine.pointer("/metadata/labels").and_then(|all| all.get(names::CLUSTER_LABEL));
@@ -93,6 +99,7 @@ impl Ledger {
     pub fn absorb(&mut self, mut other: Self) {
         self.references.append(&mut other.references);
         self.persistent_volumes.append(&mut other.persistent_volumes);
+        self.volumes_unread |= other.volumes_unread;
         for (name, claims) in other.claims {
             self.claims.entry(name).or_default().extend(claims);
         }
@@ -101,13 +108,21 @@ impl Ledger {
     /// For a cluster that is to go, whose data is to stay.
     #[must_use]
     pub fn only_persistent_volumes(self) -> Self {
-        Self { persistent_volumes: self.persistent_volumes, ..Self::default() }
+        let Self { persistent_volumes, volumes_unread, .. } = self;
+        Self { persistent_volumes, volumes_unread, ..Self::default() }
     }
 
     /// Whether the cloud's marks or a PersistentVolume say that this is users' data.
     pub fn is_data(&self, resource: &Resource) -> bool {
         resource.purpose == Purpose::PersistentVolume
             || self.persistent_volumes.contains(&resource.id.to_lowercase())
+    }
+
+    /// Whether only the PersistentVolumes that could not be listed would tell.
+    pub fn may_be_data(&self, resource: &Resource, survey: &Survey) -> bool {
+        let is_own_disk = resource.bootable
+            || survey.lineage(resource).skip(1).any(|host| resource.is_named_after(host));
+        self.volumes_unread && resource.kind == ResourceKind::Volume && !is_own_disk
     }
 
     pub(super) fn machine_recording(&self, id: &str) -> Option<&str> {

@@ -9,7 +9,7 @@ use machineguard_model::facts::{Cause, Unknown};
 use machineguard_model::resource::{Owner, Ownership, Resource, ResourceKind};
 use machineguard_model::text::counted;
 
-use super::books::Usage;
+use super::books::{Recorded, Usage};
 use super::{ClusterBooks, Error};
 
 /// Subport, trunk, parent port, instance. The limit also ends a cycle.
@@ -113,7 +113,7 @@ pub struct Grounds {
     pub owner: Owner,
     pub sites: Vec<Site>,
     /// For each site, the instances that Machines record in it.
-    pub(super) recorded: Vec<Vec<String>>,
+    pub(super) recorded: Vec<Recorded>,
 }
 
 impl Grounds {
@@ -127,7 +127,7 @@ impl Grounds {
         let infra_id =
             cluster.infra_id.clone().filter(|id| !id.is_empty()).ok_or(Error::NoInfraId)?;
         let (mut sites, mut recorded) = (Vec::new(), Vec::new());
-        for (account, Usage { object, instances }) in accounts {
+        for (account, Usage { object, recorded: instances }) in accounts {
             let cloud = engine.cloud(&account);
             sites.push(Site(cloud.map_err(|reason| Error::Credentials { object, reason })?));
             recorded.push(instances);
@@ -138,9 +138,10 @@ impl Grounds {
 
     /// Two Secrets may lead to one account, so a resource counts where it is first seen.
     pub async fn survey(&self) -> Result<Survey, Error> {
-        let mut survey = Survey::default();
+        let (mut survey, mut has_marks) = (Survey::default(), Vec::new());
         for (index, site) in self.sites.iter().enumerate() {
             let Listing { resources, unlisted } = site.listing(&self.owner).await?;
+            has_marks.push(resources.iter().any(Resource::is_owned));
             for (kind, refusal) in unlisted {
                 let gap = Gap { kind, place: site.place(), reason: refusal.to_string() };
                 if !survey.gaps.contains(&gap) {
@@ -152,15 +153,26 @@ impl Grounds {
                 survey.resources.entry(resource.id.clone()).or_insert(resource);
             }
         }
-        for (site, recorded) in self.sites.iter().zip(&self.recorded) {
-            if !self.shows_any(site, recorded, &survey).await? {
-                let reason = format!(
-                    "it holds none of the {} that Machines record, so the credentials may be for \
-                     another project or account",
-                    counted(recorded.len(), "instance")
-                );
-                survey.gaps.push(Gap { kind: ResourceKind::Instance, place: site.place(), reason });
+        let cluster_in_sight = has_marks.contains(&true);
+        for ((site, Recorded { live, failed }), has_marks) in
+            self.sites.iter().zip(&self.recorded).zip(has_marks)
+        {
+            // The wrong credentials make a controller fail every Machine, so those count too
+            // while nothing of the cluster is in sight.
+            let recorded = [&live[..], failed].concat();
+            if (live.is_empty() && cluster_in_sight)
+                || self.shows_any(site, &recorded, &survey).await?
+            {
+                continue;
             }
+            let instances = counted(recorded.len(), "instance");
+            let reason = format!("it holds none of the {instances} that Machines record");
+            if !has_marks {
+                let reason =
+                    format!("{reason}, so the credentials may be for another project or account");
+                return Err(site.failed(Unknown::new(Cause::Credentials, reason)));
+            }
+            survey.gaps.push(Gap { kind: ResourceKind::Instance, place: site.place(), reason });
         }
         Ok(survey)
     }

@@ -390,12 +390,17 @@ async fn an_instance_stays_if_a_volume_that_is_not_its_own_would_go_with_it() {
 }
 
 #[tokio::test]
-async fn a_place_without_any_recorded_instance_was_not_looked_at() {
-    let bench = Bench::with_stray();
-    let gaps = async |recorded: &[&str]| {
-        let recorded = vec![recorded.iter().map(|id| (*id).to_owned()).collect()];
-        Grounds { recorded, ..bench.world.grounds() }.survey().await.unwrap().gaps().len()
+async fn a_place_without_any_recorded_instance_is_not_taken_for_clean() {
+    let gaps = async |world: &Arc<World>, live: &[&str], failed: &[&str]| {
+        let ids = |ids: &[&str]| ids.iter().map(|id| (*id).to_owned()).collect();
+        let recorded = vec![books::Recorded { live: ids(live), failed: ids(failed) }];
+        Some(Grounds { recorded, ..world.grounds() }.survey().await.ok()?.gaps().len())
     };
-    assert_eq!([gaps(&[]).await, gaps(&["i-gone", "i-web"]).await], [0, 0]);
-    assert_eq!(gaps(&["i-gone"]).await, 1);
+    let (ours, empty) = (Bench::with_stray().world, World::new(Vec::new(), Ledger::default()));
+    assert_eq!(gaps(&empty, &[], &[]).await, Some(0));
+    assert_eq!(gaps(&ours, &["i-gone", "i-web"], &[]).await, Some(0));
+    assert_eq!(gaps(&ours, &[], &["i-gone"]).await, Some(0));
+    assert_eq!(gaps(&ours, &["i-gone"], &[]).await, Some(1));
+    assert_eq!(gaps(&empty, &["i-web"], &[]).await, None);
+    assert_eq!(gaps(&empty, &[], &["i-web"]).await, None);
 }

@@ -10,10 +10,10 @@ use machineguard_model::text::listed;
 use machineguard_model::{Kind, Object, names};
 use serde_json::Value;
 
+use super::members;
 use super::plan::{Course, Plan};
 use super::snapshot::{self, Snapshot};
 use super::successor::{self, ETCD_HOOK};
-use super::{Kubectl, members};
 
 const POLL: Duration = Duration::from_secs(1);
 /// A request to an API server that went away with its master may never be answered.
@@ -27,9 +27,9 @@ const DOUBT_REFUSALS_AFTER_OUTAGE_FOR: Duration = Duration::from_secs(120);
 pub enum Unfinished {
     #[error(
         "the successor {name} failed: {reason}. The old Machine is untouched. Mend the cause, \
-         delete the successor, and run this command again. To delete it: {delete}"
+         delete the successor, and run this command again. {way_back}"
     )]
-    SuccessorFailed { name: String, reason: String, delete: String },
+    SuccessorFailed { name: String, reason: String, way_back: String },
     #[error(
         "the successor {0} was deleted. The old Machine is untouched. Run this command again once \
          the successor is gone"
@@ -52,27 +52,31 @@ pub enum Unfinished {
 
 impl Unfinished {
     /// For a successor that will never run.
-    pub(super) fn if_doomed(successor: &Object, kubectl: &Kubectl) -> Option<Self> {
+    pub(super) fn if_doomed(snapshot: &Snapshot, old: &Object, successor: &Object) -> Option<Self> {
         let name = successor.name().to_owned();
         if successor.is_deleting() {
             return Some(Self::SuccessorDeleted(name));
         }
-        let message = successor.status.error_message.trim_end_matches('.');
-        let state = successor.metadata.annotations.get(names::STATE_ANNOTATION);
-        let reason = match successor.status.phase.as_str() {
-            "Failed" if message.is_empty() => "no reason is recorded",
-            "Failed" => message,
-            // Neither actuator marks the Machine of a server that Nova could not build as Failed.
-            _ if successor.status.node_ref.is_none() && state.is_some_and(|it| it == "ERROR") => {
-                "its server is in ERROR, and `machineguard why` gives Nova's reason"
-            }
-            _ => return None,
-        };
+        let reason = failure(successor)?.to_owned();
         Some(Self::SuccessorFailed {
-            reason: reason.to_owned(),
-            delete: kubectl.delete(successor),
             name,
+            reason,
+            way_back: members::way_back(snapshot, old, successor),
         })
+    }
+}
+
+fn failure(successor: &Object) -> Option<&str> {
+    let message = successor.status.error_message.trim_end_matches('.');
+    let state = successor.metadata.annotations.get(names::STATE_ANNOTATION);
+    match successor.status.phase.as_str() {
+        "Failed" if message.is_empty() => Some("no reason is recorded"),
+        "Failed" => Some(message),
+        // Neither actuator marks the Machine of a server that Nova could not build as Failed.
+        _ if successor.status.node_ref.is_none() && state.is_some_and(|it| it == "ERROR") => {
+            Some("its server is in ERROR, and `machineguard why` gives Nova's reason")
+        }
+        _ => None,
     }
 }
 
@@ -146,8 +150,12 @@ impl Run<'_> {
         let Some(new) = new else {
             return Ok(Break(Err(Unfinished::SuccessorDeleted(name.clone()))));
         };
-        if let Some(doom) = Unfinished::if_doomed(&new, &self.start.kubectl) {
-            return Ok(Break(Err(doom)));
+        if new.is_deleting() || failure(&new).is_some() {
+            let now = self.now().await?;
+            let old = now.machine(old.name()).unwrap_or(old);
+            if let Some(doom) = Unfinished::if_doomed(&now, old, &new) {
+                return Ok(Break(Err(doom)));
+            }
         }
         let node_ready = match snapshot::node_name(&new) {
             Some(node) => snapshot::node_is_ready(self.client, node).await?,
@@ -158,10 +166,7 @@ impl Run<'_> {
         }
 
         // Booting takes minutes, so what the plan saw of the others is stale.
-        let Snapshot { cluster, kubectl, .. } = self.start;
-        let now =
-            Snapshot::read(self.client, &old.metadata.namespace, cluster.clone(), kubectl.clone())
-                .await?;
+        let now = self.now().await?;
         let Some(old) = now.machine(old.name()).filter(|found| self.is_old(found)) else {
             return Ok(Break(Ok(())));
         };
@@ -203,6 +208,12 @@ impl Run<'_> {
         } else {
             format!("{name} is being deleted, and held by hook {held}")
         }))
+    }
+
+    async fn now(&self) -> kube::Result<Snapshot> {
+        let Snapshot { cluster, kubectl, .. } = self.start;
+        Snapshot::read(self.client, &self.old.metadata.namespace, cluster.clone(), kubectl.clone())
+            .await
     }
 
     fn is_old(&self, machine: &Object) -> bool {
@@ -275,7 +286,7 @@ mod tests {
                 "status": {"phase": "Provisioned", "nodeRef": node.map(|name| json!({"name": name}))},
             });
             let successor = Object::new(Kind::Machine, raw, "machines", &ClusterInfo::default());
-            Unfinished::if_doomed(&successor, &Kubectl::default()).is_some()
+            failure(&successor).is_some()
         };
         let cases = [("ERROR", None), ("BUILD", None), ("ERROR", Some("master-0"))];
         assert_eq!(cases.map(doomed), [true, false, false]);

@@ -1,6 +1,6 @@
 //! Commands to paste.
 
-use std::path::Path;
+use std::path::PathBuf;
 
 use machineguard_model::text::json_escaped;
 use machineguard_model::{Kind, Object, names};
@@ -10,16 +10,22 @@ use serde_json::Value;
 /// Writes commands for the cluster that was examined, whichever is the shell's current one.
 #[derive(Clone, Debug, Default)]
 pub struct Kubectl {
+    environment: String,
     flags: String,
 }
 
 impl Kubectl {
-    pub fn new(kubeconfig: Option<&Path>, context: Option<&str>) -> Self {
-        let kubeconfig = kubeconfig.map(Path::to_string_lossy);
-        let flags = [("kubeconfig", kubeconfig.as_deref()), ("context", context)];
-        let flag =
-            |(name, value): (&str, Option<&str>)| Some(format!(" --{name} {}", shell_word(value?)));
-        Self { flags: flags.into_iter().filter_map(flag).collect() }
+    /// kubectl merges several `kubeconfigs` only if they are in the variable.
+    pub fn new(kubeconfigs: &[PathBuf], context: Option<&str>) -> Self {
+        let paths: Vec<_> = kubeconfigs.iter().map(|path| path.to_string_lossy()).collect();
+        let mut kubectl = Self::default();
+        match &paths[..] {
+            [] => {}
+            [path] => kubectl.flags = format!(" --kubeconfig {}", shell_word(path)),
+            _ => kubectl.environment = format!("KUBECONFIG={} ", shell_word(&paths.join(":"))),
+        }
+        kubectl.flags.extend(context.map(|name| format!(" --context {}", shell_word(name))));
+        kubectl
     }
 
     pub(super) fn delete(&self, machine: &Object) -> String {
@@ -46,7 +52,8 @@ impl Kubectl {
     fn command(&self, verb: &str, object: &Object) -> String {
         // Cluster API has kinds of the same names.
         format!(
-            "kubectl {verb} {}.{} {} -n {}{}",
+            "{}kubectl {verb} {}.{} {} -n {}{}",
+            self.environment,
             object.kind.plural(),
             names::API_GROUP,
             object.name(),

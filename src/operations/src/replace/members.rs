@@ -49,7 +49,9 @@ pub(super) fn objections(snapshot: &Snapshot, old: &Object) -> Vec<String> {
 
 /// How to get rid of `successor`. With no command if the cluster may rely on it by now.
 pub(super) fn way_back(snapshot: &Snapshot, old: &Object, successor: &Object) -> String {
-    let may_serve = node_name(successor).is_some() && successor.status.phase != "Failed";
+    // A controller also fails a Machine whose instance it merely cannot see.
+    let may_serve = snapshot.has_ready_node(successor)
+        || (node_name(successor).is_some() && successor.status.phase != "Failed");
     let mut objections = Vec::new();
     if may_serve {
         objections.extend(snapshot.unready(old).map(|why| format!("{} {why}", old.name())));

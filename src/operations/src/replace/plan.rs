@@ -150,7 +150,7 @@ fn by_successor(
         obstacles.push(PAUSED.to_owned());
     }
     if let Some(existing) = snapshot.successor_of(old) {
-        let doom = Unfinished::if_doomed(existing, &snapshot.kubectl);
+        let doom = Unfinished::if_doomed(snapshot, old, existing);
         obstacles.extend(doom.map(|doom| doom.to_string()));
         if let Some(mismatch) = mismatch(existing, settings)? {
             obstacles.push(format!("{mismatch}. {}", members::way_back(snapshot, old, existing)));

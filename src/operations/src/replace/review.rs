@@ -66,8 +66,9 @@ async fn of_template(engine: &Engine, proposal: &Proposal, patience: Patience) -
         remarks.add(finding, false);
     }
     // Here the deletion comes first, so nothing but this check stands before the loss.
-    remarks.obstacles.extend(unchecked(&at_rest, |cause| cause != Cause::NotPermitted));
-    remarks.notes.extend(unchecked(&at_rest, |cause| cause == Cause::NotPermitted));
+    let is_lasting = |cause: Cause| cause.is_expected() || cause == Cause::Inconclusive;
+    remarks.obstacles.extend(unchecked(&at_rest, |cause| !is_lasting(cause)));
+    remarks.notes.extend(unchecked(&at_rest, is_lasting));
 
     let one_more = i32::try_from(changed.wanted_machines() + 1).unwrap_or(i32::MAX);
     let grown = changed.scaled_to(one_more);

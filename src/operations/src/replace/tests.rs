@@ -259,7 +259,7 @@ fn no_command_is_proposed_while_another_master_is_down() {
 #[test]
 fn a_command_names_its_cluster_and_survives_any_text() {
     let snapshot = Snapshot {
-        kubectl: Kubectl::new(Some("/my config".as_ref()), Some("prod")),
+        kubectl: Kubectl::new(&["/my config".into()], Some("prod")),
         ..with_control_plane_set("Active", "OnDelete", vec![master(0, json!({}))])
     };
     let line = proposed(&snapshot, "image=a\u{202e}b").unwrap();
@@ -280,6 +280,19 @@ fn a_successor_that_may_be_needed_gets_no_command_to_delete_it() {
     assert!(offers_deletion(json!({}), json!({})));
     assert!(!offers_deletion(deleting.clone(), json!({})));
     assert!(!offers_deletion(json!({}), deleting));
+}
+
+#[test]
+fn a_failed_successor_whose_node_is_ready_may_be_needed_too() {
+    let offers_deletion = |node: &str| {
+        let heir = heir_of(
+            &master(0, json!({"status": {"phase": "Failed", "nodeRef": {"name": node}}})),
+            "",
+        );
+        let snapshot = cluster([heir, master(0, json!({"status": {"phase": "Failed"}}))]);
+        plan(&snapshot, &[]).unwrap().obstacles.concat().contains("kubectl delete")
+    };
+    assert_eq!(["ready", "down"].map(offers_deletion), [false, true]);
 }
 
 #[test]

@@ -49,6 +49,8 @@ pub enum Reason {
     Service,
     #[error(transparent)]
     Collateral(Collateral),
+    #[error("it may be a PersistentVolume's, and those could not be listed")]
+    MaybeData,
     #[error("{UNPROVEN}")]
     Unproven,
     #[error("it is tracked by {0}")]
@@ -201,6 +203,7 @@ fn reason_to_leave(resource: &Resource, survey: &Survey, ledger: &Ledger) -> Opt
     let own_reason = |link: &Resource| match &link.ownership {
         Ownership::Foreign(owner) => Some(Reason::Foreign(owner.clone())),
         _ if link.protected => Some(Reason::Protected),
+        _ if ledger.may_be_data(link, survey) => Some(Reason::MaybeData),
         _ if is_service(link) && !goes_with_instance(link) => Some(Reason::Service),
         Ownership::Unmarked if !on_own_instance => Some(Reason::Unmarked),
         _ => match ledger.tracker(link, survey) {

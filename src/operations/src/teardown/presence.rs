@@ -53,7 +53,7 @@ pub async fn presence(books: &ClusterBooks<'_>, infra_id: &str) -> Presence {
         }
         Ok((_, ledger)) => judge(ledger, infra_id, has_the_id),
         Err(error) if has_the_id => {
-            Presence::Alive(format!("is {infra_id}, and answers ({error})"), Ledger::default())
+            Presence::Alive(format!("is {infra_id}, and answers ({error})"), volumes(books).await)
         }
         Err(error) => with_few_rights(books, infra_id, error.to_string()).await,
     }
@@ -64,10 +64,14 @@ async fn with_few_rights(books: &ClusterBooks<'_>, infra_id: &str, refusal: Stri
     let objects = books.objects(&ClusterInfo::default()).await.unwrap_or_default();
     let is_its = |it: &Object| it.kind == Kind::Machine && it.cluster_label() == Some(infra_id);
     if objects.iter().any(is_its) {
-        Presence::Alive(format!("still has Machines of {infra_id}"), Ledger::default())
+        Presence::Alive(format!("still has Machines of {infra_id}"), volumes(books).await)
     } else {
         Presence::Unclear(refusal)
     }
+}
+
+async fn volumes(books: &ClusterBooks<'_>) -> Ledger {
+    books.persistent_volumes().await.unwrap_or_else(|_| Ledger::with_unread_volumes())
 }
 
 pub(super) fn judge(ledger: Ledger, infra_id: &str, has_the_id: bool) -> Presence {

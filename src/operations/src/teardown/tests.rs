@@ -345,3 +345,16 @@ fn only_a_master_that_runs_counts() {
     ]));
     assert_eq!(plan.running_masters, [foreign(master("shared"))]);
 }
+
+#[test]
+fn only_an_instances_own_disks_go_while_persistent_volumes_are_unread() {
+    let disks = vec![
+        owned(Instance, "web"),
+        attached(Volume, "web-etcd", "web"),
+        Resource { bootable: true, ..attached(Volume, "boot", "web") },
+        owned(Volume, "imported"),
+    ];
+    let plan = plan(&World::new(disks, Ledger::with_unread_volumes().only_persistent_volumes()));
+    let left: Vec<_> = plan.left.iter().map(|left| (&*left.resource.id, &left.reason)).collect();
+    assert_eq!((plan.steps.len(), left), (3, vec![("imported", &Reason::MaybeData)]));
+}
