@@ -72,7 +72,9 @@ def test_a_socks5_proxy_is_used(config, check):
 
     class Socks5(socketserver.StreamRequestHandler):
         def handle(self):
-            self.rfile.read(self.rfile.read(2)[1])
+            if not (greeting := self.rfile.read(2)):  # the listener's own, as it closes
+                return
+            self.rfile.read(greeting[1])
             self.wfile.write(b"\x05\x00")
             address, port = struct.unpack("!4x4sH", self.rfile.read(10))
             reached.add(f"https://{socket.inet_ntoa(address)}:{port}")

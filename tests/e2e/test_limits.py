@@ -73,40 +73,51 @@ def test_oversized_stored_objects_cost_little_and_can_be_scaled_down_and_deleted
 
 
 def test_large_objects_past_their_budget_crowd_out_no_ordinary_one(aws_cluster, kube, product):
-    for number in range(10):
+    for number in range(5):
         kube.create(secret(f"a-{number}", {"credentials": "x" * 1_000_000})).check()
         kube.create(machine_set("aws", f"a-{number}", replicas=2, notes="x" * MIB)).check()
     ordinary = kube.create(machine_set("aws", "z", ami={})).check()
     server = product.serve()
-    assert (omitted(server, "Secrets"), omitted(server, "MachineSets")) == (2, 3)
+    assert (omitted(server, "Secrets"), omitted(server, "MachineSets")) == (1, 2)
     assert "too large to hold in memory" in server.log
 
     assert_admitted(kube.create(machine_set("aws"), dry_run=True))
     assert_admitted(kube.scale(ordinary, 2), {("aws-ami-missing", f"{SET_SPEC}.ami")})
-    last = ref("MachineSet", "a-9")
+    last = ref("MachineSet", "a-4")
     assert_admitted(kube.scale(last, 1))
     assert_admitted(kube.scale(last, 5), {("fact-unknown", "spec.replicas")})
-    result = kube.create(machine_set("aws", credentialsSecret={"name": "a-9"}), dry_run=True)
+    result = kube.create(machine_set("aws", credentialsSecret={"name": "a-4"}), dry_run=True)
     assert result.allowed
-    assert 'no room in memory for "a-9"' in result.said("fact-unknown")
+    assert 'no room in memory for "a-4"' in result.said("fact-unknown")
 
     kube.delete(last).check()
-    wait_for("the gauge", lambda: omitted(server, "MachineSets") == 2)
+    wait_for("the gauge", lambda: omitted(server, "MachineSets") == 1)
 
 
 def test_policies_past_their_budget_are_named_in_each_answer(aws_cluster, kube, product):
     expression = f"size([{'1,' * 1990}1]) > 0"
     validations = [{"name": f"v{n}", "expression": expression} for n in range(40)]
-    for number in range(5):
+    for number in range(2):
         spec = {"match": {"names": ["none"]}, "validations": validations}
         kube.create(ref("MachinePolicy", f"large-{number}", spec=spec)).check()
     server = product.serve(register=False)
-    held = server.metric("machineguard_policies", state="valid")
-    assert 0 < held == 5 - omitted(server, "MachinePolicies") < 5
+    assert server.metric("machineguard_policies", state="valid") == 1
+    assert omitted(server, "MachinePolicies") == 1
     assert "of the MachinePolicies, there is no room" in server.validate(machine("aws")).said(
         "fact-unknown"
     )
     assert peak_mib(server.pid) < HALF_THE_LIMIT_MIB
+
+    wordy = [validation | {"messageExpression": expression} for validation in validations]
+    result = server.validate(ref("MachinePolicy", "larger", spec={"validations": wordy}))
+    assert_denied(result, {("policy-invalid", "spec")})
+    assert "MiB of memory" in result.said("policy-invalid")
+
+    kube.create(machine_set("aws")).check()
+    run = product.run("check", "--strict", "-o", "json", "--kubeconfig", kube.kubeconfig)
+    [gap] = run.json()["unchecked"]
+    assert run.returncode == 3
+    assert 'no room in memory for "large-1"' in gap["reason"]
 
 
 def test_unfinished_bodies_make_way_for_whole_ones(product):

@@ -72,7 +72,8 @@ class Account:
                 rules += [rule | {"resources": [resource], "verbs": list(verbs)}] if verbs else []
             self.kube.patch(role, {"rules": rules}).check()
         action = {"verb": "watch", "group": group, "resource": resource}
-        action |= {"namespace": names.NAMESPACE, "name": "cluster"}
+        name = "version" if resource == "clusterversions" else "cluster"
+        action |= {"namespace": names.NAMESPACE, "name": name}
         wait_for("the right to go", lambda: not rights.may(self.kube, self.user, action))
         self.relay.cut()
 
@@ -169,3 +170,14 @@ def test_with_get_alone_and_no_machines_it_serves_and_says_what_it_lacks(account
 
     kube.set_status(INFRASTRUCTURE, {"platformStatus": {"aws": {"region": "eu-west-1"}}})
     wait_for("the new region", lambda: default_region(server) == "eu-west-1")
+
+
+def test_check_passes_nothing_strictly_without_the_clusters_version(account, product, kube):
+    kube.create(machine_set("aws")).check()
+    words = ("check", "--strict", "-o", "json", "--kubeconfig", account.kubeconfig)
+    assert product.run(*words).returncode == 0
+
+    account.limit("clusterversions")
+    run = product.run(*words)
+    [gap] = run.json()["unchecked"]
+    assert (run.returncode, gap["reason"]) == (3, "not permitted to list ClusterVersion")

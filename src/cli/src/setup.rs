@@ -110,7 +110,7 @@ impl Sources {
                     let detail = format!("the cluster's policies are not applied: {}", why.detail);
                     Unknown::new(why.cause, detail)
                 }));
-                blind_spots.extend(cluster.infrastructure_gap());
+                blind_spots.extend(cluster.silent_gaps());
                 for (name, _) in snapshot.stored.iter().filter(|(_, it)| it.compiled.is_err()) {
                     anstream::eprintln!(
                         "warning: the cluster's MachinePolicy {} is invalid, and ignored",

@@ -11,7 +11,7 @@ use kube::{Api, Client, Resource};
 use machineguard_engine::{ClusterView, names_instance};
 use machineguard_model::bounded::MAX_POLICY_VALUES;
 use machineguard_model::facts::{Cause, Fact, Unknown};
-use machineguard_model::memory::Budget;
+use machineguard_model::memory::{Budget, CA_BUNDLES, MACHINES, POLICIES, SECRETS, SETS};
 use machineguard_model::text::quoted;
 use machineguard_model::{
     ClusterInfo, Kind, MachineRecord, Object, Platform, Secret, SecretRef, Version,
@@ -59,7 +59,7 @@ struct Namespace {
 }
 
 impl LiveCluster {
-    /// Returns once everything has been listed or refused; [`Self::lacks`] says which.
+    /// Returns once everything has been listed or refused.
     pub async fn start(client: &Client, args: &ClusterArgs, follow: Follow) -> Result<Self, Error> {
         let cluster = Self::mirror(client, args, follow);
         let infrastructure = &cluster.infrastructure.health;
@@ -92,10 +92,10 @@ impl LiveCluster {
         self.essential().find_map(Health::unlisted).map(|why| why.to_string())
     }
 
-    /// All that could not be read, is out of date, or is too large to hold.
-    pub fn lacks(&self) -> Vec<Unknown> {
-        let all = self.essential().chain(self.machine_health());
-        all.filter_map(|health| health.gap().or_else(|| health.omission(None))).collect()
+    /// What is missing that bears on every verdict, and that no rule would report.
+    pub fn silent_gaps(&self) -> impl Iterator<Item = Unknown> {
+        let unread = [&self.infrastructure.health, &self.version.health];
+        unread.into_iter().filter_map(|health| health.gap()).chain(self.omissions())
     }
 
     /// Why [`ClusterView::info`] may not be what the Infrastructure says.
@@ -130,6 +130,11 @@ impl LiveCluster {
         self.namespaces.values().map(|namespace| &*namespace.machines.health)
     }
 
+    fn omissions(&self) -> impl Iterator<Item = Unknown> {
+        let held_in_part = self.machine_health().chain([&*self.policy_health]);
+        held_in_part.filter_map(|health| health.omission(None))
+    }
+
     fn described(&self) -> Arc<ClusterInfo> {
         self.infrastructure.last_known(INFRASTRUCTURE).unwrap_or_else(|| self.from_flags.clone())
     }
@@ -147,12 +152,8 @@ impl LiveCluster {
 
     fn mirror(client: &Client, args: &ClusterArgs, follow: Follow) -> Self {
         let starter = Starter { gauges: Gauges::default(), follow };
-        // Together they stay within half of the chart's memory limit. Any valid policy fits alone.
-        let settings = Budget::of_mebibytes(1, 8);
-        let secrets = Budget::of_mebibytes(8, 8);
-        let sets = Budget::of_mebibytes(48, 16);
-        let machines = Budget::of_mebibytes(24, 4);
-        let policies = Budget::of_mebibytes(16, 56);
+        let limits = [CA_BUNDLES, SECRETS, SETS, MACHINES, POLICIES];
+        let [settings, secrets, sets, machines, policies] = limits.map(Budget::new);
 
         let config = |kind| all(resources::config_api(client, kind));
         let flags = args.clone();
@@ -323,8 +324,6 @@ impl ClusterView for LiveCluster {
     }
 
     fn blind_spots(&self) -> Vec<Unknown> {
-        let omitted = self.machine_health().chain([&*self.policy_health]);
-        let omissions = omitted.filter_map(|health| health.omission(None));
-        self.essential().filter_map(Health::gap).chain(omissions).collect()
+        self.essential().filter_map(Health::gap).chain(self.omissions()).collect()
     }
 }

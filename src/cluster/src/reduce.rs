@@ -6,7 +6,7 @@ use base64::Engine as _;
 use base64::engine::general_purpose::STANDARD;
 use kube::api::DynamicObject;
 use machineguard_model::bounded::omitted_field;
-use machineguard_model::memory::{footprint, object_footprint};
+use machineguard_model::memory::{object_footprint, policy_footprint};
 use machineguard_model::{ClusterInfo, Kind, MachineRecord, Object, Secret, names};
 use serde_json::Value;
 
@@ -14,8 +14,6 @@ use serde_json::Value;
 const RECORD_BYTES: usize = 1024;
 /// For one entry of a map of strings, beside its text.
 const ENTRY_BYTES: usize = 128;
-/// Measured: about 90 for a list such as `[1,1,1]` or for macros, and 33 for a usual expression.
-const COMPILED_BYTES_PER_BYTE: usize = 100;
 
 /// A set, as read under the latest description of the cluster that was asked for.
 pub(crate) struct StoredSet(Mutex<(Arc<ClusterInfo>, Arc<Object>)>);
@@ -82,11 +80,6 @@ pub(crate) fn policy(stored: Value) -> Option<(Arc<DynamicObject>, usize)> {
     if omitted_field(&stored).is_some() {
         return None;
     }
-    let validations = stored.pointer("/spec/validations").and_then(Value::as_array);
-    let expressions = validations.into_iter().flatten().flat_map(|validation| {
-        ["expression", "messageExpression"].map(|key| validation.get(key).and_then(Value::as_str))
-    });
-    let compiled = COMPILED_BYTES_PER_BYTE * expressions.flatten().map(str::len).sum::<usize>();
-    let bytes = 2 * footprint(&stored) + compiled;
+    let bytes = policy_footprint(&stored);
     Some((Arc::new(serde_json::from_value(stored).ok()?), bytes))
 }

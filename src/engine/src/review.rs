@@ -182,6 +182,11 @@ impl Engine {
         rules::defaults::for_update(object, old)
     }
 
+    /// Whether `user` is only ever warned about `object`.
+    pub fn is_controller(&self, user: &str, object: &Object) -> bool {
+        self.settings.is_controller(user) || self.policies().is_controller(user, object)
+    }
+
     /// Whether a review of `object` runs CEL, and so may take much longer than others.
     pub fn runs_expressions(&self, object: &Object) -> bool {
         self.policies().has_validations(object)

@@ -7,14 +7,37 @@ use serde_json::Value;
 
 use crate::Object;
 
+const MIB: usize = 1 << 20;
+
+// Every limit on what a server holds. A test keeps their sum within half of the chart's limit.
+pub const CA_BUNDLES: Limit = Limit::of_mebibytes(1, 2);
+pub const SECRETS: Limit = Limit::of_mebibytes(4, 4);
+pub const SETS: Limit = Limit::of_mebibytes(40, 8);
+pub const MACHINES: Limit = Limit::of_mebibytes(14, 1);
+pub const POLICIES: Limit = Limit::of_mebibytes(8, 26);
+pub const WAITING_REVIEWS: Limit = Limit::of_mebibytes(40, 16);
+pub const BODY_BYTES_IN_FLIGHT: usize = 24 * MIB;
+pub const UNSENT_REPLY_BYTES: usize = 4 * MIB;
+pub const CONNECTIONS_PER_PORT: usize = 1024;
+pub const CONNECTION_BUFFER_BYTES: usize = 16 << 10;
+
+/// Measured: about 90 for a list such as `[1,1,1]` or for macros, and 33 for a usual expression.
+const COMPILED_BYTES_PER_BYTE: usize = 100;
 /// Several times what a real object takes.
 const LARGE_BYTES: usize = 256 << 10;
 const MAP_NODE_BYTES: usize = 640;
+/// What takes a node's place in a typed view.
+const STRUCT_BYTES: usize = 128;
 const ENTRIES_PER_NODE: usize = 8;
 const SMALLEST_ALLOCATION: usize = 16;
 
 /// Roughly the bytes that `value` holds on the heap.
 pub fn footprint(value: &Value) -> usize {
+    measure(value, MAP_NODE_BYTES)
+}
+
+fn measure(value: &Value, node_bytes: usize) -> usize {
+    let footprint = |value| measure(value, node_bytes);
     match value {
         Value::String(text) => text.len() + SMALLEST_ALLOCATION,
         Value::Array(items) => {
@@ -22,7 +45,7 @@ pub fn footprint(value: &Value) -> usize {
         }
         Value::Object(map) => {
             let entry = |(key, value): (&String, _)| key.len() + footprint(value);
-            map.len().div_ceil(ENTRIES_PER_NODE) * MAP_NODE_BYTES
+            map.len().div_ceil(ENTRIES_PER_NODE) * node_bytes
                 + map.len() * SMALLEST_ALLOCATION
                 + map.iter().map(entry).sum::<usize>()
         }
@@ -32,10 +55,34 @@ pub fn footprint(value: &Value) -> usize {
 
 /// The same for an object, which has a copy of its providerSpec for each launch.
 pub fn object_footprint(object: &Object) -> usize {
-    footprint(&object.raw) + object.launches.len().max(1) * footprint(object.provider_value())
+    let launch = measure(object.provider_value(), STRUCT_BYTES);
+    footprint(&object.raw) + object.launches.len().max(1) * launch
 }
 
-/// Large objects have an allowance of their own, so that they cannot crowd out ordinary ones.
+/// The same for a MachinePolicy, stored and compiled.
+pub fn policy_footprint(policy: &Value) -> usize {
+    let validations = policy.pointer("/spec/validations").and_then(Value::as_array);
+    let expressions = validations.into_iter().flatten().flat_map(|validation| {
+        ["expression", "messageExpression"].map(|key| validation.get(key).and_then(Value::as_str))
+    });
+    2 * footprint(policy)
+        + COMPILED_BYTES_PER_BYTE * expressions.flatten().map(str::len).sum::<usize>()
+}
+
+/// In bytes. Large objects have their own, so that they cannot crowd out ordinary ones.
+#[derive(Clone, Copy)]
+pub struct Limit {
+    pub ordinary: usize,
+    pub large: usize,
+}
+
+impl Limit {
+    const fn of_mebibytes(ordinary: usize, large: usize) -> Self {
+        Self { ordinary: ordinary * MIB, large: large * MIB }
+    }
+}
+
+/// What is left of a limit.
 #[derive(Clone)]
 pub struct Budget {
     ordinary: Arc<AtomicUsize>,
@@ -49,9 +96,8 @@ pub struct Share {
 }
 
 impl Budget {
-    pub fn of_mebibytes(ordinary: usize, large: usize) -> Self {
-        let [ordinary, large] = [ordinary, large].map(|mib| Arc::new(AtomicUsize::new(mib << 20)));
-        Self { ordinary, large }
+    pub fn new(Limit { ordinary, large }: Limit) -> Self {
+        Self { ordinary: Arc::new(ordinary.into()), large: Arc::new(large.into()) }
     }
 
     pub fn take(&self, bytes: usize) -> Option<Share> {
@@ -73,8 +119,23 @@ mod tests {
     use super::*;
 
     #[test]
+    fn all_limits_together_are_within_half_of_the_charts() {
+        let values = include_str!("../../../charts/machineguard/values.yaml");
+        let limits = values.split("limits:").skip(1).map(|rest| {
+            let (_, memory) = rest.split_once("memory: ").unwrap();
+            memory.split_once("Mi").unwrap().0.parse::<usize>().unwrap() * MIB
+        });
+        let idle_process = 32 * MIB;
+        let budgets = [CA_BUNDLES, SECRETS, SETS, MACHINES, POLICIES, WAITING_REVIEWS];
+        let held = budgets.iter().map(|limit| limit.ordinary + limit.large).sum::<usize>();
+        let buffers = 2 * CONNECTIONS_PER_PORT * CONNECTION_BUFFER_BYTES;
+        let total = idle_process + held + buffers + BODY_BYTES_IN_FLIGHT + UNSENT_REPLY_BYTES;
+        assert!(total <= limits.min().unwrap() / 2, "{} MiB", total / MIB);
+    }
+
+    #[test]
     fn large_objects_leave_room_for_ordinary_ones() {
-        let budget = Budget::of_mebibytes(1, 1);
+        let budget = Budget::new(Limit::of_mebibytes(1, 1));
         let large = budget.take(1 << 20).unwrap();
         assert!(budget.take(LARGE_BYTES + 1).is_none());
         assert!(budget.take(LARGE_BYTES).is_some());

@@ -5,12 +5,10 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
 use axum::body::Bytes;
+use machineguard_model::memory::{CONNECTIONS_PER_PORT, UNSENT_REPLY_BYTES};
 use prometheus_client::metrics::counter::Counter;
 use tokio::task::AbortHandle;
 
-const MAX_CONNECTIONS: usize = 1024;
-/// HTTP/2 lets a client ask for many replies and read none.
-const MAX_UNSENT_BYTES: usize = 16 << 20;
 /// For a reply's stream and its task.
 const REPLY_BYTES: usize = 2 << 10;
 /// A request counts as activity for as long as a review may take.
@@ -39,7 +37,7 @@ impl Connections {
 
     /// Adds the connection whose task `spawn` starts.
     pub fn add(self: &Arc<Self>, spawn: impl FnOnce(Arc<Connection>) -> AbortHandle) {
-        if self.open().len() >= MAX_CONNECTIONS {
+        if self.open().len() >= CONNECTIONS_PER_PORT {
             self.close_idlest();
         }
         let (idle_from, unsent) = Default::default();
@@ -53,10 +51,11 @@ impl Connections {
         self.close_first_by("too many connections", |it| it.idle_from.load(Relaxed));
     }
 
+    /// HTTP/2 lets a client ask for many replies and read none.
     fn close_worst_reader(&self) {
         // The running total still counts connections that are being closed.
         let unsent = |connection: &Connection| connection.unsent.load(Relaxed);
-        if self.open().iter().map(|(it, _)| unsent(it)).sum::<usize>() > MAX_UNSENT_BYTES {
+        if self.open().iter().map(|(it, _)| unsent(it)).sum::<usize>() > UNSENT_REPLY_BYTES {
             self.close_first_by("too many unread replies", |it| std::cmp::Reverse(unsent(it)));
         }
     }
@@ -97,7 +96,7 @@ impl Connection {
     pub fn track(self: &Arc<Self>, reply: Bytes) -> Bytes {
         let bytes = reply.len() + REPLY_BYTES;
         self.unsent.fetch_add(bytes, Relaxed);
-        if self.all.unsent.fetch_add(bytes, Relaxed) > MAX_UNSENT_BYTES {
+        if self.all.unsent.fetch_add(bytes, Relaxed) > UNSENT_REPLY_BYTES {
             self.all.close_worst_reader();
         }
         Bytes::from_owner(Unsent { reply, connection: Arc::clone(self) })
@@ -141,19 +140,19 @@ mod tests {
     #[tokio::test]
     async fn an_idle_connection_goes_before_an_older_one_that_is_being_answered() {
         let all = Connections::new(Counter::default());
-        let mut open: Vec<_> = (0..MAX_CONNECTIONS).map(|_| connect(&all)).collect();
+        let mut open: Vec<_> = (0..CONNECTIONS_PER_PORT).map(|_| connect(&all)).collect();
         open[0].0.record_request();
         assert_eq!(all.evicted.get(), 0);
         connect(&all);
         assert!(open.remove(1).1.await.unwrap_err().is_cancelled());
-        assert_eq!((all.evicted.get(), all.open().len()), (1, MAX_CONNECTIONS));
+        assert_eq!((all.evicted.get(), all.open().len()), (1, CONNECTIONS_PER_PORT));
     }
 
     #[tokio::test]
     async fn the_client_that_leaves_its_replies_unread_is_the_one_closed() {
         let all = Connections::new(Counter::default());
         let ((reader, _), (hoarder, task)) = (connect(&all), connect(&all));
-        let reply = Bytes::from(vec![0; MAX_UNSENT_BYTES / 2]);
+        let reply = Bytes::from(vec![0; UNSENT_REPLY_BYTES / 2]);
         for _ in 0..3 {
             drop(reader.track(reply.clone()));
         }

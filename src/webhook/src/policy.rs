@@ -2,6 +2,7 @@
 
 use machineguard_engine::Verdict;
 use machineguard_model::bounded::{MAX_POLICY_VALUES, omitted_field};
+use machineguard_model::memory::{POLICIES, policy_footprint};
 use machineguard_model::{Action, Finding};
 use machineguard_policy::{Policy, Problem};
 use serde_json::Value;
@@ -28,10 +29,8 @@ pub(crate) async fn validate(
         Operation::Delete | Operation::Connect => false,
     };
     let Some(policy) = new.filter(brings_a_spec) else { return Verdict::default() };
-    if let Some(field) = omitted_field(&policy) {
-        let message = format!("is too large; a policy may hold {MAX_POLICY_VALUES} values");
-        let findings = vec![finding(Problem { field: field.to_owned(), message })];
-        return Verdict { findings, ..Verdict::default() };
+    if let Some(problem) = excess(&policy) {
+        return Verdict { findings: vec![finding(problem)], ..Verdict::default() };
     }
     let turn = COMPILERS.acquire().await;
     let compiled = tokio::task::spawn_blocking(move || {
@@ -42,6 +41,21 @@ pub(crate) async fn validate(
     let problems = compiled.await.unwrap_or_else(|_| vec![Problem::uncompilable()]);
     let findings = problems.into_iter().take(MAX_PROBLEMS).map(finding).collect();
     Verdict { findings, ..Verdict::default() }
+}
+
+/// A policy that cannot be held would be stored, and never applied.
+fn excess(policy: &Value) -> Option<Problem> {
+    if let Some(field) = omitted_field(policy) {
+        let message = format!("is too large; a policy may hold {MAX_POLICY_VALUES} values");
+        return Some(Problem { field: field.to_owned(), message });
+    }
+    (policy_footprint(policy) > POLICIES.large).then(|| Problem {
+        field: "spec".to_owned(),
+        message: format!(
+            "would take over {} MiB of memory; shorten its expressions",
+            POLICIES.large >> 20
+        ),
+    })
 }
 
 fn finding(Problem { field, message }: Problem) -> Finding {

@@ -1,10 +1,11 @@
 //! Why a request gets an HTTP error, which leaves the decision to the webhook's `failurePolicy`.
 
 use axum::http::StatusCode;
+use machineguard_model::memory::BODY_BYTES_IN_FLIGHT;
 use tokio::task::JoinError;
 
 use crate::review::NotAReview;
-use crate::uploads::{MAX_BODY_BYTES, MAX_BYTES_IN_FLIGHT};
+use crate::uploads::MAX_BODY_BYTES;
 
 #[derive(Debug, thiserror::Error)]
 pub(crate) enum Refusal {
@@ -16,7 +17,7 @@ pub(crate) enum Refusal {
     TooSlow,
     #[error("the body is over the limit of {} MiB", MAX_BODY_BYTES >> 20)]
     TooLarge,
-    #[error("the bodies in flight are over the limit of {} MiB", MAX_BYTES_IN_FLIGHT >> 20)]
+    #[error("the bodies in flight are over the limit of {} MiB", BODY_BYTES_IN_FLIGHT >> 20)]
     TooManyBodies,
     #[error("too many reviews are waiting; try again")]
     Busy,

@@ -290,14 +290,16 @@ mod tests {
     }
 
     #[tokio::test]
-    async fn a_scale_down_of_any_size_needs_no_turn_among_costly_reviews() {
+    async fn scale_downs_and_controllers_need_no_turn_among_costly_reviews() {
         let digits = "[0, 1, 2, 3, 4, 5, 6, 7, 8, 9]";
         let costly = (0..7).fold("true".to_owned(), |it, n| format!("{digits}.all(x{n}, {it})"));
         let webhook = Webhook { cloud_timeout: Duration::from_secs(3600), ..under(&costly) };
         let _busy = occupy(&webhook.scheduler.costly);
         let router = webhook.router();
-        for padding in [0, LARGE_BODY_BYTES] {
-            let answer = post(&router, "/validate", resize(2, 1, padding));
+        let user = r#""userInfo":{"username":"system:kube-controller-manager"},"uid""#;
+        let by_controller = resize(1, 2, 0).replace(r#""uid""#, user);
+        for body in [resize(2, 1, 0), resize(2, 1, LARGE_BODY_BYTES), by_controller] {
+            let answer = post(&router, "/validate", body);
             let (_, reply) = tokio::time::timeout(Duration::from_secs(60), answer).await.unwrap();
             assert_eq!(reply["response"]["allowed"], true, "{reply}");
         }

@@ -10,7 +10,7 @@ use std::time::{Duration, Instant};
 use futures::poll;
 use machineguard_engine::{Change, Engine, Patience, Request, Verdict, is_way_out};
 use machineguard_model::Object;
-use machineguard_model::memory::{Budget, object_footprint};
+use machineguard_model::memory::{Budget, WAITING_REVIEWS, object_footprint};
 use machineguard_policy::TIME_FOR_EXPRESSIONS;
 use tokio::time::timeout_at;
 
@@ -19,10 +19,10 @@ use crate::refusal::Refusal;
 
 /// Ordinary expressions take microseconds.
 const FIRST_TRY: Duration = Duration::from_millis(4);
-/// No expression can deny a way out, so it gets no second try.
+/// For an urgent review. No expression can deny it, so it gets no second try.
 const ONLY_TRY: Duration = Duration::from_millis(50);
-/// How long a way out waits for its lane.
-const WAY_OUT_WAIT: Duration = Duration::from_millis(250);
+/// How long an urgent review waits for its lane.
+const URGENT_WAIT: Duration = Duration::from_millis(250);
 
 pub(crate) struct Scheduler {
     /// For large bodies, and the first try of any expressions.
@@ -45,7 +45,7 @@ pub(crate) struct Review {
 impl Scheduler {
     pub fn start() -> io::Result<Self> {
         let (slow, costly) = (Lane::start("slow-reviews")?, Lane::start("costly-reviews")?);
-        Ok(Self { slow, costly, waiting: Budget::of_mebibytes(48, 48) })
+        Ok(Self { slow, costly, waiting: Budget::new(WAITING_REVIEWS) })
     }
 
     pub async fn run(&self, review: Review) -> Result<Verdict, Refusal> {
@@ -53,24 +53,25 @@ impl Scheduler {
             let run = review.run(TIME_FOR_EXPRESSIONS);
             return Ok(self.wait_for(run, || review.footprint()).await?.0);
         }
+        let is_urgent = review.is_urgent();
         let Some(_share) = self.waiting.take(review.footprint()) else {
             let (verdict, finished) = self.wait_for(review.run(FIRST_TRY), || usize::MAX).await?;
-            return (finished || review.is_way_out()).then_some(verdict).ok_or(Refusal::Busy);
+            return (finished || is_urgent).then_some(verdict).ok_or(Refusal::Busy);
         };
-        let (is_way_out, review) = (review.is_way_out(), Arc::new(review));
+        let review = Arc::new(review);
         let on = |lane: &Lane, time, until: Instant| {
             let review = Arc::clone(&review);
             timeout_at(until.into(), lane.run(async move { review.run(time).await }))
         };
         let end = review.deadline + TIME_FOR_EXPRESSIONS;
         let (time, until) =
-            if is_way_out { (ONLY_TRY, Instant::now() + WAY_OUT_WAIT) } else { (FIRST_TRY, end) };
+            if is_urgent { (ONLY_TRY, Instant::now() + URGENT_WAIT) } else { (FIRST_TRY, end) };
         let (verdict, finished) = match on(&self.slow, time, until).await {
             Ok(outcome) => outcome?,
-            // A way out never waits for the cloud, and it is too late for any other to.
+            // An urgent review never waits for the cloud, and it is too late for any other to.
             Err(_) => return Ok(review.run(FIRST_TRY).await.0),
         };
-        if finished || is_way_out {
+        if finished || is_urgent {
             return Ok(verdict);
         }
         match on(&self.costly, TIME_FOR_EXPRESSIONS, end).await {
@@ -99,9 +100,12 @@ impl Review {
         self.deletes || self.old.as_ref().is_some_and(|old| is_way_out(&self.object, old))
     }
 
-    /// The engine keeps its own reading of the objects while it waits.
+    fn is_urgent(&self) -> bool {
+        self.is_way_out() || self.engine.is_controller(&self.user, &self.object)
+    }
+
     fn footprint(&self) -> usize {
-        2 * self.old.iter().chain([&self.object]).map(object_footprint).sum::<usize>()
+        self.old.iter().chain([&self.object]).map(object_footprint).sum()
     }
 
     /// The verdict, and whether every expression finished within `time`.

@@ -13,6 +13,7 @@ use hyper::body::Incoming;
 use hyper::service::service_fn;
 use hyper_util::rt::{TokioExecutor, TokioIo};
 use hyper_util::server::conn::auto;
+use machineguard_model::memory::CONNECTION_BUFFER_BYTES;
 use prometheus_client::metrics::counter::Counter;
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::net::{TcpListener, TcpStream};
@@ -25,8 +26,6 @@ use crate::connections::{Connection, Connections};
 use crate::tls::Tls;
 
 const MAX_STREAMS: u32 = 100;
-/// Each connection may fill one, and hyper's default is 400 KiB.
-const MAX_BUFFER_BYTES: usize = 32 << 10;
 const HANDSHAKE_TIMEOUT: Duration = Duration::from_secs(5);
 const FIRST_REQUEST_TIMEOUT: Duration = Duration::from_secs(10);
 /// Longer than the API server's 90 s, so that it closes first and never writes to a dead connection.
@@ -146,7 +145,7 @@ async fn http(
         }
     });
     let mut builder = auto::Builder::new(TokioExecutor::new());
-    builder.http1().max_buf_size(MAX_BUFFER_BYTES);
+    builder.http1().max_buf_size(CONNECTION_BUFFER_BYTES);
     builder.http2().max_concurrent_streams(MAX_STREAMS);
     let mut connection = pin!(builder.serve_connection(TokioIo::new(stream), service));
     let idle = async {

@@ -7,13 +7,13 @@ use std::time::Duration;
 use axum::body::{Body, Bytes};
 use http_body_util::{BodyExt, Limited};
 use hyper::body::Body as _;
+use machineguard_model::memory::BODY_BYTES_IN_FLIGHT;
 use tokio::sync::Notify;
 
 use crate::refusal::Refusal;
 
 /// An update carries the object twice, and the API server takes objects of up to 3 MiB.
 pub const MAX_BODY_BYTES: usize = 8 << 20;
-pub(crate) const MAX_BYTES_IN_FLIGHT: usize = 32 << 20;
 /// For a request's headers and its task.
 const REQUEST_BYTES: usize = 16 << 10;
 const BODY_TIMEOUT: Duration = Duration::from_secs(10);
@@ -79,7 +79,7 @@ impl Ledger {
         self.clock += 1;
         self.bytes += bytes;
         self.arriving.insert(self.clock, (bytes, refuse));
-        while self.bytes > MAX_BYTES_IN_FLIGHT
+        while self.bytes > BODY_BYTES_IN_FLIGHT
             && let Some((_, (bytes, refuse))) = self.arriving.pop_first()
         {
             self.bytes -= bytes;
@@ -160,7 +160,7 @@ mod tests {
     async fn the_body_that_stalled_first_makes_way() {
         let uploads = Uploads::default();
         let mut reads = Vec::new();
-        for _ in 0..MAX_BYTES_IN_FLIGHT / MAX_BODY_BYTES {
+        for _ in 0..BODY_BYTES_IN_FLIGHT / MAX_BODY_BYTES {
             assert!(poll!(reads.push_mut(Box::pin(uploads.read(stalled())))).is_pending());
         }
         assert_eq!(uploads.read(Body::from("{}")).await.unwrap().0, "{}");
@@ -175,7 +175,7 @@ mod tests {
         let uploads = Uploads::default();
         let read = || uploads.read(Body::from(vec![b' '; NEARLY_ALL]));
         let mut held = Vec::new();
-        for _ in 0..MAX_BYTES_IN_FLIGHT / MAX_BODY_BYTES {
+        for _ in 0..BODY_BYTES_IN_FLIGHT / MAX_BODY_BYTES {
             held.push(read().await.unwrap());
         }
         assert!(matches!(read().await, Err(Refusal::TooManyBodies)));
