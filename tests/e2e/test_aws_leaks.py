@@ -299,6 +299,7 @@ def test_nothing_is_deleted_while_the_cluster_forbids_a_listing(lab, aws_scene):
     stray = aws_scene.instance(GENERATED)
     groups = ["machine.openshift.io", "config.openshift.io", "coordination.k8s.io"]
     groups += ["cluster.x-k8s.io", "infrastructure.cluster.x-k8s.io", "events.k8s.io"]
+    groups += ["machineguard.io"]
     core = ["secrets", "configmaps", "events", "persistentvolumes"]
     rules = [
         {"apiGroups": groups, "resources": ["*"], "verbs": ["*"]},
