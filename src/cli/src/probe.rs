@@ -27,8 +27,10 @@ pub async fn run(args: Args) -> anyhow::Result<ExitCode> {
         rules::all().partition(|rule| rules::about_spelling().any(|other| other.id == rule.id));
     // The schema refuses the first before validation, so only the mutating webhook can see it.
     // It has to be a field of every release, since the API server drops those that it does not know.
-    let probes =
-        [("mutating", machine(json!(1)), spelling), ("validating", machine(json!("")), others)];
+    let probes = [
+        ("mutating", machine(&[("providerID", json!(1))]), spelling),
+        ("validating", machine(&[]), others),
+    ];
     let mut code = ExitCode::SUCCESS;
     for namespace in &args.cluster.namespaces {
         for (webhook, machine, expected) in &probes {
@@ -60,11 +62,13 @@ pub async fn run(args: Args) -> anyhow::Result<ExitCode> {
 }
 
 /// Earns both a denial and a warning, since another webhook's denial may hide ours.
-fn machine(provider_id: Value) -> Value {
+fn machine(spec: &[(&str, Value)]) -> Value {
+    let provider_spec = ("providerSpec", json!({"value": {"kind": "MachineguardProbe"}}));
+    let spec: Value = spec.iter().cloned().chain([provider_spec]).collect();
     json!({
         "apiVersion": format!("{}/{}", names::API_GROUP, Kind::Machine.version()),
         "kind": Kind::Machine.as_str(),
         "metadata": {"generateName": "machineguard-probe-", "labels": {names::CLUSTER_LABEL: ""}},
-        "spec": {"providerID": provider_id, "providerSpec": {"value": {"kind": "MachineguardProbe"}}},
+        "spec": spec,
     })
 }

@@ -5,7 +5,7 @@ import os
 import time
 import uuid
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 
 import yaml
@@ -62,21 +62,26 @@ def install_crds(kube: Kube, files: Iterable[Path]) -> None:
 
 
 @contextmanager
-def gated_status_fields(kube: Kube, plural: str) -> Iterator[None]:
-    """`status.authoritativeAPI` is in OpenShift's schema only behind a feature gate."""
+def changed_schema(kube: Kube, plural: str, op: str, path: str, **value: object) -> Iterator[None]:
+    """For the block, a Machine API CRD has this JSON patch, at a path among its properties."""
     crd = {
         "apiVersion": "apiextensions.k8s.io/v1",
         "kind": "CustomResourceDefinition",
         "metadata": {"name": f"{plural}.machine.openshift.io"},
     }
     versions = kube.get(crd)["spec"]["versions"]
-    status = "/spec/versions/0/schema/openAPIV3Schema/properties/status"
-    change = {"op": "add", "path": f"{status}/x-kubernetes-preserve-unknown-fields", "value": True}
-    kube.patch(crd, [change]).check()
+    path = f"/spec/versions/0/schema/openAPIV3Schema/properties/{path}"
+    kube.patch(crd, [{"op": op, "path": path, **value}]).check()
     try:
         yield
     finally:
         kube.patch(crd, {"spec": {"versions": versions}}).check()
+
+
+def gated_status_fields(kube: Kube, plural: str) -> AbstractContextManager[None]:
+    """`status.authoritativeAPI` is in OpenShift's schema only behind a feature gate."""
+    path = "status/x-kubernetes-preserve-unknown-fields"
+    return changed_schema(kube, plural, "add", path, value=True)
 
 
 def furnish(kube: Kube) -> None:
