@@ -82,12 +82,20 @@ impl FactCache {
         self.facts.get(key).filter(|loaded| loaded.is_current(&key.query, now))
     }
 
-    /// An answer from `since` or later. The load is a task of its own, so that it fills the cache
-    /// even when every request that wanted it has given up, or none waits for its service.
-    pub fn load(self: &Arc<Self>, connection: &Arc<Connection>, key: &Key, since: Instant) -> Load {
+    /// An answer from `since` or later, if that is given. The load is a task of its own, so that it
+    /// fills the cache even when every request that wanted it has given up, or none waits for
+    /// its service.
+    pub fn load(
+        self: &Arc<Self>,
+        connection: &Arc<Connection>,
+        key: &Key,
+        since: Option<Instant>,
+    ) -> Load {
         let ready = |loaded| futures::future::ready(loaded).boxed().shared();
         let mut loads = self.loads();
-        if let Some(loaded) = self.get(key, Instant::now()).filter(|loaded| loaded.asked >= since) {
+        if let Some(loaded) =
+            self.get(key, Instant::now()).filter(|loaded| Some(loaded.asked) >= since)
+        {
             return ready(loaded);
         }
         let full = loads.len() >= MAX_LOADS;

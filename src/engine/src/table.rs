@@ -81,15 +81,10 @@ impl<'a> Table<'a> {
                 .as_ref()
                 .is_none_or(|loaded| loaded.asked < since && evidence.contains(&FactId(index)))
             {
+                // After a miss, an answer that has arrived meanwhile is as good as any in the cache.
+                let oldest = row.loaded.as_ref().map(|_| since).max(self.oldest);
                 (row.loaded, row.pending, row.loads) = (None, true, row.loads + 1);
-                loads.push((
-                    FactId(index),
-                    self.cache.load(
-                        &row.connection,
-                        &row.key,
-                        since.max(self.oldest.unwrap_or(since)),
-                    ),
-                ));
+                loads.push((FactId(index), self.cache.load(&row.connection, &row.key, oldest)));
             }
         }
         loads
