@@ -73,7 +73,7 @@ impl Demo {
         let tour = format!(
             "machineguard is serving a built-in cloud. Paste these into another terminal; Ctrl-C stops it.\n\n\
              # A denial: the image does not exist, and the flavor is misspelt.\n{denial}; echo\n\n\
-             # A patch: a bare Machine gets labels, annotations and defaults.\n\
+             # A patch: a bare worker gets labels, annotations and defaults.\n\
              {patch} | sed 's/.*\"patch\":\"\\([^\"]*\\)\".*/\\1/' | base64 -d; echo\n\n"
         );
         // A closed pipe is no reason to stop serving.
@@ -102,7 +102,10 @@ fn review(provider_spec: Value) -> Value {
             "operation": "CREATE",
             "namespace": names::DEFAULT_NAMESPACE,
             "resource": {"group": names::API_GROUP, "version": "v1beta1", "resource": "machines"},
-            "object": {"metadata": {"name": "demo-worker"}, "spec": {"providerSpec": {"value": provider_spec}}},
+            "object": {
+                "metadata": {"name": "demo-worker", "labels": {names::ROLE_LABEL: "worker"}},
+                "spec": {"providerSpec": {"value": provider_spec}},
+            },
         },
     })
 }
