@@ -1,6 +1,7 @@
 """The actuator keeps to a Machine's own instance, and takes turns with the stock controller."""
 
 import copy
+import time
 
 import pytest
 import yaml
@@ -91,6 +92,7 @@ def await_event(kube, machine, reason):
 def test_a_copy_neither_adopts_nor_deletes_the_originals_instance(cloud, kube, aws_proxy, product):
     original, instance, node = running(cloud, "original")
     pod = run_pod(kube, node)
+    time.sleep(1)  # age is counted in seconds, and a real copy is younger than its original
     plain, linked, last = (exported_as(kube, original, name) for name in ("a", "b", "c"))
     kube.set_status(linked, kube.get(original)["status"])
     reconciling.start(product, kube, *ALWAYS)
