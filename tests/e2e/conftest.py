@@ -29,6 +29,8 @@ from bed.proxy.connect import ConnectProxy
 from bed.proxy.recorder import Proxy
 from bed.support import UnavailableError, unique
 
+collect_ignore = [] if os.environ.get("MACHINEGUARD_STOCK_DIR") else ["stock"]
+
 
 def pytest_configure() -> None:
     # As Ctrl-C does, so that fixtures stop their servers.
@@ -54,8 +56,9 @@ def pytest_runtest_makereport(
         report.outcome = "skipped"
         report.longrepr = (str(item.path), 0, f"Skipped: {call.excinfo.value}")
     _forbid_skips(report)
-    if report.failed and (product := getattr(item, "funcargs", {}).get("product")):
-        report.sections += product.logs()
+    for name in ("product", "stock"):
+        if report.failed and (launcher := getattr(item, "funcargs", {}).get(name)):
+            report.sections += launcher.logs()
     return report
 
 
