@@ -21,6 +21,7 @@ _FAILED_STEP = (
     "failed to create machine|error updating machine|failed to check if machine exists"
     "|Failed to check if machine exists|machine validation failed"
 )
+_RECOVERED_PANIC = re.compile(r'"?err(?:or)?"?="(panic: .*?)"')
 
 
 @dataclass(frozen=True)
@@ -31,13 +32,10 @@ class Outcome:
 
 def attempt_errors(log: str, name: str) -> list[str]:
     """One for each failed reconciliation of the Machine, from the controller's log."""
-    errors = []
-    for record in re.split(r"\n(?=[IWEF]\d{4} )", log):
-        if found := re.search(rf"\] {re.escape(name)}: (?:{_FAILED_STEP}): (.*)", record, re.S):
-            errors.append(found[1])
-        elif name in record and (found := re.search(r'"error"="(panic: .*?)"', record)):
-            errors.append(found[1])
-    return [" ".join(error.split()) for error in errors]
+    failed = re.compile(rf"\] {re.escape(name)}: (?:{_FAILED_STEP}): (.*)", re.S)
+    records = [record for record in re.split(r"\n(?=[IWEF]\d{4} )", log) if name in record]
+    found = (failed.search(record) or _RECOVERED_PANIC.search(record) for record in records)
+    return [" ".join(error[1].split()) for error in found if error]
 
 
 class Lane:

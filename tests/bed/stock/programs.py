@@ -26,13 +26,13 @@ class Program:
         return path
 
 
-MAO = Program("machineset-controller", "95119612", "4.22.0")
-MAPO = Program("machine-api-provider-openstack", "6b30092b", "4.22.0")
-MAPA = Program("machine-api-provider-aws", "10718580", "4.22.0")
+MAO = Program("machineset-controller", "95119612", "5.1.0")
+MAPO = Program("machine-api-provider-openstack", "6b30092b", "5.1.0")
+MAPA = Program("machine-api-provider-aws", "10718580", "5.1.0")
 CPMS = Program(
     "control-plane-machine-set-operator",
     "85f92f79",
-    "4.22.0",
+    "5.1.0",
     account="control-plane-machine-set-operator",
     health_flag="--health-probe-bind-address",
 )
