@@ -14,6 +14,9 @@ MACHINE_CONTROLLER = f"system:serviceaccount:{NAMESPACE}:machine-api-controllers
 AWS_SECRET = "aws-cloud-credentials"
 OPENSTACK_SECRET = "openstack-cloud-credentials"
 
+# The addresses that float between the ports of an OpenStack cluster, inside machines-subnet.
+API_VIP, INGRESS_VIP = "10.0.0.5", "10.0.0.7"
+
 AWS_REGION = "us-east-1"
 AWS_ZONES = ("us-east-1a", "us-east-1b")
 AWS_SECURITY_GROUPS = (f"{INFRA_ID}-node", f"{INFRA_ID}-lb")

@@ -10,7 +10,7 @@ import pytest
 from bed import manifests, reconciling
 from bed.kube.client import ref
 from bed.kube.openshift import set_cluster_version
-from bed.names import FINALIZER, INFRA_ID, NAMESPACE
+from bed.names import API_VIP, FINALIZER, INFRA_ID, INGRESS_VIP, NAMESPACE
 from bed.openstack import provider
 from bed.proxy import faults
 from bed.support import wait_for
@@ -85,8 +85,6 @@ def test_a_machine_with_every_feature_comes_outlives_its_image_and_goes(
     openstack, openstack_cluster, openstack_front, actuate
 ):
     kube, network = openstack_cluster, openstack.seeded["networks"]["machines"]
-    vips = {"apiServerInternalIPs": ["10.0.0.5"], "ingressIPs": ["10.0.0.7"]}
-    kube.set_status(ref("Infrastructure", "cluster"), {"platformStatus": {"openstack": vips}})
     openstack.key_pair("admin")
     fixed = {"subnetID": openstack.seeded["subnets"]["machines-subnet"], "ipAddress": "10.0.9.9"}
     second = {"networkID": network, "nameSuffix": "fast-a", "description": "mine", "tags": ["fast"]}
@@ -131,7 +129,7 @@ def test_a_machine_with_every_feature_comes_outlives_its_image_and_goes(
     assert first["description"] == trunk["description"] == DESCRIPTION
     assert (trunk["port_id"], len(held["trunks"])) == (first["id"], 1)
     assert first["security_groups"] == [openstack.seeded["security_groups"]["workers"]]
-    assert {p["ip_address"] for p in first["allowed_address_pairs"]} == {"10.0.0.5", "10.0.0.7"}
+    assert {p["ip_address"] for p in first["allowed_address_pairs"]} == {API_VIP, INGRESS_VIP}
     assert (fast["description"], set(fast["tags"])) == ("mine", TAGS | {"fast"})
     assert (fast["port_security_enabled"], fast["device_id"]) == (False, server["id"])
     assert {n: (v["size"], v["description"], v["status"]) for n, v in held["volumes"].items()} == {

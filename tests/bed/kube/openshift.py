@@ -13,7 +13,15 @@ import yaml
 from bed import manifests
 from bed.kube.client import TESTERS, Kube, ref
 from bed.kube.helm import CHART, RELEASE, RELEASE_NAMESPACE
-from bed.names import AWS_REGION, FINALIZER, INFRA_ID, MACHINE_CONTROLLER, NAMESPACE
+from bed.names import (
+    API_VIP,
+    AWS_REGION,
+    FINALIZER,
+    INFRA_ID,
+    INGRESS_VIP,
+    MACHINE_CONTROLLER,
+    NAMESPACE,
+)
 from bed.support import TESTS, BedError, Json, wait_for
 
 NAMESPACES = (NAMESPACE, "openshift-config", "openshift-config-managed")
@@ -116,7 +124,12 @@ def set_infrastructure(
             endpoints = [{"name": key, "url": url} for key, url in service_endpoints.items()]
             details["aws"]["serviceEndpoints"] = endpoints
     elif platform == "OpenStack":
-        details["openstack"] = {}
+        details["openstack"] = {
+            "apiServerInternalIP": API_VIP,
+            "apiServerInternalIPs": [API_VIP],
+            "ingressIP": INGRESS_VIP,
+            "ingressIPs": [INGRESS_VIP],
+        }
     obj = ref("Infrastructure", "cluster", spec={"platformSpec": {"type": platform}})
     status = {"infrastructureName": name, "platform": platform, "platformStatus": details}
     return _recreate(kube, obj, status)
