@@ -14,6 +14,14 @@ from bed.web import Response, fetch
 
 TESTERS = "testers"  # a group that is bound to cluster-admin
 
+WRITES = ["create", "update", "patch", "delete", "deletecollection"]
+AUDIT_POLICY = {
+    "apiVersion": "audit.k8s.io/v1",
+    "kind": "Policy",
+    "omitStages": ["RequestReceived"],
+    "rules": [{"level": "Metadata", "verbs": WRITES}],
+}
+
 
 class ControlPlane:
     """`etcd` and `apiserver` are Processes; both keep their port and data over a restart."""
@@ -61,6 +69,8 @@ class ControlPlane:
             ],
             check=True,
         )
+        audit_policy, self.audit_log = folder / "audit-policy.json", folder / "audit.log"
+        audit_policy.write_text(json.dumps(AUDIT_POLICY))
         apiserver = [
             binary,
             f"--etcd-servers={self._etcd_url}",
@@ -78,6 +88,8 @@ class ControlPlane:
             f"--service-account-issuer={self.url}",
             f"--service-account-key-file={signing_key}",
             f"--service-account-signing-key-file={signing_key}",
+            f"--audit-policy-file={audit_policy}",
+            f"--audit-log-path={self.audit_log}",
             # It waits for each namespace's default account, which a controller would make.
             "--disable-admission-plugins=ServiceAccount",
         ]
