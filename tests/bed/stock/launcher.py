@@ -11,6 +11,8 @@ from bed.kube import rights
 from bed.kube.client import Kube, ref
 from bed.names import NAMESPACE
 from bed.process import Process, bare_environment, tail
+from bed.proxy.recorder import Proxy
+from bed.stock.aws import Gateway, require_fence
 from bed.stock.programs import Program
 from bed.support import HOST, BedError, unique, wait_for
 from bed.web import fetch
@@ -27,8 +29,14 @@ class Controller(Process):
     """A stock program. After `kill` or a crash, `launch` starts it again."""
 
     def __init__(
-        self, program: Program, flags: Sequence[object], log_file: Path, env: Mapping[str, str]
+        self,
+        program: Program,
+        kube: Kube,
+        flags: Sequence[object],
+        log_file: Path,
+        env: Mapping[str, str],
     ) -> None:
+        self._program, self._kube = program, kube
         self._health = f"{HOST}:{ports.reserve()}" if program.health_flag else None
         command = [program.binary(), *flags]
         if self._health:
@@ -38,6 +46,8 @@ class Controller(Process):
         super().__init__(command, log_file, env)
 
     def launch(self) -> None:
+        if self._program.calls_aws:
+            require_fence(self.env, self._kube)
         self.start(self._ready)
 
     def _ready(self) -> bool:
@@ -52,8 +62,9 @@ class Controller(Process):
 
 
 class Stock:
-    def __init__(self, folder: Path, kube: Kube) -> None:
+    def __init__(self, folder: Path, kube: Kube, aws_proxy: Proxy | None = None) -> None:
         self.folder, self.kube = folder, kube
+        self.gateway = Gateway(folder / "gateway", aws_proxy) if aws_proxy else None
         self.controllers: list[Controller] = []
 
     def start(
@@ -73,10 +84,13 @@ class Stock:
             "AWS_EC2_METADATA_DISABLED": "true",
             "KUBECONFIG": str(self._kubeconfig(program.account)),
             "RELEASE_VERSION": program.release,
+            **(self.gateway.env if self.gateway and program.calls_aws else {}),
             **(env or {}),
         }
         log = self.folder / f"{unique(program.file)}.log"
-        controller = Controller(program, [f"--namespace={namespace}", *flags], log, variables)
+        log.touch()
+        flags = (f"--namespace={namespace}", *flags)
+        controller = Controller(program, self.kube, flags, log, variables)
         self.controllers.append(controller)
         controller.launch()
         return controller
@@ -102,3 +116,5 @@ class Stock:
     def close(self) -> None:
         for controller in self.controllers:
             controller.kill()
+        if self.gateway:
+            self.gateway.close()

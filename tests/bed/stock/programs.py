@@ -16,6 +16,7 @@ class Program:
     # Flags of listeners that it opens on every interface unless told otherwise.
     health_flag: str | None = "--health-addr"
     metrics_flag: str | None = "--metrics-bind-address"
+    calls_aws: bool = False
 
     def binary(self) -> Path:
         folder = os.environ.get("MACHINEGUARD_STOCK_DIR")
@@ -28,7 +29,7 @@ class Program:
 
 MAO = Program("machineset-controller", "95119612", "5.1.0")
 MAPO = Program("machine-api-provider-openstack", "6b30092b", "5.1.0")
-MAPA = Program("machine-api-provider-aws", "10718580", "5.1.0")
+MAPA = Program("machine-api-provider-aws", "10718580", "5.1.0", calls_aws=True)
 CPMS = Program(
     "control-plane-machine-set-operator",
     "85f92f79",
@@ -37,4 +38,11 @@ CPMS = Program(
     health_flag="--health-probe-bind-address",
 )
 CAPO = Program("cluster-api-provider-openstack", "dcb7828f", "4.7.0")
-CAPA = Program("cluster-api-provider-aws", "2710ded1", "4.5.0", health_flag=None, metrics_flag=None)
+CAPA = Program(
+    "cluster-api-provider-aws",
+    "2710ded1",
+    "4.5.0",
+    health_flag=None,
+    metrics_flag=None,
+    calls_aws=True,
+)

@@ -31,9 +31,11 @@ def pytest_make_parametrize_id(val: object) -> str | None:
 @pytest.fixture
 def stock(request: pytest.FixtureRequest, tmp_path: Path, kube: Kube) -> Iterator[Stock]:
     """Its programs are ended before the clouds that the test uses are reset."""
-    for name in ("aws_proxy", "openstack_front"):
-        if name in request.fixturenames:
-            request.getfixturevalue(name)
-    launcher = Stock(tmp_path, kube)
+    used = {
+        name: request.getfixturevalue(name)
+        for name in ("aws_proxy", "ec2", "openstack_front")
+        if name in request.fixturenames
+    }
+    launcher = Stock(tmp_path, kube, used.get("aws_proxy"))
     yield launcher
     launcher.close()
