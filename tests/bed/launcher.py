@@ -9,8 +9,8 @@ from bed.kube.client import Kube
 from bed.kube.webhooks import Webhooks
 from bed.names import RECONCILER
 from bed.pki import Pki
-from bed.process import tail
-from bed.product import Changes, Daemon, Run, Server, environment, run
+from bed.process import Process, tail
+from bed.product import Changes, Daemon, Run, Server, binary, environment, run
 from bed.support import unique
 
 D = TypeVar("D", bound=Daemon)
@@ -47,6 +47,14 @@ class Launcher:
     ) -> Run:
         """A command, with `home` as its folder. It sees a cluster only if given `--kubeconfig`."""
         return run(name, self._as_installed(name, words), self._environment(env), stdin)
+
+    def start(self, *words: object) -> Process:
+        """As `run`, for a command that the test has to work beside."""
+        log = self.folder / f"{unique(str(words[0]))}.log"
+        process = Process([binary("machineguard"), *words], log, self._environment(None))
+        self._undo.callback(process.kill)
+        process.start()
+        return process
 
     def serve(
         self,

@@ -12,6 +12,7 @@ from bed.kube.client import ref
 from bed.kube.openshift import set_cluster_version
 from bed.names import API_VIP, FINALIZER, INFRA_ID, INGRESS_VIP, NAMESPACE
 from bed.openstack import provider
+from bed.openstack.holdings import NOTHING, holdings, names
 from bed.proxy import faults
 from bed.support import wait_for
 
@@ -21,26 +22,12 @@ CLUSTER = f"{NAMESPACE}-{INFRA_ID}"
 TAGS = {f"openshiftClusterID={INFRA_ID}", "cluster-api-provider-openstack", CLUSTER}
 DESCRIPTION = f"Created by cluster-api-provider-openstack cluster {CLUSTER}"
 ROOT_VOLUME = {"sourceUUID": "rhcos-4.5", "diskSize": 1}
-NOTHING = {"servers": [], "ports": [], "trunks": [], "volumes": []}
 
 
 @pytest.fixture
 def actuate(openstack_cluster, product):
     flags = ("--actuator", "always", "--lease-namespace", "default")
     return lambda: reconciling.start(product, openstack_cluster, *flags)
-
-
-def holdings(cloud):
-    return {
-        "servers": cloud.get("nova", "/servers/detail")["servers"],
-        "ports": cloud.get("neutron", "/v2.0/ports")["ports"],
-        "trunks": cloud.get("neutron", "/v2.0/trunks")["trunks"],
-        "volumes": cloud.get("cinder", "/volumes/detail")["volumes"],
-    }
-
-
-def names(cloud):
-    return {kind: sorted(r["name"] for r in found) for kind, found in holdings(cloud).items()}
 
 
 def is_write(request):

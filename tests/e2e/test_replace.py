@@ -72,19 +72,9 @@ def replace(product, kube):
 @pytest.fixture
 def execute(product, kube):
     """Starts `replace --execute` in the background."""
-    with ExitStack() as stack:
-
-        def start(*words):
-            process = Process(
-                [binary("machineguard"), "replace", *words, "--execute"],
-                product.folder / f"{unique('replace')}.log",
-                environment(product.home, product.env | {"KUBECONFIG": kube.kubeconfig}),
-            )
-            stack.callback(process.kill)
-            process.start()
-            return process
-
-        yield start
+    return lambda *words: product.start(
+        "replace", *words, "--execute", "--kubeconfig", kube.kubeconfig
+    )
 
 
 def test_what_cannot_work_changes_nothing(

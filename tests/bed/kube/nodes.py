@@ -32,7 +32,10 @@ def join(kube: Kube, machine: Json, *, role: str = "worker", ready: str = "True"
     """Register the Machine's Node, and link the two. Returns the Node."""
     stored = kube.get(machine)
     name = stored["metadata"]["name"]
-    node = ref("Node", name, spec={"providerID": stored["spec"].get("providerID", "")})
+    # A kubelet knows its server, even where the provider gives the Machine no providerID.
+    server = stored["metadata"].get("annotations", {}).get("openstack-resourceId")
+    provider_id = stored["spec"].get("providerID", f"openstack:///{server}" if server else "")
+    node = ref("Node", name, spec={"providerID": provider_id})
     node["metadata"]["labels"] = {f"node-role.kubernetes.io/{role}": ""}
     kube.create(node).check()
     node = set_ready(kube, machine, ready)
