@@ -5,7 +5,7 @@ import shlex
 import signal
 import threading
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 
 import pytest
 
@@ -23,10 +23,8 @@ from bed.manifests import (
     spec_patch,
 )
 from bed.names import NAMESPACE
-from bed.process import Process
-from bed.product import binary, environment
 from bed.proxy import faults
-from bed.support import unique, wait_for
+from bed.support import wait_for
 from bed.verdict import assert_denied
 
 PATIENCE = 180
