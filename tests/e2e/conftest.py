@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-pytest.register_assert_rewrite("bed.verdict", "bed.review")
+pytest.register_assert_rewrite("bed.verdict", "bed.review", "bed.stock.verdicts")
 
 from bed import manifests
 from bed.aws.moto import Moto
@@ -30,6 +30,11 @@ from bed.proxy.recorder import Proxy
 from bed.support import UnavailableError, unique
 
 collect_ignore = [] if os.environ.get("MACHINEGUARD_STOCK_DIR") else ["stock"]
+
+
+def pytest_addoption(parser: pytest.Parser) -> None:
+    parser.addoption("--record", action="store_true", help="stock: rewrite tests/recorded")
+    parser.addoption("--seed", type=int, help="stock: generate other specs than the recorded ones")
 
 
 def pytest_configure() -> None:

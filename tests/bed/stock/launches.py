@@ -91,9 +91,9 @@ class Lane:
 
 
 def launch_all(
-    lanes: Sequence[Lane], machines: Mapping[str, Json], after: Callable[[Json], None] | None = None
+    lanes: Sequence[Lane], machines: Mapping[str, Json], confirm: Callable[[Json, Outcome], Outcome]
 ) -> dict[str, Outcome]:
-    """No webhook may be registered. `after` is told of each Machine that is done with."""
+    """No webhook may be registered. `confirm` checks each outcome against the cloud."""
     idle: SimpleQueue[Lane] = SimpleQueue()
     for lane in lanes:
         idle.put(lane)
@@ -102,11 +102,9 @@ def launch_all(
         assert machine["metadata"]["namespace"] == NAMESPACE, "the lanes copy its Secrets"
         lane = idle.get()
         try:
-            return lane.launch(machine)
+            return confirm(machine, lane.launch(machine))
         finally:
             idle.put(lane)
-            if after:
-                after(machine)
 
     with ThreadPoolExecutor(len(lanes)) as pool:
         return dict(zip(machines, pool.map(launch, machines.values()), strict=True))

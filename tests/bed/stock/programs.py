@@ -6,6 +6,8 @@ from pathlib import Path
 
 from bed.support import UnavailableError
 
+CURRENT = "5.1.0"
+
 
 @dataclass(frozen=True)
 class Program:
@@ -18,6 +20,10 @@ class Program:
     metrics_flag: str | None = "--metrics-bind-address"
     calls_aws: bool = False
 
+    @property
+    def is_current(self) -> bool:
+        return self.release == CURRENT
+
     def binary(self) -> Path:
         folder = os.environ.get("MACHINEGUARD_STOCK_DIR")
         if not folder:
@@ -27,13 +33,13 @@ class Program:
         return path
 
 
-MAO = Program("machineset-controller", "95119612", "5.1.0")
-MAPO = Program("machine-api-provider-openstack", "6b30092b", "5.1.0")
-MAPA = Program("machine-api-provider-aws", "10718580", "5.1.0", calls_aws=True)
+MAO = Program("machineset-controller", "95119612", CURRENT)
+MAPO = Program("machine-api-provider-openstack", "6b30092b", CURRENT)
+MAPA = Program("machine-api-provider-aws", "10718580", CURRENT, calls_aws=True)
 CPMS = Program(
     "control-plane-machine-set-operator",
     "85f92f79",
-    "5.1.0",
+    CURRENT,
     account="control-plane-machine-set-operator",
     health_flag="--health-probe-bind-address",
 )

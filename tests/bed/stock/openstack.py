@@ -1,0 +1,48 @@
+"""Has a stock provider launch Machines in the bed's OpenStack, and asks Nova how each ended."""
+
+import re
+from collections.abc import Mapping
+
+from bed.openstack.project import Project
+from bed.stock.launcher import Stock
+from bed.stock.launches import Lane, Outcome, launch_all
+from bed.stock.programs import Program
+from bed.support import BedError, Json
+
+# The provider sleeps for ten seconds between looks at a new server.
+LANES = 6
+
+# The specs are judged one by one, so launching them together must not fill a quota.
+_QUOTAS = {
+    "nova": ("instances", "cores", "ram", "server_groups", "server_group_members"),
+    "cinder": ("volumes", "gigabytes"),
+    "neutron": ("port",),
+}
+# Gophercloud's words before the service's own.
+_PREAMBLE = re.compile(
+    r"(?:Bad request with|Request forbidden|Resource not found|Expected HTTP)"
+    r".*?(?:error message:|instead) "
+)
+
+
+def launch(
+    stock: Stock, program: Program, cloud: Project, machines: Mapping[str, Json]
+) -> dict[str, Outcome]:
+    for service, limits in _QUOTAS.items():
+        cloud.set_quota(service, **dict.fromkeys(limits, -1))
+
+    def confirm(machine: Json, outcome: Outcome) -> Outcome:
+        name = machine["metadata"]["name"]
+        servers = cloud.get("nova", f"/servers/detail?name=^{name}$")["servers"]
+        if outcome.launched and [server["status"] for server in servers] != ["ACTIVE"]:
+            raise BedError(f"{name} is said to be launched, but Nova has {servers}")
+        faults = [server["fault"]["message"] for server in servers if "fault" in server]
+        for server in servers:
+            cloud.delete("nova", f"/servers/{server['id']}")
+        return Outcome(outcome.launched, ": ".join([_PREAMBLE.sub("", outcome.error), *faults]))
+
+    lanes = [
+        Lane(stock.kube, lambda namespace: stock.start(program, namespace=namespace))
+        for _ in range(min(LANES, len(machines)))
+    ]
+    return launch_all(lanes, machines, confirm)
