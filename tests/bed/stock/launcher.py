@@ -51,7 +51,8 @@ class Controller(Process):
         self.start(self._ready)
 
     def _ready(self) -> bool:
-        healthy = not self._health or fetch("GET", f"http://{self._health}/healthz").ok
+        # Without the last slash, the oldest program answers with a redirect.
+        healthy = not self._health or fetch("GET", f"http://{self._health}/healthz/").ok
         self.require_loopback()
         return healthy
 
