@@ -5,8 +5,8 @@ from collections.abc import Callable, Mapping, Sequence
 
 import pytest
 
+from bed.case import Case
 from bed.kube.client import Kube
-from bed.openstack.cases.case import Case
 from bed.product import Server
 from bed.stock import recording
 from bed.stock.agreement import Difference, classify

@@ -1,0 +1,35 @@
+"""One providerSpec, and what should become of it."""
+
+from dataclasses import dataclass, replace
+from typing import Self
+
+from bed import manifests
+from bed.support import Json
+
+# The rules whose ids do not start with a cloud's name.
+_OF_ANY_CLOUD = ("provider-spec-", "credentials-secret-not-found", "user-data-secret-not-found")
+
+
+@dataclass(frozen=True)
+class Case:
+    title: str
+    machine: Json
+    rule: str = ""  # none, if the Machine would boot
+    field: str = ""
+    phrases: tuple[str, ...] = ()  # of the denial
+    refusal: str = ""  # a phrase of the launch's failure, so that no other failure passes for it
+    certain: bool = True
+    cloud: str = "openstack"
+
+    def denied(self, rule: str, field: str, *phrases: str) -> Self:
+        field = f"{manifests.MACHINE_SPEC}.{field}"
+        if not rule.startswith(_OF_ANY_CLOUD):
+            rule = f"{self.cloud}-{rule}"
+        return replace(self, rule=rule, field=field, phrases=phrases)
+
+    def warned(self, rule: str, field: str, *phrases: str) -> Self:
+        """For a fault that need not stop the launch."""
+        return replace(self.denied(rule, field, *phrases), certain=False)
+
+    def fails(self, refusal: str) -> Self:
+        return replace(self, refusal=refusal)
