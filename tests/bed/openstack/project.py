@@ -135,21 +135,34 @@ class Project(Resources):
         """Goes by listings, so that it also finds what the product made."""
         self._login()  # a test may have revoked the token
         self._drain("nova", "servers")
+        self._release_volumes()
         self._drain("cinder", "volumes")
         for group in self.get("nova", "/os-server-groups")["server_groups"]:
             self.delete("nova", f"/os-server-groups/{group['id']}")
         for pair in self.get("nova", "/os-keypairs")["keypairs"]:
             self.delete("nova", f"/os-keypairs/{pair['keypair']['name']}")
-        for collection in NEUTRON:
-            path = "/v2.0/" + collection.replace("_", "-")
-            for item in self.get("neutron", f"{path}?project_id={self.project_id}")[collection]:
-                if (collection, item.get("name")) != ("security_groups", "default"):
-                    self.delete("neutron", f"{path}/{item['id']}")
+        # The last request of a controller that was killed may still make a port.
+        wait_for(f"the networks of {self.name} to go", self._delete_networking, BUILD_TIMEOUT)
         for hidden in ("false", "true"):
             query = f"owner={self.project_id}&visibility=all&os_hidden={hidden}&limit=1000"
             for image in self.get("glance", f"/v2/images?{query}")["images"]:
                 self.delete_image(image)
         self.undo.close()
+
+    def _delete_networking(self) -> bool:
+        for collection in NEUTRON:
+            path = "/v2.0/" + collection.replace("_", "-")
+            for item in self.get("neutron", f"{path}?project_id={self.project_id}")[collection]:
+                if (collection, item.get("name")) == ("security_groups", "default"):
+                    continue
+                if not self.request("DELETE", "neutron", f"{path}/{item['id']}").ok:
+                    return False
+        return True
+
+    def _release_volumes(self) -> None:
+        """Nova can leave a volume reserved for a server that it went on to refuse."""
+        for volume in self.get("cinder", "/volumes?status=reserved")["volumes"]:
+            self.admin.post("cinder", f"/volumes/{volume['id']}/action", {"os-force_delete": {}})
 
     def _drain(self, service: str, collection: str) -> None:
         def empty() -> bool:

@@ -2,6 +2,7 @@
 
 import copy
 import re
+import time
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
@@ -14,7 +15,8 @@ from bed.support import Json, unique, wait_for
 
 # A later attempt takes up what an earlier one left, and so may get further.
 ATTEMPTS = 3
-TIMEOUT = 300  # seconds for one Machine
+TIMEOUT = 480  # seconds for one Machine
+UNDECIDED = "neither launched nor failed in time"
 
 _STATE = "machine.openshift.io/instance-state"
 _FAILED_STEP = (
@@ -27,7 +29,10 @@ _RECOVERED_PANIC = re.compile(r'"?err(?:or)?"?="(panic: .*?)"')
 @dataclass(frozen=True)
 class Outcome:
     launched: bool
-    error: str = ""  # of the last attempt that failed, even if a later one worked
+    error: str = ""  # of the attempts that failed, even if a later one worked
+
+
+Confirm = Callable[[Json, Outcome], Outcome]  # checks a Machine's outcome against the cloud
 
 
 def attempt_errors(log: str, name: str) -> list[str]:
@@ -35,7 +40,13 @@ def attempt_errors(log: str, name: str) -> list[str]:
     failed = re.compile(rf"\] {re.escape(name)}: (?:{_FAILED_STEP}): (.*)", re.S)
     records = [record for record in re.split(r"\n(?=[IWEF]\d{4} )", log) if name in record]
     found = (failed.search(record) or _RECOVERED_PANIC.search(record) for record in records)
-    return [" ".join(error[1].split()) for error in found if error]
+    errors = (" ".join(error[1].split()) for error in found if error)
+    # A write from a stale cache says nothing about the spec.
+    return [error for error in errors if "the object has been modified" not in error]
+
+
+def _distinct(errors: Sequence[str]) -> str:
+    return " Then: ".join({re.sub("[0-9a-f]{4,}", "", error): error for error in errors}.values())
 
 
 class Lane:
@@ -49,7 +60,7 @@ class Lane:
             kube.create(ref("Secret", name, self._namespace, data=secret.get("data"))).check()
         self._provider = start(self._namespace)
 
-    def launch(self, machine: Json) -> Outcome:
+    def launch(self, machine: Json, confirm: Confirm) -> Outcome:
         """Leaves behind whatever the provider made in the cloud."""
         machine = copy.deepcopy(machine)
         kept = {key: machine["metadata"].get(key) for key in ("name", "labels", "annotations")}
@@ -57,7 +68,12 @@ class Lane:
         self._provider.log_file.write_text("")
         self._kube.create(machine).check()
         try:
-            return wait_for(f"the end of {kept['name']}", lambda: self._outcome(machine), TIMEOUT)
+            for _ in range(TIMEOUT):
+                time.sleep(1)
+                if outcome := self._outcome(machine):
+                    return confirm(machine, outcome)
+            # Not an exception, which would lose the outcomes of the others.
+            return Outcome(False, f"{UNDECIDED}: {self._provider.log[-1000:]}")
         finally:
             self._forget(machine)
 
@@ -68,14 +84,14 @@ class Lane:
             panic = re.search(r"^panic: .*", log, re.M)
             return Outcome(False, panic[0] if panic else log[-200:])
         status, errors = stored.get("status", {}), attempt_errors(log, machine["metadata"]["name"])
-        last = errors[-1] if errors else ""
+        error = _distinct(errors)
         state = stored["metadata"].get("annotations", {}).get(_STATE)
         if status.get("phase") == "Provisioned" and state in ("ACTIVE", "running"):
-            return Outcome(True, last)
+            return Outcome(True, error)
         if status.get("phase") == "Failed":
-            return Outcome(False, last or status.get("errorMessage", ""))
+            return Outcome(False, error or status.get("errorMessage", ""))
         if state == "ERROR" or len(errors) >= ATTEMPTS:
-            return Outcome(False, last)
+            return Outcome(False, error)
         return None
 
     def _forget(self, machine: Json) -> None:
@@ -91,9 +107,9 @@ class Lane:
 
 
 def launch_all(
-    lanes: Sequence[Lane], machines: Mapping[str, Json], confirm: Callable[[Json, Outcome], Outcome]
+    lanes: Sequence[Lane], machines: Mapping[str, Json], confirm: Confirm
 ) -> dict[str, Outcome]:
-    """No webhook may be registered. `confirm` checks each outcome against the cloud."""
+    """No webhook may be registered."""
     idle: SimpleQueue[Lane] = SimpleQueue()
     for lane in lanes:
         idle.put(lane)
@@ -102,7 +118,7 @@ def launch_all(
         assert machine["metadata"]["namespace"] == NAMESPACE, "the lanes copy its Secrets"
         lane = idle.get()
         try:
-            return confirm(machine, lane.launch(machine))
+            return lane.launch(machine, confirm)
         finally:
             idle.put(lane)
 

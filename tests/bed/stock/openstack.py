@@ -18,11 +18,15 @@ _QUOTAS = {
     "cinder": ("volumes", "gigabytes"),
     "neutron": ("port",),
 }
-# Gophercloud's words before the service's own.
-_PREAMBLE = re.compile(
-    r"(?:Bad request with|Request forbidden|Resource not found|Expected HTTP)"
+# What the provider and Gophercloud put around a service's own words.
+_WRAPPING = re.compile(
+    r"error creating Openstack instance: "
+    r"|(?:Bad request with|Request forbidden|Resource not found|Expected HTTP)"
     r".*?(?:error message:|instead) "
+    r'|, "detail": ""'
 )
+# In minutes. A volume that Nova reserved before it refused the server is never available again.
+_PATIENCE = {"CLUSTER_API_OPENSTACK_INSTANCE_CREATE_TIMEOUT": "1"}
 
 
 def launch(
@@ -39,10 +43,10 @@ def launch(
         faults = [server["fault"]["message"] for server in servers if "fault" in server]
         for server in servers:
             cloud.delete("nova", f"/servers/{server['id']}")
-        return Outcome(outcome.launched, ": ".join([_PREAMBLE.sub("", outcome.error), *faults]))
+        return Outcome(outcome.launched, ": ".join([_WRAPPING.sub("", outcome.error), *faults]))
 
     lanes = [
-        Lane(stock.kube, lambda namespace: stock.start(program, namespace=namespace))
+        Lane(stock.kube, lambda namespace: stock.start(program, namespace=namespace, env=_PATIENCE))
         for _ in range(min(LANES, len(machines)))
     ]
     return launch_all(lanes, machines, confirm)

@@ -10,7 +10,7 @@ from bed.kube.client import Kube
 from bed.product import Server
 from bed.stock import recording
 from bed.stock.agreement import Difference, classify
-from bed.stock.launches import Outcome
+from bed.stock.launches import UNDECIDED, Outcome
 from bed.stock.programs import Program
 from bed.stock.recording import Record
 from bed.support import Json
@@ -24,8 +24,16 @@ class Comparison:
         self._program, self._cloud, self._kube, self._subtests = program, cloud, kube, subtests
         self.counts: Counter[Difference | str] = Counter()
 
+    def _verdict(self, case: Case) -> Result:
+        """On a busy host the cloud may answer too late, and the product then only warns."""
+        for _ in range(5):
+            verdict = self._kube.create(case.machine, dry_run=True)
+            if not any(finding.rule == "fact-unknown" for finding in verdict.warnings):
+                break
+        return verdict
+
     def _verdicts(self, cases: Sequence[Case]) -> dict[str, Result]:
-        verdicts = {case.title: self._kube.create(case.machine, dry_run=True) for case in cases}
+        verdicts = {case.title: self._verdict(case) for case in cases}
         assert len(verdicts) == len(cases), "two cases of a group have one title"
         return verdicts
 
@@ -59,10 +67,11 @@ class Comparison:
 
     def _count(self, case: Case, verdict: Result, outcome: Outcome) -> None:
         __tracebackhide__ = True
+        assert not outcome.error.startswith(UNDECIDED), outcome.error
         self.counts[classify(self._program, verdict, outcome)] += 1
         # The tables' phrases are the current providers' words.
         if not outcome.launched and self._program.is_current:
-            assert case.refusal in outcome.error, f"it fails for another reason: {outcome.error}"
+            assert case.refusal in outcome.error, "it fails for another reason"
 
 
 def keep_or_check(

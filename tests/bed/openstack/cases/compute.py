@@ -7,7 +7,11 @@ from bed.openstack.project import Project
 
 
 def flavors(cloud: Project) -> Iterator[Case]:
-    yield case("no flavor", flavor="").denied("flavor-missing", "flavor").fails("0 flavors")
+    yield (
+        case("no flavor", flavor="")
+        .denied("flavor-missing", "flavor")
+        .fails("Unable to find flavor")
+    )
     for title, name, *phrases in (
         ("a misspelt name", "m1.smal", cloud.name, 'did you mean "m1.small"?'),
         ("another letter case", "M1.Large", 'did you mean "m1.large"?'),
@@ -15,7 +19,9 @@ def flavors(cloud: Project) -> Iterator[Case]:
         ("private and not granted", cloud.flavor(granted=False)["name"]),
     ):
         unknown = case(title, flavor=name)
-        yield unknown.denied("flavor-not-found", "flavor", name, *phrases).fails("0 flavors")
+        yield unknown.denied("flavor-not-found", "flavor", name, *phrases).fails(
+            "Unable to find flavor"
+        )
 
     cloud.upload_image("hungry", min_disk=20, min_ram=2048)
     yield case("exactly the image's minimum", image="hungry", flavor="m1.small")
@@ -63,7 +69,7 @@ def placement(cloud: Project) -> Iterator[Case]:
         yield (
             case(f"the zone {zone}", availabilityZone=zone)
             .denied("zone-not-found", "availabilityZone", zone, cloud.name, *phrases)
-            .fails("0 zones")
+            .fails("could not find compute availability zone")
         )
     yield (
         case("a misspelt key pair", keyName="opps")
@@ -78,7 +84,7 @@ def placement(cloud: Project) -> Iterator[Case]:
     yield (
         case("a group id with another's name", serverGroupID=group, serverGroupName="other")
         .denied("server-group-unusable", "serverGroupName", '"other"', '"infra"')
-        .fails("another name")
+        .fails("does not match defined name")
     )
     twins = [cloud.server_group("twin")["id"] for _ in range(2)]
     yield (

@@ -7,7 +7,7 @@ from bed.openstack.project import Project
 from bed.support import unique
 
 
-def _unfound(title: str, name: str, *phrases: str, refusal: str = "0 images") -> Case:
+def _unfound(title: str, name: str, *phrases: str, refusal: str = "Unable to find") -> Case:
     return case(title, image=name).denied("image-not-found", "image", name, *phrases).fails(refusal)
 
 
@@ -22,7 +22,7 @@ def _names(cloud: Project) -> Iterator[Case]:
     cloud.upload_image("rhcos 4.6+é,b&c")
     yield case("a name that needs escaping", image="rhcos 4.6+é,b&c")
 
-    yield case("no image", image="").denied("image-missing", "image").fails("no image")
+    yield case("no image", image="").denied("image-missing", "image").fails("images matching")
     yield _unfound("a misspelt name", "rhcos-4.55", cloud.name, 'did you mean "rhcos-4.5"?')
     yield _unfound("a prefix", "rhcos")
     yield _unfound("an id", cloud.image_id("rhcos-4.5"), "is an image id", '"rhcos-4.5"')

@@ -36,11 +36,11 @@ def networks(cloud: Project) -> Iterator[Case]:
         networks=[_filter(name="machines", status="DOWN") | {"subnets": [_filter(ipVersion=4)]}],
     )
 
-    yield case("no network", networks=[]).denied("network-missing", "networks").fails("a port")
+    yield case("no network", networks=[]).denied("network-missing", "networks").fails("panic")
     for title, entry, field, phrase, refusal in (
-        ("a misspelt name", _filter(name="machnes"), "filter", 'mean "machines"?', "0 networks"),
-        ("one tag too many", _filter(tags="fast,outer"), "filter", "fast,outer", "0 networks"),
-        ("another project", _filter(name="storage", tenantId="x"), "filter", '"x"', "0 networks"),
+        ("a misspelt name", _filter(name="machnes"), "filter", 'mean "machines"?', "no networks"),
+        ("one tag too many", _filter(tags="fast,outer"), "filter", "fast,outer", "no networks"),
+        ("another project", _filter(name="storage", tenantId="x"), "filter", '"x"', "no networks"),
         ("an unknown id", {"uuid": NO_SUCH_ID}, "uuid", NO_SUCH_ID, "NetworkNotFound"),
     ):
         yield (
@@ -51,14 +51,20 @@ def networks(cloud: Project) -> Iterator[Case]:
     yield (
         case("two networks of one name", networks=[_filter(name="twin")])
         .denied("filter-ambiguous", "networks[0].filter", "2 networks", *twins)
-        .fails("2 networks")
+        .fails("more than one result")
     )
 
     first = "networks[0].subnets[0]"
     for title, network, subnet, phrase, refusal in (
-        ("a misspelt name", "", _filter(name="machine-subnet"), '"machines-subnet"?', "0 subnets"),
-        ("an unknown id", "", {"uuid": NO_SUCH_ID}, NO_SUCH_ID, "0 subnets"),
-        ("another network's name", machines, _filter(name="storage-a"), machines, "0 subnets"),
+        (
+            "a misspelt name",
+            "",
+            _filter(name="machine-subnet"),
+            '"machines-subnet"?',
+            "no resources",
+        ),
+        ("an unknown id", "", {"uuid": NO_SUCH_ID}, NO_SUCH_ID, "no resources"),
+        ("another network's name", machines, _filter(name="storage-a"), machines, "no subnets"),
         ("another network's id", machines, {"uuid": subnets[0]}, subnets[0], "invalid subnet"),
     ):
         yield (
@@ -66,7 +72,7 @@ def networks(cloud: Project) -> Iterator[Case]:
             .denied("subnet-not-found", first, phrase, cloud.name)
             .fails(refusal)
         )
-    for network, refusal in (("", "inferred"), (storage, "2 subnets")):
+    for network, refusal in (("", "unable to infer"), (storage, "too many subnets")):
         entry = {"uuid": network, "subnets": [_filter(tags="storage")]}
         yield (
             case(f"two subnets match, {'with' if network else 'no'} network", networks=[entry])
@@ -98,8 +104,8 @@ def security_groups(cloud: Project) -> Iterator[Case]:
     )
 
     for title, group, phrase, refusal in (
-        ("a misspelt name", {"name": "worker"}, 'did you mean "workers"?', "0 security groups"),
-        ("an unknown tag", _filter(tags="egress"), "egress", "0 security groups"),
+        ("a misspelt name", {"name": "worker"}, 'did you mean "workers"?', "worker not found"),
+        ("an unknown tag", _filter(tags="egress"), "egress", "group not found"),
         ("an unknown id", {"uuid": NO_SUCH_ID}, NO_SUCH_ID, "SecurityGroupNotFound"),
     ):
         yield (

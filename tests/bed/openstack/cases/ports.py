@@ -41,7 +41,7 @@ def cases(cloud: Project) -> Iterator[Case]:
         pair("nonsense", portSecurity=False),
     )
 
-    yield ports("an empty entry", {}).denied("network-missing", "ports[0]").fails("inferred")
+    yield ports("an empty entry", {}).denied("network-missing", "ports[0]").fails("panic")
     yield (
         ports("an unknown network", {"networkID": NO_SUCH_ID})
         .denied("network-not-found", "ports[0].networkID", NO_SUCH_ID)

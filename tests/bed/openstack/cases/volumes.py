@@ -26,14 +26,19 @@ def root_volumes(cloud: Project) -> Iterator[Case]:
     yield case("size 0, so no volume", rootVolume=_root(diskSize=0, volumeType="unused"))
 
     source = "rootVolume.sourceUUID"
-    for title, volume in (("no source", {"diskSize": 16}), ("an empty root volume", {})):
-        yield case(title, rootVolume=volume).denied("image-missing", source).fails("no image")
+    for title, volume, refusal in (
+        ("no source", {"diskSize": 16}, "is not bootable"),
+        ("an empty root volume", {}, "Missing device UUID"),
+    ):
+        yield case(title, rootVolume=volume).denied("image-missing", source).fails(refusal)
     for title, name, phrase in (
         ("an unknown source beside a good image", "gone", cloud.name),
         ("a source that really is a UUID", cloud.image_id("rhcos-4.5"), "is an image id"),
     ):
         unknown = case(title, rootVolume=_root(sourceUUID=name))
-        yield unknown.denied("image-not-found", source, name, phrase).fails("0 images")
+        yield unknown.denied("image-not-found", source, name, phrase).fails(
+            "no image with the Name"
+        )
     cloud.upload_image("half", queued=True)
     yield (
         case("a queued source", rootVolume=_root(sourceUUID="half"))
@@ -101,8 +106,8 @@ def block_devices(cloud: Project) -> Iterator[Case]:
         ("a name of 61 characters", [_local("n" * 61)], "[0].name", "attribute tag"),
         ("a slash in the name", [_local("var/lib")], "[0].name", "attribute tag"),
         ("two volumes of one name", [_volume(), _volume()], "[1].name", "duplicate connectors"),
-        ("no storage", [{"name": "etcd", "sizeGiB": 1}], "[0].storage.type", "storage type"),
-        ("a volume of size 0", [_volume(size=0)], "[0].sizeGiB", "attribute size"),
+        ("no storage", [{"name": "etcd", "sizeGiB": 1}], "[0].storage.type", "missing storage"),
+        ("a volume of size 0", [_volume(size=0)], "[0].sizeGiB", "malformed"),
         ("a local disk of size -1", [_local(size=-1)], "[0].sizeGiB", "volume_size"),
     ):
         yield devices(title, *entries).denied("block-device-invalid", field + where).fails(refusal)
