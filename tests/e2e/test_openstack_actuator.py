@@ -11,7 +11,6 @@ from bed import manifests, reconciling
 from bed.kube.client import ref
 from bed.kube.openshift import set_cluster_version
 from bed.names import API_VIP, FINALIZER, INFRA_ID, INGRESS_VIP, NAMESPACE
-from bed.openstack import provider
 from bed.openstack.holdings import NOTHING, holdings, names
 from bed.proxy import faults
 from bed.support import wait_for
@@ -197,7 +196,24 @@ def test_deletion_takes_what_the_stock_provider_left_and_nothing_of_others(
     machine = manifests.machine(
         "openstack", NAME, flavor="m1.unschedulable", trunk=True, rootVolume=ROOT_VOLUME
     )
-    assert openstack.built(provider.launch(openstack, machine))["status"] == "ERROR"
+    # A launch that Nova could not schedule, in the order of the provider's steps.
+    port = openstack.port(f"{NAME}-0", network, description=DESCRIPTION, tags=sorted(TAGS))["id"]
+    openstack.create("neutron", "/v2.0/trunks", "trunk", name=f"{NAME}-0", port_id=port)
+    root = openstack.volume(
+        f"{NAME}-root",
+        description=f"Root volume for {NAME}",
+        imageRef=openstack.image_id("rhcos-4.5"),
+    )
+    device = {"source_type": "volume", "destination_type": "volume", "uuid": root["id"]}
+    failed = openstack.boot(
+        NAME,
+        image=None,
+        flavor="m1.unschedulable",
+        tags=sorted(TAGS),
+        networks=[{"port": port}],
+        block_device_mapping_v2=[device | {"boot_index": 0, "delete_on_termination": True}],
+    )
+    assert failed["status"] == "ERROR"
     openstack.boot(NAME, tags=sorted(TAGS), networks="none")
     by_installer = {
         "description": DESCRIPTION.replace(NAMESPACE, "openshift-cluster-api-guests"),

@@ -1,4 +1,4 @@
-"""Specs that would and would not boot, for the rules' tests and the differential test.
+"""Specs that would and would not boot, for the rules' tests and for the real provider.
 
 Each group furnishes a project with what its cases refer to, and yields them.
 """
