@@ -47,7 +47,7 @@ def ref(kind: str, name: str = "", namespace: str = NAMESPACE, **fields: Any) ->
 
 
 def plural(kind: str) -> str:
-    return re.sub("y$", "ie", kind.lower()) + "s"
+    return re.sub("y$", "ie", re.sub("s$", "se", kind.lower())) + "s"
 
 
 def collection_path(obj: Json) -> str:

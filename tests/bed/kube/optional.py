@@ -15,6 +15,10 @@ VERSIONS = {
     "CloudCredential": "operator.openshift.io/v1",
     "CredentialsRequest": "cloudcredential.openshift.io/v1",
     "Report": "openreports.io/v1alpha1",
+    "ClusterOperator": "config.openshift.io/v1",
+    "DNS": "config.openshift.io/v1",
+    "FeatureGate": "config.openshift.io/v1",
+    "APIServer": "config.openshift.io/v1",
 }
 
 

@@ -6,7 +6,7 @@ second webhook, on a closed port, that matches only one specially labelled Confi
 configuration is in effect exactly when creating that ConfigMap fails.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
 from bed import ports
@@ -17,7 +17,7 @@ from bed.support import HOST, Json, unique, wait_for
 CANARY = "canary.bed.machineguard.io"
 
 
-def _rule(resource: str, *operations: str, version: str = "v1beta1") -> Json:
+def rule(resource: str, *operations: str, version: str = "v1beta1") -> Json:
     return {
         "apiGroups": ["machine.openshift.io"],
         "apiVersions": [version],
@@ -27,13 +27,13 @@ def _rule(resource: str, *operations: str, version: str = "v1beta1") -> Json:
 
 
 RULES = {
-    "mutate": [_rule("machines", "CREATE", "UPDATE"), _rule("machinesets", "CREATE")],
+    "mutate": [rule("machines", "CREATE", "UPDATE"), rule("machinesets", "CREATE")],
     "validate": [
-        _rule("machines", "CREATE", "UPDATE", "DELETE"),
-        _rule("machinesets", "CREATE", "UPDATE"),
-        _rule("machinesets/scale", "UPDATE"),
-        _rule("controlplanemachinesets", "CREATE", "UPDATE", version="v1"),
-        _rule("machinepolicies", "CREATE", "UPDATE", version="v1alpha1")
+        rule("machines", "CREATE", "UPDATE", "DELETE"),
+        rule("machinesets", "CREATE", "UPDATE"),
+        rule("machinesets/scale", "UPDATE"),
+        rule("controlplanemachinesets", "CREATE", "UPDATE", version="v1"),
+        rule("machinepolicies", "CREATE", "UPDATE", version="v1alpha1")
         | {"apiGroups": ["machineguard.io"]},
     ],
 }
@@ -41,6 +41,10 @@ KINDS = {"mutate": "MutatingWebhookConfiguration", "validate": "ValidatingWebhoo
 
 
 class Webhooks:
+    """The product's, named and invoked as the chart has them. Mutators run in order of name."""
+
+    prefix = "00-machineguard"
+
     def __init__(self, kube: Kube, url: str, pki: Pki, timeout: int = 5) -> None:
         self._kube, self.url, self.pki, self.timeout = kube, url, pki, timeout
         self._registered: list[Json] = []
@@ -48,8 +52,8 @@ class Webhooks:
     def register(self) -> None:
         self.remove()
         for route, kind in KINDS.items():
-            name = unique("machineguard")
-            hooks = [self._hook(route), self._canary(name)]
+            name = unique(self.prefix)
+            hooks = [*self._hooks(route), self._canary(name)]
             self._registered.append(self._kube.create(ref(kind, name, webhooks=hooks)).check())
         wait_for("the webhooks to take effect", lambda: all(map(self._active, self._registered)))
 
@@ -76,24 +80,25 @@ class Webhooks:
         finally:
             self.register()
 
-    def _hook(self, route: str) -> Json:
+    def _hooks(self, route: str) -> list[Json]:
+        hook = self._hook(f"{route}.machineguard.io", f"{self.url}/{route}", RULES[route])
+        return [hook | ({"reinvocationPolicy": "IfNeeded"} if route == "mutate" else {})]
+
+    def _hook(self, name: str, url: str, rules: Sequence[Json]) -> Json:
         return {
-            "name": f"{route}.machineguard.io",
+            "name": name,
             "admissionReviewVersions": ["v1"],
-            "clientConfig": {"url": f"{self.url}/{route}", "caBundle": self.pki.ca_base64},
+            "clientConfig": {"url": url, "caBundle": self.pki.ca_base64},
             "failurePolicy": "Fail",
             "sideEffects": "None",
             "timeoutSeconds": self.timeout,
-            "rules": RULES[route],
+            "rules": rules,
         }
 
     def _canary(self, name: str) -> Json:
-        return self._hook("mutate") | {
-            "name": CANARY,
-            "clientConfig": {"url": f"https://{HOST}:{ports.closed_port()}"},
-            "objectSelector": {"matchLabels": {CANARY: name}},
-            "rules": [_rule("configmaps", "CREATE", version="v1") | {"apiGroups": [""]}],
-        }
+        rules = [rule("configmaps", "CREATE", version="v1") | {"apiGroups": [""]}]
+        hook = self._hook(CANARY, f"https://{HOST}:{ports.closed_port()}", rules)
+        return hook | {"objectSelector": {"matchLabels": {CANARY: name}}}
 
     def _active(self, configuration: Json) -> bool:
         probe = ref("ConfigMap", "canary")

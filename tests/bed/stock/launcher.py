@@ -2,6 +2,7 @@
 
 import ipaddress
 from collections.abc import Mapping, Sequence
+from contextlib import ExitStack
 from pathlib import Path
 
 import psutil
@@ -67,6 +68,7 @@ class Stock:
         self.folder, self.kube = folder, kube
         self.gateway = Gateway(folder / "gateway", aws_proxy) if aws_proxy else None
         self.controllers: list[Controller] = []
+        self.undo = ExitStack()
 
     def start(
         self,
@@ -93,6 +95,7 @@ class Stock:
         flags = (f"--namespace={namespace}", *flags)
         controller = Controller(program, self.kube, flags, log, variables)
         self.controllers.append(controller)
+        self.undo.callback(controller.kill)
         controller.launch()
         return controller
 
@@ -115,7 +118,6 @@ class Stock:
         return [(str(each.log_file), tail(each.log_file, 40)) for each in self.controllers]
 
     def close(self) -> None:
-        for controller in self.controllers:
-            controller.kill()
+        self.undo.close()
         if self.gateway:
             self.gateway.close()
