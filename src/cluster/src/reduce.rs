@@ -42,12 +42,14 @@ pub(crate) fn set(kind: Kind, stored: Value) -> Option<(Arc<StoredSet>, usize)> 
 
 pub(crate) fn machine(mut stored: Value) -> Option<(Arc<MachineRecord>, usize)> {
     // Decoding it would be most of the work.
-    stored.pointer_mut("/spec/providerSpec").map(Value::take);
-    let record = MachineRecord::of(&read(Kind::Machine, stored, &ClusterInfo::default()));
+    let spec = stored.pointer_mut("/spec/providerSpec").map(Value::take).unwrap_or_default();
+    let machine = read(Kind::Machine, stored, &ClusterInfo::default());
+    let record = MachineRecord::with_provider_value(&machine, &spec["value"]);
     let labels = record.labels.iter().map(|(key, value)| key.len() + value.len() + ENTRY_BYTES);
     let ids = [&record.bound_instance_id, &record.annotated_server_id].into_iter().flatten();
     let owner = record.controller.iter().flat_map(|owner| [&owner.kind, &owner.name]);
-    let bytes = RECORD_BYTES + labels.chain(ids.chain(owner).map(String::len)).sum::<usize>();
+    let texts = ids.chain(owner).chain(&record.defaulted_values);
+    let bytes = RECORD_BYTES + labels.chain(texts.map(String::len)).sum::<usize>();
     Some((Arc::new(record), bytes))
 }
 

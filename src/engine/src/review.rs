@@ -171,8 +171,9 @@ impl Engine {
         let request = Request { object, change: Change::Create, user };
         let (mut judge, situation) = self.convene(Scope::Spelling, request, &cluster, &policies);
         let Judgement { findings, gaps, .. } = judge.judge(situation, &mut self.table(None));
+        let machines = || self.view.machines();
         (
-            rules::defaults::for_new(object, user, &cluster, policies.defaults(object)),
+            rules::defaults::for_new(object, user, &cluster, machines, policies.defaults(object)),
             Verdict { findings, gaps },
         )
     }

@@ -53,6 +53,11 @@ pub fn entry_in_any_case<'a>(
     spellings().rfind(|(_, value)| !value.is_null()).or_else(|| spellings().next_back())
 }
 
+/// The value that Go would decode into a nested field.
+pub fn value_in_any_case<'a>(value: &'a Value, keys: &[&str]) -> Option<&'a Value> {
+    keys.iter().try_fold(value, |value, key| Some(entry_in_any_case(value.as_object()?, key)?.1))
+}
+
 /// Whether Go would see the zero value: null, `""`, `0`, or a collection of nothing else.
 pub fn is_unset(value: &Value) -> bool {
     match value {

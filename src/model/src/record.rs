@@ -1,9 +1,11 @@
 //! What is kept of each stored Machine, for the rules that compare an object with its neighbours.
 
 use jiff::Timestamp;
+use serde_json::Value;
 
-use crate::Object;
+use crate::decode::value_in_any_case;
 use crate::object::{Labels, Reference};
+use crate::{Object, aws};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct MachineRecord {
@@ -22,11 +24,20 @@ pub struct MachineRecord {
     /// The id in the annotation that the first OpenStack provider goes by.
     pub annotated_server_id: Option<String>,
     pub is_deleting: bool,
+    /// What it has in each of [`aws::DEFAULTED_FIELDS`]. Kept only for the control plane.
+    pub defaulted_values: Vec<String>,
 }
 
 impl MachineRecord {
     pub fn of(machine: &Object) -> Self {
-        let metadata = &machine.metadata;
+        Self::with_provider_value(machine, machine.provider_value())
+    }
+
+    /// For a Machine that was read without its providerSpec.
+    pub fn with_provider_value(machine: &Object, spec: &Value) -> Self {
+        let (metadata, is_control_plane) = (&machine.metadata, machine.looks_like_control_plane());
+        let text = |keys| value_in_any_case(spec, keys).and_then(Value::as_str).unwrap_or_default();
+        let defaulted = aws::DEFAULTED_FIELDS.into_iter().filter(|_| is_control_plane);
         Self {
             namespace: metadata.namespace.clone(),
             name: machine.name().to_owned(),
@@ -34,10 +45,11 @@ impl MachineRecord {
             created_at: metadata.creation_timestamp.parse().ok(),
             labels: metadata.labels.clone(),
             controller: machine.controller().cloned(),
-            is_control_plane: machine.looks_like_control_plane(),
+            is_control_plane,
             bound_instance_id: machine.bound_instance_id().map(str::to_owned),
             annotated_server_id: machine.annotated_server_id().map(str::to_owned),
             is_deleting: machine.is_deleting(),
+            defaulted_values: defaulted.map(|keys| text(keys).to_owned()).collect(),
         }
     }
 

@@ -60,7 +60,8 @@ async fn a_fault_of_the_template_is_reported_once_or_per_zone() {
 #[tokio::test]
 async fn the_template_is_read_with_the_defaults_that_its_machines_will_get() {
     let bare = "{instanceType: null, placement: {region: null}, userDataSecret: null, credentialsSecret: null}";
-    Bench::offline(Aws).expect_of_new_specs(&three_aws_zones(), &[(bare, "")]).await;
+    let cases = [(bare, ""), ("userDataSecret: {name: null}", "")];
+    Bench::offline(Aws).expect_of_new_specs(&three_aws_zones(), &cases).await;
 }
 
 #[tokio::test]

@@ -1,11 +1,15 @@
 //! What mutation adds, and what it must leave alone.
 
+use std::sync::Arc;
+
+use machineguard_engine::{Clouds, Engine, Settings};
 use machineguard_model::Platform::{self, Aws, OpenStack};
 use machineguard_model::{ClusterInfo, Kind, aws, names};
 use serde_json::json;
 
 use crate::bench::{Bench, CONTROLLER, Setup};
 use crate::manifest::{CLUSTER, Manifest, yaml};
+use crate::neighbours::UnlistedMachines;
 use crate::policy::governed;
 
 const NO_AWS_DEFAULTS: &str = "{instanceType: null, placement: {region: null}, userDataSecret: null, credentialsSecret: null}";
@@ -52,10 +56,9 @@ fn aws_gets_the_stock_defaults_whatever_the_role() {
         let complete = Manifest::machine(Aws)
             .with_role(role)
             .with_spec(&format!("instanceType: {}", aws::DEFAULT_INSTANCE_TYPE));
-        assert_eq!(
-            Bench::new(Aws).mutate(&complete.with_spec(NO_AWS_DEFAULTS)).spec(),
-            complete.spec()
-        );
+        for bare in [NO_AWS_DEFAULTS, "userDataSecret: {name: null}"] {
+            assert_eq!(Bench::new(Aws).mutate(&complete.with_spec(bare)).spec(), complete.spec());
+        }
     }
 }
 
@@ -118,9 +121,12 @@ fn tagging(bench: Bench) -> Bench {
     governed(bench, [json!({"metadata": {"name": "tags"}, "spec": yaml(spec)})])
 }
 
-/// A Machine to which both a policy and the built-in defaults of a worker would add.
+/// A Machine to which only the defaults of a worker would add.
 fn sparse(platform: Platform) -> Manifest {
-    Manifest::machine(platform).with_spec("userDataSecret: {name: null}")
+    match platform {
+        Aws => Manifest::machine(Aws),
+        OpenStack => Manifest::machine(OpenStack).with_spec("userDataSecret: {name: null}"),
+    }
 }
 
 #[test]
@@ -162,6 +168,36 @@ fn only_a_known_worker_gets_more_than_the_stock_defaults() {
             }
         }
     }
+}
+
+#[test]
+fn the_operator_gets_no_aws_default_that_a_master_lacks() {
+    let complete = Manifest::machine(Aws)
+        .without_role()
+        .with_spec(&format!("instanceType: {}", aws::DEFAULT_INSTANCE_TYPE));
+    let (probe, master) = (complete.with_spec(NO_AWS_DEFAULTS), complete.with_role("master"));
+    let bare = master.with_spec(NO_AWS_DEFAULTS);
+    for (other, left_out) in [
+        (master.clone(), "{}"),
+        (bare.clone(), NO_AWS_DEFAULTS),
+        (master.with_spec("credentialsSecret: null"), "credentialsSecret: null"),
+        (master.with_spec("instanceType: m4.large"), "instanceType: null"),
+        (bare.deleting(), "{}"),
+        (bare.with_role("worker"), "{}"),
+        (bare.with("metadata: {namespace: other}"), "{}"),
+    ] {
+        let mut bench = Bench::new(Aws);
+        bench.put_machine(&master);
+        bench.put_machine(&other);
+        assert_eq!(bench.mutate(&probe).spec(), complete.spec(), "a person gets them all");
+        bench.user = OPERATOR;
+        assert_eq!(bench.mutate(&probe).spec(), complete.with_spec(left_out).spec());
+    }
+
+    let mut bench = Bench::new(Aws);
+    bench.engine = Engine::new(Arc::new(UnlistedMachines), Clouds::Offline, Settings::default());
+    bench.user = OPERATOR;
+    assert_eq!(bench.mutate(&probe).spec(), probe.spec());
 }
 
 #[test]

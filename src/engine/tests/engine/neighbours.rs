@@ -184,7 +184,7 @@ async fn the_machines_of_files_count_unless_they_are_stored() {
     assert_eq!(bench.create(&greedy_set()).await.summary(), "");
 }
 
-struct UnlistedMachines;
+pub struct UnlistedMachines;
 
 impl ClusterView for UnlistedMachines {
     fn info(&self) -> Arc<ClusterInfo> {

@@ -10,6 +10,13 @@ pub const DEFAULT_CREDENTIALS: &str = "aws-cloud-credentials";
 /// As in the stock webhook, this follows the control plane's architecture, not the AMI's.
 pub const DEFAULT_INSTANCE_TYPE: &str =
     if cfg!(target_arch = "aarch64") { "m6g.large" } else { "m5.large" };
+/// The fields that the stock mutator fills.
+pub const DEFAULTED_FIELDS: [&[&str]; 4] = [
+    &["instanceType"],
+    &["placement", "region"],
+    &["userDataSecret", "name"],
+    &["credentialsSecret", "name"],
+];
 pub const CLUSTER_TAG_PREFIX: &str = "kubernetes.io/cluster/";
 
 /// A cluster's address families, which the provider gives to every instance.
@@ -262,8 +269,7 @@ impl CloudSpec for Spec {
         };
         fill(&mut self.instance_type, DEFAULT_INSTANCE_TYPE);
         fill(&mut self.placement.region, cluster.region.as_deref().unwrap_or_default());
-        self.user_data_secret
-            .get_or_insert_with(|| LocalSecret { name: names::WORKER_USER_DATA.to_owned() });
+        fill(&mut self.user_data_secret.get_or_insert_default().name, names::WORKER_USER_DATA);
         self.credentials_secret
             .get_or_insert_with(|| LocalSecret { name: DEFAULT_CREDENTIALS.to_owned() });
     }

@@ -4,9 +4,12 @@
 mod patcher;
 mod policy;
 
+use std::sync::Arc;
+
 use json_patch::Patch;
+use machineguard_model::facts::Unknown;
 use machineguard_model::{
-    Behaviour, ClusterInfo, Kind, Object, ProviderSpec, aws, names, openstack,
+    Behaviour, ClusterInfo, Kind, MachineRecord, Object, ProviderSpec, aws, names, openstack,
 };
 use serde_json::{Map, Value, json};
 
@@ -21,6 +24,7 @@ pub fn for_new<'a>(
     object: &Object,
     user: &str,
     cluster: &ClusterInfo,
+    machines: impl FnOnce() -> Result<Vec<Arc<MachineRecord>>, Unknown>,
     from_policies: impl Iterator<Item = &'a Map<String, Value>>,
 ) -> Patch {
     let mut patcher = Patcher::new(object);
@@ -46,7 +50,16 @@ pub fn for_new<'a>(
         policy::add(from_policies, &mut patcher);
     }
     match object.launches.first().map(|launch| &launch.spec) {
-        Some(ProviderSpec::Aws(spec)) => stock_aws(spec, is_worker, cluster, &mut patcher),
+        Some(ProviderSpec::Aws(spec)) if account == CONTROL_PLANE_OPERATOR => {
+            if let Ok(mut masters) = machines() {
+                let namespace = &object.metadata.namespace;
+                masters.retain(|it| {
+                    it.is_control_plane && !it.is_deleting && it.namespace == *namespace
+                });
+                stock_aws(spec, cluster, &masters, &mut patcher);
+            }
+        }
+        Some(ProviderSpec::Aws(spec)) => stock_aws(spec, cluster, &[], &mut patcher),
         Some(ProviderSpec::OpenStack(spec)) if is_worker => {
             openstack_worker(spec, object, &mut patcher)
         }
@@ -118,18 +131,28 @@ fn metadata(object: &Object, cluster: &ClusterInfo, patcher: &mut Patcher<'_>) {
     }
 }
 
-fn stock_aws(spec: &aws::Spec, is_worker: bool, cluster: &ClusterInfo, patcher: &mut Patcher<'_>) {
-    patcher.in_provider_spec(&["instanceType"], json!(aws::DEFAULT_INSTANCE_TYPE));
-    if let Some(region) = &cluster.region {
-        patcher.in_provider_spec(&["placement", "region"], json!(region));
-    }
-    // Stock leaves a reference without a name as it is.
-    if is_worker || spec.user_data_secret.is_none() {
-        patcher.in_provider_spec(&["userDataSecret", "name"], json!(names::WORKER_USER_DATA));
-    }
-    // An empty name is a choice: the controller's own credentials.
-    if spec.credentials_secret.is_none() {
-        patcher.in_provider_spec(&["credentialsSecret", "name"], json!(aws::DEFAULT_CREDENTIALS));
+/// The stock defaults that each of `masters` has too.
+///
+/// A master can lack one, or have another: stock fails open, and its instance type depends on the
+/// release and the processor. Stock fills in whatever is left out here.
+fn stock_aws(
+    spec: &aws::Spec,
+    cluster: &ClusterInfo,
+    masters: &[Arc<MachineRecord>],
+    patcher: &mut Patcher<'_>,
+) {
+    let values = [
+        Some(aws::DEFAULT_INSTANCE_TYPE),
+        cluster.region.as_deref(),
+        Some(names::WORKER_USER_DATA),
+        // An empty name is a choice: the controller's own credentials.
+        spec.credentials_secret.is_none().then_some(aws::DEFAULT_CREDENTIALS),
+    ];
+    for (index, (keys, value)) in aws::DEFAULTED_FIELDS.into_iter().zip(values).enumerate() {
+        let mut theirs = masters.iter().map(|master| master.defaulted_values.get(index));
+        if value.is_some() && theirs.all(|theirs| theirs.map(String::as_str) == value) {
+            patcher.in_provider_spec(keys, json!(value));
+        }
     }
 }
 

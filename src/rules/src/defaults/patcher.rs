@@ -3,7 +3,7 @@
 use json_patch::jsonptr::PointerBuf;
 use json_patch::{AddOperation, Patch, PatchOperation};
 use machineguard_model::Object;
-use machineguard_model::decode::entry_in_any_case;
+use machineguard_model::decode::{entry_in_any_case, value_in_any_case};
 use serde_json::{Value, json};
 
 const PROVIDER_SPEC: [&str; 3] = ["spec", "providerSpec", "value"];
@@ -53,9 +53,7 @@ impl<'a> Patcher<'a> {
 
     /// A field of the providerSpec as it was submitted.
     pub fn provider_value(&self, keys: &[&str]) -> Option<&'a Value> {
-        keys.iter().try_fold(self.object.provider_value(), |value, key| {
-            Some(entry_in_any_case(value.as_object()?, key)?.1)
-        })
+        value_in_any_case(self.object.provider_value(), keys)
     }
 
     /// The first `exact` keys match exactly, the others in any letter case.
