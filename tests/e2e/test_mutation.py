@@ -18,6 +18,7 @@ from bed.support import wait_for
 from bed.verdict import assert_admitted, assert_denied
 
 GUARDED = {"machineguard.io/guarded": "true"}
+OPERATOR = f"system:serviceaccount:{names.NAMESPACE}:control-plane-machine-set-operator"
 UNDEFAULTED = {
     "cloudName": DROP,
     "cloudsSecret": DROP,
@@ -106,9 +107,7 @@ def test_the_control_plane_operators_dry_run_comes_back_as_it_went(
         return provider_spec(client.create(obj, dry_run=True).check())
 
     wait_for("the policy", lambda: "a=b" in dry_run(kube, machine("openstack"))["tags"])
-    operator = kube.as_user(
-        f"system:serviceaccount:{names.NAMESPACE}:control-plane-machine-set-operator"
-    )
+    operator = kube.as_user(OPERATOR)
     probe = machine("openstack", role="master", userDataSecret=DROP)
     for labels in ({}, {names.CLUSTER_LABEL: names.INFRA_ID}, {names.ROLE_LABEL: "worker"}):
         probe["metadata"] = {
@@ -117,6 +116,19 @@ def test_the_control_plane_operators_dry_run_comes_back_as_it_went(
             "labels": labels,
         }
         assert dry_run(operator, probe) == provider_spec(probe)
+
+
+def test_the_operator_gets_only_the_aws_defaults_that_the_masters_have(aws_cluster, product):
+    kube = aws_cluster
+    older = machine("aws", role="master", credentialsSecret=DROP)
+    provider_spec(older)["userDataSecret"] = {"name": "worker-user-data"}
+    kube.create(older).check()
+    product.serve()
+
+    probe = machine("aws", role="master", credentialsSecret=DROP, userDataSecret=DROP)
+    stored = kube.as_user(OPERATOR).create(probe, dry_run=True).check()
+    assert provider_spec(stored) == provider_spec(older)
+    assert "credentialsSecret" in provider_spec(kube.create(probe, dry_run=True).check())
 
 
 def test_a_machine_restored_on_an_unknown_release_keeps_its_spec(openstack_guard, kube):

@@ -52,8 +52,8 @@ class Controller(Process):
         self.start(self._ready)
 
     def _ready(self) -> bool:
-        # Without the last slash, the oldest program answers with a redirect.
-        healthy = not self._health or fetch("GET", f"http://{self._health}/healthz/").ok
+        # Any answer will do: one program has no health check, and the oldest redirects.
+        healthy = not self._health or bool(fetch("GET", f"http://{self._health}/healthz").status)
         self.require_loopback()
         return healthy
 

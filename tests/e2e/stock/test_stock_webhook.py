@@ -118,7 +118,10 @@ def test_objects_end_up_the_same(cloud, request, aws_proxy, kube, product, stock
 
     for chosen in ([], [policies.EXAMPLES["team-rules"]]):
         policies.enact(kube, server, *chosen)
-        ours_first, stock_first = lives(webhooks.register, True), lives(webhooks.register_first, False)
+        ours_first, stock_first = (
+            lives(webhooks.register, True),
+            lives(webhooks.register_first, False),
+        )
         assert {name for name, it in ours_first.items() if not it["create"]} == REFUSED[cloud]
         for name, stored in stock_first.items():
             if cloud == "openstack" and name.endswith("unlabelled") and stored["create"]:
