@@ -13,7 +13,13 @@ pub enum Behaviour {
     AwsCredentialsDescribeInstanceTypes,
     AwsForbidsControlPlaneHostTenancy,
     /// The controller elects its leader through a ConfigMap, and holds no Lease.
+    AwsLocksOnlyConfigMap,
+    /// The same.
     OpenStackLocksOnlyConfigMap,
+    /// The provider takes any server whose name contains a Machine's for that Machine's.
+    OpenStackMatchesPartOfName,
+    /// A port is named `<machine>`, or `<machine>-<id of its subnet or network>`.
+    OpenStackNamesPortsWithoutIndex,
     /// The provider knows a Machine's server by annotations, and deletes it when `spec.metadata`
     /// or the providerSpec differs from the copy that it keeps there.
     OpenStackDestroysServerOnEdit,
@@ -40,7 +46,10 @@ impl Behaviour {
             Self::AwsLaunchesWithoutSecurityGroups => before(11),
             Self::AwsCredentialsDescribeInstanceTypes => since(12),
             Self::AwsForbidsControlPlaneHostTenancy => since(22),
+            Self::AwsLocksOnlyConfigMap => before(7),
             Self::OpenStackLocksOnlyConfigMap => before(8),
+            Self::OpenStackMatchesPartOfName => before(8),
+            Self::OpenStackNamesPortsWithoutIndex => before(11),
             Self::OpenStackDestroysServerOnEdit => before(10),
             Self::OpenStackTakesEveryMatch => before(11),
             Self::OpenStackReadsVolumeZone => since(8),

@@ -68,16 +68,21 @@ impl Unfinished {
 
 fn failure(successor: &Object) -> Option<&str> {
     let message = successor.status.error_message.trim_end_matches('.');
-    let state = successor.metadata.annotations.get(names::STATE_ANNOTATION);
     match successor.status.phase.as_str() {
         "Failed" if message.is_empty() => Some("no reason is recorded"),
         "Failed" => Some(message),
         // Neither actuator marks the Machine of a server that Nova could not build as Failed.
-        _ if successor.status.node_ref.is_none() && state.is_some_and(|it| it == "ERROR") => {
+        // The older provider sets no providerID, and reports ERROR for whatever it will retry.
+        _ if reports_error(successor) && successor.bound_instance_id().is_some() => {
             Some("its server is in ERROR, and `machineguard why` gives Nova's reason")
         }
         _ => None,
     }
+}
+
+fn reports_error(successor: &Object) -> bool {
+    let state = successor.metadata.annotations.get(names::STATE_ANNOTATION);
+    successor.status.node_ref.is_none() && state.is_some_and(|it| it == "ERROR")
 }
 
 /// `timeout` is for each wait. `say` hears of each step, and of each change in what is awaited.
@@ -90,21 +95,24 @@ pub async fn execute(
 ) -> Result<(), Unfinished> {
     let old = snapshot.machine(&plan.machine).filter(|_| plan.obstacles.is_empty());
     let old = old.ok_or(Unfinished::Obstructed)?;
+    let (successor, manifest) = match &plan.course {
+        Course::Create { successor, manifest } => (successor, Some(manifest)),
+        Course::Resume { successor } => (successor, None),
+        Course::Replaced { .. } | Course::ChangeTemplate { .. } => {
+            return Err(Unfinished::Obstructed);
+        }
+    };
     let run = Run {
         client,
         machines: resources::machine_api(client, Kind::Machine, &old.metadata.namespace),
         start: snapshot,
         old,
-        successor: successor::name(old),
+        successor: successor.clone(),
         timeout,
         say,
     };
-    match &plan.course {
-        Course::Create { manifest, .. } => run.create(manifest).await?,
-        Course::Resume { .. } => {}
-        Course::Replaced { .. } | Course::ChangeTemplate { .. } => {
-            return Err(Unfinished::Obstructed);
-        }
+    if let Some(manifest) = manifest {
+        run.create(manifest).await?;
     }
     run.until(DOUBT_REFUSALS_FOR, async || run.hand_over().await).await?;
     run.until(DOUBT_REFUSALS_FOR, async || run.old_is_gone().await).await
@@ -162,7 +170,9 @@ impl Run<'_> {
             None => false,
         };
         if let Some(why) = snapshot::unready(&new, node_ready) {
-            return Ok(Continue(format!("{name} {why}")));
+            let hint = format!("; its provider reports an error, see `machineguard why {name}`");
+            let hint = if reports_error(&new) { hint.as_str() } else { "" };
+            return Ok(Continue(format!("{name} {why}{hint}")));
         }
 
         // Booting takes minutes, so what the plan saw of the others is stale.
@@ -280,15 +290,19 @@ mod tests {
 
     #[test]
     fn a_server_in_error_dooms_a_successor_that_never_ran() {
-        let doomed = |(state, node): (&str, Option<&str>)| {
+        let doomed = |(state, id, node): (&str, &str, Option<&str>)| {
             let raw = json!({
                 "metadata": {"annotations": {names::STATE_ANNOTATION: state}},
+                "spec": {"providerID": id},
                 "status": {"phase": "Provisioned", "nodeRef": node.map(|name| json!({"name": name}))},
             });
             let successor = Object::new(Kind::Machine, raw, "machines", &ClusterInfo::default());
             failure(&successor).is_some()
         };
-        let cases = [("ERROR", None), ("BUILD", None), ("ERROR", Some("master-0"))];
-        assert_eq!(cases.map(doomed), [true, false, false]);
+        let id = "openstack:///id";
+        assert!(doomed(("ERROR", id, None)));
+        for case in [("BUILD", id, None), ("ERROR", id, Some("master-0")), ("ERROR", "", None)] {
+            assert!(!doomed(case), "{case:?}");
+        }
     }
 }

@@ -144,7 +144,6 @@ fn by_successor(
     settings: &[Setting],
 ) -> Result<Parts, PlanError> {
     let (spec, edits) = edited(old, settings)?;
-    let name = successor::name(old);
     let mut obstacles = members::objections(snapshot, old);
     if old.is_paused() {
         obstacles.push(PAUSED.to_owned());
@@ -155,12 +154,13 @@ fn by_successor(
         if let Some(mismatch) = mismatch(existing, settings)? {
             obstacles.push(format!("{mismatch}. {}", members::way_back(snapshot, old, existing)));
         }
-        return Ok((Course::Resume { successor: name }, edits, obstacles));
+        return Ok((Course::Resume { successor: existing.name().to_owned() }, edits, obstacles));
     }
+    let name = successor::name(old, &snapshot.cluster);
     if snapshot.machine(&name).is_some() {
         obstacles.push(format!("an unrelated Machine has the successor's name, {name}"));
     }
-    let manifest = successor::manifest(old, &spec);
+    let manifest = successor::manifest(old, &name, &spec);
     let new = Object::new(Kind::Machine, manifest, &old.metadata.namespace, &snapshot.cluster);
     let taken = successor::fixed_addresses(old);
     for (field, address) in successor::fixed_addresses(&new) {

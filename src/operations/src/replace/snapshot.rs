@@ -63,7 +63,8 @@ impl Snapshot {
     }
 
     pub(super) fn successor_of(&self, old: &Object) -> Option<&Object> {
-        self.machine(&successor::name(old)).filter(|machine| successor::succeeds(machine, old))
+        let names = successor::possible_names(old);
+        names.iter().filter_map(|name| self.machine(name)).find(|it| successor::succeeds(it, old))
     }
 
     /// The set that manages `machine`, or would adopt it and its successor.

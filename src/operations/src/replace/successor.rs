@@ -2,7 +2,7 @@
 
 use machineguard_model::names::SKIP_DRAIN_ANNOTATION;
 use machineguard_model::object::{Hook, Labels};
-use machineguard_model::{Object, ProviderSpec, names};
+use machineguard_model::{Behaviour, ClusterInfo, Object, Platform, ProviderSpec, names};
 use serde_json::{Value, json};
 
 /// On a successor: `<name>/<uid>` of the Machine that it replaces.
@@ -19,13 +19,14 @@ const INSTANCE_LABELS: [&str; 4] = [
     "machine.openshift.io/instance-type",
     "machine.openshift.io/interruptible-instance",
 ];
-const INSTANCE_ANNOTATIONS: [&str; 10] = [
+const INSTANCE_ANNOTATIONS: [&str; 11] = [
     crate::diagnosis::LOCATION_ANNOTATION,
     names::STATE_ANNOTATION,
     "machine.openshift.io/delete-machine",
     "machine.openshift.io/cluster-api-delete-machine",
     "kubectl.kubernetes.io/last-applied-configuration",
-    "instance-status",
+    "openstack-ip-address",
+    names::INSTANCE_STATUS_ANNOTATION,
     names::SERVER_ID_ANNOTATION,
     names::ALLOW_LIVE_EDIT_ANNOTATION,
     names::SPENT_TOKENS_ANNOTATION,
@@ -49,23 +50,44 @@ pub(super) fn succeeds(machine: &Object, old: &Object) -> bool {
     predecessor(machine).is_some_and(|(_, uid)| uid == old.metadata.uid)
 }
 
-/// Depends on the old Machine alone, so the API server lets only one run create it. A final index
-/// stays last, where a ControlPlaneMachineSet looks for it.
-pub(super) fn name(old: &Object) -> String {
-    let token = |uid: &str| format!("-{uid:.TOKEN_LENGTH$}");
+/// The same in every run, so the API server lets only one run create it.
+pub(super) fn name(old: &Object, cluster: &ClusterInfo) -> String {
+    let distinct = old.dispatch.platform() == Some(Platform::OpenStack)
+        && cluster.may_have(Behaviour::OpenStackMatchesPartOfName);
+    name_in_form(old, distinct)
+}
+
+/// The cluster may have been upgraded since an earlier run.
+pub(super) fn possible_names(old: &Object) -> [String; 2] {
+    [false, true].map(|distinct| name_in_form(old, distinct))
+}
+
+/// A final index stays last, where a ControlPlaneMachineSet looks for it.
+///
+/// A `distinct` name contains neither the old one nor, as `master-1a2b3-0` does, a sibling's. The
+/// provider would see the successor's server as theirs, and never finish deleting them.
+fn name_in_form(old: &Object, distinct: bool) -> String {
+    let token =
+        |uid: &str, distinct| format!("-{}{uid:.TOKEN_LENGTH$}", if distinct { "r" } else { "" });
     let (stem, index) = match old.name().rsplit_once('-') {
         Some((stem, index)) if index.len() < 3 && index.parse::<u8>().is_ok() => {
             (stem, format!("-{index}"))
         }
         _ => (old.name(), String::new()),
     };
-    let stem = predecessor(old).and_then(|(_, uid)| stem.strip_suffix(&token(uid))).unwrap_or(stem);
-    let suffix = token(&old.metadata.uid) + &index;
+    let without_token = |(_, uid)| {
+        [false, true].into_iter().find_map(|distinct| stem.strip_suffix(&token(uid, distinct)))
+    };
+    let stem = predecessor(old).and_then(without_token).unwrap_or(stem);
+    let suffix = token(&old.metadata.uid, distinct) + &index;
+    let cut =
+        |room: usize| format!("{stem:.room$}").trim_end_matches(['-', '.']).to_owned() + &suffix;
     let room = MAX_NAME.saturating_sub(suffix.len());
-    format!("{stem:.room$}").trim_end_matches(['-', '.']).to_owned() + &suffix
+    let fits = |name: &String| !(distinct && name.contains(old.name()));
+    (1..=room).rev().map(cut).find(fits).unwrap_or_else(|| cut(room))
 }
 
-pub(super) fn manifest(old: &Object, provider_spec: &Value) -> Value {
+pub(super) fn manifest(old: &Object, name: &str, provider_spec: &Value) -> Value {
     let untracked = |map| without(map, &TRACKING_KEYS);
     let mut annotations = without(&untracked(&old.metadata.annotations), &INSTANCE_ANNOTATIONS);
     annotations.insert(REPLACES.to_owned(), format!("{}/{}", old.name(), old.metadata.uid));
@@ -74,7 +96,7 @@ pub(super) fn manifest(old: &Object, provider_spec: &Value) -> Value {
         "apiVersion": format!("{}/{}", names::API_GROUP, old.kind.version()),
         "kind": old.kind,
         "metadata": {
-            "name": name(old),
+            "name": name,
             "namespace": old.metadata.namespace,
             "labels": without(&untracked(&old.metadata.labels), &INSTANCE_LABELS),
             "annotations": annotations,

@@ -12,6 +12,10 @@ fn object(kind: Kind, raw: Value) -> Object {
     Object::new(kind, raw, "ns", &ClusterInfo::default())
 }
 
+fn release(minor: u32) -> ClusterInfo {
+    ClusterInfo { version: Some(Version { major: 4, minor }), ..ClusterInfo::default() }
+}
+
 fn master(index: u8, changes: Value) -> Object {
     let mut raw = json!({
         "metadata": {
@@ -27,7 +31,8 @@ fn master(index: u8, changes: Value) -> Object {
 }
 
 fn heir_of(old: &Object, created: &str) -> Object {
-    let mut raw = successor::manifest(old, old.provider_value());
+    let mut raw =
+        successor::manifest(old, &successor::name(old, &release(8)), old.provider_value());
     raw["metadata"]["uid"] = "fffff-uid".into();
     raw["metadata"]["creationTimestamp"] = created.into();
     raw["status"] = old.raw["status"].clone();
@@ -119,6 +124,7 @@ fn the_successor_inherits_nothing_of_the_instance_or_of_its_tracking() {
                     "note": "kept",
                     "argocd.argoproj.io/tracking-id": "infra:machine.openshift.io/Machine:ns/master-0",
                     names::SERVER_ID_ANNOTATION: "id",
+                    "openstack-ip-address": "192.0.2.1",
                     names::ALLOW_LIVE_EDIT_ANNOTATION: "true",
                 },
             },
@@ -146,15 +152,37 @@ fn the_successor_inherits_nothing_of_the_instance_or_of_its_tracking() {
             "providerSpec": {"value": spec()},
         },
     });
-    assert_eq!(successor::manifest(&old, &spec()), expected);
+    assert_eq!(successor::manifest(&old, "master-abcd0-0", &spec()), expected);
 }
 
 #[test]
 fn names_do_not_grow() {
-    assert_eq!(successor::name(&heir_of(&master(0, json!({})), "")), "master-fffff-0");
+    let heir = heir_of(&master(0, json!({})), "");
+    assert_eq!(successor::name(&heir, &release(8)), "master-fffff-0");
+    assert_eq!(successor::name(&heir, &release(7)), "master-rfffff-0");
     let long =
         master(0, json!({"metadata": {"name": format!("{}.b{}", "a".repeat(56), "c".repeat(20))}}));
-    assert_eq!(successor::name(&long), format!("{}-abcd0", "a".repeat(56)));
+    assert_eq!(successor::name(&long, &release(8)), format!("{}-abcd0", "a".repeat(56)));
+}
+
+#[test]
+fn on_4_7_a_successors_name_does_not_contain_the_old_one() {
+    for (old, on_4_7, later) in [
+        ("master-0", "master-r0a1b2-0", "master-0a1b2-0"),
+        ("infra", "infr-r0a1b2", "infra-0a1b2"),
+        ("infra-r", "infr-r0a1b2", "infra-r-0a1b2"),
+    ] {
+        let old = master(0, json!({"metadata": {"name": old, "uid": "0a1b2-uid"}}));
+        let clusters = [release(7), ClusterInfo::default(), release(8)];
+        assert_eq!(clusters.map(|it| successor::name(&old, &it)), [on_4_7, on_4_7, later]);
+    }
+}
+
+#[test]
+fn a_successor_is_resumed_whichever_release_named_it() {
+    let old = master(0, json!({}));
+    let course = plan(&cluster([heir_of(&old, ""), old]), &[]).unwrap().course;
+    assert!(matches!(course, Course::Resume { successor } if successor == "master-abcd0-0"));
 }
 
 #[test]
