@@ -1,5 +1,7 @@
 """Edits of Machines whose servers really run."""
 
+import json
+
 from bed import names
 from bed.kube.openshift import make_live, set_cluster_version
 from bed.manifests import MACHINE_SPEC, machine, openstack_secret, spec_patch
@@ -145,3 +147,19 @@ def test_before_4_10_any_edit_of_a_live_spec_is_denied(openstack_guard, kube):
     set_cluster_version(kube, "4.10.0")
     wait_for("the upgrade to be seen", lambda: retag().allowed)
     assert_admitted(retag(), warnings={ignored("tags")})
+
+
+def test_before_4_10_an_edit_may_be_taken_back(openstack_cluster, product, kube):
+    set_cluster_version(kube, "4.7.0")
+    worker = running(kube)
+    copy = {"metadata": {"annotations": {"instance-status": json.dumps(worker)}}}
+    kube.patch(worker, spec_patch(worker, image="misspelt") | copy).check()
+    product.serve()
+
+    destroys = "live-edit-destroys-server"
+    assert_admitted(edit(kube, worker, image="rhcos-4.5"))
+    assert_denied(edit(kube, worker, image="rhcos-lab"), {(destroys, MACHINE_SPEC)})
+    patch = spec_patch(worker, image="rhcos-4.5")
+    patch["spec"] |= LABEL_EDIT
+    both = {(destroys, MACHINE_SPEC), (destroys, "spec.metadata")}
+    assert_denied(kube.patch(worker, patch), both)

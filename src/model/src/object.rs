@@ -282,6 +282,11 @@ impl Object {
         annotated.map(String::as_str).filter(|id| self.kind == Kind::Machine && !id.is_empty())
     }
 
+    /// The Machine as the older OpenStack provider recorded it at launch.
+    pub fn providers_copy(&self) -> Option<Value> {
+        serde_json::from_str(self.metadata.annotations.get(names::INSTANCE_STATUS_ANNOTATION)?).ok()
+    }
+
     /// The id that a machine controller goes by. None reads the server-id annotation, so a Machine
     /// made from another's manifest may well still carry that one's.
     pub fn bound_instance_id(&self) -> Option<&str> {

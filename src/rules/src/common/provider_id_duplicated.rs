@@ -2,7 +2,6 @@ use std::sync::Arc;
 
 use machineguard_model::MachineRecord;
 use machineguard_model::facts::Unknown;
-use serde_json::Value;
 
 use crate::prelude::*;
 
@@ -71,8 +70,7 @@ fn claims(object: &Object, cx: &Context<'_>) -> Vec<(String, String)> {
 
 /// The server that the provider deletes when it finds its copy of the Machine outdated.
 fn id_in_instance_status(machine: &Object) -> Option<String> {
-    let copy = machine.metadata.annotations.get(names::INSTANCE_STATUS_ANNOTATION)?;
-    let copy: Value = serde_json::from_str(copy).ok()?;
+    let copy = machine.providers_copy()?;
     let id = copy.pointer("/metadata/annotations")?.get(names::SERVER_ID_ANNOTATION)?;
     id.as_str().map(str::to_owned)
 }

@@ -1,3 +1,5 @@
+use serde_json::{Value, json};
+
 use crate::prelude::*;
 
 pub static RULE: Rule = Rule {
@@ -5,7 +7,9 @@ pub static RULE: Rule = Rule {
     action: Action::Deny,
     what: "On OpenStack before OpenShift 4.10, the providerSpec or `spec.metadata` of a Machine \
         with a server is changed.",
-    why: "That provider answers any such edit by deleting the server, and creates no new one.",
+    why: "That provider answers any such edit by deleting the server, and creates no new one. \
+        An edit passes if it brings back what the provider last recorded, in the annotation \
+        instance-status.",
     remedy: "Replace the Machine instead, with `machineguard replace`. To force the edit, set the \
         annotation machineguard.io/allow-live-edit=true.",
     example: Example {
@@ -35,6 +39,9 @@ fn check(object: &Object, cx: &mut Context<'_>) -> Checked {
             old.machine.metadata != object.machine.metadata || adds_empty_map(old, object),
         ),
     ];
+    if returns_to_copy(object) {
+        return Ok(());
+    }
     let overridden = super::is_overridden(cx);
     for (field, _) in changed.iter().filter(|(_, changed)| *changed) {
         let edits = object.launches.first().map(|launch| super::edits(launch, cx));
@@ -50,6 +57,15 @@ fn check(object: &Object, cx: &mut Context<'_>) -> Checked {
         }
     }
     Ok(())
+}
+
+/// Taking back an edit that the provider has not acted on yet is what saves the server.
+fn returns_to_copy(machine: &Object) -> bool {
+    let Some(copy) = machine.providers_copy() else { return false };
+    let part = |raw: &Value, path| raw.pointer(path).filter(|it| **it != json!({})).cloned();
+    ["/spec/metadata", "/spec/providerSpec/value"]
+        .into_iter()
+        .all(|path| part(&copy, path) == part(&machine.raw, path))
 }
 
 /// That provider's own copy has nil where a map is empty, and Go tells the two apart.
