@@ -214,3 +214,17 @@ def test_an_old_openstack_controllers_config_map_is_respected_and_held(
         wait_for("the actuator to return", lambda: daemon.metric(ACTIVE) == 1)
         assert daemon.stop() == 0
         assert lock.record()["holderIdentity"] == ""
+
+
+def test_an_old_aws_controllers_config_map_is_respected(aws_cluster, kube, product):
+    set_cluster_version(kube, "4.5.41")
+    lock = StockConfigMapLock(kube, "aws")
+    lock.renew(seconds=600)
+    # With the administrator's rights, since the chart installs on no such release.
+    flags = (f"--kubeconfig={kube.kubeconfig}", "--lease-duration=8s", "--interval=1s")
+    daemon = product.daemon(reconciling.NAME, "--actuator=always", *flags)
+    wait_for("some passes", lambda: reconciling.passes(daemon, "backfill") >= 5, 60)
+    assert daemon.metric(ACTIVE) == 0
+    lock.renew(seconds=1)
+    wait_for("the actuator to start", lambda: daemon.metric(ACTIVE) == 1)
+    assert lock.record()["holderIdentity"] not in ("", "stock-controller")

@@ -175,6 +175,30 @@ def test_on_4_10_a_launch_is_that_of_the_old_provider(openstack, openstack_clust
     assert names(openstack) == NOTHING
 
 
+def test_the_ports_of_the_old_providers_unfinished_launches_are_used_or_deleted(
+    openstack, openstack_cluster, actuate
+):
+    kube, network = openstack_cluster, openstack.seeded["networks"]["machines"]
+    set_cluster_version(kube, "4.7.0")
+    subnet = openstack.seeded["subnets"]["machines-subnet"]
+    left = ["as-in-4-7", f"as-in-4-8-{subnet}"]
+    for port in (*left, "unwanted", f"unwanted-{subnet}"):
+        openstack.port(port, network, tags=sorted(TAGS))
+    machines = [manifests.machine("openstack", name) for name in ("as-in-4-7", "as-in-4-8")]
+    unwanted = finalized(manifests.machine("openstack", "unwanted"))
+    for each in (*machines, unwanted):
+        kube.create(each).check()
+    kube.delete(unwanted).check()
+
+    actuate()
+    for each in machines:
+        await_up(kube, each)
+    wait_for("the Machine to go", lambda: not kube.exists(unwanted), PATIENCE)
+    assert names(openstack)["ports"] == left
+    delete(kube, *machines)
+    assert names(openstack) == NOTHING
+
+
 def test_deletion_takes_what_the_stock_provider_left_and_nothing_of_others(
     openstack, openstack_cluster, actuate
 ):

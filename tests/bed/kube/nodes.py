@@ -89,12 +89,12 @@ class StockLease:
 
 
 class StockConfigMapLock:
-    """The only lock of OpenShift 4.7's OpenStack controller."""
+    """The only lock of the OpenStack controller up to OpenShift 4.7, and of AWS's up to 4.6."""
 
     KEY = "control-plane.alpha.kubernetes.io/leader"
 
-    def __init__(self, kube: Kube) -> None:
-        self._kube, self._map = kube, ref("ConfigMap", "cluster-api-provider-openstack-leader")
+    def __init__(self, kube: Kube, cloud: str = "openstack") -> None:
+        self._kube, self._map = kube, ref("ConfigMap", f"cluster-api-provider-{cloud}-leader")
 
     def renew(self, seconds: int) -> None:
         """Whoever held it before."""

@@ -7,11 +7,11 @@ use std::collections::BTreeSet;
 use std::time::Instant;
 
 use machineguard_engine::{CreateError, Instance, Progress};
-use machineguard_model::ClusterInfo;
 use machineguard_model::facts::{Cause, Unknown};
 use machineguard_model::openstack::PlannedVolume;
 use machineguard_model::resource::ResourceKind;
 use machineguard_model::text::quoted;
+use machineguard_model::{Behaviour, ClusterInfo};
 use osauth::ApiVersion;
 use reqwest::Method;
 use serde::Deserialize;
@@ -70,7 +70,8 @@ impl Work<'_> {
             return Ok(Progress::Waiting(busy.join(", ")));
         }
         for (index, port) in resolved.ports.iter().enumerate() {
-            parts.ports.push(self.port(index, port, resolved.taggable, cluster).await?);
+            let found = self.find_port(index, port, &parts.ports, cluster).await?;
+            parts.ports.push(self.port(index, port, found, resolved.taggable, cluster).await?);
         }
         let body = bodies::server(subject, &resolved, &parts, user_data);
         self.create_once(self.server_key(), Server::PATH, Server::KEY, body).await?;
@@ -139,24 +140,53 @@ impl Work<'_> {
         }
     }
 
+    /// What an earlier attempt made for `wanted`, unless it is among the ids that are `taken`.
+    async fn find_port(
+        &self,
+        index: usize,
+        wanted: &ResolvedPort<'_>,
+        taken: &[String],
+        cluster: &ClusterInfo,
+    ) -> Result<Option<Port>, Unknown> {
+        let subject = &self.subject;
+        let own_name = subject.port_name(index, &wanted.plan);
+        let mut names = vec![own_name.clone()];
+        if cluster.has(Behaviour::OpenStackNamesPortsWithoutIndex) && wanted.plan.explicit.is_none()
+        {
+            let id = wanted.subnets.first().unwrap_or(&wanted.network);
+            names.extend([format!("{}-{id}", subject.name), subject.name.to_owned()]);
+        }
+        for name in names {
+            let by_name = in_project::<Port>(self.session.login().await?.project_id())
+                .with("name", &name)
+                .with("network_id", &wanted.network);
+            let mut found: Vec<Port> = list(self.session, by_name).await?;
+            found.retain(|port| {
+                let is_on =
+                    |subnet: &String| port.fixed_ips.iter().any(|ip| ip.subnet_id == *subnet);
+                let is_free = || port.device_id.is_empty() && !taken.contains(&port.common.id);
+                (&port.common.name, &port.network_id) == (&name, &wanted.network)
+                    && subject.cluster_of(&port.common.marks) != Cluster::Another
+                    && (name == own_name || (is_free() && wanted.subnets.iter().all(is_on)))
+            });
+            if let Some(port) = oldest(found, |port| &port.common) {
+                return Ok(Some(port));
+            }
+        }
+        Ok(None)
+    }
+
     async fn port(
         &self,
         index: usize,
         wanted: &ResolvedPort<'_>,
+        found: Option<Port>,
         taggable: bool,
         cluster: &ClusterInfo,
     ) -> Result<String, Unknown> {
         let subject = &self.subject;
         let name = subject.port_name(index, &wanted.plan);
-        let by_name = in_project::<Port>(self.session.login().await?.project_id())
-            .with("name", &name)
-            .with("network_id", &wanted.network);
-        let mut found: Vec<Port> = list(self.session, by_name).await?;
-        found.retain(|Port { common, network_id, .. }| {
-            (&common.name, network_id) == (&name, &wanted.network)
-                && subject.cluster_of(&common.marks) != Cluster::Another
-        });
-        let port = match oldest(found, |port| &port.common) {
+        let port = match found {
             Some(port) => port,
             None => self.post(bodies::port(subject, &name, wanted, cluster)).await?,
         };

@@ -117,11 +117,13 @@ fn own_servers(mut servers: Vec<Detail>, subject: &Subject) -> Vec<Detail> {
         detail.server.exists()
             && ((recorded == Some(detail.id()) && (named || was_adopted)) || (namesake && named))
     });
+    // The older provider sets no providerID, so only its annotation tells which twin is the Node.
+    let preferred = subject.machine.instance_id();
     servers.sort_by_key(|detail| {
         let common = &detail.server.common;
         let unwell = matches!(detail.stage(), Stage::Broken(_) | Stage::Ended);
         let unproven = !detail.is_proven(subject);
-        (recorded != Some(detail.id()), unproven, unwell, common.created_at(), common.id.clone())
+        (preferred != Some(detail.id()), unproven, unwell, common.created_at(), common.id.clone())
     });
     // Only the first can be the one that is adopted.
     let first = servers.first().map(|detail| detail.id().to_owned());
@@ -162,7 +164,8 @@ impl Detail {
             state: self.server.common.status.clone(),
             stage: self.stage(),
             region: region.to_owned(),
-            zone: self.zone.clone(),
+            // Until the server has a host, Nova shows the zone that was asked for. A label is for good.
+            zone: if self.stage() == Stage::Starting { String::new() } else { self.zone.clone() },
             size: subject.spec.flavor.clone(),
             addresses: self.node_addresses(subject.name),
             interruptible: false,
@@ -226,12 +229,31 @@ mod tests {
     }
 
     #[test]
+    fn of_twins_the_annotated_one_leads() {
+        let mut machine = machine(json!({}));
+        machine.metadata.annotations.insert(SERVER_ID_ANNOTATION.into(), "b".into());
+        let twin = |id| record(json!({"id": id, "name": "worker-1", "tags": ["machines-lab"]}));
+        assert_eq!(own_servers(vec![twin("a"), twin("b")], &Subject::new(&machine))[0].id(), "b");
+    }
+
+    #[test]
     fn an_id_copied_from_another_machine_does_not_claim_its_server() {
         let mut copy = machine(json!({}));
         copy.metadata.annotations.insert(SERVER_ID_ANNOTATION.into(), "theirs".into());
         copy.machine.provider_id = "openstack:///theirs".to_owned();
         let theirs = record(json!({"id": "theirs", "name": "worker-0", "tags": ["machines-lab"]}));
         assert!(own_servers(vec![theirs], &Subject::new(&copy)).is_empty());
+    }
+
+    #[test]
+    fn a_server_that_is_being_built_has_no_zone_yet() {
+        let machine = machine(json!({}));
+        let zone = |status| {
+            let server: Detail =
+                record(json!({"status": status, "OS-EXT-AZ:availability_zone": "a"}));
+            server.instance(&Subject::new(&machine), "p", "r").zone
+        };
+        assert_eq!(["BUILD", "ACTIVE"].map(zone), ["", "a"]);
     }
 
     #[test]

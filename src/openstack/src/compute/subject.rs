@@ -109,7 +109,9 @@ impl<'a> Subject<'a> {
             true
         } else if self.provider_marked(marks) {
             // `worker-1-0-0` reads as `worker-1`'s with suffix `0-0`, but is `worker-1-0`'s.
-            planned.is_some() || self.suffix_of(name).is_some_and(|suffix| !suffix.contains('-'))
+            planned.is_some()
+                || self.suffix_of(name).is_some_and(|suffix| !suffix.contains('-'))
+                || self.has_older_name(port)
         } else {
             // It has the spec's description, and the attempt ended before it was tagged.
             marks.tags.is_empty()
@@ -133,6 +135,15 @@ impl<'a> Subject<'a> {
             .is_some_and(|device| marks.description == self.volume_description(device))
             && self.cluster_of(marks) != Cluster::Another
             && purpose::of_volume(volume, &self.owner) != Purpose::PersistentVolume
+    }
+
+    /// As the provider named a port before 4.11, when it wrote no description. With one, `worker-1`
+    /// is the second port of Machine `worker`.
+    fn has_older_name(&self, port: &Port) -> bool {
+        let name = &port.common.name;
+        let mut ids = port.fixed_ips.iter().map(|ip| &ip.subnet_id).chain([&port.network_id]);
+        port.common.marks.description.is_empty()
+            && (name == self.name || ids.any(|id| self.suffix_of(name) == Some(id)))
     }
 
     fn provider_marked(&self, marks: &Marks) -> bool {
@@ -189,8 +200,16 @@ mod tests {
             ("worker-1-0", "", json!([]), false),
             ("worker-1-0-0", &ours, json!([]), false),
             ("worker-10-0", &ours, json!([]), false),
+            ("worker-1", "", json!(["machines-lab"]), true),
+            ("worker-1", "", json!([]), false),
+            ("worker-1", &ours, json!(["machines-lab"]), false),
+            ("worker-1-subnet-id", "", json!(["machines-lab"]), true),
+            ("worker-1-0-subnet-id", "", json!(["machines-lab"]), false),
         ] {
-            let port = record(json!({"name": name, "description": description, "tags": tags}));
+            let ips = json!([{"ip_address": "192.0.2.1", "subnet_id": "subnet-id"}]);
+            let port = record(
+                json!({"name": name, "description": description, "tags": tags, "fixed_ips": ips}),
+            );
             assert_eq!(subject.made_port(&port), expected, "{name} {description} {tags}");
         }
     }

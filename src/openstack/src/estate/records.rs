@@ -113,6 +113,9 @@ pub struct Port {
 #[derive(Deserialize)]
 pub struct Address {
     pub ip_address: String,
+    /// Empty in an address pair.
+    #[serde(default)]
+    pub subnet_id: String,
 }
 
 /// What a port's `device_owner` and `device_id` say that it is plugged into.

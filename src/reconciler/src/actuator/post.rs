@@ -149,10 +149,12 @@ impl Post {
         if let Some(gap) = cx.cluster.infrastructure_gap() {
             return Err(gap.into());
         }
-        self.lease.include_config_map(
-            self.scope.platform == Platform::OpenStack
-                && cx.engine.view().info().may_have(Behaviour::OpenStackLocksOnlyConfigMap),
-        );
+        let cluster = cx.engine.view().info();
+        self.lease.include_config_map(match self.scope.platform {
+            // Only if known: the chart installs on no such release, and grants no such right.
+            Platform::Aws => cluster.has(Behaviour::AwsLocksOnlyConfigMap),
+            Platform::OpenStack => cluster.may_have(Behaviour::OpenStackLocksOnlyConfigMap),
+        });
         let before = self.lease.unchanged_since();
         let standing = self.lease.observe().await.context("cannot read the Lease")?;
         let changed = self.lease.unchanged_since() != before;
