@@ -37,7 +37,9 @@ def launch(
 
     def confirm(machine: Json, outcome: Outcome) -> Outcome:
         name = machine["metadata"]["name"]
-        servers = cloud.get("nova", f"/servers/detail?name=^{name}$")["servers"]
+        # A listing lacks the fault of a server that was never scheduled.
+        listed = cloud.get("nova", f"/servers?name=^{name}$")["servers"]
+        servers = [cloud.get("nova", f"/servers/{each['id']}")["server"] for each in listed]
         if outcome.launched and [server["status"] for server in servers] != ["ACTIVE"]:
             raise BedError(f"{name} is said to be launched, but Nova has {servers}")
         faults = [server["fault"]["message"] for server in servers if "fault" in server]
