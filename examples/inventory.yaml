@@ -4,6 +4,7 @@ version: 1
 
 openstack:
   - project: openshift
+    projectId: 7c1d0e5a9b3f4c28a6e4d2f0b8c6a401
     admin: false
     images:
       - {name: rhcos-4.5, id: 3b9d6c1e-8a47-4f20-b6d3-5c0e9f1a4501, minDiskGiB: 16, minRamMiB: 2048, owner: 7c1d0e5a9b3f4c28a6e4d2f0b8c6a401}
@@ -28,15 +29,21 @@ openstack:
       - {name: demo-x7k2p-worker, id: 0c7e5b1a-52f4-4d3c-8b0e-7a9d1c2e3f01}
       - {name: demo-x7k2p-master, id: 0c7e5b1a-52f4-4d3c-8b0e-7a9d1c2e3f02}
     networks:
-      - {name: demo-x7k2p-openshift, id: &nodes 6f1c2a54-0d1e-4c7b-9a55-3e1f0b7c9d01, tags: &cluster [openshiftClusterID=demo-x7k2p]}
-      - {name: storage, id: &storage 6f1c2a54-0d1e-4c7b-9a55-3e1f0b7c9d02}
+      - {name: demo-x7k2p-openshift, id: &nodes 6f1c2a54-0d1e-4c7b-9a55-3e1f0b7c9d01, portSecurity: true, tags: &cluster [openshiftClusterID=demo-x7k2p]}
+      - {name: storage, id: &storage 6f1c2a54-0d1e-4c7b-9a55-3e1f0b7c9d02, portSecurity: true}
+      - {name: radio, id: &radio 6f1c2a54-0d1e-4c7b-9a55-3e1f0b7c9d03, portSecurity: false}
     subnets:
       - {name: demo-x7k2p-nodes, id: a85e3f72-94c6-4b18-8d07-2f6b1e4c7a01, networkId: *nodes, cidr: 10.0.0.0/16, ipVersion: 4, tags: *cluster}
       - {name: storage, id: a85e3f72-94c6-4b18-8d07-2f6b1e4c7a02, networkId: *storage, cidr: 172.16.0.0/24, ipVersion: 4}
+      - {name: radio, id: a85e3f72-94c6-4b18-8d07-2f6b1e4c7a03, networkId: *radio, cidr: "fd00:1::/64", ipVersion: 6, ipv6AddressMode: slaac}
     securityGroups:
       - {name: demo-x7k2p-worker, id: d2c80b69-37fa-4e51-9c64-8b1a5d0f2e01, tags: *cluster}
       - {name: demo-x7k2p-master, id: d2c80b69-37fa-4e51-9c64-8b1a5d0f2e02, tags: *cluster}
-    networkExtensions: [port-security, security-group]
+    ports:
+      - {name: filer, id: 4e7b1f08-6c3d-4a92-b5e1-7d0a9c2f8b01, networkId: *storage, macAddress: "fa:16:3e:00:00:10", addresses: [172.16.0.10], deviceOwner: "compute:nova"}
+      - {name: demo-x7k2p-gateway-1, id: 4e7b1f08-6c3d-4a92-b5e1-7d0a9c2f8b02, networkId: *storage, macAddress: "fa:16:3e:00:00:11", addresses: [172.16.0.11], deviceOwner: "compute:nova", tags: [cluster-api-provider-openstack]}
+    floatingIps: [192.0.2.7, 192.0.2.10]
+    networkExtensions: [port-security, router, security-group]
     computeQuota:
       instances: {used: 6, limit: 20}
       cores: {used: 24, limit: 96}

@@ -1,9 +1,11 @@
 """One providerSpec, and what should become of it."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from typing import Self
 
 from bed import manifests
+from bed.kube.client import Kube
 from bed.support import Json
 
 # The rules whose ids do not start with a cloud's name.
@@ -20,6 +22,7 @@ class Case:
     refusal: str = ""  # a phrase of the launch's failure, so that no other failure passes for it
     certain: bool = True
     cloud: str = "openstack"
+    secrets: tuple[Json, ...] = ()  # that only this case names
 
     def denied(self, rule: str, field: str, *phrases: str) -> Self:
         field = f"{manifests.MACHINE_SPEC}.{field}"
@@ -33,3 +36,10 @@ class Case:
 
     def fails(self, refusal: str) -> Self:
         return replace(self, refusal=refusal)
+
+
+def create_secrets(kube: Kube, cases: Iterable[Case]) -> None:
+    """Call it before the product starts, which otherwise learns of them a moment later."""
+    for case in cases:
+        for secret in case.secrets:
+            kube.create(secret).check()

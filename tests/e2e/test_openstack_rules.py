@@ -2,22 +2,27 @@
 
 import pytest
 
+from bed.case import create_secrets
 from bed.manifests import (
     MACHINE_SPEC,
     SET_SPEC,
     machine,
     machine_set,
     openstack_secret,
+    secret,
 )
 from bed.openstack.cases import GROUPS
 from bed.proxy import faults
+from bed.support import wait_for
 from bed.verdict import assert_admitted, assert_denied
 
 
 @pytest.mark.parametrize("group", GROUPS)
-def test_a_denial_names_the_fault(group, openstack_guard, openstack, kube, subtests):
-    # Listed first, so that nothing is cached before the project is furnished.
-    for case in list(GROUPS[group](openstack)):
+def test_a_denial_names_the_fault(group, openstack_cluster, openstack, product, kube, subtests):
+    cases = list(GROUPS[group](openstack))
+    create_secrets(kube, cases)
+    product.serve()
+    for case in cases:
         with subtests.test(case.title):
             result = kube.create(case.machine, dry_run=True)
             if case.rule:
@@ -58,7 +63,11 @@ def test_an_administrator_may_boot_a_flavor_without_a_disk(
     assert_admitted(kube.create(worker))
 
 
-def test_an_address_in_a_template_is_denied_for_more_than_one_machine(openstack_guard, kube):
+def test_an_address_in_a_template_is_denied_for_more_than_one_machine(
+    openstack_guard, openstack, kube
+):
+    openstack.floating_ip("192.0.2.10")
+
     def floating(replicas):
         return kube.create(machine_set("openstack", replicas=replicas, floatingIP="192.0.2.10"))
 
@@ -71,3 +80,40 @@ def test_metadata_beyond_the_default_quota_only_warns(openstack_guard, kube):
     worker = machine("openstack", serverMetadata={f"k{number}": "v" for number in range(129)})
     fault = ("openstack-metadata-invalid", f"{MACHINE_SPEC}.serverMetadata")
     assert_admitted(kube.create(worker), warnings={fault})
+
+
+def test_a_healthy_spec_costs_no_look_up_of_ports_or_their_network(
+    openstack_guard, openstack, openstack_front, kube
+):
+    def asked(obj):
+        openstack_front.forget()
+        assert_admitted(kube.create(obj, dry_run=True))
+        calls = openstack_front.calls(service="neutron")
+        return {call.path.partition("?")[0].rpartition("/")[2] for call in calls}
+
+    assert asked(machine("openstack")) == {"subnets", "security-groups"}
+    subnet = openstack.subnet("storage", openstack.network("storage")["id"])["id"]
+    fixed = {"fixedIPs": [{"subnetID": subnet, "ipAddress": "10.1.0.9"}]}
+    assert asked(machine("openstack", ports=[fixed])) >= {"networks", "ports"}
+
+
+def test_freeing_an_address_lifts_its_denial(openstack_guard, openstack, kube):
+    holder = openstack.port("filer", openstack.seeded["networks"]["machines"])
+    port = {"networkID": holder["network_id"], "macAddress": holder["mac_address"]}
+    worker = machine("openstack", ports=[port])
+    fault = ("openstack-address-in-use", f"{MACHINE_SPEC}.ports[0].macAddress")
+    assert_denied(kube.create(worker), {fault})
+    openstack.delete("neutron", f"/v2.0/ports/{holder['id']}")
+    wait_for("the admission", lambda: kube.create(worker).allowed)
+
+
+def test_user_data_is_never_quoted_and_an_edit_lifts_its_denial(openstack_cluster, product, kube):
+    text = {"userData": "password: {{ hunter2 }}"}
+    kube.create(secret("jinja", text)).check()
+    product.serve()
+    worker = machine("openstack", userDataSecret={"name": "jinja"})
+    result = kube.create(worker)
+    assert_denied(result, {("openstack-user-data-unusable", f"{MACHINE_SPEC}.userDataSecret")})
+    assert "hunter2" not in result.message + str(product.logs())
+    kube.patch(secret("jinja", text), {"stringData": {"disableTemplating": "true"}}).check()
+    wait_for("the admission", lambda: kube.create(worker).allowed)

@@ -2,6 +2,7 @@
 
 import pytest
 
+from bed.case import create_secrets
 from bed.kube.openshift import set_cluster_version
 from bed.openstack.cases import GROUPS, generated
 from bed.stock.agreement import documented
@@ -16,6 +17,7 @@ def test_the_verdicts_are_the_recorded_outcomes(openstack_cluster, openstack, pr
     for name, group in (GROUPS | {"generated": generated.cases}).items():
         openstack.reset()
         cases = list(group(openstack))
+        create_secrets(openstack_cluster, cases)
         product.serve()  # with nothing cached
         comparison.recorded(name, cases)
     assert comparison.counts == documented(MAPO)

@@ -9,6 +9,7 @@ import yaml
 from bed import names
 from bed.aws import amis
 from bed.aws.replies import ec2_reply, listing
+from bed.case import create_secrets
 from bed.manifests import SET_SPEC, aws_secret, by_name_tag, machine_set, openstack_secret
 from bed.openstack.cases import GROUPS
 from bed.proxy import faults
@@ -48,12 +49,12 @@ def rules(findings):
     return {rule for _, rule, _ in findings}
 
 
-def agreed_findings(product, kube, objects):
+def agreed_findings(product, kube, objects, *inventory_flags):
     """What the webhook, the live check and a fresh snapshot all say, in the objects' order."""
     run, path = snapshot(product, "--strict")
     assert run.returncode == 0, run.stderr
     live = check(product, objects, "--kubeconfig", kube.kubeconfig)
-    assert check(product, objects, "--inventory", path) == live
+    assert check(product, objects, "--inventory", path, *inventory_flags) == live
 
     server = product.serve("--cloud-timeout", "20s", register=False)
     server.webhooks.timeout = 30
@@ -71,7 +72,10 @@ def agreed_findings(product, kube, objects):
 
 def test_openstack_findings_are_the_same_three_ways(openstack_cluster, openstack, product, kube):
     cases = [case for group in GROUPS.values() for case in group(openstack)]
-    found = agreed_findings(product, kube, [case.machine for case in cases])
+    create_secrets(kube, cases)
+    # The virtual IPs and the user data are the cluster's, and so in no inventory.
+    cluster = ("--kubeconfig", kube.kubeconfig)
+    found = agreed_findings(product, kube, [case.machine for case in cases], *cluster)
     assert {case.rule for case in cases if case.rule} <= set().union(*map(rules, found))
 
 

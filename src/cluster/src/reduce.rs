@@ -7,6 +7,7 @@ use base64::engine::general_purpose::STANDARD;
 use kube::api::DynamicObject;
 use machineguard_model::bounded::omitted_field;
 use machineguard_model::memory::{object_footprint, policy_footprint};
+use machineguard_model::openstack::user_data;
 use machineguard_model::{ClusterInfo, Kind, MachineRecord, Object, Secret, names};
 use serde_json::Value;
 
@@ -53,7 +54,8 @@ pub(crate) fn machine(mut stored: Value) -> Option<(Arc<MachineRecord>, usize)> 
     Some((Arc::new(record), bytes))
 }
 
-/// Keeps every key, but only the values that a cloud client reads. TLS keys and user data go.
+/// Keeps every key, but only the values that a cloud client reads. TLS keys go, and so does
+/// user data once it is judged.
 pub(crate) fn credentials_only(secret: Value) -> Option<(Arc<Secret>, usize)> {
     if omitted_field(&secret).is_some() {
         return None;
@@ -61,15 +63,17 @@ pub(crate) fn credentials_only(secret: Value) -> Option<(Arc<Secret>, usize)> {
     let is_wanted = |key: &str| {
         matches!(key, "credentials" | "clouds.yaml" | "cacert") || key.starts_with("aws_")
     };
-    let kept = |(key, value): (&String, &Value)| {
-        let encoded = value.as_str().filter(|_| is_wanted(key)).unwrap_or_default();
+    let read = |(key, value): (&String, &Value)| {
+        let is_read = is_wanted(key) || user_data::KEYS.contains(&key.as_str());
+        let encoded = value.as_str().filter(|_| is_read).unwrap_or_default();
         (key.clone(), STANDARD.decode(encoded).unwrap_or_default())
     };
-    let data = secret.get("data").and_then(Value::as_object);
-    let entries: Vec<_> = data.into_iter().flatten().map(kept).collect();
-    let bytes = entries.iter().map(|(key, value)| key.len() + value.len() + ENTRY_BYTES);
+    let entries = || secret.get("data").and_then(Value::as_object).into_iter().flatten();
+    let kept = entries().map(read).collect::<Secret>().without_values(&user_data::KEYS);
+    let bytes =
+        entries().map(|(key, _)| key.len() + kept.get(key).map_or(0, <[u8]>::len) + ENTRY_BYTES);
     let bytes = RECORD_BYTES + bytes.sum::<usize>();
-    Some((Arc::new(entries.into_iter().collect()), bytes))
+    Some((Arc::new(kept), bytes))
 }
 
 pub(crate) fn ca_bundle(config_map: Value) -> Option<(Option<Arc<str>>, usize)> {
@@ -84,4 +88,19 @@ pub(crate) fn policy(stored: Value) -> Option<(Arc<DynamicObject>, usize)> {
     }
     let bytes = policy_footprint(&stored);
     Some((Arc::new(serde_json::from_value(stored).ok()?), bytes))
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn user_data_is_judged_and_not_kept() {
+        let data = json!({"data": {"userData": STANDARD.encode("{{ .Nope }}")}});
+        let (secret, _) = credentials_only(data).unwrap();
+        assert!(secret.has("userData") && secret.user_data_flaw().is_some());
+        assert_eq!(secret.get("userData"), None);
+    }
 }

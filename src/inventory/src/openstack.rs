@@ -5,8 +5,8 @@ use std::collections::BTreeSet;
 use machineguard_model::SecretRef;
 use machineguard_model::facts::{Answer, Question, Unknown};
 use machineguard_model::openstack::{
-    ComputeLimits, Filter, Flavor, Image, Named, NeutronResource, Query, Server, VolumeLimits,
-    same_name,
+    ComputeLimits, Filter, Flavor, Image, Named, NeutronResource, Port, Query, Server,
+    VolumeLimits, same_name,
 };
 use serde::{Deserialize, Serialize};
 
@@ -18,7 +18,7 @@ use crate::section::{Section, live_only, whole};
 pub struct Project {
     /// The name, for messages.
     pub project: String,
-    /// Tells the project's own security groups from those that it merely sees.
+    /// Tells the project's own networks and security groups from those that it merely sees.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub project_id: Option<String>,
     /// Without one, the entry answers for every `cloudName` that has no entry of its own.
@@ -53,6 +53,10 @@ pub struct Project {
     pub subnets: Option<Vec<NeutronResource>>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub security_groups: Option<Vec<NeutronResource>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub ports: Option<Vec<Port>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub floating_ips: Option<Vec<String>>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub network_extensions: Option<Vec<String>>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -117,10 +121,19 @@ impl Project {
                     self.project_id.as_deref().filter(|_| !anywhere),
                 )?)
             }
+            Query::Ports(asked) => {
+                let ports = Section::new("ports", &self.ports, false)?;
+                asked.found(ports.filter(
+                    |port| asked.matches(port),
+                    |port| port.network_id.is_empty().then_some("networkId"),
+                )?)
+            }
+            Query::FloatingIps(asked) => asked.found(whole("floatingIps", &self.floating_ips)?),
             Query::NetworkExtensions(asked) => {
                 asked.found(whole("networkExtensions", &self.network_extensions)?)
             }
             Query::IsAdmin(asked) => asked.found(whole("admin", &self.admin)?),
+            Query::ProjectId(asked) => asked.found(whole("projectId", &self.project_id)?),
             Query::ComputeQuota(asked) => asked.found(whole("computeQuota", &self.compute_quota)?),
             Query::VolumeQuota(asked) => asked.found(whole("volumeQuota", &self.volume_quota)?),
             Query::ServerById(asked) => {
@@ -128,7 +141,10 @@ impl Project {
                     Section::new("servers", &self.servers, partial(OpenStackSection::Servers))?;
                 asked.maybe(servers.find(|server| server.id == asked.0)?)
             }
-            Query::CurrentProject(_) | Query::AnyImages(_) | Query::AnySecurityGroups(_) => {
+            Query::CurrentProject(_)
+            | Query::AnyImages(_)
+            | Query::AnySecurityGroups(_)
+            | Query::AnyPorts(_) => {
                 return Err(live_only(query.name()));
             }
         })

@@ -48,10 +48,16 @@ impl Project {
         sort(&mut self.images, |image| (image.name.clone(), image.id.clone()));
         sort(&mut self.flavors, |flavor| (flavor.name.clone(), flavor.id.clone()));
         sort(&mut self.servers, |server| server.id.clone());
+        for port in self.ports.iter_mut().flatten() {
+            port.addresses.sort();
+            port.tags.sort();
+        }
+        sort(&mut self.ports, |port| (port.name.clone(), port.id.clone()));
         for names in [
             &mut self.compute_zones,
             &mut self.volume_zones,
             &mut self.key_pairs,
+            &mut self.floating_ips,
             &mut self.network_extensions,
         ] {
             sort(names, String::clone);

@@ -109,11 +109,11 @@ impl Query {
 
     /// How long an answer may be trusted.
     pub fn max_age(&self) -> Duration {
-        use openstack::Query::{ComputeQuota, ServerById, VolumeQuota};
+        use openstack::Query::{ComputeQuota, Ports, ServerById, VolumeQuota};
         match self {
             // These change whenever a Machine comes, goes or is resized.
             Self::Aws(aws::Query::InstanceById(_))
-            | Self::OpenStack(ComputeQuota(_) | VolumeQuota(_) | ServerById(_)) => {
+            | Self::OpenStack(ComputeQuota(_) | VolumeQuota(_) | ServerById(_) | Ports(_)) => {
                 Duration::from_secs(5)
             }
             _ => MAX_AGE,

@@ -31,6 +31,20 @@ pub enum Behaviour {
     OpenStackVolumeInheritsZone,
     /// `rootVolume.sourceUUID` is a volume's id unless `sourceType` is `image`.
     OpenStackReadsSourceType,
+    /// `ports` is read, and the `vnicType` and `portTags` of `networks`.
+    OpenStackReadsPorts,
+    /// A port is named by its index or suffix, and a long name is not cut.
+    OpenStackNumbersPorts,
+    /// `portSecurity` is part of a port's creation, and not applied afterwards.
+    OpenStackCreatesWithPortSecurity,
+    /// An entry of `ports` whose list of security groups is missing or empty gets the Machine's.
+    OpenStackPortsInheritGroups,
+    /// Of a `profile`, only `trusted` and the capability `switchdev` are sent.
+    OpenStackFiltersProfile,
+    /// The provider attaches a `floatingIP`. Later ones panic when they try.
+    OpenStackAttachesFloatingIp,
+    /// A user-data template may use `.PodCIDR` and its like.
+    OpenStackTemplatesHaveRanges,
     /// `endpoint_type` in the Secret's clouds.yaml chooses the endpoints.
     OpenStackReadsEndpointType,
     /// The etcd operator removes the member of a deleted master even if it is unhealthy.
@@ -55,6 +69,13 @@ impl Behaviour {
             Self::OpenStackReadsVolumeZone => since(8),
             Self::OpenStackVolumeInheritsZone => since(11),
             Self::OpenStackReadsSourceType => before(11),
+            Self::OpenStackReadsPorts => since(8),
+            Self::OpenStackNumbersPorts => since(11),
+            Self::OpenStackCreatesWithPortSecurity => since(11),
+            Self::OpenStackPortsInheritGroups => since(14),
+            Self::OpenStackFiltersProfile => since(15),
+            Self::OpenStackAttachesFloatingIp => before(11),
+            Self::OpenStackTemplatesHaveRanges => before(11),
             Self::OpenStackReadsEndpointType => since(16),
             Self::EtcdRemovesUnhealthyMember => since(12),
         }

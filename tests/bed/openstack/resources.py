@@ -72,6 +72,20 @@ class Resources(Session):
     def security_group(self, name: str, **fields: Any) -> Json:
         return self._neutron("security_group", name=name, **fields)
 
+    def grant(self, network_id: str, project_id: str, action: str = "access_as_shared") -> None:
+        """To one project only, so that other runs do not list the network."""
+        fields = {"object_type": "network", "object_id": network_id, "target_tenant": project_id}
+        self.create("neutron", "/v2.0/rbac-policies", "rbac_policy", action=action, **fields)
+
+    def floating_ip(self, address: str) -> Json:
+        """From an external network of its own, whose range is the address's /24."""
+        network = self.network(unique("external"))["id"]
+        self.grant(network, self.project_id, "access_as_external")
+        pool = [{"start": address, "end": address}]
+        cidr = address.rpartition(".")[0] + ".0/24"
+        self.subnet(unique("external"), network, cidr, allocation_pools=pool)
+        return self._neutron("floatingip", floating_network_id=network)
+
     def key_pair(self, name: str) -> Json:
         return self.create("nova", "/os-keypairs", "keypair", name=name)
 

@@ -18,6 +18,7 @@ _MASKS = (
     (r"(?<=[A-Za-z])-[0-9a-fA-F]{8}([0-9a-fA-F]{9})?\b", "-<id>"),
     (r"127\.0\.0\.1:\d+", "<host>"),
     (r"(.)\1{19,}", lambda run: f"<{len(run[0])} {run[1]}>"),
+    (r"(\w{4})\1{19,}", lambda run: f"<{len(run[0]) // 4} {run[1]}>"),  # the same, in base64
     (r'(, "n\d+"(: "v")?){20,}', lambda run: f', "<{run[0].count(",")} more>"{run[2] or ""}'),
 )
 

@@ -4,6 +4,7 @@ from functools import partial
 
 import pytest
 
+from bed.case import create_secrets
 from bed.kube.openshift import set_cluster_version
 from bed.openstack.cases import GROUPS, generated
 from bed.stock.openstack import launch
@@ -18,6 +19,7 @@ def compare(program, openstack_cluster, openstack, product, stock, subtests):
     def run(group):
         set_cluster_version(openstack_cluster, program.release)
         cases = list(group(openstack))
+        create_secrets(openstack_cluster, cases)
         comparison = Comparison(program, "openstack", openstack_cluster, subtests)
         return comparison.launched(
             cases, product.serve(), partial(launch, stock, program, openstack)

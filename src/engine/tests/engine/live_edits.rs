@@ -142,7 +142,7 @@ async fn a_floating_ip_that_the_server_has_passes() {
     let attached = master().with("status: {addresses: [{type: ExternalIP, address: 192.0.2.7}]}");
     let cases = [
         ("floatingIP: 192.0.2.7", ""),
-        ("floatingIP: 192.0.2.8", "warn openstack-floating-ip-unattached floatingIP"),
+        ("floatingIP: 192.0.2.10", "warn openstack-floating-ip-unattached floatingIP"),
     ];
     Bench::new(OpenStack).expect_of_spec_edits(&attached, &cases).await;
 }

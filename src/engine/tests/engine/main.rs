@@ -15,6 +15,7 @@ mod judge;
 mod live_edits;
 mod neighbours;
 mod old_releases;
+mod openstack_ports;
 mod openstack_rules;
 mod policy;
 mod policy_compile;

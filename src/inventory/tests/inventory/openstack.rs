@@ -1,5 +1,6 @@
 use machineguard_model::openstack::{
-    AnyImagesNamed, Filter, Image, Images, ImagesNamed, IsAdmin, Networks, SecurityGroups, Subnets,
+    Address, AnyImagesNamed, Filter, FloatingIps, Image, Images, ImagesNamed, IsAdmin, Networks,
+    Ports, SecurityGroups, Subnets,
 };
 
 use crate::ask;
@@ -83,4 +84,18 @@ fn a_neutron_miss_is_absent_only_where_the_file_can_tell() {
     );
     let network = ask(FILE, "lab", Networks(Filter::default().with("name", "storage")));
     assert_eq!(network.unwrap_err(), "the inventory lists only some networks");
+}
+
+#[test]
+fn a_file_without_ports_or_port_security_says_nothing_of_them() {
+    let holders = || Ports("n".into(), Address::Ip("fd00::1".parse().unwrap()));
+    assert_eq!(ask(FILE, "lab", holders()).unwrap_err(), "the inventory has no ports section");
+    assert!(ask(FILE, "lab", FloatingIps).is_err());
+    let networks = ask(FILE, "lab", Networks(Filter::default())).unwrap().unwrap();
+    assert_eq!(networks[0].port_security, None);
+
+    let ports = "[{id: a, networkId: n, addresses: ['fd00:0::1']}, {id: b, networkId: m, addresses: ['fd00::1']}]";
+    let file = format!("{{version: 1, openstack: [{{project: p, ports: {ports}}}]}}");
+    let found = ask(&file, "lab", holders()).unwrap().unwrap();
+    assert_eq!(found.into_iter().map(|port| port.id).collect::<String>(), "a");
 }

@@ -3,7 +3,7 @@
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::Filter;
+use super::{Address, Filter};
 use crate::facts::questions;
 
 questions! { OpenStack:
@@ -24,10 +24,15 @@ questions! { OpenStack:
     Subnets(Filter) -> Vec<NeutronResource>;
     /// Within the caller's project, unless the filter has an id or a project.
     SecurityGroups(Filter) -> Vec<NeutronResource>;
+    /// The visible ports that have the address, on the network with that id.
+    Ports(String, Address) -> Vec<Port>;
+    /// The addresses of the visible floating IPs.
+    FloatingIps -> Vec<String>;
     /// The aliases of Neutron's extensions.
     NetworkExtensions -> Vec<String>;
     /// Whether the caller has the admin role.
     IsAdmin -> bool;
+    ProjectId -> String;
     ComputeQuota -> ComputeLimits;
     VolumeQuota -> VolumeLimits;
     ServerById(String) -> Server;
@@ -38,6 +43,7 @@ questions! { OpenStack:
     AnyImages -> Vec<Image>;
     /// Including those of other projects.
     AnySecurityGroups -> Vec<NeutronResource>;
+    AnyPorts -> Vec<Port>;
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -107,6 +113,9 @@ pub struct NeutronResource {
     pub project_id: String,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub tags: Vec<String>,
+    /// A network's default for its ports. `None` where Neutron or the inventory does not say.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub port_security: Option<bool>,
     #[serde(skip_serializing_if = "String::is_empty")]
     pub network_id: String,
     #[serde(skip_serializing_if = "String::is_empty")]
@@ -140,6 +149,33 @@ impl NeutronResource {
             "ipv6_ra_mode" => &self.ipv6_ra_mode,
             _ => return None,
         })
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase", deny_unknown_fields)]
+pub struct Port {
+    pub name: String,
+    pub id: String,
+    pub network_id: String,
+    pub mac_address: String,
+    /// Its fixed IPs.
+    pub addresses: Vec<String>,
+    /// Such as `compute:nova` or `network:router_interface`. Empty if it is not attached.
+    #[serde(skip_serializing_if = "String::is_empty")]
+    pub device_owner: String,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub tags: Vec<String>,
+}
+
+impl Ports {
+    pub fn matches(&self, port: &Port) -> bool {
+        let Self(network_id, wanted) = self;
+        port.network_id == *network_id
+            && match wanted {
+                Address::Ip(ip) => port.addresses.iter().any(|held| held.parse() == Ok(*ip)),
+                Address::Mac(mac) => super::Mac::parse(&port.mac_address) == Some(*mac),
+            }
     }
 }
 

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::{Filter, NetworkFilter, NetworkParam, PortParam, Spec, SubnetParam};
+use crate::{Behaviour, ClusterInfo};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct PlannedPort<'a> {
@@ -49,6 +50,40 @@ impl PlannedPort<'_> {
         ids.iter().enumerate().map(group).collect()
     }
 
+    /// What follows the Machine's name in that of the port at `index`.
+    pub fn name_suffix(&self, index: usize) -> String {
+        let own = self.explicit.map(|port| &port.name_suffix).filter(|own| !own.is_empty());
+        own.cloned().unwrap_or_else(|| index.to_string())
+    }
+
+    /// The IP and MAC address of each pair that is sent. The MAC address may be empty.
+    pub fn address_pairs<'b>(&'b self, cluster: &'b ClusterInfo) -> Vec<(&'b str, &'b str)> {
+        if cluster.user_managed_load_balancer || self.port_security == Some(false) {
+            return Vec::new();
+        }
+        let shared = cluster.virtual_ips.iter().filter(|_| self.takes_virtual_ips);
+        let own = self.explicit.into_iter().flat_map(|port| &port.allowed_address_pairs);
+        (shared.map(|ip| (ip.as_str(), "")))
+            .chain(own.map(|pair| (pair.ip_address.as_str(), pair.mac_address.as_str())))
+            .collect()
+    }
+
+    /// The MAC address and the fixed IPs that the spec chooses, each after its field.
+    pub fn chosen_addresses(&self) -> Vec<(String, &str)> {
+        let mac = self.explicit.map(|port| (&self.field, "macAddress", port.mac_address.as_str()));
+        let ips = self.addresses.iter().map(|address| (&address.field, "ipAddress", address.ip));
+        let chosen = mac.into_iter().chain(ips).filter(|(_, _, address)| !address.is_empty());
+        chosen.map(|(entry, key, address)| (format!("{entry}.{key}"), address)).collect()
+    }
+
+    pub fn is_offloaded(&self) -> bool {
+        self.profile.get("capabilities").is_some_and(|all| all.contains("switchdev"))
+    }
+
+    pub fn is_trusted(&self) -> bool {
+        self.profile.get("trusted").is_some_and(|trusted| trusted == "true")
+    }
+
     pub fn takes_machine_groups(&self) -> bool {
         self.port_security != Some(false)
             && self.explicit.is_none_or(|port| port.security_groups.is_empty())
@@ -66,6 +101,19 @@ impl Spec {
         let explicit =
             self.ports.iter().enumerate().map(|(index, port)| self.explicit_port(index, port));
         networks.chain(explicit).collect()
+    }
+
+    /// Without what the cluster's release does not read.
+    pub fn ports_on(&self, cluster: &ClusterInfo) -> Vec<PlannedPort<'_>> {
+        static NO_PROFILE: BTreeMap<String, String> = BTreeMap::new();
+        let mut ports = self.planned_ports();
+        if !cluster.has(Behaviour::OpenStackReadsPorts) {
+            ports.retain(|port| port.explicit.is_none());
+            for port in &mut ports {
+                (port.vnic_type, port.profile, port.tags) = ("", &NO_PROFILE, Vec::new());
+            }
+        }
+        ports
     }
 
     /// The Machine's security groups. An id is used as it is; anything else is looked up.

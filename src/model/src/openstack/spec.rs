@@ -12,6 +12,8 @@ pub const DEFAULT_CLOUD_NAME: &str = "openstack";
 pub const DEFAULT_CREDENTIALS: &str = "openstack-cloud-credentials";
 /// The provider adds this tag, and `<namespace>-<cluster>`, to what it creates.
 pub const PROVIDER_TAG: &str = "cluster-api-provider-openstack";
+/// The installer tags what it creates with `openshiftClusterID=<cluster>`.
+pub const INSTALLER_KEY: &str = "openshiftClusterID";
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase")]

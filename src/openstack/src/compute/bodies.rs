@@ -5,12 +5,11 @@ use std::collections::{BTreeMap, BTreeSet};
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use machineguard_model::ClusterInfo;
-use machineguard_model::openstack::{PlannedPort, PlannedVolume};
+use machineguard_model::openstack::{INSTALLER_KEY, PlannedPort, PlannedVolume};
 use serde_json::{Value, json};
 
 use super::resolve::{Resolved, ResolvedPort};
 use super::subject::{ROOT, Subject};
-use crate::estate::marks::INSTALLER_KEY;
 
 /// The ids of what was made for the server.
 #[derive(Default)]
@@ -26,8 +25,8 @@ pub fn port(subject: &Subject, name: &str, port: &ResolvedPort, cluster: &Cluste
     let fixed_ips = plan.addresses.iter().zip(&port.subnets).map(|(address, subnet)| {
         without_empty(json!({"subnet_id": subnet, "ip_address": address.ip}))
     });
-    let offloads = plan.profile.get("capabilities").is_some_and(|all| all.contains("switchdev"));
-    let trusted = plan.profile.get("trusted").is_some_and(|trusted| trusted == "true");
+    let pairs = plan.address_pairs(cluster).into_iter();
+    let pairs = pairs.map(|(ip, mac)| without_empty(json!({"ip_address": ip, "mac_address": mac})));
     json!({"port": without_empty(json!({
         "name": name,
         "network_id": port.network,
@@ -36,26 +35,14 @@ pub fn port(subject: &Subject, name: &str, port: &ResolvedPort, cluster: &Cluste
         "mac_address": plan.explicit.map(|port| &port.mac_address),
         "fixed_ips": fixed_ips.collect::<Value>(),
         "security_groups": port.groups,
-        "allowed_address_pairs": address_pairs(plan, cluster),
+        "allowed_address_pairs": pairs.collect::<Value>(),
         "port_security_enabled": plan.port_security,
         "binding:vnic_type": plan.vnic_type,
         "binding:profile": without_empty(json!({
-            "capabilities": offloads.then_some(["switchdev"]),
-            "trusted": trusted.then_some(true),
+            "capabilities": plan.is_offloaded().then_some(["switchdev"]),
+            "trusted": plan.is_trusted().then_some(true),
         })),
     }))})
-}
-
-fn address_pairs(plan: &PlannedPort, cluster: &ClusterInfo) -> Vec<Value> {
-    if cluster.user_managed_load_balancer || plan.port_security == Some(false) {
-        return Vec::new();
-    }
-    let shared = cluster.virtual_ips.iter().filter(|_| plan.takes_virtual_ips);
-    let own = plan.explicit.into_iter().flat_map(|port| &port.allowed_address_pairs);
-    (shared.map(|ip| (ip, "")))
-        .chain(own.map(|pair| (&pair.ip_address, pair.mac_address.as_str())))
-        .map(|(ip, mac)| without_empty(json!({"ip_address": ip, "mac_address": mac})))
-        .collect()
 }
 
 /// Of a port and of its trunk.

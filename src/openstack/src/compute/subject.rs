@@ -64,10 +64,7 @@ impl<'a> Subject<'a> {
     }
 
     pub fn port_name(&self, index: usize, port: &PlannedPort) -> String {
-        match port.explicit.filter(|port| !port.name_suffix.is_empty()) {
-            Some(port) => format!("{}-{}", self.name, port.name_suffix),
-            None => format!("{}-{index}", self.name),
-        }
+        format!("{}-{}", self.name, port.name_suffix(index))
     }
 
     pub fn port_description(&self, port: &PlannedPort) -> String {

@@ -3,11 +3,11 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use machineguard_model::names::DEFAULT_NAMESPACE;
+use machineguard_model::openstack::INSTALLER_KEY;
 use machineguard_model::resource::{DO_NOT_DELETE_TAG, Owner, Ownership};
 use machineguard_model::text::one_line;
 use serde::Deserialize;
 
-pub const INSTALLER_KEY: &str = "openshiftClusterID";
 const CSI_KEY: &str = "cinder.csi.openstack.org/cluster";
 const PROVIDER_TAG: &str = "cluster-api-provider-openstack";
 /// Written as a port or trunk is made, so it marks one that was never tagged.

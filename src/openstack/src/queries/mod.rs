@@ -5,6 +5,7 @@ pub mod flavors;
 pub mod images;
 pub mod names;
 pub mod networks;
+mod ports;
 mod quota;
 mod servers;
 
@@ -31,13 +32,17 @@ pub async fn answer(session: &Session, query: &Query) -> Result<Answer, Unknown>
         Query::Networks(q) => q.found(networks::networks(session, &q.0).await?),
         Query::Subnets(q) => q.found(networks::subnets(session, &q.0).await?),
         Query::SecurityGroups(q) => q.found(networks::security_groups(session, &q.0).await?),
+        Query::Ports(q) => q.found(ports::holding(session, q).await?),
+        Query::FloatingIps(q) => q.found(ports::floating_ips(session).await?),
         Query::NetworkExtensions(q) => q.found(networks::extensions(session).await?),
         Query::IsAdmin(q) => q.found(session.login().await?.is_admin()),
+        Query::ProjectId(q) => q.found(session.login().await?.project_id().to_owned()),
         Query::ComputeQuota(q) => q.found(quota::compute(session).await?),
         Query::VolumeQuota(q) => q.found(quota::volume(session).await?),
         Query::ServerById(q) => q.maybe(servers::by_id(session, &q.0).await?),
         Query::CurrentProject(q) => q.found(session.login().await?.project()),
         Query::AnyImages(q) => q.found(images::any(session).await?),
         Query::AnySecurityGroups(q) => q.found(networks::any_security_groups(session).await?),
+        Query::AnyPorts(q) => q.found(ports::all(session).await?),
     })
 }

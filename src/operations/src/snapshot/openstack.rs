@@ -12,6 +12,12 @@ pub(super) async fn project(recorder: &mut Recorder<'_>) -> Option<Project> {
     let os::Named { name, id } = identity.map_err(|reason| recorder.give_up(reason)).ok()?;
     let (all, secret) = (os::Filter::default, recorder.secret());
     let servers = recorder.instances("servers", os::ServerById).await;
+    let extensions = recorder.list("networkExtensions", os::NetworkExtensions).await;
+    // Without routers, Neutron has no such collection.
+    let floating_ips = match &extensions {
+        Some(aliases) if aliases.iter().all(|alias| alias != "router") => Some(Vec::new()),
+        _ => recorder.list("floatingIps", os::FloatingIps).await,
+    };
     let mut project = Project {
         project: name,
         project_id: Some(id),
@@ -29,7 +35,9 @@ pub(super) async fn project(recorder: &mut Recorder<'_>) -> Option<Project> {
         networks: recorder.list("networks", os::Networks(all())).await,
         subnets: recorder.list("subnets", os::Subnets(all())).await,
         security_groups: recorder.list("securityGroups", os::AnySecurityGroups).await,
-        network_extensions: recorder.list("networkExtensions", os::NetworkExtensions).await,
+        ports: recorder.list("ports", os::AnyPorts).await,
+        floating_ips,
+        network_extensions: extensions,
         compute_quota: recorder.list("computeQuota", os::ComputeQuota).await,
         volume_quota: recorder.list("volumeQuota", os::VolumeQuota).await,
         servers,

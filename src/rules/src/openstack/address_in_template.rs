@@ -19,7 +19,7 @@ pub static RULE: Rule = Rule {
 };
 
 fn check(spec: &os::Spec, cx: &mut Context<'_>) -> Checked {
-    let object = cx.situation.object;
+    let (object, cluster) = (cx.situation.object, cx.situation.cluster);
     if object.kind == Kind::Machine {
         return Ok(());
     }
@@ -34,11 +34,10 @@ fn check(spec: &os::Spec, cx: &mut Context<'_>) -> Checked {
         }
     };
     single("floatingIP", &spec.floating_ip);
-    for (index, port) in spec.ports.iter().enumerate() {
-        single(&format!("ports[{index}].macAddress"), &port.mac_address);
-        for (position, fixed) in port.fixed_ips.iter().enumerate() {
-            single(&format!("ports[{index}].fixedIPs[{position}].ipAddress"), &fixed.ip_address);
-        }
+    for (field, address) in
+        spec.ports_on(cluster).iter().flat_map(os::PlannedPort::chosen_addresses)
+    {
+        single(&field, address);
     }
     Ok(())
 }

@@ -1,14 +1,15 @@
-use std::collections::BTreeMap;
 use std::net::IpAddr;
 
+use super::resolve::{PortLookups, Wanted};
 use crate::prelude::*;
 
 pub static RULE: Rule = Rule {
     id: "openstack-address-outside-subnet",
     action: Action::Deny,
-    what: "A port's fixed IP is not in the range of its subnet.",
+    what: "A port's fixed IP is not one that its subnet gives out: it is outside the range, it is \
+        the network or broadcast address, or the subnet derives addresses from MAC addresses.",
     why: "Neutron refuses the port, and the Machine stays in Provisioning.",
-    remedy: "Use an address in that range, or another subnet.",
+    remedy: "Use a host address of that subnet, or another subnet.",
     example: Example {
         platform: Platform::OpenStack,
         scenario: Scenario::NewMachine,
@@ -20,29 +21,39 @@ pub static RULE: Rule = Rule {
 };
 
 fn check(spec: &os::Spec, cx: &mut Context<'_>) -> Checked {
-    let (ports, lookups) = (spec.planned_ports(), super::resolve::port_lookups(spec, cx));
-    let subnets: BTreeMap<&str, &[_]> =
-        lookups.iter().map(|lookup| (lookup.field.as_str(), lookup.found.as_slice())).collect();
-    for address in ports.iter().flat_map(|port| &port.addresses) {
-        let Ok(ip) = address.ip.parse() else { continue };
-        if let Some([subnet]) = subnets.get(address.field.as_str())
-            && contains(&subnet.cidr, ip) == Some(false)
-        {
-            let message =
-                format!("{ip} is outside {}, the range of subnet {}", subnet.cidr, subnet.id);
-            cx.report(&format!("{}.ipAddress", address.field), ip, message);
+    for port in spec.ports_on(cx.situation.cluster) {
+        let Some(entry) = port.explicit else { continue };
+        let (lookups, mac) = (PortLookups::of(&port, cx), os::Mac::parse(&entry.mac_address));
+        for (address, subnet) in lookups.settled(Wanted::Subnet).filter_map(|(field, subnet)| {
+            port.addresses.iter().find(|address| address.field == field).zip(Some(subnet))
+        }) {
+            if let Ok(ip) = address.ip.parse()
+                && let Some(fault) = fault(ip, subnet)
+            {
+                // Neutron means to allow the derived address itself, though Zed allocates it twice.
+                let is_derived =
+                    matches!(ip, IpAddr::V6(v6) if mac.is_some_and(|it| it.yields(v6)));
+                let is_inside = os::Range::parse(&subnet.cidr).is_some_and(|it| it.contains(ip));
+                cx.report(&format!("{}.ipAddress", address.field), ip, format!("{ip} {fault}"))
+                    .certain_if(!(is_derived && is_inside));
+            }
         }
     }
     Ok(())
 }
 
-/// `None` if `cidr` is no range, as in an inventory that leaves it out.
-fn contains(cidr: &str, ip: IpAddr) -> Option<bool> {
-    let (base, prefix) = cidr.split_once('/')?;
-    let shared_bits = match (base.parse().ok()?, ip) {
-        (IpAddr::V4(base), IpAddr::V4(ip)) => (base.to_bits() ^ ip.to_bits()).leading_zeros(),
-        (IpAddr::V6(base), IpAddr::V6(ip)) => (base.to_bits() ^ ip.to_bits()).leading_zeros(),
-        _ => return Some(false),
-    };
-    Some(shared_bits >= prefix.parse().ok()?)
+fn fault(ip: IpAddr, subnet: &os::NeutronResource) -> Option<String> {
+    let os::NeutronResource { id, cidr, ipv6_address_mode, ipv6_ra_mode, .. } = subnet;
+    // An inventory may leave the range out.
+    let range = os::Range::parse(cidr)?;
+    let is_automatic = [ipv6_address_mode, ipv6_ra_mode]
+        .iter()
+        .any(|mode| matches!(mode.as_str(), "slaac" | "dhcpv6-stateless"));
+    if !range.contains(ip) {
+        Some(format!("is outside {cidr}, the range of subnet {id}"))
+    } else if is_automatic {
+        Some(format!("cannot be chosen: subnet {id} derives addresses from MAC addresses"))
+    } else {
+        range.reserves(ip).map(|end| format!("is the {end} address of subnet {id}, {cidr}"))
+    }
 }

@@ -3,9 +3,10 @@ use crate::prelude::*;
 pub static RULE: Rule = Rule {
     id: "openstack-floating-ip-unattached",
     action: Action::Warn,
-    what: "A Machine has a `floatingIP` that is not among the addresses in its status.",
-    why: "The stock provider tries to attach it at every reconcile, by a path that its source marks \
-        as not working and that can crash the machine controller.",
+    what: "A Machine has a `floatingIP` that is not among the addresses in its status, on \
+        OpenShift 4.11 or later.",
+    why: "The stock provider panics whenever it tries to attach the address, and a new Machine \
+        stays in Provisioning until someone else does.",
     remedy: "Remove floatingIP, and attach the address with `openstack server add floating ip`.",
     example: Example {
         platform: Platform::OpenStack,
@@ -18,11 +19,15 @@ pub static RULE: Rule = Rule {
 };
 
 fn check(spec: &os::Spec, cx: &mut Context<'_>) -> Checked {
-    let (object, wanted) = (cx.situation.object, &spec.floating_ip);
-    if object.kind == Kind::Machine
-        && !wanted.is_empty()
-        && object.status.addresses.iter().all(|has| has.address != *wanted)
+    let wanted = super::resolve::wanted_floating_ip(spec, cx)?;
+    if cx.situation.object.kind != Kind::Machine
+        || cx.situation.cluster.has(Behaviour::OpenStackAttachesFloatingIp)
     {
+        return Ok(());
+    }
+    // One that is known not to exist is another rule's.
+    let existing = cx.ask(os::FloatingIps).ok().flatten();
+    if existing.is_none_or(|existing| existing.iter().any(|address| address == wanted)) {
         let message = format!("the stock provider cannot attach {}, and may crash", quoted(wanted));
         cx.report("floatingIP", wanted, message);
     }

@@ -1,6 +1,7 @@
 //! Rules for OpenStack specs: first those that need no cloud, then those that ask it.
 
 mod address_in_template;
+mod address_in_use;
 mod address_outside_subnet;
 mod block_device_invalid;
 mod credentials_missing;
@@ -9,6 +10,7 @@ mod flavor_has_no_disk;
 mod flavor_missing;
 mod flavor_not_found;
 mod flavor_too_small;
+mod floating_ip_not_found;
 mod floating_ip_unattached;
 mod image_duplicated;
 mod image_missing;
@@ -20,6 +22,8 @@ mod metadata_invalid;
 mod network_missing;
 mod network_not_found;
 mod port_invalid;
+mod port_not_permitted;
+mod port_security_disabled;
 pub(crate) mod quota_exceeded;
 pub(crate) mod resolve;
 mod root_volume_source_invalid;
@@ -30,6 +34,7 @@ mod subnet_not_found;
 mod tag_invalid;
 mod trunk_unsupported;
 mod user_data_secret_unnamed;
+mod user_data_unusable;
 mod volume_type_not_found;
 mod volume_zone_not_found;
 mod zone_not_found;
@@ -41,6 +46,7 @@ pub(crate) static RULES: &[&crate::Rule] = &[
     &flavor_missing::RULE,
     &network_missing::RULE,
     &user_data_secret_unnamed::RULE,
+    &user_data_unusable::RULE,
     &port_invalid::RULE,
     &block_device_invalid::RULE,
     &tag_invalid::RULE,
@@ -62,6 +68,10 @@ pub(crate) static RULES: &[&crate::Rule] = &[
     &subnet_not_found::RULE,
     &filter_ambiguous::RULE,
     &address_outside_subnet::RULE,
+    &address_in_use::RULE,
+    &port_security_disabled::RULE,
+    &port_not_permitted::RULE,
+    &floating_ip_not_found::RULE,
     &security_group_not_found::RULE,
     &key_pair_not_found::RULE,
     &server_group_unusable::RULE,
@@ -70,6 +80,8 @@ pub(crate) static RULES: &[&crate::Rule] = &[
 ];
 
 const MAX_TAG_CHARS: usize = 60;
+/// Of a name, a description or a tag in Neutron.
+const MAX_NEUTRON_CHARS: usize = 255;
 
 /// Why Nova would refuse `tag` on a server or a block device.
 fn tag_fault(tag: &str) -> Option<String> {

@@ -4,7 +4,10 @@
 
 use std::sync::Arc;
 
-use machineguard_model::openstack::{Filter, Flavor, Image, NeutronResource, PlannedPort, Spec};
+use machineguard_model::ClusterInfo;
+use machineguard_model::openstack::{
+    Filter, Flavor, INSTALLER_KEY, Image, NeutronResource, PlannedPort, Range, Spec,
+};
 
 use crate::Undecided::Unresolved;
 use crate::prelude::*;
@@ -32,6 +35,13 @@ pub fn flavor(spec: &Spec, cx: &mut Context<'_>) -> Checked<Flavor> {
     flavors(spec, cx)?.iter().find(|flavor| flavor.name == spec.flavor).cloned().ok_or(Unresolved)
 }
 
+/// The spec's floating IP, unless the Machine has it already.
+pub(super) fn wanted_floating_ip<'a>(spec: &'a Spec, cx: &Context<'_>) -> Checked<&'a str> {
+    let (wanted, held) = (spec.floating_ip.as_str(), &cx.situation.object.status.addresses);
+    let is_wanted = !wanted.is_empty() && held.iter().all(|held| held.address != wanted);
+    is_wanted.then_some(wanted).ok_or(Unresolved)
+}
+
 /// The GiB of disk that an image needs.
 pub(super) fn disk_needed(image: &Image) -> i64 {
     const GIB: i64 = 1 << 30;
@@ -54,15 +64,61 @@ pub(super) struct Matches {
     pub found: Arc<Vec<NeutronResource>>,
 }
 
-/// The look-ups for every port, as far as each port's network is settled.
-pub(super) fn port_lookups(spec: &Spec, cx: &mut Context<'_>) -> Vec<Matches> {
-    let mut lookups = Vec::new();
-    for port in spec.planned_ports() {
-        let mut of_port = Vec::new();
-        look_up_port(&port, cx, &mut of_port).ok();
-        lookups.append(&mut of_port);
+/// The look-ups for one port, as far as its network is settled.
+pub(super) struct PortLookups(Vec<Matches>);
+
+impl PortLookups {
+    pub fn of(port: &PlannedPort<'_>, cx: &mut Context<'_>) -> Self {
+        let mut lookups = Vec::new();
+        look_up_port(port, cx, &mut lookups).ok();
+        Self(lookups)
     }
-    lookups
+
+    /// The match of each such look-up that has exactly one, after its field.
+    pub fn settled(&self, wanted: Wanted) -> impl Iterator<Item = (&str, &NeutronResource)> {
+        self.0.iter().filter_map(move |lookup| match lookup.found.as_slice() {
+            [only] if lookup.wanted == wanted => Some((lookup.field.as_str(), only)),
+            _ => None,
+        })
+    }
+
+    pub fn network_id(&self) -> Option<&str> {
+        let named = self.settled(Wanted::Network).map(|(_, network)| &network.id);
+        let inferred = self.settled(Wanted::Subnet).map(|(_, subnet)| &subnet.network_id);
+        named.chain(inferred).map(String::as_str).find(|id| !id.is_empty())
+    }
+
+    /// Whether the port is on the subnet that the cluster was installed on.
+    pub fn is_on_cluster_subnet(&self, cluster: &ClusterInfo) -> bool {
+        let names_cluster = |tag: &String| {
+            tag.split_once('=').is_some_and(|(key, id)| {
+                key == INSTALLER_KEY && cluster.infra_id.as_deref().is_none_or(|own| own == id)
+            })
+        };
+        let has_virtual_ip = |range: Range| {
+            cluster.virtual_ips.iter().flat_map(|ip| ip.parse()).any(|ip| range.contains(ip))
+        };
+        let subnets = self.0.iter().filter(|lookup| lookup.wanted != Wanted::Network);
+        subnets.flat_map(|lookup| lookup.found.iter()).any(|subnet| {
+            subnet.tags.iter().any(names_cluster)
+                || Range::parse(&subnet.cidr).is_some_and(has_virtual_ip)
+        })
+    }
+
+    /// Costs a look-up of its own if the port names only subnets.
+    pub fn network(&self, field: &str, cx: &mut Context<'_>) -> Checked<NeutronResource> {
+        if let Some((_, network)) = self.settled(Wanted::Network).next() {
+            return Ok(network.clone());
+        }
+        let id = self.network_id().ok_or(Unresolved)?;
+        let found = cx.need(field, os::Networks(Filter::by_id(id)))?;
+        found.iter().find(|network| network.id == id).cloned().ok_or(Unresolved)
+    }
+}
+
+pub(super) fn port_lookups(spec: &Spec, cx: &mut Context<'_>) -> Vec<Matches> {
+    let ports = spec.ports_on(cx.situation.cluster);
+    ports.iter().flat_map(|port| PortLookups::of(port, cx).0).collect()
 }
 
 fn look_up_port(

@@ -1,11 +1,15 @@
+use std::fmt::Arguments;
+
+use super::MAX_NEUTRON_CHARS;
 use crate::prelude::*;
 
 pub static RULE: Rule = Rule {
     id: "openstack-tag-invalid",
     action: Action::Deny,
     what: "A server tag is empty, is over 60 characters, or holds a comma or a slash; or the \
-        server would have more than 50 tags.",
-    why: "Nova refuses the server. The provider's two tags count towards the 50.",
+        server would have more than 50 tags. A port's tag of over 255 characters only warns.",
+    why: "Nova refuses the server. The provider's two tags count towards the 50. Where \
+        Neutron refuses a tag, the provider's next attempt takes the port without any tag or trunk.",
     remedy: "Shorten, rename or remove tags.",
     example: Example {
         platform: Platform::OpenStack,
@@ -39,5 +43,34 @@ fn check(spec: &os::Spec, cx: &mut Context<'_>) -> Checked {
             ),
         );
     }
+    if cx.situation.cluster.has(Behaviour::OpenStackReadsPorts) {
+        check_port_tags(spec, cx);
+    }
     Ok(())
+}
+
+fn check_port_tags(spec: &os::Spec, cx: &mut Context<'_>) {
+    let mut check = |list: Arguments<'_>, tags: &[String]| {
+        for (index, tag) in tags.iter().enumerate() {
+            if tag.chars().count() > MAX_NEUTRON_CHARS {
+                let message = format!(
+                    "{} is longer than {MAX_NEUTRON_CHARS} characters, so the port gets no tag or trunk",
+                    quoted(tag)
+                );
+                cx.report(&format!("{list}[{index}]"), tag, message).certain_if(false);
+            }
+        }
+    };
+    for (index, network) in spec.networks.iter().enumerate() {
+        check(format_args!("networks[{index}].portTags"), &network.port_tags);
+        for (position, subnet) in network.subnets.iter().enumerate() {
+            check(
+                format_args!("networks[{index}].subnets[{position}].portTags"),
+                &subnet.port_tags,
+            );
+        }
+    }
+    for (index, port) in spec.ports.iter().enumerate() {
+        check(format_args!("ports[{index}].tags"), &port.tags);
+    }
 }

@@ -3,7 +3,16 @@
 Each group furnishes a project with what its cases refer to, and yields them.
 """
 
-from bed.openstack.cases import compute, images, networks, ports, volumes
+from bed.openstack.cases import (
+    addresses,
+    compute,
+    images,
+    networks,
+    port_settings,
+    ports,
+    user_data,
+    volumes,
+)
 
 GROUPS = {
     "images": images.cases,
@@ -15,4 +24,11 @@ GROUPS = {
     "networks": networks.networks,
     "security groups": networks.security_groups,
     "ports": ports.cases,
+    "port limits": port_settings.limits,
+    "port security": port_settings.security,
+    "port policy": port_settings.policy,
+    "fixed addresses": addresses.fixed,
+    "taken addresses": addresses.taken,
+    "floating addresses": addresses.floating,
+    "user data": user_data.cases,
 }

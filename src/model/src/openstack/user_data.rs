@@ -1,0 +1,181 @@
+//! What keeps the provider from using a user-data Secret. No result holds any of its text.
+//!
+//! Without the key `disableTemplating`, `userData` is a Go template. This finds only the mistakes
+//! that fail for every Machine, and takes any other template for sound.
+
+use crate::Secret;
+
+/// The keys whose values [`flaw`] reads.
+pub const KEYS: [&str; 2] = ["userData", "postprocessor"];
+/// Of the user data in base64, as Nova takes it.
+pub const MAX_ENCODED_BYTES: usize = 65535;
+
+const FIELDS: [&str; 3] = ["Token", "Machine", "MachineSpec"];
+const RETIRED_FIELDS: [&str; 3] = ["Cluster", "PodCIDR", "ServiceCIDR"];
+const BLOCKS: [&str; 5] = ["if", "range", "with", "define", "block"];
+/// Go's other keywords, its constants and its functions.
+const WORDS: &str = "else template break continue nil true false and call html index slice js len \
+    not or print printf println urlquery eq ge gt le lt ne";
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Flaw {
+    Template { line: usize, mistake: Mistake },
+    UnknownPostprocessor,
+    TooLarge,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Mistake {
+    /// An action is empty or never closed, or a block and its `end` do not pair.
+    Syntax,
+    UnknownFunction,
+    UnknownField,
+    /// One that only the first provider has.
+    RetiredField,
+}
+
+pub(crate) fn flaw(secret: &Secret) -> Option<Flaw> {
+    let data = secret.get("userData").unwrap_or_default();
+    let is_processed = secret.has("postprocessor");
+    if is_processed && secret.get("postprocessor") != Some(b"ct".as_slice()) {
+        Some(Flaw::UnknownPostprocessor)
+    } else if !secret.has("disableTemplating") && data.windows(2).any(|pair| pair == b"{{") {
+        template_flaw(&String::from_utf8_lossy(data))
+    } else {
+        (!is_processed && encoded_bytes(data) > MAX_ENCODED_BYTES).then_some(Flaw::TooLarge)
+    }
+}
+
+/// What may be base64 already is sent as it is.
+fn encoded_bytes(data: &[u8]) -> usize {
+    let is_encoded = data.iter().all(|c| c.is_ascii_alphanumeric() || b"+/=\r\n".contains(c));
+    if is_encoded { data.len() } else { data.len().div_ceil(3) * 4 }
+}
+
+fn template_flaw(text: &str) -> Option<Flaw> {
+    let at = |rest: &str, mistake| {
+        let line = text.strip_suffix(rest).unwrap_or_default().split('\n').count();
+        Some(Flaw::Template { line, mistake })
+    };
+    let (mut rest, mut open_blocks) = (text, Vec::new());
+    while let Some((_, opened)) = rest.split_once("{{") {
+        let Some((action, after)) = split_action(opened) else {
+            return at(opened, Mistake::Syntax);
+        };
+        let (word, operand) = split_word(action);
+        // Inside a block, a field may never be read, or be read of something else.
+        let is_read = open_blocks.is_empty();
+        let mistake = match word {
+            "" if action.is_empty() => Some(Mistake::Syntax),
+            "" => field_mistake(action).filter(|_| is_read),
+            "end" => open_blocks.pop().is_none().then_some(Mistake::Syntax),
+            _ if BLOCKS.contains(&word) => {
+                open_blocks.push(opened);
+                field_mistake(operand.trim_start()).filter(|_| is_read)
+            }
+            _ if word.starts_with(char::is_numeric) => None,
+            _ => WORDS.split(' ').all(|known| known != word).then_some(Mistake::UnknownFunction),
+        };
+        if let Some(mistake) = mistake {
+            return at(opened, mistake);
+        }
+        rest = after;
+    }
+    at(open_blocks.pop()?, Mistake::Syntax)
+}
+
+/// The action that `opened` starts with, trimmed, and what follows its closing braces.
+fn split_action(opened: &str) -> Option<(&str, &str)> {
+    let trimmed = opened.strip_prefix('-').filter(|rest| rest.starts_with(char::is_whitespace));
+    let action = trimmed.unwrap_or(opened).trim_start();
+    if let Some(comment) = action.strip_prefix("/*") {
+        return Some(("/**/", comment.split_once("*/")?.1.split_once("}}")?.1));
+    }
+    let (mut chars, mut quote) = (action.char_indices(), None);
+    while let Some((index, c)) = chars.next() {
+        match (quote, c) {
+            (None, '"' | '\'' | '`') => quote = Some(c),
+            (Some('"' | '\''), '\\') => _ = chars.next(),
+            (Some(open), _) if open == c => quote = None,
+            (None, '}') => {
+                let (action, rest) = action.split_at_checked(index)?;
+                if let Some(after) = rest.strip_prefix("}}") {
+                    return Some((action, after));
+                }
+            }
+            _ => {}
+        }
+    }
+    None
+}
+
+fn split_word(text: &str) -> (&str, &str) {
+    let rest = text.trim_start_matches(|c: char| c.is_alphanumeric() || c == '_');
+    (text.strip_suffix(rest).unwrap_or_default(), rest)
+}
+
+/// Of the field that `operand` starts with, if it starts with one.
+fn field_mistake(operand: &str) -> Option<Mistake> {
+    let (field, rest) = split_word(operand.strip_prefix('.')?);
+    // Go's names start with a capital, unlike those of the manifest.
+    let is_private = rest.strip_prefix('.').is_some_and(|it| it.starts_with(char::is_lowercase));
+    match field {
+        _ if !field.starts_with(char::is_alphabetic) => None,
+        _ if RETIRED_FIELDS.contains(&field) => Some(Mistake::RetiredField),
+        _ => (is_private || !FIELDS.contains(&field)).then_some(Mistake::UnknownField),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::Mistake::*;
+    use super::*;
+
+    fn of(entries: &[(&str, &str)]) -> Option<Flaw> {
+        flaw(&entries.iter().copied().collect())
+    }
+
+    #[test]
+    fn a_template_that_go_renders_has_no_flaw() {
+        for text in [
+            r#"{"ignition":{"config":{}}}"#,
+            "{{ .Machine.Name }} {{- .MachineSpec.Flavor -}} {{.Token}} {{ . }} {{ .5 }} {{-3}}",
+            r#"{{ "}} {{ nope }} \" {{" }} {{ `\` }} {{ '"' }}"#,
+            "{{/* it's }} {{ .Nope }} */}} {{- /* a */ -}}",
+            "{{ range .MachineSpec.Networks }}{{ .UUID }}{{ else }}none{{end}}",
+            "{{ if false }}{{ .Nope }}{{ else if true }}{{ with .Machine }}{{ .Name }}{{ end }}{{ end -}}",
+            r#"{{ define "a" }}{{ .Name }}{{ end }}{{ template "a" .Machine }}"#,
+            r#"{{ $x := 1 }}{{ $x }}{{ printf "%s" .Machine.Labels.role | len }}{{ or 1 .Nope }}"#,
+        ] {
+            assert_eq!(of(&[("userData", text)]), None, "{text}");
+        }
+    }
+
+    #[test]
+    fn a_mistake_is_given_with_its_line() {
+        for (text, line, mistake) in [
+            ("{{ .Nope }}", 1, UnknownField),
+            ("a\n{{ .Machine.metadata.name }}", 2, UnknownField),
+            ("{{ if .Token }}\n{{ end }}\n{{- if .Nope }}{{ end }}", 3, UnknownField),
+            ("{{ .PodCIDR }}", 1, RetiredField),
+            ("{{ if false }}{{ v1.local_hostname }}{{ end }}", 1, UnknownFunction),
+            ("é\n\n{{ .Token", 3, Syntax),
+            ("{{ }}", 1, Syntax),
+            ("{{ end }}", 1, Syntax),
+            ("\n{{ if true }}\n", 2, Syntax),
+        ] {
+            assert_eq!(of(&[("userData", text)]), Some(Flaw::Template { line, mistake }), "{text}");
+            assert_eq!(of(&[("userData", text), ("disableTemplating", "")]), None, "{text}");
+        }
+    }
+
+    #[test]
+    fn the_size_counts_only_where_it_is_what_nova_gets() {
+        let large = "#".repeat(49150);
+        assert_eq!(of(&[("userData", &large)]), Some(Flaw::TooLarge));
+        assert_eq!(of(&[("userData", &"#".repeat(49149))]), None);
+        assert_eq!(of(&[("userData", &"A".repeat(65532))]), None);
+        assert_eq!(of(&[("userData", &large), ("postprocessor", "ct")]), None);
+        assert_eq!(of(&[("userData", &format!("{{{{/*{large}*/}}}}"))]), None);
+    }
+}
