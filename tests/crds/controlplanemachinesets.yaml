@@ -28,7 +28,10 @@ spec:
                 replicas: {type: integer, format: int32, enum: [3, 5], default: 3}
                 state: {type: string, enum: [Active, Inactive], default: Inactive}
                 machineNamePrefix: {type: string}
-                strategy: {type: object, x-kubernetes-preserve-unknown-fields: true}
+                strategy:
+                  type: object
+                  default: {type: RollingUpdate}
+                  x-kubernetes-preserve-unknown-fields: true
                 selector: {type: object, x-kubernetes-preserve-unknown-fields: true}
                 template: {type: object, x-kubernetes-preserve-unknown-fields: true}
             status: {type: object, x-kubernetes-preserve-unknown-fields: true}

@@ -13,8 +13,9 @@ from bed.support import BedError, Json, unique, wait_for
 
 NAMES = [f"{INFRA_ID}-master-{index}" for index in range(3)]
 _SET = ref("ControlPlaneMachineSet", "cluster")
-_BEGAN = '"Reconciling control plane machine set"'
-_ENDED = '"Finished reconciling control plane machine set"'
+# Another controller of the same program logs the same words.
+_BEGAN = '"Reconciling control plane machine set" controller="controlplanemachineset"'
+_ENDED = '"Finished reconciling control plane machine set" controller="controlplanemachineset"'
 
 
 def masters_of(master_set: Json) -> list[Json]:
