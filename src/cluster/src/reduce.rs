@@ -45,7 +45,8 @@ pub(crate) fn machine(mut stored: Value) -> Option<(Arc<MachineRecord>, usize)> 
     // Decoding it would be most of the work.
     let spec = stored.pointer_mut("/spec/providerSpec").map(Value::take).unwrap_or_default();
     let machine = read(Kind::Machine, stored, &ClusterInfo::default());
-    let record = MachineRecord::with_provider_value(&machine, &spec["value"]);
+    let record =
+        MachineRecord::with_provider_value(&machine, spec.get("value").unwrap_or(&Value::Null));
     let labels = record.labels.iter().map(|(key, value)| key.len() + value.len() + ENTRY_BYTES);
     let ids = [&record.bound_instance_id, &record.annotated_server_id].into_iter().flatten();
     let owner = record.controller.iter().flat_map(|owner| [&owner.kind, &owner.name]);
