@@ -95,5 +95,8 @@ aws:
     kmsKeys:
       - {state: Enabled, names: [alias/nodes, 1234abcd-12ab-34cd-56ef-1234567890ab, "arn:aws:kms:us-east-1:111122223333:key/1234abcd-12ab-34cd-56ef-1234567890ab"]}
       - {state: PendingDeletion, names: [alias/retired]}
+    loadBalancers:
+      - {name: demo-x7k2p-int, type: network}
+      - {name: demo-x7k2p-ext, type: network}
     instances:
       - {id: i-0aaaaaaaaaaaaaaaa, image: ami-0a1b2c3d4e5f60718, instanceType: m6i.xlarge}

@@ -4,8 +4,8 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use machineguard_model::SecretRef;
 use machineguard_model::aws::{
-    CapacityReservation, Image, Instance, InstanceType, KmsKey, PlacementGroup, Query,
-    SecurityGroup, Subnet,
+    CapacityReservation, Image, Instance, InstanceType, KmsKey, LoadBalancer, PlacementGroup,
+    Query, SecurityGroup, Subnet,
 };
 use machineguard_model::facts::{Answer, Cause, Question, Unknown};
 use machineguard_model::text::quoted;
@@ -52,6 +52,8 @@ pub struct Region {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub kms_keys: Option<Vec<KmsKey>>,
     #[serde(skip_serializing_if = "Option::is_none")]
+    pub load_balancers: Option<Vec<LoadBalancer>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub instances: Option<Vec<Instance>>,
 }
 
@@ -69,7 +71,7 @@ pub enum AwsSection {
     Instances,
 }
 
-/// The sections that the stock Machine API credentials may not list.
+/// The sections that credentials may be unable to list, at the cost of a few checks.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub enum OptionalSection {
@@ -79,6 +81,7 @@ pub enum OptionalSection {
     CapacityReservations,
     InstanceProfiles,
     KmsKeys,
+    LoadBalancers,
 }
 
 impl OptionalSection {
@@ -90,6 +93,7 @@ impl OptionalSection {
             Self::CapacityReservations => "capacityReservations",
             Self::InstanceProfiles => "instanceProfiles",
             Self::KmsKeys => "kmsKeys",
+            Self::LoadBalancers => "loadBalancers",
         }
     }
 
@@ -101,6 +105,7 @@ impl OptionalSection {
             Query::CapacityReservationById(_) => Self::CapacityReservations,
             Query::InstanceProfileNamed(_) => Self::InstanceProfiles,
             Query::KmsKeyById(_) => Self::KmsKeys,
+            Query::LoadBalancers(_) => Self::LoadBalancers,
             _ => return None,
         })
     }
@@ -171,6 +176,9 @@ impl Region {
                     return Err(not_covered("lists only the account's own KMS keys"));
                 }
                 asked.maybe(key)
+            }
+            Query::LoadBalancers(asked) => {
+                asked.found(whole("loadBalancers", &self.load_balancers)?)
             }
             Query::InstanceById(asked) => {
                 let instances =

@@ -38,6 +38,7 @@ impl Region {
         sort(&mut self.placement_groups, |group| group.name.clone());
         sort(&mut self.capacity_reservations, |reservation| reservation.id.clone());
         sort(&mut self.kms_keys, |key| key.names.clone());
+        sort(&mut self.load_balancers, |balancer| (balancer.name.clone(), balancer.kind.clone()));
         sort(&mut self.instances, |instance| instance.id.clone());
     }
 }

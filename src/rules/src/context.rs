@@ -167,9 +167,15 @@ impl<'a> Context<'a> {
         }
         for launch in &object.launches {
             begin(self, Some(launch));
+            let earlier = self.outcome.faults.len();
             match (rule.check, &launch.spec) {
                 (Check::Launch(check), _) => check(launch, self).ok(),
-                (Check::Aws(check), ProviderSpec::Aws(spec)) => check(spec, self).ok(),
+                (Check::Aws(check), ProviderSpec::Aws(spec)) => {
+                    let checked = check(spec, self).ok();
+                    let faults = self.outcome.faults.get_mut(earlier..).unwrap_or_default();
+                    crate::aws::older_providers::excuse(faults, spec, self.situation);
+                    checked
+                }
                 (Check::OpenStack(check), ProviderSpec::OpenStack(spec)) => check(spec, self).ok(),
                 _ => None,
             };

@@ -5,7 +5,7 @@ mod listings;
 pub(crate) mod records;
 
 use aws_sdk_ec2::types::InstanceType;
-use machineguard_model::aws::{KmsKey, Query};
+use machineguard_model::aws::{KmsKey, LoadBalancer, Query};
 use machineguard_model::facts::{Answer, Question, Unknown};
 
 use crate::session::{Action, Session};
@@ -39,6 +39,7 @@ pub(crate) async fn answer(session: &Session, query: &Query) -> Result<Answer, U
             asked.maybe(instance_profile(session, &asked.0).await?)
         }
         Query::KmsKeyById(asked) => asked.maybe(kms_key(session, &asked.0).await?),
+        Query::LoadBalancers(asked) => asked.found(load_balancers(session).await?),
         Query::RegionName(asked) => asked.found(session.region().to_string()),
         Query::ImagesIn(asked) => asked.maybe(listings::images(ec2, &asked.0).await?),
         Query::InstanceTypes(asked) => asked.found(listings::instance_types(ec2).await?),
@@ -67,4 +68,26 @@ async fn kms_key(Session { kms, .. }: &Session, name: &str) -> Result<Option<Kms
     const ACTION: Action = Action::optional("kms:DescribeKey").absent_on(&["NotFoundException"]);
     let request = kms.client.describe_key().key_id(name);
     kms.find(ACTION, request.send(), |reply| reply.key_metadata.map(records::kms_key)).await
+}
+
+async fn load_balancers(
+    Session { elb, elb_v2, .. }: &Session,
+) -> Result<Vec<LoadBalancer>, Unknown> {
+    // The stock credentials have it, but a user's profile need not.
+    const ACTION: Action = Action::optional("elasticloadbalancing:DescribeLoadBalancers");
+    let classic = elb.list(
+        ACTION,
+        |marker| elb.client.describe_load_balancers().set_marker(marker).send(),
+        |page| (page.load_balancer_descriptions, page.next_marker),
+    );
+    let others = elb_v2.list(
+        ACTION,
+        |marker| elb_v2.client.describe_load_balancers().set_marker(marker).send(),
+        |page| (page.load_balancers, page.next_marker),
+    );
+    let classic = classic.await?.into_iter().map(|found| (found.load_balancer_name, "classic"));
+    let others = others.await?.into_iter().map(|found| (found.load_balancer_name, "network"));
+    let record =
+        |(name, kind): (_, &str)| LoadBalancer { name: records::text(name), kind: kind.to_owned() };
+    Ok(classic.chain(others).map(record).collect())
 }

@@ -29,7 +29,7 @@ async fn aws_fields_apply_in_place_or_at_the_next_launch() {
     ];
     Bench::new(Aws).expect_of_spec_edits(&Manifest::running(Aws), &worker).await;
     let master = [
-        ("loadBalancers: [{name: api, type: network}]", ""),
+        ("loadBalancers: [{name: demo-x7k2p-int, type: network}]", ""),
         ("keyName: ops", "warn live-edit-ignored keyName"),
         ("ami: {id: ami-0e0e0e0e0e0e0e0e1}", "deny control-plane-boot-edit ami.id"),
         ("instanceType: m5.large", "deny control-plane-boot-edit instanceType"),

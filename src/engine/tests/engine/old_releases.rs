@@ -53,6 +53,27 @@ async fn a_spec_is_denied_only_from_the_release_in_which_it_fails() {
         ),
         (
             Aws,
+            6,
+            "blockDevices: [{deviceName: /dev/xvdb, ebs: {volumeType: gp2, volumeSize: 1}}]",
+            "deny aws-root-volume-too-small blockDevices[0].ebs.volumeSize",
+            "",
+        ),
+        (
+            Aws,
+            8,
+            "blockDevices: [{ebs: {volumeSize: 120}}]",
+            "deny aws-ebs-type-invalid blockDevices[0].ebs.volumeType",
+            "",
+        ),
+        (
+            Aws,
+            8,
+            "blockDevices: [{ebs: {volumeType: io2, iops: 2000}}]",
+            "deny aws-ebs-iops-invalid blockDevices[0].ebs.iops",
+            "",
+        ),
+        (
+            Aws,
             10,
             "ami: {id: null, filters: [{name: name, values: [rhcos]}]}",
             "warn fact-unknown ami.filters",
@@ -76,6 +97,72 @@ async fn a_spec_is_denied_only_from_the_release_in_which_it_fails() {
         for (minor, expected) in [(minor - 1, before), (minor, after)] {
             let bench = Bench::on_release(platform, &format!("4.{minor}"));
             bench.expect_of_new_specs(&Manifest::machine_set(platform), &[(patch, expected)]).await;
+        }
+    }
+}
+
+#[tokio::test]
+async fn an_unquoted_value_is_denied_only_where_the_aws_provider_cannot_decode_it() {
+    let patch = "tags: [{name: centre, value: 4711}]";
+    for (release, finding) in [
+        ("4.9", "warn provider-spec-unquoted-value tags[0].value"),
+        ("4.10", "deny aws-unquoted-value-in-update tags[0].value"),
+    ] {
+        let bench = Bench::on_release(Aws, release);
+        bench.expect_of_spec_edits(&Manifest::machine_set(Aws), &[(patch, finding)]).await;
+    }
+}
+
+#[tokio::test]
+async fn a_fault_in_a_field_that_the_aws_provider_does_not_read_only_warns() {
+    let root = "{ebs: {volumeType: gp3}}";
+    for (minor, patch, finding) in [
+        (
+            6,
+            &*format!("blockDevices: [{root}, {root}]"),
+            "aws-root-device-duplicated blockDevices[1].deviceName",
+        ),
+        (7, "placement: {tenancy: own}", "aws-enum-value-invalid placement.tenancy"),
+        (
+            8,
+            "blockDevices: [{ebs: {volumeType: gp3, iops: 1}}]",
+            "aws-ebs-iops-invalid blockDevices[0].ebs.iops",
+        ),
+        (11, "networkInterfaceType: EFA", "aws-efa-unsupported networkInterfaceType"),
+        (
+            11,
+            "metadataServiceOptions: {authentication: x}",
+            "aws-enum-value-invalid metadataServiceOptions.authentication",
+        ),
+        (14, "placementGroupName: rack", "aws-placement-group-unusable placementGroupName"),
+        (
+            17,
+            "placementGroupPartition: 1",
+            "aws-placement-partition-invalid placementGroupPartition",
+        ),
+        (17, "placementGroupPartition: one", "provider-spec-malformed placementGroupPartition"),
+        (
+            18,
+            "capacityReservationId: cr-1",
+            "aws-capacity-reservation-id-malformed capacityReservationId",
+        ),
+        (19, "marketType: CapacityBlock", "aws-market-options-conflict marketType"),
+        (21, "cpuOptions: {}", "aws-cpu-options-empty cpuOptions"),
+        (
+            21,
+            "placement: {host: {affinity: AnyAvailable}}",
+            "aws-dedicated-host-invalid placement.host",
+        ),
+        (
+            21,
+            "blockDevices: [{ebs: {volumeType: gp3, throughputMib: 1}}]",
+            "aws-ebs-throughput-invalid blockDevices[0].ebs.throughputMib",
+        ),
+    ] {
+        for (minor, action) in [(minor - 1, "warn"), (minor, "deny")] {
+            let bench = Bench::on_release(Aws, &format!("4.{minor}"));
+            let expected = format!("{action} {finding}");
+            bench.expect_of_new_specs(&Manifest::machine_set(Aws), &[(patch, &expected)]).await;
         }
     }
 }

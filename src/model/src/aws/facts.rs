@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::Filter;
+use super::{Filter, LoadBalancer};
 use crate::facts::questions;
 
 questions! { Aws:
@@ -29,6 +29,8 @@ questions! { Aws:
     /// By id, alias or ARN.
     KmsKeyById(String) -> KmsKey;
     InstanceById(String) -> Instance;
+    /// The provider finds any that is not `classic` as `network`.
+    LoadBalancers -> Vec<LoadBalancer>;
 
     // For snapshots and impact reports. No rule asks these, and no inventory answers them.
     /// The user's profile may choose the region.

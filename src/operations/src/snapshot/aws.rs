@@ -52,7 +52,7 @@ async fn images(
     Ok(images)
 }
 
-/// The sections that the stock credentials may not list.
+/// The sections that the credentials may be unable to list.
 async fn add_optional_sections(recorder: &mut Recorder<'_>, region: &mut Region) {
     use OptionalSection as Section;
 
@@ -75,6 +75,8 @@ async fn add_optional_sections(recorder: &mut Recorder<'_>, region: &mut Region)
     region.instance_profiles = optional(recorder, region, Section::InstanceProfiles, profiles);
     let keys = recorder.inquiry.get(aws::KmsKeys).await;
     region.kms_keys = optional(recorder, region, Section::KmsKeys, keys);
+    let balancers = recorder.inquiry.get(aws::LoadBalancers).await;
+    region.load_balancers = optional(recorder, region, Section::LoadBalancers, balancers);
 }
 
 fn optional<T>(

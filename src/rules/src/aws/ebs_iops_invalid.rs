@@ -5,7 +5,8 @@ pub static RULE: Rule = Rule {
     action: Action::Deny,
     what: "An `io1`, `io2` or `gp3` volume's IOPS are outside the bounds of its type and size, or \
         an `io1` or `io2` volume has none. `gp3` with 100 to 2999 only warns.",
-    why: "EC2 refuses the launch. For other types the provider does not send IOPS.",
+    why: "EC2 refuses the launch. For other types the provider does not send IOPS. Before \
+        OpenShift 4.8 it sends them only for `io1`.",
     remedy: "Choose IOPS within the bounds.",
     example: Example {
         platform: Platform::Aws,
@@ -22,6 +23,11 @@ pub(super) const GP3_BASELINE: i64 = 3_000;
 fn check(spec: &aws::Spec, cx: &mut Context<'_>) -> Checked {
     for (index, _, ebs) in spec.volumes() {
         let (kind, iops, size) = (ebs.volume_type.as_str(), ebs.iops, ebs.volume_size);
+        if kind == "io2" && cx.situation.cluster.has(Behaviour::AwsSendsIopsOnlyForIo1) {
+            let message = "is required for io2, but this release sends it only for io1";
+            cx.report(&super::ebs_field(index, "iops"), kind, message).remedy("Use io1.");
+            continue;
+        }
         let (least, most, per_gib) = match kind {
             "gp3" if iops > 0 => (GP3_BASELINE, 80_000, 500),
             "io1" => (100, 64_000, 50),

@@ -3,7 +3,8 @@ use crate::prelude::*;
 pub static RULE: Rule = Rule {
     id: "aws-ebs-size-invalid",
     action: Action::Deny,
-    what: "An EBS volume's size is outside the bounds of its type.",
+    what: "An EBS volume's size is outside the bounds of its type. A further volume without a \
+        size only warns, since the AMI may have a snapshot for it.",
     why: "EC2 refuses the launch, and the Machine goes Failed.",
     remedy: "Choose a size within the bounds, or another type.",
     example: Example {
@@ -17,7 +18,7 @@ pub static RULE: Rule = Rule {
 };
 
 fn check(spec: &aws::Spec, cx: &mut Context<'_>) -> Checked {
-    for (index, _, ebs) in spec.volumes() {
+    for (index, device, ebs) in spec.volumes() {
         let (least, most) = match ebs.volume_type.as_str() {
             "gp2" => (1, 16_384),
             "io1" => (4, 16_384),
@@ -27,12 +28,19 @@ fn check(spec: &aws::Spec, cx: &mut Context<'_>) -> Checked {
             _ => (1, 65_536),
         };
         let size = ebs.volume_size;
-        if size != 0 && !(least..=most).contains(&size) {
-            cx.report(
-                &super::ebs_field(index, "volumeSize"),
-                size,
-                format!("{size} GiB is outside this volume type's {least} to {most}"),
-            );
+        let field = super::ebs_field(index, "volumeSize");
+        if (least..=most).contains(&size) || super::is_mistyped(&field, cx) {
+            continue;
+        }
+        if size != 0 || super::is_written(index, "volumeSize", cx) {
+            let message = format!("{size} GiB is outside this volume type's {least} to {most}");
+            cx.report(&field, size, message);
+        } else if !super::is_made_root(index, device, cx)
+            && let Ok(Some(image)) = super::resolve::ami(spec, cx)
+            && image.root_device_name != device.device_name
+        {
+            let message = "is not set, and only a device that the AMI has can do without";
+            cx.report(&field, "", message).certain_if(false);
         }
     }
     Ok(())

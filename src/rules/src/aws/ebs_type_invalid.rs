@@ -3,8 +3,10 @@ use crate::prelude::*;
 pub static RULE: Rule = Rule {
     id: "aws-ebs-type-invalid",
     action: Action::Deny,
-    what: "An EBS volume type does not exist, or the root volume has a type that cannot boot.",
-    why: "EC2 refuses the launch, and the Machine goes Failed.",
+    what: "An EBS volume type does not exist, or the root volume has a type that cannot boot. \
+        Before OpenShift 4.8, the type must be set.",
+    why: "EC2 refuses the launch, and the Machine goes Failed. Without a type, those older \
+        controllers panic at every start.",
     remedy: "Use a current type, usually gp3.",
     example: Example {
         platform: Platform::Aws,
@@ -21,7 +23,13 @@ const TYPES: [&str; 9] = ["gp2", "gp3", "gp3a", "io1", "io2", "io2a", "sc1", "st
 fn check(spec: &aws::Spec, cx: &mut Context<'_>) -> Checked {
     for (index, device, ebs) in spec.volumes() {
         let kind = ebs.volume_type.as_str();
-        if device.device_name.is_empty() && matches!(kind, "sc1" | "st1") {
+        if cx.situation.cluster.has(Behaviour::AwsPanicsWithoutVolumeType)
+            && !super::is_written(index, "volumeType", cx)
+        {
+            let message = "is not set, which crashes this release's machine controller";
+            cx.report(&super::ebs_field(index, "volumeType"), "", message);
+        }
+        if super::is_made_root(index, device, cx) && matches!(kind, "sc1" | "st1") {
             cx.report(
                 &super::ebs_field(index, "volumeType"),
                 kind,

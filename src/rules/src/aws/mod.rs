@@ -26,7 +26,9 @@ mod instance_type_not_found;
 mod instance_type_not_offered;
 mod key_pair_not_found;
 mod kms_key_unusable;
+mod load_balancer_not_found;
 mod market_options_conflict;
+pub(crate) mod older_providers;
 mod placement_group_unusable;
 mod placement_partition_invalid;
 mod reference_ignored;
@@ -49,6 +51,12 @@ pub(crate) mod unquoted_value_in_update;
 mod user_data_secret_missing;
 mod zone_not_found;
 mod zone_outside_region;
+
+use machineguard_model::decode::entry_in_any_case;
+use machineguard_model::{Behaviour, aws};
+use serde_json::Value;
+
+use crate::Context;
 
 pub(crate) static RULES: &[&crate::Rule] = &[
     &ami_missing::RULE,
@@ -99,6 +107,7 @@ pub(crate) static RULES: &[&crate::Rule] = &[
     &capacity_reservation_unusable::RULE,
     &instance_profile_not_found::RULE,
     &kms_key_unusable::RULE,
+    &load_balancer_not_found::RULE,
 ];
 
 /// Whether `id` is `prefix` and then lower-case hexadecimal digits, as many as one of `lengths`.
@@ -119,4 +128,26 @@ fn is_reservation_id(id: &str) -> bool {
 
 fn ebs_field(index: usize, key: &str) -> String {
     format!("blockDevices[{index}].ebs.{key}")
+}
+
+/// The provider tells a key of a volume that is left out from one that is zero or empty.
+fn is_written(index: usize, key: &str, cx: &Context<'_>) -> bool {
+    fn entry<'a>(parent: &'a Value, key: &str) -> Option<&'a Value> {
+        Some(entry_in_any_case(parent.as_object()?, key)?.1)
+    }
+    let devices = entry(cx.situation.object.provider_value(), "blockDevices");
+    let value = devices.and_then(|devices| entry(entry(devices.get(index)?, "ebs")?, key));
+    value.is_some_and(|value| !value.is_null())
+}
+
+/// Whether the provider gives this block device the name of the AMI's root device.
+fn is_made_root(index: usize, device: &aws::BlockDevice, cx: &Context<'_>) -> bool {
+    device.device_name.is_empty()
+        || (index == 0 && cx.situation.cluster.has(Behaviour::AwsSendsOnlyRootVolume))
+}
+
+/// A number of the wrong type reads as zero, and is another rule's to report.
+fn is_mistyped(field: &str, cx: &Context<'_>) -> bool {
+    let mut remarks = cx.situation.object.provider_remarks.iter();
+    remarks.any(|remark| remark.path.eq_ignore_ascii_case(field))
 }

@@ -18,6 +18,9 @@ pub static RULE: Rule = Rule {
 
 fn check(spec: &aws::Spec, cx: &mut Context<'_>) -> Checked {
     let Some(partition) = spec.placement_group_partition else { return Ok(()) };
+    if super::is_mistyped("placementGroupPartition", cx) {
+        return Ok(());
+    }
     if !(1..=7).contains(&partition) {
         cx.report("placementGroupPartition", partition, format!("{partition} is outside 1 to 7"));
     } else if spec.placement_group_name.is_empty() {

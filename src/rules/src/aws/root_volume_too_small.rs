@@ -19,7 +19,8 @@ pub static RULE: Rule = Rule {
 fn check(spec: &aws::Spec, cx: &mut Context<'_>) -> Checked {
     let Some(image) = super::resolve::ami(spec, cx)? else { return Ok(()) };
     for (index, device, ebs) in spec.volumes() {
-        let is_root = device.device_name.is_empty() || device.device_name == image.root_device_name;
+        let is_root =
+            super::is_made_root(index, device, cx) || device.device_name == image.root_device_name;
         if is_root && (1..image.root_size_gib).contains(&ebs.volume_size) {
             let message = format!(
                 "{} GiB is less than the {} GiB snapshot of AMI {}",

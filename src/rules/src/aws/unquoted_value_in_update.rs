@@ -9,8 +9,8 @@ pub static RULE: Rule = Rule {
     id: "aws-unquoted-value-in-update",
     action: Action::Deny,
     what: "An update puts a number or boolean where the providerSpec takes text.",
-    why: "The stock mutator turns it into text only on creation. The AWS provider cannot decode \
-        it, and stops reconciling the object.",
+    why: "The stock mutator turns it into text only on creation. From OpenShift 4.10 the AWS \
+        provider cannot decode it, and stops reconciling the object.",
     remedy: "Put the value in quotes.",
     example: Example {
         platform: Platform::Aws,
@@ -35,8 +35,9 @@ pub(crate) fn unquoted_values<'a>(
     situation: Situation<'a>,
     introduced: bool,
 ) -> impl Iterator<Item = (&'a str, &'a str)> {
-    let old =
-        situation.old().filter(|_| situation.object.dispatch.platform() == Some(Platform::Aws));
+    let is_fatal = situation.object.dispatch.platform() == Some(Platform::Aws)
+        && !situation.cluster.has(Behaviour::AwsReadsUnquotedValues);
+    let old = situation.old().filter(|_| is_fatal);
     let earlier: Option<BTreeSet<&str>> =
         old.map(|old| unquoted(old).map(|(_, text)| text).collect());
     unquoted(situation.object).filter(move |(_, text)| {

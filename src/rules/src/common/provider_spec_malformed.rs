@@ -20,11 +20,14 @@ pub static RULE: Rule = Rule {
 fn check(object: &Object, cx: &mut Context<'_>) -> Checked {
     for remark in &object.provider_remarks {
         if let Oddity::WrongType { expected, found } = &remark.oddity {
+            let is_skipped = object.dispatch.platform() == Some(Platform::Aws)
+                && crate::aws::older_providers::is_unknown(&remark.path, cx.situation.cluster);
             cx.report(
                 &object.kind.provider_field(&remark.path),
                 found,
                 format!("must be {expected}, not {found}"),
-            );
+            )
+            .certain_if(!is_skipped);
         }
     }
     Ok(())
