@@ -79,6 +79,13 @@ class Launcher:
                 server.webhooks.register()
         return server
 
+    def serve_patiently(self) -> Server:
+        """moto loads its tables on first use, which on a busy host outlasts the usual deadline."""
+        server = self.serve("--cloud-timeout", "20s", register=False)
+        server.webhooks.timeout = 30
+        server.webhooks.register()
+        return server
+
     def daemon(self, name: str, *words: object, env: Changes | None = None) -> Daemon:
         words = self._as_installed(name, words)
         return self._launch(

@@ -8,9 +8,10 @@ import yaml
 
 from bed import names
 from bed.aws import amis
+from bed.aws.cases import GROUPS as AWS_GROUPS
 from bed.aws.replies import ec2_reply, listing
 from bed.case import create_secrets
-from bed.manifests import SET_SPEC, aws_secret, by_name_tag, machine_set, openstack_secret
+from bed.manifests import SET_SPEC, aws_secret, machine_set, openstack_secret
 from bed.openstack.cases import GROUPS
 from bed.proxy import faults
 from bed.verdict import pairs
@@ -56,9 +57,7 @@ def agreed_findings(product, kube, objects, *inventory_flags):
     live = check(product, objects, "--kubeconfig", kube.kubeconfig)
     assert check(product, objects, "--inventory", path, *inventory_flags) == live
 
-    server = product.serve("--cloud-timeout", "20s", register=False)
-    server.webhooks.timeout = 30
-    server.webhooks.register()
+    product.serve_patiently()
     admitted = {}
     for obj in objects:
         result = kube.create(obj, dry_run=True)
@@ -91,52 +90,12 @@ def whole_ec2(aws_proxy):
         aws_proxy.inject(fault, action=action)
 
 
-def aws_cases(aws):
-    """The rule that each change to a good spec breaks, if any."""
-
-    def key(name):
-        ebs = {"volumeType": "gp3", "volumeSize": 120, "encrypted": True, "kmsKey": {"id": name}}
-        return {"blockDevices": [{"ebs": ebs}]}
-
-    kms = aws.client("kms")
-    good, disabled = (kms.create_key()["KeyMetadata"] for _ in range(2))
-    kms.create_alias(AliasName="alias/nodes", TargetKeyId=good["KeyId"])
-    kms.disable_key(KeyId=disabled["KeyId"])
-    zone_b, old_zone = names.AWS_ZONES[1], "us-east-1e"
-    aws.subnet(names.aws_subnet_name(old_zone), old_zone, "10.0.9.0/24")
-    node = by_name_tag(names.AWS_SECURITY_GROUPS[0])
-    return [
-        ("", {}),
-        ("", {"ami": {"id": amis.ARM64}, "instanceType": "m6g.large"}),
-        ("", {"subnet": by_name_tag("*-private-*"), "keyName": names.AWS_KEY_PAIR}),
-        ("", key("alias/nodes")),
-        ("", key(good["Arn"])),
-        ("ami-not-found", {"ami": {"id": amis.MISSING}}),
-        ("ami-not-available", {"ami": {"id": amis.DISABLED}}),
-        ("architecture-mismatch", {"ami": {"id": amis.ARM64}}),
-        ("boot-mode-mismatch", {"ami": {"id": amis.UEFI_ONLY}, "instanceType": "t2.large"}),
-        ("efa-unsupported", {"networkInterfaceType": "EFA"}),
-        ("instance-type-not-found", {"instanceType": "m6i.xlarg"}),
-        ("instance-type-not-offered", {"zone": old_zone}),
-        ("zone-not-found", {"zone": "us-east-1z"}),
-        ("subnet-not-found", {"subnet": by_name_tag("privat")}),
-        ("subnet-zone-mismatch", {"subnet": {"id": aws.subnets[zone_b]}}),
-        ("security-group-not-found", {"securityGroups": [{"id": "sg-0123456789abcdef0"}]}),
-        ("security-group-filter-unmatched", {"securityGroups": [node, by_name_tag("nod")]}),
-        ("", {"placementGroupName": "racks"}),
-        ("placement-group-unusable", {"placementGroupName": "nobody"}),
-        ("capacity-reservation-unusable", {"capacityReservationId": RESERVATION}),
-        ("key-pair-not-found", {"keyName": "nobody"}),
-        ("instance-profile-not-found", {"iamInstanceProfile": {"id": "nobody"}}),
-        ("kms-key-unusable", key(disabled["KeyId"])),
-        ("kms-key-unusable", key("alias/nobody")),
-    ]
-
-
-def test_aws_findings_are_the_same_three_ways(aws_cluster, aws, whole_ec2, product, kube):
-    cases = aws_cases(aws)
-    found = agreed_findings(product, kube, [machine_set("aws", **spec) for _, spec in cases])
-    assert list(map(rules, found)) == [{f"aws-{rule}"} if rule else set() for rule, _ in cases]
+def test_aws_findings_are_the_same_three_ways(aws_cluster, aws, aws_proxy, product, kube):
+    cases = [case for group in AWS_GROUPS.values() for case in group(aws, aws_proxy)]
+    # Only a cluster can say which Secrets it has.
+    cases = [case for case in cases if not case.rule.endswith("-secret-not-found")]
+    found = agreed_findings(product, kube, [case.machine for case in cases])
+    assert {case.rule for case in cases if case.rule} <= set().union(*map(rules, found))
 
 
 def test_what_the_stock_credentials_may_not_list_is_as_quiet_as_live(

@@ -57,9 +57,9 @@ def rewritten(pattern: str, replacement: str) -> Fault:
     return fault
 
 
-def image_with(**fields: object) -> Fault:
-    """Adds fields, such as `deprecationTime`, to the image in the reply."""
-    return rewritten("(?=<imageId>)", _elements(fields))
+def image_with(ami_id: str, **fields: object) -> Fault:
+    """Adds fields, such as `deprecationTime`, to that image in the reply."""
+    return rewritten(f"(?=<imageId>{ami_id})", _elements(fields))
 
 
 def on_third_page(set_name: str) -> Fault:

@@ -24,7 +24,9 @@ class Difference:
 
     def covers(self, verdict: Result, outcome: Outcome) -> bool:
         if self.action == "denies":
-            return outcome.launched and {f.rule for f in verdict.denials} <= set(self.rules)
+            noted = not self.phrases or any(text in outcome.error for text in self.phrases)
+            denials = {finding.rule for finding in verdict.denials}
+            return outcome.launched and noted and denials <= set(self.rules)
         warned = any(finding.rule in self.rules for finding in verdict.warnings)
         fails_so = not outcome.launched and any(text in outcome.error for text in self.phrases)
         return fails_so and (warned or self.action == "admits")

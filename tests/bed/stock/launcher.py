@@ -13,7 +13,7 @@ from bed.kube.client import Kube, ref
 from bed.names import NAMESPACE
 from bed.process import Process, bare_environment, tail
 from bed.proxy.recorder import Proxy
-from bed.stock.aws import Gateway, require_fence
+from bed.stock.aws_fence import Gateway, require_fence
 from bed.stock.programs import Program
 from bed.support import HOST, BedError, unique, wait_for
 from bed.web import fetch
