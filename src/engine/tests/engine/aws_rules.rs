@@ -166,7 +166,8 @@ async fn iops_and_throughput_are_bounded_by_type() {
     ))
     .await;
     expect(&[
-        (volume("volumeType: gp3, volumeSize: 0, iops: 0, throughputMib: 0"), ""),
+        (volume("volumeType: gp3, iops: 0, throughputMib: 0"), ""),
+        (volume("volumeSize: 0"), "deny aws-ebs-size-invalid blockDevices[0].ebs.volumeSize"),
         (volume("volumeType: io2, iops: 0"), IOPS),
         (volume("volumeType: gp3, iops: 99"), IOPS),
         (
