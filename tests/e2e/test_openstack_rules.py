@@ -24,14 +24,7 @@ def test_a_denial_names_the_fault(group, openstack_cluster, openstack, product, 
     product.serve()
     for case in cases:
         with subtests.test(case.title):
-            result = kube.create(case.machine, dry_run=True)
-            if case.rule:
-                (assert_denied if case.certain else assert_admitted)(
-                    result, {(case.rule, case.field)}
-                )
-                assert [text for text in case.phrases if text not in result.said(case.rule)] == []
-            else:
-                assert_admitted(result)
+            case.assert_verdict(kube.create(case.machine, dry_run=True))
 
 
 def test_a_trunk_is_denied_where_neutron_has_none(openstack_guard, openstack_front, kube):
