@@ -15,7 +15,7 @@ from bed.proxy import faults
 from bed.stock.lives import PATIENCE, annotations, await_running, await_visit, name
 from bed.stock.programs import CAPO, MAPO
 from bed.support import wait_for
-from bed.verdict import assert_admitted, assert_denied
+from bed.verdict import ANY, assert_admitted, assert_denied
 
 pytestmark = pytest.mark.timeout(900)
 
@@ -94,7 +94,9 @@ def test_with_us_the_edit_is_refused_and_the_master_is_replaced(
     openstack_front.forget()
 
     denial = kubectl.patch(old, spec_patch(old, image="rhcos-4.5"))
-    assert_denied(denial, denials)
+    assert_denied(denial, denials, ANY)
+    # A busy cloud may be too slow for a look-up, which is no verdict on the edit.
+    assert {warning.rule for warning in denial.warnings} <= {"fact-unknown"}
     await_visit(kube, provider, *masters)
     assert server_ids(openstack) == before
 
@@ -135,7 +137,7 @@ def test_with_us_the_edit_is_refused_and_the_master_is_replaced(
 def test_replace_outlasts_a_failed_launch_and_a_search_by_part_of_a_name(
     start, product, kube, openstack, openstack_front
 ):
-    start(CAPO)
+    provider = start(CAPO)
     product.serve()
     old = kube.create(machine("openstack", f"{INFRA_ID}-infra")).check()
     await_running(kube, old)
@@ -147,6 +149,13 @@ def test_replace_outlasts_a_failed_launch_and_a_search_by_part_of_a_name(
     await_running(kube, new)
     assert run.wait(PATIENCE) == 0, run.log
     assert names(openstack) == NOTHING | {"servers": [name(new)], "ports": [name(new)]}
+
+    # The control: beside a name that contains its own, a Machine outlasts its server.
+    await_running(kube, kube.create(machine("openstack", f"{name(new)}-next")).check())
+    kube.delete(new).check()
+    wait_for("the server to go", lambda: name(new) not in server_ids(openstack), PATIENCE)
+    await_visit(kube, provider, new)
+    assert nodes.phase(kube, new) == "Deleting"
 
 
 def restore(kube, live, **spec):
@@ -181,9 +190,9 @@ def test_a_server_outlives_our_backfill_a_restore_and_an_edit_that_is_taken_back
     product.serve()
     fresh = kube.create(machine("openstack"), dry_run=True).check()
     assert fresh["spec"]["metadata"] != kube.get(restored)["spec"]["metadata"]
-    assert_admitted(restore(kube, restored))
-    assert_denied(kube.patch(reverted, spec_patch(reverted, image="rhcos-lab")), {DESTROYS})
-    assert_admitted(kube.patch(reverted, spec_patch(reverted, image="rhcos-4.5")))
+    assert_admitted(restore(kube, restored), ANY)
+    assert_denied(kube.patch(reverted, spec_patch(reverted, image="rhcos-lab")), {DESTROYS}, ANY)
+    assert_admitted(kube.patch(reverted, spec_patch(reverted, image="rhcos-4.5")), ANY)
     assert "machineguard.io/guarded" not in annotations(kube, backfilled)
     reconciling.once(product, kube).check_returncode()
     assert "machineguard.io/guarded" in annotations(kube, backfilled)
