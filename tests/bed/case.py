@@ -10,7 +10,12 @@ from bed.support import Json
 from bed.verdict import Result, assert_admitted, assert_denied
 
 # The rules whose ids do not start with a cloud's name.
-_OF_ANY_CLOUD = ("provider-spec-", "credentials-secret-not-found", "user-data-secret-not-found")
+_OF_ANY_CLOUD = (
+    "secret-name-invalid",
+    "provider-spec-",
+    "credentials-secret-not-found",
+    "user-data-secret-not-found",
+)
 
 
 @dataclass(frozen=True)

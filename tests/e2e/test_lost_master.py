@@ -126,8 +126,7 @@ def test_new_credentials_must_still_find_the_server(
     assert_admitted(edit(kube, worker, OVERRIDE, **moved), warnings=lost("cloudsSecret.name"))
     assert_denied(
         edit(kube, worker, cloudName="not-in-the-file"),
-        lost("cloudName"),
-        warnings={("fact-unknown", f"{MACHINE_SPEC}.image")},
+        lost("cloudName") | {("openstack-cloud-not-found", f"{MACHINE_SPEC}.cloudName")},
     )
 
 

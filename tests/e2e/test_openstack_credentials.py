@@ -220,7 +220,7 @@ def test_an_unusable_file_warns_with_the_cause(openstack_cluster, cloud, product
     serve_patiently(product)
     for file, reason in (
         ("clouds:\n  openstack:\n    auth: [", "clouds.yaml, line 3: "),
-        ("clouds: {production: {}}", 'clouds.yaml has no cloud "openstack"'),
+        ("Clouds: {openstack: {}}", 'clouds.yaml has no cloud "openstack"'),
         (with_auth(cloud, auth_url=""), "lacks auth.auth_url"),
         (cloud | {"auth_type": "v3oidcpassword"}, "auth_type must be"),
         ("#" * 300_000, "clouds.yaml is over 256 KiB"),

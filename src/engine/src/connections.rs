@@ -134,7 +134,8 @@ impl Connections {
                 "the spec does not say which credentials or region to use",
             ));
         }
-        match view.secret(&account.secret) {
+        let can_exist = account.secret.has_valid_name() && account.secret.has_valid_namespace();
+        match if can_exist { view.secret(&account.secret) } else { Fact::Absent } {
             Fact::Found(secret) => {
                 Ok(Credentials::Secret { secret, ca_bundle: view.ca_bundle(account.platform) })
             }

@@ -27,6 +27,12 @@ pub struct Remark {
     pub oddity: Oddity,
 }
 
+impl Remark {
+    pub fn is_of_type_meta(&self) -> bool {
+        ["kind", "apiVersion"].iter().any(|key| self.path.eq_ignore_ascii_case(key))
+    }
+}
+
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Oddity {
     UnknownKey { key: String, known: &'static [&'static str] },

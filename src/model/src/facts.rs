@@ -46,7 +46,7 @@ pub enum Cause {
     BadResponse,
     /// The Secret is unreadable or unusable.
     Credentials,
-    /// The Secret is missing or unnamed, which a rule of its own reports.
+    /// The Secret is missing, misnamed or without the cloud, which a rule of its own reports.
     NoCredentials,
     /// The inventory does not say, or machineguard cannot ask.
     NotCovered,

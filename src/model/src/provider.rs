@@ -156,6 +156,20 @@ impl SecretRef {
         let namespace = if self.namespace.is_empty() { namespace } else { &self.namespace };
         Self { namespace: namespace.to_owned(), name: self.name.clone() }
     }
+
+    /// Whether Kubernetes lets a Secret have this name.
+    pub fn has_valid_name(&self) -> bool {
+        self.name.len() <= 253 && self.name.split('.').all(is_dns_label)
+    }
+
+    pub fn has_valid_namespace(&self) -> bool {
+        self.namespace.len() <= 63 && is_dns_label(&self.namespace)
+    }
+}
+
+fn is_dns_label(text: &str) -> bool {
+    let is_allowed = |c: char| c.is_ascii_lowercase() || c.is_ascii_digit() || c == '-';
+    !text.is_empty() && text.trim_matches('-') == text && text.chars().all(is_allowed)
 }
 
 impl fmt::Display for SecretRef {
@@ -247,7 +261,14 @@ fn read_as<S: CloudSpec>(
     failure_domains: Option<&[S::FailureDomain]>,
     cluster: &ClusterInfo,
 ) -> (Vec<Launch>, Vec<Remark>) {
-    let (mut spec, remarks) = decode::<S>(value, Dialect::ProviderSpec);
+    let (mut spec, mut remarks) = decode::<S>(value, Dialect::ProviderSpec);
+    // Go's YAML reader does not turn the members of an embedded struct into text.
+    for remark in remarks.iter_mut().filter(|remark| remark.is_of_type_meta()) {
+        if let Oddity::Unquoted { text } = &remark.oddity {
+            let found = format!("the unquoted {text}");
+            remark.oddity = Oddity::WrongType { expected: "a string", found };
+        }
+    }
     if remarks
         .iter()
         .any(|remark| remark.path.is_empty() && matches!(remark.oddity, Oddity::WrongType { .. }))

@@ -8,6 +8,23 @@ use crate::bench::{Bench, Setup, Table};
 use crate::manifest::Manifest;
 
 #[tokio::test]
+async fn a_secret_needs_a_name_that_kubernetes_allows() {
+    const INVALID: &str = "deny secret-name-invalid credentialsSecret.name";
+    const MISSING: &str = "warn credentials-secret-not-found credentialsSecret";
+    let named = |name: &str| format!("credentialsSecret: {{name: '{name}'}}");
+    let cases = [
+        (named("a.b-0"), MISSING),
+        (named(&"a".repeat(253)), MISSING),
+        (named(&"a".repeat(254)), INVALID),
+        (named("AWS"), INVALID),
+        (named("a..b"), INVALID),
+        (named("a-"), INVALID),
+    ];
+    let platform = machineguard_model::Platform::Aws;
+    Bench::new(platform).expect_of_new_specs(&Manifest::machine_set(platform), &cases).await;
+}
+
+#[tokio::test]
 async fn keys_match_in_any_letter_case() {
     let aws = [
         ("{ami: null, AMI: {ID: ami-1234567a}}", ""),

@@ -105,6 +105,9 @@ impl Provider for FakeProvider {
         let Credentials::Secret { secret, .. } = credentials else {
             panic!("ambient credentials were not allowed")
         };
+        if account.scope == "shiftstack" {
+            return Err(openstack::no_such_cloud(&account.secret, &account.scope));
+        }
         let revoked = ["credentials", "clouds.yaml"]
             .iter()
             .any(|key| secret.get(key) == Some(REVOKED.as_bytes()));

@@ -4,7 +4,9 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::{Address, Filter};
-use crate::facts::questions;
+use crate::SecretRef;
+use crate::facts::{Cause, Unknown, questions};
+use crate::text::quoted;
 
 questions! { OpenStack:
     /// What the provider's own look-up by name returns.
@@ -44,6 +46,12 @@ questions! { OpenStack:
     /// Including those of other projects.
     AnySecurityGroups -> Vec<NeutronResource>;
     AnyPorts -> Vec<Port>;
+}
+
+/// The answer to every question, where a Secret's clouds.yaml has other clouds but not this one.
+pub fn no_such_cloud(secret: &SecretRef, cloud: &str) -> Unknown {
+    let detail = format!("the clouds.yaml of Secret {secret} has no cloud {}", quoted(cloud));
+    Unknown::new(Cause::NoCredentials, detail)
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]

@@ -2,10 +2,12 @@
 
 use machineguard_engine::Credentials;
 use machineguard_model::facts::{Cause, Unknown};
+use machineguard_model::openstack::no_such_cloud;
 use machineguard_model::{Account, Behaviour, ClusterInfo, Secret, SecretRef};
 use osauth::InterfaceType;
+use serde::de::IgnoredAny;
 
-use super::{Config, ConfigError, own};
+use super::{Config, ConfigError, file, own};
 
 pub struct Source {
     credentials: Credentials,
@@ -49,13 +51,23 @@ impl Source {
     }
 
     pub fn unusable(&self, error: &ConfigError) -> Unknown {
-        let detail = match self.credentials {
-            Credentials::Secret { .. } => {
-                format!("Secret {} is unusable: {error}", self.secret_name)
-            }
-            Credentials::Ambient => format!("your OpenStack credentials are unusable: {error}"),
+        let Credentials::Secret { secret, .. } = &self.credentials else {
+            let detail = format!("your OpenStack credentials are unusable: {error}");
+            return Unknown::new(Cause::Credentials, detail);
         };
-        Unknown::new(Cause::Credentials, detail)
+        // Where we see no cloud at all, the provider's more lenient parser may.
+        let has_others = || {
+            let file = secret.get("clouds.yaml").unwrap_or_default();
+            file::clouds::<IgnoredAny>(file).is_ok_and(|clouds| !clouds.is_empty())
+        };
+        let cause = match error {
+            ConfigError::NoSuchCloud { .. } if has_others() => {
+                return no_such_cloud(&self.secret_name, &self.cloud);
+            }
+            ConfigError::NoKey if !secret.has("clouds.yaml") => Cause::NoCredentials,
+            _ => Cause::Credentials,
+        };
+        Unknown::new(cause, format!("Secret {} is unusable: {error}", self.secret_name))
     }
 }
 

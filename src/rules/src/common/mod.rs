@@ -19,6 +19,7 @@ mod provider_spec_unknown_key;
 mod provider_spec_unquoted_value;
 mod provider_spec_wrong_cloud;
 pub(crate) mod replacement_cannot_launch;
+mod secret_name_invalid;
 mod selector_adopts_control_plane;
 mod selector_adopts_machines;
 mod selector_changed;
@@ -54,6 +55,7 @@ pub(crate) static RULES: &[&Rule] = &[
     &selector_changed::RULE,
     &selector_adopts_control_plane::RULE,
     &selector_adopts_machines::RULE,
+    &secret_name_invalid::RULE,
     &credentials_secret_not_found::RULE,
     &user_data_secret_not_found::RULE,
     &hook_added_while_deleting::RULE,
@@ -81,7 +83,7 @@ fn cluster_label_field(object: &Object) -> String {
 /// Reports a named Secret that is absent, or lacks the `key` that the provider reads.
 fn require_secret(cx: &mut Context<'_>, field: &str, secret: &SecretRef, key: Option<&str>) {
     let fault = match (cx.facts.secret(secret), key) {
-        _ if secret.name.is_empty() => return,
+        _ if !secret.has_valid_name() || !secret.has_valid_namespace() => return,
         (Fact::Absent, _) => "does not exist".to_owned(),
         (Fact::Found(found), Some(key)) if !found.has(key) => format!("has no key {key}"),
         (Fact::Unknown(unknown), _) if unknown.cause != Cause::Offline => {

@@ -30,6 +30,10 @@ const VERSIONS: [&str; 3] = ["v1alpha1", "v1beta1", "v1"];
 
 fn check(object: &Object, cx: &mut Context<'_>) -> Checked {
     let Some(launch) = object.launches.first() else { return Ok(()) };
+    // One that is not text is another rule's.
+    if object.provider_remarks.iter().any(|remark| remark.is_of_type_meta()) {
+        return Ok(());
+    }
     let (kind, api_version, groups) = match &launch.spec {
         ProviderSpec::Aws(spec) => (&spec.kind, &spec.api_version, AWS_GROUPS),
         ProviderSpec::OpenStack(spec) => (&spec.kind, &spec.api_version, OPENSTACK_GROUPS),

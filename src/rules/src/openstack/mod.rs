@@ -4,6 +4,7 @@ mod address_in_template;
 mod address_in_use;
 mod address_outside_subnet;
 mod block_device_invalid;
+mod cloud_not_found;
 mod credentials_missing;
 mod filter_ambiguous;
 mod flavor_has_no_disk;
@@ -53,6 +54,7 @@ pub(crate) static RULES: &[&crate::Rule] = &[
     &metadata_invalid::RULE,
     &address_in_template::RULE,
     &floating_ip_unattached::RULE,
+    &cloud_not_found::RULE,
     &image_not_found::RULE,
     &image_duplicated::RULE,
     &image_not_active::RULE,

@@ -10,6 +10,7 @@ from bed.openstack.cases import (
     networks,
     port_settings,
     ports,
+    references,
     user_data,
     volumes,
 )
@@ -31,4 +32,5 @@ GROUPS = {
     "taken addresses": addresses.taken,
     "floating addresses": addresses.floating,
     "user data": user_data.cases,
+    "references": references.cases,
 }
