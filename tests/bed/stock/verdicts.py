@@ -28,9 +28,9 @@ class Comparison:
         """On a busy host the cloud may answer too late, and the product then only warns."""
         for _ in range(5):
             verdict = self._kube.create(case.machine, dry_run=True)
-            if not any(finding.rule == "fact-unknown" for finding in verdict.warnings):
-                break
-        return verdict
+            if not verdict.allowed or "fact-unknown" not in {f.rule for f in verdict.warnings}:
+                return verdict
+        raise AssertionError(f"{case.title} was not judged: {verdict.raw_warnings}")
 
     def _verdicts(self, cases: Sequence[Case]) -> dict[str, Result]:
         verdicts = {case.title: self._verdict(case) for case in cases}

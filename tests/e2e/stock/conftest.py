@@ -11,8 +11,14 @@ from bed.stock.programs import Program
 from bed.support import UnavailableError
 
 
+def _time_limit(item: pytest.Item) -> float:
+    mark = item.get_closest_marker("timeout")
+    return mark.args[0] if mark else 0
+
+
 def pytest_collection_modifyitems(items: list[pytest.Item]) -> None:
     """Skips before any server starts. A parameter that is a Program counts as needed."""
+    items.sort(key=_time_limit, reverse=True)  # so that no worker is left with a long one
     for item in items:
         marked = [program for mark in item.iter_markers("needs") for program in mark.args]
         given = item.callspec.params.values() if hasattr(item, "callspec") else ()

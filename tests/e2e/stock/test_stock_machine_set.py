@@ -37,10 +37,7 @@ def reconciler(openstack_cluster, kube, product, stock, pki):
 
 @pytest.fixture
 def server(reconciler, kube, product):
-    # The provider keeps the cloud busy, and a late answer would be taken for unknown.
-    server = product.serve("--cloud-timeout=15s", register=False)
-    server.webhooks.timeout = 20
-    server.webhooks.register()
+    server = product.serve_patiently()
     policies.enact(kube, server, policies.EXAMPLES["team-rules"], policies.EXAMPLES["vcpu-cap"])
     return server
 

@@ -11,7 +11,7 @@ from bed.stock.openstack import launch
 from bed.stock.programs import MAPO
 from bed.stock.verdicts import Comparison, keep_or_check
 
-pytestmark = pytest.mark.timeout(3600)
+pytestmark = pytest.mark.timeout(1200)
 
 
 @pytest.fixture
@@ -22,14 +22,14 @@ def compare(program, openstack_cluster, openstack, product, stock, subtests):
         create_secrets(openstack_cluster, cases)
         comparison = Comparison(program, "openstack", openstack_cluster, subtests)
         return comparison.launched(
-            cases, product.serve(), partial(launch, stock, program, openstack)
+            cases, product.serve_patiently(), partial(launch, stock, program, openstack)
         )
 
     return run
 
 
 @pytest.mark.parametrize("program", [MAPO])
-@pytest.mark.parametrize("group", ["generated", *GROUPS])
+@pytest.mark.parametrize("group", [pytest.param("generated", marks=pytest.mark.timeout(3600)), *GROUPS])
 def test_the_verdict_is_what_the_provider_does(group, program, compare, pytestconfig):
     if group == "generated" and (seed := pytestconfig.getoption("--seed")):
         compare(partial(generated.cases, seed=seed))
