@@ -80,7 +80,7 @@ class Launcher:
         return server
 
     def serve_patiently(self) -> Server:
-        """moto loads its tables on first use, which on a busy host outlasts the usual deadline."""
+        """For a cloud that is busy, or is still loading, and so outlasts the usual deadline."""
         server = self.serve("--cloud-timeout", "20s", register=False)
         server.webhooks.timeout = 30
         server.webhooks.register()

@@ -13,7 +13,7 @@ from bed.stock.verdicts import Comparison
 @pytest.mark.timeout(900)
 def test_the_verdicts_are_the_recorded_outcomes(openstack_cluster, openstack, product, subtests):
     set_cluster_version(openstack_cluster, MAPO.release)
-    comparison = Comparison(MAPO, "openstack", openstack_cluster, subtests)
+    comparison = Comparison(MAPO, openstack_cluster, subtests)
     for name, group in (GROUPS | {"generated": generated.cases}).items():
         openstack.reset()
         cases = list(group(openstack))

@@ -2,7 +2,7 @@
 
 use machineguard_model::decode::is_unset;
 use machineguard_model::facts::{Cause, FactId, Facts, Unknown};
-use machineguard_model::{Action, Finding, Kind, Object};
+use machineguard_model::{Action, Finding, Object};
 use machineguard_policy::{Policies, Validator};
 use machineguard_rules::{self as rules, Change, Fault, Gap, Outcome, Rule, Situation};
 
@@ -236,12 +236,15 @@ fn evidence_for_denials(faults: &[Fault]) -> Vec<FactId> {
     faults.iter().filter(|fault| denies(fault)).flat_map(|fault| &fault.evidence).copied().collect()
 }
 
-/// A Machine that is restored with its instance, or edited under the override, launches nothing.
+/// A Machine launches nothing when it is restored with its instance, is edited under the override,
+/// or has an edit taken back.
 fn launches_nothing(situation: &Situation<'_>) -> bool {
     let object = situation.object;
     match situation.change {
-        Change::Create => object.kind == Kind::Machine && !object.machine.provider_id.is_empty(),
-        Change::Update { old } => old.has_instance() && object.allows_live_edits(),
+        Change::Create => situation.was_launched(),
+        Change::Update { old } => {
+            old.has_instance() && (object.allows_live_edits() || rules::takes_back_edit(situation))
+        }
         Change::Delete | Change::None => false,
     }
 }

@@ -24,7 +24,10 @@ pub enum Behaviour {
     AwsKnowsPartition,
     AwsKnowsCapacityReservation,
     AwsKnowsMarketType,
-    AwsKnowsCpuHostAndThroughput,
+    AwsKnowsCpuAndThroughput,
+    AwsKnowsHost,
+    /// The stock webhook also defaults a `userDataSecret` that is there but has no name.
+    AwsFillsEmptyUserDataName,
     /// The controller elects its leader through a ConfigMap, and holds no Lease.
     AwsLocksOnlyConfigMap,
     /// The same.
@@ -50,6 +53,8 @@ pub enum Behaviour {
     OpenStackNumbersPorts,
     /// `portSecurity` is part of a port's creation, and not applied afterwards.
     OpenStackCreatesWithPortSecurity,
+    /// So it is for an entry of `ports`.
+    OpenStackReadsPortSecurityOfPorts,
     /// An entry of `ports` whose list of security groups is missing or empty gets the Machine's.
     OpenStackPortsInheritGroups,
     /// Of a `profile`, only `trusted` and the capability `switchdev` are sent.
@@ -84,7 +89,9 @@ impl Behaviour {
             Self::AwsKnowsPartition => since(17),
             Self::AwsKnowsCapacityReservation => since(18),
             Self::AwsKnowsMarketType => since(19),
-            Self::AwsKnowsCpuHostAndThroughput => since(21),
+            Self::AwsKnowsCpuAndThroughput => since(21),
+            Self::AwsKnowsHost => since(22),
+            Self::AwsFillsEmptyUserDataName => since(19),
             Self::OpenStackLocksOnlyConfigMap => before(8),
             Self::OpenStackMatchesPartOfName => before(8),
             Self::OpenStackNamesPortsWithoutIndex => before(11),
@@ -96,6 +103,7 @@ impl Behaviour {
             Self::OpenStackReadsPorts => since(8),
             Self::OpenStackNumbersPorts => since(11),
             Self::OpenStackCreatesWithPortSecurity => since(11),
+            Self::OpenStackReadsPortSecurityOfPorts => since(13),
             Self::OpenStackPortsInheritGroups => since(14),
             Self::OpenStackFiltersProfile => since(15),
             Self::OpenStackAttachesFloatingIp => before(11),

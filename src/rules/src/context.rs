@@ -5,7 +5,10 @@ use std::sync::Arc;
 
 use jiff::Timestamp;
 use machineguard_model::facts::{Answer, Cause, FactId, Facts, Question, Unknown};
-use machineguard_model::{Action, ClusterInfo, Finding, Launch, Object, ProviderSpec};
+use machineguard_model::{
+    Action, Behaviour, ClusterInfo, Finding, Kind, Launch, Object, ProviderSpec,
+};
+use serde_json::Value;
 
 use crate::{Check, Rule};
 
@@ -40,6 +43,17 @@ impl<'a> Situation<'a> {
             Change::Update { old } => Some(old),
             _ => None,
         }
+    }
+
+    /// Whether the object is a Machine that was launched, if only before it was restored. The older
+    /// OpenStack provider sets no providerID, and a backup has no status.
+    pub fn was_launched(&self) -> bool {
+        let object = self.object;
+        let is_own = |copy: Value| copy.pointer("/metadata/name") == Some(&object.name().into());
+        object.was_provisioned()
+            || (self.cluster.may_have(Behaviour::OpenStackDestroysServerOnEdit)
+                && object.kind == Kind::Machine
+                && object.providers_copy().is_some_and(is_own))
     }
 
     /// How many more Machines the change asks for.

@@ -17,7 +17,7 @@ pub use context::{
     Unevaluated,
 };
 pub use docs::{explain, manual};
-pub use live::shell_word;
+pub use live::{shell_word, takes_back_edit};
 pub use openstack::quota_exceeded::RULE as QUOTA_EXCEEDED;
 pub use openstack::resolve::{boot_image as openstack_image, flavor as openstack_flavor};
 pub use rule::{Check, Example, Rule, Scenario};

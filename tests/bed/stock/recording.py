@@ -3,11 +3,13 @@
 import fcntl
 import json
 import re
+from base64 import b64decode
 from collections.abc import Mapping
 from pathlib import Path
 from typing import NamedTuple
 
 from bed import manifests
+from bed.case import Case
 from bed.stock.launches import Outcome
 from bed.stock.programs import Program
 from bed.support import TESTS, Json
@@ -34,10 +36,13 @@ def mask(text: str) -> str:
     return text
 
 
-def changes(machine: Json, cloud: str) -> Json:
-    spec = manifests.provider_spec(machine)
-    plain = manifests.provider_spec(manifests.machine(cloud))
+def changes(case: Case) -> Json:
+    spec = manifests.provider_spec(case.machine)
+    plain = manifests.provider_spec(manifests.machine(case.cloud))
     changed = {key: spec.get(key) for key in plain | spec if spec.get(key) != plain.get(key)}
+    for secret in case.secrets:
+        texts = {key: b64decode(value).decode() for key, value in secret["data"].items()}
+        changed[f"Secret {secret['metadata']['name']}"] = texts
     return json.loads(mask(json.dumps(changed, ensure_ascii=False)))
 
 

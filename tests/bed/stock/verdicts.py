@@ -20,8 +20,8 @@ Launch = Callable[[Mapping[str, Json]], Mapping[str, Outcome]]  # both by title
 
 
 class Comparison:
-    def __init__(self, program: Program, cloud: str, kube: Kube, subtests: pytest.Subtests) -> None:
-        self._program, self._cloud, self._kube, self._subtests = program, cloud, kube, subtests
+    def __init__(self, program: Program, kube: Kube, subtests: pytest.Subtests) -> None:
+        self._program, self._kube, self._subtests = program, kube, subtests
         self.counts: Counter[Difference | str] = Counter()
 
     def _verdict(self, case: Case) -> Result:
@@ -49,14 +49,14 @@ class Comparison:
         for case in cases:
             outcome = outcomes[case.title]
             outcome = Outcome(outcome.launched, recording.mask(outcome.error))
-            records[case.title] = Record(recording.changes(case.machine, self._cloud), outcome)
+            records[case.title] = Record(recording.changes(case), outcome)
             with self._subtests.test(case.title):
                 self._count(case, verdicts[case.title], outcome)
         return records
 
     def recorded(self, group: str, cases: Sequence[Case]) -> None:
         records, verdicts = recording.load(self._program, group), self._verdicts(cases)
-        inputs = {case.title: recording.changes(case.machine, self._cloud) for case in cases}
+        inputs = {case.title: recording.changes(case) for case in cases}
         with self._subtests.test(group):
             assert {title: each.changes for title, each in records.items()} == inputs, (
                 f"the cases have changed: run `tests/run stock DIR --record -k '{group}'`"

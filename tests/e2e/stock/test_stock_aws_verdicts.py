@@ -28,7 +28,7 @@ def test_the_verdict_is_what_the_provider_does(
     set_cluster_version(aws_cluster, program.release)
     cases = list(GROUPS[group](aws, aws_proxy))
     webhooks = machine_api.start(stock, pki) if program is MAPA else None
-    records = Comparison(program, "aws", aws_cluster, subtests).launched(
+    records = Comparison(program, aws_cluster, subtests).launched(
         cases,
         product.serve_patiently(),
         partial(launch, stock, program, aws, aws_proxy, cases, webhooks),

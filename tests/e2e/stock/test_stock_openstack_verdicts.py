@@ -20,7 +20,7 @@ def compare(program, openstack_cluster, openstack, product, stock, subtests):
         set_cluster_version(openstack_cluster, program.release)
         cases = list(group(openstack))
         create_secrets(openstack_cluster, cases)
-        comparison = Comparison(program, "openstack", openstack_cluster, subtests)
+        comparison = Comparison(program, openstack_cluster, subtests)
         return comparison.launched(
             cases, product.serve_patiently(), partial(launch, stock, program, openstack)
         )
@@ -29,7 +29,9 @@ def compare(program, openstack_cluster, openstack, product, stock, subtests):
 
 
 @pytest.mark.parametrize("program", [MAPO])
-@pytest.mark.parametrize("group", [pytest.param("generated", marks=pytest.mark.timeout(3600)), *GROUPS])
+@pytest.mark.parametrize(
+    "group", [pytest.param("generated", marks=pytest.mark.timeout(3600)), *GROUPS]
+)
 def test_the_verdict_is_what_the_provider_does(group, program, compare, pytestconfig):
     if group == "generated" and (seed := pytestconfig.getoption("--seed")):
         compare(partial(generated.cases, seed=seed))

@@ -31,7 +31,7 @@ impl Setup {
             infra_id: Some(CLUSTER.to_owned()),
             platform: Some(platform),
             region: (platform == Platform::Aws).then(|| "us-east-1".to_owned()),
-            version: Version::parse("4.21"),
+            version: Version::parse("4.22"),
             ..ClusterInfo::default()
         };
         Self { cluster, settings: Settings::default(), offline: false }

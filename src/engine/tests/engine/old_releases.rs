@@ -1,6 +1,7 @@
 //! What the providers of older OpenShift releases launch is not denied there.
 
 use machineguard_model::Platform::{Aws, OpenStack};
+use serde_json::json;
 
 use crate::bench::Bench;
 use crate::manifest::Manifest;
@@ -147,12 +148,12 @@ async fn a_fault_in_a_field_that_the_aws_provider_does_not_read_only_warns() {
             "aws-capacity-reservation-id-malformed capacityReservationId",
         ),
         (19, "marketType: CapacityBlock", "aws-market-options-conflict marketType"),
-        (21, "cpuOptions: {}", "aws-cpu-options-empty cpuOptions"),
         (
-            21,
+            22,
             "placement: {host: {affinity: AnyAvailable}}",
             "aws-dedicated-host-invalid placement.host",
         ),
+        (21, "cpuOptions: {}", "aws-cpu-options-empty cpuOptions"),
         (
             21,
             "blockDevices: [{ebs: {volumeType: gp3, throughputMib: 1}}]",
@@ -164,5 +165,54 @@ async fn a_fault_in_a_field_that_the_aws_provider_does_not_read_only_warns() {
             let expected = format!("{action} {finding}");
             bench.expect_of_new_specs(&Manifest::machine_set(Aws), &[(patch, &expected)]).await;
         }
+    }
+}
+
+#[tokio::test]
+async fn an_unnamed_user_data_secret_is_defaulted_for_a_master_only_where_stock_does_it() {
+    let unnamed =
+        |role| Manifest::machine(Aws).with_role(role).with_spec("userDataSecret: {name: null}");
+    for (release, role, is_named) in
+        [("4.18", "master", false), ("4.18", "worker", true), ("4.19", "master", true)]
+    {
+        let bench = Bench::on_release(Aws, release);
+        let stored = bench.mutate(&unnamed(role));
+        let expected =
+            if is_named { "" } else { "deny aws-user-data-secret-missing userDataSecret.name" };
+        assert_eq!(bench.create(&stored).await.summary(), expected, "a {role} on {release}");
+    }
+}
+
+/// A master as 4.7's provider leaves it, with the copy that it keeps of `launched`.
+fn with_copy(machine: &Manifest, launched: &Manifest) -> Manifest {
+    let annotations =
+        json!({"instance-status": launched.raw.to_string(), "openstack-resourceId": "gone"});
+    machine.merged(&["metadata", "annotations"], annotations)
+}
+
+fn master_on(image: &str) -> Manifest {
+    Manifest::machine(OpenStack).with_role("master").with_spec(&format!("image: {image}"))
+}
+
+#[tokio::test]
+async fn a_master_without_a_provider_id_is_restored_though_its_image_is_gone() {
+    let (bench, master) = (Bench::on_release(OpenStack, "4.7"), master_on("rhcos-lab"));
+    let restored = with_copy(&master, &master);
+    assert_eq!(bench.create(&restored).await.summary(), "warn openstack-image-not-found image");
+    let copied = restored.with("metadata: {name: another}");
+    assert_eq!(bench.create(&copied).await.summary(), "deny openstack-image-not-found image");
+}
+
+#[tokio::test]
+async fn a_masters_edit_is_taken_back_only_to_the_providers_own_copy() {
+    let bench = Bench::on_release(OpenStack, "4.7");
+    let (launched, edited) = (master_on("rhcos-lab"), master_on("rhcos-4.5"));
+    let (before, after) = (with_copy(&launched, &launched), with_copy(&edited, &launched));
+    let taken_back = bench.update(&after, &before).await.summary();
+    assert!(!taken_back.contains("deny"), "{taken_back}");
+
+    let rewritten = bench.update(&before, &with_copy(&edited, &edited)).await.summary();
+    for denial in ["deny control-plane-boot-edit image", "deny live-edit-destroys-server"] {
+        assert!(rewritten.contains(denial), "{rewritten}");
     }
 }

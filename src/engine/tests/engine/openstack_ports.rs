@@ -51,8 +51,9 @@ async fn a_machine_is_not_denied_its_own_address() {
     // The port demo-x7k2p-gateway-1 is a Machine's.
     let machine = machine.with_spec(&fixed("172.16.0.11"));
     assert_eq!(bench.create(&named(&machine, "demo-x7k2p-gateway")).await.summary(), "");
-    let successor = bench.create(&named(&machine, "demo-x7k2p-gate")).await;
-    assert_eq!(successor.summary(), format!("warn {IN_USE}"));
+    for other in ["demo-x7k2p-gate", "demo-x7k2p"] {
+        assert_eq!(bench.create(&named(&machine, other)).await.summary(), format!("warn {IN_USE}"));
+    }
 }
 
 #[tokio::test]
@@ -107,6 +108,13 @@ async fn what_an_older_provider_launches_is_not_denied_there() {
             "",
             "deny openstack-user-data-unusable userDataSecret",
         ),
+        (8, port("trunk: true"), "", "deny openstack-trunk-unsupported ports[0].trunk"),
+        (
+            11,
+            "userDataSecret: {name: endpoint}".to_owned(),
+            "",
+            "deny openstack-user-data-unusable userDataSecret",
+        ),
         (
             14,
             format!("ports: [{{networkID: {RADIO}, securityGroups: []}}]"),
@@ -118,6 +126,27 @@ async fn what_an_older_provider_launches_is_not_denied_there() {
         for (minor, expected) in [(minor - 1, before), (minor, after)] {
             let bench = Bench::on_release(OpenStack, &format!("4.{minor}"));
             bench.put_secret("ranges", "userData", "{{ .PodCIDR }}");
+            bench.put_secret("endpoint", "userData", "{{ .GetMasterEndpoint }}");
+            bench.expect_of_new_specs(&Manifest::machine(OpenStack), &[(&patch, expected)]).await;
+        }
+    }
+}
+
+#[tokio::test]
+async fn what_an_older_provider_ignores_does_not_save_a_launch_there() {
+    let unsecured = format!(
+        "ports: [{{networkID: {RADIO}, portSecurity: false, allowedAddressPairs: [{{ipAddress: 10.0.0.9}}]}}]"
+    );
+    for (minor, patch, before) in [
+        (
+            8,
+            format!("{{networks: [], ports: [{{networkID: {STORAGE}}}]}}"),
+            "deny openstack-network-missing networks",
+        ),
+        (13, unsecured, "deny openstack-port-security-disabled ports[0]"),
+    ] {
+        for (minor, expected) in [(minor - 1, before), (minor, "")] {
+            let bench = Bench::on_release(OpenStack, &format!("4.{minor}"));
             bench.expect_of_new_specs(&Manifest::machine(OpenStack), &[(&patch, expected)]).await;
         }
     }

@@ -4,7 +4,7 @@ use serde::de::IgnoredAny;
 use serde::{Deserialize, Serialize};
 
 use crate::provider::{CloudSpec, Overlay};
-use crate::{Account, ClusterInfo, Platform, ProviderSpec, SecretRef, names};
+use crate::{Account, Behaviour, ClusterInfo, Platform, ProviderSpec, SecretRef, names};
 
 pub const DEFAULT_CREDENTIALS: &str = "aws-cloud-credentials";
 /// As in the stock webhook, this follows the control plane's architecture, not the AMI's.
@@ -193,6 +193,11 @@ pub struct MetadataServiceOptions {
 }
 
 impl Spec {
+    /// Whether the stock webhook would name the user-data Secret, if the spec does not.
+    pub fn gets_default_user_data(&self, cluster: &ClusterInfo) -> bool {
+        self.user_data_secret.is_none() || cluster.has(Behaviour::AwsFillsEmptyUserDataName)
+    }
+
     /// Whether `ami.id` is a Systems Manager parameter that reaches EC2, which resolves it. With
     /// block devices the provider first describes the image, and fails.
     pub fn has_parameter_ami(&self) -> bool {
@@ -269,7 +274,9 @@ impl CloudSpec for Spec {
         };
         fill(&mut self.instance_type, DEFAULT_INSTANCE_TYPE);
         fill(&mut self.placement.region, cluster.region.as_deref().unwrap_or_default());
-        fill(&mut self.user_data_secret.get_or_insert_default().name, names::WORKER_USER_DATA);
+        if self.gets_default_user_data(cluster) {
+            fill(&mut self.user_data_secret.get_or_insert_default().name, names::WORKER_USER_DATA);
+        }
         self.credentials_secret
             .get_or_insert_with(|| LocalSecret { name: DEFAULT_CREDENTIALS.to_owned() });
     }

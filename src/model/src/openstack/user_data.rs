@@ -11,7 +11,7 @@ pub const KEYS: [&str; 2] = ["userData", "postprocessor"];
 pub const MAX_ENCODED_BYTES: usize = 65535;
 
 const FIELDS: [&str; 3] = ["Token", "Machine", "MachineSpec"];
-const RETIRED_FIELDS: [&str; 3] = ["Cluster", "PodCIDR", "ServiceCIDR"];
+const RETIRED_FIELDS: [&str; 4] = ["Cluster", "GetMasterEndpoint", "PodCIDR", "ServiceCIDR"];
 const BLOCKS: [&str; 5] = ["if", "range", "with", "define", "block"];
 /// Go's other keywords, its constants and its functions.
 const WORDS: &str = "else template break continue nil true false and call html index slice js len \

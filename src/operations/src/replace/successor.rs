@@ -50,7 +50,7 @@ pub(super) fn succeeds(machine: &Object, old: &Object) -> bool {
     predecessor(machine).is_some_and(|(_, uid)| uid == old.metadata.uid)
 }
 
-/// The same in every run, so the API server lets only one run create it.
+/// The same in every run that sees this release, so the API server lets only one run create it.
 pub(super) fn name(old: &Object, cluster: &ClusterInfo) -> String {
     let distinct = old.dispatch.platform() == Some(Platform::OpenStack)
         && cluster.may_have(Behaviour::OpenStackMatchesPartOfName);

@@ -14,9 +14,9 @@ const LATER_KEYS: [(&str, Behaviour); 10] = [
     ("placementGroupPartition", Behaviour::AwsKnowsPartition),
     ("capacityReservationId", Behaviour::AwsKnowsCapacityReservation),
     ("marketType", Behaviour::AwsKnowsMarketType),
-    ("cpuOptions", Behaviour::AwsKnowsCpuHostAndThroughput),
-    ("placement.host", Behaviour::AwsKnowsCpuHostAndThroughput),
-    ("throughputMib", Behaviour::AwsKnowsCpuHostAndThroughput),
+    ("cpuOptions", Behaviour::AwsKnowsCpuAndThroughput),
+    ("placement.host", Behaviour::AwsKnowsHost),
+    ("throughputMib", Behaviour::AwsKnowsCpuAndThroughput),
 ];
 
 /// Whether the release skips `field` of the providerSpec as an unknown key, whatever it holds.

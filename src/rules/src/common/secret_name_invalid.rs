@@ -25,7 +25,7 @@ fn check(launch: &Launch, cx: &mut Context<'_>) -> Checked {
     };
     for (field, secret, is_needed) in [
         (credentials, Some(&launch.account.secret), true),
-        ("userDataSecret", launch.user_data.as_ref(), !object.was_provisioned()),
+        ("userDataSecret", launch.user_data.as_ref(), !cx.situation.was_launched()),
     ] {
         let Some(secret) = secret.filter(|secret| !secret.name.is_empty()) else { continue };
         let is_inherited = secret.namespace == object.metadata.namespace;

@@ -56,10 +56,10 @@ pub fn for_new<'a>(
                 masters.retain(|it| {
                     it.is_control_plane && !it.is_deleting && it.namespace == *namespace
                 });
-                stock_aws(spec, cluster, &masters, &mut patcher);
+                stock_aws(spec, false, cluster, &masters, &mut patcher);
             }
         }
-        Some(ProviderSpec::Aws(spec)) => stock_aws(spec, cluster, &[], &mut patcher),
+        Some(ProviderSpec::Aws(spec)) => stock_aws(spec, is_worker, cluster, &[], &mut patcher),
         Some(ProviderSpec::OpenStack(spec)) if is_worker => {
             openstack_worker(spec, object, &mut patcher)
         }
@@ -137,6 +137,7 @@ fn metadata(object: &Object, cluster: &ClusterInfo, patcher: &mut Patcher<'_>) {
 /// release and the processor. Stock fills in whatever is left out here.
 fn stock_aws(
     spec: &aws::Spec,
+    is_worker: bool,
     cluster: &ClusterInfo,
     masters: &[Arc<MachineRecord>],
     patcher: &mut Patcher<'_>,
@@ -144,7 +145,7 @@ fn stock_aws(
     let values = [
         Some(aws::DEFAULT_INSTANCE_TYPE),
         cluster.region.as_deref(),
-        Some(names::WORKER_USER_DATA),
+        (is_worker || spec.gets_default_user_data(cluster)).then_some(names::WORKER_USER_DATA),
         // An empty name is a choice: the controller's own credentials.
         spec.credentials_secret.is_none().then_some(aws::DEFAULT_CREDENTIALS),
     ];

@@ -1,5 +1,7 @@
+use machineguard_model::ClusterInfo;
 use serde_json::{Value, json};
 
+use crate::Situation;
 use crate::prelude::*;
 
 pub static RULE: Rule = Rule {
@@ -23,13 +25,13 @@ pub static RULE: Rule = Rule {
 };
 
 /// Whether the edits of `machine` are this rule's, not those of `live-edit-ignored`.
-pub(super) fn applies(machine: &Object, cx: &Context<'_>) -> bool {
-    cx.situation.cluster.has(Behaviour::OpenStackDestroysServerOnEdit)
+pub(super) fn applies(machine: &Object, cluster: &ClusterInfo) -> bool {
+    cluster.has(Behaviour::OpenStackDestroysServerOnEdit)
         && machine.dispatch.platform() == Some(Platform::OpenStack)
 }
 
 fn check(object: &Object, cx: &mut Context<'_>) -> Checked {
-    let old = super::live_machine(cx).filter(|old| applies(old, cx));
+    let old = super::live_machine(cx).filter(|old| applies(old, cx.situation.cluster));
     let (Some(old), Some(version)) = (old, cx.situation.cluster.version) else { return Ok(()) };
     // That provider compares the raw providerSpec, so a new spelling is an edit too.
     let changed = [
@@ -39,7 +41,7 @@ fn check(object: &Object, cx: &mut Context<'_>) -> Checked {
             old.machine.metadata != object.machine.metadata || adds_empty_map(old, object),
         ),
     ];
-    if returns_to_copy(object) {
+    if takes_back_edit(&cx.situation) {
         return Ok(());
     }
     let overridden = super::is_overridden(cx);
@@ -60,8 +62,15 @@ fn check(object: &Object, cx: &mut Context<'_>) -> Checked {
 }
 
 /// Taking back an edit that the provider has not acted on yet is what saves the server.
-fn returns_to_copy(machine: &Object) -> bool {
-    let Some(copy) = machine.providers_copy() else { return false };
+pub fn takes_back_edit(situation: &Situation<'_>) -> bool {
+    let machine = situation.object;
+    // The provider compares bytes, which only a copy of its own writing is sure to match.
+    let keeps_copy = |old: &Object| {
+        let key = names::INSTANCE_STATUS_ANNOTATION;
+        old.metadata.annotations.get(key) == machine.metadata.annotations.get(key)
+    };
+    let old = situation.old().filter(|old| applies(old, situation.cluster) && keeps_copy(old));
+    let Some(copy) = old.and_then(Object::providers_copy) else { return false };
     let part = |raw: &Value, path| raw.pointer(path).filter(|it| **it != json!({})).cloned();
     ["/spec/metadata", "/spec/providerSpec/value"]
         .into_iter()

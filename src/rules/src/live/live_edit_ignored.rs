@@ -19,7 +19,7 @@ pub static RULE: Rule = Rule {
 };
 
 fn check(launch: &Launch, cx: &mut Context<'_>) -> Checked {
-    if super::live_edit_destroys_server::applies(cx.situation.object, cx) {
+    if super::live_edit_destroys_server::applies(cx.situation.object, cx.situation.cluster) {
         return Ok(());
     }
     let may_destroy = launch.account.platform == Platform::OpenStack

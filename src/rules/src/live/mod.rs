@@ -15,6 +15,7 @@ use serde_json::Value;
 use crate::prelude::*;
 pub use command::shell_word;
 pub(crate) use effect::Effect;
+pub use live_edit_destroys_server::takes_back_edit;
 
 pub(crate) static RULES: &[&crate::Rule] = &[
     &control_plane_boot_edit::RULE,
@@ -104,11 +105,14 @@ pub(crate) fn already_runs_on(effect: Effect, cx: &mut Context<'_>) -> bool {
     cx.launch().is_some_and(|launch| records_reality(effect, launch, cx) == Ok(true))
 }
 
-/// Whether the cloud says that the instance already is as the spec has it.
+/// Whether the cloud, or the provider's own record, says that the instance already is as the spec has it.
 fn records_reality(effect: Effect, launch: &Launch, cx: &mut Context<'_>) -> Result<bool, Unknown> {
     let Some(id) = live_machine(cx).and_then(Object::instance_id).map(str::to_owned) else {
         return Ok(false);
     };
+    if takes_back_edit(&cx.situation) {
+        return Ok(true);
+    }
     Ok(match (&launch.spec, effect) {
         (ProviderSpec::Aws(spec), effect) => {
             cx.ask(aws::InstanceById(id))?.is_some_and(|instance| match effect {

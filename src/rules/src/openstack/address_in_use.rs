@@ -1,5 +1,7 @@
 use std::collections::BTreeMap;
 
+use machineguard_model::ClusterInfo;
+
 use super::resolve::PortLookups;
 use crate::Fault;
 use crate::prelude::*;
@@ -25,12 +27,14 @@ fn check(spec: &os::Spec, cx: &mut Context<'_>) -> Checked {
     let object = cx.situation.object;
     // The first has its ports. The second has no names to know its ports by, and another rule
     // denies it any address.
-    if object.was_provisioned() || object.kind == Kind::ControlPlaneMachineSet {
+    if cx.situation.was_launched() || object.kind == Kind::ControlPlaneMachineSet {
         return Ok(());
     }
-    let ports = spec.ports_on(cx.situation.cluster);
+    let cluster = cx.situation.cluster;
+    let ports = spec.ports_on(cluster);
     let mut earlier = BTreeMap::new();
-    for port in ports.iter().filter(|port| port.explicit.is_some()) {
+    for (index, port) in ports.iter().enumerate().filter(|(_, port)| port.explicit.is_some()) {
+        let is_own = |holder: &os::Port| is_own(holder, &port.name_suffix(index), object, cluster);
         let lookups = PortLookups::of(port, cx);
         let Some(network) = lookups.network_id() else { continue };
         for (field, text) in port.chosen_addresses() {
@@ -45,7 +49,7 @@ fn check(spec: &os::Spec, cx: &mut Context<'_>) -> Checked {
                 cx.report(&field, address, format!("{address} is also given in {first}"))
                     .certain_if(collides(spelling));
             } else if let Ok(holders) = cx.need(&field, os::Ports(network.to_owned(), address))
-                && let Some(holder) = holders.iter().find(|holder| !is_own(holder, object))
+                && let Some(holder) = holders.iter().find(|holder| !is_own(holder))
             {
                 report(cx, &field, address, holder).certain_if(collides(&holder.mac_address));
             }
@@ -55,7 +59,14 @@ fn check(spec: &os::Spec, cx: &mut Context<'_>) -> Checked {
 }
 
 /// The provider takes up a port that is named after the Machine, and a set's Machines after it.
-fn is_own(port: &os::Port, object: &Object) -> bool {
+fn is_own(port: &os::Port, planned: &str, object: &Object, cluster: &ClusterInfo) -> bool {
+    // Otherwise the whole name is not known.
+    if object.kind == Kind::Machine
+        && !object.metadata.name.is_empty()
+        && !cluster.has(Behaviour::OpenStackNamesPortsWithoutIndex)
+    {
+        return port.name == format!("{}-{planned}", object.name());
+    }
     let suffix = port.name.strip_prefix(object.name().trim_end_matches('-'));
     suffix.is_some_and(|suffix| suffix.is_empty() || suffix.starts_with('-'))
 }

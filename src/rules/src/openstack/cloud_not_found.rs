@@ -5,7 +5,8 @@ pub static RULE: Rule = Rule {
     action: Action::Deny,
     what: "`cloudName` is not one of the clouds in the Secret's `clouds.yaml`.",
     why: "The provider cannot log in, so the Machine is neither created nor deleted.",
-    remedy: "Name an entry under `clouds` in that file; the installer's is openstack.",
+    remedy: "Name an entry under `clouds` in that file; the installer's is openstack. \
+        If you are adding a cloud, apply the Secret first.",
     example: Example {
         platform: Platform::OpenStack,
         scenario: Scenario::NewSpec,

@@ -22,7 +22,7 @@ pub static RULE: Rule = Rule {
 
 fn check(spec: &os::Spec, cx: &mut Context<'_>) -> Checked {
     // A server that runs shows that the policy is open.
-    if !cx.situation.object.was_provisioned() {
+    if !cx.situation.was_launched() {
         for port in spec.ports_on(cx.situation.cluster) {
             check_profile(&port, cx).ok();
             check_network(&port, cx).ok();

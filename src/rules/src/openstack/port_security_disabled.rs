@@ -20,8 +20,11 @@ pub static RULE: Rule = Rule {
 
 fn check(spec: &os::Spec, cx: &mut Context<'_>) -> Checked {
     let cluster = cx.situation.cluster;
-    let is_settable = cluster.has(Behaviour::OpenStackCreatesWithPortSecurity);
     for mut port in spec.ports_on(cluster) {
+        let is_settable = cluster.has(match port.explicit {
+            Some(_) => Behaviour::OpenStackReadsPortSecurityOfPorts,
+            None => Behaviour::OpenStackCreatesWithPortSecurity,
+        });
         if port.port_security.take().is_some() && is_settable {
             continue;
         }

@@ -17,12 +17,11 @@ pub static RULE: Rule = Rule {
 };
 
 fn check(spec: &os::Spec, cx: &mut Context<'_>) -> Checked {
-    let explicit = spec.ports.iter().position(|port| port.trunk == Some(true));
+    let ports = spec.ports_on(cx.situation.cluster);
+    let explicit = ports.iter().find(|port| port.explicit.is_some_and(|it| it.trunk == Some(true)));
     let field = match explicit {
-        Some(index) => format!("ports[{index}].trunk"),
-        None if spec.trunk && spec.planned_ports().iter().any(|port| port.trunk) => {
-            "trunk".to_owned()
-        }
+        Some(port) => format!("{}.trunk", port.field),
+        None if ports.iter().any(|port| port.trunk) => "trunk".to_owned(),
         None => return Ok(()),
     };
     if !cx.need(&field, os::NetworkExtensions)?.iter().any(|alias| alias == "trunk") {

@@ -11,7 +11,7 @@ pub static RULE: Rule = Rule {
         only warns.",
     why: "The provider renders user data unless the Secret has the key `disableTemplating`. The \
         Machine stays in Provisioning.",
-    remedy: "Correct the Secret. If its text is no template, add the key disableTemplating.",
+    remedy: "Correct the Secret first. If its text is no template, add the key disableTemplating.",
     example: Example {
         platform: Platform::OpenStack,
         scenario: Scenario::NewSpec,
@@ -50,7 +50,7 @@ fn check(_: &os::Spec, cx: &mut Context<'_>) -> Checked {
             format!("has userData that passes Nova's limit of {MAX_ENCODED_BYTES} bytes in base64")
         }
     };
-    let launches = !cx.situation.object.was_provisioned();
+    let launches = !cx.situation.was_launched();
     cx.report("userDataSecret", source, format!("Secret {} {fault}", quoted(&source.to_string())))
         .certain_if(launches);
     Ok(())
