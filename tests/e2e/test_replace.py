@@ -70,8 +70,8 @@ def replace(product, kube):
 @pytest.fixture
 def execute(product, kube):
     """Starts `replace --execute` in the background."""
-    return lambda *words: product.start(
-        "replace", *words, "--execute", "--kubeconfig", kube.kubeconfig
+    return lambda *words, kubeconfig=kube.kubeconfig: product.start(
+        "replace", *words, "--execute", "--kubeconfig", kubeconfig
     )
 
 
@@ -198,7 +198,7 @@ def test_refusals_are_outlasted_while_an_api_server_starts(aws_cluster, kube, ex
     binding = ref("ClusterRoleBinding", "replacer", roleRef=role, subjects=[account])
     kube.create(binding).check()
     old = running(kube, machine("aws"))
-    run = execute(name(old), "--kubeconfig", str(kube.kubeconfig_for("replacer")))
+    run = execute(name(old), kubeconfig=kube.kubeconfig_for("replacer"))
     says(run, "waiting")
 
     kube.delete(binding).check()  # as good as not yet read

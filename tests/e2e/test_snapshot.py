@@ -70,7 +70,9 @@ def agreed_findings(product, kube, objects, *inventory_flags):
 
 
 def test_openstack_findings_are_the_same_three_ways(openstack_cluster, openstack, product, kube):
-    cases = [case for group in GROUPS.values() for case in group(openstack)]
+    # `check` exits 2 for credentials that it cannot use, which the references' cases name.
+    groups = [group for name, group in GROUPS.items() if name != "references"]
+    cases = [case for group in groups for case in group(openstack)]
     create_secrets(kube, cases)
     # The virtual IPs and the user data are the cluster's, and so in no inventory.
     cluster = ("--kubeconfig", kube.kubeconfig)

@@ -25,10 +25,12 @@ class Comparison:
         self.counts: Counter[Difference | str] = Counter()
 
     def _verdict(self, case: Case) -> Result:
-        """On a busy host the cloud may answer too late, and the product then only warns."""
+        """A cloud that answers late draws only a warning, which could hide a false denial."""
+        known_oddities = {field for _, field in case.also}
         for _ in range(5):
             verdict = self._kube.create(case.machine, dry_run=True)
-            if not verdict.allowed or "fact-unknown" not in {f.rule for f in verdict.warnings}:
+            unknown = {each.field for each in verdict.warnings if each.rule == "fact-unknown"}
+            if not verdict.allowed or unknown <= known_oddities:
                 return verdict
         raise AssertionError(f"{case.title} was not judged: {verdict.raw_warnings}")
 
