@@ -32,9 +32,11 @@ class Difference:
         return fails_so and (warned or self.action == "admits")
 
 
-def _rows(program: Program) -> list[list[str]]:
-    """The cells of the tables under the heading that names the program."""
-    section = DOCS.read_text().partition(f"### `{program.file}`\n")[2].partition("\n#")[0]
+def _section(program: Program) -> str:
+    return DOCS.read_text().partition(f"### `{program.file}`\n")[2].partition("\n#")[0]
+
+
+def _rows(section: str) -> list[list[str]]:
     lines = (line for line in section.splitlines() if re.match(r"\| \d", line))
     return [[cell.strip() for cell in line.strip("|").split("|")] for line in lines]
 
@@ -46,7 +48,8 @@ def _quoted(cell: str) -> tuple[str, ...]:
 def documented(program: Program) -> Counter[Difference | str]:
     """How many specs the docs give for each way to agree, and for each difference."""
     counts: Counter[Difference | str] = Counter()
-    for number, we, provider, *_ in _rows(program):
+    section = _section(program)
+    for number, we, provider, *_ in _rows(section):
         if (we, provider) == ("admits", "launches"):
             counts[ADMITTED] = int(number)
         elif (we, provider) == ("denies", "fails"):
@@ -54,6 +57,9 @@ def documented(program: Program) -> Counter[Difference | str]:
         else:
             row = Difference(int(number), we.split()[0], _quoted(we), _quoted(provider))
             counts[row] = row.specs
+    total, agreed = counts.total(), counts[ADMITTED] + counts[DENIED]
+    summary = f"Of {total} specs, {agreed} agree and {total - agreed} do not."
+    assert summary in section, f"by its table, {DOCS.name} should say: {summary}"
     return counts
 
 
