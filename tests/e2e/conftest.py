@@ -32,11 +32,6 @@ from bed.support import UnavailableError, unique
 collect_ignore = [] if os.environ.get("MACHINEGUARD_STOCK_DIR") else ["stock"]
 
 
-def pytest_addoption(parser: pytest.Parser) -> None:
-    parser.addoption("--record", action="store_true", help="stock: rewrite tests/recorded")
-    parser.addoption("--seed", type=int, help="stock: generate other specs than the recorded ones")
-
-
 def pytest_configure() -> None:
     # As Ctrl-C does, so that fixtures stop their servers.
     signal.signal(signal.SIGTERM, signal.default_int_handler)

@@ -33,7 +33,7 @@ def compare(program, openstack_cluster, openstack, product, stock, subtests):
     "group", [pytest.param("generated", marks=pytest.mark.timeout(3600)), *GROUPS]
 )
 def test_the_verdict_is_what_the_provider_does(group, program, compare, pytestconfig):
-    if group == "generated" and (seed := pytestconfig.getoption("--seed")):
+    if group == "generated" and (seed := pytestconfig.getoption("--seed")) is not None:
         compare(partial(generated.cases, seed=seed))
     else:
         records = compare(GROUPS.get(group, generated.cases))
