@@ -19,20 +19,23 @@ from bed.verdict import Result
 Launch = Callable[[Mapping[str, Json]], Mapping[str, Outcome]]  # both by title
 
 
+def _is_complete(case: Case, verdict: Result) -> bool:
+    """A cloud that answers late draws only a warning, which could hide a false denial."""
+    unknown = {each.field for each in verdict.warnings if each.rule == "fact-unknown"}
+    return not verdict.allowed or unknown <= {field for _, field in case.also}
+
+
 class Comparison:
     def __init__(self, program: Program, kube: Kube, subtests: pytest.Subtests) -> None:
         self._program, self._kube, self._subtests = program, kube, subtests
         self.counts: Counter[Difference | str] = Counter()
 
     def _verdict(self, case: Case) -> Result:
-        """A cloud that answers late draws only a warning, which could hide a false denial."""
-        known_oddities = {field for _, field in case.also}
         for _ in range(5):
             verdict = self._kube.create(case.machine, dry_run=True)
-            unknown = {each.field for each in verdict.warnings if each.rule == "fact-unknown"}
-            if not verdict.allowed or unknown <= known_oddities:
-                return verdict
-        raise AssertionError(f"{case.title} was not judged: {verdict.raw_warnings}")
+            if _is_complete(case, verdict):
+                break
+        return verdict
 
     def _verdicts(self, cases: Sequence[Case]) -> dict[str, Result]:
         verdicts = {case.title: self._verdict(case) for case in cases}
@@ -71,6 +74,7 @@ class Comparison:
         __tracebackhide__ = True
         assert not outcome.error.startswith(UNDECIDED), outcome.error
         self.counts[classify(self._program, verdict, outcome)] += 1
+        assert _is_complete(case, verdict), f"it was not judged: {verdict.raw_warnings}"
         # The tables' phrases are the current providers' words.
         if not outcome.launched and self._program.is_current:
             assert case.refusal in outcome.error, "it fails for another reason"
