@@ -13,6 +13,7 @@ from bed.verdict import Result, assert_admitted, assert_denied
 _OF_ANY_CLOUD = (
     "secret-name-invalid",
     "provider-spec-",
+    "fact-unknown",
     "credentials-secret-not-found",
     "user-data-secret-not-found",
 )

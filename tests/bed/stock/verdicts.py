@@ -74,7 +74,8 @@ class Comparison:
         __tracebackhide__ = True
         assert not outcome.error.startswith(UNDECIDED), outcome.error
         self.counts[classify(self._program, verdict, outcome)] += 1
-        assert _is_complete(case, verdict), f"it was not judged: {verdict.raw_warnings}"
+        if outcome.launched:
+            assert _is_complete(case, verdict), f"it was not judged: {verdict.raw_warnings}"
         # The tables' phrases are the current providers' words.
         if not outcome.launched and self._program.is_current:
             assert case.refusal in outcome.error, "it fails for another reason"

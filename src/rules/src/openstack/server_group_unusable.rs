@@ -5,7 +5,7 @@ pub static RULE: Rule = Rule {
     action: Action::Deny,
     what: "`serverGroupID` does not exist or has another name than `serverGroupName`, or the \
         name alone matches several groups. A name that matches none passes: the provider \
-        creates it.",
+        creates it, unless Nova does not take that name.",
     why: "The provider fails the Machine.",
     remedy: "Give the id of one existing group, or a unique name.",
     example: Example {
@@ -52,7 +52,22 @@ fn check(spec: &os::Spec, cx: &mut Context<'_>) -> Checked {
                 listed(ids)
             );
             cx.report("serverGroupName", name, message);
+        } else if let Some(flaw) = flaw_of_name(name).filter(|_| ids.is_empty()) {
+            let message = format!("Nova will not create a group {}: it {flaw}", quoted(name));
+            cx.report("serverGroupName", name, message).remedy("Choose another name.");
         }
     }
     Ok(())
+}
+
+fn flaw_of_name(name: &str) -> Option<&'static str> {
+    if name.trim() != name {
+        Some("starts or ends with white space")
+    } else if name.contains(char::is_control) {
+        Some("has a control character")
+    } else if name.chars().count() > 255 {
+        Some("is longer than 255 characters")
+    } else {
+        None
+    }
 }

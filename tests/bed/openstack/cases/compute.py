@@ -86,6 +86,17 @@ def placement(cloud: Project) -> Iterator[Case]:
         .denied("server-group-unusable", "serverGroupName", '"other"', '"infra"')
         .fails("does not match defined name")
     )
+    yield case("the longest name of a new group", serverGroupName="a b " + "é" * 251)
+    for title, name, phrase, refusal in (
+        ("a space after a group's name", "infra ", "white space", "invalid 'name'"),
+        ("a tab in a group's name", "in\tfra", "control character", "invalid 'name'"),
+        ("a group's name of 256 characters", "g" * 256, "255", "too long"),
+    ):
+        yield (
+            case(title, serverGroupName=name)
+            .denied("server-group-unusable", "serverGroupName", phrase)
+            .fails(refusal)
+        )
     twins = [cloud.server_group("twin")["id"] for _ in range(2)]
     yield (
         case("two groups of one name", serverGroupName="twin")

@@ -21,6 +21,11 @@ def cases(_: Project) -> Iterator[Case]:
         .warned("credentials-secret-not-found", "cloudsSecret", "no key clouds.yaml")
         .fails("did not contain key clouds.yaml")
     )
+    yield (
+        case("a Secret elsewhere", cloudsSecret={"name": OPENSTACK_SECRET, "namespace": "default"})
+        .also_warned("fact-unknown", "cloudsSecret")
+        .fails("not found")
+    )
     for field, key, secret in (
         ("cloudsSecret", "name", {"name": OPENSTACK_SECRET.upper()}),
         ("cloudsSecret", "namespace", {"name": OPENSTACK_SECRET, "namespace": f" {NAMESPACE}"}),
