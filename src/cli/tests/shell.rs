@@ -32,6 +32,13 @@ fn every_command_has_an_example_in_its_help() {
 }
 
 #[test]
+fn the_help_is_as_recorded() {
+    let pages = subcommands().into_iter().map(|name| stdout_of(BINARY, &[&name, "--help"]));
+    let pages: Vec<_> = [stdout_of(BINARY, &["--help"])].into_iter().chain(pages).collect();
+    insta::assert_snapshot!("help", pages.join("\n----\n"));
+}
+
+#[test]
 fn the_version_is_the_packages() {
     let expected = format!("machineguard {}\n", env!("CARGO_PKG_VERSION"));
     assert_eq!(stdout_of(BINARY, &["--version"]), expected);

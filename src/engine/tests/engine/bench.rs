@@ -1,5 +1,6 @@
 //! An engine in the demo cluster, driven as the API server drives the webhook.
 
+use std::cell::Cell;
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
@@ -7,7 +8,8 @@ use machineguard_engine::{
     Ambient, Change, Clouds, ClusterView, Engine, FixedCluster, Patience, Request, Settings,
     Verdict,
 };
-use machineguard_model::facts::{Fact, Unknown};
+use machineguard_model::facts::{Cause, Fact, Unknown};
+use machineguard_model::text::{one_line, shortened};
 use machineguard_model::{
     ClusterInfo, Kind, MachineRecord, Object, Platform, Secret, SecretRef, Version, names,
 };
@@ -190,15 +192,33 @@ impl Outcome {
         lines.sort();
         lines.join("; ")
     }
+
+    /// Every finding and every unchecked field, with all that a user or the judge reads of it.
+    fn in_full(&self) -> String {
+        let findings = self.verdict.findings.iter().map(|finding| {
+            format!("  {} {finding} <{}>\n", finding.action.as_str(), shortened(&finding.value, 60))
+        });
+        let was_asked = |cause| !matches!(cause, Cause::Offline | Cause::NotLoaded);
+        let unchecked = self.verdict.gaps.iter().filter(|it| was_asked(it.unknown.cause));
+        let unchecked = unchecked.map(|it| {
+            let cause = it.unknown.cause.as_str();
+            format!("  unchecked [{}] {}: {} <{cause}>\n", it.rule, it.field, it.unknown)
+        });
+        findings.chain(unchecked).collect::<String>().replace(&self.kind.provider_field(""), "…")
+    }
 }
 
-/// Reports every row that fails, not only the first.
+/// Reports every row that fails, not only the first, and holds the rows' wording in a snapshot.
 #[derive(Default)]
 #[must_use]
-pub struct Table(Vec<String>);
+pub struct Table {
+    complaints: Vec<String>,
+    wording: String,
+}
 
 impl Table {
     pub fn row(&mut self, case: &str, outcome: &Outcome, expected: &str) {
+        self.record(case, outcome);
         let actual = outcome.summary();
         self.require(
             actual == expected,
@@ -206,13 +226,35 @@ impl Table {
         );
     }
 
+    pub fn record(&mut self, case: &str, outcome: &Outcome) {
+        let wording = outcome.in_full();
+        if !wording.is_empty() {
+            self.wording += &format!("{}\n{wording}", shortened(&one_line(case), 100));
+        }
+    }
+
     pub fn require(&mut self, holds: bool, complaint: String) {
-        self.0.extend((!holds).then_some(complaint));
+        self.complaints.extend((!holds).then_some(complaint));
     }
 
     #[track_caller]
     pub fn finish(self) {
-        assert!(self.0.is_empty(), "\n{}", self.0.join("\n"));
+        thread_local!(static EARLIER_TABLES: Cell<u8> = const { Cell::new(0) });
+        assert!(self.complaints.is_empty(), "\n{}", self.complaints.join("\n"));
+        if self.wording.is_empty() {
+            return;
+        }
+        let thread = std::thread::current();
+        let (module, test) = thread.name().unwrap().split_once("::").unwrap();
+        let name = match EARLIER_TABLES.replace(EARLIER_TABLES.get() + 1) {
+            0 => test.to_owned(),
+            earlier => format!("{test}-{}", earlier + 1),
+        };
+        let mut settings = insta::Settings::clone_current();
+        settings.set_snapshot_path(format!("snapshots/{module}"));
+        settings.set_prepend_module_to_snapshot(false);
+        settings.set_omit_expression(true);
+        settings.bind(|| insta::assert_snapshot!(name, self.wording));
     }
 }
 

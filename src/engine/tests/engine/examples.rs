@@ -99,6 +99,7 @@ async fn every_bad_example_breaks_its_rule() {
             (base, _, Patched::ProviderSpec) => base.kind.provider_field(example.field),
         };
         let outcome = run(example, example.bad).await;
+        table.record(rule.id, &outcome);
         let mut findings = outcome.verdict.findings.iter();
         let found = findings.any(|finding| {
             finding.rule == rule.id && finding.field == field && finding.action == rule.action
