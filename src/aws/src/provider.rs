@@ -4,8 +4,8 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use async_trait::async_trait;
-use machineguard_engine::{Cloud, Compute, Credentials, Estate, Provider};
-use machineguard_model::aws::credentials::Identity;
+use machineguard_cloud::aws_credentials::Identity;
+use machineguard_cloud::{Cloud, Compute, Credentials, Estate, Provider};
 use machineguard_model::facts::{Answer, Cause, Query, Unknown};
 use machineguard_model::{Account, Behaviour, ClusterInfo, Platform, aws};
 use tokio::sync::OnceCell;
@@ -46,8 +46,8 @@ impl AwsProvider {
 }
 
 impl Provider for AwsProvider {
-    fn platform(&self) -> Platform {
-        Platform::Aws
+    fn serves(&self, platform: Platform) -> bool {
+        platform == Platform::Aws
     }
 
     fn connect(

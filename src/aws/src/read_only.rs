@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use machineguard_model::aws::credentials::Identity;
+use machineguard_cloud::aws_credentials::Identity;
 use machineguard_model::facts::{Cause, Unknown};
 use tokio::sync::Mutex;
 

@@ -2,7 +2,8 @@
 
 use std::sync::Arc;
 
-use machineguard_engine::{Ambient, Provider};
+use machineguard_cloud::Provider;
+use machineguard_engine::Ambient;
 use machineguard_process::flags::CloudArgs;
 
 #[derive(Clone, Debug, clap::Args)]

@@ -1,7 +1,7 @@
 //! The warning about an old inventory.
 
 use jiff::{SignedDuration, Span, SpanRelativeTo, Timestamp};
-use machineguard_inventory::Inventory;
+use machineguard_cloud::inventory::Inventory;
 
 /// Unlike other durations, this one may be in days or weeks.
 pub fn parse_limit(text: &str) -> Result<SignedDuration, &'static str> {

@@ -7,8 +7,8 @@ use std::slice;
 use std::sync::Arc;
 
 use anyhow::{bail, ensure};
+use machineguard_engine::policy::{Policies, api};
 use machineguard_model::text::quoted;
-use machineguard_policy::{Policies, api};
 
 use crate::check::{Manifests, input};
 

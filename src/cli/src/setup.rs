@@ -7,13 +7,13 @@ use std::sync::Arc;
 
 use anyhow::Context;
 use kube::Client;
+use machineguard_cloud::inventory::Inventory;
 use machineguard_cluster::{ClusterArgs, Follow, LiveCluster};
+use machineguard_engine::policy::Policies;
 use machineguard_engine::{Ambient, Clouds, ClusterView, Engine, FixedCluster, Settings};
-use machineguard_inventory::Inventory;
 use machineguard_model::ClusterInfo;
 use machineguard_model::facts::Unknown;
 use machineguard_model::text::quoted;
-use machineguard_policy::Policies;
 use machineguard_process::flags::CloudArgs;
 
 use crate::clouds::CredentialArgs;
@@ -156,6 +156,8 @@ impl Sources {
 pub fn read_inventory(path: &Path) -> anyhow::Result<Inventory> {
     let mut bytes = Vec::new();
     // One byte past the limit is enough for the parser to refuse it.
-    File::open(path)?.take(machineguard_inventory::MAX_BYTES as u64 + 1).read_to_end(&mut bytes)?;
+    File::open(path)?
+        .take(machineguard_cloud::inventory::MAX_BYTES as u64 + 1)
+        .read_to_end(&mut bytes)?;
     Ok(Inventory::parse(&bytes)?)
 }

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use anyhow::{Context, ensure};
-use machineguard_inventory::Inventory;
+use machineguard_cloud::inventory::Inventory;
 use machineguard_model::text::{json_escaped, one_line};
 use machineguard_operations::snapshot::{self, Extent, Scope, Shortfall, Snapshot};
 

@@ -8,6 +8,7 @@ use futures::future::join_all;
 use k8s_openapi::api::core::v1 as core;
 use kube::api::ListParams;
 use kube::{Api, Client, Resource};
+use machineguard_engine::policy::Policies;
 use machineguard_engine::{ClusterView, names_instance};
 use machineguard_model::bounded::MAX_POLICY_VALUES;
 use machineguard_model::facts::{Cause, Fact, Unknown};
@@ -16,7 +17,6 @@ use machineguard_model::text::quoted;
 use machineguard_model::{
     ClusterInfo, Kind, MachineRecord, Object, Platform, Secret, SecretRef, Version,
 };
-use machineguard_policy::Policies;
 use prometheus_client::registry::Registry;
 use serde_json::Value;
 

@@ -5,8 +5,8 @@ use std::sync::Arc;
 
 use kube::ResourceExt;
 use kube::api::DynamicObject;
+use machineguard_engine::policy::{Policies, Policy, Problem};
 use machineguard_model::facts::Unknown;
-use machineguard_policy::{Policies, Policy, Problem};
 use prometheus_client::metrics::family::Family;
 use prometheus_client::metrics::gauge::Gauge;
 use prometheus_client::registry::Registry;

@@ -7,8 +7,8 @@ use kube::api::{ApiResource, DynamicObject, GroupVersionKind, ListParams, Object
 use kube::core::DynamicResourceScope;
 use kube::runtime::watcher;
 use kube::{Api, Client, Resource};
+use machineguard_engine::policy::api::MachinePolicy;
 use machineguard_model::{ClusterInfo, Kind, Object, bounded, names};
-use machineguard_policy::api::MachinePolicy;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Deserializer};
 use serde_json::value::RawValue;

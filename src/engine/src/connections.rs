@@ -5,12 +5,13 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
-use machineguard_inventory::Inventory;
-use machineguard_model::facts::{Answer, Cause, Fact, Query, Unknown};
+use machineguard_cloud::inventory::Inventory;
+use machineguard_cloud::{Cloud, Credentials, Provider};
+use machineguard_model::facts::{Cause, Fact, Query, Unknown};
 use machineguard_model::{Account, ClusterInfo};
 use moka::sync::Cache;
 
-use crate::{Cloud, ClusterView, Credentials, Provider};
+use crate::ClusterView;
 
 const MAX_CONNECTIONS: u64 = 256;
 const IDLE_CONNECTION: Duration = Duration::from_secs(30 * 60);
@@ -155,34 +156,15 @@ impl Connections {
     ) -> Result<Arc<dyn Cloud>, Unknown> {
         let providers = match &self.clouds {
             Clouds::Inventory(inventory) => {
-                return Ok(Arc::new(Recorded {
-                    inventory: Arc::clone(inventory),
-                    account: Arc::clone(account),
-                }));
+                return inventory.connect(account, credentials, cluster);
             }
             Clouds::Live { providers, .. } => providers.as_slice(),
             Clouds::Offline => &[],
         };
         let platform = account.platform;
-        let provider = providers.iter().find(|provider| provider.platform() == platform);
+        let provider = providers.iter().find(|provider| provider.serves(platform));
         let missing =
             || Unknown::new(Cause::Unavailable, format!("this build has no {platform} support"));
         provider.ok_or_else(missing)?.connect(account, credentials, cluster)
-    }
-}
-
-struct Recorded {
-    inventory: Arc<Inventory>,
-    account: Arc<Account>,
-}
-
-#[async_trait::async_trait]
-impl Cloud for Recorded {
-    async fn answer(&self, query: &Query) -> Result<Answer, Unknown> {
-        self.inventory.answer(&self.account, query)
-    }
-
-    fn place(&self) -> String {
-        self.inventory.place(&self.account)
     }
 }

@@ -3,10 +3,10 @@
 use machineguard_model::decode::is_unset;
 use machineguard_model::facts::{Cause, FactId, Facts, Unknown};
 use machineguard_model::{Action, Finding, Object};
-use machineguard_policy::{Policies, Validator};
 use machineguard_rules::{self as rules, Change, Fault, Gap, Outcome, Rule, Situation};
 
 use crate::blame::{excuse_old_faults, same_setting};
+use crate::policy::{Policies, Validator};
 
 pub(crate) struct Judgement {
     pub findings: Vec<Finding>,

@@ -3,22 +3,15 @@
 
 mod blame;
 mod cache;
-mod cloud;
-mod compute;
 mod connections;
-mod estate;
-mod gate;
 mod judge;
 mod metrics;
+pub mod policy;
 mod review;
 mod table;
 mod view;
 
-pub use cloud::{Cloud, Credentials, Provider};
-pub use compute::{Compute, CreateError, Instance, Progress, Stage};
 pub use connections::{Ambient, Clouds};
-pub use estate::{Estate, Listing, Removal};
-pub use gate::{Failure, Gate};
 pub use judge::is_way_out;
 pub use machineguard_rules::{Change, Gap};
 pub use metrics::Metrics;

@@ -8,17 +8,18 @@ use futures::stream::FuturesUnordered;
 use futures::{FutureExt, StreamExt};
 use jiff::Timestamp;
 use json_patch::Patch;
+use machineguard_cloud::Cloud;
 use machineguard_model::facts::Unknown;
 use machineguard_model::{Account, Action, ClusterInfo, Finding, MachineRecord, Object, names};
-use machineguard_policy::api::matches_pattern;
-use machineguard_policy::{Policies, TIME_FOR_EXPRESSIONS, Validator};
 use machineguard_rules::{self as rules, Change, Gap, Situation};
 
 use crate::cache::FactCache;
 use crate::connections::Connections;
 use crate::judge::{Judge, Judgement, Scope, may_wait};
+use crate::policy::api::matches_pattern;
+use crate::policy::{Policies, TIME_FOR_EXPRESSIONS, Validator};
 use crate::table::Table;
-use crate::{Cloud, Clouds, ClusterView, Metrics};
+use crate::{Clouds, ClusterView, Metrics};
 
 /// Evidence older than this is fetched again before it is held against anyone.
 const RECONFIRM_AFTER: Duration = Duration::from_secs(1);

@@ -5,7 +5,8 @@ use std::sync::Arc;
 
 use machineguard_model::facts::{Cause, Fact, Unknown};
 use machineguard_model::{ClusterInfo, Kind, MachineRecord, Object, Platform, Secret, SecretRef};
-use machineguard_policy::Policies;
+
+use crate::policy::Policies;
 
 /// Answers from memory: no method may block.
 pub trait ClusterView: Send + Sync {

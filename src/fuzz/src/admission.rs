@@ -7,10 +7,10 @@ use axum::Router;
 use axum::body::Body;
 use axum::http::{Request as HttpRequest, StatusCode};
 use http_body_util::BodyExt;
+use machineguard_cloud::inventory::{DEMO, Inventory};
+use machineguard_engine::policy::Policy;
 use machineguard_engine::{Change, Clouds, Engine, FixedCluster, Patience, Request, Settings};
-use machineguard_inventory::{DEMO, Inventory};
 use machineguard_model::{ClusterInfo, Kind, Object, Platform, names};
-use machineguard_policy::Policy;
 use machineguard_rules::{self as rules, defaults};
 use machineguard_webhook::{Metrics, Webhook};
 use serde_json::{Value, json};
@@ -155,5 +155,5 @@ fn read(kind: Kind, raw: Value) -> Object {
 }
 
 fn yaml(text: &str) -> Value {
-    machineguard_documents::parse(text).expect("an example").remove(0).value
+    machineguard_model::documents::parse(text).expect("an example").remove(0).value
 }

@@ -1,6 +1,6 @@
 //! Files that hold secrets. No error may repeat one.
 
-use machineguard_model::aws::credentials::Identity;
+use machineguard_cloud::aws_credentials::Identity;
 use machineguard_openstack::Config;
 
 use crate::assert_plain;

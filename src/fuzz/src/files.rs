@@ -1,7 +1,7 @@
 //! Manifests and inventories.
 
-use machineguard_documents::{Document, Location, decode_text, parse};
-use machineguard_inventory::{DEMO, Inventory};
+use machineguard_cloud::inventory::{DEMO, Inventory};
+use machineguard_model::documents::{Document, Location, decode_text, parse};
 use serde_json::Value;
 
 use crate::admission::SETS;

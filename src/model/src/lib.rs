@@ -6,6 +6,7 @@ pub mod aws;
 pub mod bounded;
 mod cluster;
 pub mod decode;
+pub mod documents;
 pub mod facts;
 mod finding;
 pub mod memory;

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use async_trait::async_trait;
-use machineguard_engine::{Cloud, Compute, Credentials, Estate, Provider};
+use machineguard_cloud::{Cloud, Compute, Credentials, Estate, Provider};
 use machineguard_model::facts::{Answer, Cause, Query, Unknown};
 use machineguard_model::text::quoted;
 use machineguard_model::{Account, ClusterInfo, Platform};
@@ -21,8 +21,8 @@ pub struct OpenStackProvider {
 }
 
 impl Provider for OpenStackProvider {
-    fn platform(&self) -> Platform {
-        Platform::OpenStack
+    fn serves(&self, platform: Platform) -> bool {
+        platform == Platform::OpenStack
     }
 
     fn connect(

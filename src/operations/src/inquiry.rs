@@ -4,7 +4,8 @@ use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::Duration;
 
-use machineguard_engine::{Cloud, Engine};
+use machineguard_cloud::Cloud;
+use machineguard_engine::Engine;
 use machineguard_model::Account;
 use machineguard_model::aws::{Image, ImageScope, ImagesIn, MAX_LISTED_IMAGES};
 use machineguard_model::facts::{Answer, Cause, Query, Question, Unknown};

@@ -1,8 +1,13 @@
-//! What the two binaries share: logging, flags and signals.
+//! What the two binaries share: logging, flags, signals, and the listener with its TLS and probes.
 
+pub mod admin;
+mod connections;
 pub mod flags;
 pub mod logging;
+mod server;
+pub mod tls;
 
+pub use server::Port;
 use tokio::signal::unix::{SignalKind, signal};
 use tokio_util::sync::CancellationToken;
 

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use machineguard_engine::Provider;
+use machineguard_cloud::Provider;
 use machineguard_process::flags::CloudArgs;
 
 #[cfg_attr(not(feature = "aws"), expect(unused_variables))]

@@ -21,7 +21,7 @@ use anyhow::Context as _;
 use clap::Parser;
 use futures::future::join;
 use machineguard_cluster::{Follow, LiveCluster};
-use machineguard_webhook::admin::Admin;
+use machineguard_process::admin::Admin;
 use prometheus_client::metrics::gauge::Gauge;
 use tokio::net::TcpListener;
 

@@ -1,8 +1,6 @@
-//! The admission server: AdmissionReview v1 over HTTPS, and the plain-HTTP admin endpoints.
+//! The admission server: AdmissionReview v1 and its two routes.
 
-pub mod admin;
 mod admit;
-mod connections;
 mod lane;
 mod metrics;
 mod policy;
@@ -10,13 +8,10 @@ mod refusal;
 mod review;
 mod routes;
 mod schedule;
-mod server;
-pub mod tls;
 mod uploads;
 
 pub use lane::Lane;
 pub use metrics::Metrics;
 pub use policy::POLICY_INVALID;
 pub use routes::Webhook;
-pub use server::Port;
 pub use uploads::MAX_BODY_BYTES;

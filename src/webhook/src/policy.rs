@@ -1,10 +1,10 @@
 //! Refuses a MachinePolicy that could not be used.
 
 use machineguard_engine::Verdict;
+use machineguard_engine::policy::{Policy, Problem};
 use machineguard_model::bounded::{MAX_POLICY_VALUES, omitted_field};
 use machineguard_model::memory::{POLICIES, policy_footprint};
 use machineguard_model::{Action, Finding};
-use machineguard_policy::{Policy, Problem};
 use serde_json::Value;
 use tokio::sync::Semaphore;
 

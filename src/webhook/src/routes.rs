@@ -12,10 +12,10 @@ use axum::routing::post;
 use axum::{Json, Router};
 use futures::FutureExt;
 use json_patch::Patch;
+use machineguard_engine::policy::TIME_FOR_EXPRESSIONS;
 use machineguard_engine::{Engine, Verdict};
 use machineguard_model::Action;
 use machineguard_model::text::shortened;
-use machineguard_policy::TIME_FOR_EXPRESSIONS;
 use tokio::time::timeout_at;
 
 use crate::refusal::Refusal;
@@ -167,10 +167,10 @@ mod tests {
     use axum::body::Body;
     use axum::http::StatusCode;
     use http_body_util::BodyExt;
+    use machineguard_engine::policy::{Policies, Policy};
     use machineguard_engine::{Clouds, ClusterView, FixedCluster, Settings};
     use machineguard_model::facts::Fact;
     use machineguard_model::{ClusterInfo, Object, Platform, Secret, SecretRef};
-    use machineguard_policy::{Policies, Policy};
     use serde_json::{Value, json};
     use tower::ServiceExt;
 

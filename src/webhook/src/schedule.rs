@@ -8,10 +8,10 @@ use std::task::Poll;
 use std::time::{Duration, Instant};
 
 use futures::poll;
+use machineguard_engine::policy::TIME_FOR_EXPRESSIONS;
 use machineguard_engine::{Change, Engine, Patience, Request, Verdict, is_way_out};
 use machineguard_model::Object;
 use machineguard_model::memory::{Budget, WAITING_REVIEWS, object_footprint};
-use machineguard_policy::TIME_FOR_EXPRESSIONS;
 use tokio::time::timeout_at;
 
 use crate::Lane;

@@ -2,7 +2,7 @@
 //! it is released.
 
 use aws_sdk_ec2::types::UnsuccessfulItem;
-use machineguard_engine::Progress;
+use machineguard_cloud::Progress;
 use machineguard_model::Object;
 use machineguard_model::facts::Unknown;
 use machineguard_model::text::shortened;

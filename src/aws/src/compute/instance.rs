@@ -3,7 +3,7 @@
 use aws_sdk_ec2::types::{
     self as sdk, InstanceLifecycleType, InstanceStateName, NetworkInterfaceStatus,
 };
-use machineguard_engine::{Instance, Stage};
+use machineguard_cloud::{Instance, Stage};
 use machineguard_model::object::Address;
 
 use crate::queries::records::{tags, text};

@@ -1,7 +1,7 @@
 //! Launches a Machine's instance, and tells a bad spec from a bad moment.
 
 use aws_sdk_ec2::error::ProvideErrorMetadata;
-use machineguard_engine::{CreateError, Instance, Progress};
+use machineguard_cloud::{CreateError, Instance, Progress};
 use machineguard_model::aws::{Spec, Tags};
 use machineguard_model::decode::Oddity;
 use machineguard_model::facts::{Cause, Unknown};

@@ -1,7 +1,7 @@
 //! Turns a spec's references into ids, as the stock provider does.
 
 use aws_sdk_ec2::types as sdk;
-use machineguard_engine::CreateError;
+use machineguard_cloud::CreateError;
 use machineguard_model::aws::{Filter, Image, Spec};
 use machineguard_model::facts::{Cause, Unknown};
 use machineguard_model::text::quoted;

@@ -14,19 +14,19 @@ use std::collections::BTreeSet;
 
 use async_trait::async_trait;
 use aws_sdk_ec2::types::{self as sdk, InstanceStateName};
-use machineguard_engine::{Compute, CreateError, Instance, Progress};
+use instance::is_in;
+use machineguard_cloud::{Compute, CreateError, Instance, Progress};
 use machineguard_model::aws::{Spec, Tags};
 use machineguard_model::facts::Unknown;
 use machineguard_model::resource::ResourceKind;
 use machineguard_model::{ClusterInfo, Object, ProviderSpec};
+use owner::Owner;
 
 use crate::estate::listing::{self, Selection};
 use crate::estate::removal;
 use crate::provider::AwsCloud;
 use crate::queries::records;
 use crate::session::{Action, Ec2, Session};
-use instance::is_in;
-use owner::Owner;
 
 #[async_trait]
 impl Compute for AwsCloud {

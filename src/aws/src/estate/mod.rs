@@ -9,14 +9,14 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
 use async_trait::async_trait;
-use machineguard_engine::{Estate, Listing, Removal};
+use listing::Selection;
+use machineguard_cloud::{Estate, Listing, Removal};
 use machineguard_model::facts::{Cause, Unknown};
 use machineguard_model::resource::ResourceKind::{Instance, Interface, SecurityGroup, Volume};
 use machineguard_model::resource::{LaunchedInstance, Owner, Resource, ResourceKind};
 
 use crate::provider::AwsCloud;
 use crate::queries::records;
-use listing::Selection;
 
 /// EC2's limit for one call.
 const MAX_FILTER_VALUES: usize = 200;

@@ -2,7 +2,7 @@
 
 use aws_sdk_ec2::error::ProvideErrorMetadata;
 use aws_sdk_ec2::types::{IpPermission, UserIdGroupPair};
-use machineguard_engine::Removal;
+use machineguard_cloud::Removal;
 use machineguard_model::facts::{Cause, Unknown};
 use machineguard_model::resource::ResourceKind;
 use machineguard_model::text::{one_line, shortened};

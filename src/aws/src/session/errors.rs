@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use aws_credential_types::provider::error::CredentialsError;
 use aws_sdk_ec2::error::{ProvideErrorMetadata, SdkError};
-use machineguard_engine::Failure;
+use machineguard_cloud::Failure;
 use machineguard_model::facts::{Cause, Unknown};
 use machineguard_model::text::shortened;
 

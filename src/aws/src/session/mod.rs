@@ -17,7 +17,7 @@ use aws_config::timeout::TimeoutConfig;
 use aws_config::{BehaviorVersion, Region, SdkConfig};
 use aws_credential_types::Credentials;
 use aws_credential_types::provider::SharedCredentialsProvider;
-use machineguard_model::aws::credentials::Identity;
+use machineguard_cloud::aws_credentials::Identity;
 use machineguard_model::facts::{Cause, Unknown};
 use tokio::sync::OnceCell;
 

@@ -57,7 +57,7 @@ fn contents(path: &Path) -> Result<String, String> {
         return Err(format!("the file is over the limit of {} MiB", MAX_BYTES >> 20));
     }
     // Settings are ASCII, so a comment in some older encoding does no harm.
-    let text = machineguard_documents::decode_text(&bytes)
+    let text = machineguard_model::documents::decode_text(&bytes)
         .unwrap_or_else(|_| String::from_utf8_lossy(&bytes).into());
     let text = text.replace("\r\n", "\n").replace('\r', "\n").replace('\u{a0}', " ");
     let malformed = |line: &str| {

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 use std::error::Error;
 
 use aws_sdk_ec2::error::{ProvideErrorMetadata, SdkError};
-use machineguard_engine::Gate;
+use machineguard_cloud::Gate;
 use machineguard_model::facts::{Cause, Unknown};
 
 use super::errors;

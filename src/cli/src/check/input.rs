@@ -6,8 +6,8 @@ use std::fs;
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
-use machineguard_documents::limits::MAX_BYTES;
-use machineguard_documents::{self as documents, Document};
+use machineguard_model::documents::limits::MAX_BYTES;
+use machineguard_model::documents::{self as documents, Document};
 use walkdir::{DirEntry, WalkDir};
 
 /// What a report says in place of a file's name.

@@ -3,11 +3,11 @@
 use std::collections::BTreeMap;
 use std::fmt;
 
-use machineguard_documents::{Document, Position};
+use machineguard_engine::policy::{Policy, api};
 use machineguard_model::Kind;
+use machineguard_model::documents::{Document, Position};
 use machineguard_model::names::API_GROUP;
 use machineguard_model::text::{near_matches, quoted};
-use machineguard_policy::{Policy, api};
 use serde::Serialize;
 use serde_json::Value;
 
@@ -125,7 +125,10 @@ impl Manifests {
 }
 
 /// Looks only where the rules look: other tools keep templates of their own in annotations.
-fn unfilled_placeholder(kind: Kind, document: &Document) -> Option<machineguard_documents::Error> {
+fn unfilled_placeholder(
+    kind: Kind,
+    document: &Document,
+) -> Option<machineguard_model::documents::Error> {
     let own = [
         "metadata.name",
         "metadata.namespace",

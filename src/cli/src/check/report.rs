@@ -2,8 +2,8 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use machineguard_documents::{Excerpt, Location};
 use machineguard_engine::{Gap, Verdict};
+use machineguard_model::documents::{Excerpt, Location};
 use machineguard_model::text::listed;
 use machineguard_model::{Action, Finding, Kind, Object, ObjectName};
 use serde::{Serialize, Serializer};

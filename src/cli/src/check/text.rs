@@ -5,8 +5,8 @@ use std::fmt;
 
 use annotate_snippets::{AnnotationKind, Element, Group, Level, Origin, Renderer, Snippet};
 use anstyle::Style;
-use machineguard_documents::Excerpt;
 use machineguard_model::Action;
+use machineguard_model::documents::Excerpt;
 use machineguard_model::text::{counted, listed, one_line};
 
 use super::input::CLOUD_NAME;

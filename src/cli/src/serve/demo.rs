@@ -4,10 +4,10 @@ use std::io::Write;
 use std::net::SocketAddr;
 use std::sync::Arc;
 
+use machineguard_cloud::inventory::Inventory;
 use machineguard_engine::Clouds;
-use machineguard_inventory::Inventory;
 use machineguard_model::{ClusterInfo, names};
-use machineguard_webhook::tls::Pem;
+use machineguard_process::tls::Pem;
 use serde_json::{Value, json};
 use tempfile::NamedTempFile;
 
@@ -43,7 +43,9 @@ impl Demo {
     }
 
     pub fn clouds() -> anyhow::Result<Clouds> {
-        Ok(Clouds::Inventory(Arc::new(Inventory::parse(machineguard_inventory::DEMO.as_bytes())?)))
+        Ok(Clouds::Inventory(Arc::new(Inventory::parse(
+            machineguard_cloud::inventory::DEMO.as_bytes(),
+        )?)))
     }
 
     pub fn print_tour(&self, address: SocketAddr, own_certificate: bool) {

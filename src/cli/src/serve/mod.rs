@@ -12,9 +12,10 @@ use anyhow::{Context, bail};
 use machineguard_cluster::LiveCluster;
 use machineguard_engine::{Ambient, ClusterView, Engine};
 use machineguard_model::ClusterInfo;
-use machineguard_webhook::admin::Admin;
-use machineguard_webhook::tls::{Files, Tls};
-use machineguard_webhook::{Lane, Metrics, Port, Webhook};
+use machineguard_process::Port;
+use machineguard_process::admin::Admin;
+use machineguard_process::tls::{Files, Tls};
+use machineguard_webhook::{Lane, Metrics, Webhook};
 use tokio::net::TcpListener;
 
 pub use args::Args;

@@ -100,7 +100,7 @@ impl Run {
 }
 
 fn as_json(yaml: &str) -> Value {
-    machineguard_documents::parse(yaml).unwrap().remove(0).value
+    machineguard_model::documents::parse(yaml).unwrap().remove(0).value
 }
 
 fn line_of(text: &str, part: &str) -> usize {

@@ -4,8 +4,8 @@ use std::collections::HashMap;
 use std::sync::{Arc, LazyLock, Mutex};
 
 use async_trait::async_trait;
-use machineguard_engine::{Cloud, Credentials, Provider};
-use machineguard_inventory::{DEMO, Inventory};
+use machineguard_cloud::inventory::{DEMO, Inventory};
+use machineguard_cloud::{Cloud, Credentials, Provider};
 use machineguard_model::facts::{Answer, Cause, Query, Unknown};
 use machineguard_model::{Account, ClusterInfo, Platform, openstack};
 use tokio::sync::watch;
@@ -92,8 +92,8 @@ pub struct FakeProvider {
 }
 
 impl Provider for FakeProvider {
-    fn platform(&self) -> Platform {
-        self.platform
+    fn serves(&self, platform: Platform) -> bool {
+        platform == self.platform
     }
 
     fn connect(

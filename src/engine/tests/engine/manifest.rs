@@ -33,7 +33,7 @@ userDataSecret: {name: worker-user-data}
 ";
 
 pub fn yaml(text: &str) -> Value {
-    machineguard_documents::parse(text)
+    machineguard_model::documents::parse(text)
         .unwrap_or_else(|error| panic!("{text}: {error}"))
         .remove(0)
         .value

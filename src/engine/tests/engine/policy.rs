@@ -2,11 +2,11 @@
 
 use std::sync::Arc;
 
+use machineguard_engine::policy::Policy;
 use machineguard_engine::{Clouds, Engine, FixedCluster, Settings};
 use machineguard_model::Kind;
 use machineguard_model::Platform::{self, Aws, OpenStack};
 use machineguard_model::facts::Cause;
-use machineguard_policy::Policy;
 use serde_json::{Value, json};
 
 use crate::bench::{Bench, CONTROLLER};

@@ -1,6 +1,6 @@
 //! A faulty policy is refused, with the field and the cause.
 
-use machineguard_policy::Policy;
+use machineguard_engine::policy::Policy;
 use serde_json::{Value, json};
 
 use crate::manifest::yaml;

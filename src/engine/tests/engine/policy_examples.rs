@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use jiff::{SignedDuration, Timestamp};
+use machineguard_cloud::inventory::{DEMO, Inventory};
 use machineguard_engine::{Clouds, Engine, FixedCluster, Settings};
-use machineguard_inventory::{DEMO, Inventory};
 use machineguard_model::Platform::{self, Aws, OpenStack};
 use serde_json::{Value, json};
 

@@ -1,7 +1,7 @@
 //! What earlier releases left in clusters still means what it meant.
 
+use machineguard_engine::policy::api::MachinePolicyStatus;
 use machineguard_model::Platform::{Aws, OpenStack};
-use machineguard_policy::api::MachinePolicyStatus;
 use serde_json::json;
 
 use crate::bench::Bench;

@@ -2,8 +2,8 @@
 
 use std::sync::Arc;
 
+use machineguard_cloud::inventory::{DEMO, Inventory};
 use machineguard_engine::{Clouds, Engine, FixedCluster, Settings};
-use machineguard_inventory::{DEMO, Inventory};
 use machineguard_model::Platform::{self, Aws, OpenStack};
 use machineguard_model::facts::Cause;
 use machineguard_model::openstack::Usage;

@@ -1,6 +1,5 @@
 //! The AWS providerSpec, and what can be asked of AWS about it.
 
-pub mod credentials;
 mod facts;
 mod region;
 mod spec;

@@ -6,7 +6,7 @@
 use std::collections::BTreeSet;
 use std::time::Instant;
 
-use machineguard_engine::{CreateError, Instance, Progress};
+use machineguard_cloud::{CreateError, Instance, Progress};
 use machineguard_model::facts::{Cause, Unknown};
 use machineguard_model::openstack::PlannedVolume;
 use machineguard_model::resource::ResourceKind;

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::time::Instant;
 
-use machineguard_engine::{Progress, Removal, Stage};
+use machineguard_cloud::{Progress, Removal, Stage};
 use machineguard_model::facts::Unknown;
 use machineguard_model::resource::ResourceKind;
 

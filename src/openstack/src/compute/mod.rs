@@ -13,7 +13,7 @@ mod subject;
 use std::collections::BTreeSet;
 
 use async_trait::async_trait;
-use machineguard_engine::{Compute, CreateError, Instance, Progress};
+use machineguard_cloud::{Compute, CreateError, Instance, Progress};
 use machineguard_model::facts::Unknown;
 use machineguard_model::{ClusterInfo, Object};
 

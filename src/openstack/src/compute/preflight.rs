@@ -1,6 +1,6 @@
 //! What is wrong with a spec, as far as can be told without asking the cloud.
 
-use machineguard_engine::CreateError;
+use machineguard_cloud::CreateError;
 use machineguard_model::ClusterInfo;
 use machineguard_model::decode::Oddity;
 use machineguard_model::facts::Unknown;

@@ -7,7 +7,7 @@ use std::fmt::Display;
 
 use futures::future::try_join_all;
 use futures::try_join;
-use machineguard_engine::CreateError;
+use machineguard_cloud::CreateError;
 use machineguard_model::facts::{Cause, Unknown};
 use machineguard_model::openstack::{
     Filter, PlannedAddress, PlannedGroup, PlannedPort, Spec, same_name,

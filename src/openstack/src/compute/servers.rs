@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use machineguard_engine::{Instance, Stage};
+use machineguard_cloud::{Instance, Stage};
 use machineguard_model::facts::Unknown;
 use machineguard_model::object::Address;
 use machineguard_model::text::one_line;

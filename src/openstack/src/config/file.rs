@@ -33,7 +33,8 @@ pub fn clouds<T: DeserializeOwned>(bytes: &[u8]) -> Result<BTreeMap<String, T>, 
     if bytes.len() > MAX_BYTES {
         return Err(ConfigError::TooLarge);
     }
-    let text = machineguard_documents::decode_text(bytes).map_err(|_| ConfigError::NotText)?;
+    let text =
+        machineguard_model::documents::decode_text(bytes).map_err(|_| ConfigError::NotText)?;
     let options = serde_saphyr::options! { with_snippet: false };
     let file: Option<File<T>> = serde_saphyr::from_str_with_options(&text, options)
         .map_err(|error| common_slip(&text).unwrap_or_else(|| syntax_error(&error)))?;
@@ -95,10 +96,10 @@ fn auth_url(auth: &Auth) -> Result<Url, ConfigError> {
 
 /// A mistake of pasting or templating, which the parser reports only by its consequences.
 fn common_slip(text: &str) -> Option<ConfigError> {
-    use machineguard_documents::Problem::{
+    use machineguard_model::documents::Problem::{
         CodeFence, NoBreakSpace, Tab, TemplatePlaceholder, VariablePlaceholder,
     };
-    let error = machineguard_documents::parse(text).err()?;
+    let error = machineguard_model::documents::parse(text).err()?;
     let (line, cause) = (error.position?.line as u64, error.problem.to_string());
     // Other problems may quote a key.
     matches!(

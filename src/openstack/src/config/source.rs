@@ -1,6 +1,6 @@
 //! Where a `clouds.yaml` comes from: a Secret, which is only data, or the user's own files.
 
-use machineguard_engine::Credentials;
+use machineguard_cloud::Credentials;
 use machineguard_model::facts::{Cause, Unknown};
 use machineguard_model::openstack::no_such_cloud;
 use machineguard_model::{Account, Behaviour, ClusterInfo, Secret, SecretRef};

@@ -11,7 +11,7 @@ pub mod remove;
 use std::collections::BTreeSet;
 
 use async_trait::async_trait;
-use machineguard_engine::{Estate, Listing, Removal};
+use machineguard_cloud::{Estate, Listing, Removal};
 use machineguard_model::facts::Unknown;
 use machineguard_model::resource::{LaunchedInstance, Owner, Resource, ResourceKind};
 

@@ -1,6 +1,6 @@
 //! Deletions, with the refusals that OpenStack leaves out.
 
-use machineguard_engine::Removal;
+use machineguard_cloud::Removal;
 use machineguard_model::facts::Unknown;
 use machineguard_model::resource::ResourceKind;
 use machineguard_model::text::one_line;

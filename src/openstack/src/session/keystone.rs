@@ -5,7 +5,7 @@ use std::time::Instant;
 
 use futures::FutureExt;
 use futures::future::{BoxFuture, Shared};
-use machineguard_engine::{Failure, Gate};
+use machineguard_cloud::{Failure, Gate};
 use machineguard_model::facts::{Cause, Unknown};
 use reqwest::{Client, StatusCode};
 

@@ -14,7 +14,8 @@ mod trust;
 
 use std::sync::Arc;
 
-use machineguard_engine::{Failure, Gate};
+use keystone::Keystone;
+use machineguard_cloud::{Failure, Gate};
 use machineguard_model::facts::Unknown;
 use osauth::ApiVersion;
 use reqwest::header::IF_MATCH;
@@ -24,7 +25,6 @@ use serde_json::Value;
 use url::form_urlencoded;
 
 use crate::config::{Config, ConfigError};
-use keystone::Keystone;
 pub use reply::Reply;
 pub use service::Service;
 pub use token::Login;

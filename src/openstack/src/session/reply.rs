@@ -4,7 +4,7 @@ use std::fmt::Display;
 use std::time::Duration;
 
 use jiff::Timestamp;
-use machineguard_engine::Failure;
+use machineguard_cloud::Failure;
 use machineguard_model::facts::{Cause, Unknown};
 use machineguard_model::text::{one_line, shortened};
 use reqwest::StatusCode;

@@ -3,8 +3,9 @@
 use std::sync::{Arc, PoisonError};
 use std::time::Duration;
 
+use machineguard_cloud::{self as cloud, Cloud, Instance};
 use machineguard_cluster::status_code;
-use machineguard_engine::{self as engine, Cloud, Engine, Instance};
+use machineguard_engine::Engine;
 use machineguard_model::facts::{self, Question, Unknown};
 use machineguard_model::{Action, Finding, Object, Platform, aws, openstack};
 use machineguard_rules::QUOTA_EXCEEDED;
@@ -97,7 +98,7 @@ async fn exists<Q: Question>(cloud: &dyn Cloud, asked: Q) -> Result<bool, Unknow
 async fn server_fault(engine: &Engine, machine: &Object, id: &str) -> Option<String> {
     machine.dispatch.platform().filter(|platform| *platform == Platform::OpenStack)?;
     match find(engine, machine, id).await?.stage {
-        engine::Stage::Broken(fault) => Some(fault),
+        cloud::Stage::Broken(fault) => Some(fault),
         _ => None,
     }
 }

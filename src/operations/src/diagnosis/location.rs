@@ -1,6 +1,6 @@
 //! An absence counts only where the instance was last seen. A Secret may name another account.
 
-use machineguard_engine::Compute;
+use machineguard_cloud::Compute;
 use machineguard_model::Object;
 use machineguard_model::facts::{Cause, Unknown};
 use machineguard_model::text::quoted;

@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex, MutexGuard};
 
 use async_trait::async_trait;
 use jiff::Timestamp;
-use machineguard_engine::{Cloud, Estate, Listing, Removal};
+use machineguard_cloud::{Cloud, Estate, Listing, Removal};
 use machineguard_model::facts::{Answer, Cause, Query, Unknown};
 use machineguard_model::names;
 use machineguard_model::resource::{LaunchedInstance, Owner, Ownership, Resource, ResourceKind};

@@ -4,7 +4,8 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::{fmt, iter};
 
-use machineguard_engine::{Cloud, Engine, Estate, Listing};
+use machineguard_cloud::{Cloud, Estate, Listing};
+use machineguard_engine::Engine;
 use machineguard_model::facts::{Cause, Unknown};
 use machineguard_model::resource::{Owner, Ownership, Resource, ResourceKind};
 use machineguard_model::text::counted;

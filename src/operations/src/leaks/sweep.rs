@@ -5,7 +5,7 @@ use std::mem;
 use std::time::Duration;
 
 use jiff::Timestamp;
-use machineguard_engine::Removal;
+use machineguard_cloud::Removal;
 use machineguard_model::resource::{Ownership, Resource, ResourceKind};
 
 use super::find::elapsed;

@@ -1,6 +1,6 @@
 //! The sections of an AWS region.
 
-use machineguard_inventory::{AwsSection, OptionalSection, Region};
+use machineguard_cloud::inventory::{AwsSection, OptionalSection, Region};
 use machineguard_model::ProviderSpec;
 pub(super) use machineguard_model::aws::DEFAULT_CREDENTIALS;
 use machineguard_model::aws::{self, Image, ImageScope, MAX_LISTED_IMAGES, Spec};

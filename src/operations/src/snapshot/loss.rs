@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use machineguard_inventory::Inventory;
+use machineguard_cloud::inventory::Inventory;
 use machineguard_model::{Platform, SecretRef};
 use serde_json::to_value;
 

@@ -9,8 +9,8 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use jiff::{SignedDuration, Timestamp};
+use machineguard_cloud::inventory::{Inventory, VERSION};
 use machineguard_engine::Engine;
-use machineguard_inventory::{Inventory, VERSION};
 use machineguard_model::facts::{Question, Unknown};
 use machineguard_model::text::quoted;
 use machineguard_model::{Account, Launch, Object, Platform, SecretRef};

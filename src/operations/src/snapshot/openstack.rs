@@ -1,6 +1,6 @@
 //! The sections of an OpenStack project.
 
-use machineguard_inventory::{OpenStackSection, Project};
+use machineguard_cloud::inventory::{OpenStackSection, Project};
 use machineguard_model::openstack as os;
 pub(super) use machineguard_model::openstack::{DEFAULT_CLOUD_NAME, DEFAULT_CREDENTIALS};
 

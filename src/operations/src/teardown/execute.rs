@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 use std::time::Duration;
 
-use machineguard_engine::{Estate, Removal};
+use machineguard_cloud::{Estate, Removal};
 use machineguard_model::facts::{Cause, Unknown};
 use machineguard_model::resource::{Owner, Ownership, Purpose, Resource};
 use machineguard_model::text::one_line;

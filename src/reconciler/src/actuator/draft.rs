@@ -1,7 +1,7 @@
 //! Edits to a copy of a Machine, in the stock controllers' vocabulary. Pure.
 
 use jiff::Timestamp;
-use machineguard_engine::Instance;
+use machineguard_cloud::Instance;
 use machineguard_model::names::STATE_ANNOTATION;
 use machineguard_model::object::Hook;
 use machineguard_model::text::{one_line, shortened};

@@ -5,7 +5,7 @@
 use std::time::Duration;
 
 use jiff::Timestamp;
-use machineguard_engine::{CreateError, Instance, Progress, Stage};
+use machineguard_cloud::{CreateError, Instance, Progress, Stage};
 use machineguard_model::facts::Unknown;
 use machineguard_model::names::{DRAINED_CONDITION, UNSUPPORTED_REASON as UNSUPPORTED};
 use machineguard_model::object::Condition;

@@ -3,8 +3,8 @@
 
 use std::time::Duration;
 
+use machineguard_cloud::{Compute, Instance, Progress};
 use machineguard_cluster::explain;
-use machineguard_engine::{Compute, Instance, Progress};
 use machineguard_model::Object;
 use machineguard_model::facts::{Cause, Unknown};
 use machineguard_operations::diagnosis::{

@@ -17,10 +17,9 @@ use super::ActuatorArgs;
 use super::drain::Drains;
 use super::step::Outcome;
 use super::visit::visit;
-use crate::changes;
 use crate::context::Context;
-use crate::objects;
 use crate::runner::shielded;
+use crate::{changes, objects};
 
 const CONCURRENCY: u16 = 10;
 const FIRST_PAUSE: Duration = Duration::from_millis(500);

@@ -5,7 +5,7 @@
 use std::time::Duration;
 
 use jiff::Timestamp;
-use machineguard_engine::{CreateError, Instance, Progress, Stage};
+use machineguard_cloud::{CreateError, Instance, Progress, Stage};
 use machineguard_model::facts::{Cause, Unknown};
 use machineguard_model::names::SKIP_DRAIN_ANNOTATION;
 use machineguard_model::object::Address;

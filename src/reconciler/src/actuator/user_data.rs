@@ -2,7 +2,7 @@
 
 use k8s_openapi::api::core::v1 as core;
 use kube::Api;
-use machineguard_engine::CreateError;
+use machineguard_cloud::CreateError;
 use machineguard_model::facts::{Cause, Unknown};
 use machineguard_model::{Object, Platform, Secret, SecretRef};
 

@@ -11,10 +11,9 @@ use machineguard_model::{Kind, Object, names};
 use serde_json::json;
 
 use super::Job;
-use crate::changes;
 use crate::context::Context;
 use crate::failures::Failures;
-use crate::objects;
+use crate::{changes, objects};
 
 const ATTEMPTS: usize = 5;
 

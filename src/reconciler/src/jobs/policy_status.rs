@@ -8,8 +8,8 @@ use jiff::Timestamp;
 use kube::ResourceExt;
 use kube::api::{Patch, PatchParams};
 use machineguard_cluster::{PolicySnapshot, StoredPolicy, resources, status_code};
+use machineguard_engine::policy::api::{Condition, MachinePolicyStatus};
 use machineguard_model::text::shortened;
-use machineguard_policy::api::{Condition, MachinePolicyStatus};
 use serde::Deserialize;
 use serde_json::json;
 

@@ -1,5 +1,6 @@
-use crate::prelude::*;
 use std::collections::BTreeSet;
+
+use crate::prelude::*;
 
 pub static RULE: Rule = Rule {
     id: "aws-tag-duplicated",

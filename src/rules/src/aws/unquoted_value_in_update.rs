@@ -1,9 +1,9 @@
-use crate::prelude::*;
 use std::collections::BTreeSet;
 
 use machineguard_model::decode::Oddity;
 
 use crate::Situation;
+use crate::prelude::*;
 
 pub static RULE: Rule = Rule {
     id: "aws-unquoted-value-in-update",

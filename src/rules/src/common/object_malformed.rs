@@ -1,5 +1,6 @@
-use crate::prelude::*;
 use machineguard_model::decode::Oddity;
+
+use crate::prelude::*;
 
 pub static RULE: Rule = Rule {
     id: "object-malformed",

@@ -1,5 +1,6 @@
-use crate::prelude::*;
 use machineguard_model::bounded::{MAX_VALUES, oversized_field};
+
+use crate::prelude::*;
 
 pub static RULE: Rule = Rule {
     id: "object-too-large",

@@ -1,5 +1,6 @@
-use crate::prelude::*;
 use machineguard_model::ProviderSpec;
+
+use crate::prelude::*;
 
 pub static RULE: Rule = Rule {
     id: "provider-spec-kind-unexpected",

@@ -1,6 +1,7 @@
-use crate::prelude::*;
 use machineguard_model::decode::Oddity;
 use machineguard_model::text::near_matches;
+
+use crate::prelude::*;
 
 pub static RULE: Rule = Rule {
     id: "provider-spec-unknown-key",

@@ -11,9 +11,8 @@ use machineguard_model::facts::Unknown;
 use machineguard_model::{
     Behaviour, ClusterInfo, Kind, MachineRecord, Object, ProviderSpec, aws, names, openstack,
 };
-use serde_json::{Map, Value, json};
-
 use patcher::Patcher;
+use serde_json::{Map, Value, json};
 
 const CONTROL_PLANE_OPERATOR: &str = "control-plane-machine-set-operator";
 const CLUSTER_API_NAMESPACE: &str = "openshift-cluster-api";

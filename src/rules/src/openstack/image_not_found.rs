@@ -1,5 +1,6 @@
-use crate::prelude::*;
 use machineguard_model::openstack::Unlisted;
+
+use crate::prelude::*;
 
 pub static RULE: Rule = Rule {
     id: "openstack-image-not-found",

@@ -1,5 +1,6 @@
-use crate::prelude::*;
 use machineguard_model::text::shortened;
+
+use crate::prelude::*;
 
 pub static RULE: Rule = Rule {
     id: "openstack-metadata-invalid",

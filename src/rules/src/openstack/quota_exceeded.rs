@@ -1,7 +1,8 @@
-use crate::prelude::*;
 use machineguard_model::ProviderSpec;
 use machineguard_model::facts::{Cause, Unknown};
 use machineguard_model::openstack::Usage;
+
+use crate::prelude::*;
 
 pub static RULE: Rule = Rule {
     id: "openstack-quota-exceeded",

@@ -10,7 +10,7 @@ use aws_sdk_ec2::operation::run_instances::builders::RunInstancesInputBuilder;
 use aws_sdk_ec2::types::{self as sdk, MarketType, ResourceType};
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
-use machineguard_engine::CreateError;
+use machineguard_cloud::CreateError;
 use machineguard_model::aws::{Ebs, HostPlacement, IpFamily, Spec, Tags};
 use machineguard_model::text::quoted;
 use machineguard_model::{ClusterInfo, Kind};

@@ -1,0 +1,225 @@
+//! One AWS region, as one account sees it.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use machineguard_model::SecretRef;
+use machineguard_model::aws::{
+    CapacityReservation, Image, Instance, InstanceType, KmsKey, LoadBalancer, PlacementGroup,
+    Query, SecurityGroup, Subnet,
+};
+use machineguard_model::facts::{Answer, Cause, Question, Unknown};
+use machineguard_model::text::quoted;
+use serde::{Deserialize, Serialize};
+
+use crate::inventory::ec2_filter;
+use crate::inventory::section::{Section, live_only, not_covered, whole};
+
+/// A section that is `None` was not recorded; an empty one says that there is nothing.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub struct Region {
+    pub region: String,
+    /// Without one, the entry answers whichever Secret a spec names.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub secret: Option<SecretRef>,
+    /// The sections that list only some of what exists.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub partial: BTreeSet<AwsSection>,
+    /// The sections that the credentials may not list, whose checks are skipped without a warning.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub not_permitted: BTreeSet<OptionalSection>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub zones: Option<Vec<String>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub images: Option<Vec<Image>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub instance_types: Option<Vec<InstanceType>>,
+    /// The zones that offer each instance type.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub offerings: Option<BTreeMap<String, Vec<String>>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub subnets: Option<Vec<Subnet>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub security_groups: Option<Vec<SecurityGroup>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub key_pairs: Option<Vec<String>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub placement_groups: Option<Vec<PlacementGroup>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub capacity_reservations: Option<Vec<CapacityReservation>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub instance_profiles: Option<Vec<String>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub kms_keys: Option<Vec<KmsKey>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub load_balancers: Option<Vec<LoadBalancer>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub instances: Option<Vec<Instance>>,
+}
+
+/// The sections that may be partial. The rules read the others as complete lists.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum AwsSection {
+    Images,
+    InstanceTypes,
+    Subnets,
+    SecurityGroups,
+    CapacityReservations,
+    InstanceProfiles,
+    KmsKeys,
+    Instances,
+}
+
+/// The sections that credentials may be unable to list, at the cost of a few checks.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum OptionalSection {
+    Offerings,
+    KeyPairs,
+    PlacementGroups,
+    CapacityReservations,
+    InstanceProfiles,
+    KmsKeys,
+    LoadBalancers,
+}
+
+impl OptionalSection {
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::Offerings => "offerings",
+            Self::KeyPairs => "keyPairs",
+            Self::PlacementGroups => "placementGroups",
+            Self::CapacityReservations => "capacityReservations",
+            Self::InstanceProfiles => "instanceProfiles",
+            Self::KmsKeys => "kmsKeys",
+            Self::LoadBalancers => "loadBalancers",
+        }
+    }
+
+    fn answering(query: &Query) -> Option<Self> {
+        Some(match query {
+            Query::ZonesOffering(_) => Self::Offerings,
+            Query::KeyPairs(_) => Self::KeyPairs,
+            Query::PlacementGroups(_) => Self::PlacementGroups,
+            Query::CapacityReservationById(_) => Self::CapacityReservations,
+            Query::InstanceProfileNamed(_) => Self::InstanceProfiles,
+            Query::KmsKeyById(_) => Self::KmsKeys,
+            Query::LoadBalancers(_) => Self::LoadBalancers,
+            _ => return None,
+        })
+    }
+}
+
+impl Region {
+    pub(crate) fn answer(&self, query: &Query) -> Result<Answer, Unknown> {
+        self.look_up(query).map_err(|unknown| match OptionalSection::answering(query) {
+            Some(section) if self.not_permitted.contains(&section) => Unknown::new(
+                Cause::NotPermitted,
+                format!("the inventory's credentials may not list {}", section.as_str()),
+            ),
+            _ => unknown,
+        })
+    }
+
+    fn look_up(&self, query: &Query) -> Result<Answer, Unknown> {
+        let partial = |section| self.partial.contains(&section);
+        Ok(match query {
+            Query::ImageById(asked) => {
+                let images = Section::new("images", &self.images, partial(AwsSection::Images))?;
+                asked.maybe(images.find(|image| image.id == asked.0)?)
+            }
+            Query::InstanceTypeNamed(asked) => asked.maybe(self.instance_type(&asked.0)?),
+            Query::InstanceTypeNames(asked) => asked.found(
+                self.instance_types()?.records.iter().map(|kind| kind.name.clone()).collect(),
+            ),
+            Query::ZonesOffering(asked) => asked.found(self.zones_offering(&asked.0)?),
+            Query::Zones(asked) => asked.found(whole("zones", &self.zones)?),
+            Query::Subnets(asked) => {
+                let subnets = Section::new("subnets", &self.subnets, partial(AwsSection::Subnets))?;
+                asked.found(ec2_filter::select(&subnets, &asked.0)?)
+            }
+            Query::SecurityGroups(asked) => {
+                let groups = Section::new(
+                    "securityGroups",
+                    &self.security_groups,
+                    partial(AwsSection::SecurityGroups),
+                )?;
+                asked.found(ec2_filter::select(&groups, &asked.0)?)
+            }
+            Query::SecurityGroupsForVpc(_) | Query::VpcUsesSecurityGroup(_) => {
+                return Err(not_covered("does not record a security group's further VPCs"));
+            }
+            Query::KeyPairs(asked) => asked.found(whole("keyPairs", &self.key_pairs)?),
+            Query::PlacementGroups(asked) => {
+                asked.found(whole("placementGroups", &self.placement_groups)?)
+            }
+            Query::CapacityReservationById(asked) => {
+                let partial = partial(AwsSection::CapacityReservations);
+                let reservations =
+                    Section::new("capacityReservations", &self.capacity_reservations, partial)?;
+                asked.maybe(reservations.find(|reservation| reservation.id == asked.0)?)
+            }
+            Query::InstanceProfileNamed(asked) => {
+                let profiles = Section::new(
+                    "instanceProfiles",
+                    &self.instance_profiles,
+                    partial(AwsSection::InstanceProfiles),
+                )?;
+                // IAM ignores case in names.
+                asked.maybe(profiles.find(|name| name.eq_ignore_ascii_case(&asked.0))?.map(drop))
+            }
+            Query::KmsKeyById(asked) => {
+                let keys = Section::new("kmsKeys", &self.kms_keys, partial(AwsSection::KmsKeys))?;
+                let key = keys.find(|key| key.names.contains(&asked.0))?;
+                if key.is_none() && may_be_foreign(&asked.0, keys.records) {
+                    return Err(not_covered("lists only the account's own KMS keys"));
+                }
+                asked.maybe(key)
+            }
+            Query::LoadBalancers(asked) => {
+                asked.found(whole("loadBalancers", &self.load_balancers)?)
+            }
+            Query::InstanceById(asked) => {
+                let instances =
+                    Section::new("instances", &self.instances, partial(AwsSection::Instances))?;
+                asked.maybe(instances.find(|instance| instance.id == asked.0)?)
+            }
+            Query::RegionName(_)
+            | Query::ImagesIn(_)
+            | Query::InstanceTypes(_)
+            | Query::Offerings(_)
+            | Query::CapacityReservations(_)
+            | Query::InstanceProfiles(_)
+            | Query::KmsKeys(_)
+            | Query::KeyPairNameById(_) => return Err(live_only(query.name())),
+        })
+    }
+
+    fn instance_types(&self) -> Result<Section<'_, InstanceType>, Unknown> {
+        Section::new(
+            "instanceTypes",
+            &self.instance_types,
+            self.partial.contains(&AwsSection::InstanceTypes),
+        )
+    }
+
+    fn instance_type(&self, name: &str) -> Result<Option<InstanceType>, Unknown> {
+        self.instance_types()?.find(|kind| kind.name == name)
+    }
+
+    fn zones_offering(&self, name: &str) -> Result<Vec<String>, Unknown> {
+        match self.offerings.as_ref().and_then(|offerings| offerings.get(name)) {
+            Some(zones) => Ok(zones.clone()),
+            None if self.instance_type(name)?.is_none() => Ok(Vec::new()),
+            None => Err(not_covered(format!("has no offerings of {}", quoted(name)))),
+        }
+    }
+}
+
+/// Whether `name` is an ARN in an account other than that of the listed keys.
+fn may_be_foreign(name: &str, keys: &[KmsKey]) -> bool {
+    let account = |arn| str::split(arn, ':').nth(4);
+    let mut listed = keys.iter().flat_map(|key| &key.names);
+    account(name).is_some() && listed.all(|own| account(own) != account(name))
+}

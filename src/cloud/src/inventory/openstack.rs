@@ -1,0 +1,191 @@
+//! One OpenStack project, as one of its users sees it.
+
+use std::collections::BTreeSet;
+
+use machineguard_model::SecretRef;
+use machineguard_model::facts::{Answer, Question, Unknown};
+use machineguard_model::openstack::{
+    ComputeLimits, Filter, Flavor, Image, Named, NeutronResource, Port, Query, Server,
+    VolumeLimits, same_name,
+};
+use serde::{Deserialize, Serialize};
+
+use crate::inventory::section::{Section, live_only, whole};
+
+/// A section that is `None` was not recorded; an empty one says that there is nothing.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub struct Project {
+    /// The name, for messages.
+    pub project: String,
+    /// Tells the project's own networks and security groups from those that it merely sees.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub project_id: Option<String>,
+    /// Without one, the entry answers for every `cloudName` that has no entry of its own.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub cloud_name: Option<String>,
+    /// Without one, the entry answers whichever Secret a spec names.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub secret: Option<SecretRef>,
+    /// The sections that list only some of what exists.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub partial: BTreeSet<OpenStackSection>,
+    /// Whether the user has the admin role.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub admin: Option<bool>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub images: Option<Vec<Image>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub flavors: Option<Vec<Flavor>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub compute_zones: Option<Vec<String>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub volume_zones: Option<Vec<String>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub volume_types: Option<Vec<Named>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub key_pairs: Option<Vec<String>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub server_groups: Option<Vec<Named>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub networks: Option<Vec<NeutronResource>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub subnets: Option<Vec<NeutronResource>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub security_groups: Option<Vec<NeutronResource>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub ports: Option<Vec<Port>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub floating_ips: Option<Vec<String>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub network_extensions: Option<Vec<String>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub compute_quota: Option<ComputeLimits>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub volume_quota: Option<VolumeLimits>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub servers: Option<Vec<Server>>,
+}
+
+/// The sections that may be partial. The rules read the others as complete lists.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum OpenStackSection {
+    Images,
+    Networks,
+    Subnets,
+    SecurityGroups,
+    Servers,
+}
+
+impl Project {
+    pub(crate) fn answer(&self, query: &Query) -> Result<Answer, Unknown> {
+        let partial = |section| self.partial.contains(&section);
+        let images = || Section::new("images", &self.images, partial(OpenStackSection::Images));
+        Ok(match query {
+            Query::ImagesNamed(asked) => {
+                asked.found(images()?.select(|image| glance_lists(image, &asked.0))?)
+            }
+            Query::AnyImagesNamed(asked) => {
+                asked.found(images()?.select(|image| same_name(&image.name, &asked.0))?)
+            }
+            Query::Images(asked) => {
+                asked.found(images()?.select(|image| image.unlisted.is_none())?)
+            }
+            Query::Flavors(asked) => asked.found(whole("flavors", &self.flavors)?),
+            Query::ComputeZones(asked) => asked.found(whole("computeZones", &self.compute_zones)?),
+            Query::VolumeZones(asked) => asked.found(whole("volumeZones", &self.volume_zones)?),
+            Query::VolumeTypes(asked) => asked.found(whole("volumeTypes", &self.volume_types)?),
+            Query::KeyPairs(asked) => asked.found(whole("keyPairs", &self.key_pairs)?),
+            Query::ServerGroups(asked) => asked.found(whole("serverGroups", &self.server_groups)?),
+            Query::Networks(asked) => {
+                let networks =
+                    Section::new("networks", &self.networks, partial(OpenStackSection::Networks))?;
+                asked.found(neutron_list(&networks, &asked.0, None)?)
+            }
+            Query::Subnets(asked) => {
+                let subnets =
+                    Section::new("subnets", &self.subnets, partial(OpenStackSection::Subnets))?;
+                asked.found(neutron_list(&subnets, &asked.0, None)?)
+            }
+            Query::SecurityGroups(asked) => {
+                let groups = Section::new(
+                    "securityGroups",
+                    &self.security_groups,
+                    partial(OpenStackSection::SecurityGroups),
+                )?;
+                let anywhere = asked.0.get("id").or(asked.0.get("project_id")).is_some();
+                asked.found(neutron_list(
+                    &groups,
+                    &asked.0,
+                    self.project_id.as_deref().filter(|_| !anywhere),
+                )?)
+            }
+            Query::Ports(asked) => {
+                let ports = Section::new("ports", &self.ports, false)?;
+                asked.found(ports.filter(
+                    |port| asked.matches(port),
+                    |port| port.network_id.is_empty().then_some("networkId"),
+                )?)
+            }
+            Query::FloatingIps(asked) => asked.found(whole("floatingIps", &self.floating_ips)?),
+            Query::NetworkExtensions(asked) => {
+                asked.found(whole("networkExtensions", &self.network_extensions)?)
+            }
+            Query::IsAdmin(asked) => asked.found(whole("admin", &self.admin)?),
+            Query::ProjectId(asked) => asked.found(whole("projectId", &self.project_id)?),
+            Query::ComputeQuota(asked) => asked.found(whole("computeQuota", &self.compute_quota)?),
+            Query::VolumeQuota(asked) => asked.found(whole("volumeQuota", &self.volume_quota)?),
+            Query::ServerById(asked) => {
+                let servers =
+                    Section::new("servers", &self.servers, partial(OpenStackSection::Servers))?;
+                asked.maybe(servers.find(|server| server.id == asked.0)?)
+            }
+            Query::CurrentProject(_)
+            | Query::AnyImages(_)
+            | Query::AnySecurityGroups(_)
+            | Query::AnyPorts(_) => {
+                return Err(live_only(query.name()));
+            }
+        })
+    }
+}
+
+/// Whether Glance returns `image` for `?name=`, where what precedes a colon is an operator.
+fn glance_lists(image: &Image, name: &str) -> bool {
+    let named = |name| same_name(&image.name, name);
+    image.unlisted.is_none()
+        && match name.split_once(':') {
+            None => named(name),
+            Some(("eq", name)) => named(name),
+            Some(("in", names)) => names.split(',').any(named),
+            Some(_) => false,
+        }
+}
+
+/// With an `owner`, the records that name another project are left out.
+fn neutron_list(
+    section: &Section<'_, NeutronResource>,
+    filter: &Filter,
+    owner: Option<&str>,
+) -> Result<Vec<NeutronResource>, Unknown> {
+    let owned = |record: &NeutronResource| {
+        record.project_id.is_empty() || owner.is_none_or(|id| id == record.project_id)
+    };
+    section.filter(
+        |record| owned(record) && filter.matches(record),
+        |record| filter.parameters().map(|(key, _)| key).find(|key| omits(record, key)),
+    )
+}
+
+/// Whether the record lacks an attribute that is never empty in Neutron.
+fn omits(record: &NeutronResource, key: &str) -> bool {
+    match key {
+        "id" => record.id.is_empty(),
+        "project_id" => record.project_id.is_empty(),
+        "network_id" => record.network_id.is_empty(),
+        "cidr" => record.cidr.is_empty(),
+        "ip_version" => record.ip_version == 0,
+        _ => false,
+    }
+}

@@ -1,0 +1,55 @@
+//! What each cloud's crate implements.
+
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use machineguard_model::facts::{Answer, Query, Unknown};
+use machineguard_model::{Account, ClusterInfo, Platform, Secret};
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Credentials {
+    /// The Secret that a spec names, and the cluster's CA bundle (PEM) for its cloud. It is data:
+    /// nothing in it may run a program, read a file or reach for the process's own credentials.
+    Secret { secret: Arc<Secret>, ca_bundle: Option<Arc<str>> },
+    /// The user's own AWS profile or `clouds.yaml`.
+    Ambient,
+}
+
+pub trait Provider: Send + Sync {
+    fn serves(&self, platform: Platform) -> bool;
+
+    /// Must not block: reading files, loading trust roots and logging in wait for the first query.
+    /// Called again whenever the credentials or what is known of the cluster change.
+    fn connect(
+        &self,
+        account: &Account,
+        credentials: Credentials,
+        cluster: &ClusterInfo,
+    ) -> Result<Arc<dyn Cloud>, Unknown>;
+}
+
+/// One account's view of one region.
+#[async_trait]
+pub trait Cloud: Send + Sync {
+    /// Absent only when the cloud clearly said so, and a listing only when every page was read.
+    async fn answer(&self, query: &Query) -> Result<Answer, Unknown>;
+
+    /// For messages: `region us-east-1`, `project openshift`.
+    fn place(&self) -> String;
+
+    /// The service that answers `query`, if no launch needs it. Once that service has kept a
+    /// caller waiting in vain, nobody waits for it until it answers again.
+    fn optional_service(&self, _query: &Query) -> Option<&'static str> {
+        None
+    }
+
+    /// `None` for a cloud that is only recorded.
+    fn compute(&self) -> Option<&dyn crate::Compute> {
+        None
+    }
+
+    /// `None` for a cloud that is only recorded.
+    fn estate(&self) -> Option<&dyn crate::Estate> {
+        None
+    }
+}

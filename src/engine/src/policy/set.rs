@@ -1,0 +1,123 @@
+//! Several policies together. The strictest action wins, any exception holds, and of two
+//! defaults for one field the policy that sorts first.
+
+use std::sync::Arc;
+
+use jiff::Timestamp;
+use machineguard_model::text::quoted;
+use machineguard_model::{Action, Finding, Object, Platform};
+use machineguard_rules as rules;
+use serde_json::{Map, Value};
+
+use crate::policy::Policy;
+use crate::policy::api::matches_pattern;
+use crate::policy::compile::Validation;
+
+#[derive(Clone, Default)]
+pub struct Policies(Vec<Arc<Policy>>);
+
+impl FromIterator<Arc<Policy>> for Policies {
+    fn from_iter<I: IntoIterator<Item = Arc<Policy>>>(policies: I) -> Self {
+        let mut policies: Vec<_> = policies.into_iter().collect();
+        policies.sort_by(|a, b| a.name.cmp(&b.name));
+        Self(policies)
+    }
+}
+
+impl Policies {
+    pub fn iter(&self) -> impl Iterator<Item = &Arc<Policy>> {
+        self.0.iter()
+    }
+
+    pub(crate) fn about<'a>(&'a self, object: &'a Object) -> impl Iterator<Item = &'a Arc<Policy>> {
+        self.iter().filter(|policy| policy.spec.matching.matches(object))
+    }
+
+    pub(crate) fn validations<'a>(
+        &'a self,
+        object: &'a Object,
+    ) -> impl Iterator<Item = (&'a Policy, &'a Validation)> {
+        let all = self.about(object).flat_map(|policy| {
+            policy.validations.iter().map(move |validation| (&**policy, validation))
+        });
+        all.filter(|(_, validation)| {
+            validation.action != Action::Off && validation.matching.matches(object)
+        })
+    }
+
+    pub fn has_validations(&self, object: &Object) -> bool {
+        self.validations(object).next().is_some()
+    }
+
+    pub fn is_controller(&self, user: &str, object: &Object) -> bool {
+        !user.is_empty()
+            && self
+                .about(object)
+                .flat_map(|policy| &policy.spec.controllers)
+                .any(|pattern| matches_pattern(pattern, user))
+    }
+
+    /// Parts of a providerSpec, in order of precedence.
+    pub fn defaults<'a>(
+        &'a self,
+        object: &'a Object,
+    ) -> impl Iterator<Item = &'a Map<String, Value>> {
+        self.about(object).filter_map(|policy| {
+            Some(match object.dispatch.platform()? {
+                Platform::Aws => &policy.spec.defaults.aws,
+                Platform::OpenStack => &policy.spec.defaults.openstack,
+            })
+        })
+    }
+
+    fn action_for(&self, id: &str, object: &Object) -> Option<Action> {
+        let chosen = self.iter().flat_map(|policy| {
+            let listed =
+                policy.spec.rules.iter().filter(|rule| rule.id == id).map(|rule| rule.action);
+            let actions =
+                listed.chain(policy.spec.on_unknown.filter(|_| id == rules::FACT_UNKNOWN));
+            actions.filter(|_| policy.spec.matching.matches(object))
+        });
+        chosen.max()
+    }
+
+    /// Whether a built-in rule need not run, nor ask the cloud.
+    pub fn switch_off(&self, id: &str, object: &Object) -> bool {
+        self.action_for(id, object) == Some(Action::Off)
+    }
+
+    /// Gives a finding the action that the policies ask for.
+    pub fn settle(&self, finding: &mut Finding, object: &Object, now: Timestamp) {
+        if let Some(action) = self.action_for(&finding.rule, object) {
+            // A rule that doubts its own finding knows better than a blanket Deny.
+            let doubted =
+                rules::find(&finding.rule).is_some_and(|rule| finding.action < rule.action);
+            finding.action = if doubted { action.min(finding.action) } else { action };
+        }
+        let mut exceptions = self
+            .about(object)
+            .flat_map(|policy| policy.exceptions.iter().map(move |exception| (policy, exception)));
+        let holding = exceptions.find(|(_, exception)| {
+            exception.rule == finding.rule
+                && now < exception.expires
+                && exception.matching.matches(object)
+        });
+        if let Some((policy, exception)) = holding.filter(|_| finding.action > Action::Audit) {
+            finding.action = Action::Audit;
+            finding.remedy = format!(
+                "Excepted by policy {} until {}: {}.",
+                policy.name,
+                exception.expires,
+                quoted(&exception.reason)
+            )
+            .into();
+        }
+    }
+
+    /// Whether `id` is a validation that names `replicas`.
+    pub fn counts_machines(&self, id: &str) -> bool {
+        self.iter().flat_map(|policy| &policy.validations).any(|validation| {
+            validation.id == id && validation.expression.variables().contains(&"replicas")
+        })
+    }
+}

@@ -1,0 +1,163 @@
+//! Runs the policies' validations on one object.
+
+use std::collections::HashSet;
+use std::time::{Duration, Instant};
+
+use machineguard_model::facts::Facts;
+use machineguard_model::text::shortened;
+use machineguard_model::{Action, Launch, ProviderSpec};
+use machineguard_rules::{Checked, Context, Outcome, Situation, Unevaluated};
+use serde_json::Value;
+
+use crate::policy::Policies;
+use crate::policy::cel::{Evaluator, RunError};
+use crate::policy::compile::Validation;
+use crate::policy::variables::Variables;
+
+const MAX_MESSAGE_CHARS: usize = 500;
+
+/// Serves one request. However often that is judged while its facts arrive, an expression runs
+/// once on the same values, and all of them share one budget.
+pub struct Validator<'a> {
+    policies: &'a Policies,
+    user: &'a str,
+    evaluator: Evaluator,
+}
+
+impl<'a> Validator<'a> {
+    pub fn new(policies: &'a Policies, user: &'a str) -> Self {
+        Self { policies, user, evaluator: Evaluator::default() }
+    }
+
+    /// Leaves the expressions their time after a wait for the cloud that lasts until `deadline`,
+    /// and none to a request that has spent that too, waiting behind others.
+    pub fn end_soon_after(&mut self, deadline: Instant) {
+        self.evaluator.budget.end_soon_after(deadline);
+    }
+
+    pub fn limit_time(&mut self, time: Duration) {
+        self.evaluator.budget.limit_time(time);
+    }
+
+    /// Whether any expression was stopped for its cost or for want of time.
+    pub fn ran_out(&self) -> bool {
+        self.evaluator.budget.ran_out()
+    }
+
+    /// Gives the stored object units of its own, since the new one may have spent them all.
+    pub fn turn_to_stored(&mut self) {
+        self.evaluator.budget.renew_units();
+    }
+
+    /// Runs the validations that match the object, and whose rule id is `wanted`.
+    pub fn validate(
+        &mut self,
+        situation: Situation<'_>,
+        wanted: impl Fn(&str) -> bool,
+        facts: &mut dyn Facts,
+    ) -> Outcome {
+        let object = situation.object;
+        let mut run = Run {
+            cx: Context::new(situation, facts),
+            variables: Variables::new(situation, self.user),
+            evaluator: &mut self.evaluator,
+        };
+        let validations = self.policies.validations(object);
+        for (policy, validation) in validations.filter(|(_, validation)| wanted(&validation.id)) {
+            let on_unknown = policy.spec.on_unknown.unwrap_or(Action::Warn);
+            for launch in &object.launches {
+                // `Undecided` only cuts a check short, and needs no handling.
+                run.check(validation, on_unknown, launch).ok();
+            }
+        }
+        let mut outcome = run.cx.finish();
+        // Failure domains share most of a spec, and so most of its faults.
+        let mut seen = HashSet::new();
+        outcome.faults.retain(|fault| {
+            let finding = &fault.finding;
+            seen.insert((finding.rule.clone(), finding.field.clone(), finding.value.clone()))
+        });
+        outcome
+    }
+}
+
+struct Run<'a> {
+    cx: Context<'a>,
+    variables: Variables<'a>,
+    evaluator: &'a mut Evaluator,
+}
+
+impl<'a> Run<'a> {
+    fn check(
+        &mut self,
+        validation: &Validation,
+        on_unknown: Action,
+        launch: &'a Launch,
+    ) -> Checked {
+        let Validation { id, action, field, expression, .. } = validation;
+        self.cx.begin(id.clone().into(), *action, Some(launch));
+        let bound = self.variables.bind(expression.variables(), launch, &mut self.cx)?;
+        match self.evaluator.is_true(expression, bound) {
+            Ok(true) => {}
+            Ok(false) => {
+                let message = self.message(validation, launch);
+                // The facts that only the message needs are no evidence for the fault.
+                self.cx.begin(id.clone().into(), *action, Some(launch));
+                self.variables.bind(expression.variables(), launch, &mut self.cx)?;
+                let value = if field.is_empty() {
+                    facts_named(launch, expression.variables())
+                } else {
+                    scalar_at(launch, field)
+                };
+                self.cx.report(field, value, message);
+            }
+            Err(error) => {
+                let cause = error.to_string();
+                let message =
+                    format!("could not be evaluated: {}", shortened(&cause, MAX_MESSAGE_CHARS));
+                let (why, value) = match error {
+                    RunError::TooCostly | RunError::Late => {
+                        (Unevaluated::OutOfBudget, "out of budget")
+                    }
+                    _ => (Unevaluated::Failed, "error"),
+                };
+                let fault = self.cx.report(field, value, message);
+                fault.unevaluated = Some(why);
+                fault.remedy("Narrow the validation's match, or guard the field with has().");
+                fault.finding.action = on_unknown.min(*action);
+            }
+        }
+        Ok(())
+    }
+
+    fn message(&mut self, validation: &Validation, launch: &Launch) -> String {
+        let computed = validation.message_expression.as_ref().and_then(|expression| {
+            let bound = self.variables.bind(expression.variables(), launch, &mut self.cx).ok()?;
+            self.evaluator.text(expression, bound).filter(|text| !text.trim().is_empty())
+        });
+        let message = computed.as_ref().unwrap_or(&validation.message);
+        shortened(message.trim(), MAX_MESSAGE_CHARS).into_owned()
+    }
+}
+
+/// The spec's names for the `flavor` and `image` that an expression reads.
+fn facts_named(launch: &Launch, variables: &[&str]) -> String {
+    let (flavor, image) = match &launch.spec {
+        ProviderSpec::Aws(spec) => (&*spec.instance_type, &*spec.ami.id),
+        ProviderSpec::OpenStack(spec) => (&*spec.flavor, spec.boot_image().1),
+    };
+    let named = [("flavor", flavor), ("image", image)].into_iter();
+    Vec::from_iter(named.filter(|(name, _)| variables.contains(name)).map(|(_, value)| value))
+        .join(", ")
+}
+
+/// Makes one forbidden value in place of another a new fault. A list or a map gives nothing, as
+/// most edits of one have no bearing on the fault.
+fn scalar_at(launch: &Launch, field: &str) -> String {
+    let pointer = format!("/{}", field.replace(['.', '['], "/").replace(']', ""));
+    match launch.spec.canonical().pointer(&pointer) {
+        Some(Value::String(text)) => text.clone(),
+        Some(scalar @ (Value::Bool(_) | Value::Number(_))) => scalar.to_string(),
+        _ => String::new(),
+    }
+}

@@ -1,0 +1,179 @@
+//! What an expression can see. Each value is made, and each fact asked for, only if it is named.
+
+use std::collections::{BTreeMap, HashMap};
+
+use jiff::Timestamp;
+use kube::core::cel::cel::Value as Cel;
+use machineguard_model::decode::is_unset;
+use machineguard_model::facts::{Cause, Unknown};
+use machineguard_model::{Launch, ProviderSpec, aws, openstack};
+use machineguard_rules::{Change, Checked, Context, Situation, Undecided};
+use serde_json::{Value, json};
+
+use crate::policy::cel::{duration, from_json};
+
+pub(crate) const NAMES: [&str; 7] =
+    ["object", "oldObject", "request", "providerSpec", "replicas", "flavor", "image"];
+
+/// The fields of a variable, where they are the same for every object.
+pub(crate) fn fields_of(variable: &str) -> Option<&'static [&'static str]> {
+    match variable {
+        "flavor" => Some(&["name", "vcpus", "memoryMiB", "gpus", "architecture"]),
+        "image" => Some(&["id", "name", "owner", "tags", "deprecated", "age"]),
+        "request" => Some(&["operation", "kind", "namespace", "name", "userInfo"]),
+        _ => None,
+    }
+}
+
+pub(crate) struct Variables<'a> {
+    situation: Situation<'a>,
+    user: &'a str,
+    /// Those that are the same for every failure domain.
+    made: HashMap<&'static str, Cel>,
+}
+
+impl<'a> Variables<'a> {
+    pub fn new(situation: Situation<'a>, user: &'a str) -> Self {
+        Self { situation, user, made: HashMap::new() }
+    }
+
+    /// Records a gap wherever a variable has no value.
+    pub fn bind(
+        &mut self,
+        names: &[&'static str],
+        launch: &Launch,
+        cx: &mut Context<'_>,
+    ) -> Checked<Vec<(&'static str, Cel)>> {
+        // Collected before the first failure is returned, so that both facts are fetched together.
+        let bound: Vec<Checked<_>> =
+            names.iter().map(|name| Ok((*name, self.value(name, launch, cx)?))).collect();
+        bound.into_iter().collect()
+    }
+
+    fn value(&mut self, name: &'static str, launch: &Launch, cx: &mut Context<'_>) -> Checked<Cel> {
+        let Self { situation, user, made } = self;
+        Ok(match name {
+            "flavor" => flavor(&launch.spec, cx)
+                .map(|flavor| from_json(&flavor))
+                .map_err(|why| with_gap(why, name, launch, cx))?,
+            "image" => image(&launch.spec, cx).map_err(|why| with_gap(why, name, launch, cx))?,
+            "providerSpec" => from_json(&provider_spec(&launch.spec)),
+            "replicas" => Cel::Int(situation.object.wanted_machines()),
+            "object" => {
+                made.entry(name).or_insert_with(|| from_json(&situation.object.raw)).clone()
+            }
+            "oldObject" => made
+                .entry(name)
+                .or_insert_with(|| situation.old().map_or(Cel::Null, |old| from_json(&old.raw)))
+                .clone(),
+            _ => made.entry(name).or_insert_with(|| from_json(&request(situation, user))).clone(),
+        })
+    }
+}
+
+/// The built-in rule about an unresolved reference may be switched off, or have nothing to say.
+fn with_gap(why: Undecided, variable: &str, launch: &Launch, cx: &mut Context<'_>) -> Undecided {
+    if why == Undecided::Unknown {
+        return why;
+    }
+    let field = match (&launch.spec, variable) {
+        (ProviderSpec::Aws(_), "image") => "ami.id",
+        (ProviderSpec::Aws(_), _) => "instanceType",
+        (ProviderSpec::OpenStack(spec), "image") => spec.boot_image().0,
+        (ProviderSpec::OpenStack(_), _) => "flavor",
+    };
+    let detail = format!("it resolves to no {variable} for a policy to look at");
+    cx.gap(field, Unknown::new(Cause::NotCovered, detail))
+}
+
+fn request(situation: &Situation<'_>, user: &str) -> Value {
+    let object = situation.object;
+    // A stored object is judged as if it were being created, so that audit and admission agree.
+    let operation =
+        if matches!(situation.change, Change::Update { .. }) { "UPDATE" } else { "CREATE" };
+    json!({
+        "operation": operation,
+        "kind": {"kind": object.kind.as_str()},
+        "namespace": object.metadata.namespace,
+        "name": object.name(),
+        "userInfo": {"username": user},
+    })
+}
+
+/// Under the proper spelling of each key, so that `InstanceType` cannot slip past a policy. Unset
+/// fields are left out for `has()` to see, but a list is always there.
+fn provider_spec(spec: &ProviderSpec) -> Value {
+    fn prune(value: &mut Value) {
+        match value {
+            Value::Array(items) => items.iter_mut().for_each(prune),
+            Value::Object(map) => map.retain(|key, value| {
+                // Even when empty, these ask for Spot or a volume, and a tag value is a value.
+                let meaningful = value.is_array()
+                    || (["spotMarketOptions", "ebs"].contains(&key.as_str()) && value.is_object())
+                    || key == "value";
+                let keep = meaningful || !is_unset(value) || key == "serverMetadata";
+                if key != "serverMetadata" {
+                    prune(value);
+                }
+                keep
+            }),
+            _ => {}
+        }
+    }
+    let mut canonical = spec.canonical();
+    prune(&mut canonical);
+    canonical
+}
+
+fn flavor(spec: &ProviderSpec, cx: &mut Context<'_>) -> Checked<Value> {
+    let (name, vcpus, memory, gpus, architecture) = match spec {
+        ProviderSpec::Aws(spec) => {
+            let found =
+                machineguard_rules::aws_instance_type(spec, cx)?.ok_or(Undecided::Unresolved)?;
+            // Old types list i386 before x86_64.
+            let architecture = found.architectures.last().cloned().unwrap_or_default();
+            (&spec.instance_type, found.vcpus, found.memory_mib, found.gpus, architecture)
+        }
+        ProviderSpec::OpenStack(spec) => {
+            let openstack::Flavor { vcpus, ram_mib, gpus, architecture, .. } =
+                machineguard_rules::openstack_flavor(spec, cx)?;
+            (&spec.flavor, vcpus, ram_mib, gpus, architecture.replace("aarch64", "arm64"))
+        }
+    };
+    Ok(
+        json!({"name": name, "vcpus": vcpus, "memoryMiB": memory, "gpus": gpus, "architecture": architecture}),
+    )
+}
+
+fn image(spec: &ProviderSpec, cx: &mut Context<'_>) -> Checked<Cel> {
+    let now = cx.situation.now;
+    let (id, name, owner, tags, created_at, deprecated_at) = match spec {
+        ProviderSpec::Aws(spec) => {
+            let aws::Image { id, name, owner, tags, created_at, deprecated_at, .. } =
+                (*machineguard_rules::aws_image(spec, cx)?.ok_or(Undecided::Unresolved)?).clone();
+            (id, name, owner, tags, created_at, deprecated_at)
+        }
+        ProviderSpec::OpenStack(spec) => {
+            let openstack::Image { id, name, owner, tags, created_at, .. } =
+                machineguard_rules::openstack_image(spec, cx)?;
+            let tags: BTreeMap<_, _> = tags.into_iter().map(|tag| (tag, String::new())).collect();
+            (id, name, owner, tags, created_at, None)
+        }
+    };
+    let deprecated = deprecated_at.is_some_and(|since: Timestamp| since <= now);
+    let fields = [
+        ("id", json!(id)),
+        ("name", json!(name)),
+        ("owner", json!(owner)),
+        ("tags", json!(tags)),
+        ("deprecated", json!(deprecated)),
+    ];
+    let age =
+        created_at.map(|created| ("age", duration(now.duration_since(created).as_secs().max(0))));
+    Ok(fields
+        .iter()
+        .map(|(key, value)| (*key, from_json(value)))
+        .chain(age)
+        .collect::<HashMap<_, _>>()
+        .into())
+}

@@ -1,0 +1,84 @@
+//! A file's text, and the way from byte offsets to lines and columns.
+
+use std::ops::Range;
+
+use crate::documents::{Error, Problem};
+
+/// A longer line may be a whole minified file, Secrets included, so it is not shown.
+const MAX_LINE_BYTES: usize = 160;
+
+/// A place in a text. Both numbers count from 1, and columns count characters.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Position {
+    pub line: usize,
+    pub column: usize,
+}
+
+/// Where a field is written.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Location {
+    pub position: Position,
+    /// `None` for a line too long to show.
+    pub excerpt: Option<Excerpt>,
+}
+
+/// A field's first line in three parts. The text is the file's own, control characters included.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Excerpt {
+    pub before: String,
+    pub field: String,
+    pub after: String,
+}
+
+pub(crate) struct Source {
+    text: String,
+    line_starts: Vec<usize>,
+}
+
+impl Source {
+    pub fn new(text: &str) -> Self {
+        // YAML takes all three for a line break, and reads each as `\n`.
+        let text = text.replace("\r\n", "\n").replace('\r', "\n");
+        // Files that were joined keep their byte-order marks.
+        let text = text.replace("\n\u{FEFF}", "\n");
+        let after_breaks = text.match_indices('\n').map(|(offset, _)| offset + 1);
+        Self { line_starts: [0].into_iter().chain(after_breaks).collect(), text }
+    }
+
+    pub fn text(&self) -> &str {
+        &self.text
+    }
+
+    pub fn slice(&self, range: Range<usize>) -> &str {
+        self.text.get(range).unwrap_or_default()
+    }
+
+    /// The bytes of a line, without its break.
+    pub fn line(&self, number: usize) -> Range<usize> {
+        let start = number.checked_sub(1).and_then(|index| self.line_starts.get(index));
+        let end =
+            self.line_starts.get(number).map_or(self.text.len(), |next| next.saturating_sub(1));
+        start.map_or(0..0, |start| *start..end)
+    }
+
+    pub fn position(&self, offset: usize) -> Position {
+        let line = self.line_starts.partition_point(|start| *start <= offset);
+        Position { line, column: self.slice(self.line(line).start..offset).chars().count() + 1 }
+    }
+
+    pub fn error(&self, problem: Problem, offset: usize) -> Error {
+        Error { problem, position: Some(self.position(offset)) }
+    }
+
+    pub fn locate(&self, span: Range<usize>) -> Location {
+        let position = self.position(span.start);
+        let line = self.line(position.line);
+        let end = span.end.min(line.end);
+        let excerpt = (line.len() <= MAX_LINE_BYTES).then(|| Excerpt {
+            before: self.slice(line.start..span.start).to_owned(),
+            field: self.slice(span.start..end).to_owned(),
+            after: self.slice(end..line.end).to_owned(),
+        });
+        Location { position, excerpt }
+    }
+}
