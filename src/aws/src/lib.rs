@@ -1,9 +1,9 @@
 //! Answers from AWS. `session` reaches the services as one identity in one region, `queries`
-//! asks them the model's questions, `estate` lists and removes what a cluster owns, and `compute`
+//! asks them the model's questions, `owned_resources` lists and removes what a cluster owns, and `compute`
 //! runs one Machine's instance.
 
 mod compute;
-mod estate;
+mod owned;
 mod provider;
 mod queries;
 mod read_only;

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 use machineguard_cloud::aws_credentials::Identity;
-use machineguard_cloud::{Cloud, Compute, Credentials, Estate, Provider};
+use machineguard_cloud::{Cloud, Compute, Credentials, OwnedResources, Provider};
 use machineguard_model::facts::{Answer, Cause, Query, Unknown};
 use machineguard_model::{Account, Behaviour, ClusterInfo, Platform, aws};
 use tokio::sync::OnceCell;
@@ -152,7 +152,7 @@ impl Cloud for AwsCloud {
         Some(self)
     }
 
-    fn estate(&self) -> Option<&dyn Estate> {
+    fn owned_resources(&self) -> Option<&dyn OwnedResources> {
         Some(self)
     }
 

@@ -7,7 +7,7 @@ use anyhow::{Context, ensure};
 use clap::ValueEnum;
 use machineguard_model::text::{counted, one_line, quoted};
 use machineguard_operations::impact::{self, Category, Impact, Instance, Name, Target};
-use machineguard_operations::leaks::ClusterBooks;
+use machineguard_operations::leaks::ClusterClaimSource;
 use serde::Serialize;
 
 use crate::live_sources::LiveSources;
@@ -77,15 +77,15 @@ pub async fn run(args: Args) -> anyhow::Result<ExitCode> {
     let cluster = &args.sources.cluster;
     let client = cluster.client().await?.context("no cluster to look in: pass --kubeconfig")?;
     let engine = args.sources.cluster_engine(&client).await?;
-    let books = ClusterBooks { client: &client, namespaces: &cluster.namespaces };
-    let objects = books.objects(&engine.view().info()).await?;
+    let claim_source = ClusterClaimSource { client: &client, namespaces: &cluster.namespaces };
+    let objects = claim_source.objects(&engine.view().info()).await?;
     ensure!(
         !objects.is_empty(),
         "there are no Machines or sets in {}: is this the right cluster and --namespace?",
         cluster.namespaces.join(", ")
     );
     let target = Target { category: args.kind.category_and_noun().0, name_or_id };
-    let impact = impact::assess(&engine, &books, &objects, target).await;
+    let impact = impact::assess(&engine, &claim_source, &objects, target).await;
     let status = if !impact.undetermined.is_empty() || !impact.unsearched.is_empty() {
         crate::COULD_NOT_RUN
     } else {

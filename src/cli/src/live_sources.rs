@@ -6,7 +6,7 @@ use kube::Client;
 use machineguard_cluster::{ClusterArgs, Follow, LiveCluster};
 use machineguard_engine::{Ambient, Clouds, Engine, FixedCluster, Settings};
 use machineguard_model::{ClusterInfo, Object};
-use machineguard_operations::leaks::ClusterBooks;
+use machineguard_operations::leaks::ClusterClaimSource;
 use machineguard_process::flags::CloudArgs;
 
 use crate::clouds::CredentialArgs;
@@ -30,8 +30,9 @@ impl LiveSources {
             return Ok((own_engine(&self.cluster, &self.cloud), None));
         };
         let engine = self.cluster_engine(&client).await?;
-        let books = ClusterBooks { client: &client, namespaces: &self.cluster.namespaces };
-        let objects = books.objects(&engine.view().info()).await?;
+        let claim_source =
+            ClusterClaimSource { client: &client, namespaces: &self.cluster.namespaces };
+        let objects = claim_source.objects(&engine.view().info()).await?;
         Ok((engine, Some(objects)))
     }
 

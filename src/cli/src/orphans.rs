@@ -10,7 +10,8 @@ use jiff::{SignedDuration, Timestamp};
 use machineguard_model::resource::Ownership;
 use machineguard_model::text::{counted, one_line};
 use machineguard_operations::leaks::{
-    self, Books, ClusterBooks, Gap, Grounds, Leak, Origins, Site, UNPROVEN,
+    self, ClaimSource, CloudAccount, ClusterClaimSource, Leak, Origins, SearchScope, UNPROVEN,
+    UnlistedKind,
 };
 use machineguard_operations::teardown::Label;
 use machineguard_process::flags;
@@ -55,29 +56,31 @@ pub async fn run(args: Args) -> anyhow::Result<ExitCode> {
     let client = client.context("no cluster to compare the cloud with: pass --kubeconfig")?;
     let engine = args.sources.cluster_engine(&client).await?;
 
-    let books = ClusterBooks { client: &client, namespaces: &args.sources.cluster.namespaces };
-    let grounds = Grounds::of_cluster(&engine, &books).await?;
-    let survey = grounds.survey().await?;
-    let ledger = books.ledger().await?;
+    let claim_source =
+        ClusterClaimSource { client: &client, namespaces: &args.sources.cluster.namespaces };
+    let scope = SearchScope::of_cluster(&engine, &claim_source).await?;
+    let survey = scope.survey().await?;
+    let claims = claim_source.claims().await?;
 
     let mut origins = Origins::default();
-    origins.update(&survey, &ledger);
+    origins.update(&survey, &claims);
 
     let now = Timestamp::now();
-    let (young, old): (Vec<Leak>, Vec<Leak>) = leaks::find(&survey, &ledger)
+    let (young, old): (Vec<Leak>, Vec<Leak>) = leaks::find(&survey, &claims)
         .into_iter()
         .partition(|leak| leak.is_young(args.orphan_min_age, now));
     let orphan = |leak: Leak| {
-        let place = grounds.site_of(&leak.resource, &survey).map(Site::place).unwrap_or_default();
+        let place =
+            scope.site_of(&leak.resource, &survey).map(CloudAccount::place).unwrap_or_default();
         let origin = origins.of(&leak.resource).map(str::to_owned);
         Orphan::new(leak, place, origin, now)
     };
     let report = Report {
-        infra_id: &grounds.owner.infra_id,
-        places: grounds.sites.iter().map(Site::place).collect(),
-        machines: ledger.machines_of(&grounds.owner.infra_id),
+        infra_id: &scope.owner.infra_id,
+        places: scope.sites.iter().map(CloudAccount::place).collect(),
+        machines: claims.machines_of(&scope.owner.infra_id),
         too_young: young.len(),
-        unlisted: survey.gaps(),
+        unlisted: survey.unlisted(),
         orphans: old.into_iter().map(orphan).collect(),
     };
     if report.machines == 0 {
@@ -100,7 +103,7 @@ struct Report<'a> {
     places: BTreeSet<String>,
     machines: usize,
     too_young: usize,
-    unlisted: &'a [Gap],
+    unlisted: &'a [UnlistedKind],
     orphans: Vec<Orphan>,
 }
 
@@ -157,8 +160,8 @@ impl fmt::Display for Report<'_> {
                 None => writeln!(f, "  may be in use: {UNPROVEN}"),
             }?;
         }
-        for gap in self.unlisted {
-            writeln!(f, "{}", one_line(&gap.to_string()))?;
+        for unlisted_kind in self.unlisted {
+            writeln!(f, "{}", one_line(&unlisted_kind.to_string()))?;
         }
         if self.orphans.is_empty() && !self.unlisted.is_empty() {
             return writeln!(

@@ -58,7 +58,7 @@ pub struct Judge {
     /// Whose credentials it asks the cloud with. `None` if it is not meant to ask.
     pub asks_as: Option<Ambient>,
     /// What could not be read from the cluster, and bears on every verdict.
-    pub blind_spots: Vec<Unknown>,
+    pub read_failures: Vec<Unknown>,
     pub stale_inventory: Option<String>,
 }
 
@@ -81,7 +81,7 @@ impl Sources {
         let client =
             client.context("this needs a cluster; give --kubeconfig, and not --offline")?;
         let judge = self.judge_on(Some(&client)).await?;
-        for why in judge.blind_spots {
+        for why in judge.read_failures {
             anstream::eprintln!("warning: {}", why.detail);
         }
         Ok((client, judge.engine))
@@ -101,16 +101,16 @@ impl Sources {
     /// With the cluster's credentials or, where there is no cluster, the user's own.
     pub async fn judge_on(&self, client: Option<&Client>) -> anyhow::Result<Judge> {
         let policies = self.policies()?;
-        let mut blind_spots = Vec::new();
+        let mut read_failures = Vec::new();
         let (view, ambient): (Arc<dyn ClusterView>, _) = match client {
             Some(client) => {
                 let cluster = LiveCluster::start(client, &self.cluster, Follow::Once).await?;
                 let snapshot = cluster.policy_watch().current();
-                blind_spots.extend(snapshot.unreadable.as_ref().map(|why| {
+                read_failures.extend(snapshot.unreadable.as_ref().map(|why| {
                     let detail = format!("the cluster's policies are not applied: {}", why.detail);
                     Unknown::new(why.cause, detail)
                 }));
-                blind_spots.extend(cluster.silent_gaps());
+                read_failures.extend(cluster.unreported_failures());
                 for (name, _) in snapshot.stored.iter().filter(|(_, it)| it.compiled.is_err()) {
                     anstream::eprintln!(
                         "warning: the cluster's MachinePolicy {} is invalid, and ignored",
@@ -128,7 +128,7 @@ impl Sources {
         };
         let asks_as = matches!(clouds, Clouds::Live { .. }).then_some(ambient);
         let engine = Engine::new(view, clouds, Settings::default()).with_policies(policies);
-        Ok(Judge { engine, asks_as, blind_spots, stale_inventory })
+        Ok(Judge { engine, asks_as, read_failures, stale_inventory })
     }
 
     /// A cluster of which only `known` and the flags are known.

@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::Context;
 use machineguard_cluster::resources;
-use machineguard_engine::Patience;
+use machineguard_engine::WaitLimit;
 use machineguard_model::Kind;
 use machineguard_model::text::quoted;
 use machineguard_operations::diagnosis::{Cause, Diagnoser, Stage};
@@ -60,8 +60,8 @@ pub async fn run(Args { machine: name, output, sources }: Args) -> anyhow::Resul
         .context("cannot read the Machine")?
         .with_context(|| format!("no Machine {} in namespace {namespace}", quoted(&name)))?;
     let machine = resources::to_object(Kind::Machine, stored, &engine.view().info());
-    let patience = Patience::Batch { since: Instant::now(), timeout: TIMEOUT };
-    let causes = Diagnoser::new(&client, &engine, patience).diagnose(&machine).await;
+    let wait_limit = WaitLimit::Batch { since: Instant::now(), timeout: TIMEOUT };
+    let causes = Diagnoser::new(&client, &engine, wait_limit).diagnose(&machine).await;
     let report = Report { machine: name, stage: Stage::of(&machine), causes };
     output.print(&report)?;
     Ok(if report.causes.is_empty() { ExitCode::SUCCESS } else { ExitCode::FAILURE })

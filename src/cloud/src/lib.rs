@@ -8,6 +8,6 @@ mod owned;
 mod provider;
 
 pub use compute::{Compute, CreateError, Instance, Progress, Stage};
-pub use limiter::{Failure, Gate};
-pub use owned::{Estate, Listing, Removal};
+pub use limiter::{CallLimiter, Failure};
+pub use owned::{Listing, OwnedResources, Removal};
 pub use provider::{Cloud, Credentials, Provider};

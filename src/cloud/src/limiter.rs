@@ -33,7 +33,7 @@ impl From<Unknown> for Failure {
 
 /// Bounds the concurrency and duration of calls. After an overload or outage it pauses them, for
 /// longer each time, and fails them at once meanwhile.
-pub struct Gate {
+pub struct CallLimiter {
     service: &'static str,
     /// The cause of a call that gets no reply in time.
     silence: Cause,
@@ -55,7 +55,7 @@ struct Pause {
     reason: Unknown,
 }
 
-impl Gate {
+impl CallLimiter {
     pub fn new(service: &'static str) -> Self {
         Self {
             service,
@@ -148,50 +148,56 @@ mod tests {
 
     #[test]
     fn pauses_double_until_a_call_succeeds() {
-        let (gate, start) = (Gate::new("test"), Instant::now());
+        let (limiter, start) = (CallLimiter::new("test"), Instant::now());
         let at = |millis| start + Duration::from_millis(millis);
-        gate.record(Service, Some(&failure(Cause::Unavailable, None)), at(0));
-        assert!(gate.paused(Service, at(249)).is_some() && gate.paused(Service, at(250)).is_none());
-        gate.record(Service, Some(&failure(Cause::Timeout, None)), at(250));
-        assert!(gate.paused(Service, at(749)).is_some() && gate.paused(Service, at(750)).is_none());
-        gate.record(Service, None, at(750));
-        gate.record(Service, Some(&failure(Cause::Unavailable, None)), at(800));
-        assert!(gate.paused(Service, at(1050)).is_none());
+        limiter.record(Service, Some(&failure(Cause::Unavailable, None)), at(0));
+        assert!(
+            limiter.paused(Service, at(249)).is_some()
+                && limiter.paused(Service, at(250)).is_none()
+        );
+        limiter.record(Service, Some(&failure(Cause::Timeout, None)), at(250));
+        assert!(
+            limiter.paused(Service, at(749)).is_some()
+                && limiter.paused(Service, at(750)).is_none()
+        );
+        limiter.record(Service, None, at(750));
+        limiter.record(Service, Some(&failure(Cause::Unavailable, None)), at(800));
+        assert!(limiter.paused(Service, at(1050)).is_none());
     }
 
     #[test]
     fn retry_after_is_honoured_and_a_refusal_pauses_nothing() {
-        let (gate, start) = (Gate::new("test"), Instant::now());
-        gate.record(Service, Some(&failure(Cause::Forbidden, None)), start);
-        assert!(gate.paused(Service, start).is_none());
-        gate.record(
+        let (limiter, start) = (CallLimiter::new("test"), Instant::now());
+        limiter.record(Service, Some(&failure(Cause::Forbidden, None)), start);
+        assert!(limiter.paused(Service, start).is_none());
+        limiter.record(
             Service,
             Some(&failure(Cause::Throttled, Some(Duration::from_secs(30)))),
             start,
         );
         assert_eq!(
-            gate.paused(Service, start + Duration::from_secs(29)).unwrap().cause,
+            limiter.paused(Service, start + Duration::from_secs(29)).unwrap().cause,
             Cause::Throttled
         );
     }
 
     #[test]
     fn an_optional_action_pauses_only_itself_and_is_paused_with_the_service() {
-        let (gate, now) = (Gate::new("test"), Instant::now());
+        let (limiter, now) = (CallLimiter::new("test"), Instant::now());
         let paused =
-            || [Service, Action("a"), Action("b")].map(|it| gate.paused(it, now).is_some());
-        gate.record(Action("a"), Some(&failure(Cause::Unavailable, None)), now);
+            || [Service, Action("a"), Action("b")].map(|it| limiter.paused(it, now).is_some());
+        limiter.record(Action("a"), Some(&failure(Cause::Unavailable, None)), now);
         assert_eq!(paused(), [false, true, false]);
-        gate.record(Service, Some(&failure(Cause::Throttled, None)), now);
+        limiter.record(Service, Some(&failure(Cause::Throttled, None)), now);
         assert_eq!(paused(), [true; 3]);
     }
 
     #[tokio::test]
     async fn optional_calls_that_hang_leave_room_for_the_others() {
-        let gate = Gate::new("test");
-        let hung = (0..20).map(|_| gate.call_optional::<()>("a", pending()));
+        let limiter = CallLimiter::new("test");
+        let hung = (0..20).map(|_| limiter.call_optional::<()>("a", pending()));
         let mut hung = Box::pin(join_all(hung));
         assert!(hung.as_mut().now_or_never().is_none());
-        assert_eq!(gate.call(async { Ok(7) }).now_or_never(), Some(Ok(7)));
+        assert_eq!(limiter.call(async { Ok(7) }).now_or_never(), Some(Ok(7)));
     }
 }

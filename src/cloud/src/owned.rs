@@ -33,12 +33,12 @@ impl Listing {
 }
 
 #[async_trait]
-pub trait Estate: Send + Sync {
+pub trait OwnedResources: Send + Sync {
     /// Everything that `owner` owns; whatever, of any owner, holds or refers to one of its security
     /// groups; the instances behind such interfaces; what is attached to its instances; and its
     /// masters. Any failure is an error, except for [`Listing::unlisted`].
     /// Terminated instances are left out.
-    async fn survey(&self, owner: &Owner) -> Result<Listing, Unknown>;
+    async fn list(&self, owner: &Owner) -> Result<Listing, Unknown>;
 
     /// Every instance here, whoever owns it.
     async fn instances(&self) -> Result<Vec<LaunchedInstance>, Unknown>;
@@ -47,7 +47,7 @@ pub trait Estate: Send + Sync {
     async fn cluster_ids(&self) -> Result<BTreeSet<String>, Unknown>;
 
     /// One resource as it is now. `None` only when the cloud clearly says that it is gone.
-    async fn look(
+    async fn get(
         &self,
         owner: &Owner,
         kind: ResourceKind,

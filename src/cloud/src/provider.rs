@@ -49,7 +49,7 @@ pub trait Cloud: Send + Sync {
     }
 
     /// `None` for a cloud that is only recorded.
-    fn estate(&self) -> Option<&dyn crate::Estate> {
+    fn owned_resources(&self) -> Option<&dyn crate::OwnedResources> {
         None
     }
 }

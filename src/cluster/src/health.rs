@@ -167,7 +167,7 @@ impl Health {
     }
 
     /// Why the contents are missing or out of date.
-    pub fn gap(&self) -> Option<Unknown> {
+    pub fn failure(&self) -> Option<Unknown> {
         let state = self.state.borrow();
         if state.listed {
             let stale = state.failure.as_ref().filter(|it| it.since.elapsed() > STALE_AFTER);

@@ -8,11 +8,11 @@ mod info;
 mod kubeconfig;
 mod listing;
 mod live;
-mod mirror;
 mod policies;
 mod proxy;
 mod reduce;
 pub mod resources;
+mod watch_cache;
 
 use std::error::Error as _;
 use std::iter::successors;

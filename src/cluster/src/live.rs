@@ -22,8 +22,8 @@ use serde_json::Value;
 
 use crate::health::{Gauges, Health};
 use crate::listing::Collection;
-use crate::mirror::{Mirror, Source};
 use crate::reduce::{self, StoredSet};
+use crate::watch_cache::{Source, WatchCache};
 use crate::{ClusterArgs, Error, PolicyWatch, info, resources};
 
 const ANSWER_TIMEOUT: Duration = Duration::from_secs(20);
@@ -41,11 +41,11 @@ pub enum Follow {
 pub struct LiveCluster {
     /// For a cluster without an Infrastructure.
     from_flags: Arc<ClusterInfo>,
-    infrastructure: Mirror<Arc<ClusterInfo>>,
-    version: Mirror<Option<Version>>,
+    infrastructure: WatchCache<Arc<ClusterInfo>>,
+    version: WatchCache<Option<Version>>,
     /// The Infrastructure last seen, and the same with the version.
     info: Mutex<(Arc<ClusterInfo>, Arc<ClusterInfo>)>,
-    ca_bundles: BTreeMap<Platform, Mirror<Option<Arc<str>>>>,
+    ca_bundles: BTreeMap<Platform, WatchCache<Option<Arc<str>>>>,
     namespaces: BTreeMap<String, Namespace>,
     policies: PolicyWatch,
     policy_health: Arc<Health>,
@@ -53,15 +53,15 @@ pub struct LiveCluster {
 }
 
 struct Namespace {
-    secrets: Mirror<Arc<Secret>>,
-    sets: BTreeMap<Kind, Mirror<Arc<StoredSet>>>,
-    machines: Mirror<Arc<MachineRecord>>,
+    secrets: WatchCache<Arc<Secret>>,
+    sets: BTreeMap<Kind, WatchCache<Arc<StoredSet>>>,
+    machines: WatchCache<Arc<MachineRecord>>,
 }
 
 impl LiveCluster {
     /// Returns once everything has been listed or refused.
     pub async fn start(client: &Client, args: &ClusterArgs, follow: Follow) -> Result<Self, Error> {
-        let cluster = Self::mirror(client, args, follow);
+        let cluster = Self::cache(client, args, follow);
         let infrastructure = &cluster.infrastructure.health;
         let answered = tokio::time::timeout(ANSWER_TIMEOUT, infrastructure.settled());
         answered.await.map_err(|_| Error::Timeout)?;
@@ -75,7 +75,7 @@ impl LiveCluster {
 
     /// Starts watching, and knows nothing until it is [`Self::ready`].
     pub fn watch(client: &Client, args: &ClusterArgs) -> Self {
-        Self::mirror(client, args, Follow::Changes)
+        Self::cache(client, args, Follow::Changes)
     }
 
     /// Waits, however long, for all that a review needs. Machines that cannot be listed leave only
@@ -93,14 +93,14 @@ impl LiveCluster {
     }
 
     /// What is missing that bears on every verdict, and that no rule would report.
-    pub fn silent_gaps(&self) -> impl Iterator<Item = Unknown> {
+    pub fn unreported_failures(&self) -> impl Iterator<Item = Unknown> {
         let unread = [&self.infrastructure.health, &self.version.health];
-        unread.into_iter().filter_map(|health| health.gap()).chain(self.omissions())
+        unread.into_iter().filter_map(|health| health.failure()).chain(self.omissions())
     }
 
     /// Why [`ClusterView::info`] may not be what the Infrastructure says.
-    pub fn infrastructure_gap(&self) -> Option<Unknown> {
-        self.infrastructure.health.gap()
+    pub fn infrastructure_failure(&self) -> Option<Unknown> {
+        self.infrastructure.health.failure()
     }
 
     pub fn policy_watch(&self) -> &PolicyWatch {
@@ -121,7 +121,7 @@ impl LiveCluster {
         });
         [&self.infrastructure.health, &self.version.health, &self.policy_health]
             .into_iter()
-            .chain(ca_bundles.map(|(_, mirror)| &mirror.health))
+            .chain(ca_bundles.map(|(_, cache)| &cache.health))
             .chain(namespaced)
             .map(Arc::as_ref)
     }
@@ -144,13 +144,13 @@ impl LiveCluster {
         &self,
         wanted: impl Fn(&Arc<MachineRecord>) -> bool,
     ) -> Result<Vec<Arc<MachineRecord>>, Unknown> {
-        if let Some(gap) = self.machine_health().find_map(Health::gap) {
-            return Err(gap);
+        if let Some(failure) = self.machine_health().find_map(Health::failure) {
+            return Err(failure);
         }
         Ok(self.namespaces.values().flat_map(|it| it.machines.select(&wanted)).collect())
     }
 
-    fn mirror(client: &Client, args: &ClusterArgs, follow: Follow) -> Self {
+    fn cache(client: &Client, args: &ClusterArgs, follow: Follow) -> Self {
         let starter = Starter { gauges: Gauges::default(), follow };
         let limits = [CA_BUNDLES, SECRETS, SETS, MACHINES, POLICIES];
         let [settings, secrets, sets, machines, policies] = limits.map(Budget::new);
@@ -248,10 +248,10 @@ impl Starter {
         collection: Collection,
         budget: &Budget,
         reduce: impl Fn(Value) -> Option<(T, usize)> + Send + Sync + 'static,
-    ) -> Mirror<T> {
+    ) -> WatchCache<T> {
         let health = Arc::new(Health::new(resource, namespace, &self.gauges));
         let (budget, reduce) = (budget.clone(), Box::new(reduce));
-        Mirror::start(Source { collection, name, health, budget, reduce }, self.follow)
+        WatchCache::start(Source { collection, name, health, budget, reduce }, self.follow)
     }
 }
 
@@ -323,7 +323,7 @@ impl ClusterView for LiveCluster {
         self.select_machines(|machine| names_instance(machine, id))
     }
 
-    fn blind_spots(&self) -> Vec<Unknown> {
-        self.essential().filter_map(Health::gap).chain(self.omissions()).collect()
+    fn read_failures(&self) -> Vec<Unknown> {
+        self.essential().filter_map(Health::failure).chain(self.omissions()).collect()
     }
 }

@@ -13,7 +13,7 @@ use prometheus_client::registry::Registry;
 use tokio::sync::watch;
 use tokio::task::AbortHandle;
 
-use crate::mirror::Mirror;
+use crate::watch_cache::WatchCache;
 
 type Compiled = Result<Arc<Policy>, Arc<[Problem]>>;
 type Counts = Family<[(&'static str, &'static str); 1], Gauge>;
@@ -41,13 +41,13 @@ pub struct PolicyWatch {
 }
 
 impl PolicyWatch {
-    pub(crate) fn start(mut mirror: Mirror<Arc<DynamicObject>>) -> Self {
+    pub(crate) fn start(mut cache: WatchCache<Arc<DynamicObject>>) -> Self {
         let (sender, snapshots) = watch::channel(None);
         let counts = Counts::default();
         let gauges = counts.clone();
         let task = tokio::spawn(async move {
             let mut snapshot = Arc::<PolicySnapshot>::default();
-            while let Some(listing) = mirror.next_listing().await {
+            while let Some(listing) = cache.next_listing().await {
                 snapshot = Arc::new(match listing {
                     Ok(objects) => snapshot.succeeded_by(objects).await,
                     Err(why) => PolicySnapshot { unreadable: Some(why), ..Default::default() },

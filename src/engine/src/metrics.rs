@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::time::Duration;
 
 use machineguard_model::facts::{Cause, Query, Unknown};
-use machineguard_rules::Gap;
+use machineguard_rules::UncheckedField;
 use prometheus_client::metrics::counter::Counter;
 use prometheus_client::metrics::family::Family;
 use prometheus_client::metrics::gauge::Gauge;
@@ -60,10 +60,15 @@ impl Metrics {
         );
     }
 
-    pub(crate) fn record_lookups(&self, (hits, misses): (usize, usize), gaps: &[Gap]) {
+    pub(crate) fn record_lookups(
+        &self,
+        (hits, misses): (usize, usize),
+        unchecked: &[UncheckedField],
+    ) {
         self.cache_hits.inc_by(hits as u64);
         self.cache_misses.inc_by(misses as u64);
-        let causes: BTreeSet<Cause> = gaps.iter().map(|gap| gap.unknown.cause).collect();
+        let causes: BTreeSet<Cause> =
+            unchecked.iter().map(|skipped| skipped.unknown.cause).collect();
         for cause in causes.into_iter().filter(|cause| *cause != Cause::NotLoaded) {
             self.unknown_facts.get_or_create(&[("cause", cause.as_str())]).inc();
         }

@@ -11,14 +11,14 @@ use json_patch::Patch;
 use machineguard_cloud::Cloud;
 use machineguard_model::facts::Unknown;
 use machineguard_model::{Account, Action, ClusterInfo, Finding, MachineRecord, Object, names};
-use machineguard_rules::{self as rules, Change, Gap, Situation};
+use machineguard_rules::{self as rules, Change, ReviewInput, UncheckedField};
 
 use crate::cache::FactCache;
 use crate::connections::Connections;
 use crate::judge::{Judge, Judgement, Scope, may_wait};
 use crate::policy::api::matches_pattern;
 use crate::policy::{Policies, TIME_FOR_EXPRESSIONS, Validator};
-use crate::table::Table;
+use crate::review_facts::ReviewFacts;
 use crate::{Clouds, ClusterView, Metrics};
 
 /// Evidence older than this is fetched again before it is held against anyone.
@@ -71,7 +71,7 @@ pub struct Request<'a> {
 
 /// How long a review may wait for the cloud, and how old a cached fact may be.
 #[derive(Clone, Copy, Debug)]
-pub enum Patience {
+pub enum WaitLimit {
     Admission {
         deadline: Instant,
     },
@@ -86,7 +86,7 @@ pub enum Patience {
 pub struct Verdict {
     pub findings: Vec<Finding>,
     /// Every check that could not be made, including those that no finding mentions.
-    pub gaps: Vec<Gap>,
+    pub unchecked: Vec<UncheckedField>,
 }
 
 impl Verdict {
@@ -170,12 +170,12 @@ impl Engine {
     pub fn mutate(&self, object: &Object, user: &str) -> (Patch, Verdict) {
         let (cluster, policies) = (self.view.info(), self.policies());
         let request = Request { object, change: Change::Create, user };
-        let (mut judge, situation) = self.convene(Scope::Spelling, request, &cluster, &policies);
-        let Judgement { findings, gaps, .. } = judge.judge(situation, &mut self.table(None));
+        let (mut judge, input) = self.prepare(Scope::Spelling, request, &cluster, &policies);
+        let Judgement { findings, unchecked, .. } = judge.judge(input, &mut self.facts(None));
         let machines = || self.view.machines();
         (
             rules::defaults::for_new(object, user, &cluster, machines, policies.defaults(object)),
-            Verdict { findings, gaps },
+            Verdict { findings, unchecked },
         )
     }
 
@@ -194,40 +194,40 @@ impl Engine {
         self.policies().has_validations(object)
     }
 
-    pub async fn review(&self, request: Request<'_>, patience: Patience) -> Verdict {
-        self.review_under(&self.policies(), request, patience).await
+    pub async fn review(&self, request: Request<'_>, wait_limit: WaitLimit) -> Verdict {
+        self.review_under(&self.policies(), request, wait_limit).await
     }
 
     /// A review whose expressions get only `time`, and whether that was enough for all of them.
     pub async fn review_briefly(
         &self,
         request: Request<'_>,
-        patience: Patience,
+        wait_limit: WaitLimit,
         time: Duration,
     ) -> (Verdict, bool) {
-        self.review_within(&self.policies(), request, patience, time).await
+        self.review_within(&self.policies(), request, wait_limit, time).await
     }
 
     /// What the cloud would make of a stored object, which no policy changes: each denial is
     /// certain to fail a launch.
-    pub async fn forecast(&self, object: &Object, patience: Patience) -> Verdict {
-        self.forecast_after(object, Change::None, patience).await
+    pub async fn forecast(&self, object: &Object, wait_limit: WaitLimit) -> Verdict {
+        self.forecast_after(object, Change::None, wait_limit).await
     }
 
     /// The same, were the object created now, which is when a quota counts.
-    pub async fn forecast_as_new(&self, object: &Object, patience: Patience) -> Verdict {
-        self.forecast_after(object, Change::Create, patience).await
+    pub async fn forecast_as_new(&self, object: &Object, wait_limit: WaitLimit) -> Verdict {
+        self.forecast_after(object, Change::Create, wait_limit).await
     }
 
     async fn forecast_after(
         &self,
         object: &Object,
         change: Change<'_>,
-        patience: Patience,
+        wait_limit: WaitLimit,
     ) -> Verdict {
         let request = Request { object, change, user: "" };
-        let mut verdict = self.review_under(&Policies::default(), request, patience).await;
-        verdict.gaps.retain(|gap| rules::concerns_launch(&gap.rule));
+        let mut verdict = self.review_under(&Policies::default(), request, wait_limit).await;
+        verdict.unchecked.retain(|skipped| rules::concerns_launch(&skipped.rule));
         for finding in verdict.findings.iter_mut().filter(|it| !rules::concerns_launch(&it.rule)) {
             finding.action = finding.action.min(Action::Warn);
         }
@@ -238,45 +238,45 @@ impl Engine {
         &self,
         policies: &Policies,
         request: Request<'_>,
-        patience: Patience,
+        wait_limit: WaitLimit,
     ) -> Verdict {
-        self.review_within(policies, request, patience, TIME_FOR_EXPRESSIONS).await.0
+        self.review_within(policies, request, wait_limit, TIME_FOR_EXPRESSIONS).await.0
     }
 
     async fn review_within(
         &self,
         policies: &Policies,
         request: Request<'_>,
-        patience: Patience,
+        wait_limit: WaitLimit,
         time_for_expressions: Duration,
     ) -> (Verdict, bool) {
         let cluster = self.view.info();
-        let (mut judge, situation) = self.convene(Scope::Everything, request, &cluster, policies);
+        let (mut judge, input) = self.prepare(Scope::Everything, request, &cluster, policies);
         judge.validator.limit_time(time_for_expressions);
-        if let Patience::Admission { deadline } = patience {
+        if let WaitLimit::Admission { deadline } = wait_limit {
             judge.validator.end_soon_after(deadline);
         }
         let now = Instant::now();
-        let (deadline, since, oldest) = match patience {
-            Patience::Admission { deadline } => {
+        let (deadline, since, oldest) = match wait_limit {
+            WaitLimit::Admission { deadline } => {
                 (deadline, now.checked_sub(RECONFIRM_AFTER).unwrap_or(now), None)
             }
-            Patience::Batch { since, timeout } => (now + timeout, since, Some(since)),
+            WaitLimit::Batch { since, timeout } => (now + timeout, since, Some(since)),
         };
-        let mut table = self.table(oldest);
+        let mut facts = self.facts(oldest);
         let mut loads = FuturesUnordered::new();
-        let mut waiting = may_wait(&situation);
+        let mut waiting = may_wait(&input);
         // Judging after every answer lets a dependent look-up start while another service hangs.
-        let Judgement { findings, mut gaps, unevaluated, .. } = loop {
-            let judgement = judge.judge(situation, &mut table);
+        let Judgement { findings, mut unchecked, unevaluated, .. } = loop {
+            let judgement = judge.judge(input, &mut facts);
             if waiting {
-                let requested = table.request(&judgement.evidence, since).into_iter();
+                let requested = facts.request(&judgement.evidence, since).into_iter();
                 loads.extend(requested.map(|(id, load)| load.map(move |loaded| (id, loaded))));
             }
             if !waiting || loads.is_empty() {
                 break judgement;
             }
-            let expiry = table
+            let expiry = facts
                 .confirmed_at(&judgement.denial_evidence)
                 .filter(|_| oldest.is_none())
                 .map(|at| at + EVIDENCE_LIFE);
@@ -284,30 +284,30 @@ impl Engine {
             let mut arrived =
                 tokio::time::timeout_at(until.into(), loads.next()).await.ok().flatten();
             if arrived.is_none() {
-                table.give_up();
+                facts.give_up();
                 waiting = false;
             }
             while let Some((id, loaded)) = arrived {
-                table.fill(id, loaded);
+                facts.fill(id, loaded);
                 arrived = loads.next().now_or_never().flatten();
             }
         };
-        self.metrics().record_lookups(table.hits_and_misses(), &gaps);
-        gaps.extend(unevaluated);
-        (Verdict { findings, gaps }, !judge.validator.ran_out())
+        self.metrics().record_lookups(facts.hits_and_misses(), &unchecked);
+        unchecked.extend(unevaluated);
+        (Verdict { findings, unchecked }, !judge.validator.ran_out())
     }
 
-    fn table(&self, oldest: Option<Instant>) -> Table<'_> {
-        Table::new(&self.cache, &self.connections, &*self.view, &self.own_machines, oldest)
+    fn facts(&self, oldest: Option<Instant>) -> ReviewFacts<'_> {
+        ReviewFacts::new(&self.cache, &self.connections, &*self.view, &self.own_machines, oldest)
     }
 
-    fn convene<'a>(
+    fn prepare<'a>(
         &self,
         scope: Scope,
         request: Request<'a>,
         cluster: &'a ClusterInfo,
         policies: &'a Policies,
-    ) -> (Judge<'a>, Situation<'a>) {
+    ) -> (Judge<'a>, ReviewInput<'a>) {
         let Request { object, change, user } = request;
         let by_controller =
             self.settings.is_controller(user) || policies.is_controller(user, object);
@@ -318,7 +318,7 @@ impl Engine {
                 validator: Validator::new(policies, user),
                 warn_only: self.settings.warn_only,
             },
-            Situation { object, change, cluster, by_controller, now: Timestamp::now() },
+            ReviewInput { object, change, cluster, by_controller, now: Timestamp::now() },
         )
     }
 }

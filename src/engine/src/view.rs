@@ -41,7 +41,7 @@ pub trait ClusterView: Send + Sync {
     }
 
     /// Why the answers that cannot say so themselves may be out of date or incomplete.
-    fn blind_spots(&self) -> Vec<Unknown> {
+    fn read_failures(&self) -> Vec<Unknown> {
         Vec::new()
     }
 }

@@ -9,7 +9,7 @@ use axum::http::{Request as HttpRequest, StatusCode};
 use http_body_util::BodyExt;
 use machineguard_cloud::inventory::{DEMO, Inventory};
 use machineguard_engine::policy::Policy;
-use machineguard_engine::{Change, Clouds, Engine, FixedCluster, Patience, Request, Settings};
+use machineguard_engine::{Change, Clouds, Engine, FixedCluster, Request, Settings, WaitLimit};
 use machineguard_model::{ClusterInfo, Kind, Object, Platform, names};
 use machineguard_rules::{self as rules, defaults};
 use machineguard_webhook::{Metrics, Webhook};
@@ -113,8 +113,8 @@ pub fn spec(input: &[u8]) -> bool {
 }
 
 fn is_denied(object: &Object, change: Change<'_>) -> bool {
-    let patience = Patience::Admission { deadline: Instant::now() + TIMEOUT };
-    let verdict = RUNTIME.block_on(ENGINE.review(Request { object, change, user: "" }, patience));
+    let wait_limit = WaitLimit::Admission { deadline: Instant::now() + TIMEOUT };
+    let verdict = RUNTIME.block_on(ENGINE.review(Request { object, change, user: "" }, wait_limit));
     verdict.findings.iter().for_each(assert_plain);
     verdict.is_denied()
 }

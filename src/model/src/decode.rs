@@ -1,7 +1,7 @@
 //! Reads JSON into typed views the way the Go components do, and never fails.
 //!
 //! Null is the zero value. A value of the wrong type also becomes the zero value and leaves a
-//! [`Remark`], so that one pass reports every fault.
+//! [`DecodeIssue`], so that one pass reports every fault.
 
 use std::cell::RefCell;
 use std::fmt;
@@ -21,20 +21,20 @@ pub enum Dialect {
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Remark {
+pub struct DecodeIssue {
     /// Relative to the decoded value; empty for the value itself.
     pub path: String,
-    pub oddity: Oddity,
+    pub kind: DecodeIssueKind,
 }
 
-impl Remark {
+impl DecodeIssue {
     pub fn is_of_type_meta(&self) -> bool {
         ["kind", "apiVersion"].iter().any(|key| self.path.eq_ignore_ascii_case(key))
     }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Oddity {
+pub enum DecodeIssueKind {
     UnknownKey { key: String, known: &'static [&'static str] },
     Unquoted { text: String },
     WrongType { expected: &'static str, found: String },
@@ -43,11 +43,11 @@ pub enum Oddity {
 pub fn decode<'de, T: Deserialize<'de> + Default>(
     value: &'de Value,
     dialect: Dialect,
-) -> (T, Vec<Remark>) {
-    let remarks = RefCell::new(Vec::new());
-    let reader = Reader { value, path: &Path::Root, dialect, remarks: &remarks };
+) -> (T, Vec<DecodeIssue>) {
+    let decode_issues = RefCell::new(Vec::new());
+    let reader = Reader { value, path: &Path::Root, dialect, decode_issues: &decode_issues };
     // Every mismatch is absorbed below, so only a view that serde cannot default could fail.
-    (T::deserialize(reader).unwrap_or_default(), remarks.into_inner())
+    (T::deserialize(reader).unwrap_or_default(), decode_issues.into_inner())
 }
 
 /// The entry that Go would decode into `field`: of several spellings, the last.
@@ -102,12 +102,12 @@ struct Reader<'de, 'a> {
     value: &'de Value,
     path: &'a Path<'a>,
     dialect: Dialect,
-    remarks: &'a RefCell<Vec<Remark>>,
+    decode_issues: &'a RefCell<Vec<DecodeIssue>>,
 }
 
 impl<'de> Reader<'de, '_> {
-    fn remark(&self, path: &Path<'_>, oddity: Oddity) {
-        self.remarks.borrow_mut().push(Remark { path: path.to_string(), oddity });
+    fn issue(&self, path: &Path<'_>, kind: DecodeIssueKind) {
+        self.decode_issues.borrow_mut().push(DecodeIssue { path: path.to_string(), kind });
     }
 
     fn expect<T>(
@@ -125,7 +125,7 @@ impl<'de> Reader<'de, '_> {
                 Value::Array(_) => "a list".to_owned(),
                 Value::Object(_) => "a map".to_owned(),
             };
-            self.remark(self.path, Oddity::WrongType { expected, found });
+            self.issue(self.path, DecodeIssueKind::WrongType { expected, found });
         }
         result
     }
@@ -137,9 +137,9 @@ impl<'de> Reader<'de, '_> {
         }
         let folded = fields.iter().find(|field| field.eq_ignore_ascii_case(key));
         if folded.is_none() {
-            self.remark(
+            self.issue(
                 &Path::Key(self.path, key),
-                Oddity::UnknownKey { key: key.to_owned(), known: fields },
+                DecodeIssueKind::UnknownKey { key: key.to_owned(), known: fields },
             );
         }
         folded.copied()
@@ -187,7 +187,7 @@ impl<'de> Deserializer<'de> for Reader<'de, '_> {
         {
             let text =
                 whole_number(self.value).map_or_else(|| self.value.to_string(), |n| n.to_string());
-            self.remark(self.path, Oddity::Unquoted { text: text.clone() });
+            self.issue(self.path, DecodeIssueKind::Unquoted { text: text.clone() });
             return visitor.visit_string(text);
         }
         visitor.visit_borrowed_str(self.expect("a string", Value::as_str).unwrap_or_default())
@@ -296,12 +296,12 @@ mod tests {
     #[test]
     fn keys_match_in_any_case_and_null_is_unset() {
         let value = json!({"InstanceType": "a", "instanceType": "b", "publicIP": true, "ami": null, "tags": [null]});
-        let (spec, remarks) = decode::<Spec>(&value, Dialect::ProviderSpec);
+        let (spec, decode_issues) = decode::<Spec>(&value, Dialect::ProviderSpec);
         assert_eq!(
             (spec.instance_type.as_str(), spec.public_ip, spec.tags.len()),
             ("b", Some(true), 1)
         );
-        assert_eq!(remarks, []);
+        assert_eq!(decode_issues, []);
     }
 
     #[test]
@@ -312,8 +312,8 @@ mod tests {
             "placement": {"zone": "a", "region": "r"},
             "tags": {},
         });
-        let (spec, remarks) = decode::<Spec>(&value, Dialect::ProviderSpec);
-        let paths: Vec<&str> = remarks.iter().map(|remark| remark.path.as_str()).collect();
+        let (spec, decode_issues) = decode::<Spec>(&value, Dialect::ProviderSpec);
+        let paths: Vec<&str> = decode_issues.iter().map(|issue| issue.path.as_str()).collect();
         assert_eq!(paths, ["blockDevices[0].ebs.volumeSize", "keyName", "placement.zone", "tags"]);
         assert_eq!((spec.key_name.as_str(), spec.placement.region.as_str()), ("4711", "r"));
         assert_eq!(spec.block_devices[0].ebs.as_ref().unwrap().iops, 3000);

@@ -6,7 +6,7 @@ use serde::Deserialize;
 use serde::de::IgnoredAny;
 use serde_json::Value;
 
-use crate::decode::{Dialect, Remark, decode};
+use crate::decode::{DecodeIssue, Dialect, decode};
 use crate::provider::{self, Dispatch, FailureDomains, Launch};
 use crate::{ClusterInfo, Selector, names};
 
@@ -116,35 +116,36 @@ pub struct Object {
     /// A ControlPlaneMachineSet that manages its Machines.
     pub active: bool,
     pub status: Status,
-    pub remarks: Vec<Remark>,
+    pub decode_issues: Vec<DecodeIssue>,
     pub dispatch: Dispatch,
     /// What would be launched: one spec, or one per failure domain. Empty for other clouds.
     pub launches: Vec<Launch>,
     /// Paths are relative to the providerSpec.
-    pub provider_remarks: Vec<Remark>,
+    pub provider_issues: Vec<DecodeIssue>,
 }
 
 impl Object {
     /// `namespace` is for an object that names none, as manifests may.
     pub fn new(kind: Kind, raw: Value, namespace: &str, cluster: &ClusterInfo) -> Self {
-        let (mut metadata, spec, status, mut remarks) = match kind {
+        let (mut metadata, spec, status, mut decode_issues) = match kind {
             Kind::Machine => {
-                let (machine, remarks) = decode::<Envelope<MachineSpec>>(&raw, Dialect::Kubernetes);
+                let (machine, decode_issues) =
+                    decode::<Envelope<MachineSpec>>(&raw, Dialect::Kubernetes);
                 let template = Template { spec: machine.spec, ..Template::default() };
                 (
                     machine.metadata,
                     SetSpec { template, ..SetSpec::default() },
                     machine.status,
-                    remarks,
+                    decode_issues,
                 )
             }
             Kind::MachineSet | Kind::ControlPlaneMachineSet => {
-                let (set, remarks) = decode::<Envelope<SetSpec>>(&raw, Dialect::Kubernetes);
-                (set.metadata, set.spec, set.status, remarks)
+                let (set, decode_issues) = decode::<Envelope<SetSpec>>(&raw, Dialect::Kubernetes);
+                (set.metadata, set.spec, set.status, decode_issues)
             }
         };
         // Status is the controllers' to write; a user cannot mend it.
-        remarks.retain(|remark| !remark.path.starts_with("status"));
+        decode_issues.retain(|issue| !issue.path.starts_with("status"));
         if metadata.namespace.is_empty() {
             namespace.clone_into(&mut metadata.namespace);
         }
@@ -158,7 +159,7 @@ impl Object {
         let dispatch = Dispatch::of(value, cluster.platform);
         let failure_domains =
             (kind == Kind::ControlPlaneMachineSet).then_some(&template.failure_domains);
-        let (launches, provider_remarks) = match dispatch {
+        let (launches, provider_issues) = match dispatch {
             Dispatch::Supported(platform) => {
                 provider::read(platform, value, &metadata.namespace, failure_domains, cluster)
             }
@@ -173,10 +174,10 @@ impl Object {
             selector: spec.selector,
             active: spec.state == "Active",
             status,
-            remarks,
+            decode_issues,
             dispatch,
             launches,
-            provider_remarks,
+            provider_issues,
             raw,
         }
     }

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::decode::{Dialect, Oddity, Remark, decode, entry_in_any_case};
+use crate::decode::{DecodeIssue, DecodeIssueKind, Dialect, decode, entry_in_any_case};
 use crate::{ClusterInfo, Kind, aws, openstack};
 
 #[derive(
@@ -241,7 +241,7 @@ pub(crate) fn read(
     namespace: &str,
     failure_domains: Option<&FailureDomains>,
     cluster: &ClusterInfo,
-) -> (Vec<Launch>, Vec<Remark>) {
+) -> (Vec<Launch>, Vec<DecodeIssue>) {
     match platform {
         Platform::Aws => {
             read_as::<aws::Spec>(value, namespace, failure_domains.map(|all| &*all.aws), cluster)
@@ -260,20 +260,19 @@ fn read_as<S: CloudSpec>(
     namespace: &str,
     failure_domains: Option<&[S::FailureDomain]>,
     cluster: &ClusterInfo,
-) -> (Vec<Launch>, Vec<Remark>) {
-    let (mut spec, mut remarks) = decode::<S>(value, Dialect::ProviderSpec);
+) -> (Vec<Launch>, Vec<DecodeIssue>) {
+    let (mut spec, mut decode_issues) = decode::<S>(value, Dialect::ProviderSpec);
     // Go's YAML reader does not turn the members of an embedded struct into text.
-    for remark in remarks.iter_mut().filter(|remark| remark.is_of_type_meta()) {
-        if let Oddity::Unquoted { text } = &remark.oddity {
+    for issue in decode_issues.iter_mut().filter(|issue| issue.is_of_type_meta()) {
+        if let DecodeIssueKind::Unquoted { text } = &issue.kind {
             let found = format!("the unquoted {text}");
-            remark.oddity = Oddity::WrongType { expected: "a string", found };
+            issue.kind = DecodeIssueKind::WrongType { expected: "a string", found };
         }
     }
-    if remarks
-        .iter()
-        .any(|remark| remark.path.is_empty() && matches!(remark.oddity, Oddity::WrongType { .. }))
-    {
-        return (Vec::new(), remarks);
+    if decode_issues.iter().any(|issue| {
+        issue.path.is_empty() && matches!(issue.kind, DecodeIssueKind::WrongType { .. })
+    }) {
+        return (Vec::new(), decode_issues);
     }
     let launch = |spec: S, overlay| Launch {
         account: Arc::new(spec.account(namespace)),
@@ -295,5 +294,5 @@ fn read_as<S: CloudSpec>(
             domains.iter().take(MAX_FAILURE_DOMAINS).enumerate().map(in_domain).collect()
         }
     };
-    (launches, remarks)
+    (launches, decode_issues)
 }

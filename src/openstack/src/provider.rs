@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use async_trait::async_trait;
-use machineguard_cloud::{Cloud, Compute, Credentials, Estate, Provider};
+use machineguard_cloud::{Cloud, Compute, Credentials, OwnedResources, Provider};
 use machineguard_model::facts::{Answer, Cause, Query, Unknown};
 use machineguard_model::text::quoted;
 use machineguard_model::{Account, ClusterInfo, Platform};
@@ -79,7 +79,7 @@ impl Cloud for Project {
         Some(self)
     }
 
-    fn estate(&self) -> Option<&dyn Estate> {
+    fn owned_resources(&self) -> Option<&dyn OwnedResources> {
         Some(self)
     }
 }

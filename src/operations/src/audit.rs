@@ -5,14 +5,14 @@ use machineguard_model::Finding;
 use machineguard_model::facts::Cause;
 
 /// Whether the finding only says that something could not be checked.
-pub fn is_gap(finding: &Finding) -> bool {
+pub fn is_about_unchecked(finding: &Finding) -> bool {
     let rule = machineguard_rules::find(&finding.rule);
     rule.is_some_and(|rule| matches!(rule.check, machineguard_rules::Check::Engine))
 }
 
 /// Whether every check was made that these credentials are meant to allow.
 pub fn is_complete(verdict: &Verdict) -> bool {
-    let mut causes = verdict.gaps.iter().map(|gap| gap.unknown.cause);
+    let mut causes = verdict.unchecked.iter().map(|skipped| skipped.unknown.cause);
     causes.all(|cause| cause.is_expected() || cause == Cause::Inconclusive)
 }
 

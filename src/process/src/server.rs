@@ -48,23 +48,27 @@ impl Port {
     pub async fn serve(self, draining: CancellationToken, delay: Duration) {
         let Self { listener, tls, router, evicted } = self;
         let stop = CancellationToken::new();
-        let site = Arc::new(Site { router, draining: draining.clone(), stop: stop.clone() });
-        tokio::join!(accept_until_stopped(listener, tls, site, Connections::new(evicted)), async {
-            draining.cancelled().await;
-            sleep(delay).await;
-            stop.cancel();
-        });
+        let state =
+            Arc::new(ServerState { router, draining: draining.clone(), stop: stop.clone() });
+        tokio::join!(
+            accept_until_stopped(listener, tls, state, Connections::new(evicted)),
+            async {
+                draining.cancelled().await;
+                sleep(delay).await;
+                stop.cancel();
+            }
+        );
     }
 }
 
 /// What every connection shares.
-struct Site {
+struct ServerState {
     router: Router,
     draining: CancellationToken,
     stop: CancellationToken,
 }
 
-impl Site {
+impl ServerState {
     /// A pooled connection outlives its endpoint, and closing it unannounced can lose a request that
     /// is on its way. So each reply while draining is its connection's last. HTTP/2 has GOAWAY.
     async fn answer(
@@ -89,14 +93,16 @@ impl Site {
 async fn accept_until_stopped(
     listener: TcpListener,
     tls: Option<Arc<Tls>>,
-    site: Arc<Site>,
+    state: Arc<ServerState>,
     connections: Arc<Connections>,
 ) {
     let tasks = TaskTracker::new();
-    while let Some(accepted) = site.stop.run_until_cancelled(listener.accept()).await {
+    while let Some(accepted) = state.stop.run_until_cancelled(listener.accept()).await {
         match accepted {
             Ok((stream, _)) => connections.add(|connection| {
-                tasks.spawn(open(stream, tls.clone(), Arc::clone(&site), connection)).abort_handle()
+                tasks
+                    .spawn(open(stream, tls.clone(), Arc::clone(&state), connection))
+                    .abort_handle()
             }),
             // Usually no file descriptors are left.
             Err(error) => {
@@ -114,13 +120,13 @@ async fn accept_until_stopped(
 async fn open(
     stream: TcpStream,
     tls: Option<Arc<Tls>>,
-    site: Arc<Site>,
+    state: Arc<ServerState>,
     connection: Arc<Connection>,
 ) {
     stream.set_nodelay(true).ok();
-    let Some(tls) = tls else { return http(stream, site, connection).await };
+    let Some(tls) = tls else { return http(stream, state, connection).await };
     match timeout(HANDSHAKE_TIMEOUT, tls.acceptor().accept(stream)).await {
-        Ok(Ok(stream)) => http(stream, site, connection).await,
+        Ok(Ok(stream)) => http(stream, state, connection).await,
         // A port probe connects and leaves.
         Ok(Err(error)) if error.kind() == std::io::ErrorKind::UnexpectedEof => {}
         Ok(Err(error)) => {
@@ -133,15 +139,15 @@ async fn open(
 
 async fn http(
     stream: impl AsyncRead + AsyncWrite + Unpin + Send + 'static,
-    site: Arc<Site>,
+    state: Arc<ServerState>,
     connection: Arc<Connection>,
 ) {
     let used = Arc::new(AtomicBool::new(false));
     let service = service_fn({
-        let (used, site) = (Arc::clone(&used), Arc::clone(&site));
+        let (used, state) = (Arc::clone(&used), Arc::clone(&state));
         move |request| {
             used.store(true, Ordering::Relaxed);
-            Arc::clone(&site).answer(Arc::clone(&connection), request)
+            Arc::clone(&state).answer(Arc::clone(&connection), request)
         }
     });
     let mut builder = auto::Builder::new(TokioExecutor::new());
@@ -158,7 +164,7 @@ async fn http(
         biased;
         _ = connection.as_mut() => {}
         () = idle => {}
-        () = site.stop.cancelled() => {
+        () = state.stop.cancelled() => {
             connection.as_mut().graceful_shutdown();
             timeout(FINISH_TIMEOUT, connection).await.ok();
         }

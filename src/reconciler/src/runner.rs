@@ -86,11 +86,12 @@ impl Runner {
 
     async fn pass(&self, job: &dyn Job, cx: &Context) -> bool {
         let (name, started) = (job.name(), Instant::now());
-        let outcome = match cx.cluster.infrastructure_gap().filter(|_| job.needs_infrastructure()) {
-            Some(gap) => Err(gap.into()),
-            None => (tokio::time::timeout(PASS_TIMEOUT, shielded(job.pass(cx))).await)
-                .unwrap_or_else(|_| Err(anyhow!("the pass took too long"))),
-        };
+        let outcome =
+            match cx.cluster.infrastructure_failure().filter(|_| job.needs_infrastructure()) {
+                Some(failure) => Err(failure.into()),
+                None => (tokio::time::timeout(PASS_TIMEOUT, shielded(job.pass(cx))).await)
+                    .unwrap_or_else(|_| Err(anyhow!("the pass took too long"))),
+            };
         // Prometheus keeps the label `job` for itself.
         let label = ("job_name", name);
         self.last_duration.get_or_create(&[label]).set(started.elapsed().as_secs_f64());

@@ -15,7 +15,7 @@ use crate::{Check, Rule};
 /// A spec with thousands of faults gets a reply of readable size.
 pub const MAX_FAULTS_PER_RULE: usize = 20;
 
-const MAX_GAPS_PER_RULE: usize = 40;
+const MAX_UNCHECKED_PER_RULE: usize = 40;
 
 #[derive(Clone, Copy)]
 pub enum Change<'a> {
@@ -29,7 +29,7 @@ pub enum Change<'a> {
 }
 
 #[derive(Clone, Copy)]
-pub struct Situation<'a> {
+pub struct ReviewInput<'a> {
     pub object: &'a Object,
     pub change: Change<'a>,
     pub cluster: &'a ClusterInfo,
@@ -37,7 +37,7 @@ pub struct Situation<'a> {
     pub now: Timestamp,
 }
 
-impl<'a> Situation<'a> {
+impl<'a> ReviewInput<'a> {
     pub fn old(&self) -> Option<&'a Object> {
         match self.change {
             Change::Update { old } => Some(old),
@@ -67,11 +67,11 @@ impl<'a> Situation<'a> {
     }
 
     /// `object` at rest, in the same cluster.
-    pub fn stored<'b>(&self, object: &'b Object) -> Situation<'b>
+    pub fn stored<'b>(&self, object: &'b Object) -> ReviewInput<'b>
     where
         'a: 'b,
     {
-        Situation { object, change: Change::None, ..*self }
+        ReviewInput { object, change: Change::None, ..*self }
     }
 }
 
@@ -108,7 +108,7 @@ impl Fault {
 
 /// A field that a rule could not check.
 #[derive(Clone, Debug)]
-pub struct Gap {
+pub struct UncheckedField {
     pub rule: Cow<'static, str>,
     pub field: String,
     pub unknown: Unknown,
@@ -117,13 +117,13 @@ pub struct Gap {
 #[derive(Debug, Default)]
 pub struct Outcome {
     pub faults: Vec<Fault>,
-    pub gaps: Vec<Gap>,
+    pub unchecked: Vec<UncheckedField>,
 }
 
 /// Why a check stopped.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Undecided {
-    /// For want of a fact. [`Context::gap`] has recorded that.
+    /// For want of a fact. [`Context::leave_unchecked`] has recorded that.
     Unknown,
     /// The spec names no such thing, or none that exists, which is another rule's to report.
     Unresolved,
@@ -132,7 +132,7 @@ pub enum Undecided {
 pub type Checked<T = ()> = Result<T, Undecided>;
 
 pub struct Context<'a> {
-    pub situation: Situation<'a>,
+    pub input: ReviewInput<'a>,
     pub facts: &'a mut dyn Facts,
     rule: Cow<'static, str>,
     action: Action,
@@ -143,10 +143,10 @@ pub struct Context<'a> {
 }
 
 impl<'a> Context<'a> {
-    pub fn new(situation: Situation<'a>, facts: &'a mut dyn Facts) -> Self {
+    pub fn new(input: ReviewInput<'a>, facts: &'a mut dyn Facts) -> Self {
         let (rule, evidence, outcome) = Default::default();
         Self {
-            situation,
+            input,
             facts,
             rule,
             action: Action::Off,
@@ -168,7 +168,7 @@ impl<'a> Context<'a> {
     }
 
     pub(crate) fn run(&mut self, rule: &'static Rule) {
-        let object = self.situation.object;
+        let object = self.input.object;
         let first = self.outcome.faults.len();
         let begin = |cx: &mut Self, launch| {
             cx.begin(rule.id.into(), rule.action, launch);
@@ -187,7 +187,7 @@ impl<'a> Context<'a> {
                 (Check::Aws(check), ProviderSpec::Aws(spec)) => {
                     let checked = check(spec, self).ok();
                     let faults = self.outcome.faults.get_mut(earlier..).unwrap_or_default();
-                    crate::aws::older_providers::excuse(faults, spec, self.situation);
+                    crate::aws::older_providers::excuse(faults, spec, self.input);
                     checked
                 }
                 (Check::OpenStack(check), ProviderSpec::OpenStack(spec)) => check(spec, self).ok(),
@@ -222,7 +222,7 @@ impl<'a> Context<'a> {
     fn real_field(&self, field: &str) -> String {
         self.launch.map_or_else(
             || field.to_owned(),
-            |launch| launch.real_field(self.situation.object.kind, field),
+            |launch| launch.real_field(self.input.object.kind, field),
         )
     }
 
@@ -256,11 +256,16 @@ impl<'a> Context<'a> {
     }
 
     /// Records that `field` could not be checked.
-    pub fn gap(&mut self, field: &str, unknown: Unknown) -> Undecided {
-        let recorded =
-            self.outcome.gaps.iter().rev().take_while(|gap| gap.rule == self.rule).count();
-        if recorded < MAX_GAPS_PER_RULE {
-            self.outcome.gaps.push(Gap {
+    pub fn leave_unchecked(&mut self, field: &str, unknown: Unknown) -> Undecided {
+        let recorded = self
+            .outcome
+            .unchecked
+            .iter()
+            .rev()
+            .take_while(|skipped| skipped.rule == self.rule)
+            .count();
+        if recorded < MAX_UNCHECKED_PER_RULE {
+            self.outcome.unchecked.push(UncheckedField {
                 rule: self.rule.clone(),
                 field: self.real_field(field),
                 unknown,
@@ -285,13 +290,13 @@ impl<'a> Context<'a> {
         field: &str,
         question: Q,
     ) -> Checked<Option<Arc<Q::Answer>>> {
-        self.ask(question).map_err(|unknown| self.gap(field, unknown))
+        self.ask(question).map_err(|unknown| self.leave_unchecked(field, unknown))
     }
 
     /// The answer to a question that always has one, such as a list.
     pub fn need<Q: Question>(&mut self, field: &str, question: Q) -> Checked<Arc<Q::Answer>> {
         let missing = || Unknown::new(Cause::BadResponse, "the cloud gave no answer");
-        self.find(field, question)?.ok_or_else(|| self.gap(field, missing()))
+        self.find(field, question)?.ok_or_else(|| self.leave_unchecked(field, missing()))
     }
 
     /// An answer that only improves a message.

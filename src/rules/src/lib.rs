@@ -13,8 +13,8 @@ mod unknown;
 pub use aws::region_malformed::RULE as REGION_MALFORMED;
 pub use aws::resolve::{ami as aws_image, instance_type as aws_instance_type};
 pub use context::{
-    Change, Checked, Context, Fault, Gap, MAX_FAULTS_PER_RULE, Outcome, Situation, Undecided,
-    Unevaluated,
+    Change, Checked, Context, Fault, MAX_FAULTS_PER_RULE, Outcome, ReviewInput, UncheckedField,
+    Undecided, Unevaluated,
 };
 pub use docs::{explain, manual};
 pub use live::{shell_word, takes_back_edit};
@@ -22,7 +22,7 @@ pub use openstack::quota_exceeded::RULE as QUOTA_EXCEEDED;
 pub use openstack::resolve::{boot_image as openstack_image, flavor as openstack_flavor};
 pub use rule::{Check, Example, Rule, Scenario};
 pub use unknown::FACT_UNKNOWN;
-pub use unknown::findings_for_gaps;
+pub use unknown::findings_for_unchecked;
 
 use machineguard_model::facts::Facts;
 
@@ -62,10 +62,10 @@ pub fn binds_while_deleting(id: &str) -> bool {
 /// Runs `rules` on one object. Every fault has its rule's default action, or a milder one.
 pub fn evaluate(
     rules: impl Iterator<Item = &'static Rule>,
-    situation: Situation<'_>,
+    input: ReviewInput<'_>,
     facts: &mut dyn Facts,
 ) -> Outcome {
-    let mut cx = Context::new(situation, facts);
+    let mut cx = Context::new(input, facts);
     rules.for_each(|rule| cx.run(rule));
     cx.finish()
 }

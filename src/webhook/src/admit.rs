@@ -77,12 +77,12 @@ pub(crate) async fn validate(
     let deletes = head.operation == Operation::Delete;
     let user = head.user_info.username.clone();
     let review = Review { engine: Arc::clone(engine), object, old, deletes, user, deadline };
-    let blind_spots = engine.view().blind_spots();
-    let warning = (!blind_spots.is_empty() && !review.is_way_out()).then(|| {
+    let read_failures = engine.view().read_failures();
+    let warning = (!read_failures.is_empty() && !review.only_removes()).then(|| {
         unsure(
             "spec",
             "was checked against an outdated or partial view of the cluster",
-            &blind_spots,
+            &read_failures,
         )
     });
     let mut verdict = scheduler.run(review).await?;

@@ -1,7 +1,6 @@
 //! The admission server: AdmissionReview v1 and its two routes.
 
 mod admit;
-mod lane;
 mod metrics;
 mod policy;
 mod refusal;
@@ -9,9 +8,10 @@ mod review;
 mod routes;
 mod schedule;
 mod uploads;
+mod worker_thread;
 
-pub use lane::Lane;
 pub use metrics::Metrics;
 pub use policy::POLICY_INVALID;
 pub use routes::Webhook;
 pub use uploads::MAX_BODY_BYTES;
+pub use worker_thread::WorkerThread;

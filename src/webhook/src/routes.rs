@@ -89,7 +89,7 @@ impl Webhook {
     ) -> Result<Reply, Refusal> {
         let started = Instant::now();
         let limit = stated_timeout(request.uri().query());
-        let deadline = started + patience(self.cloud_timeout, limit);
+        let deadline = started + wait_limit(self.cloud_timeout, limit);
         let body = self.uploads.read(request.into_body()).await?;
         let is_large = body.0.len() > LARGE_BODY_BYTES;
         let answer = Arc::clone(self).answer(endpoint, body, started, deadline);
@@ -134,7 +134,7 @@ fn stated_timeout(query: Option<&str>) -> Option<Duration> {
 }
 
 /// How long to wait for the cloud, so that the reply arrives inside the caller's `limit`.
-fn patience(configured: Duration, limit: Option<Duration>) -> Duration {
+fn wait_limit(configured: Duration, limit: Option<Duration>) -> Duration {
     let Some(limit) = limit else { return configured };
     configured.min(limit.saturating_sub(ROUNDING_MARGIN + REPLY_MARGIN).max(limit / 2))
 }
@@ -216,9 +216,9 @@ mod tests {
     }
 
     /// Blocks the lane's thread until the result is dropped.
-    fn occupy(lane: &crate::Lane) -> impl Sized + use<> {
+    fn occupy(thread: &crate::WorkerThread) -> impl Sized + use<> {
         let (hold, held) = std::sync::mpsc::channel::<()>();
-        (hold, lane.run(async move { held.recv() }))
+        (hold, thread.run(async move { held.recv() }))
     }
 
     async fn post(router: &Router, uri: &str, body: String) -> (StatusCode, Value) {
@@ -322,7 +322,7 @@ mod tests {
 
     #[test]
     fn the_wait_ends_inside_the_callers_timeout() {
-        let millis = |query| patience(Duration::from_secs(3), stated_timeout(query)).as_millis();
+        let millis = |query| wait_limit(Duration::from_secs(3), stated_timeout(query)).as_millis();
         assert_eq!(
             [None, Some("timeout=10s"), Some("timeout=5s"), Some("timeout=junk")].map(millis),
             [3000; 4]

@@ -9,12 +9,12 @@ use std::time::{Duration, Instant};
 
 use futures::poll;
 use machineguard_engine::policy::TIME_FOR_EXPRESSIONS;
-use machineguard_engine::{Change, Engine, Patience, Request, Verdict, is_way_out};
+use machineguard_engine::{Change, Engine, Request, Verdict, WaitLimit, only_removes};
 use machineguard_model::Object;
 use machineguard_model::memory::{Budget, WAITING_REVIEWS, object_footprint};
 use tokio::time::timeout_at;
 
-use crate::Lane;
+use crate::WorkerThread;
 use crate::refusal::Refusal;
 
 /// Ordinary expressions take microseconds.
@@ -26,9 +26,9 @@ const URGENT_WAIT: Duration = Duration::from_millis(250);
 
 pub(crate) struct Scheduler {
     /// For large bodies, and the first try of any expressions.
-    pub slow: Lane,
+    pub slow: WorkerThread,
     /// For reviews whose expressions did not finish in their first try.
-    pub costly: Lane,
+    pub costly: WorkerThread,
     waiting: Budget,
 }
 
@@ -44,7 +44,8 @@ pub(crate) struct Review {
 
 impl Scheduler {
     pub fn start() -> io::Result<Self> {
-        let (slow, costly) = (Lane::start("slow-reviews")?, Lane::start("costly-reviews")?);
+        let (slow, costly) =
+            (WorkerThread::start("slow-reviews")?, WorkerThread::start("costly-reviews")?);
         Ok(Self { slow, costly, waiting: Budget::new(WAITING_REVIEWS) })
     }
 
@@ -59,9 +60,9 @@ impl Scheduler {
             return (finished || is_urgent).then_some(verdict).ok_or(Refusal::Busy);
         };
         let review = Arc::new(review);
-        let on = |lane: &Lane, time, until: Instant| {
+        let on = |thread: &WorkerThread, time, until: Instant| {
             let review = Arc::clone(&review);
-            timeout_at(until.into(), lane.run(async move { review.run(time).await }))
+            timeout_at(until.into(), thread.run(async move { review.run(time).await }))
         };
         let end = review.deadline + TIME_FOR_EXPRESSIONS;
         let (time, until) =
@@ -96,12 +97,12 @@ impl Scheduler {
 }
 
 impl Review {
-    pub fn is_way_out(&self) -> bool {
-        self.deletes || self.old.as_ref().is_some_and(|old| is_way_out(&self.object, old))
+    pub fn only_removes(&self) -> bool {
+        self.deletes || self.old.as_ref().is_some_and(|old| only_removes(&self.object, old))
     }
 
     fn is_urgent(&self) -> bool {
-        self.is_way_out() || self.engine.is_controller(&self.user, &self.object)
+        self.only_removes() || self.engine.is_controller(&self.user, &self.object)
     }
 
     fn footprint(&self) -> usize {
@@ -116,7 +117,7 @@ impl Review {
             None => Change::Create,
         };
         let request = Request { object: &self.object, change, user: &self.user };
-        let patience = Patience::Admission { deadline: self.deadline };
-        self.engine.review_briefly(request, patience, time).await
+        let wait_limit = WaitLimit::Admission { deadline: self.deadline };
+        self.engine.review_briefly(request, wait_limit, time).await
     }
 }

@@ -21,10 +21,10 @@ const BODY_TIMEOUT: Duration = Duration::from_secs(10);
 /// At the limit, the body that has been silent longest is refused, so that stalled clients cannot
 /// shut others out.
 #[derive(Clone, Default)]
-pub(crate) struct Uploads(Arc<Mutex<Ledger>>);
+pub(crate) struct Uploads(Arc<Mutex<Claims>>);
 
 #[derive(Default)]
-struct Ledger {
+struct Claims {
     bytes: usize,
     /// By when each last received something: its bytes, and how to refuse it.
     arriving: BTreeMap<u64, (usize, Arc<Notify>)>,
@@ -65,16 +65,16 @@ impl Uploads {
     }
 
     fn begin(&self, refuse: &Arc<Notify>) -> Upload {
-        let turn = self.ledger().enter(REQUEST_BYTES, Arc::clone(refuse));
+        let turn = self.claims().enter(REQUEST_BYTES, Arc::clone(refuse));
         Upload { uploads: self.clone(), bytes: REQUEST_BYTES, turn: Some(turn) }
     }
 
-    fn ledger(&self) -> MutexGuard<'_, Ledger> {
+    fn claims(&self) -> MutexGuard<'_, Claims> {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 
-impl Ledger {
+impl Claims {
     fn enter(&mut self, bytes: usize, refuse: Arc<Notify>) -> u64 {
         self.clock += 1;
         self.bytes += bytes;
@@ -115,17 +115,17 @@ impl Upload {
     }
 
     fn grow(&mut self, bytes: usize) -> Result<(), Refusal> {
-        let mut ledger = self.uploads.ledger();
-        let refuse = self.turn.and_then(|turn| ledger.leave(turn)).ok_or(Refusal::TooManyBodies)?;
+        let mut claims = self.uploads.claims();
+        let refuse = self.turn.and_then(|turn| claims.leave(turn)).ok_or(Refusal::TooManyBodies)?;
         self.bytes += bytes;
-        self.turn = Some(ledger.enter(self.bytes, refuse));
+        self.turn = Some(claims.enter(self.bytes, refuse));
         Ok(())
     }
 
     fn arrive(&mut self) -> Result<(), Refusal> {
-        let mut ledger = self.uploads.ledger();
-        self.turn.and_then(|turn| ledger.leave(turn)).ok_or(Refusal::TooManyBodies)?;
-        ledger.bytes += self.bytes;
+        let mut claims = self.uploads.claims();
+        self.turn.and_then(|turn| claims.leave(turn)).ok_or(Refusal::TooManyBodies)?;
+        claims.bytes += self.bytes;
         self.turn = None;
         Ok(())
     }
@@ -133,10 +133,10 @@ impl Upload {
 
 impl Drop for Upload {
     fn drop(&mut self) {
-        let mut ledger = self.uploads.ledger();
+        let mut claims = self.uploads.claims();
         match self.turn {
-            Some(turn) => drop(ledger.leave(turn)),
-            None => ledger.bytes -= self.bytes,
+            Some(turn) => drop(claims.leave(turn)),
+            None => claims.bytes -= self.bytes,
         }
     }
 }
@@ -167,7 +167,7 @@ mod tests {
         assert!(matches!(reads.remove(0).await, Err(Refusal::TooManyBodies)));
         assert!(poll!(reads.first_mut().unwrap()).is_pending());
         drop(reads);
-        assert_eq!(uploads.ledger().bytes, 0);
+        assert_eq!(uploads.claims().bytes, 0);
     }
 
     #[tokio::test]

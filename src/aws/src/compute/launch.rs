@@ -3,7 +3,7 @@
 use aws_sdk_ec2::error::ProvideErrorMetadata;
 use machineguard_cloud::{CreateError, Instance, Progress};
 use machineguard_model::aws::{Spec, Tags};
-use machineguard_model::decode::Oddity;
+use machineguard_model::decode::DecodeIssueKind;
 use machineguard_model::facts::{Cause, Unknown};
 use machineguard_model::text::{one_line, shortened};
 use machineguard_model::{Behaviour, ClusterInfo, Object, names};
@@ -76,15 +76,17 @@ fn supported_spec(machine: &Object) -> Result<&Spec, CreateError> {
         field: machine.kind.provider_field(field),
         reason,
     };
-    if let Some(remark) = machine.provider_remarks.first() {
-        let reason = match &remark.oddity {
-            Oddity::UnknownKey { .. } => {
+    if let Some(issue) = machine.provider_issues.first() {
+        let reason = match &issue.kind {
+            DecodeIssueKind::UnknownKey { .. } => {
                 "is not a known key, and a newer provider may honour it".to_owned()
             }
-            Oddity::Unquoted { .. } => "must be a string; put it in quotes".to_owned(),
-            Oddity::WrongType { expected, found } => format!("must be {expected}, not {found}"),
+            DecodeIssueKind::Unquoted { .. } => "must be a string; put it in quotes".to_owned(),
+            DecodeIssueKind::WrongType { expected, found } => {
+                format!("must be {expected}, not {found}")
+            }
         };
-        return Err(unsupported(&remark.path, reason));
+        return Err(unsupported(&issue.path, reason));
     }
     let spec = spec_of(machine).ok_or_else(|| invalid("", "is not a spec for AWS"))?;
     let host = spec.placement.host.as_ref().and_then(|host| host.dedicated_host.as_ref());

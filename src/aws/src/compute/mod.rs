@@ -22,8 +22,8 @@ use machineguard_model::resource::ResourceKind;
 use machineguard_model::{ClusterInfo, Object, ProviderSpec};
 use owner::Owner;
 
-use crate::estate::listing::{self, Selection};
-use crate::estate::removal;
+use crate::owned::listing::{self, Selection};
+use crate::owned::removal;
 use crate::provider::AwsCloud;
 use crate::queries::records;
 use crate::session::{Action, Ec2, Session};

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 use std::error::Error;
 
 use aws_sdk_ec2::error::{ProvideErrorMetadata, SdkError};
-use machineguard_cloud::Gate;
+use machineguard_cloud::CallLimiter;
 use machineguard_model::facts::{Cause, Unknown};
 
 use super::errors;
@@ -75,14 +75,17 @@ pub(crate) struct Service<Client> {
     /// For building requests. Send them through the methods below.
     pub client: Client,
     name: &'static str,
-    gate: Gate,
+    limiter: CallLimiter,
 }
 
 impl<Client> Service<Client> {
     pub(super) fn new(name: &'static str, client: Client) -> Self {
-        let gate =
-            if is_optional(name) { Gate::of_optional_service(name) } else { Gate::new(name) };
-        Self { client, name, gate }
+        let limiter = if is_optional(name) {
+            CallLimiter::of_optional_service(name)
+        } else {
+            CallLimiter::new(name)
+        };
+        Self { client, name, limiter }
     }
 
     /// The part of the reply that `pick` takes.
@@ -114,9 +117,9 @@ impl<Client> Service<Client> {
             }
         };
         let reply = if action.denial == Cause::NotPermitted {
-            self.gate.call_optional(action.name, call).await?
+            self.limiter.call_optional(action.name, call).await?
         } else {
-            self.gate.call(call).await?
+            self.limiter.call(call).await?
         };
         reply.map(|reply| pick(reply).ok_or_else(|| action.incomplete_reply())).transpose()
     }

@@ -50,10 +50,10 @@ async fn audit<'a>(reviewer: &Reviewer<'_>, object: &'a Object) -> Audit<'a> {
         futures::join!(reviewer.at_rest(object), reviewer.forecast(object));
     // A master's replacement is created before the old one goes.
     if object.kind == Kind::MachineSet || object.is_control_plane() {
-        let Verdict { findings, gaps } = reviewer.one_more(object).await;
+        let Verdict { findings, unchecked } = reviewer.one_more(object).await;
         for verdict in [&mut verdict, &mut forecast] {
             verdict.findings.extend(findings.iter().cloned());
-            verdict.gaps.extend(gaps.iter().cloned());
+            verdict.unchecked.extend(unchecked.iter().cloned());
         }
     }
     Audit { object, verdict, forecast }

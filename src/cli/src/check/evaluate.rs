@@ -4,7 +4,7 @@ use std::cell::Cell;
 use std::time::{Duration, Instant};
 
 use futures::{StreamExt, stream};
-use machineguard_engine::{Change, Engine, Gap, Patience, Request, Verdict};
+use machineguard_engine::{Change, Engine, Request, UncheckedField, Verdict, WaitLimit};
 use machineguard_model::facts::{Cause, Fact, Unknown};
 use machineguard_model::{Dispatch, Kind, Object};
 use machineguard_rules::{QUOTA_EXCEEDED, defaults};
@@ -23,18 +23,18 @@ pub struct Reviewer<'a> {
     engine: &'a Engine,
     /// `None` if the cloud is not meant to be asked.
     failure_finder: Option<FailureFinder<'a>>,
-    blind_spots: &'a [Unknown],
+    read_failures: &'a [Unknown],
     progress: &'a Progress,
     begun: Cell<usize>,
-    patience: Patience,
+    wait_limit: WaitLimit,
 }
 
 impl<'a> Reviewer<'a> {
     pub fn new(judge: &'a Judge, progress: &'a Progress) -> Self {
-        let patience = Patience::Batch { since: Instant::now(), timeout: TIMEOUT };
-        let (engine, blind_spots) = (&judge.engine, &judge.blind_spots);
+        let wait_limit = WaitLimit::Batch { since: Instant::now(), timeout: TIMEOUT };
+        let (engine, read_failures) = (&judge.engine, &judge.read_failures);
         let failure_finder = judge.asks_as.map(|ambient| FailureFinder::new(engine, ambient));
-        Self { engine, failure_finder, blind_spots, progress, begun: Cell::new(0), patience }
+        Self { engine, failure_finder, read_failures, progress, begun: Cell::new(0), wait_limit }
     }
 
     /// One result per item, in their order.
@@ -61,16 +61,16 @@ impl<'a> Reviewer<'a> {
     }
 
     pub async fn update(&self, object: &Object, old: &Object) -> Verdict {
-        let is_unasked = |gap: &Gap| gap.unknown.cause == Cause::NotLoaded;
+        let is_unasked = |skipped: &UncheckedField| skipped.unknown.cause == Cause::NotLoaded;
         let verdict = self.review(object, Change::Update { old }).await;
-        if !verdict.gaps.iter().any(is_unasked) {
+        if !verdict.unchecked.iter().any(is_unasked) {
             return verdict;
         }
         // An update that launches nothing is judged on cached facts, which a server has at hand.
         let asked = self.at_rest(object).await;
         let mut verdict = self.review(object, Change::Update { old }).await;
-        verdict.gaps.retain(|gap| !is_unasked(gap));
-        verdict.gaps.extend(asked.gaps);
+        verdict.unchecked.retain(|skipped| !is_unasked(skipped));
+        verdict.unchecked.extend(asked.unchecked);
         verdict
     }
 
@@ -83,7 +83,7 @@ impl<'a> Reviewer<'a> {
             self.update(&object.scaled_to(more), object).await
         };
         verdict.findings.retain(|finding| finding.rule == QUOTA_EXCEEDED.id);
-        verdict.gaps.retain(|gap| gap.rule == QUOTA_EXCEEDED.id);
+        verdict.unchecked.retain(|skipped| skipped.rule == QUOTA_EXCEEDED.id);
         verdict
     }
 
@@ -93,20 +93,20 @@ impl<'a> Reviewer<'a> {
 
     /// What would become of a launch, whatever the policies say.
     pub async fn forecast(&self, object: &Object) -> Verdict {
-        let mut verdict = self.engine.forecast(object, self.patience).await;
-        verdict.gaps.extend(foreign_provider(object));
+        let mut verdict = self.engine.forecast(object, self.wait_limit).await;
+        verdict.unchecked.extend(foreign_provider(object));
         verdict
     }
 
     async fn review(&self, object: &Object, change: Change<'_>) -> Verdict {
         let request = Request { object, change, user: "" };
-        let mut verdict = self.engine.review(request, self.patience).await;
-        verdict.gaps.extend(self.blind_spots.iter().map(|why| Gap {
+        let mut verdict = self.engine.review(request, self.wait_limit).await;
+        verdict.unchecked.extend(self.read_failures.iter().map(|why| UncheckedField {
             rule: "".into(),
             field: "spec".to_owned(),
             unknown: why.clone(),
         }));
-        verdict.gaps.extend(foreign_provider(object));
+        verdict.unchecked.extend(foreign_provider(object));
         verdict
     }
 
@@ -128,9 +128,9 @@ impl<'a> Reviewer<'a> {
 }
 
 /// The webhook passes other clouds in silence, but here silence would read as a clean result.
-fn foreign_provider(object: &Object) -> Option<Gap> {
+fn foreign_provider(object: &Object) -> Option<UncheckedField> {
     let reason = "its `kind` is not that of AWS or OpenStack (if it has none, pass --platform)";
-    matches!(object.dispatch, Dispatch::Unsupported).then(|| Gap {
+    matches!(object.dispatch, Dispatch::Unsupported).then(|| UncheckedField {
         rule: "".into(),
         field: object.kind.provider_field(""),
         unknown: Unknown::new(Cause::NotCovered, reason),

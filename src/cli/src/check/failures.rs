@@ -53,9 +53,9 @@ impl<'a> FailureFinder<'a> {
             _ => false,
         };
         // The command's own gaps belong to no rule.
-        let of_rules = verdict.gaps.iter().filter(|gap| !gap.rule.is_empty());
+        let of_rules = verdict.unchecked.iter().filter(|skipped| !skipped.rule.is_empty());
         of_rules
-            .map(|gap| &gap.unknown)
+            .map(|skipped| &skipped.unknown)
             .filter(|unknown| fails(unknown.cause) && self.concerns_cloud(object, unknown))
             .map(|unknown| Failure { unknown: unknown.clone(), secret: secret.cloned() })
             .collect()

@@ -1,7 +1,7 @@
 //! `check PATH…`: each manifest as the admission server would meet it in a `kubectl apply`.
 
 use anyhow::Context;
-use machineguard_engine::{Gap, Verdict};
+use machineguard_engine::{UncheckedField, Verdict};
 use machineguard_model::Object;
 use machineguard_model::facts::{Cause, Unknown};
 
@@ -64,7 +64,7 @@ async fn review(
     } else {
         reviewer.create(written).await.context("cannot apply the defaults")?
     };
-    verdict.gaps.extend(namesake.err().map(|reason| Gap {
+    verdict.unchecked.extend(namesake.err().map(|reason| UncheckedField {
         rule: "".into(),
         field: "metadata.name".to_owned(),
         unknown: Unknown::new(Cause::Unavailable, format!("whether this is an update: {reason}")),

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use machineguard_engine::Verdict;
 use machineguard_model::text::listed;
 use machineguard_model::{Action, Finding, Kind, Object, ObjectName};
-use machineguard_operations::audit::{is_complete, is_gap};
+use machineguard_operations::audit::{is_about_unchecked, is_complete};
 use machineguard_rules as rules;
 use machineguard_rules::QUOTA_EXCEEDED;
 use serde::Serialize;
@@ -93,19 +93,22 @@ fn row(object: &Object, verdict: Option<&Verdict>) -> Row {
 
 fn answer(kind: Kind, verdict: &Verdict) -> (Answer, String) {
     let rules_of = |wanted: fn(&Finding) -> bool| {
-        let found = verdict.findings.iter().filter(|finding| !is_gap(finding) && wanted(finding));
+        let found = verdict
+            .findings
+            .iter()
+            .filter(|finding| !is_about_unchecked(finding) && wanted(finding));
         listed(found.map(|finding| &*finding.rule).collect::<BTreeSet<_>>())
     };
     let (faults, doubts) = (rules_of(|it| it.action == Action::Deny), rules_of(may_fail));
-    let gaps = verdict.gaps.iter().map(|gap| short_field(kind, &gap.field));
-    let unchecked = format!("not checked: {}", listed(gaps.collect::<BTreeSet<_>>()));
+    let unchecked = verdict.unchecked.iter().map(|skipped| short_field(kind, &skipped.field));
+    let unchecked = format!("not checked: {}", listed(unchecked.collect::<BTreeSet<_>>()));
     if !faults.is_empty() {
         (Answer::No, faults)
     } else if !doubts.is_empty() {
         (Answer::Unknown, doubts)
     } else if !is_complete(verdict) {
         (Answer::Unknown, unchecked)
-    } else if !verdict.gaps.is_empty() {
+    } else if !verdict.unchecked.is_empty() {
         (Answer::Probably, unchecked)
     } else {
         (Answer::Yes, String::new())
@@ -120,7 +123,7 @@ fn may_fail(finding: &Finding) -> bool {
 
 #[cfg(test)]
 mod tests {
-    use machineguard_engine::Gap;
+    use machineguard_engine::UncheckedField;
     use machineguard_model::facts::{Cause, Unknown};
     use machineguard_model::{ClusterInfo, names};
     use serde_json::json;
@@ -148,8 +151,8 @@ mod tests {
 
     fn unchecked(cause: Cause) -> Verdict {
         let field = Kind::MachineSet.provider_field("flavor");
-        let gap = Gap { rule: "".into(), field, unknown: Unknown::new(cause, "") };
-        Verdict { gaps: vec![gap], ..Verdict::default() }
+        let skipped = UncheckedField { rule: "".into(), field, unknown: Unknown::new(cause, "") };
+        Verdict { unchecked: vec![skipped], ..Verdict::default() }
     }
 
     #[test]

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use machineguard_engine::{Gap, Verdict};
+use machineguard_engine::{UncheckedField, Verdict};
 use machineguard_model::documents::{Excerpt, Location};
 use machineguard_model::text::listed;
 use machineguard_model::{Action, Finding, Kind, Object, ObjectName};
@@ -125,11 +125,13 @@ impl Report {
                 Action::Off => {}
             }
         }
-        self.unchecked.extend(distinct(verdict.gaps).map(|Gap { field, unknown, .. }| Unchecked {
-            place: place(field),
-            cause: unknown.cause.as_str(),
-            reason: unknown.detail.to_string(),
-        }));
+        self.unchecked.extend(distinct(verdict.unchecked).map(
+            |UncheckedField { field, unknown, .. }| Unchecked {
+                place: place(field),
+                cause: unknown.cause.as_str(),
+                reason: unknown.detail.to_string(),
+            },
+        ));
     }
 
     /// After the last object.
@@ -219,8 +221,10 @@ fn reported(findings: Vec<Finding>, place: impl Fn(String) -> Place) -> Vec<Repo
 }
 
 /// One gap per field and reason, however many rules ran into it.
-fn distinct(gaps: Vec<Gap>) -> impl Iterator<Item = Gap> {
-    let by_key = gaps.into_iter().map(|gap| ((gap.field.clone(), gap.unknown.detail.clone()), gap));
+fn distinct(unchecked: Vec<UncheckedField>) -> impl Iterator<Item = UncheckedField> {
+    let by_key = unchecked
+        .into_iter()
+        .map(|skipped| ((skipped.field.clone(), skipped.unknown.detail.clone()), skipped));
     by_key.collect::<BTreeMap<_, _>>().into_values()
 }
 

@@ -20,9 +20,9 @@ pub fn render(report: &Report) -> Value {
         let locations = Vec::from_iter(at.map(|at| json!({"physicalLocation": at})));
         json!({"level": "error", "message": message(&error.message), "locations": locations})
     });
-    let unchecked = report.unchecked.iter().map(|gap| {
-        let text = format!("Not checked: {}", gap.reason);
-        json!({"level": "warning", "message": message(&text), "locations": [location(&gap.place)]})
+    let unchecked = report.unchecked.iter().map(|skipped| {
+        let text = format!("Not checked: {}", skipped.reason);
+        json!({"level": "warning", "message": message(&text), "locations": [location(&skipped.place)]})
     });
     let stale =
         report.stale_inventory.iter().map(|it| json!({"level": "warning", "message": message(it)}));

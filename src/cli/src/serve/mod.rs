@@ -15,7 +15,7 @@ use machineguard_model::ClusterInfo;
 use machineguard_process::Port;
 use machineguard_process::admin::Admin;
 use machineguard_process::tls::{Files, Tls};
-use machineguard_webhook::{Lane, Metrics, Webhook};
+use machineguard_webhook::{Metrics, Webhook, WorkerThread};
 use tokio::net::TcpListener;
 
 pub use args::Args;
@@ -30,11 +30,11 @@ pub async fn run(args: Args) -> anyhow::Result<ExitCode> {
     let tls = tls(&args, demo.as_ref(), &admin).await?;
 
     // One thread answers thousands of reviews a second. Several would spend time on waking each other.
-    let lane = Lane::start("requests").context("cannot start a thread")?;
-    let listener = lane.run(bind(args.listen, "--listen")).await??;
-    let admin_listener = lane.run(bind(args.admin_listen, "--admin-listen")).await??;
+    let thread = WorkerThread::start("requests").context("cannot start a thread")?;
+    let listener = thread.run(bind(args.listen, "--listen")).await??;
+    let admin_listener = thread.run(bind(args.admin_listen, "--admin-listen")).await??;
     let (address, admin_address) = (listener.local_addr()?, admin_listener.local_addr()?);
-    let _probes = lane.run(admin.serve(admin_listener));
+    let _probes = thread.run(admin.serve(admin_listener));
 
     let Some(engine) = terminated.run_until_cancelled(engine(&args, &admin)).await else {
         return Ok(ExitCode::SUCCESS);
@@ -50,7 +50,7 @@ pub async fn run(args: Args) -> anyhow::Result<ExitCode> {
     let router = webhook.context("cannot start a thread")?.router();
     let evicted = admin.evictions("webhook");
     let port = Port { listener, tls: Some(Arc::clone(&tls)), router, evicted };
-    let server = lane.run(port.serve(terminated.clone(), args.shutdown_delay));
+    let server = thread.run(port.serve(terminated.clone(), args.shutdown_delay));
     tracing::info!(%address, %admin_address, version = env!("CARGO_PKG_VERSION"), "serving");
     if let Some(demo) = &demo {
         demo.print_tour(address, args.tls_cert.is_none());

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use futures::{StreamExt, stream};
-use machineguard_engine::{Change, Engine, Patience, Request};
+use machineguard_engine::{Change, Engine, Request, WaitLimit};
 
 const CONCURRENT_SETS: usize = 4;
 const TIMEOUT_PER_SET: Duration = Duration::from_secs(10);
@@ -26,11 +26,11 @@ pub async fn start(engine: &Arc<Engine>, namespaces: Vec<String>, interval: Dura
 }
 
 async fn pass(engine: &Engine, namespaces: &[String]) {
-    let patience = Patience::Batch { since: Instant::now(), timeout: TIMEOUT_PER_SET };
+    let wait_limit = WaitLimit::Batch { since: Instant::now(), timeout: TIMEOUT_PER_SET };
     let sets: Vec<_> =
         namespaces.iter().flat_map(|namespace| engine.view().sets(namespace)).collect();
     let review = |set: Arc<_>| async move {
-        engine.review(Request { object: &set, change: Change::None, user: "" }, patience).await;
+        engine.review(Request { object: &set, change: Change::None, user: "" }, wait_limit).await;
     };
     stream::iter(sets).for_each_concurrent(CONCURRENT_SETS, review).await;
 }

@@ -11,7 +11,7 @@ use kube::config::{ExecInteractiveMode, Kubeconfig};
 use machineguard_cluster::{ClusterArgs, client_of_context};
 use machineguard_model::resource::Owner;
 use machineguard_model::text::{one_line, quoted};
-use machineguard_operations::leaks::{ClusterBooks, Ledger};
+use machineguard_operations::leaks::{Claims, ClusterClaimSource};
 use machineguard_operations::teardown::{self, Presence};
 use tokio::runtime::Handle;
 use tokio::sync::oneshot;
@@ -29,9 +29,9 @@ struct Answer {
 }
 
 /// What the clusters track, which is to be left. Refuses a living cluster unless `allow_live`.
-pub async fn check(args: &ClusterArgs, owner: &Owner, allow_live: bool) -> anyhow::Result<Ledger> {
+pub async fn check(args: &ClusterArgs, owner: &Owner, allow_live: bool) -> anyhow::Result<Claims> {
     let id = one_line(&owner.infra_id);
-    let (mut ledger, mut confirmed) = (Ledger::default(), false);
+    let (mut claims, mut confirmed) = (Claims::default(), false);
     let (mut objections, mut doubts) = (Vec::new(), Vec::new());
     let answers = ask_all(args, owner).await?;
     if answers.is_empty() {
@@ -41,23 +41,23 @@ pub async fn check(args: &ClusterArgs, owner: &Owner, allow_live: bool) -> anyho
         match presence {
             Presence::Alive(how, theirs) => {
                 objections.push(format!("the cluster of {from} {how}"));
-                ledger.absorb(theirs.only_persistent_volumes());
+                claims.absorb(theirs.only_persistent_volumes());
             }
             Presence::Unclear(why) if suspect => {
                 objections.push(format!(
                     "the cluster of {from} may be {id}, and cannot be checked ({why})"
                 ));
-                ledger.absorb(Ledger::with_unread_volumes());
+                claims.absorb(Claims::with_unread_volumes());
             }
             Presence::Unclear(why) => doubts.push(format!("{from} cannot be checked ({why})")),
             Presence::Unreachable(why) => doubts.push(format!("{from} is unreachable ({why})")),
             Presence::Emptied(theirs) => {
                 confirmed = true;
-                ledger.absorb(theirs);
+                claims.absorb(theirs);
             }
             Presence::Another(theirs) => {
                 doubts.push(format!("{from} is another cluster"));
-                ledger.absorb(theirs);
+                claims.absorb(theirs);
             }
         }
     }
@@ -74,7 +74,7 @@ pub async fn check(args: &ClusterArgs, owner: &Owner, allow_live: bool) -> anyho
         anstream::eprintln!("note: nothing confirms that {id} is out of use:");
         doubts.iter().for_each(|doubt| anstream::eprintln!("  {}", one_line(doubt)));
     }
-    Ok(ledger)
+    Ok(claims)
 }
 
 async fn ask_all(args: &ClusterArgs, owner: &Owner) -> anyhow::Result<Vec<Answer>> {
@@ -110,8 +110,9 @@ fn called(context: &str) -> String {
 async fn ask(client: Result<Client, impl ToString>, owner: &Owner) -> Presence {
     match client {
         Ok(client) => {
-            let books = ClusterBooks { client: &client, namespaces: &owner.namespaces };
-            teardown::presence(&books, &owner.infra_id).await
+            let claim_source =
+                ClusterClaimSource { client: &client, namespaces: &owner.namespaces };
+            teardown::presence(&claim_source, &owner.infra_id).await
         }
         // Without its source, since a plug-in's error may quote its output, and so a token.
         Err(error) => Presence::Unclear(error.to_string()),

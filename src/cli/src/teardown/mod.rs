@@ -13,7 +13,7 @@ use machineguard_cluster::ClusterArgs;
 use machineguard_model::resource::Owner;
 use machineguard_model::text::{counted, listed};
 use machineguard_model::{Account, Platform, SecretRef};
-use machineguard_operations::leaks::Site;
+use machineguard_operations::leaks::CloudAccount;
 use machineguard_operations::teardown::{self, NearIds, Plan, Progress};
 use machineguard_process::flags::{self, CloudArgs};
 
@@ -72,16 +72,19 @@ pub async fn run(args: Args) -> anyhow::Result<ExitCode> {
 
     let owner =
         Owner { infra_id: infra_id.to_owned(), namespaces: args.cluster.namespaces.clone() };
-    let ledger = contexts::check(&args.cluster, &owner, args.allow_live_cluster).await?;
+    let claims = contexts::check(&args.cluster, &owner, args.allow_live_cluster).await?;
     let site = own_site(&args.cluster, platform)?;
     let survey = site.survey(&owner).await?;
     let found = !survey.is_empty();
     let mut report =
-        Report::new(infra_id, site.place(), Plan::new(&survey.into_iter().collect(), &ledger));
+        Report::new(infra_id, site.place(), Plan::new(&survey.into_iter().collect(), &claims));
 
     if !found {
-        let present =
-            site.estate()?.cluster_ids().await.context("cannot list the other clusters")?;
+        let present = site
+            .owned_resources()?
+            .cluster_ids()
+            .await
+            .context("cannot list the other clusters")?;
         let near = NearIds::new(infra_id, &present);
         report.record_absence(near.ids);
         args.output.print(&report)?;
@@ -108,24 +111,24 @@ pub async fn run(args: Args) -> anyhow::Result<ExitCode> {
             confirm(infra_id, report.plan.steps.len())?;
         }
         let say = |progress: Progress<'_>| anstream::eprintln!("{progress}");
-        let (Plan { steps, kept, .. }, estate) = (&report.plan, site.estate()?);
-        let outcome = teardown::execute(steps, estate, &owner, args.timeout, say).await;
+        let (Plan { steps, kept, .. }, owned_resources) = (&report.plan, site.owned_resources()?);
+        let outcome = teardown::execute(steps, owned_resources, &owner, args.timeout, say).await;
         let survey = site.survey(&owner).await.context("cannot confirm what is left")?;
-        let lost = teardown::lost(kept, &survey, estate, &owner).await;
+        let lost = teardown::lost(kept, &survey, owned_resources, &owner).await;
         let lost = lost.context("cannot confirm what is kept")?;
-        report.record_execution(outcome.remains(survey, &ledger), lost);
+        report.record_execution(outcome.remains(survey, &claims), lost);
     }
     args.output.print(&report)?;
     Ok(ExitCode::from(u8::from(!report.is_clean())))
 }
 
-fn own_site(args: &ClusterArgs, platform: Platform) -> anyhow::Result<Site> {
+fn own_site(args: &ClusterArgs, platform: Platform) -> anyhow::Result<CloudAccount> {
     let scope = match (platform, &args.region) {
         (Platform::OpenStack, Some(_)) => bail!("--region is for AWS; OS_CLOUD chooses the cloud"),
         (_, region) => region.as_deref().unwrap_or_default().trim().to_owned(),
     };
     let account = Arc::new(Account { platform, secret: SecretRef::default(), scope });
-    Ok(Site(crate::live_sources::own_engine(args, &CloudArgs::default()).cloud(&account)?))
+    Ok(CloudAccount(crate::live_sources::own_engine(args, &CloudArgs::default()).cloud(&account)?))
 }
 
 fn confirm(infra_id: &str, steps: usize) -> anyhow::Result<()> {

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use jiff::Timestamp;
 use jiff::civil::Date;
 use jiff::tz::TimeZone;
-use machineguard_model::decode::{Dialect, Oddity, decode, entry_in_any_case};
+use machineguard_model::decode::{DecodeIssueKind, Dialect, decode, entry_in_any_case};
 use machineguard_model::text::{did_you_mean, quoted, shortened};
 use machineguard_model::{Action, aws, openstack};
 use machineguard_rules as rules;
@@ -170,20 +170,22 @@ impl Problems {
         defaults: &Map<String, Value>,
     ) {
         let defaults = Value::Object(defaults.clone());
-        let (spec, remarks) = decode::<S>(&defaults, Dialect::ProviderSpec);
+        let (spec, decode_issues) = decode::<S>(&defaults, Dialect::ProviderSpec);
         let proper = serde_json::to_value(spec).unwrap_or_default();
         self.check_letter_case(&format!("spec.defaults.{cloud}"), &defaults, &proper);
-        for remark in remarks {
-            let message = match remark.oddity {
-                Oddity::UnknownKey { key, known } => {
+        for issue in decode_issues {
+            let message = match issue.kind {
+                DecodeIssueKind::UnknownKey { key, known } => {
                     format!("is not a known key{}", did_you_mean(&key, known.iter().copied()))
                 }
-                Oddity::Unquoted { text } => {
+                DecodeIssueKind::Unquoted { text } => {
                     format!("must be a string, not {text}; put it in quotes")
                 }
-                Oddity::WrongType { expected, found } => format!("must be {expected}, not {found}"),
+                DecodeIssueKind::WrongType { expected, found } => {
+                    format!("must be {expected}, not {found}")
+                }
             };
-            self.add(format!("spec.defaults.{cloud}.{}", remark.path), message);
+            self.add(format!("spec.defaults.{cloud}.{}", issue.path), message);
         }
     }
 

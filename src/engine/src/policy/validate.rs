@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use machineguard_model::facts::Facts;
 use machineguard_model::text::shortened;
 use machineguard_model::{Action, Launch, ProviderSpec};
-use machineguard_rules::{Checked, Context, Outcome, Situation, Unevaluated};
+use machineguard_rules::{Checked, Context, Outcome, ReviewInput, Unevaluated};
 use serde_json::Value;
 
 use crate::policy::Policies;
@@ -52,14 +52,14 @@ impl<'a> Validator<'a> {
     /// Runs the validations that match the object, and whose rule id is `wanted`.
     pub fn validate(
         &mut self,
-        situation: Situation<'_>,
+        input: ReviewInput<'_>,
         wanted: impl Fn(&str) -> bool,
         facts: &mut dyn Facts,
     ) -> Outcome {
-        let object = situation.object;
+        let object = input.object;
         let mut run = Run {
-            cx: Context::new(situation, facts),
-            variables: Variables::new(situation, self.user),
+            cx: Context::new(input, facts),
+            variables: Variables::new(input, self.user),
             evaluator: &mut self.evaluator,
         };
         let validations = self.policies.validations(object);

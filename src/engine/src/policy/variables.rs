@@ -7,7 +7,7 @@ use kube::core::cel::cel::Value as Cel;
 use machineguard_model::decode::is_unset;
 use machineguard_model::facts::{Cause, Unknown};
 use machineguard_model::{Launch, ProviderSpec, aws, openstack};
-use machineguard_rules::{Change, Checked, Context, Situation, Undecided};
+use machineguard_rules::{Change, Checked, Context, ReviewInput, Undecided};
 use serde_json::{Value, json};
 
 use crate::policy::cel::{duration, from_json};
@@ -26,15 +26,15 @@ pub(crate) fn fields_of(variable: &str) -> Option<&'static [&'static str]> {
 }
 
 pub(crate) struct Variables<'a> {
-    situation: Situation<'a>,
+    input: ReviewInput<'a>,
     user: &'a str,
     /// Those that are the same for every failure domain.
     made: HashMap<&'static str, Cel>,
 }
 
 impl<'a> Variables<'a> {
-    pub fn new(situation: Situation<'a>, user: &'a str) -> Self {
-        Self { situation, user, made: HashMap::new() }
+    pub fn new(input: ReviewInput<'a>, user: &'a str) -> Self {
+        Self { input, user, made: HashMap::new() }
     }
 
     /// Records a gap wherever a variable has no value.
@@ -51,28 +51,26 @@ impl<'a> Variables<'a> {
     }
 
     fn value(&mut self, name: &'static str, launch: &Launch, cx: &mut Context<'_>) -> Checked<Cel> {
-        let Self { situation, user, made } = self;
+        let Self { input, user, made } = self;
         Ok(match name {
             "flavor" => flavor(&launch.spec, cx)
                 .map(|flavor| from_json(&flavor))
-                .map_err(|why| with_gap(why, name, launch, cx))?,
-            "image" => image(&launch.spec, cx).map_err(|why| with_gap(why, name, launch, cx))?,
+                .map_err(|why| with_reason(why, name, launch, cx))?,
+            "image" => image(&launch.spec, cx).map_err(|why| with_reason(why, name, launch, cx))?,
             "providerSpec" => from_json(&provider_spec(&launch.spec)),
-            "replicas" => Cel::Int(situation.object.wanted_machines()),
-            "object" => {
-                made.entry(name).or_insert_with(|| from_json(&situation.object.raw)).clone()
-            }
+            "replicas" => Cel::Int(input.object.wanted_machines()),
+            "object" => made.entry(name).or_insert_with(|| from_json(&input.object.raw)).clone(),
             "oldObject" => made
                 .entry(name)
-                .or_insert_with(|| situation.old().map_or(Cel::Null, |old| from_json(&old.raw)))
+                .or_insert_with(|| input.old().map_or(Cel::Null, |old| from_json(&old.raw)))
                 .clone(),
-            _ => made.entry(name).or_insert_with(|| from_json(&request(situation, user))).clone(),
+            _ => made.entry(name).or_insert_with(|| from_json(&request(input, user))).clone(),
         })
     }
 }
 
 /// The built-in rule about an unresolved reference may be switched off, or have nothing to say.
-fn with_gap(why: Undecided, variable: &str, launch: &Launch, cx: &mut Context<'_>) -> Undecided {
+fn with_reason(why: Undecided, variable: &str, launch: &Launch, cx: &mut Context<'_>) -> Undecided {
     if why == Undecided::Unknown {
         return why;
     }
@@ -83,14 +81,13 @@ fn with_gap(why: Undecided, variable: &str, launch: &Launch, cx: &mut Context<'_
         (ProviderSpec::OpenStack(_), _) => "flavor",
     };
     let detail = format!("it resolves to no {variable} for a policy to look at");
-    cx.gap(field, Unknown::new(Cause::NotCovered, detail))
+    cx.leave_unchecked(field, Unknown::new(Cause::NotCovered, detail))
 }
 
-fn request(situation: &Situation<'_>, user: &str) -> Value {
-    let object = situation.object;
+fn request(input: &ReviewInput<'_>, user: &str) -> Value {
+    let object = input.object;
     // A stored object is judged as if it were being created, so that audit and admission agree.
-    let operation =
-        if matches!(situation.change, Change::Update { .. }) { "UPDATE" } else { "CREATE" };
+    let operation = if matches!(input.change, Change::Update { .. }) { "UPDATE" } else { "CREATE" };
     json!({
         "operation": operation,
         "kind": {"kind": object.kind.as_str()},
@@ -146,7 +143,7 @@ fn flavor(spec: &ProviderSpec, cx: &mut Context<'_>) -> Checked<Value> {
 }
 
 fn image(spec: &ProviderSpec, cx: &mut Context<'_>) -> Checked<Cel> {
-    let now = cx.situation.now;
+    let now = cx.input.now;
     let (id, name, owner, tags, created_at, deprecated_at) = match spec {
         ProviderSpec::Aws(spec) => {
             let aws::Image { id, name, owner, tags, created_at, deprecated_at, .. } =

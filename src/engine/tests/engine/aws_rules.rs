@@ -338,7 +338,7 @@ async fn a_malformed_region_is_denied_and_leaves_nothing_unchecked() {
         let patch = format!("placement: {{region: '{region}', availabilityZone: null}}");
         let outcome = Bench::new(Aws).create(&Manifest::machine_set(Aws).with_spec(&patch)).await;
         assert_eq!(outcome.summary(), "deny aws-region-malformed placement.region", "{region}");
-        assert!(outcome.verdict.gaps.is_empty(), "{region}");
+        assert!(outcome.verdict.unchecked.is_empty(), "{region}");
     }
     expect(&[
         ("placement: {region: us-gov-west-1, availabilityZone: null}", ""),
@@ -384,5 +384,5 @@ async fn thousands_of_references_leave_a_bounded_verdict() {
     let set =
         Manifest::machine_set(Aws).with_spec(&format!("securityGroups: [{}]", groups.join(", ")));
     let verdict = Bench::offline(Aws).create(&set).await.verdict;
-    assert!((1..200).contains(&verdict.gaps.len()), "{} gaps", verdict.gaps.len());
+    assert!((1..200).contains(&verdict.unchecked.len()), "{} gaps", verdict.unchecked.len());
 }

@@ -5,8 +5,8 @@ use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 use machineguard_engine::{
-    Ambient, Change, Clouds, ClusterView, Engine, FixedCluster, Patience, Request, Settings,
-    Verdict,
+    Ambient, Change, Clouds, ClusterView, Engine, FixedCluster, Request, Settings, Verdict,
+    WaitLimit,
 };
 use machineguard_model::facts::{Cause, Fact, Unknown};
 use machineguard_model::text::{one_line, shortened};
@@ -138,7 +138,7 @@ impl Bench {
         self.review(
             stored,
             Change::None,
-            Patience::Batch { since: Instant::now(), timeout: self.timeout },
+            WaitLimit::Batch { since: Instant::now(), timeout: self.timeout },
         )
         .await
     }
@@ -165,13 +165,18 @@ impl Bench {
         table.finish();
     }
 
-    fn admission(&self) -> Patience {
-        Patience::Admission { deadline: Instant::now() + self.timeout }
+    fn admission(&self) -> WaitLimit {
+        WaitLimit::Admission { deadline: Instant::now() + self.timeout }
     }
 
-    async fn review(&self, manifest: &Manifest, change: Change<'_>, patience: Patience) -> Outcome {
+    async fn review(
+        &self,
+        manifest: &Manifest,
+        change: Change<'_>,
+        wait_limit: WaitLimit,
+    ) -> Outcome {
         let request = Request { object: &self.read(manifest), change, user: self.user };
-        Outcome { kind: manifest.kind, verdict: self.engine.review(request, patience).await }
+        Outcome { kind: manifest.kind, verdict: self.engine.review(request, wait_limit).await }
     }
 }
 
@@ -199,7 +204,7 @@ impl Outcome {
             format!("  {} {finding} <{}>\n", finding.action.as_str(), shortened(&finding.value, 60))
         });
         let was_asked = |cause| !matches!(cause, Cause::Offline | Cause::NotLoaded);
-        let unchecked = self.verdict.gaps.iter().filter(|it| was_asked(it.unknown.cause));
+        let unchecked = self.verdict.unchecked.iter().filter(|it| was_asked(it.unknown.cause));
         let unchecked = unchecked.map(|it| {
             let cause = it.unknown.cause.as_str();
             format!("  unchecked [{}] {}: {} <{cause}>\n", it.rule, it.field, it.unknown)

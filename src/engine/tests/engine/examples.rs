@@ -126,7 +126,7 @@ async fn the_demo_cloud_answers_every_check_of_the_base_objects() {
     for platform in Platform::ALL {
         let outcome = Bench::new(platform).create(&Manifest::machine_set(platform)).await;
         assert_eq!(outcome.summary(), "");
-        assert!(outcome.verdict.gaps.is_empty(), "{:?}", outcome.verdict.gaps);
+        assert!(outcome.verdict.unchecked.is_empty(), "{:?}", outcome.verdict.unchecked);
     }
 }
 

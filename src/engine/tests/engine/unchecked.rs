@@ -24,8 +24,13 @@ fn on_cloud(platform: Platform, cloud: Inventory) -> Bench {
     bench
 }
 
-fn gaps(outcome: &Outcome) -> Vec<(&str, Cause)> {
-    outcome.verdict.gaps.iter().map(|gap| (&*gap.rule, gap.unknown.cause)).collect()
+fn unchecked(outcome: &Outcome) -> Vec<(&str, Cause)> {
+    outcome
+        .verdict
+        .unchecked
+        .iter()
+        .map(|skipped| (&*skipped.rule, skipped.unknown.cause))
+        .collect()
 }
 
 #[tokio::test]
@@ -97,10 +102,10 @@ async fn the_zone_comes_from_the_subnets_where_none_is_written() {
     let anywhere = set.with_spec("subnet: {filters: [{name: 'tag:Name', values: ['*']}]}");
     let outcome = Bench::new(Aws).create(&anywhere).await;
     assert_eq!(outcome.summary(), "");
-    assert_eq!(gaps(&outcome), [("aws-instance-type-not-offered", Cause::Inconclusive)]);
+    assert_eq!(unchecked(&outcome), [("aws-instance-type-not-offered", Cause::Inconclusive)]);
 
     let outcome = Bench::new(Aws).create(&anywhere.with_spec("instanceType: m6i.xlarge")).await;
-    assert_eq!((&*outcome.summary(), gaps(&outcome)), ("", Vec::new()));
+    assert_eq!((&*outcome.summary(), unchecked(&outcome)), ("", Vec::new()));
 
     let in_b_or_c = "subnet: {filters: [{name: 'tag:Name', values: ['*1b', '*1c']}]}";
     let cases = [
@@ -117,11 +122,11 @@ async fn the_zone_comes_from_the_subnets_where_none_is_written() {
 async fn a_failed_expression_is_a_gap_and_a_message_that_reads_like_one_is_not() {
     let set = Manifest::machine_set(Aws).with_spec("keyName: error");
     let failing = under(Aws, &[&requiring("providerSpec.nothing == 1", "")]);
-    assert!(gaps(&failing.create(&set).await).contains(&("a/v", Cause::NotCovered)));
+    assert!(unchecked(&failing.create(&set).await).contains(&("a/v", Cause::NotCovered)));
 
     let mimic = "validations: [{name: v, expression: 'false', field: keyName, \
         message: 'could not be evaluated: no'}]";
-    assert_eq!(gaps(&under(Aws, &[mimic]).create(&set).await), []);
+    assert_eq!(unchecked(&under(Aws, &[mimic]).create(&set).await), []);
 }
 
 #[tokio::test]
@@ -135,6 +140,6 @@ async fn a_compute_limit_of_zero_that_is_in_use_is_unknown_and_stops_nothing() {
         let strict = json!({"metadata": {"name": "a"}, "spec": {"onUnknown": "Deny"}});
         let outcome = governed(bench, [strict]).create(&Manifest::machine_set(OpenStack)).await;
         assert_eq!(outcome.summary(), expected);
-        assert_eq!(gaps(&outcome) == [(RULE, Cause::Inconclusive)], unknown);
+        assert_eq!(unchecked(&outcome) == [(RULE, Cause::Inconclusive)], unknown);
     }
 }

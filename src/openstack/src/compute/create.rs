@@ -21,9 +21,9 @@ use super::bodies::{self, Parts};
 use super::resolve::{ResolvedPort, obstacle, resolve};
 use super::subject::Cluster;
 use super::{Work, preflight};
-use crate::estate::read::{in_project, list};
-use crate::estate::records::{Common, Port, Record, Server, Trunk, Volume};
-use crate::estate::remove::remove;
+use crate::owned::read::{in_project, list};
+use crate::owned::records::{Common, Port, Record, Server, Trunk, Volume};
+use crate::owned::remove::remove;
 use crate::session::{Reply, Request, Service};
 
 /// The stock provider's: it has tags on servers and devices, and multi-attach volumes.

@@ -9,9 +9,9 @@ use machineguard_model::resource::ResourceKind;
 
 use super::Work;
 use super::servers::Detail;
-use crate::estate::read::{in_project, list, one, server_behind, trunks, volumes};
-use crate::estate::records::{Common, Device, Port, Server, Volume};
-use crate::estate::remove::remove;
+use crate::owned::read::{in_project, list, one, server_behind, trunks, volumes};
+use crate::owned::records::{Common, Device, Port, Server, Volume};
+use crate::owned::remove::remove;
 
 impl Work<'_> {
     /// Done only on a pass that finds nothing to delete.

@@ -2,7 +2,7 @@
 
 use machineguard_cloud::CreateError;
 use machineguard_model::ClusterInfo;
-use machineguard_model::decode::Oddity;
+use machineguard_model::decode::DecodeIssueKind;
 use machineguard_model::facts::Unknown;
 use machineguard_model::object::Address;
 
@@ -35,13 +35,15 @@ pub fn check_floating_ip(subject: &Subject, addresses: &[Address]) -> Result<(),
 }
 
 fn unsupported(subject: &Subject) -> Option<(String, String)> {
-    let unread = subject.machine.provider_remarks.iter().find_map(|remark| {
-        let reason = match &remark.oddity {
-            Oddity::UnknownKey { .. } => "it is not a field that machineguard knows".to_owned(),
-            Oddity::WrongType { expected, .. } => format!("it must be {expected}"),
-            Oddity::Unquoted { .. } => return None,
+    let unread = subject.machine.provider_issues.iter().find_map(|issue| {
+        let reason = match &issue.kind {
+            DecodeIssueKind::UnknownKey { .. } => {
+                "it is not a field that machineguard knows".to_owned()
+            }
+            DecodeIssueKind::WrongType { expected, .. } => format!("it must be {expected}"),
+            DecodeIssueKind::Unquoted { .. } => return None,
         };
-        Some((remark.path.clone(), reason))
+        Some((issue.path.clone(), reason))
     });
     unread.or_else(|| {
         (!subject.spec.floating_ip.is_empty())

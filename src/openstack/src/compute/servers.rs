@@ -11,8 +11,8 @@ use serde::Deserialize;
 
 use super::Work;
 use super::subject::{Cluster, Subject};
-use crate::estate::read::{list, one};
-use crate::estate::records::{Record, Server};
+use crate::owned::read::{list, one};
+use crate::owned::records::{Record, Server};
 use crate::session::Service;
 
 #[derive(Deserialize)]

@@ -6,9 +6,9 @@ use machineguard_model::openstack::{PROVIDER_TAG, PlannedPort, Spec};
 use machineguard_model::resource::{Owner, Ownership, Purpose};
 use machineguard_model::{Object, ProviderSpec};
 
-use crate::estate::marks::{Marks, PROVIDER_DESCRIPTION};
-use crate::estate::purpose;
-use crate::estate::records::{Port, Volume};
+use crate::owned::marks::{Marks, PROVIDER_DESCRIPTION};
+use crate::owned::purpose;
+use crate::owned::records::{Port, Volume};
 
 pub const ROOT: &str = "root";
 

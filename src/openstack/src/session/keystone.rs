@@ -5,7 +5,7 @@ use std::time::Instant;
 
 use futures::FutureExt;
 use futures::future::{BoxFuture, Shared};
-use machineguard_cloud::{Failure, Gate};
+use machineguard_cloud::{CallLimiter, Failure};
 use machineguard_model::facts::{Cause, Unknown};
 use reqwest::{Client, StatusCode};
 
@@ -21,7 +21,7 @@ type Attempt = Shared<BoxFuture<'static, Result<Arc<Login>, Unknown>>>;
 pub struct Keystone {
     http: Client,
     config: Config,
-    gate: Gate,
+    limiter: CallLimiter,
     state: Mutex<State>,
 }
 
@@ -33,7 +33,7 @@ struct State {
 
 impl Keystone {
     pub fn new(http: Client, config: Config) -> Self {
-        Self { http, config, gate: Gate::new(NAME), state: Mutex::default() }
+        Self { http, config, limiter: CallLimiter::new(NAME), state: Mutex::default() }
     }
 
     pub fn latest(&self) -> Option<Arc<Login>> {
@@ -75,7 +75,7 @@ impl Keystone {
         let keystone = Arc::clone(self);
         let task = tokio::spawn(async move {
             let result = keystone
-                .gate
+                .limiter
                 .call(keystone.log_in().map(|result| result.map_err(backing_off)))
                 .await;
             match &result {

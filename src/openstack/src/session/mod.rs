@@ -15,7 +15,7 @@ mod trust;
 use std::sync::Arc;
 
 use keystone::Keystone;
-use machineguard_cloud::{Failure, Gate};
+use machineguard_cloud::{CallLimiter, Failure};
 use machineguard_model::facts::Unknown;
 use osauth::ApiVersion;
 use reqwest::header::IF_MATCH;
@@ -33,10 +33,10 @@ pub struct Session {
     http: Client,
     keystone: Arc<Keystone>,
     // One gate each, so that a hung service stalls no other.
-    glance: Gate,
-    nova: Gate,
-    neutron: Gate,
-    cinder: Gate,
+    glance: CallLimiter,
+    nova: CallLimiter,
+    neutron: CallLimiter,
+    cinder: CallLimiter,
 }
 
 /// A request names a service and a path below it, never a URL: the token goes only where the
@@ -100,10 +100,10 @@ impl Session {
         Ok(Self {
             keystone: Arc::new(Keystone::new(http.clone(), config)),
             http,
-            glance: Gate::new(Service::Glance.name()),
-            nova: Gate::new(Service::Nova.name()),
-            neutron: Gate::new(Service::Neutron.name()),
-            cinder: Gate::new(Service::Cinder.name()),
+            glance: CallLimiter::new(Service::Glance.name()),
+            nova: CallLimiter::new(Service::Nova.name()),
+            neutron: CallLimiter::new(Service::Neutron.name()),
+            cinder: CallLimiter::new(Service::Cinder.name()),
         })
     }
 
@@ -130,19 +130,17 @@ impl Session {
     /// A write is sent again only after a 401, which comes before the service acts. After any other
     /// failure it may have taken effect.
     pub async fn send(&self, request: &Request) -> Result<Reply, Unknown> {
-        let reply = self.send_through_gate(request).await?;
+        let reply = self.send_limited(request).await?;
         if request.method == Method::GET
             && request.microversion.is_some()
             && reply.status() == StatusCode::NOT_ACCEPTABLE
         {
-            return self
-                .send_through_gate(&Request { microversion: None, ..request.clone() })
-                .await;
+            return self.send_limited(&Request { microversion: None, ..request.clone() }).await;
         }
         Ok(reply)
     }
 
-    async fn send_through_gate(&self, request: &Request) -> Result<Reply, Unknown> {
+    async fn send_limited(&self, request: &Request) -> Result<Reply, Unknown> {
         let login = self.login().await?;
         let call = async {
             let mut reply = self.send_as(&login, request).await?;
@@ -151,7 +149,7 @@ impl Session {
             }
             reply.unless_strained()
         };
-        self.gate(request.service).call(call).await
+        self.limiter(request.service).call(call).await
     }
 
     async fn send_as(&self, login: &Login, request: &Request) -> Result<Reply, Failure> {
@@ -171,7 +169,7 @@ impl Session {
         Ok(http::send(request.service.name(), login.sign(builder).await?).await?)
     }
 
-    fn gate(&self, service: Service) -> &Gate {
+    fn limiter(&self, service: Service) -> &CallLimiter {
         match service {
             Service::Glance => &self.glance,
             Service::Nova => &self.nova,

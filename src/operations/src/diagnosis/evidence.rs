@@ -41,9 +41,9 @@ impl Diagnoser<'_> {
                 evidence.server_fault = server_fault(engine, machine, id).await;
             }
         } else if Stage::of(machine) != Some(Stage::Deleting) {
-            let verdict = engine.forecast(machine, self.patience).await;
+            let verdict = engine.forecast(machine, self.wait_limit).await;
             evidence.faults = verdict.with_action(Action::Deny).cloned().collect();
-            let findings = engine.forecast_as_new(machine, self.patience).await.findings;
+            let findings = engine.forecast_as_new(machine, self.wait_limit).await.findings;
             evidence.quota = findings.into_iter().find(|finding| finding.rule == QUOTA_EXCEEDED.id);
         }
         if let Some(node) = machine.node_to_drain().filter(|_| machine.is_deleting()) {

@@ -13,7 +13,7 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 use kube::Client;
-use machineguard_engine::{Engine, Patience};
+use machineguard_engine::{Engine, WaitLimit};
 use machineguard_model::Object;
 use serde::Serialize;
 use tokio::sync::OnceCell;
@@ -73,15 +73,15 @@ type RecordListing = OnceCell<Result<InstanceRecords, String>>;
 pub struct Diagnoser<'a> {
     client: &'a Client,
     engine: &'a Engine,
-    patience: Patience,
+    wait_limit: WaitLimit,
     inspect_pods: bool,
     /// By namespace.
     records: Mutex<HashMap<String, Arc<RecordListing>>>,
 }
 
 impl<'a> Diagnoser<'a> {
-    pub fn new(client: &'a Client, engine: &'a Engine, patience: Patience) -> Self {
-        Self { client, engine, patience, inspect_pods: true, records: Mutex::default() }
+    pub fn new(client: &'a Client, engine: &'a Engine, wait_limit: WaitLimit) -> Self {
+        Self { client, engine, wait_limit, inspect_pods: true, records: Mutex::default() }
     }
 
     /// Without pods and their budgets, a drain is explained only by what the controller recorded.

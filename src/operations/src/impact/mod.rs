@@ -11,7 +11,7 @@ use std::sync::Arc;
 
 use kube::api::DynamicObject;
 use machineguard_engine::Engine;
-use machineguard_model::decode::Oddity;
+use machineguard_model::decode::DecodeIssueKind;
 use machineguard_model::facts::{Cause, Unknown};
 use machineguard_model::resource::LaunchedInstance;
 use machineguard_model::{Account, Dispatch, Object, Platform, ProviderSpec, bounded};
@@ -19,7 +19,7 @@ use serde::Serialize;
 
 use self::reference::{Existing, Relation};
 use crate::inquiry::Inquiry;
-use crate::leaks::{ClusterBooks, Error, list_anywhere};
+use crate::leaks::{ClusterClaimSource, Error, list_anywhere};
 
 const POLICY_GROUP: &str = "machineguard.io";
 const POLICY_KIND: &str = "MachinePolicy";
@@ -146,7 +146,8 @@ impl Site {
                 || existing.iter().any(|it| it.ids.contains(id))
         };
         let recorded = || Unknown::new(Cause::NotCovered, "the cloud is only recorded");
-        let mut all = engine.cloud(account)?.estate().ok_or_else(recorded)?.instances().await?;
+        let mut all =
+            engine.cloud(account)?.owned_resources().ok_or_else(recorded)?.instances().await?;
         all.retain(|instance| sources(instance).iter().any(is_target));
         Ok(all)
     }
@@ -159,17 +160,17 @@ fn platform_of(spec: &ProviderSpec) -> Platform {
     }
 }
 
-/// `own` are the objects in the namespaces of `books`, whose accounts are the ones to look in.
+/// `own` are the objects in the namespaces of `claim_source`, whose accounts are the ones to look in.
 pub async fn assess(
     engine: &Engine,
-    books: &ClusterBooks<'_>,
+    claim_source: &ClusterClaimSource<'_>,
     own: &[Object],
     target: Target<'_>,
 ) -> Impact {
     let mut impact = Impact::default();
-    let others = books.objects_in_other_namespaces(&engine.view().info()).await;
+    let others = claim_source.objects_in_other_namespaces(&engine.view().info()).await;
     let others = impact.searched("other namespaces", others);
-    let policies = list_anywhere(books.client, POLICY_GROUP, POLICY_KIND).await;
+    let policies = list_anywhere(claim_source.client, POLICY_GROUP, POLICY_KIND).await;
     let policies = impact.searched("policies", policies);
     impact.objects = own.len() + others.len() + policies.len();
 
@@ -230,7 +231,7 @@ async fn relations(
 
 /// Why the object's references cannot all be read.
 fn unreadable(object: &Object) -> Option<&'static str> {
-    let mut remarks = object.remarks.iter().chain(&object.provider_remarks);
+    let mut decode_issues = object.decode_issues.iter().chain(&object.provider_issues);
     match object.dispatch {
         _ if bounded::omitted_field(&object.raw).is_some() => {
             Some("the object is too large to read")
@@ -238,8 +239,8 @@ fn unreadable(object: &Object) -> Option<&'static str> {
         Dispatch::Unsupported | Dispatch::WrongCloud { .. } => {
             Some("the providerSpec is for another cloud")
         }
-        Dispatch::Missing | Dispatch::Supported(_) => remarks
-            .any(|remark| matches!(remark.oddity, Oddity::WrongType { .. }))
+        Dispatch::Missing | Dispatch::Supported(_) => decode_issues
+            .any(|issue| matches!(issue.kind, DecodeIssueKind::WrongType { .. }))
             .then_some("a part of the object is malformed, and `machineguard check` says which"),
     }
 }

@@ -3,7 +3,7 @@
 use machineguard_model::resource::{Ownership, Purpose, Resource};
 use machineguard_model::text::one_line;
 
-use super::{Ledger, Survey};
+use super::{Claims, Survey};
 
 /// A volume that is set to be deleted with an instance, and is not one of its own disks.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -17,15 +17,15 @@ pub struct Collateral {
 }
 
 impl Collateral {
-    pub fn of(instance: &Resource, survey: &Survey, ledger: &Ledger) -> Option<Self> {
+    pub fn of(instance: &Resource, survey: &Survey, claims: &Claims) -> Option<Self> {
         instance.deletes_with_it.iter().find_map(|id| {
             let Some(volume) = survey.get(id) else {
                 let volume = format!("volume {}", one_line(id));
                 return Some(Self { volume, what: "could not be examined" });
             };
             let what = match volume.ownership {
-                _ if ledger.is_data(volume) => "is a PersistentVolume's",
-                _ if ledger.may_be_data(volume, survey) => "may be a PersistentVolume's",
+                _ if claims.is_data(volume) => "is a PersistentVolume's",
+                _ if claims.may_be_data(volume, survey) => "may be a PersistentVolume's",
                 _ if volume.protected => "is protected from deletion",
                 Ownership::Foreign(_) => "is not the cluster's",
                 _ if ![Purpose::Machine, instance.purpose].contains(&volume.purpose) => {

@@ -5,13 +5,13 @@ use std::sync::{Arc, Mutex, MutexGuard};
 
 use async_trait::async_trait;
 use jiff::Timestamp;
-use machineguard_cloud::{Cloud, Estate, Listing, Removal};
+use machineguard_cloud::{Cloud, Listing, OwnedResources, Removal};
 use machineguard_model::facts::{Answer, Cause, Query, Unknown};
 use machineguard_model::names;
 use machineguard_model::resource::{LaunchedInstance, Owner, Ownership, Resource, ResourceKind};
 use serde_json::{Value, json};
 
-use super::{Books, Error, Grounds, Ledger, Site};
+use super::{ClaimSource, Claims, CloudAccount, Error, SearchScope};
 
 pub fn owner() -> Owner {
     Owner { infra_id: "demo".to_owned(), namespaces: Vec::new() }
@@ -44,7 +44,7 @@ pub struct State {
     pub resources: Vec<Resource>,
     /// Kinds that the credentials may not list.
     pub unlisted: Vec<ResourceKind>,
-    pub ledger: Ledger,
+    pub claims: Claims,
     /// Every request, such as `survey` or `remove i-1`.
     pub calls: Vec<String>,
     /// Requests that fail, each entry once.
@@ -58,8 +58,8 @@ pub struct State {
 pub struct World(Mutex<State>);
 
 impl World {
-    pub fn new(resources: Vec<Resource>, ledger: Ledger) -> Arc<Self> {
-        Arc::new(Self(Mutex::new(State { resources, ledger, ..State::default() })))
+    pub fn new(resources: Vec<Resource>, claims: Claims) -> Arc<Self> {
+        Arc::new(Self(Mutex::new(State { resources, claims, ..State::default() })))
     }
 
     pub fn state(&self) -> MutexGuard<'_, State> {
@@ -70,8 +70,12 @@ impl World {
         self.state().before.push_back((call, Box::new(event)));
     }
 
-    pub fn grounds(self: &Arc<Self>) -> Grounds {
-        Grounds { owner: owner(), sites: vec![Site(self.clone())], recorded: Vec::new() }
+    pub fn scope(self: &Arc<Self>) -> SearchScope {
+        SearchScope {
+            owner: owner(),
+            sites: vec![CloudAccount(self.clone())],
+            recorded: Vec::new(),
+        }
     }
 
     fn call(&self, call: String) -> Result<MutexGuard<'_, State>, Unknown> {
@@ -89,10 +93,10 @@ impl World {
 }
 
 #[async_trait]
-impl Books for World {
-    async fn ledger(&self) -> Result<Ledger, Error> {
+impl ClaimSource for World {
+    async fn claims(&self) -> Result<Claims, Error> {
         let failed = |error: Unknown| Error::Cluster { what: "nodes", reason: error.to_string() };
-        Ok(self.call("ledger".to_owned()).map_err(failed)?.ledger.clone())
+        Ok(self.call("ledger".to_owned()).map_err(failed)?.claims.clone())
     }
 }
 
@@ -106,14 +110,14 @@ impl Cloud for World {
         "region test".to_owned()
     }
 
-    fn estate(&self) -> Option<&dyn Estate> {
+    fn owned_resources(&self) -> Option<&dyn OwnedResources> {
         Some(self)
     }
 }
 
 #[async_trait]
-impl Estate for World {
-    async fn survey(&self, _: &Owner) -> Result<Listing, Unknown> {
+impl OwnedResources for World {
+    async fn list(&self, _: &Owner) -> Result<Listing, Unknown> {
         let state = self.call("survey".to_owned())?;
         let listed = state.resources.iter().filter(|found| !state.unlisted.contains(&found.kind));
         let refused = |kind: &ResourceKind| (*kind, Unknown::new(Cause::NotPermitted, "refused"));
@@ -131,12 +135,7 @@ impl Estate for World {
         Ok([owner().infra_id].into())
     }
 
-    async fn look(
-        &self,
-        _: &Owner,
-        _: ResourceKind,
-        id: &str,
-    ) -> Result<Option<Resource>, Unknown> {
+    async fn get(&self, _: &Owner, _: ResourceKind, id: &str) -> Result<Option<Resource>, Unknown> {
         Ok(self.call(format!("look {id}"))?.resources.iter().find(|found| found.id == id).cloned())
     }
 

@@ -5,7 +5,7 @@ use std::time::Duration;
 use jiff::Timestamp;
 use machineguard_model::resource::{Purpose, Resource, ResourceKind};
 
-use super::{Ledger, Survey};
+use super::{Claims, Survey};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Leak {
@@ -31,21 +31,21 @@ pub(super) fn elapsed(since: Timestamp, now: Timestamp) -> Duration {
     now.duration_since(since).try_into().unwrap_or_default()
 }
 
-/// In the order of removal. `ledger` must have been read after `survey`.
-pub fn find(survey: &Survey, ledger: &Ledger) -> Vec<Leak> {
+/// In the order of removal. `claims` must have been read after `survey`.
+pub fn find(survey: &Survey, claims: &Claims) -> Vec<Leak> {
     let mut leaks: Vec<Leak> =
-        survey.all().filter_map(|found| leak(found, survey, ledger)).collect();
+        survey.all().filter_map(|found| leak(found, survey, claims)).collect();
     leaks.sort_by_key(|leak| leak.resource.kind);
     leaks
 }
 
-fn leak(resource: &Resource, survey: &Survey, ledger: &Ledger) -> Option<Leak> {
+fn leak(resource: &Resource, survey: &Survey, claims: &Claims) -> Option<Leak> {
     let abandoned = |link: &Resource| {
         link.is_owned()
             && link.purpose == Purpose::Machine
             && link.kind != ResourceKind::SecurityGroup
             && !link.deleting
-            && ledger.tracker(link, survey).is_none()
+            && claims.tracker(link, survey).is_none()
     };
     let root = survey.lineage(resource).last()?;
     // Attached to something that the survey lacks is in use, for all we know.
@@ -56,7 +56,7 @@ fn leak(resource: &Resource, survey: &Survey, ledger: &Ledger) -> Option<Leak> {
         format!("attached to {root}, which is an orphan")
     } else if resource.kind != ResourceKind::Instance {
         "attached to nothing, named after no Machine, and no object refers to it".to_owned()
-    } else if let Some((machine, kept)) = ledger.namesake(resource, survey) {
+    } else if let Some((machine, kept)) = claims.namesake(resource, survey) {
         format!("a second instance of {machine}, which records {}", kept.id)
     } else {
         "no Machine, Node or Cluster API object refers to it or has its name".to_owned()

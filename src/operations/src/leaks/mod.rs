@@ -1,11 +1,11 @@
 //! Finding what a cluster has in its cloud and does not account for.
 
-mod books;
+mod claim_source;
+mod claims;
 mod collateral;
 #[cfg(test)]
 pub(crate) mod fake;
 mod find;
-mod ledger;
 mod listing;
 mod origin;
 mod survey;
@@ -13,15 +13,15 @@ mod sweep;
 #[cfg(test)]
 mod tests;
 
-pub use books::{Books, ClusterBooks};
+pub use claim_source::{ClaimSource, ClusterClaimSource};
+pub use claims::Claims;
 pub use collateral::Collateral;
 pub use find::{Leak, find};
-pub use ledger::Ledger;
 pub use listing::list_anywhere;
 use machineguard_model::facts::Unknown;
 pub use origin::{Origins, UNPROVEN};
-pub use survey::{Gap, Grounds, Site, Survey};
-pub use sweep::{Guards, Hold, Sighted, Sweep, Sweeper};
+pub use survey::{CloudAccount, SearchScope, Survey, UnlistedKind};
+pub use sweep::{Guards, KeepReason, Sighted, Sweep, Sweeper};
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {

@@ -6,7 +6,7 @@ use std::collections::BTreeMap;
 
 use machineguard_model::resource::{Resource, ResourceKind};
 
-use super::{Ledger, Survey};
+use super::{Claims, Survey};
 
 pub const UNPROVEN: &str = "nothing shows that a machine controller launched it";
 
@@ -21,10 +21,10 @@ pub struct Origins(BTreeMap<String, String>);
 
 impl Origins {
     /// Adds what the cluster shows now, and forgets what the cloud no longer has.
-    pub fn update(&mut self, survey: &Survey, ledger: &Ledger) {
+    pub fn update(&mut self, survey: &Survey, claims: &Claims) {
         self.0.retain(|id, _| survey.get(id).is_some());
         for resource in survey.all() {
-            if let Some(evidence) = direct(resource, ledger) {
+            if let Some(evidence) = direct(resource, claims) {
                 self.0.entry(resource.id.clone()).or_insert(evidence);
             }
         }
@@ -44,14 +44,14 @@ impl Origins {
     }
 }
 
-fn direct(resource: &Resource, ledger: &Ledger) -> Option<String> {
-    if let Some(machine) = ledger.machine_recording(&resource.id) {
+fn direct(resource: &Resource, claims: &Claims) -> Option<String> {
+    if let Some(machine) = claims.machine_recording(&resource.id) {
         return Some(format!("{machine} recorded it"));
     }
     machine_names(resource).find_map(|name| {
-        let by_machine = ledger.machine_named(name).map(|it| format!("it is named after {it}"));
+        let by_machine = claims.machine_named(name).map(|it| format!("it is named after {it}"));
         by_machine.or_else(|| {
-            let set = ledger.machine_sets().find(|set| generates(set, name))?;
+            let set = claims.machine_sets().find(|set| generates(set, name))?;
             Some(format!("it has a name that MachineSet {set} generates"))
         })
     })

@@ -4,14 +4,14 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::{fmt, iter};
 
-use machineguard_cloud::{Cloud, Estate, Listing};
+use machineguard_cloud::{Cloud, Listing, OwnedResources};
 use machineguard_engine::Engine;
 use machineguard_model::facts::{Cause, Unknown};
 use machineguard_model::resource::{Owner, Ownership, Resource, ResourceKind};
 use machineguard_model::text::counted;
 
-use super::books::{Recorded, Usage};
-use super::{ClusterBooks, Error};
+use super::claim_source::{Recorded, Usage};
+use super::{ClusterClaimSource, Error};
 
 /// Subport, trunk, parent port, instance. The limit also ends a cycle.
 const LONGEST_LINEAGE: usize = 4;
@@ -22,28 +22,28 @@ const MAX_PROBES: usize = 5;
 #[derive(Clone, Debug, Default)]
 pub struct Survey {
     resources: BTreeMap<String, Resource>,
-    /// Which of the [`Grounds`]' sites listed each.
+    /// Which of the [`SearchScope`]' sites listed each.
     sites: BTreeMap<String, usize>,
-    gaps: Vec<Gap>,
+    unlisted: Vec<UnlistedKind>,
 }
 
 /// A kind of resource that the credentials do not show in one place.
 #[derive(Clone, Debug, PartialEq, Eq, serde::Serialize)]
-pub struct Gap {
+pub struct UnlistedKind {
     pub kind: ResourceKind,
     pub place: String,
     pub reason: String,
 }
 
-impl fmt::Display for Gap {
+impl fmt::Display for UnlistedKind {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "could not look at {}s in {}: {}", self.kind.as_str(), self.place, self.reason)
     }
 }
 
 impl Survey {
-    pub fn gaps(&self) -> &[Gap] {
-        &self.gaps
+    pub fn unlisted(&self) -> &[UnlistedKind] {
+        &self.unlisted
     }
 
     pub fn get(&self, id: &str) -> Option<&Resource> {
@@ -83,16 +83,16 @@ impl FromIterator<Resource> for Survey {
 
 /// One account's part of a cloud.
 #[derive(Clone)]
-pub struct Site(pub Arc<dyn Cloud>);
+pub struct CloudAccount(pub Arc<dyn Cloud>);
 
-impl Site {
+impl CloudAccount {
     pub fn place(&self) -> String {
         self.0.place()
     }
 
-    pub fn estate(&self) -> Result<&dyn Estate, Error> {
+    pub fn owned_resources(&self) -> Result<&dyn OwnedResources, Error> {
         let recorded = || Unknown::new(Cause::NotCovered, "its resources cannot be listed");
-        self.0.estate().ok_or_else(|| self.failed(recorded()))
+        self.0.owned_resources().ok_or_else(|| self.failed(recorded()))
     }
 
     /// Complete, or an error.
@@ -101,7 +101,7 @@ impl Site {
     }
 
     async fn listing(&self, owner: &Owner) -> Result<Listing, Error> {
-        self.estate()?.survey(owner).await.map_err(|reason| self.failed(reason))
+        self.owned_resources()?.list(owner).await.map_err(|reason| self.failed(reason))
     }
 
     pub(super) fn failed(&self, reason: Unknown) -> Error {
@@ -110,18 +110,21 @@ impl Site {
 }
 
 /// Everywhere that one cluster's resources may be.
-pub struct Grounds {
+pub struct SearchScope {
     pub owner: Owner,
-    pub sites: Vec<Site>,
+    pub sites: Vec<CloudAccount>,
     /// For each site, the instances that Machines record in it.
     pub(super) recorded: Vec<Recorded>,
 }
 
-impl Grounds {
+impl SearchScope {
     /// The accounts that the cluster's Machines and sets name.
-    pub async fn of_cluster(engine: &Engine, books: &ClusterBooks<'_>) -> Result<Self, Error> {
+    pub async fn of_cluster(
+        engine: &Engine,
+        claim_source: &ClusterClaimSource<'_>,
+    ) -> Result<Self, Error> {
         let cluster = engine.view().info();
-        let accounts = books.accounts(&cluster).await?;
+        let accounts = claim_source.accounts(&cluster).await?;
         if accounts.is_empty() {
             return Err(Error::NoAccount);
         }
@@ -130,10 +133,11 @@ impl Grounds {
         let (mut sites, mut recorded) = (Vec::new(), Vec::new());
         for (account, Usage { object, recorded: instances }) in accounts {
             let cloud = engine.cloud(&account);
-            sites.push(Site(cloud.map_err(|reason| Error::Credentials { object, reason })?));
+            sites
+                .push(CloudAccount(cloud.map_err(|reason| Error::Credentials { object, reason })?));
             recorded.push(instances);
         }
-        let owner = Owner { infra_id, namespaces: books.namespaces.to_vec() };
+        let owner = Owner { infra_id, namespaces: claim_source.namespaces.to_vec() };
         Ok(Self { owner, sites, recorded })
     }
 
@@ -144,9 +148,10 @@ impl Grounds {
             let Listing { resources, unlisted } = site.listing(&self.owner).await?;
             has_marks.push(resources.iter().any(Resource::is_owned));
             for (kind, refusal) in unlisted {
-                let gap = Gap { kind, place: site.place(), reason: refusal.to_string() };
-                if !survey.gaps.contains(&gap) {
-                    survey.gaps.push(gap);
+                let unlisted_kind =
+                    UnlistedKind { kind, place: site.place(), reason: refusal.to_string() };
+                if !survey.unlisted.contains(&unlisted_kind) {
+                    survey.unlisted.push(unlisted_kind);
                 }
             }
             for resource in resources {
@@ -173,7 +178,11 @@ impl Grounds {
                     format!("{reason}, so the credentials may be for another project or account");
                 return Err(site.failed(Unknown::new(Cause::Credentials, reason)));
             }
-            survey.gaps.push(Gap { kind: ResourceKind::Instance, place: site.place(), reason });
+            survey.unlisted.push(UnlistedKind {
+                kind: ResourceKind::Instance,
+                place: site.place(),
+                reason,
+            });
         }
         Ok(survey)
     }
@@ -181,7 +190,7 @@ impl Grounds {
     /// True also when nothing is recorded. A survey lacks an instance that has no mark.
     async fn shows_any(
         &self,
-        site: &Site,
+        site: &CloudAccount,
         recorded: &[String],
         survey: &Survey,
     ) -> Result<bool, Error> {
@@ -191,7 +200,7 @@ impl Grounds {
             return Ok(true);
         }
         for id in recorded.iter().take(MAX_PROBES) {
-            let found = site.estate()?.look(&self.owner, ResourceKind::Instance, id).await;
+            let found = site.owned_resources()?.get(&self.owner, ResourceKind::Instance, id).await;
             if found.map_err(|reason| site.failed(reason))?.as_ref().is_some_and(is_here) {
                 return Ok(true);
             }
@@ -199,7 +208,7 @@ impl Grounds {
         Ok(false)
     }
 
-    pub fn site_of(&self, resource: &Resource, survey: &Survey) -> Option<&Site> {
+    pub fn site_of(&self, resource: &Resource, survey: &Survey) -> Option<&CloudAccount> {
         self.sites.get(*survey.sites.get(&resource.id)?)
     }
 }

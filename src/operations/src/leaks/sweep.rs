@@ -10,7 +10,8 @@ use machineguard_model::resource::{Ownership, Resource, ResourceKind};
 
 use super::find::elapsed;
 use super::{
-    Books, Collateral, Error, Gap, Grounds, Leak, Ledger, Origins, Survey, UNPROVEN, find,
+    ClaimSource, Claims, Collateral, Error, Leak, Origins, SearchScope, Survey, UNPROVEN,
+    UnlistedKind, find,
 };
 
 #[derive(Clone, Copy, Debug)]
@@ -23,7 +24,7 @@ pub struct Guards {
 
 /// Why a leak was not deleted.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-pub enum Hold {
+pub enum KeepReason {
     #[error("{UNPROVEN}")]
     Unproven,
     #[error("deletion is not enabled")]
@@ -60,7 +61,7 @@ pub enum Hold {
 pub struct Sighted {
     pub leak: Leak,
     /// `None` when it was deleted.
-    pub hold: Option<Hold>,
+    pub hold: Option<KeepReason>,
 }
 
 #[derive(Debug)]
@@ -68,7 +69,7 @@ pub struct Sweep {
     /// Without those known to be too young.
     pub leaks: Vec<Sighted>,
     /// While there is one, nothing is deleted.
-    pub gaps: Vec<Gap>,
+    pub unlisted: Vec<UnlistedKind>,
     /// What stopped the deletions, after the listings had succeeded.
     pub error: Option<Error>,
 }
@@ -97,24 +98,25 @@ impl Sweeper {
 
     pub async fn sweep(
         &mut self,
-        grounds: &Grounds,
-        books: &dyn Books,
+        scope: &SearchScope,
+        claim_source: &dyn ClaimSource,
         now: Timestamp,
     ) -> Result<Sweep, Error> {
         // Put back only at the end, so that an error, a panic or a cancellation forgets them.
         let earlier = mem::take(&mut self.sightings);
-        let survey = grounds.survey().await?;
-        let ledger = books.ledger().await?;
+        let survey = scope.survey().await?;
+        let claims = claim_source.claims().await?;
         // A partial survey would make it forget what is merely out of sight.
         let mut origins = self.origins.clone();
-        origins.update(&survey, &ledger);
-        if survey.gaps().is_empty() {
+        origins.update(&survey, &claims);
+        if survey.unlisted().is_empty() {
             self.origins = origins.clone();
         }
-        let scene = Scene::new(&survey, &ledger, &origins, grounds, self.guards, now);
+        let scene = Scene::new(&survey, &claims, &origins, scope, self.guards, now);
 
         let mut sightings = BTreeMap::new();
-        let mut sweep = Sweep { leaks: Vec::new(), gaps: survey.gaps().to_vec(), error: None };
+        let mut sweep =
+            Sweep { leaks: Vec::new(), unlisted: survey.unlisted().to_vec(), error: None };
         let mut deleted = 0;
         for leak in &scene.leaks {
             let before = earlier.get(&leak.resource.id).copied();
@@ -126,23 +128,23 @@ impl Sweeper {
             }
             let hold = match scene.hold(leak, seen) {
                 Some(hold) => Some(hold),
-                None if sweep.error.is_some() => Some(Hold::Stopped),
-                None if deleted >= self.guards.max_deletions => Some(Hold::Cap),
-                None => {
-                    self.delete(leak, seen, grounds, books, now).await.unwrap_or_else(|error| {
+                None if sweep.error.is_some() => Some(KeepReason::Stopped),
+                None if deleted >= self.guards.max_deletions => Some(KeepReason::Cap),
+                None => self.delete(leak, seen, scope, claim_source, now).await.unwrap_or_else(
+                    |error| {
                         sweep.error = Some(error);
-                        Some(Hold::Stopped)
-                    })
-                }
+                        Some(KeepReason::Stopped)
+                    },
+                ),
             };
-            if matches!(hold, None | Some(Hold::Changed)) {
+            if matches!(hold, None | Some(KeepReason::Changed)) {
                 sightings.remove(&leak.resource.id);
             }
             deleted += usize::from(hold.is_none());
             sweep.leaks.push(Sighted { leak: leak.clone(), hold });
         }
         // Without Machines everything looks abandoned, and such a sighting proves nothing.
-        if sweep.error.is_none() && sweep.gaps.is_empty() && scene.has_machines {
+        if sweep.error.is_none() && sweep.unlisted.is_empty() && scene.has_machines {
             self.sightings = sightings;
         }
         Ok(sweep)
@@ -154,30 +156,34 @@ impl Sweeper {
         &self,
         leak: &Leak,
         seen: Sighting,
-        grounds: &Grounds,
-        books: &dyn Books,
+        scope: &SearchScope,
+        claim_source: &dyn ClaimSource,
         now: Timestamp,
-    ) -> Result<Option<Hold>, Error> {
+    ) -> Result<Option<KeepReason>, Error> {
         let Resource { kind, id, .. } = &leak.resource;
-        let mut survey = grounds.survey().await?;
-        let Some(site) = grounds.site_of(&leak.resource, &survey) else {
-            return Ok(Some(Hold::Changed));
+        let mut survey = scope.survey().await?;
+        let Some(site) = scope.site_of(&leak.resource, &survey) else {
+            return Ok(Some(KeepReason::Changed));
         };
-        let estate = site.estate()?;
-        match estate.look(&grounds.owner, *kind, id).await.map_err(|reason| site.failed(reason))? {
+        let owned_resources = site.owned_resources()?;
+        match owned_resources
+            .get(&scope.owner, *kind, id)
+            .await
+            .map_err(|reason| site.failed(reason))?
+        {
             Some(current) => survey.replace(current),
-            None => return Ok(Some(Hold::Changed)),
+            None => return Ok(Some(KeepReason::Changed)),
         }
-        let ledger = books.ledger().await?;
-        let scene = Scene::new(&survey, &ledger, &self.origins, grounds, self.guards, now);
+        let claims = claim_source.claims().await?;
+        let scene = Scene::new(&survey, &claims, &self.origins, scope, self.guards, now);
         if let Some(hold) =
-            scene.leak(id).map_or(Some(Hold::Changed), |leak| scene.hold(leak, seen))
+            scene.leak(id).map_or(Some(KeepReason::Changed), |leak| scene.hold(leak, seen))
         {
             return Ok(Some(hold));
         }
-        match estate.remove(*kind, id).await {
+        match owned_resources.remove(*kind, id).await {
             Ok(Removal::Accepted) => Ok(None),
-            Ok(Removal::InUse(words)) => Ok(Some(Hold::InUse(words))),
+            Ok(Removal::InUse(words)) => Ok(Some(KeepReason::InUse(words))),
             Err(reason) => Err(Error::Removal { resource: leak.resource.to_string(), reason }),
         }
     }
@@ -186,7 +192,7 @@ impl Sweeper {
 /// The cloud and the cluster at one moment. Pure.
 struct Scene<'a> {
     survey: &'a Survey,
-    ledger: &'a Ledger,
+    claims: &'a Claims,
     origins: &'a Origins,
     leaks: Vec<Leak>,
     has_machines: bool,
@@ -197,65 +203,67 @@ struct Scene<'a> {
 impl<'a> Scene<'a> {
     fn new(
         survey: &'a Survey,
-        ledger: &'a Ledger,
+        claims: &'a Claims,
         origins: &'a Origins,
-        grounds: &Grounds,
+        scope: &SearchScope,
         guards: Guards,
         now: Timestamp,
     ) -> Self {
         // By label, so that a mistaken --infra-id cannot turn a neighbouring cluster into orphans.
-        let has_machines = ledger.machines_of(&grounds.owner.infra_id) > 0;
-        Self { survey, ledger, origins, leaks: find(survey, ledger), has_machines, guards, now }
+        let has_machines = claims.machines_of(&scope.owner.infra_id) > 0;
+        Self { survey, claims, origins, leaks: find(survey, claims), has_machines, guards, now }
     }
 
     fn leak(&self, id: &str) -> Option<&Leak> {
         self.leaks.iter().find(|leak| leak.resource.id == id)
     }
 
-    fn hold(&self, leak: &Leak, seen: Sighting) -> Option<Hold> {
+    fn hold(&self, leak: &Leak, seen: Sighting) -> Option<KeepReason> {
         if self.origins.of(&leak.resource).is_none() {
-            return Some(Hold::Unproven);
+            return Some(KeepReason::Unproven);
         }
         if !self.guards.delete {
-            return Some(Hold::ReportOnly);
+            return Some(KeepReason::ReportOnly);
         }
         if !self.has_machines {
-            return Some(Hold::NoMachines);
+            return Some(KeepReason::NoMachines);
         }
         // What was not listed may be protected, or somebody's data.
-        if !self.survey.gaps().is_empty() {
-            return Some(Hold::PartialSurvey);
+        if !self.survey.unlisted().is_empty() {
+            return Some(KeepReason::PartialSurvey);
         }
         let age = leak.age(self.now).unwrap_or_else(|| elapsed(seen.first, self.now));
         self.entanglement(&leak.resource)
-            .or_else(|| (age < self.guards.min_age).then_some(Hold::Young))
-            .or_else(|| (seen.count < self.guards.sightings).then_some(Hold::Unconfirmed))
+            .or_else(|| (age < self.guards.min_age).then_some(KeepReason::Young))
+            .or_else(|| (seen.count < self.guards.sightings).then_some(KeepReason::Unconfirmed))
     }
 
-    fn entanglement(&self, resource: &Resource) -> Option<Hold> {
-        let Self { survey, ledger, .. } = *self;
+    fn entanglement(&self, resource: &Resource) -> Option<KeepReason> {
+        let Self { survey, claims, .. } = *self;
         let mut family = survey.lineage(resource).chain(survey.attachments(resource));
         if let Some(protected) = family.find(|member| member.protected) {
-            return Some(Hold::Protected(protected.to_string()));
+            return Some(KeepReason::Protected(protected.to_string()));
         }
         let in_use = |part: &&Resource| {
-            ledger.is_data(part)
+            claims.is_data(part)
                 || matches!(part.ownership, Ownership::Foreign(_))
-                || ledger.tracker(part, survey).is_some()
+                || claims.tracker(part, survey).is_some()
         };
         if let Some(part) = survey.attachments(resource).find(in_use) {
-            return Some(Hold::Carries(part.to_string()));
+            return Some(KeepReason::Carries(part.to_string()));
         }
         let attached = match resource.kind {
             ResourceKind::Instance => {
-                let collateral = Collateral::of(resource, survey, ledger).map(Hold::Collateral);
-                let node = ledger.unexplained_node(survey);
-                return collateral.or_else(|| node.map(|node| Hold::UnexplainedNode(node.into())));
+                let collateral =
+                    Collateral::of(resource, survey, claims).map(KeepReason::Collateral);
+                let node = claims.unexplained_node(survey);
+                return collateral
+                    .or_else(|| node.map(|node| KeepReason::UnexplainedNode(node.into())));
             }
             // A trunk always has a parent port, and has to go before it.
             ResourceKind::Trunk => survey.lineage(resource).count() > 2,
             _ => resource.attached_to.is_some(),
         };
-        attached.then_some(Hold::Attached)
+        attached.then_some(KeepReason::Attached)
     }
 }

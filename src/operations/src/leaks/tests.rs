@@ -41,11 +41,11 @@ struct Bench {
 
 impl Bench {
     fn new(resources: impl IntoIterator<Item = Resource>) -> Self {
-        let mut ledger = Ledger::default();
-        ledger.add_machine(&machine("web", "aws:///zone/i-web"));
-        ledger.add_machine_set("pool".to_owned());
+        let mut claims = Claims::default();
+        claims.add_machine(&machine("web", "aws:///zone/i-web"));
+        claims.add_machine_set("pool".to_owned());
         let resources = resources.into_iter().chain([named(Instance, "i-web", "web")]).collect();
-        Self { world: World::new(resources, ledger), sweeper: Sweeper::new(GUARDS) }
+        Self { world: World::new(resources, claims), sweeper: Sweeper::new(GUARDS) }
     }
 
     fn with_stray() -> Self {
@@ -53,10 +53,10 @@ impl Bench {
     }
 
     async fn sweep(&mut self, at: u32) -> Result<Sweep, Error> {
-        self.sweeper.sweep(&self.world.grounds(), &*self.world, hour(at)).await
+        self.sweeper.sweep(&self.world.scope(), &*self.world, hour(at)).await
     }
 
-    async fn holds(&mut self, at: u32) -> Vec<Option<Hold>> {
+    async fn holds(&mut self, at: u32) -> Vec<Option<KeepReason>> {
         self.sweep(at).await.unwrap().leaks.into_iter().map(|sighted| sighted.hold).collect()
     }
 
@@ -81,7 +81,7 @@ impl Bench {
 #[tokio::test]
 async fn a_stray_is_deleted_on_the_second_sighting_after_a_last_look() {
     let mut bench = Bench::with_stray();
-    assert_eq!(bench.holds(2).await, [Some(Hold::Unconfirmed)]);
+    assert_eq!(bench.holds(2).await, [Some(KeepReason::Unconfirmed)]);
     bench.world.state().calls.clear();
     assert_eq!(bench.holds(3).await, [None]);
     let calls = ["survey", "ledger", "survey", "look i-1", "ledger", "remove i-1"];
@@ -115,7 +115,7 @@ async fn parts_go_after_what_they_are_attached_to() {
 async fn an_unknown_age_counts_from_the_first_sighting() {
     let mut bench = Bench::new([Resource { created_at: None, ..owned(Interface, "eni") }]);
     for _ in 0..3 {
-        assert_eq!(bench.holds(50).await, [Some(Hold::Young)]);
+        assert_eq!(bench.holds(50).await, [Some(KeepReason::Young)]);
     }
     assert_eq!(bench.holds(51).await, [None]);
 }
@@ -124,22 +124,22 @@ async fn an_unknown_age_counts_from_the_first_sighting() {
 async fn the_cap_spreads_deletions_over_sweeps() {
     let mut bench = Bench::new((0..7).map(|number| owned(Instance, &format!("i-{number}"))));
     bench.holds(2).await;
-    assert_eq!(bench.holds(3).await[4..], [None, Some(Hold::Cap), Some(Hold::Cap)]);
+    assert_eq!(bench.holds(3).await[4..], [None, Some(KeepReason::Cap), Some(KeepReason::Cap)]);
     assert_eq!(bench.removed().len(), 5);
 }
 
 #[tokio::test]
 async fn two_secrets_for_one_account_make_one_sighting() {
     let mut bench = Bench::with_stray();
-    let mut grounds = bench.world.grounds();
-    grounds.sites.push(grounds.sites[0].clone());
-    let sweep = bench.sweeper.sweep(&grounds, &*bench.world, hour(2)).await.unwrap();
+    let mut scope = bench.world.scope();
+    scope.sites.push(scope.sites[0].clone());
+    let sweep = bench.sweeper.sweep(&scope, &*bench.world, hour(2)).await.unwrap();
     assert_eq!((sweep.leaks.len(), bench.removed().len()), (1, 0));
 }
 
 #[tokio::test]
 async fn every_kind_of_reference_accounts() {
-    let cases: [fn(&mut Ledger); 10] = [
+    let cases: [fn(&mut Claims); 10] = [
         |l| l.add_machine(&machine("other", "openstack:///X-1")),
         |l| l.add_machine(&json!({"status": {"providerStatus": {"instanceId": "x-1"}}})),
         |l| l.add_machine(&json!({"metadata": {"annotations": {"openstack-resourceId": "x-1"}}})),
@@ -164,7 +164,7 @@ async fn every_kind_of_reference_accounts() {
     ];
     for refer in cases {
         let bench = Bench::new([owned(Instance, "x-1"), attached(Volume, "disk", "x-1")]);
-        refer(&mut bench.world.state().ledger);
+        refer(&mut bench.world.state().claims);
         bench.assert_no_leak().await;
     }
 }
@@ -174,7 +174,7 @@ async fn a_machine_keeps_its_namesakes_unless_its_recorded_instance_exists() {
     for recorded in ["", "aws:///zone/i-gone", "aws:///zone/i-going"] {
         let going = Resource { deleting: true, ..owned(Instance, "i-going") };
         let bench = Bench::new([named(Instance, "i-1", "db"), named(Instance, "i-2", "db"), going]);
-        bench.world.state().ledger.add_machine(&machine("db", recorded));
+        bench.world.state().claims.add_machine(&machine("db", recorded));
         bench.assert_no_leak().await;
     }
 }
@@ -208,22 +208,25 @@ async fn what_is_not_plainly_abandoned_is_no_leak() {
 async fn reporting_deletes_nothing() {
     let mut bench = Bench::with_stray();
     bench.sweeper = Sweeper::new(Guards { delete: false, ..GUARDS });
-    assert_eq!(bench.holds(2).await, [Some(Hold::ReportOnly)]);
+    assert_eq!(bench.holds(2).await, [Some(KeepReason::ReportOnly)]);
     assert_eq!(bench.settle().await, NOTHING);
 }
 
 #[tokio::test]
 async fn without_a_machine_of_this_cluster_nothing_is_deleted_or_counted() {
-    let mut of_another_cluster = Ledger::default();
+    let mut of_another_cluster = Claims::default();
     of_another_cluster.add_machine(&json!({"metadata": {"name": "else"}}));
-    for ledger in [Ledger::default(), of_another_cluster] {
+    for claims in [Claims::default(), of_another_cluster] {
         let mut bench = Bench::with_stray();
         bench.holds(1).await;
-        let healthy = std::mem::replace(&mut bench.world.state().ledger, ledger);
-        assert_eq!(bench.holds(2).await, [Some(Hold::NoMachines), Some(Hold::NoMachines)]);
+        let healthy = std::mem::replace(&mut bench.world.state().claims, claims);
+        assert_eq!(
+            bench.holds(2).await,
+            [Some(KeepReason::NoMachines), Some(KeepReason::NoMachines)]
+        );
         assert_eq!(bench.settle().await, NOTHING);
-        bench.world.state().ledger = healthy;
-        assert_eq!(bench.holds(30).await, [Some(Hold::Unconfirmed)]);
+        bench.world.state().claims = healthy;
+        assert_eq!(bench.holds(30).await, [Some(KeepReason::Unconfirmed)]);
     }
 }
 
@@ -241,7 +244,10 @@ async fn protection_or_data_anywhere_on_an_instance_keeps_all_of_it() {
     ];
     for resources in cases {
         let mut bench = Bench::new(resources);
-        assert!(matches!(bench.holds(2).await[0], Some(Hold::Protected(_) | Hold::Carries(_))));
+        assert!(matches!(
+            bench.holds(2).await[0],
+            Some(KeepReason::Protected(_) | KeepReason::Carries(_))
+        ));
         assert_eq!(bench.settle().await, NOTHING);
     }
 }
@@ -250,12 +256,12 @@ async fn protection_or_data_anywhere_on_an_instance_keeps_all_of_it() {
 async fn a_node_without_a_provider_id_keeps_what_it_may_be_on() {
     let node = |name: &str| json!({"metadata": {"name": name}});
     let mut bench = Bench::with_stray();
-    bench.world.state().ledger.add_node(&node("ip-10-0-0-1"));
-    assert_eq!(bench.holds(2).await, [Some(Hold::UnexplainedNode("ip-10-0-0-1".to_owned()))]);
+    bench.world.state().claims.add_node(&node("ip-10-0-0-1"));
+    assert_eq!(bench.holds(2).await, [Some(KeepReason::UnexplainedNode("ip-10-0-0-1".to_owned()))]);
     assert_eq!(bench.settle().await, NOTHING);
 
     let bench = Bench::new([named(Instance, "i-1", "db")]);
-    bench.world.state().ledger.add_node(&node("db.novalocal"));
+    bench.world.state().claims.add_node(&node("db.novalocal"));
     bench.assert_no_leak().await;
 }
 
@@ -266,7 +272,10 @@ async fn any_error_stops_the_sweep_and_forgets_the_sightings() {
         bench.holds(2).await;
         bench.world.state().faults.push((call, Cause::Forbidden));
         assert!(!bench.sweep(3).await.is_ok_and(|sweep| sweep.error.is_none()), "{call}");
-        assert_eq!(bench.holds(4).await, [Some(Hold::Unconfirmed), Some(Hold::Unconfirmed)]);
+        assert_eq!(
+            bench.holds(4).await,
+            [Some(KeepReason::Unconfirmed), Some(KeepReason::Unconfirmed)]
+        );
         assert_eq!(bench.removed(), NOTHING, "{call}");
     }
 }
@@ -278,7 +287,7 @@ async fn sightings_must_be_successive() {
     let stray = bench.world.state().resources.remove(0);
     bench.holds(3).await;
     bench.world.state().resources.push(stray);
-    assert_eq!(bench.holds(4).await, [Some(Hold::Unconfirmed)]);
+    assert_eq!(bench.holds(4).await, [Some(KeepReason::Unconfirmed)]);
 }
 
 #[tokio::test]
@@ -287,8 +296,8 @@ async fn the_last_look_notices_a_change_in_the_cloud_or_the_cluster() {
         |state| state.resources[0].protected = true,
         |state| state.resources[0].ownership = Ownership::Unmarked,
         |state| drop(state.resources.remove(0)),
-        |state| state.ledger.add_machine(&machine("adopter", "aws:///zone/i-1")),
-        |state| state.ledger = Ledger::default(),
+        |state| state.claims.add_machine(&machine("adopter", "aws:///zone/i-1")),
+        |state| state.claims = Claims::default(),
         |state| state.faults.push(("ledger", Cause::Unavailable)),
     ];
     for change in changes {
@@ -305,7 +314,7 @@ async fn a_second_instance_stays_if_the_first_goes_during_the_sweep() {
     let mut bench = Bench::new([named(Instance, "i-2", "web")]);
     bench.holds(2).await;
     bench.world.before("ledger", |state| state.resources.retain(|found| found.id != "i-web"));
-    assert_eq!(bench.holds(3).await, [Some(Hold::Changed)]);
+    assert_eq!(bench.holds(3).await, [Some(KeepReason::Changed)]);
     assert_eq!(bench.removed(), NOTHING);
 }
 
@@ -314,16 +323,16 @@ async fn a_partial_survey_is_reported_and_neither_deletes_nor_counts() {
     let mut bench = Bench::with_stray();
     bench.world.state().unlisted = vec![Volume];
     let sweep = bench.sweep(2).await.unwrap();
-    assert_eq!(sweep.leaks[0].hold, Some(Hold::PartialSurvey));
-    assert_eq!(sweep.gaps[0].to_string(), "could not look at volumes in region test: refused");
+    assert_eq!(sweep.leaks[0].hold, Some(KeepReason::PartialSurvey));
+    assert_eq!(sweep.unlisted[0].to_string(), "could not look at volumes in region test: refused");
     assert_eq!(bench.settle().await, NOTHING);
-    let Grounds { owner, sites, .. } = bench.world.grounds();
+    let SearchScope { owner, sites, .. } = bench.world.scope();
     assert!(matches!(sites[0].survey(&owner).await, Err(Error::Cloud { .. })));
 
     bench.world.state().unlisted.clear();
-    assert_eq!(bench.holds(30).await, [Some(Hold::Unconfirmed)]);
+    assert_eq!(bench.holds(30).await, [Some(KeepReason::Unconfirmed)]);
     bench.world.before("ledger", |state| state.unlisted = vec![Volume]);
-    assert_eq!(bench.holds(31).await, [Some(Hold::PartialSurvey)]);
+    assert_eq!(bench.holds(31).await, [Some(KeepReason::PartialSurvey)]);
 }
 
 #[tokio::test]
@@ -340,7 +349,7 @@ async fn what_no_machine_is_known_to_have_launched_is_reported_and_stays() {
         named(Interface, "port", "pool-x7k2p-spare"),
     ] {
         let mut bench = Bench::new([resource.clone()]);
-        assert_eq!(bench.holds(2).await, [Some(Hold::Unproven)], "{resource}");
+        assert_eq!(bench.holds(2).await, [Some(KeepReason::Unproven)], "{resource}");
         assert_eq!(bench.settle().await, NOTHING);
     }
 }
@@ -363,11 +372,11 @@ async fn a_machine_that_was_seen_is_evidence_after_it_has_gone_and_a_node_is_not
         fake::attached(Interface, "port", "i-1"),
         fake::attached(Volume, "data", "i-1"),
     ]);
-    let without = bench.world.state().ledger.clone();
-    bench.world.state().ledger.add_machine(&machine("db", "aws:///zone/i-1"));
-    bench.world.state().ledger.add_node(&json!({"spec": {"providerID": "aws:///zone/i-2"}}));
+    let without = bench.world.state().claims.clone();
+    bench.world.state().claims.add_machine(&machine("db", "aws:///zone/i-1"));
+    bench.world.state().claims.add_node(&json!({"spec": {"providerID": "aws:///zone/i-2"}}));
     assert_eq!(bench.holds(2).await, []);
-    bench.world.state().ledger = without;
+    bench.world.state().claims = without;
     bench.world.state().faults.push(("survey", Cause::Unavailable));
     assert!(bench.sweep(3).await.is_err());
     assert_eq!(bench.settle().await, ["i-1", "port"]);
@@ -382,7 +391,7 @@ async fn an_instance_stays_if_a_volume_that_is_not_its_own_would_go_with_it() {
         Resource { purpose: Purpose::PersistentVolume, ..fake::attached(Volume, "disk", "i-web") };
     for disk in [None, Some(unmarked()), Some(shared_data)] {
         let mut bench = Bench::new(disk.into_iter().chain([instance()]));
-        assert!(matches!(bench.holds(2).await[..], [Some(Hold::Collateral(_))]));
+        assert!(matches!(bench.holds(2).await[..], [Some(KeepReason::Collateral(_))]));
         assert_eq!(bench.settle().await, NOTHING);
     }
     let mut bench = Bench::new([instance(), Resource { bootable: true, ..unmarked() }]);
@@ -391,16 +400,16 @@ async fn an_instance_stays_if_a_volume_that_is_not_its_own_would_go_with_it() {
 
 #[tokio::test]
 async fn a_place_without_any_recorded_instance_is_not_taken_for_clean() {
-    let gaps = async |world: &Arc<World>, live: &[&str], failed: &[&str]| {
+    let unlisted = async |world: &Arc<World>, live: &[&str], failed: &[&str]| {
         let ids = |ids: &[&str]| ids.iter().map(|id| (*id).to_owned()).collect();
-        let recorded = vec![books::Recorded { live: ids(live), failed: ids(failed) }];
-        Some(Grounds { recorded, ..world.grounds() }.survey().await.ok()?.gaps().len())
+        let recorded = vec![claim_source::Recorded { live: ids(live), failed: ids(failed) }];
+        Some(SearchScope { recorded, ..world.scope() }.survey().await.ok()?.unlisted().len())
     };
-    let (ours, empty) = (Bench::with_stray().world, World::new(Vec::new(), Ledger::default()));
-    assert_eq!(gaps(&empty, &[], &[]).await, Some(0));
-    assert_eq!(gaps(&ours, &["i-gone", "i-web"], &[]).await, Some(0));
-    assert_eq!(gaps(&ours, &[], &["i-gone"]).await, Some(0));
-    assert_eq!(gaps(&ours, &["i-gone"], &[]).await, Some(1));
-    assert_eq!(gaps(&empty, &["i-web"], &[]).await, None);
-    assert_eq!(gaps(&empty, &[], &["i-web"]).await, None);
+    let (ours, empty) = (Bench::with_stray().world, World::new(Vec::new(), Claims::default()));
+    assert_eq!(unlisted(&empty, &[], &[]).await, Some(0));
+    assert_eq!(unlisted(&ours, &["i-gone", "i-web"], &[]).await, Some(0));
+    assert_eq!(unlisted(&ours, &[], &["i-gone"]).await, Some(0));
+    assert_eq!(unlisted(&ours, &["i-gone"], &[]).await, Some(1));
+    assert_eq!(unlisted(&empty, &["i-web"], &[]).await, None);
+    assert_eq!(unlisted(&empty, &[], &["i-web"]).await, None);
 }

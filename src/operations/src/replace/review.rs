@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::time::{Duration, Instant};
 
-use machineguard_engine::{Change, Engine, Patience, Request, Verdict};
+use machineguard_engine::{Change, Engine, Request, Verdict, WaitLimit};
 use machineguard_model::facts::Cause;
 use machineguard_model::{Action, Finding, Kind, Object, names};
 use machineguard_rules::{FACT_UNKNOWN, QUOTA_EXCEEDED, defaults};
@@ -21,11 +21,11 @@ struct Remarks {
 
 /// Adds to `plan` what admission would say of the new Machine, and what could not be checked.
 pub async fn review(engine: &Engine, plan: &mut Plan) {
-    let patience = Patience::Batch { since: Instant::now(), timeout: TIMEOUT };
+    let wait_limit = WaitLimit::Batch { since: Instant::now(), timeout: TIMEOUT };
     let remarks = match &mut plan.course {
-        Course::Create { manifest, .. } => of_successor(engine, manifest, patience).await,
+        Course::Create { manifest, .. } => of_successor(engine, manifest, wait_limit).await,
         Course::ChangeTemplate { commands, proposal, .. } => {
-            let remarks = of_template(engine, proposal, patience).await;
+            let remarks = of_template(engine, proposal, wait_limit).await;
             commands.extend(proposal.command.clone().filter(|_| remarks.obstacles.is_empty()));
             remarks
         }
@@ -35,14 +35,14 @@ pub async fn review(engine: &Engine, plan: &mut Plan) {
     plan.notes.extend(remarks.notes);
 }
 
-async fn of_successor(engine: &Engine, manifest: &Value, patience: Patience) -> Remarks {
+async fn of_successor(engine: &Engine, manifest: &Value, wait_limit: WaitLimit) -> Remarks {
     let cluster = engine.view().info();
     let read = |raw| Object::new(Kind::Machine, raw, names::DEFAULT_NAMESPACE, &cluster);
     let written = read(manifest.clone());
     let (patch, _) = engine.mutate(&written, "");
     let object = defaults::applied(&written, &patch).map_or(written, read);
     let request = Request { object: &object, change: Change::Create, user: "" };
-    let verdict = engine.review(request, patience).await;
+    let verdict = engine.review(request, wait_limit).await;
 
     let mut remarks = Remarks::default();
     for finding in &verdict.findings {
@@ -53,9 +53,9 @@ async fn of_successor(engine: &Engine, manifest: &Value, patience: Patience) -> 
     remarks
 }
 
-async fn of_template(engine: &Engine, proposal: &Proposal, patience: Patience) -> Remarks {
+async fn of_template(engine: &Engine, proposal: &Proposal, wait_limit: WaitLimit) -> Remarks {
     let Proposal { set, changed, .. } = proposal;
-    let judge = |object, change| engine.review(Request { object, change, user: "" }, patience);
+    let judge = |object, change| engine.review(Request { object, change, user: "" }, wait_limit);
     let mut remarks = Remarks::default();
 
     // An update is excused the faults that the set already has, so it is judged at rest too.
@@ -93,6 +93,6 @@ impl Remarks {
 
 /// From the gaps, since findings leave out some causes.
 fn unchecked(verdict: &Verdict, wanted: impl Fn(Cause) -> bool) -> impl Iterator<Item = String> {
-    let gaps = verdict.gaps.iter().filter(move |gap| wanted(gap.unknown.cause));
-    gaps.map(|gap| format!("not checked: {}: {}", gap.field, gap.unknown))
+    let unchecked = verdict.unchecked.iter().filter(move |skipped| wanted(skipped.unknown.cause));
+    unchecked.map(|skipped| format!("not checked: {}: {}", skipped.field, skipped.unknown))
 }

@@ -3,7 +3,9 @@
 use std::fmt;
 use std::str::FromStr;
 
-use machineguard_model::decode::{Dialect, Oddity, Remark, decode, entry_in_any_case};
+use machineguard_model::decode::{
+    DecodeIssue, DecodeIssueKind, Dialect, decode, entry_in_any_case,
+};
 use machineguard_model::text::{did_you_mean, one_line, quoted};
 use machineguard_model::{Platform, aws, openstack};
 use serde::Serialize;
@@ -138,27 +140,31 @@ impl Setting {
         &self,
         platform: Platform,
         spec: &mut Value,
-        old_remarks: &[Remark],
+        old_remarks: &[DecodeIssue],
     ) -> Result<Value, SettingError> {
         let mut attempt = |value: Value| {
             slot(spec, &self.path)?.clone_from(&value);
             let (_, remarks) = read(platform, spec);
-            let fault = remarks.into_iter().find(|remark| !old_remarks.contains(remark));
-            fault.map_or(Ok(value), |remark| Err(remark.into()))
+            let fault = remarks.into_iter().find(|issue| !old_remarks.contains(issue));
+            fault.map_or(Ok(value), |issue| Err(issue.into()))
         };
         attempt(self.text.as_str().into())
             .or_else(|as_text| attempt(serde_json::from_str(&self.text).map_err(|_| as_text)?))
     }
 }
 
-impl From<Remark> for SettingError {
-    fn from(Remark { path, oddity }: Remark) -> Self {
-        match oddity {
-            Oddity::UnknownKey { key, known } => unknown_field(&key, known.iter().copied()),
-            Oddity::Unquoted { text } => {
+impl From<DecodeIssue> for SettingError {
+    fn from(DecodeIssue { path, kind }: DecodeIssue) -> Self {
+        match kind {
+            DecodeIssueKind::UnknownKey { key, known } => {
+                unknown_field(&key, known.iter().copied())
+            }
+            DecodeIssueKind::Unquoted { text } => {
                 Self::WrongType { path, expected: "a string", found: text }
             }
-            Oddity::WrongType { expected, found } => Self::WrongType { path, expected, found },
+            DecodeIssueKind::WrongType { expected, found } => {
+                Self::WrongType { path, expected, found }
+            }
         }
     }
 }
@@ -168,8 +174,10 @@ fn unknown_field<'a>(key: &str, known: impl Iterator<Item = &'a str>) -> Setting
 }
 
 /// The spec with every known field spelt out, and what is odd about it.
-fn read(platform: Platform, spec: &Value) -> (Value, Vec<Remark>) {
-    fn through<S: DeserializeOwned + Serialize + Default>(spec: &Value) -> (Value, Vec<Remark>) {
+fn read(platform: Platform, spec: &Value) -> (Value, Vec<DecodeIssue>) {
+    fn through<S: DeserializeOwned + Serialize + Default>(
+        spec: &Value,
+    ) -> (Value, Vec<DecodeIssue>) {
         let (view, remarks) = decode::<S>(spec, Dialect::ProviderSpec);
         (serde_json::to_value(view).unwrap_or_default(), remarks)
     }

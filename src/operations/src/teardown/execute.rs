@@ -4,14 +4,14 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 use std::time::Duration;
 
-use machineguard_cloud::{Estate, Removal};
+use machineguard_cloud::{OwnedResources, Removal};
 use machineguard_model::facts::{Cause, Unknown};
 use machineguard_model::resource::{Owner, Ownership, Purpose, Resource};
 use machineguard_model::text::one_line;
 use tokio::time::{Instant, sleep_until};
 
 use super::{Left, Plan, Reason, Step};
-use crate::leaks::Ledger;
+use crate::leaks::Claims;
 
 const FIRST_PAUSE: Duration = Duration::from_millis(250);
 const LONGEST_PAUSE: Duration = Duration::from_secs(10);
@@ -43,9 +43,9 @@ pub struct Outcome {
 
 impl Outcome {
     /// What remains, given a survey taken afterwards. Listings lag, so what is gone stays gone.
-    pub fn remains(&self, survey: Vec<Resource>, ledger: &Ledger) -> Vec<Left> {
+    pub fn remains(&self, survey: Vec<Resource>, claims: &Claims) -> Vec<Left> {
         let survey = survey.into_iter().filter(|found| !self.gone.contains(&found.id)).collect();
-        let Plan { steps, mut left, .. } = Plan::new(&survey, ledger);
+        let Plan { steps, mut left, .. } = Plan::new(&survey, claims);
         for step in steps {
             if let Step::Delete { resource, .. } = step {
                 let why = self.failed.get(&resource.id).map_or("it was not in the plan", |why| why);
@@ -60,7 +60,7 @@ impl Outcome {
 pub async fn lost(
     kept: &[Resource],
     survey: &[Resource],
-    estate: &dyn Estate,
+    owned_resources: &dyn OwnedResources,
     owner: &Owner,
 ) -> Result<Vec<Resource>, Unknown> {
     let mut lost = Vec::new();
@@ -68,7 +68,7 @@ pub async fn lost(
         // Once it is detached, a volume without a mark is in no survey.
         let now = match survey.iter().find(|found| found.id == volume.id) {
             Some(listed) => Some(listed.clone()),
-            None => estate.look(owner, volume.kind, &volume.id).await?,
+            None => owned_resources.get(owner, volume.kind, &volume.id).await?,
         };
         if now.is_none_or(|now| now.deleting) {
             lost.push(volume.clone());
@@ -77,18 +77,18 @@ pub async fn lost(
     Ok(lost)
 }
 
-/// Touches nothing but what `steps` name. Each stage may wait and retry for `patience`.
+/// Touches nothing but what `steps` name. Each stage may wait and retry for `wait_limit`.
 pub async fn execute(
     steps: &[Step],
-    estate: &dyn Estate,
+    owned_resources: &dyn OwnedResources,
     owner: &Owner,
-    patience: Duration,
+    wait_limit: Duration,
     mut report: impl FnMut(Progress<'_>),
 ) -> Outcome {
     let mut outcome = Outcome::default();
     let stages: Vec<&[Step]> = steps.chunk_by(|a, b| a.stage() == b.stage()).collect();
     for stage in stages {
-        let deadline = Instant::now() + patience;
+        let deadline = Instant::now() + wait_limit;
         let mut pause = FIRST_PAUSE;
         let mut pending: Vec<Task> = stage.iter().map(Task::new).collect();
         while !pending.is_empty() {
@@ -96,7 +96,7 @@ pub async fn execute(
             let mut unfinished = Vec::new();
             for mut task in pending {
                 let (step, id) = (task.step, &task.step.resource().id);
-                let failure = match task.advance(estate, owner, steps, &outcome).await {
+                let failure = match task.advance(owned_resources, owner, steps, &outcome).await {
                     State::Done => {
                         report(Progress::Done(step));
                         outcome
@@ -146,12 +146,12 @@ impl<'a> Task<'a> {
 
     async fn advance(
         &mut self,
-        estate: &dyn Estate,
+        owned_resources: &dyn OwnedResources,
         owner: &Owner,
         steps: &[Step],
         outcome: &Outcome,
     ) -> State {
-        match self.attempt(estate, owner, steps, outcome).await {
+        match self.attempt(owned_resources, owner, steps, outcome).await {
             Ok(state) => state,
             Err(error) => match error.cause {
                 Cause::Throttled | Cause::Timeout | Cause::Unavailable => {
@@ -164,7 +164,7 @@ impl<'a> Task<'a> {
 
     async fn attempt(
         &mut self,
-        estate: &dyn Estate,
+        owned_resources: &dyn OwnedResources,
         owner: &Owner,
         steps: &[Step],
         outcome: &Outcome,
@@ -173,7 +173,7 @@ impl<'a> Task<'a> {
             return Ok(State::Failed(format!("skipped, because {id} is still there")));
         }
         let planned = self.step.resource();
-        let Some(current) = estate.look(owner, planned.kind, &planned.id).await? else {
+        let Some(current) = owned_resources.get(owner, planned.kind, &planned.id).await? else {
             return Ok(State::Done);
         };
         // Ownership that rests on a neighbour may lapse while a deletion is under way.
@@ -193,11 +193,11 @@ impl<'a> Task<'a> {
             if others.is_empty() {
                 return Ok(State::Failed("skipped, because those groups stay".to_owned()));
             }
-            estate.revoke_references(&planned.id, &others).await?;
+            owned_resources.revoke_references(&planned.id, &others).await?;
             return Ok(State::Done);
         }
         if !self.accepted && !current.deleting {
-            match estate.remove(planned.kind, &planned.id).await? {
+            match owned_resources.remove(planned.kind, &planned.id).await? {
                 Removal::Accepted => self.accepted = true,
                 Removal::InUse(words) => return Ok(State::Waiting(format!("in use: {words}"))),
             }

@@ -10,7 +10,7 @@ use machineguard_model::{Account, Platform, SecretRef};
 use serde_json::Value;
 
 use super::{Plan, Step};
-use crate::leaks::{Error, Ledger, list_anywhere};
+use crate::leaks::{Claims, Error, list_anywhere};
 
 pub const HYPERSHIFT_GROUP: &str = "hypershift.openshift.io";
 
@@ -78,7 +78,7 @@ impl HostedCluster {
         &self,
         all: &[Self],
         management_id: Option<&str>,
-        ledger: &Ledger,
+        claims: &Claims,
         plan: &Plan,
         is_stuck: impl Fn(&Self) -> bool,
     ) -> Option<&'static str> {
@@ -86,7 +86,7 @@ impl HostedCluster {
         let mut namesakes = all.iter().filter(|other| other.owner.infra_id == id);
         if management_id.is_none_or(str::is_empty) {
             Some("the management cluster's id is unknown (pass --infra-id)")
-        } else if management_id == Some(id) || ledger.machines_of(id) > 0 {
+        } else if management_id == Some(id) || claims.machines_of(id) > 0 {
             Some("the management cluster has the same id")
         } else if !plan.running_masters.is_empty() {
             Some("control-plane instances with that id are running, and a hosted cluster has none")

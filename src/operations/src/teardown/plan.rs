@@ -7,7 +7,7 @@ use machineguard_model::resource::{Ownership, Purpose, Resource, ResourceKind};
 use machineguard_model::text::{listed, one_line};
 
 use super::Holder;
-use crate::leaks::{Collateral, Ledger, Survey, UNPROVEN};
+use crate::leaks::{Claims, Collateral, Survey, UNPROVEN};
 
 #[derive(Clone, Debug, Default)]
 pub struct Plan {
@@ -88,17 +88,17 @@ impl fmt::Display for Step {
 }
 
 impl Plan {
-    /// Whatever `ledger` accounts for is left.
-    pub fn new(survey: &Survey, ledger: &Ledger) -> Self {
-        Self::of_those(|_| true, survey, ledger)
+    /// Whatever `claims` accounts for is left.
+    pub fn new(survey: &Survey, claims: &Claims) -> Self {
+        Self::of_those(|_| true, survey, claims)
     }
 
     /// For a run that nobody confirms: only what a machine controller launched goes.
-    pub fn unattended(survey: &Survey, ledger: &Ledger) -> Self {
-        Self::of_those(|resource| is_controllers(resource, survey), survey, ledger)
+    pub fn unattended(survey: &Survey, claims: &Claims) -> Self {
+        Self::of_those(|resource| is_controllers(resource, survey), survey, claims)
     }
 
-    fn of_those(may_go: impl Fn(&Resource) -> bool, survey: &Survey, ledger: &Ledger) -> Self {
+    fn of_those(may_go: impl Fn(&Resource) -> bool, survey: &Survey, claims: &Claims) -> Self {
         let running_masters = survey.all().filter(|it| is_running_master(it)).cloned().collect();
         let mut plan = Self { running_masters, ..Self::default() };
         let mut removed = BTreeMap::new();
@@ -107,7 +107,7 @@ impl Plan {
         resources.sort_by_key(|resource| resource.kind);
         for resource in resources {
             if resource.kind == ResourceKind::Volume {
-                let is_data = ledger.is_data(resource);
+                let is_data = claims.is_data(resource);
                 if is_data {
                     plan.kept.push(resource.clone());
                 }
@@ -115,7 +115,7 @@ impl Plan {
                     continue;
                 }
             }
-            let reason = reason_to_leave(resource, survey, ledger)
+            let reason = reason_to_leave(resource, survey, claims)
                 .or_else(|| (!survey.lineage(resource).all(&may_go)).then_some(Reason::Unproven))
                 .or_else(|| held(resource, survey, &removed));
             match reason {
@@ -138,7 +138,7 @@ impl Plan {
         plan.steps.sort_by_key(Step::stage);
         let own_groups =
             survey.of_kind(ResourceKind::SecurityGroup).filter(|group| group.is_owned());
-        plan.groups = own_groups.map(|group| Holder::tree(group, survey, ledger)).collect();
+        plan.groups = own_groups.map(|group| Holder::tree(group, survey, claims)).collect();
         plan
     }
 }
@@ -188,7 +188,7 @@ fn prerequisites<'a>(resource: &'a Resource, survey: &'a Survey) -> impl Iterato
     earlier.map(|other| other.id.as_str())
 }
 
-fn reason_to_leave(resource: &Resource, survey: &Survey, ledger: &Ledger) -> Option<Reason> {
+fn reason_to_leave(resource: &Resource, survey: &Survey, claims: &Claims) -> Option<Reason> {
     let root = survey.lineage(resource).last()?;
     let is_service =
         |link: &Resource| matches!(link.purpose, Purpose::LoadBalancer | Purpose::Service);
@@ -203,17 +203,17 @@ fn reason_to_leave(resource: &Resource, survey: &Survey, ledger: &Ledger) -> Opt
     let own_reason = |link: &Resource| match &link.ownership {
         Ownership::Foreign(owner) => Some(Reason::Foreign(owner.clone())),
         _ if link.protected => Some(Reason::Protected),
-        _ if ledger.may_be_data(link, survey) => Some(Reason::MaybeData),
+        _ if claims.may_be_data(link, survey) => Some(Reason::MaybeData),
         _ if is_service(link) && !goes_with_instance(link) => Some(Reason::Service),
         Ownership::Unmarked if !on_own_instance => Some(Reason::Unmarked),
-        _ => match ledger.tracker(link, survey) {
+        _ => match claims.tracker(link, survey) {
             Some(object) => Some(Reason::Tracked(object.to_owned())),
             // The cloud may delete an instance's interfaces and volumes along with it.
             None => survey
                 .attachments(link)
                 .find(|part| part.protected)
                 .map(|part| Reason::CarriesProtected(part.to_string()))
-                .or_else(|| Collateral::of(link, survey, ledger).map(Reason::Collateral)),
+                .or_else(|| Collateral::of(link, survey, claims).map(Reason::Collateral)),
         },
     };
     if let Some(reason) = own_reason(resource) {

@@ -13,7 +13,7 @@ use machineguard_model::text::counted;
 use machineguard_model::{ClusterInfo, Kind, Object};
 
 use super::HostedCluster;
-use crate::leaks::{Books, ClusterBooks, Ledger};
+use crate::leaks::{ClaimSource, Claims, ClusterClaimSource};
 
 /// Longer than the client's time-out for connecting, so that reaching it means a silent server.
 const ANSWER_TIMEOUT: Duration = Duration::from_secs(15);
@@ -26,15 +26,16 @@ pub enum Presence {
     /// Something is there that would not say, for this reason.
     Unclear(String),
     /// It is that cluster, or hosts it, and is in use. The text completes a sentence about it.
-    Alive(String, Ledger),
+    Alive(String, Claims),
     /// It is that cluster, and has no Machine or Node left.
-    Emptied(Ledger),
-    Another(Ledger),
+    Emptied(Claims),
+    Another(Claims),
 }
 
-pub async fn presence(books: &ClusterBooks<'_>, infra_id: &str) -> Presence {
+pub async fn presence(claim_source: &ClusterClaimSource<'_>, infra_id: &str) -> Presence {
     let kind = GroupVersionKind::gvk("config.openshift.io", "v1", "Infrastructure");
-    let api = Api::<DynamicObject>::all_with(books.client.clone(), &ApiResource::from_gvk(&kind));
+    let api =
+        Api::<DynamicObject>::all_with(claim_source.client.clone(), &ApiResource::from_gvk(&kind));
     let has_the_id = match tokio::time::timeout(ANSWER_TIMEOUT, api.get("cluster")).await {
         Ok(Ok(found)) => {
             found.data.pointer("/status/infrastructureName").is_some_and(|id| id == infra_id)
@@ -42,47 +43,52 @@ pub async fn presence(books: &ClusterBooks<'_>, infra_id: &str) -> Presence {
         Ok(Err(error)) if status_code(&error) == Some(404) => false,
         Ok(Err(error)) if nobody_answered(&error) => return Presence::Unreachable(cause(&error)),
         Ok(Err(error)) if status_code(&error) == Some(403) => {
-            return with_few_rights(books, infra_id, cause(&error)).await;
+            return with_few_rights(claim_source, infra_id, cause(&error)).await;
         }
         Ok(Err(error)) => return Presence::Unclear(cause(&error)),
         Err(_) => return Presence::Unclear("it did not answer in time".to_owned()),
     };
-    match try_join(HostedCluster::list(books.client), books.ledger()).await {
-        Ok((hosted, ledger)) if hosted.iter().any(|cluster| cluster.lives_as(infra_id)) => {
-            Presence::Alive(format!("hosts {infra_id}, which is not being deleted"), ledger)
+    match try_join(HostedCluster::list(claim_source.client), claim_source.claims()).await {
+        Ok((hosted, claims)) if hosted.iter().any(|cluster| cluster.lives_as(infra_id)) => {
+            Presence::Alive(format!("hosts {infra_id}, which is not being deleted"), claims)
         }
-        Ok((_, ledger)) => judge(ledger, infra_id, has_the_id),
-        Err(error) if has_the_id => {
-            Presence::Alive(format!("is {infra_id}, and answers ({error})"), volumes(books).await)
-        }
-        Err(error) => with_few_rights(books, infra_id, error.to_string()).await,
+        Ok((_, claims)) => judge(claims, infra_id, has_the_id),
+        Err(error) if has_the_id => Presence::Alive(
+            format!("is {infra_id}, and answers ({error})"),
+            volumes(claim_source).await,
+        ),
+        Err(error) => with_few_rights(claim_source, infra_id, error.to_string()).await,
     }
 }
 
 /// A user who may not list everything may still see the cluster's Machines.
-async fn with_few_rights(books: &ClusterBooks<'_>, infra_id: &str, refusal: String) -> Presence {
-    let objects = books.objects(&ClusterInfo::default()).await.unwrap_or_default();
+async fn with_few_rights(
+    claim_source: &ClusterClaimSource<'_>,
+    infra_id: &str,
+    refusal: String,
+) -> Presence {
+    let objects = claim_source.objects(&ClusterInfo::default()).await.unwrap_or_default();
     let is_its = |it: &Object| it.kind == Kind::Machine && it.cluster_label() == Some(infra_id);
     if objects.iter().any(is_its) {
-        Presence::Alive(format!("still has Machines of {infra_id}"), volumes(books).await)
+        Presence::Alive(format!("still has Machines of {infra_id}"), volumes(claim_source).await)
     } else {
         Presence::Unclear(refusal)
     }
 }
 
-async fn volumes(books: &ClusterBooks<'_>) -> Ledger {
-    books.persistent_volumes().await.unwrap_or_else(|_| Ledger::with_unread_volumes())
+async fn volumes(claim_source: &ClusterClaimSource<'_>) -> Claims {
+    claim_source.persistent_volumes().await.unwrap_or_else(|_| Claims::with_unread_volumes())
 }
 
-pub(super) fn judge(ledger: Ledger, infra_id: &str, has_the_id: bool) -> Presence {
-    let (machines, nodes) = (ledger.machines(), ledger.nodes());
-    if (has_the_id && machines + nodes > 0) || ledger.machines_of(infra_id) > 0 {
+pub(super) fn judge(claims: Claims, infra_id: &str, has_the_id: bool) -> Presence {
+    let (machines, nodes) = (claims.machines(), claims.nodes());
+    if (has_the_id && machines + nodes > 0) || claims.machines_of(infra_id) > 0 {
         let (machines, nodes) = (counted(machines, "Machine"), counted(nodes, "Node"));
-        Presence::Alive(format!("is {infra_id} and still has {machines} and {nodes}"), ledger)
+        Presence::Alive(format!("is {infra_id} and still has {machines} and {nodes}"), claims)
     } else if has_the_id {
-        Presence::Emptied(ledger)
+        Presence::Emptied(claims)
     } else {
-        Presence::Another(ledger)
+        Presence::Another(claims)
     }
 }
 

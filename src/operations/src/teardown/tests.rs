@@ -11,7 +11,7 @@ use serde_json::{Value, json};
 
 use super::presence::judge;
 use super::*;
-use crate::leaks::Ledger;
+use crate::leaks::Claims;
 use crate::leaks::fake::{World, attached, machine, owned, owner};
 
 const PATIENCE: Duration = Duration::from_secs(60);
@@ -32,19 +32,19 @@ fn stuck() -> Vec<Resource> {
 }
 
 fn world(resources: Vec<Resource>) -> Arc<World> {
-    World::new(resources, Ledger::default())
+    World::new(resources, Claims::default())
 }
 
 fn plan(world: &World) -> Plan {
     let state = world.state();
-    Plan::new(&state.resources.iter().cloned().collect(), &state.ledger)
+    Plan::new(&state.resources.iter().cloned().collect(), &state.claims)
 }
 
 /// What was removed, and what is left.
-async fn tear_down(world: &World, patience: Duration) -> (Vec<String>, Vec<Left>) {
-    let outcome = execute(&plan(world).steps, world, &owner(), patience, |_| ()).await;
+async fn tear_down(world: &World, wait_limit: Duration) -> (Vec<String>, Vec<Left>) {
+    let outcome = execute(&plan(world).steps, world, &owner(), wait_limit, |_| ()).await;
     let state = world.state();
-    (state.removed.clone(), outcome.remains(state.resources.clone(), &state.ledger))
+    (state.removed.clone(), outcome.remains(state.resources.clone(), &state.claims))
 }
 
 #[test]
@@ -143,9 +143,9 @@ fn services_and_other_peoples_groups_and_instances_are_not_touched() {
 
 #[test]
 fn what_the_cluster_tracks_is_left() {
-    let mut ledger = Ledger::default();
-    ledger.add_cluster_api_machine("AWSMachine", &machine("pool", "aws:///zone/i-1"));
-    let plan = plan(&World::new(stuck(), ledger));
+    let mut claims = Claims::default();
+    claims.add_cluster_api_machine("AWSMachine", &machine("pool", "aws:///zone/i-1"));
+    let plan = plan(&World::new(stuck(), claims));
     assert_eq!(plan.steps, []);
     assert_eq!(plan.left[0].reason, Reason::Tracked("AWSMachine ns/pool".to_owned()));
 }
@@ -180,16 +180,16 @@ async fn what_has_changed_since_the_plan_is_left() {
 
 #[test]
 fn a_living_cluster_is_refused() {
-    let (mut with_node, mut with_machine) = (Ledger::default(), Ledger::default());
+    let (mut with_node, mut with_machine) = (Claims::default(), Claims::default());
     with_node.add_node(&json!({}));
     with_machine.add_machine(&machine("web", ""));
-    let refused = |ledger: &Ledger, id, has_the_id| {
-        matches!(judge(ledger.clone(), id, has_the_id), Presence::Alive(..))
+    let refused = |claims: &Claims, id, has_the_id| {
+        matches!(judge(claims.clone(), id, has_the_id), Presence::Alive(..))
     };
     assert!(refused(&with_node, "demo", true));
     assert!(refused(&with_machine, "demo", false));
     assert!(!refused(&with_machine, "demo-2", false));
-    assert!(!refused(&Ledger::default(), "demo", true));
+    assert!(!refused(&Claims::default(), "demo", true));
 }
 
 #[test]
@@ -222,15 +222,15 @@ fn a_hosted_cluster_is_cleaned_only_when_stuck_and_alone_with_its_id() {
         |cluster: &HostedCluster| cluster.is_stuck(PATIENCE, Timestamp::UNIX_EPOCH + PATIENCE);
     let deleting = |paused| hosted(json!("1970-01-01T00:00:00Z"), paused);
     let objects = |all: &[HostedCluster], management| {
-        let (ledger, plan) = Default::default();
-        deleting("").objection(all, Some(management), &ledger, &plan, is_stuck).is_some()
+        let (claims, plan) = Default::default();
+        deleting("").objection(all, Some(management), &claims, &plan, is_stuck).is_some()
     };
     assert!(!objects(&[deleting("")], "hub"));
     assert!(objects(&[deleting("")], "demo"));
     assert!(objects(&[deleting("true")], "hub"));
     assert!(objects(&[], "hub"));
     let alone = |management, plan| {
-        deleting("").objection(&[deleting("")], management, &Ledger::default(), &plan, is_stuck)
+        deleting("").objection(&[deleting("")], management, &Claims::default(), &plan, is_stuck)
     };
     assert!(alone(None, Plan::default()).is_some());
     let master = Resource { control_plane: true, ..owned(Instance, "i-1") };
@@ -276,7 +276,7 @@ fn a_hosted_cleanup_takes_only_what_a_machine_controller_launched() {
         marked(attached(Interface, "borrowed", "by-hand")),
         owned(Interface, "spare"),
     ];
-    let plan = Plan::unattended(&survey.into_iter().collect(), &Ledger::default());
+    let plan = Plan::unattended(&survey.into_iter().collect(), &Claims::default());
     let removed: Vec<_> = plan.steps.iter().map(|step| step.resource().id.as_str()).collect();
     assert_eq!(removed, ["aws", "nova", "eni", "loose", "nova-0"]);
     assert!(plan.left.iter().all(|left| left.reason == Reason::Unproven));
@@ -302,16 +302,16 @@ fn doomed(disk: Resource) -> Vec<Resource> {
 #[tokio::test]
 async fn an_instance_is_left_if_data_would_go_with_it() {
     let disk = || attached(Volume, "disk", "i-1");
-    let mut importing = Ledger::default();
+    let mut importing = Claims::default();
     importing.add_persistent_volume(&json!({"spec": {"csi": {"volumeHandle": "disk"}}}));
-    for (disk, ledger) in [
-        (Resource { purpose: Purpose::PersistentVolume, ..disk() }, Ledger::default()),
-        (Resource { purpose: Purpose::Service, ..disk() }, Ledger::default()),
-        (Resource { ownership: Ownership::Unmarked, ..disk() }, Ledger::default()),
-        (foreign(disk()), Ledger::default()),
+    for (disk, claims) in [
+        (Resource { purpose: Purpose::PersistentVolume, ..disk() }, Claims::default()),
+        (Resource { purpose: Purpose::Service, ..disk() }, Claims::default()),
+        (Resource { ownership: Ownership::Unmarked, ..disk() }, Claims::default()),
+        (foreign(disk()), Claims::default()),
         (disk(), importing.only_persistent_volumes()),
     ] {
-        let (removed, left) = tear_down(&World::new(doomed(disk), ledger), PATIENCE).await;
+        let (removed, left) = tear_down(&World::new(doomed(disk), claims), PATIENCE).await;
         assert_eq!(removed, NOTHING);
         assert!(matches!(left[0].reason, Reason::Collateral(_)), "{left:?}");
     }
@@ -354,7 +354,7 @@ fn only_an_instances_own_disks_go_while_persistent_volumes_are_unread() {
         Resource { bootable: true, ..attached(Volume, "boot", "web") },
         owned(Volume, "imported"),
     ];
-    let plan = plan(&World::new(disks, Ledger::with_unread_volumes().only_persistent_volumes()));
+    let plan = plan(&World::new(disks, Claims::with_unread_volumes().only_persistent_volumes()));
     let left: Vec<_> = plan.left.iter().map(|left| (&*left.resource.id, &left.reason)).collect();
     assert_eq!((plan.steps.len(), left), (3, vec![("imported", &Reason::MaybeData)]));
 }

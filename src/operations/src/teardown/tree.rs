@@ -7,7 +7,7 @@ use machineguard_model::text::one_line;
 use serde::Serialize;
 
 use super::plan::holders;
-use crate::leaks::{Ledger, Survey};
+use crate::leaks::{Claims, Survey};
 
 const OWNED: &str = "owned";
 
@@ -37,11 +37,11 @@ pub struct Holder {
 }
 
 impl Holder {
-    pub(super) fn tree(group: &Resource, survey: &Survey, ledger: &Ledger) -> Self {
+    pub(super) fn tree(group: &Resource, survey: &Survey, claims: &Claims) -> Self {
         let node = |resource: &Resource, held_by| Self {
             label: resource.into(),
             title: resource.to_string(),
-            owner: owner(resource, survey, ledger),
+            owner: owner(resource, survey, claims),
             held_by,
         };
         let branch = |holder| {
@@ -91,13 +91,13 @@ impl fmt::Display for Holder {
     }
 }
 
-fn owner(resource: &Resource, survey: &Survey, ledger: &Ledger) -> String {
+fn owner(resource: &Resource, survey: &Survey, claims: &Claims) -> String {
     let mark = match &resource.ownership {
         Ownership::Owned(_) => OWNED.to_owned(),
         Ownership::Foreign(owner) => format!("foreign: {}", one_line(owner)),
         Ownership::Unmarked => "unmarked".to_owned(),
     };
-    let tracking = match ledger.tracker(resource, survey) {
+    let tracking = match claims.tracker(resource, survey) {
         Some(object) => format!(", tracked by {object}"),
         None if resource.kind == ResourceKind::Instance && resource.is_owned() => {
             ", untracked".into()

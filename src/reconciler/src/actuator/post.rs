@@ -146,8 +146,8 @@ impl Post {
     }
 
     async fn contend(&mut self, cx: &Context) -> anyhow::Result<Chance> {
-        if let Some(gap) = cx.cluster.infrastructure_gap() {
-            return Err(gap.into());
+        if let Some(failure) = cx.cluster.infrastructure_failure() {
+            return Err(failure.into());
         }
         let cluster = cx.engine.view().info();
         self.lease.include_config_map(match self.scope.platform {

@@ -25,8 +25,8 @@ pub async fn perform(cx: &Context, drains: &Drains, machine: &Object, task: Task
         Task::Create => {
             let create = async |cloud: &dyn Compute| {
                 // An instance would keep for good what it lacked: a virtual IP, or a tag on a volume.
-                if let Some(gap) = cx.cluster.infrastructure_gap() {
-                    return Err(gap.into());
+                if let Some(failure) = cx.cluster.infrastructure_failure() {
+                    return Err(failure.into());
                 }
                 cloud.create(machine, &cluster, &user_data::read(cx, machine).await?).await
             };

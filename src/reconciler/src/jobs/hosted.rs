@@ -11,7 +11,9 @@ use kube::api::DynamicObject;
 use machineguard_model::resource::ResourceKind;
 use machineguard_model::text::listed;
 use machineguard_model::{Account, names};
-use machineguard_operations::leaks::{Books, ClusterBooks, Site, Survey, list_anywhere};
+use machineguard_operations::leaks::{
+    ClaimSource, CloudAccount, ClusterClaimSource, Survey, list_anywhere,
+};
 use machineguard_operations::teardown::{
     self, HYPERSHIFT_GROUP, Holder, HostedCluster, Left, Plan, Progress,
 };
@@ -71,11 +73,11 @@ impl Hosted {
         cluster: &HostedCluster,
         account: Account,
     ) -> anyhow::Result<()> {
-        let site = Site(cx.engine.cloud(&Arc::new(account))?);
+        let site = CloudAccount(cx.engine.cloud(&Arc::new(account))?);
         let survey: Survey = site.survey(&cluster.owner).await?.into_iter().collect();
-        let ledger =
-            ClusterBooks { client: &cx.client, namespaces: &cx.namespaces }.ledger().await?;
-        let plan = Plan::unattended(&survey, &ledger);
+        let claims =
+            ClusterClaimSource { client: &cx.client, namespaces: &cx.namespaces }.claims().await?;
+        let plan = Plan::unattended(&survey, &claims);
         explain(cx, object, &plan, &site).await?;
 
         let steps = HostedCluster::cleanup(&plan, self.max_deletions);
@@ -87,7 +89,7 @@ impl Hosted {
         let management = cx.engine.view().info();
         let own_id = management.infra_id.as_deref();
         if let Some(objection) =
-            cluster.objection(&all, own_id, &ledger, &plan, |other| self.is_stuck(other))
+            cluster.objection(&all, own_id, &claims, &plan, |other| self.is_stuck(other))
         {
             bail!("nothing is removed, because {objection}");
         }
@@ -95,7 +97,7 @@ impl Hosted {
             tracing::info!(infra_id = cluster.owner.infra_id, "{progress}")
         };
         let outcome =
-            teardown::execute(&steps, site.estate()?, &cluster.owner, PATIENCE, log).await;
+            teardown::execute(&steps, site.owned_resources()?, &cluster.owner, PATIENCE, log).await;
         for id in &outcome.gone {
             let Some(resource) = survey.get(id) else { continue };
             let topic = format!("{TOPIC}-{id}");
@@ -103,7 +105,7 @@ impl Hosted {
                 .inform(object, &topic, "TeardownRemoved", &format!("removed {resource}"))
                 .await?;
         }
-        let lost = teardown::lost(&plan.kept, &[], site.estate()?, &cluster.owner).await?;
+        let lost = teardown::lost(&plan.kept, &[], site.owned_resources()?, &cluster.owner).await?;
         if !lost.is_empty() {
             bail!("PersistentVolumes' data is gone: {}", listed(lost.iter().map(|it| &it.id)));
         }
@@ -149,7 +151,7 @@ async fn explain(
     cx: &Context,
     object: &ObjectReference,
     plan: &Plan,
-    site: &Site,
+    site: &CloudAccount,
 ) -> anyhow::Result<()> {
     let would_go =
         |left: &&Left| left.resource.is_owned() && left.resource.kind <= ResourceKind::Interface;

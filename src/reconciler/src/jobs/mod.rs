@@ -11,7 +11,7 @@ mod replace;
 use std::time::{Duration, Instant};
 
 use async_trait::async_trait;
-use machineguard_engine::Patience;
+use machineguard_engine::WaitLimit;
 use prometheus_client::registry::Registry;
 
 use crate::args::Args;
@@ -67,6 +67,6 @@ pub fn all(args: &Args, registry: &mut Registry) -> Vec<Box<dyn Job>> {
 }
 
 /// For reviews that share their facts, none of which is older than this call.
-fn facts_from_now() -> Patience {
-    Patience::Batch { since: Instant::now(), timeout: CLOUD_TIMEOUT }
+fn facts_from_now() -> WaitLimit {
+    WaitLimit::Batch { since: Instant::now(), timeout: CLOUD_TIMEOUT }
 }

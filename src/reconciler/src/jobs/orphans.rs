@@ -7,7 +7,8 @@ use jiff::Timestamp;
 use k8s_openapi::api::core::v1::ObjectReference;
 use machineguard_model::resource::ResourceKind;
 use machineguard_operations::leaks::{
-    ClusterBooks, Error, Gap, Grounds, Guards, Hold, Sighted, Sweep, Sweeper,
+    ClusterClaimSource, Error, Guards, KeepReason, SearchScope, Sighted, Sweep, Sweeper,
+    UnlistedKind,
 };
 use machineguard_process::flags::duration;
 use prometheus_client::metrics::counter::Counter;
@@ -82,24 +83,30 @@ impl Orphans {
 
     async fn sweep(&self, cx: &Context) -> Result<Sweep, Error> {
         let mut sweeper = self.sweeper.lock().await;
-        if let Some(gap) = cx.cluster.infrastructure_gap() {
+        if let Some(unlisted_kind) = cx.cluster.infrastructure_failure() {
             sweeper.forget();
-            return Err(Error::Cluster { what: "Infrastructure", reason: gap.to_string() });
+            return Err(Error::Cluster {
+                what: "Infrastructure",
+                reason: unlisted_kind.to_string(),
+            });
         }
-        let books = ClusterBooks { client: &cx.client, namespaces: &cx.namespaces };
-        let grounds =
-            Grounds::of_cluster(&cx.engine, &books).await.inspect_err(|_| sweeper.forget())?;
-        sweeper.sweep(&grounds, &books, Timestamp::now()).await
+        let claim_source = ClusterClaimSource { client: &cx.client, namespaces: &cx.namespaces };
+        let scope = SearchScope::of_cluster(&cx.engine, &claim_source)
+            .await
+            .inspect_err(|_| sweeper.forget())?;
+        sweeper.sweep(&scope, &claim_source, Timestamp::now()).await
     }
 
-    fn count(&self, Sweep { leaks, gaps, .. }: &Sweep) {
+    fn count(&self, Sweep { leaks, unlisted, .. }: &Sweep) {
         for kind in KINDS {
             let of_kind = leaks.iter().filter(|sighted| sighted.leak.resource.kind == kind);
             let held = of_kind.clone().filter(|sighted| sighted.hold.is_some()).count();
             let label = [("kind", kind.as_str())];
             // A zero would read as clean. Where instances are out of sight, so is everything.
-            let hides = |gap: &Gap| gap.kind == kind || gap.kind == ResourceKind::Instance;
-            if held == 0 && gaps.iter().any(hides) {
+            let hides = |unlisted_kind: &UnlistedKind| {
+                unlisted_kind.kind == kind || unlisted_kind.kind == ResourceKind::Instance
+            };
+            if held == 0 && unlisted.iter().any(hides) {
                 self.found.remove(&label);
             } else {
                 self.found.get_or_create(&label).set(held.try_into().unwrap_or(i64::MAX));
@@ -116,20 +123,22 @@ impl Job for Orphans {
     }
 
     async fn pass(&self, cx: &Context) -> anyhow::Result<()> {
-        let Sweep { leaks, gaps, error } = match self.sweep(cx).await {
+        let Sweep { leaks, unlisted, error } = match self.sweep(cx).await {
             Ok(sweep) => {
                 self.count(&sweep);
                 sweep
             }
             // Usual on other platforms. No gauge is set, so nothing reads as clean.
             Err(reason @ Error::NoAccount) => return Err(Skipped(reason.to_string()).into()),
-            Err(error) => Sweep { leaks: Vec::new(), gaps: Vec::new(), error: Some(error) },
+            Err(error) => Sweep { leaks: Vec::new(), unlisted: Vec::new(), error: Some(error) },
         };
-        for gap in gaps.iter().filter(|gap| gap.kind == ResourceKind::Instance) {
-            tracing::warn!("{gap}");
+        for unlisted_kind in
+            unlisted.iter().filter(|unlisted_kind| unlisted_kind.kind == ResourceKind::Instance)
+        {
+            tracing::warn!("{unlisted_kind}");
         }
         self.failures.inc_by(error.is_some().into());
-        let announced = announce(cx, &leaks, &gaps, error.as_ref()).await;
+        let announced = announce(cx, &leaks, &unlisted, error.as_ref()).await;
         error.map_or(announced, |error| Err(error.into()))
     }
 }
@@ -137,7 +146,7 @@ impl Job for Orphans {
 async fn announce(
     cx: &Context,
     leaks: &[Sighted],
-    gaps: &[Gap],
+    unlisted: &[UnlistedKind],
     error: Option<&Error>,
 ) -> anyhow::Result<()> {
     let cluster = ObjectReference {
@@ -155,7 +164,7 @@ async fn announce(
                 continue;
             }
             Some(_) if index >= MAX_ANNOUNCED => continue,
-            Some(Hold::ReportOnly) => found,
+            Some(KeepReason::ReportOnly) => found,
             Some(hold) => format!("{found}. Not deleted: {hold}"),
         };
         cx.events.warn(&cluster, &topic, "OrphanFound", &message).await?;
@@ -164,9 +173,9 @@ async fn announce(
         Some(error) => {
             cx.events.warn(&cluster, SWEEP_TOPIC, "OrphanSweepFailed", &error.to_string()).await
         }
-        None if !gaps.is_empty() => {
-            let gaps: Vec<String> = gaps.iter().map(Gap::to_string).collect();
-            cx.events.warn(&cluster, SWEEP_TOPIC, "OrphanSweepPartial", &gaps.join("; ")).await
+        None if !unlisted.is_empty() => {
+            let unlisted: Vec<String> = unlisted.iter().map(UnlistedKind::to_string).collect();
+            cx.events.warn(&cluster, SWEEP_TOPIC, "OrphanSweepPartial", &unlisted.join("; ")).await
         }
         None => {
             cx.events

@@ -127,8 +127,8 @@ impl Replace {
         let verdict = cx.engine.forecast(&set, facts_from_now()).await;
         let obstacle = if verdict.is_denied() {
             "its set's template has a fault".to_owned()
-        } else if let Some(gap) = verdict.gaps.first() {
-            format!("its set's template could not be fully checked: {}", gap.unknown)
+        } else if let Some(skipped) = verdict.unchecked.first() {
+            format!("its set's template could not be fully checked: {}", skipped.unknown)
         } else if has_ready_node(cx, &machine).await? {
             "its Node is Ready".to_owned()
         } else {
@@ -181,7 +181,7 @@ async fn has_instance(cx: &Context, machine: &Object) -> Result<bool, Unknown> {
     let cluster = machine.cluster_label().filter(|id| !id.is_empty()).ok_or_else(nowhere)?;
     let owner = Owner { infra_id: cluster.to_owned(), namespaces: cx.namespaces.clone() };
     let cloud = cx.engine.cloud(&machine.launches.first().ok_or_else(nowhere)?.account)?;
-    let resources = cloud.estate().ok_or_else(nowhere)?.survey(&owner).await?.resources;
+    let resources = cloud.owned_resources().ok_or_else(nowhere)?.list(&owner).await?.resources;
     let named = |resource: &Resource| {
         resource.kind == ResourceKind::Instance && resource.name == machine.name()
     };

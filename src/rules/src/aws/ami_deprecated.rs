@@ -18,7 +18,7 @@ pub static RULE: Rule = Rule {
 
 fn check(spec: &aws::Spec, cx: &mut Context<'_>) -> Checked {
     if let Some(image) = super::resolve::ami(spec, cx)?
-        && let Some(since) = image.deprecated_at.filter(|since| *since <= cx.situation.now)
+        && let Some(since) = image.deprecated_at.filter(|since| *since <= cx.input.now)
     {
         cx.report(
             "ami.id",

@@ -19,7 +19,7 @@ pub static RULE: Rule = Rule {
 
 fn check(spec: &aws::Spec, cx: &mut Context<'_>) -> Checked {
     let by_filters =
-        !spec.ami.filters.is_empty() && cx.situation.cluster.has(Behaviour::AwsFindsAmiByFilters);
+        !spec.ami.filters.is_empty() && cx.input.cluster.has(Behaviour::AwsFindsAmiByFilters);
     if spec.ami.id.is_empty() && !by_filters {
         cx.report("ami", "", "needs an id");
     }

@@ -20,7 +20,7 @@ pub static RULE: Rule = Rule {
 
 fn check(spec: &aws::Spec, cx: &mut Context<'_>) -> Checked {
     if super::resolve::ami(spec, cx)?.is_none() {
-        let sets = cx.facts.sets(&cx.situation.object.metadata.namespace);
+        let sets = cx.facts.sets(&cx.input.object.metadata.namespace);
         let in_use =
             sets.iter().flat_map(|set| &set.launches).filter_map(|launch| match &launch.spec {
                 ProviderSpec::Aws(sibling) => Some(sibling.ami.id.as_str()),

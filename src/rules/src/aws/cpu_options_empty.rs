@@ -18,12 +18,8 @@ pub static RULE: Rule = Rule {
 
 fn check(spec: &aws::Spec, cx: &mut Context<'_>) -> Checked {
     // A member that only a newer provider knows is still a member.
-    let newer_member = cx
-        .situation
-        .object
-        .provider_remarks
-        .iter()
-        .any(|remark| remark.path.starts_with("cpuOptions."));
+    let newer_member =
+        cx.input.object.provider_issues.iter().any(|issue| issue.path.starts_with("cpuOptions."));
     let empty = |options: &aws::CpuOptions| {
         options.confidential_compute.as_ref().is_none_or(String::is_empty)
     };

@@ -19,8 +19,8 @@ pub static RULE: Rule = Rule {
 };
 
 fn check(spec: &aws::Spec, cx: &mut Context<'_>) -> Checked {
-    let forbidden = cx.situation.object.is_control_plane()
-        && cx.situation.cluster.has(Behaviour::AwsForbidsControlPlaneHostTenancy);
+    let forbidden = cx.input.object.is_control_plane()
+        && cx.input.cluster.has(Behaviour::AwsForbidsControlPlaneHostTenancy);
     for (field, message) in faults(&spec.placement, forbidden) {
         cx.report(&format!("placement.{field}"), message, message);
     }

@@ -23,7 +23,7 @@ pub(super) const GP3_BASELINE: i64 = 3_000;
 fn check(spec: &aws::Spec, cx: &mut Context<'_>) -> Checked {
     for (index, _, ebs) in spec.volumes() {
         let (kind, iops, size) = (ebs.volume_type.as_str(), ebs.iops, ebs.volume_size);
-        if kind == "io2" && cx.situation.cluster.has(Behaviour::AwsSendsIopsOnlyForIo1) {
+        if kind == "io2" && cx.input.cluster.has(Behaviour::AwsSendsIopsOnlyForIo1) {
             let message = "is required for io2, but this release sends it only for io1";
             cx.report(&super::ebs_field(index, "iops"), kind, message).remedy("Use io1.");
             continue;

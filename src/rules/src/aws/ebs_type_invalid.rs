@@ -23,7 +23,7 @@ const TYPES: [&str; 9] = ["gp2", "gp3", "gp3a", "io1", "io2", "io2a", "sc1", "st
 fn check(spec: &aws::Spec, cx: &mut Context<'_>) -> Checked {
     for (index, device, ebs) in spec.volumes() {
         let kind = ebs.volume_type.as_str();
-        if cx.situation.cluster.has(Behaviour::AwsPanicsWithoutVolumeType)
+        if cx.input.cluster.has(Behaviour::AwsPanicsWithoutVolumeType)
             && !super::is_written(index, "volumeType", cx)
         {
             let message = "is not set, which crashes this release's machine controller";

@@ -135,7 +135,7 @@ fn is_written(index: usize, key: &str, cx: &Context<'_>) -> bool {
     fn entry<'a>(parent: &'a Value, key: &str) -> Option<&'a Value> {
         Some(entry_in_any_case(parent.as_object()?, key)?.1)
     }
-    let devices = entry(cx.situation.object.provider_value(), "blockDevices");
+    let devices = entry(cx.input.object.provider_value(), "blockDevices");
     let value = devices.and_then(|devices| entry(entry(devices.get(index)?, "ebs")?, key));
     value.is_some_and(|value| !value.is_null())
 }
@@ -143,11 +143,11 @@ fn is_written(index: usize, key: &str, cx: &Context<'_>) -> bool {
 /// Whether the provider gives this block device the name of the AMI's root device.
 fn is_made_root(index: usize, device: &aws::BlockDevice, cx: &Context<'_>) -> bool {
     device.device_name.is_empty()
-        || (index == 0 && cx.situation.cluster.has(Behaviour::AwsSendsOnlyRootVolume))
+        || (index == 0 && cx.input.cluster.has(Behaviour::AwsSendsOnlyRootVolume))
 }
 
 /// A number of the wrong type reads as zero, and is another rule's to report.
 fn is_mistyped(field: &str, cx: &Context<'_>) -> bool {
-    let mut remarks = cx.situation.object.provider_remarks.iter();
-    remarks.any(|remark| remark.path.eq_ignore_ascii_case(field))
+    let mut decode_issues = cx.input.object.provider_issues.iter();
+    decode_issues.any(|issue| issue.path.eq_ignore_ascii_case(field))
 }

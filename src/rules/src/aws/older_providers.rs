@@ -3,7 +3,7 @@
 use machineguard_model::ClusterInfo;
 
 use crate::prelude::*;
-use crate::{Fault, Situation};
+use crate::{Fault, ReviewInput};
 
 /// The keys that providers have come to know. The others were there in OpenShift 4.5.
 const LATER_KEYS: [(&str, Behaviour); 10] = [
@@ -43,10 +43,10 @@ fn in_block_device(field: &str) -> Option<(usize, &str)> {
 }
 
 /// The warning stays, because the fault comes to matter with an upgrade.
-pub(crate) fn excuse(faults: &mut [Fault], spec: &aws::Spec, situation: Situation<'_>) {
-    let cluster = situation.cluster;
+pub(crate) fn excuse(faults: &mut [Fault], spec: &aws::Spec, input: ReviewInput<'_>) {
+    let cluster = input.cluster;
     let Some(release) = cluster.version.filter(|_| !faults.is_empty()) else { return };
-    let prefix = situation.object.kind.provider_field("") + ".";
+    let prefix = input.object.kind.provider_field("") + ".";
     for fault in faults {
         let Some(field) = fault.finding.field.strip_prefix(&prefix) else { continue };
         if is_unknown(field, cluster) || is_unsent(field, spec, cluster) {

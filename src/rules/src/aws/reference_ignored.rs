@@ -22,7 +22,7 @@ pub static RULE: Rule = Rule {
 
 fn check(spec: &aws::Spec, cx: &mut Context<'_>) -> Checked {
     let ami_by_filters =
-        spec.ami.id.is_empty() && cx.situation.cluster.has(Behaviour::AwsFindsAmiByFilters);
+        spec.ami.id.is_empty() && cx.input.cluster.has(Behaviour::AwsFindsAmiByFilters);
     let mut ignored = |field: &str, reference: &aws::Reference, filters_work: bool| {
         if !reference.arn.is_empty() {
             cx.report(&format!("{field}.arn"), &reference.arn, "is ignored");
@@ -43,7 +43,7 @@ fn check(spec: &aws::Spec, cx: &mut Context<'_>) -> Checked {
     }
 
     // The provider's `id` is a pointer, which an empty string sets.
-    let written = cx.situation.object.provider_value();
+    let written = cx.input.object.provider_value();
     let mut shadowed = |field: &dyn Fn() -> String,
                         written: Option<&Value>,
                         read: &aws::Reference| {

@@ -14,14 +14,14 @@ use crate::prelude::*;
 pub fn ami(spec: &Spec, cx: &mut Context<'_>) -> Checked<Option<Arc<Image>>> {
     if spec.ami.id.is_empty()
         && !spec.ami.filters.is_empty()
-        && cx.situation.cluster.has(Behaviour::AwsFindsAmiByFilters)
+        && cx.input.cluster.has(Behaviour::AwsFindsAmiByFilters)
     {
         let unknown = Unknown::new(Cause::NotCovered, "an AMI is looked up only by its id");
-        return Err(cx.gap("ami.filters", unknown));
+        return Err(cx.leave_unchecked("ami.filters", unknown));
     }
     if spec.has_parameter_ami() {
         let detail = "EC2 resolves a Systems Manager parameter only at the launch";
-        return Err(cx.gap("ami.id", Unknown::new(Cause::NotCovered, detail)));
+        return Err(cx.leave_unchecked("ami.id", Unknown::new(Cause::NotCovered, detail)));
     }
     if !super::is_ami_id(&spec.ami.id) {
         return Err(Unresolved);
@@ -77,7 +77,7 @@ pub(super) fn lands_in(
     let suitable = zones.iter().filter(|zone| suits(zone)).count();
     if (1..zones.len()).contains(&suitable) {
         let detail = "the filters match subnets in several zones, of which only some would do";
-        return Err(cx.gap("subnet", Unknown::new(Cause::Inconclusive, detail)));
+        return Err(cx.leave_unchecked("subnet", Unknown::new(Cause::Inconclusive, detail)));
     }
     Ok(suitable > 0)
 }
@@ -123,7 +123,7 @@ pub(super) fn describe(filters: &[Filter]) -> String {
 
 /// What the namespace's other sets use, since group names change between OpenShift releases.
 pub(super) fn groups_of_siblings(spec: &Spec, cx: &Context<'_>) -> String {
-    let object = cx.situation.object;
+    let object = cx.input.object;
     let sets = cx.facts.sets(&object.metadata.namespace);
     let siblings =
         sets.iter().filter(|set| set.kind == Kind::MachineSet && set.name() != object.name());

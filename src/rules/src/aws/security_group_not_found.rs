@@ -39,7 +39,7 @@ fn check(spec: &aws::Spec, cx: &mut Context<'_>) -> Checked {
             resolve::groups_of_siblings(spec, cx)
         );
         // That provider goes on with no group.
-        let launches = cx.situation.cluster.has(Behaviour::AwsLaunchesWithoutSecurityGroups);
+        let launches = cx.input.cluster.has(Behaviour::AwsLaunchesWithoutSecurityGroups);
         cx.report("securityGroups", wanted, message).certain_if(!launches);
     }
     for entry in

@@ -50,7 +50,7 @@ fn check(spec: &aws::Spec, cx: &mut Context<'_>) -> Checked {
                     cx.report(&entry.field, &group.id, message);
                 }
                 Some(unasked) if unasked.cause == Cause::NotLoaded => {
-                    cx.gap(&entry.field, unasked);
+                    cx.leave_unchecked(&entry.field, unasked);
                 }
                 Some(unknown) => {
                     let message = format!("{message} (its associations are unknown: {unknown})");

@@ -19,7 +19,7 @@ pub static RULE: Rule = Rule {
 
 fn check(spec: &aws::Spec, cx: &mut Context<'_>) -> Checked {
     if spec.security_groups.iter().all(|group| group.id.is_empty() && group.filters.is_empty()) {
-        let launches = cx.situation.cluster.has(Behaviour::AwsLaunchesWithoutSecurityGroups);
+        let launches = cx.input.cluster.has(Behaviour::AwsLaunchesWithoutSecurityGroups);
         cx.report("securityGroups", "", "needs at least one entry with an id or filters")
             .certain_if(!launches);
     }

@@ -44,7 +44,7 @@ fn check(spec: &aws::Spec, cx: &mut Context<'_>) -> Checked {
         };
         cx.report(&format!("tags[{index}].{key}"), &tag.name, fault);
     }
-    let count = spec.effective_tags(cx.situation.cluster).len() + PROVIDER_TAGS;
+    let count = spec.effective_tags(cx.input.cluster).len() + PROVIDER_TAGS;
     if count > MAX_TAGS {
         cx.report("tags", "", format!("the instance would have {count} tags with the provider's and the cluster's; EC2 allows {MAX_TAGS}"));
     }

@@ -19,10 +19,10 @@ pub static RULE: Rule = Rule {
 };
 
 fn check(spec: &aws::Spec, cx: &mut Context<'_>) -> Checked {
-    let cluster = cx.situation.object.cluster_label().or(cx.situation.cluster.infra_id.as_deref());
+    let cluster = cx.input.object.cluster_label().or(cx.input.cluster.infra_id.as_deref());
     let ours = |id: &str| {
         cluster.is_none_or(|cluster| cluster == id)
-            || cx.situation.cluster.infra_id.as_deref() == Some(id)
+            || cx.input.cluster.infra_id.as_deref() == Some(id)
     };
     let conventional = |tag: &aws::Tag| {
         tag.value == "owned" && tag.name.strip_prefix(aws::CLUSTER_TAG_PREFIX).is_some_and(ours)

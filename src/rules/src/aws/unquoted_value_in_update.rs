@@ -1,8 +1,8 @@
 use std::collections::BTreeSet;
 
-use machineguard_model::decode::Oddity;
+use machineguard_model::decode::DecodeIssueKind;
 
-use crate::Situation;
+use crate::ReviewInput;
 use crate::prelude::*;
 
 pub static RULE: Rule = Rule {
@@ -24,29 +24,29 @@ pub static RULE: Rule = Rule {
 
 /// The path and text of each number or boolean that stands for a string.
 fn unquoted(object: &Object) -> impl Iterator<Item = (&str, &str)> {
-    object.provider_remarks.iter().filter_map(|remark| match &remark.oddity {
-        Oddity::Unquoted { text } => Some((remark.path.as_str(), text.as_str())),
+    object.provider_issues.iter().filter_map(|issue| match &issue.kind {
+        DecodeIssueKind::Unquoted { text } => Some((issue.path.as_str(), text.as_str())),
         _ => None,
     })
 }
 
 /// The unquoted values that this rule reports, or those left to `provider-spec-unquoted-value`.
 pub(crate) fn unquoted_values<'a>(
-    situation: Situation<'a>,
+    input: ReviewInput<'a>,
     introduced: bool,
 ) -> impl Iterator<Item = (&'a str, &'a str)> {
-    let is_fatal = situation.object.dispatch.platform() == Some(Platform::Aws)
-        && !situation.cluster.has(Behaviour::AwsReadsUnquotedValues);
-    let old = situation.old().filter(|_| is_fatal);
+    let is_fatal = input.object.dispatch.platform() == Some(Platform::Aws)
+        && !input.cluster.has(Behaviour::AwsReadsUnquotedValues);
+    let old = input.old().filter(|_| is_fatal);
     let earlier: Option<BTreeSet<&str>> =
         old.map(|old| unquoted(old).map(|(_, text)| text).collect());
-    unquoted(situation.object).filter(move |(_, text)| {
+    unquoted(input.object).filter(move |(_, text)| {
         earlier.as_ref().is_some_and(|earlier| !earlier.contains(text)) == introduced
     })
 }
 
 fn check(object: &Object, cx: &mut Context<'_>) -> Checked {
-    for (path, text) in unquoted_values(cx.situation, true) {
+    for (path, text) in unquoted_values(cx.input, true) {
         cx.report(&object.kind.provider_field(path), text, format!("must be a string, not {text}"));
     }
     Ok(())

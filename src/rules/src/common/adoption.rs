@@ -41,7 +41,7 @@ pub(super) fn adopted_by(
     if !is_reconciled(set) {
         return Ok(None);
     }
-    let machines = cx.facts.machines().map_err(|unknown| cx.gap(SELECTOR, unknown))?;
+    let machines = cx.facts.machines().map_err(|unknown| cx.leave_unchecked(SELECTOR, unknown))?;
     let adopted = machines.iter().filter(|machine| wanted(machine) && selects(set, machine));
     let names: BTreeSet<String> = adopted.map(|machine| quoted(&machine.name)).collect();
     Ok((!names.is_empty()).then(|| listed(names)))

@@ -19,12 +19,12 @@ pub static RULE: Rule = Rule {
 };
 
 fn check(object: &Object, cx: &mut Context<'_>) -> Checked {
-    let Some(old) = cx.situation.old().filter(|old| old.kind == Kind::Machine) else {
+    let Some(old) = cx.input.old().filter(|old| old.kind == Kind::Machine) else {
         return Ok(());
     };
     let (before, after) =
         (old.cluster_label().unwrap_or_default(), object.cluster_label().unwrap_or_default());
-    let corrected = !old.has_instance() && cx.situation.cluster.infra_id.as_deref() == Some(after);
+    let corrected = !old.has_instance() && cx.input.cluster.infra_id.as_deref() == Some(after);
     if !before.is_empty() && before != after && !corrected {
         cx.report(
             &super::cluster_label_field(object),

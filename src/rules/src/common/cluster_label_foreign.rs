@@ -18,7 +18,7 @@ pub static RULE: Rule = Rule {
 };
 
 fn check(object: &Object, cx: &mut Context<'_>) -> Checked {
-    if let (Some(label), Some(id)) = (object.cluster_label(), &cx.situation.cluster.infra_id)
+    if let (Some(label), Some(id)) = (object.cluster_label(), &cx.input.cluster.infra_id)
         && !label.is_empty()
         && label != id
     {

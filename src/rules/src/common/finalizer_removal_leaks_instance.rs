@@ -23,7 +23,7 @@ fn check(object: &Object, cx: &mut Context<'_>) -> Checked {
     };
     // The machine controller removes it once the instance is gone, with the id still recorded.
     if let Some(old) =
-        cx.situation.old().filter(|old| held(old) && !held(object) && !cx.situation.by_controller)
+        cx.input.old().filter(|old| held(old) && !held(object) && !cx.input.by_controller)
         && let Some(id) = old.instance_id()
         // The remedy would destroy the original's instance.
         && !super::provider_id_duplicated::may_be_copy(old, cx)

@@ -19,8 +19,7 @@ pub static RULE: Rule = Rule {
 };
 
 fn check(object: &Object, cx: &mut Context<'_>) -> Checked {
-    let Some(old) =
-        cx.situation.old().filter(|old| old.kind == Kind::Machine && object.is_deleting())
+    let Some(old) = cx.input.old().filter(|old| old.kind == Kind::Machine && object.is_deleting())
     else {
         return Ok(());
     };

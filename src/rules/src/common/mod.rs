@@ -87,7 +87,7 @@ fn require_secret(cx: &mut Context<'_>, field: &str, secret: &SecretRef, key: Op
         (Fact::Absent, _) => "does not exist".to_owned(),
         (Fact::Found(found), Some(key)) if !found.has(key) => format!("has no key {key}"),
         (Fact::Unknown(unknown), _) if unknown.cause != Cause::Offline => {
-            cx.gap(field, unknown);
+            cx.leave_unchecked(field, unknown);
             return;
         }
         _ => return,

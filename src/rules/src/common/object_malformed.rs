@@ -1,4 +1,4 @@
-use machineguard_model::decode::Oddity;
+use machineguard_model::decode::DecodeIssueKind;
 
 use crate::prelude::*;
 
@@ -20,9 +20,9 @@ pub static RULE: Rule = Rule {
 };
 
 fn check(object: &Object, cx: &mut Context<'_>) -> Checked {
-    for remark in &object.remarks {
-        if let Oddity::WrongType { expected, found } = &remark.oddity {
-            let field = if remark.path.is_empty() { "object" } else { &remark.path };
+    for issue in &object.decode_issues {
+        if let DecodeIssueKind::WrongType { expected, found } = &issue.kind {
+            let field = if issue.path.is_empty() { "object" } else { &issue.path };
             cx.report(field, found, format!("must be {expected}, not {found}"));
         }
     }

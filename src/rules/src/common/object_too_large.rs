@@ -26,7 +26,7 @@ pub static RULE: Rule = Rule {
 fn check(object: &Object, cx: &mut Context<'_>) -> Checked {
     if let Some(field) = oversized_field(&object.raw) {
         // The bound is ours, so a stored object is not certain to fail.
-        let is_request = !matches!(cx.situation.change, Change::None);
+        let is_request = !matches!(cx.input.change, Change::None);
         let message = format!(
             "is too large or too deep to be checked; an object may hold {MAX_VALUES} values"
         );

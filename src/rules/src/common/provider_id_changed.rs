@@ -20,7 +20,7 @@ pub static RULE: Rule = Rule {
 };
 
 fn check(object: &Object, cx: &mut Context<'_>) -> Checked {
-    let Some(old) = cx.situation.old().filter(|old| old.kind == Kind::Machine) else {
+    let Some(old) = cx.input.old().filter(|old| old.kind == Kind::Machine) else {
         return Ok(());
     };
     let (before, after) = (&old.machine.provider_id, &object.machine.provider_id);

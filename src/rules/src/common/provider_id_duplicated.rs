@@ -26,7 +26,8 @@ pub static RULE: Rule = Rule {
 
 fn check(object: &Object, cx: &mut Context<'_>) -> Checked {
     for (field, id) in claims(object, cx) {
-        let others = other_holders(object, &id, cx).map_err(|unknown| cx.gap(&field, unknown))?;
+        let others = other_holders(object, &id, cx)
+            .map_err(|unknown| cx.leave_unchecked(&field, unknown))?;
         let Some(other) = others.first() else { continue };
         // One tenant learns no names of another.
         let other = if other.namespace == object.metadata.namespace {
@@ -38,7 +39,7 @@ fn check(object: &Object, cx: &mut Context<'_>) -> Checked {
             "instance {} is also that of {other}, and deleting either Machine can destroy it",
             quoted(&id)
         );
-        let at_rest = matches!(cx.situation.change, Change::None);
+        let at_rest = matches!(cx.input.change, Change::None);
         cx.report(&field, &id, message).certain_if(!at_rest || !is_oldest(object, &others));
     }
     Ok(())
@@ -57,7 +58,7 @@ fn claims(object: &Object, cx: &Context<'_>) -> Vec<(String, String)> {
     }
     let named = object.machine.provider_id.rsplit('/').next();
     let mut claims = vec![("spec.providerID".to_owned(), named.map(str::to_owned))];
-    if cx.situation.cluster.has(Behaviour::OpenStackDestroysServerOnEdit) {
+    if cx.input.cluster.has(Behaviour::OpenStackDestroysServerOnEdit) {
         let field = |key: &str| format!("metadata.annotations[{key}]");
         let annotated = object.annotated_server_id().map(str::to_owned);
         claims.push((field(names::SERVER_ID_ANNOTATION), annotated));
@@ -81,7 +82,7 @@ fn other_holders(
     cx: &Context<'_>,
 ) -> Result<Vec<Arc<MachineRecord>>, Unknown> {
     // On later releases the annotation is only a leftover of copying.
-    let annotation_counts = cx.situation.cluster.may_have(Behaviour::OpenStackDestroysServerOnEdit);
+    let annotation_counts = cx.input.cluster.may_have(Behaviour::OpenStackDestroysServerOnEdit);
     let holds = |other: &MachineRecord| match &other.bound_instance_id {
         Some(bound) => bound == id,
         None => annotation_counts,

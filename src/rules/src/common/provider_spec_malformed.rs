@@ -1,4 +1,4 @@
-use machineguard_model::decode::Oddity;
+use machineguard_model::decode::DecodeIssueKind;
 
 use crate::prelude::*;
 
@@ -19,12 +19,12 @@ pub static RULE: Rule = Rule {
 };
 
 fn check(object: &Object, cx: &mut Context<'_>) -> Checked {
-    for remark in &object.provider_remarks {
-        if let Oddity::WrongType { expected, found } = &remark.oddity {
+    for issue in &object.provider_issues {
+        if let DecodeIssueKind::WrongType { expected, found } = &issue.kind {
             let is_skipped = object.dispatch.platform() == Some(Platform::Aws)
-                && crate::aws::older_providers::is_unknown(&remark.path, cx.situation.cluster);
+                && crate::aws::older_providers::is_unknown(&issue.path, cx.input.cluster);
             cx.report(
-                &object.kind.provider_field(&remark.path),
+                &object.kind.provider_field(&issue.path),
                 found,
                 format!("must be {expected}, not {found}"),
             )

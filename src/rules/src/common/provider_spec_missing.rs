@@ -19,7 +19,7 @@ pub static RULE: Rule = Rule {
 };
 
 fn check(object: &Object, cx: &mut Context<'_>) -> Checked {
-    if object.dispatch == Dispatch::Missing && object.remarks.is_empty() {
+    if object.dispatch == Dispatch::Missing && object.decode_issues.is_empty() {
         cx.require(&object.kind.provider_field(""), "");
     }
     Ok(())

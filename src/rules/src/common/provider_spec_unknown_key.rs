@@ -1,4 +1,4 @@
-use machineguard_model::decode::Oddity;
+use machineguard_model::decode::DecodeIssueKind;
 use machineguard_model::text::near_matches;
 
 use crate::prelude::*;
@@ -24,8 +24,8 @@ pub static RULE: Rule = Rule {
 const MAX_KEYS: usize = 20;
 
 fn check(object: &Object, cx: &mut Context<'_>) -> Checked {
-    let unknown = object.provider_remarks.iter().filter_map(|remark| match &remark.oddity {
-        Oddity::UnknownKey { key, known } => Some((&remark.path, key, *known)),
+    let unknown = object.provider_issues.iter().filter_map(|issue| match &issue.kind {
+        DecodeIssueKind::UnknownKey { key, known } => Some((&issue.path, key, *known)),
         _ => None,
     });
     for (path, key, known) in unknown.take(MAX_KEYS) {

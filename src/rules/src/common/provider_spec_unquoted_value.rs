@@ -19,7 +19,7 @@ pub static RULE: Rule = Rule {
 };
 
 fn check(object: &Object, cx: &mut Context<'_>) -> Checked {
-    for (path, text) in unquoted_value_in_update::unquoted_values(cx.situation, false) {
+    for (path, text) in unquoted_value_in_update::unquoted_values(cx.input, false) {
         cx.report(
             &object.kind.provider_field(path),
             text,

@@ -26,11 +26,10 @@ fn check(object: &Object, cx: &mut Context<'_>) -> Checked {
             format!("is of kind {}, but this cluster runs on {cluster}", spec.spec_kind()),
         );
     }
-    if let (Dispatch::Unsupported, Some(cluster)) = (object.dispatch, cx.situation.cluster.platform)
-    {
+    if let (Dispatch::Unsupported, Some(cluster)) = (object.dispatch, cx.input.cluster.platform) {
         let kind = Dispatch::kind_in(object.provider_value());
         // The provider ignores `kind`, so an edit of it would only switch the rules off.
-        let was_checked = cx.situation.old().is_some_and(|old| old.dispatch.platform().is_some());
+        let was_checked = cx.input.old().is_some_and(|old| old.dispatch.platform().is_some());
         let message = format!("is of kind {}, but this cluster runs on {cluster}", quoted(kind));
         cx.report(&object.kind.provider_field(""), kind, message).certain_if(was_checked);
     }

@@ -20,7 +20,7 @@ pub static RULE: Rule = Rule {
 };
 
 fn check(object: &Object, cx: &mut Context<'_>) -> Checked {
-    if !matches!(cx.situation.change, Change::Delete) || object.kind != Kind::Machine {
+    if !matches!(cx.input.change, Change::Delete) || object.kind != Kind::Machine {
         return Ok(());
     }
     let owner = object.owner().map(|(kind, name)| {
@@ -35,7 +35,7 @@ fn check(object: &Object, cx: &mut Context<'_>) -> Checked {
         Some(_) => return Ok(()),
     };
     let rules = crate::all().filter(|rule| crate::concerns_launch(rule.id));
-    let outcome = crate::evaluate(rules, cx.situation.stored(template), cx.facts);
+    let outcome = crate::evaluate(rules, cx.input.stored(template), cx.facts);
     for Fault { finding, .. } in
         outcome.faults.iter().filter(|fault| fault.finding.action == Action::Deny)
     {

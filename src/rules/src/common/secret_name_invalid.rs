@@ -18,14 +18,14 @@ pub static RULE: Rule = Rule {
 };
 
 fn check(launch: &Launch, cx: &mut Context<'_>) -> Checked {
-    let object = cx.situation.object;
+    let object = cx.input.object;
     let credentials = match launch.account.platform {
         Platform::Aws => "credentialsSecret",
         Platform::OpenStack => "cloudsSecret",
     };
     for (field, secret, is_needed) in [
         (credentials, Some(&launch.account.secret), true),
-        ("userDataSecret", launch.user_data.as_ref(), !cx.situation.was_launched()),
+        ("userDataSecret", launch.user_data.as_ref(), !cx.input.was_launched()),
     ] {
         let Some(secret) = secret.filter(|secret| !secret.name.is_empty()) else { continue };
         let is_inherited = secret.namespace == object.metadata.namespace;

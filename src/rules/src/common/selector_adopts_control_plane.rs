@@ -33,12 +33,12 @@ fn check(object: &Object, cx: &mut Context<'_>) -> Checked {
 }
 
 fn check_master(machine: &Object, cx: &mut Context<'_>) {
-    let old = cx.situation.old();
+    let old = cx.input.old();
     // The stored labels count too, or the same edit could switch the guard off.
     let is_master =
         machine.looks_like_control_plane() || old.is_some_and(Object::looks_like_control_plane);
     // At rest, the set is told.
-    let is_written = old.is_some() || matches!(cx.situation.change, Change::Create);
+    let is_written = old.is_some() || matches!(cx.input.change, Change::Create);
     if is_master
         && is_written
         && let Some(set) = adoption::adopter_of(machine, cx)

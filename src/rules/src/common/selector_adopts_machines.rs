@@ -20,7 +20,7 @@ pub static RULE: Rule = Rule {
 
 fn check(object: &Object, cx: &mut Context<'_>) -> Checked {
     // A stored set has adopted them already.
-    if matches!(cx.situation.change, Change::Create)
+    if matches!(cx.input.change, Change::Create)
         && let Some(machines) = adoption::adopted_by(object, |it| !it.is_control_plane, cx)?
     {
         let message = format!(

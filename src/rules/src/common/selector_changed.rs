@@ -18,7 +18,7 @@ pub static RULE: Rule = Rule {
 
 fn check(object: &Object, cx: &mut Context<'_>) -> Checked {
     if cx
-        .situation
+        .input
         .old()
         .is_some_and(|old| old.kind == Kind::MachineSet && old.selector != object.selector)
     {

@@ -18,7 +18,10 @@ pub static RULE: Rule = Rule {
 };
 
 fn check(object: &Object, cx: &mut Context<'_>) -> Checked {
-    if object.kind == Kind::MachineSet && object.selector.is_empty() && object.remarks.is_empty() {
+    if object.kind == Kind::MachineSet
+        && object.selector.is_empty()
+        && object.decode_issues.is_empty()
+    {
         cx.report("spec.selector", "", "is empty");
     }
     Ok(())

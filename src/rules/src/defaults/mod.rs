@@ -31,7 +31,8 @@ pub fn for_new<'a>(
     // The sync controller overwrites a mirror that differs from its original.
     let is_mirror = object.belongs_to_cluster_api() || namespace == CLUSTER_API_NAMESPACE;
     // The operator compares a ControlPlaneMachineSet's template with its Machines.
-    if object.kind == Kind::ControlPlaneMachineSet || is_mirror || !object.remarks.is_empty() {
+    if object.kind == Kind::ControlPlaneMachineSet || is_mirror || !object.decode_issues.is_empty()
+    {
         return patcher.finish();
     }
     metadata(object, cluster, &mut patcher);

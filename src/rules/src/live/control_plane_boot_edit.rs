@@ -25,8 +25,8 @@ pub static RULE: Rule = Rule {
 /// Whether boot edits of this Machine are this rule's, not those of `live-edit-ignored`.
 pub(super) fn applies(cx: &Context<'_>) -> bool {
     // The stored labels count too, or the same edit could switch the guard off.
-    let control_plane = cx.situation.object.is_control_plane()
-        || cx.situation.old().is_some_and(Object::is_control_plane);
+    let control_plane =
+        cx.input.object.is_control_plane() || cx.input.old().is_some_and(Object::is_control_plane);
     control_plane && !super::is_overridden(cx)
 }
 
@@ -40,7 +40,7 @@ fn check(launch: &Launch, cx: &mut Context<'_>) -> Checked {
                 "{} cannot take effect on a running control-plane instance, and some providers destroy it{doubt}",
                 edit.describe()
             );
-            let remedy = super::command::remedy(cx.situation.object, &edits);
+            let remedy = super::command::remedy(cx.input.object, &edits);
             cx.report(&edit.field, &edit.new, message).remedy(remedy);
         }
     }

@@ -1,7 +1,7 @@
 use machineguard_model::ClusterInfo;
 use serde_json::{Value, json};
 
-use crate::Situation;
+use crate::ReviewInput;
 use crate::prelude::*;
 
 pub static RULE: Rule = Rule {
@@ -31,8 +31,8 @@ pub(super) fn applies(machine: &Object, cluster: &ClusterInfo) -> bool {
 }
 
 fn check(object: &Object, cx: &mut Context<'_>) -> Checked {
-    let old = super::live_machine(cx).filter(|old| applies(old, cx.situation.cluster));
-    let (Some(old), Some(version)) = (old, cx.situation.cluster.version) else { return Ok(()) };
+    let old = super::live_machine(cx).filter(|old| applies(old, cx.input.cluster));
+    let (Some(old), Some(version)) = (old, cx.input.cluster.version) else { return Ok(()) };
     // That provider compares the raw providerSpec, so a new spelling is an edit too.
     let changed = [
         (object.kind.provider_field(""), old.provider_value() != object.provider_value()),
@@ -41,7 +41,7 @@ fn check(object: &Object, cx: &mut Context<'_>) -> Checked {
             old.machine.metadata != object.machine.metadata || adds_empty_map(old, object),
         ),
     ];
-    if takes_back_edit(&cx.situation) {
+    if takes_back_edit(&cx.input) {
         return Ok(());
     }
     let overridden = super::is_overridden(cx);
@@ -62,14 +62,14 @@ fn check(object: &Object, cx: &mut Context<'_>) -> Checked {
 }
 
 /// Taking back an edit that the provider has not acted on yet is what saves the server.
-pub fn takes_back_edit(situation: &Situation<'_>) -> bool {
-    let machine = situation.object;
+pub fn takes_back_edit(input: &ReviewInput<'_>) -> bool {
+    let machine = input.object;
     // The provider compares bytes, which only a copy of its own writing is sure to match.
     let keeps_copy = |old: &Object| {
         let key = names::INSTANCE_STATUS_ANNOTATION;
         old.metadata.annotations.get(key) == machine.metadata.annotations.get(key)
     };
-    let old = situation.old().filter(|old| applies(old, situation.cluster) && keeps_copy(old));
+    let old = input.old().filter(|old| applies(old, input.cluster) && keeps_copy(old));
     let Some(copy) = old.and_then(Object::providers_copy) else { return false };
     let part = |raw: &Value, path| raw.pointer(path).filter(|it| **it != json!({})).cloned();
     ["/spec/metadata", "/spec/providerSpec/value"]

@@ -19,11 +19,11 @@ pub static RULE: Rule = Rule {
 };
 
 fn check(launch: &Launch, cx: &mut Context<'_>) -> Checked {
-    if super::live_edit_destroys_server::applies(cx.situation.object, cx.situation.cluster) {
+    if super::live_edit_destroys_server::applies(cx.input.object, cx.input.cluster) {
         return Ok(());
     }
     let may_destroy = launch.account.platform == Platform::OpenStack
-        && cx.situation.cluster.may_have(Behaviour::OpenStackDestroysServerOnEdit);
+        && cx.input.cluster.may_have(Behaviour::OpenStackDestroysServerOnEdit);
     let doubt = if may_destroy {
         " (the release is unknown; before OpenShift 4.10 it destroys the server)"
     } else {

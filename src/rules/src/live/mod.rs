@@ -44,16 +44,16 @@ impl Edit {
 
 /// The stored Machine, if this is an update of one that has an instance.
 fn live_machine<'a>(cx: &Context<'a>) -> Option<&'a Object> {
-    let cluster = cx.situation.cluster;
+    let cluster = cx.input.cluster;
     // From 4.10 the server-id annotation alone was copied from another Machine's manifest.
     let annotation_counts = cluster.may_have(Behaviour::OpenStackDestroysServerOnEdit);
     let is_live =
         |old: &Object| if annotation_counts { old.has_instance() } else { old.was_provisioned() };
-    cx.situation.old().filter(|old| old.kind == Kind::Machine && is_live(old))
+    cx.input.old().filter(|old| old.kind == Kind::Machine && is_live(old))
 }
 
 pub(crate) fn is_overridden(cx: &Context<'_>) -> bool {
-    cx.situation.object.allows_live_edits()
+    cx.input.object.allows_live_edits()
 }
 
 fn edits(launch: &Launch, cx: &Context<'_>) -> Vec<Edit> {
@@ -110,7 +110,7 @@ fn records_reality(effect: Effect, launch: &Launch, cx: &mut Context<'_>) -> Res
     let Some(id) = live_machine(cx).and_then(Object::instance_id).map(str::to_owned) else {
         return Ok(false);
     };
-    if takes_back_edit(&cx.situation) {
+    if takes_back_edit(&cx.input) {
         return Ok(true);
     }
     Ok(match (&launch.spec, effect) {

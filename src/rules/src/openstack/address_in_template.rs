@@ -19,7 +19,7 @@ pub static RULE: Rule = Rule {
 };
 
 fn check(spec: &os::Spec, cx: &mut Context<'_>) -> Checked {
-    let (object, cluster) = (cx.situation.object, cx.situation.cluster);
+    let (object, cluster) = (cx.input.object, cx.input.cluster);
     if object.kind == Kind::Machine {
         return Ok(());
     }

@@ -24,13 +24,13 @@ pub static RULE: Rule = Rule {
 };
 
 fn check(spec: &os::Spec, cx: &mut Context<'_>) -> Checked {
-    let object = cx.situation.object;
+    let object = cx.input.object;
     // The first has its ports. The second has no names to know its ports by, and another rule
     // denies it any address.
-    if cx.situation.was_launched() || object.kind == Kind::ControlPlaneMachineSet {
+    if cx.input.was_launched() || object.kind == Kind::ControlPlaneMachineSet {
         return Ok(());
     }
-    let cluster = cx.situation.cluster;
+    let cluster = cx.input.cluster;
     let ports = spec.ports_on(cluster);
     let mut earlier = BTreeMap::new();
     for (index, port) in ports.iter().enumerate().filter(|(_, port)| port.explicit.is_some()) {

@@ -21,7 +21,7 @@ pub static RULE: Rule = Rule {
 };
 
 fn check(spec: &os::Spec, cx: &mut Context<'_>) -> Checked {
-    for port in spec.ports_on(cx.situation.cluster) {
+    for port in spec.ports_on(cx.input.cluster) {
         let Some(entry) = port.explicit else { continue };
         let (lookups, mac) = (PortLookups::of(&port, cx), os::Mac::parse(&entry.mac_address));
         for (address, subnet) in lookups.settled(Wanted::Subnet).filter_map(|(field, subnet)| {

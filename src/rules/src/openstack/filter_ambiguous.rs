@@ -32,7 +32,7 @@ fn check(spec: &os::Spec, cx: &mut Context<'_>) -> Checked {
             cx.place(),
             lookup.filter
         );
-        let takes_all = cx.situation.cluster.has(Behaviour::OpenStackTakesEveryMatch);
+        let takes_all = cx.input.cluster.has(Behaviour::OpenStackTakesEveryMatch);
         cx.report(&lookup.field, &lookup.filter, message).certain_if(!takes_all);
     }
     Ok(())

@@ -22,7 +22,7 @@ fn check(spec: &os::Spec, cx: &mut Context<'_>) -> Checked {
     let wanted = super::resolve::wanted_floating_ip(spec, cx)?;
     let existing = cx.need("floatingIP", os::FloatingIps)?;
     if existing.iter().all(|address| address != wanted) {
-        let panics = !cx.situation.cluster.has(Behaviour::OpenStackAttachesFloatingIp);
+        let panics = !cx.input.cluster.has(Behaviour::OpenStackAttachesFloatingIp);
         cx.not_found("floatingIP", "floating IP", wanted, existing.iter().map(String::as_str))
             .certain_if(panics);
     }

@@ -20,8 +20,8 @@ pub static RULE: Rule = Rule {
 
 fn check(spec: &os::Spec, cx: &mut Context<'_>) -> Checked {
     let wanted = super::resolve::wanted_floating_ip(spec, cx)?;
-    if cx.situation.object.kind != Kind::Machine
-        || cx.situation.cluster.has(Behaviour::OpenStackAttachesFloatingIp)
+    if cx.input.object.kind != Kind::Machine
+        || cx.input.cluster.has(Behaviour::OpenStackAttachesFloatingIp)
     {
         return Ok(());
     }

@@ -17,7 +17,7 @@ pub static RULE: Rule = Rule {
 };
 
 fn check(spec: &os::Spec, cx: &mut Context<'_>) -> Checked {
-    let ports = spec.ports_on(cx.situation.cluster);
+    let ports = spec.ports_on(cx.input.cluster);
     if ports.is_empty() {
         cx.report("networks", "", "neither networks nor ports gives the server a port");
     }

@@ -40,7 +40,7 @@ const DEFAULT_MAX_PAIRS: usize = 10;
 const MAX_GENERATED_NAME: usize = 63;
 
 fn check(spec: &os::Spec, cx: &mut Context<'_>) -> Checked {
-    let ports = spec.ports_on(cx.situation.cluster);
+    let ports = spec.ports_on(cx.input.cluster);
     for port in &ports {
         check_vnic_type(port, cx);
         if let Some(entry) = port.explicit {
@@ -80,8 +80,8 @@ fn check_entry(port: &os::PlannedPort<'_>, entry: &os::PortParam, cx: &mut Conte
         let fault = format!("is longer than {MAX_NEUTRON_CHARS} characters");
         refuse(cx, &port.field, "description", &entry.description, &fault);
     }
-    let name = shortest_machine_name(cx.situation.object) + 1 + entry.name_suffix.chars().count();
-    if name > MAX_NEUTRON_CHARS && cx.situation.cluster.has(Behaviour::OpenStackNumbersPorts) {
+    let name = shortest_machine_name(cx.input.object) + 1 + entry.name_suffix.chars().count();
+    if name > MAX_NEUTRON_CHARS && cx.input.cluster.has(Behaviour::OpenStackNumbersPorts) {
         let fault = format!("makes the port's name longer than {MAX_NEUTRON_CHARS} characters");
         refuse(cx, &port.field, "nameSuffix", &entry.name_suffix, &fault);
     }
@@ -96,7 +96,7 @@ fn shortest_machine_name(object: &Object) -> usize {
 }
 
 fn check_pairs(port: &os::PlannedPort<'_>, cx: &mut Context<'_>) {
-    let (pairs, mut seen) = (port.address_pairs(cx.situation.cluster), BTreeSet::new());
+    let (pairs, mut seen) = (port.address_pairs(cx.input.cluster), BTreeSet::new());
     let list = || format!("{}.allowedAddressPairs", port.field);
     for (index, &(ip, mac)) in pairs.iter().enumerate() {
         let pair = format!("{}[{index}]", list());
@@ -121,7 +121,7 @@ fn check_names(ports: &[os::PlannedPort<'_>], cx: &mut Context<'_>) {
     let is_suffixed = |port: &os::PlannedPort<'_>| {
         port.explicit.is_some_and(|entry| !entry.name_suffix.is_empty())
     };
-    let are_numbered = cx.situation.cluster.has(Behaviour::OpenStackNumbersPorts);
+    let are_numbered = cx.input.cluster.has(Behaviour::OpenStackNumbersPorts);
     let mut namesakes: BTreeMap<String, Vec<_>> = BTreeMap::new();
     for (index, port) in ports.iter().enumerate().filter(|(_, it)| are_numbered || is_suffixed(it))
     {

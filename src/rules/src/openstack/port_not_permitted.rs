@@ -22,8 +22,8 @@ pub static RULE: Rule = Rule {
 
 fn check(spec: &os::Spec, cx: &mut Context<'_>) -> Checked {
     // A server that runs shows that the policy is open.
-    if !cx.situation.was_launched() {
-        for port in spec.ports_on(cx.situation.cluster) {
+    if !cx.input.was_launched() {
+        for port in spec.ports_on(cx.input.cluster) {
             check_profile(&port, cx).ok();
             check_network(&port, cx).ok();
         }
@@ -32,7 +32,7 @@ fn check(spec: &os::Spec, cx: &mut Context<'_>) -> Checked {
 }
 
 fn check_profile(port: &os::PlannedPort<'_>, cx: &mut Context<'_>) -> Checked {
-    let is_sent = if cx.situation.cluster.has(Behaviour::OpenStackFiltersProfile) {
+    let is_sent = if cx.input.cluster.has(Behaviour::OpenStackFiltersProfile) {
         port.is_offloaded() || port.is_trusted()
     } else {
         // Some of those releases drop the profile of an entry that names its network.
@@ -52,7 +52,7 @@ fn check_profile(port: &os::PlannedPort<'_>, cx: &mut Context<'_>) -> Checked {
 }
 
 fn check_network(port: &os::PlannedPort<'_>, cx: &mut Context<'_>) -> Checked {
-    let cluster = cx.situation.cluster;
+    let cluster = cx.input.cluster;
     let lookups = PortLookups::of(port, cx);
     let chosen = port.chosen_addresses().into_iter();
     let mut settings: Vec<_> = chosen.map(|(field, _)| (field, "choose an address")).collect();

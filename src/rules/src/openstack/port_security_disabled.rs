@@ -19,7 +19,7 @@ pub static RULE: Rule = Rule {
 };
 
 fn check(spec: &os::Spec, cx: &mut Context<'_>) -> Checked {
-    let cluster = cx.situation.cluster;
+    let cluster = cx.input.cluster;
     for mut port in spec.ports_on(cluster) {
         let is_settable = cluster.has(match port.explicit {
             Some(_) => Behaviour::OpenStackReadsPortSecurityOfPorts,

@@ -23,10 +23,9 @@ pub static RULE: Rule = Rule {
 };
 
 fn check(object: &Object, cx: &mut Context<'_>) -> Checked {
-    let added = cx.situation.added_machines();
-    let adopts_masters =
-        object.kind == Kind::ControlPlaneMachineSet && cx.situation.old().is_none();
-    let launch = cx.situation.object.launches.first().filter(|_| added > 0 && !adopts_masters);
+    let added = cx.input.added_machines();
+    let adopts_masters = object.kind == Kind::ControlPlaneMachineSet && cx.input.old().is_none();
+    let launch = cx.input.object.launches.first().filter(|_| added > 0 && !adopts_masters);
     let Some(launch) = launch else { return Ok(()) };
     let ProviderSpec::OpenStack(spec) = &launch.spec else { return Ok(()) };
     let (shortfalls, place) = cx.about(launch, |cx| (shortfalls(spec, added, cx), cx.place()));
@@ -66,10 +65,10 @@ fn shortfalls(spec: &os::Spec, added: i64, cx: &mut Context<'_>) -> Vec<String> 
         if !unknown.is_empty() {
             let detail =
                 format!("Nova shows a limit of 0 for {}, yet some are in use", listed(unknown));
-            cx.gap("flavor", Unknown::new(Cause::Inconclusive, detail));
+            cx.leave_unchecked("flavor", Unknown::new(Cause::Inconclusive, detail));
         }
     }
-    let volumes = spec.volumes_on(cx.situation.cluster);
+    let volumes = spec.volumes_on(cx.input.cluster);
     let sizes: Vec<i64> = volumes.iter().map(|volume| volume.size_gib).collect();
     if !sizes.is_empty()
         && let Ok(quota) = cx.need("rootVolume", os::VolumeQuota)

@@ -15,7 +15,7 @@ use crate::prelude::*;
 pub(super) fn boot_images(spec: &Spec, cx: &mut Context<'_>) -> Checked<Arc<Vec<Image>>> {
     match spec.boot_image() {
         (_, "") => Err(Unresolved),
-        _ if spec.existing_boot_volume(cx.situation.cluster).is_some() => Err(Unresolved),
+        _ if spec.existing_boot_volume(cx.input.cluster).is_some() => Err(Unresolved),
         (field, name) => cx.need(field, os::ImagesNamed(name.to_owned())),
     }
 }
@@ -37,7 +37,7 @@ pub fn flavor(spec: &Spec, cx: &mut Context<'_>) -> Checked<Flavor> {
 
 /// The spec's floating IP, unless the Machine has it already.
 pub(super) fn wanted_floating_ip<'a>(spec: &'a Spec, cx: &Context<'_>) -> Checked<&'a str> {
-    let (wanted, held) = (spec.floating_ip.as_str(), &cx.situation.object.status.addresses);
+    let (wanted, held) = (spec.floating_ip.as_str(), &cx.input.object.status.addresses);
     let is_wanted = !wanted.is_empty() && held.iter().all(|held| held.address != wanted);
     is_wanted.then_some(wanted).ok_or(Unresolved)
 }
@@ -117,7 +117,7 @@ impl PortLookups {
 }
 
 pub(super) fn port_lookups(spec: &Spec, cx: &mut Context<'_>) -> Vec<Matches> {
-    let ports = spec.ports_on(cx.situation.cluster);
+    let ports = spec.ports_on(cx.input.cluster);
     ports.iter().flat_map(|port| PortLookups::of(port, cx).0).collect()
 }
 

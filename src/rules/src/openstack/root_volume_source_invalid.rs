@@ -19,7 +19,7 @@ pub static RULE: Rule = Rule {
 };
 
 fn check(spec: &os::Spec, cx: &mut Context<'_>) -> Checked {
-    let source = spec.existing_boot_volume(cx.situation.cluster);
+    let source = spec.existing_boot_volume(cx.input.cluster);
     if let Some(source) = source.filter(|source| !source.is_empty() && !is_uuid(source)) {
         let message = format!(
             "is not image, so this release takes the sourceUUID {} for a volume's id",

@@ -18,7 +18,7 @@ pub static RULE: Rule = Rule {
 };
 
 fn check(spec: &os::Spec, cx: &mut Context<'_>) -> Checked {
-    let ports = spec.ports_on(cx.situation.cluster);
+    let ports = spec.ports_on(cx.input.cluster);
     let mut groups = spec.planned_groups();
     // The provider resolves every filter, but an id fails only on a port that is given it.
     if !ports.iter().any(os::PlannedPort::takes_machine_groups) {

@@ -43,7 +43,7 @@ fn check(spec: &os::Spec, cx: &mut Context<'_>) -> Checked {
             ),
         );
     }
-    if cx.situation.cluster.has(Behaviour::OpenStackReadsPorts) {
+    if cx.input.cluster.has(Behaviour::OpenStackReadsPorts) {
         check_port_tags(spec, cx);
     }
     Ok(())

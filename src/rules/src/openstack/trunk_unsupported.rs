@@ -17,7 +17,7 @@ pub static RULE: Rule = Rule {
 };
 
 fn check(spec: &os::Spec, cx: &mut Context<'_>) -> Checked {
-    let ports = spec.ports_on(cx.situation.cluster);
+    let ports = spec.ports_on(cx.input.cluster);
     let explicit = ports.iter().find(|port| port.explicit.is_some_and(|it| it.trunk == Some(true)));
     let field = match explicit {
         Some(port) => format!("{}.trunk", port.field),

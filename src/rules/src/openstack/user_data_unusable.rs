@@ -31,7 +31,7 @@ fn check(_: &os::Spec, cx: &mut Context<'_>) -> Checked {
     let fault = match secret.user_data_flaw() {
         None => return Ok(()),
         Some(Flaw::Template { mistake: Mistake::RetiredField, .. })
-            if cx.situation.cluster.has(Behaviour::OpenStackTemplatesHaveRanges) =>
+            if cx.input.cluster.has(Behaviour::OpenStackTemplatesHaveRanges) =>
         {
             return Ok(());
         }
@@ -50,7 +50,7 @@ fn check(_: &os::Spec, cx: &mut Context<'_>) -> Checked {
             format!("has userData that passes Nova's limit of {MAX_ENCODED_BYTES} bytes in base64")
         }
     };
-    let launches = !cx.situation.was_launched();
+    let launches = !cx.input.was_launched();
     cx.report("userDataSecret", source, format!("Secret {} {fault}", quoted(&source.to_string())))
         .certain_if(launches);
     Ok(())

@@ -17,7 +17,7 @@ pub static RULE: Rule = Rule {
 };
 
 fn check(spec: &os::Spec, cx: &mut Context<'_>) -> Checked {
-    let volumes = spec.volumes_on(cx.situation.cluster);
+    let volumes = spec.volumes_on(cx.input.cluster);
     for volume in volumes.iter().filter(|volume| !volume.volume_type.is_empty()) {
         let types = cx.need(&volume.type_field, os::VolumeTypes)?;
         if !types.iter().any(|kind| {

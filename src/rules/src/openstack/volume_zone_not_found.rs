@@ -20,7 +20,7 @@ pub static RULE: Rule = Rule {
 };
 
 fn check(spec: &os::Spec, cx: &mut Context<'_>) -> Checked {
-    let volumes = spec.volumes_on(cx.situation.cluster);
+    let volumes = spec.volumes_on(cx.input.cluster);
     for volume in volumes.iter().filter(|volume| !volume.zone.is_empty()) {
         let zones = cx.need(&volume.zone_field, os::VolumeZones)?;
         if !zones.iter().any(|zone| zone == volume.zone) {

@@ -9,27 +9,28 @@ use machineguard_model::facts::Cause;
 use machineguard_model::text::listed;
 use machineguard_model::{Finding, Kind};
 
-use crate::{Gap, Rule};
+use crate::{Rule, UncheckedField};
 
 pub(crate) static RULES: &[&crate::Rule] = &[&fact_unknown::RULE, &check_not_permitted::RULE];
 
 pub static FACT_UNKNOWN: &str = fact_unknown::RULE.id;
 
 /// One finding per cause, however many fields it left unchecked.
-pub fn findings_for_gaps(kind: Kind, gaps: &[Gap]) -> Vec<Finding> {
+pub fn findings_for_unchecked(kind: Kind, unchecked: &[UncheckedField]) -> Vec<Finding> {
     let mut groups: BTreeMap<(Cause, &str), (&Rule, Vec<&str>)> = BTreeMap::new();
-    for gap in gaps {
-        let rule = match gap.unknown.cause {
+    for skipped in unchecked {
+        let rule = match skipped.unknown.cause {
             Cause::NotLoaded | Cause::Offline | Cause::Inconclusive => continue,
             // A rule reports the Secret, but only warns, which must not lift a policy's `onUnknown`.
-            Cause::NoCredentials if crate::find(&gap.rule).is_some() => continue,
+            Cause::NoCredentials if crate::find(&skipped.rule).is_some() => continue,
             Cause::NotPermitted => &check_not_permitted::RULE,
             _ => &fact_unknown::RULE,
         };
-        let (_, fields) =
-            groups.entry((gap.unknown.cause, &gap.unknown.detail)).or_insert((rule, Vec::new()));
-        if !fields.contains(&gap.field.as_str()) {
-            fields.push(&gap.field);
+        let (_, fields) = groups
+            .entry((skipped.unknown.cause, &skipped.unknown.detail))
+            .or_insert((rule, Vec::new()));
+        if !fields.contains(&skipped.field.as_str()) {
+            fields.push(&skipped.field);
         }
     }
     let finding = |((cause, detail), (rule, fields)): ((Cause, &str), (&Rule, Vec<&str>))| {

@@ -1,10 +1,10 @@
 //! What a verdict means for a stored object. Pure.
 
-use machineguard_engine::{Gap, Verdict};
+use machineguard_engine::{UncheckedField, Verdict};
 use machineguard_model::facts::Cause;
 use machineguard_model::{Action, Finding, Kind, Object};
+pub use machineguard_operations::audit::is_about_unchecked;
 use machineguard_operations::audit::is_among;
-pub use machineguard_operations::audit::is_gap;
 
 use crate::events::Note;
 
@@ -36,13 +36,14 @@ pub fn standing(
     faults: &[Finding],
     last: Option<Note>,
 ) -> Standing {
-    let was_reported = |gap: &&Gap| match &last {
+    let was_reported = |skipped: &&UncheckedField| match &last {
         // An Event that does not list its rules may have been about any.
-        Some(last) if last.rules.is_empty() => is_failure(gap, forecast),
-        Some(last) => last.rules.contains(&*gap.rule),
+        Some(last) if last.rules.is_empty() => is_failure(skipped, forecast),
+        Some(last) => last.rules.contains(&*skipped.rule),
         None => false,
     };
-    let in_doubt: Vec<_> = forecast.gaps.iter().filter(was_reported).map(|gap| &gap.rule).collect();
+    let in_doubt: Vec<_> =
+        forecast.unchecked.iter().filter(was_reported).map(|skipped| &skipped.rule).collect();
     if faults.is_empty() {
         return match last.filter(|_| !in_doubt.is_empty()) {
             Some(last) => Standing::StillPresumedBroken(last),
@@ -63,12 +64,12 @@ pub fn standing(
 }
 
 /// The first check that failed for want of an answer that should have come.
-pub fn failed_check(verdict: &Verdict) -> Option<&Gap> {
-    verdict.gaps.iter().find(|gap| is_failure(gap, verdict))
+pub fn failed_check(verdict: &Verdict) -> Option<&UncheckedField> {
+    verdict.unchecked.iter().find(|skipped| is_failure(skipped, verdict))
 }
 
-fn is_failure(gap: &Gap, verdict: &Verdict) -> bool {
-    match gap.unknown.cause {
+fn is_failure(skipped: &UncheckedField, verdict: &Verdict) -> bool {
+    match skipped.unknown.cause {
         // Nobody can tell, however often we ask.
         Cause::NotCovered | Cause::Inconclusive => false,
         // A missing Secret is itself the fault that was found.
@@ -79,7 +80,7 @@ fn is_failure(gap: &Gap, verdict: &Verdict) -> bool {
 
 /// What only a policy denies is a warning too: controllers are never denied, so it still launches.
 pub fn is_warning(finding: &Finding, faults: &[Finding]) -> bool {
-    finding.action >= Action::Warn && !is_among(finding, faults) && !is_gap(finding)
+    finding.action >= Action::Warn && !is_among(finding, faults) && !is_about_unchecked(finding)
 }
 
 /// The reason of an Event about faults, and its first sentence.
@@ -120,14 +121,14 @@ mod tests {
             message: "long ".repeat(300),
             remedy: "".into(),
         };
-        let gap = |rule: &&'static str| Gap {
+        let skipped = |rule: &&'static str| UncheckedField {
             rule: (*rule).into(),
             field: String::new(),
             unknown: Unknown::new(cause, "no answer"),
         };
         Verdict {
             findings: faults.iter().map(fault).collect(),
-            gaps: unknown.iter().map(gap).collect(),
+            unchecked: unknown.iter().map(skipped).collect(),
         }
     }
 

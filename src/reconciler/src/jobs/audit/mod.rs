@@ -13,7 +13,7 @@ use futures::future::{join, join_all};
 use k8s_openapi::api::core::v1::ObjectReference;
 use kube::api::ObjectMeta;
 use machineguard_engine::policy::Policies;
-use machineguard_engine::{Change, Patience, Request, Verdict};
+use machineguard_engine::{Change, Request, Verdict, WaitLimit};
 use machineguard_model::{Action, Finding, Kind, Object};
 use prometheus_client::metrics::family::Family;
 use prometheus_client::metrics::gauge::Gauge;
@@ -92,7 +92,7 @@ impl Job for Audit {
         *began = Instant::now();
         self.memory().audited.clear();
         self.memory().policies = cx.engine.view().policies();
-        let (patience, mut failures) = (facts_from_now(), Failures::default());
+        let (wait_limit, mut failures) = (facts_from_now(), Failures::default());
         if let Some(reports) = &self.reports {
             for namespace in &cx.namespaces {
                 failures.note(reports.read(cx, namespace).await);
@@ -101,7 +101,7 @@ impl Job for Audit {
         let (mut complete, unchecked) = (true, Mutex::new(Failures::default()));
         let audit = |object: Object| async {
             let what = format!("{} {}", object.kind.as_str(), object.name());
-            if let Some(why) = self.audit(cx, object, patience).await? {
+            if let Some(why) = self.audit(cx, object, wait_limit).await? {
                 let mut unchecked = unchecked.lock().unwrap_or_else(PoisonError::into_inner);
                 unchecked.note(Err(anyhow!("{what} could not be checked: {why}")));
             }
@@ -121,7 +121,7 @@ impl Job for Audit {
                 failures.note(reports.prune(cx, namespace, seen).await);
             }
         }
-        for blind_spot in cx.engine.view().blind_spots() {
+        for blind_spot in cx.engine.view().read_failures() {
             failures.note(Err(blind_spot.into()));
         }
         failures.note(unchecked.into_inner().unwrap_or_else(PoisonError::into_inner).into_result());
@@ -169,7 +169,7 @@ impl Audit {
             .filter(|_| self.is_edited(&object))
             .map_or(*last_pass, |at| at.max(*last_pass));
         let outcome =
-            self.audit(cx, object, Patience::Batch { since, timeout: CLOUD_TIMEOUT }).await;
+            self.audit(cx, object, WaitLimit::Batch { since, timeout: CLOUD_TIMEOUT }).await;
         if outcome.is_err() {
             self.memory().audited.remove(&uid);
         }
@@ -188,7 +188,7 @@ impl Audit {
         &self,
         cx: &Context,
         object: Object,
-        patience: Patience,
+        wait_limit: WaitLimit,
     ) -> anyhow::Result<Unchecked> {
         // Neither launches anything. The next pass forgets what was said of them.
         if object.is_deleting() || object.is_paused() {
@@ -196,8 +196,8 @@ impl Audit {
         }
         let metadata = &object.metadata;
         self.memory().audited.insert(metadata.uid.clone(), metadata.resource_version.clone());
-        if let Some(gap) = cx.cluster.infrastructure_gap() {
-            return Ok(Some(gap.to_string()));
+        if let Some(skipped) = cx.cluster.infrastructure_failure() {
+            return Ok(Some(skipped.to_string()));
         }
         let subject = objects::reference(&object);
         let known =
@@ -212,7 +212,7 @@ impl Audit {
             return Ok(Some(why));
         }
 
-        let (forecast, verdict) = review(cx, &object, patience).await;
+        let (forecast, verdict) = review(cx, &object, wait_limit).await;
         let faults: Vec<_> = forecast.with_action(Action::Deny).cloned().collect();
         let own = self.own_findings(&object, &verdict.findings, |set| &set.findings);
         let own_faults = self.own_findings(&object, &faults, |set| &set.faults);
@@ -243,7 +243,7 @@ impl Audit {
         {
             failures.note(reports.publish(cx, &object, &own).await);
         }
-        failures.into_result().map(|()| failed_check.map(|gap| gap.unknown.to_string()))
+        failures.into_result().map(|()| failed_check.map(|skipped| skipped.unknown.to_string()))
     }
 
     /// What a MachineSet's Machines have in common with it is said once, on the set.
@@ -310,14 +310,14 @@ impl Set {
 }
 
 /// What would become of a launch, and what the policies make of the object.
-async fn review(cx: &Context, object: &Object, patience: Patience) -> (Verdict, Verdict) {
-    let forecast = cx.engine.forecast(object, patience);
+async fn review(cx: &Context, object: &Object, wait_limit: WaitLimit) -> (Verdict, Verdict) {
+    let forecast = cx.engine.forecast(object, wait_limit);
     if cx.engine.view().policies().iter().next().is_none() {
         let forecast = forecast.await;
         return (forecast.clone(), forecast);
     }
     let request = Request { object, change: Change::None, user: "" };
-    join(forecast, cx.engine.review(request, patience)).await
+    join(forecast, cx.engine.review(request, wait_limit)).await
 }
 
 async fn publish_warnings(

@@ -13,7 +13,7 @@ use machineguard_cluster::{resources, status_code};
 use machineguard_model::{Action, Finding, Kind, Object};
 use serde_json::{Value, json};
 
-use super::assessment::is_gap;
+use super::assessment::is_about_unchecked;
 use crate::context::Context;
 use crate::fingerprint::fingerprint;
 use crate::objects;
@@ -122,7 +122,7 @@ fn results(object: &Object, findings: &[Finding]) -> Vec<Value> {
     }
     let result = |finding: &Finding| {
         let (result, severity) = match finding.action {
-            _ if is_gap(finding) => ("error", "info"),
+            _ if is_about_unchecked(finding) => ("error", "info"),
             Action::Deny => ("fail", "high"),
             Action::Warn => ("warn", "medium"),
             Action::Audit | Action::Off => ("warn", "low"),

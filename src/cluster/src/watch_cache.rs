@@ -38,13 +38,13 @@ pub(crate) struct Source<T> {
 }
 
 /// An outage of the API server leaves the last contents in place.
-pub(crate) struct Mirror<T> {
+pub(crate) struct WatchCache<T> {
     objects: watch::Receiver<Objects<T>>,
     pub health: Arc<Health>,
     task: AbortHandle,
 }
 
-impl<T: Clone + Send + Sync + 'static> Mirror<T> {
+impl<T: Clone + Send + Sync + 'static> WatchCache<T> {
     pub fn start(source: Source<T>, follow: Follow) -> Self {
         let (sender, objects) = watch::channel(Objects::new());
         let health = Arc::clone(&source.health);
@@ -68,7 +68,7 @@ impl<T: Clone + Send + Sync + 'static> Mirror<T> {
 
     /// Only current contents can show that an object is absent.
     pub fn get(&self, name: &str) -> Fact<T> {
-        let doubt = || self.health.gap().or_else(|| self.health.omission(Some(name)));
+        let doubt = || self.health.failure().or_else(|| self.health.omission(Some(name)));
         match self.last_known(name) {
             Some(kept) => Fact::Found(kept),
             None => doubt().map_or(Fact::Absent, Fact::Unknown),
@@ -81,7 +81,7 @@ impl<T: Clone + Send + Sync + 'static> Mirror<T> {
     }
 }
 
-impl<T> Drop for Mirror<T> {
+impl<T> Drop for WatchCache<T> {
     fn drop(&mut self) {
         self.task.abort();
     }

@@ -15,7 +15,7 @@ use crate::session::{Request, Service, Session};
 /// Keeps a page well below the largest reply that we accept.
 const PAGE_SIZE: &str = "200";
 
-pub async fn survey(session: &Session, owner: &Owner) -> Result<Vec<Resource>, Unknown> {
+pub async fn list_owned(session: &Session, owner: &Owner) -> Result<Vec<Resource>, Unknown> {
     let login = session.login().await?;
     let project = login.project_id();
     let mut holdings = Holdings::new(owner, project);
@@ -38,7 +38,7 @@ pub async fn survey(session: &Session, owner: &Owner) -> Result<Vec<Resource>, U
     Ok(holdings.concerning_owner())
 }
 
-pub async fn look(
+pub async fn get(
     session: &Session,
     owner: &Owner,
     kind: ResourceKind,

@@ -8,20 +8,20 @@ use tokio_util::sync::{CancellationToken, DropGuard};
 use tokio_util::task::AbortOnDropHandle;
 
 /// Its thread and tasks end when it is dropped.
-pub struct Lane {
+pub struct WorkerThread {
     runtime: Handle,
     _stop: DropGuard,
 }
 
-impl Lane {
+impl WorkerThread {
     pub fn start(name: &str) -> io::Result<Self> {
         let runtime = Builder::new_current_thread().enable_all().build()?;
         let stop = CancellationToken::new();
-        let lane = Self { runtime: runtime.handle().clone(), _stop: stop.clone().drop_guard() };
+        let thread = Self { runtime: runtime.handle().clone(), _stop: stop.clone().drop_guard() };
         thread::Builder::new()
             .name(name.into())
             .spawn(move || runtime.block_on(stop.cancelled()))?;
-        Ok(lane)
+        Ok(thread)
     }
 
     /// Starts `work` at once, and gives it up if the result is no longer awaited.
@@ -39,15 +39,15 @@ mod tests {
 
     #[tokio::test]
     async fn a_lane_outlives_a_panic() {
-        let lane = Lane::start("aside").unwrap();
-        assert!(lane.run(async { panic!("in a task") }).await.unwrap_err().is_panic());
-        let name = lane.run(async { thread::current().name().map(str::to_owned) });
+        let thread = WorkerThread::start("aside").unwrap();
+        assert!(thread.run(async { panic!("in a task") }).await.unwrap_err().is_panic());
+        let name = thread.run(async { thread::current().name().map(str::to_owned) });
         assert_eq!(name.await.unwrap().as_deref(), Some("aside"));
     }
 
     #[tokio::test]
     async fn its_tasks_end_with_it() {
-        let endless = Lane::start("aside").unwrap().run(std::future::pending::<()>());
+        let endless = WorkerThread::start("aside").unwrap().run(std::future::pending::<()>());
         assert!(endless.await.unwrap_err().is_cancelled());
     }
 }

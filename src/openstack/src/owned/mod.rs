@@ -11,16 +11,16 @@ pub mod remove;
 use std::collections::BTreeSet;
 
 use async_trait::async_trait;
-use machineguard_cloud::{Estate, Listing, Removal};
+use machineguard_cloud::{Listing, OwnedResources, Removal};
 use machineguard_model::facts::Unknown;
 use machineguard_model::resource::{LaunchedInstance, Owner, Resource, ResourceKind};
 
 use crate::provider::Project;
 
 #[async_trait]
-impl Estate for Project {
-    async fn survey(&self, owner: &Owner) -> Result<Listing, Unknown> {
-        read::survey(self.session().await?, owner).await.map(Listing::whole)
+impl OwnedResources for Project {
+    async fn list(&self, owner: &Owner) -> Result<Listing, Unknown> {
+        read::list_owned(self.session().await?, owner).await.map(Listing::whole)
     }
 
     async fn instances(&self) -> Result<Vec<LaunchedInstance>, Unknown> {
@@ -31,13 +31,13 @@ impl Estate for Project {
         census::cluster_ids(self.session().await?).await
     }
 
-    async fn look(
+    async fn get(
         &self,
         owner: &Owner,
         kind: ResourceKind,
         id: &str,
     ) -> Result<Option<Resource>, Unknown> {
-        read::look(self.session().await?, owner, kind, id).await
+        read::get(self.session().await?, owner, kind, id).await
     }
 
     async fn remove(&self, kind: ResourceKind, id: &str) -> Result<Removal, Unknown> {

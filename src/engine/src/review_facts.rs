@@ -17,7 +17,7 @@ use crate::view::names_instance;
 const MAX_FACTS: usize = 128;
 const MAX_QUERY_BYTES: usize = 4096;
 
-pub(crate) struct Table<'a> {
+pub(crate) struct ReviewFacts<'a> {
     cache: &'a Arc<FactCache>,
     connections: &'a Connections,
     view: &'a dyn ClusterView,
@@ -47,7 +47,7 @@ const MAX_LOADS_PER_FACT: u8 = 2;
 /// For an answer that no row holds.
 const NO_ROW: FactId = FactId(usize::MAX);
 
-impl<'a> Table<'a> {
+impl<'a> ReviewFacts<'a> {
     pub fn new(
         cache: &'a Arc<FactCache>,
         connections: &'a Connections,
@@ -153,7 +153,7 @@ fn too_much() -> Unknown {
     )
 }
 
-impl Facts for Table<'_> {
+impl Facts for ReviewFacts<'_> {
     fn ask(&mut self, account: &Arc<Account>, query: Query) -> (FactId, Result<Answer, Unknown>) {
         let index = match self.row(account, query) {
             Ok(index) => index,

@@ -12,7 +12,7 @@ use machineguard_model::{Account, ClusterInfo, Kind, Object};
 use serde_json::Value;
 
 use super::listing::{Served, each, failed, list_anywhere};
-use super::{Error, Ledger};
+use super::{Claims, Error};
 
 /// Group, kind, and how messages call it.
 const CLUSTER_API_KINDS: [(&str, &str, &str); 3] = [
@@ -22,12 +22,12 @@ const CLUSTER_API_KINDS: [(&str, &str, &str); 3] = [
 ];
 
 #[async_trait]
-pub trait Books: Send + Sync {
+pub trait ClaimSource: Send + Sync {
     /// As of now, never from a cache.
-    async fn ledger(&self) -> Result<Ledger, Error>;
+    async fn claims(&self) -> Result<Claims, Error>;
 }
 
-pub struct ClusterBooks<'a> {
+pub struct ClusterClaimSource<'a> {
     pub client: &'a Client,
     pub namespaces: &'a [String],
 }
@@ -47,7 +47,7 @@ pub(super) struct Recorded {
     pub failed: Vec<String>,
 }
 
-impl ClusterBooks<'_> {
+impl ClusterClaimSource<'_> {
     /// Every account that a spec launches in.
     pub(super) async fn accounts(
         &self,
@@ -114,12 +114,12 @@ impl ClusterBooks<'_> {
     }
 
     /// A ledger of nothing else.
-    pub async fn persistent_volumes(&self) -> Result<Ledger, Error> {
-        let mut ledger = Ledger::default();
+    pub async fn persistent_volumes(&self) -> Result<Claims, Error> {
+        let mut claims = Claims::default();
         let volumes = ApiResource::erase::<PersistentVolume>(&());
-        let add_volume = |volume: &Value| ledger.add_persistent_volume(volume);
+        let add_volume = |volume: &Value| claims.add_persistent_volume(volume);
         self.each_built_in(volumes, "persistentvolumes", add_volume).await?;
-        Ok(ledger)
+        Ok(claims)
     }
 
     async fn each_built_in(
@@ -137,33 +137,33 @@ impl ClusterBooks<'_> {
 }
 
 #[async_trait]
-impl Books for ClusterBooks<'_> {
-    async fn ledger(&self) -> Result<Ledger, Error> {
-        let mut ledger = Ledger::default();
+impl ClaimSource for ClusterClaimSource<'_> {
+    async fn claims(&self) -> Result<Claims, Error> {
+        let mut claims = Claims::default();
         // In every namespace: a Machine that is not ours to guard still has its instance.
         let everywhere =
             Api::all_with(self.client.clone(), &resources::machine_resource(Kind::Machine));
         each(everywhere, Kind::Machine.plural(), |machine| {
-            json(machine).map(|machine| ledger.add_machine(&machine))
+            json(machine).map(|machine| claims.add_machine(&machine))
         })
         .await?;
         for namespace in self.namespaces {
             let api = resources::machine_api(self.client, Kind::MachineSet, namespace);
             each(api, Kind::MachineSet.plural(), |set| {
-                ledger.add_machine_set(set.metadata.name.unwrap_or_default());
+                claims.add_machine_set(set.metadata.name.unwrap_or_default());
                 Ok(())
             })
             .await?;
         }
         for (group, kind, called) in CLUSTER_API_KINDS {
             for machine in list_anywhere(self.client, group, kind).await? {
-                ledger.add_cluster_api_machine(called, &json(machine)?);
+                claims.add_cluster_api_machine(called, &json(machine)?);
             }
         }
         let nodes = ApiResource::erase::<Node>(&());
-        self.each_built_in(nodes, "nodes", |node| ledger.add_node(node)).await?;
-        ledger.absorb(self.persistent_volumes().await?);
-        Ok(ledger)
+        self.each_built_in(nodes, "nodes", |node| claims.add_node(node)).await?;
+        claims.absorb(self.persistent_volumes().await?);
+        Ok(claims)
     }
 }
 

@@ -20,7 +20,7 @@ const VOLUME_FIELDS: [&str; 3] =
     ["/spec/csi/volumeHandle", "/spec/awsElasticBlockStore/volumeID", "/spec/cinder/volumeID"];
 
 #[derive(Clone, Debug, Default)]
-pub struct Ledger {
+pub struct Claims {
     /// A cloud id, in lower case, to an object that refers to it.
     references: BTreeMap<String, String>,
     /// By the name that an object gives to its cloud resources.
@@ -48,7 +48,7 @@ struct Claim {
     instances: Vec<String>,
 }
 
-impl Ledger {
+impl Claims {
     pub fn with_unread_volumes() -> Self {
         Self { volumes_unread: true, ..Self::default() }
     }

@@ -10,7 +10,7 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 use listing::Selection;
-use machineguard_cloud::{Estate, Listing, Removal};
+use machineguard_cloud::{Listing, OwnedResources, Removal};
 use machineguard_model::facts::{Cause, Unknown};
 use machineguard_model::resource::ResourceKind::{Instance, Interface, SecurityGroup, Volume};
 use machineguard_model::resource::{LaunchedInstance, Owner, Resource, ResourceKind};
@@ -25,8 +25,8 @@ const THROTTLE_PAUSES: [Duration; 3] =
     [Duration::from_millis(300), Duration::from_secs(1), Duration::from_secs(3)];
 
 #[async_trait]
-impl Estate for AwsCloud {
-    async fn survey(&self, owner: &Owner) -> Result<Listing, Unknown> {
+impl OwnedResources for AwsCloud {
+    async fn list(&self, owner: &Owner) -> Result<Listing, Unknown> {
         // The stock Machine API credentials may list neither interfaces nor volumes.
         let mut unlisted = BTreeMap::new();
         let mut if_permitted = |kind, listed: Result<Vec<Resource>, Unknown>| match listed {
@@ -96,7 +96,7 @@ impl Estate for AwsCloud {
         Ok(ids)
     }
 
-    async fn look(
+    async fn get(
         &self,
         owner: &Owner,
         kind: ResourceKind,

@@ -1,7 +1,7 @@
 //! Tells the faults that an update introduces from those that it inherits. Pure.
 
 use machineguard_model::{Action, Finding, Kind, Object};
-use machineguard_rules::{self as rules, Fault, Gap, Outcome, Unevaluated};
+use machineguard_rules::{self as rules, Fault, Outcome, UncheckedField, Unevaluated};
 
 /// An update is denied only for what it introduces.
 pub(crate) fn excuse_old_faults(
@@ -26,12 +26,12 @@ pub(crate) fn excuse_old_faults(
         };
         let matched = unmatched.iter().position(same).map(|index| unmatched.swap_remove(index));
         // Mending broken credentials reveals old faults, and must not be blamed for them.
-        let hid_it = |gap: &Gap| {
+        let hid_it = |skipped: &UncheckedField| {
             // A validation's own field need not be the one whose fact was unknown.
-            let field = if rules::find(&new.rule).is_some() { &new.field } else { &gap.field };
-            gap.rule == new.rule && same_setting(object, old, field)
+            let field = if rules::find(&new.rule).is_some() { &new.field } else { &skipped.field };
+            skipped.rule == new.rule && same_setting(object, old, field)
         };
-        let was_hidden = || before.gaps.iter().any(hid_it);
+        let was_hidden = || before.unchecked.iter().any(hid_it);
         // Where the old faults of a rule were cut short, this one may be among the rest.
         let was_cut = || {
             old_findings().filter(|old| old.rule == new.rule).count() >= rules::MAX_FAULTS_PER_RULE
