@@ -66,7 +66,7 @@ fn machine(spec: &[(&str, Value)]) -> Value {
     let provider_spec = ("providerSpec", json!({"value": {"kind": "MachineguardProbe"}}));
     let spec: Value = spec.iter().cloned().chain([provider_spec]).collect();
     json!({
-        "apiVersion": format!("{}/{}", names::API_GROUP, Kind::Machine.version()),
+        "apiVersion": Kind::Machine.api_version(),
         "kind": Kind::Machine.as_str(),
         "metadata": {"generateName": "machineguard-probe-", "labels": {names::CLUSTER_LABEL: ""}},
         "spec": spec,

@@ -7,7 +7,7 @@ use std::collections::BTreeSet;
 
 use async_trait::async_trait;
 use machineguard_model::facts::Unknown;
-use machineguard_model::object::Address;
+use machineguard_model::machine_api::Address;
 use machineguard_model::{ClusterInfo, Object};
 
 #[derive(Clone, Debug, PartialEq, Eq)]

@@ -20,7 +20,7 @@ use crate::listing::{Collection, Listing};
 pub const PAGE_SIZE: u32 = 100;
 
 pub fn machine_resource(kind: Kind) -> ApiResource {
-    let gvk = GroupVersionKind::gvk(names::API_GROUP, kind.version(), kind.as_str());
+    let gvk = GroupVersionKind::gvk(kind.group(), kind.version(), kind.as_str());
     ApiResource::from_gvk_with_plural(&gvk, kind.plural())
 }
 

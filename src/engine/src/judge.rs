@@ -28,9 +28,9 @@ pub(crate) fn may_wait(input: &ReviewInput<'_>) -> bool {
         Change::Create | Change::None => true,
         Change::Delete => false,
         Change::Update { old } => {
-            object.launches != old.launches
+            object.view.launches != old.view.launches
                 || input.added_machines() > 0
-                || (object.active && !old.active)
+                || (object.view.active && !old.view.active)
         }
     };
     asks_for_a_launch && !input.by_controller && !object.is_deleting()
@@ -154,7 +154,7 @@ impl Judge<'_> {
         }
         let object = input.object;
         // A policy may deny what is unknown, but only where the request brings a new spec.
-        let new_spec = input.old().is_none_or(|old| old.launches != object.launches);
+        let new_spec = input.old().is_none_or(|old| old.view.launches != object.view.launches);
         let strictest = if new_spec && !self.warn_only && !object.is_paused() {
             Action::Deny
         } else {
@@ -212,8 +212,8 @@ fn joined(mut outcome: Outcome, more: Outcome) -> Outcome {
 /// Whether an update only scales down, or only removes finalizers or lifecycle hooks.
 pub fn only_removes(object: &Object, old: &Object) -> bool {
     let hooks = |object: &Object| {
-        object.machine.lifecycle_hooks.pre_drain.len()
-            + object.machine.lifecycle_hooks.pre_terminate.len()
+        object.view.machine.lifecycle_hooks.pre_drain.len()
+            + object.view.machine.lifecycle_hooks.pre_terminate.len()
     };
     let sheds = object.wanted_machines() < old.wanted_machines()
         || object.metadata.finalizers.len() < old.metadata.finalizers.len()
@@ -230,7 +230,7 @@ pub fn only_removes(object: &Object, old: &Object) -> bool {
         && ["/spec/taints", "/spec/metadata/labels"].into_iter().all(same_for_nodes)
         && object.metadata.labels == old.metadata.labels
         && object.wanted_machines() <= old.wanted_machines()
-        && object.launches == old.launches
+        && object.view.launches == old.view.launches
         && object.machine_metadata().labels == old.machine_metadata().labels
 }
 

@@ -13,7 +13,7 @@ pub(crate) fn excuse_old_faults(
     let old_findings = || before.faults.iter().map(|fault| &fault.finding);
     // A value can move between the template and a failure domain.
     let may_move = object.kind == Kind::ControlPlaneMachineSet;
-    let same_spec = object.launches == old.launches;
+    let same_spec = object.view.launches == old.view.launches;
     let mut unmatched: Vec<&Finding> = old_findings().collect();
     for fault in faults.iter_mut().filter(|fault| fault.finding.action == Action::Deny) {
         let (new, stopped) = (&fault.finding, was_stopped(fault));
@@ -63,7 +63,12 @@ fn unindexed(field: &str) -> impl Iterator<Item = &str> {
 pub(crate) fn same_setting(object: &Object, old: &Object, field: &str) -> bool {
     let key = setting(object.kind, field);
     let values = |object: &Object| -> Vec<_> {
-        object.launches.iter().map(|launch| launch.spec.canonical().get(key).cloned()).collect()
+        object
+            .view
+            .launches
+            .iter()
+            .map(|launch| launch.spec.canonical().get(key).cloned())
+            .collect()
     };
     !key.is_empty() && values(object) == values(old)
 }

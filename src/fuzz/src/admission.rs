@@ -144,7 +144,7 @@ fn object(kind: Kind, role: &str, spec: &Value) -> Object {
         "status": {"providerStatus": {"instanceId": "i-1"}},
     });
     let mut raw = kind.machine_keys().iter().rfold(machine, |inner, key| json!({*key: inner}));
-    raw["apiVersion"] = json!(format!("{}/{}", names::API_GROUP, kind.version()));
+    raw["apiVersion"] = json!(kind.api_version());
     raw["kind"] = json!(kind);
     raw["spec"]["selector"] = json!({"matchLabels": labels});
     read(kind, raw)

@@ -291,7 +291,7 @@ mod tests {
     use serde_json::json;
 
     use super::*;
-    use crate::aws::Spec;
+    use crate::machine_api::aws::Spec;
 
     #[test]
     fn keys_match_in_any_case_and_null_is_unset() {

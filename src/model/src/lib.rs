@@ -2,6 +2,7 @@
 //!
 //! Nothing here does I/O.
 
+mod account;
 pub mod aws;
 pub mod bounded;
 mod cluster;
@@ -9,21 +10,26 @@ pub mod decode;
 pub mod documents;
 pub mod facts;
 mod finding;
+mod kind;
+pub mod machine_api;
 pub mod memory;
+pub mod metadata;
 pub mod names;
-pub mod object;
+mod object;
 pub mod openstack;
-mod provider;
+mod platform;
 mod record;
 mod release;
 pub mod resource;
 mod selector;
 pub mod text;
 
+pub use account::{Account, SecretRef};
 pub use cluster::{ClusterInfo, Secret, Version};
 pub use finding::{Action, Finding};
-pub use object::{Kind, Object, ObjectName};
-pub use provider::{Account, Dispatch, Launch, Platform, ProviderSpec, SecretRef};
+pub use kind::Kind;
+pub use object::{Object, ObjectName};
+pub use platform::Platform;
 pub use record::MachineRecord;
 pub use release::Behaviour;
 pub use selector::{Requirement, Selector};

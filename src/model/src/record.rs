@@ -3,9 +3,10 @@
 use jiff::Timestamp;
 use serde_json::Value;
 
+use crate::Object;
 use crate::decode::value_in_any_case;
-use crate::object::{Labels, Reference};
-use crate::{Object, aws};
+use crate::machine_api::aws;
+use crate::metadata::{Labels, Reference};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct MachineRecord {

@@ -1,6 +1,6 @@
 use serde::{Deserialize, Serialize};
 
-use crate::object::Labels;
+use crate::metadata::Labels;
 use crate::text::quoted;
 
 /// A Kubernetes label selector. The empty selector matches everything.

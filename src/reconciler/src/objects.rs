@@ -19,7 +19,7 @@ pub const CONCURRENCY: u16 = 16;
 
 pub fn reference(object: &Object) -> ObjectReference {
     ObjectReference {
-        api_version: Some(format!("{}/{}", names::API_GROUP, object.kind.version())),
+        api_version: Some(object.kind.api_version()),
         kind: Some(object.kind.as_str().to_owned()),
         namespace: Some(object.metadata.namespace.clone()),
         name: Some(object.metadata.name.clone()),

@@ -5,9 +5,8 @@ use std::sync::Arc;
 
 use jiff::Timestamp;
 use machineguard_model::facts::{Answer, Cause, FactId, Facts, Question, Unknown};
-use machineguard_model::{
-    Action, Behaviour, ClusterInfo, Finding, Kind, Launch, Object, ProviderSpec,
-};
+use machineguard_model::machine_api::{Launch, ProviderSpec};
+use machineguard_model::{Action, Behaviour, ClusterInfo, Finding, Kind, Object};
 use serde_json::Value;
 
 use crate::{Check, Rule};
@@ -179,7 +178,7 @@ impl<'a> Context<'a> {
             begin(self, None);
             check(object, self).ok();
         }
-        for launch in &object.launches {
+        for launch in &object.view.launches {
             begin(self, Some(launch));
             let earlier = self.outcome.faults.len();
             match (rule.check, &launch.spec) {

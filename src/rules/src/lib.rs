@@ -72,9 +72,10 @@ pub fn evaluate(
 
 /// What a rule file needs.
 mod prelude {
+    pub(crate) use machineguard_model::machine_api::Launch;
     pub(crate) use machineguard_model::text::{did_you_mean, listed, quoted};
     pub(crate) use machineguard_model::{
-        Action, Behaviour, Kind, Launch, Object, Platform, aws, names, openstack as os,
+        Action, Behaviour, Kind, Object, Platform, aws, machine_api, names, openstack as os,
     };
 
     pub(crate) use crate::live::{Effect, already_runs_on};

@@ -1,4 +1,5 @@
-use machineguard_model::{Action, Launch, Object, Platform, aws, openstack};
+use machineguard_model::machine_api::Launch;
+use machineguard_model::{Action, Object, Platform, machine_api};
 
 use crate::{Checked, Context};
 
@@ -20,8 +21,8 @@ pub enum Check {
     Object(fn(&Object, &mut Context<'_>) -> Checked),
     /// Once per spec of any supported cloud. Here and below, fields are paths in the providerSpec.
     Launch(fn(&Launch, &mut Context<'_>) -> Checked),
-    Aws(fn(&aws::Spec, &mut Context<'_>) -> Checked),
-    OpenStack(fn(&openstack::Spec, &mut Context<'_>) -> Checked),
+    Aws(fn(&machine_api::aws::Spec, &mut Context<'_>) -> Checked),
+    OpenStack(fn(&machine_api::openstack::Spec, &mut Context<'_>) -> Checked),
     /// Reported for what other rules could not decide.
     Engine,
 }

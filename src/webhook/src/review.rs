@@ -11,7 +11,7 @@ use machineguard_engine::Verdict;
 use machineguard_engine::policy::api;
 use machineguard_model::bounded::{self, MAX_POLICY_VALUES, MAX_VALUES};
 use machineguard_model::text::{quoted, shortened};
-use machineguard_model::{Action, Kind, names};
+use machineguard_model::{Action, Kind};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use serde_json::value::RawValue;
@@ -127,10 +127,9 @@ impl Target {
 impl<O> Request<O> {
     pub fn target(&self) -> Target {
         let by_resource = Kind::ALL.into_iter().find(|kind| {
-            self.resource.group == names::API_GROUP && kind.plural() == self.resource.resource
+            self.resource.group == kind.group() && kind.plural() == self.resource.resource
         });
-        let by_kind =
-            || Kind::named(&self.kind.kind).filter(|_| self.kind.group == names::API_GROUP);
+        let by_kind = || Kind::of(&self.kind.group, &self.kind.kind);
         match (by_resource.or_else(by_kind), self.sub_resource.as_deref().unwrap_or_default()) {
             (Some(kind), "") => Target::Object(kind),
             (Some(kind), "scale") => Target::Scale(kind),

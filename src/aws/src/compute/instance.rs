@@ -4,7 +4,7 @@ use aws_sdk_ec2::types::{
     self as sdk, InstanceLifecycleType, InstanceStateName, NetworkInterfaceStatus,
 };
 use machineguard_cloud::{Instance, Stage};
-use machineguard_model::object::Address;
+use machineguard_model::machine_api::Address;
 
 use crate::queries::records::{tags, text};
 

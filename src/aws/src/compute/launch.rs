@@ -2,9 +2,10 @@
 
 use aws_sdk_ec2::error::ProvideErrorMetadata;
 use machineguard_cloud::{CreateError, Instance, Progress};
-use machineguard_model::aws::{Spec, Tags};
+use machineguard_model::aws::Tags;
 use machineguard_model::decode::DecodeIssueKind;
 use machineguard_model::facts::{Cause, Unknown};
+use machineguard_model::machine_api::aws::Spec;
 use machineguard_model::text::{one_line, shortened};
 use machineguard_model::{Behaviour, ClusterInfo, Object, names};
 
@@ -76,7 +77,7 @@ fn supported_spec(machine: &Object) -> Result<&Spec, CreateError> {
         field: machine.kind.provider_field(field),
         reason,
     };
-    if let Some(issue) = machine.provider_issues.first() {
+    if let Some(issue) = machine.view.provider_issues.first() {
         let reason = match &issue.kind {
             DecodeIssueKind::UnknownKey { .. } => {
                 "is not a known key, and a newer provider may honour it".to_owned()

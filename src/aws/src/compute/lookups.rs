@@ -2,8 +2,9 @@
 
 use aws_sdk_ec2::types as sdk;
 use machineguard_cloud::CreateError;
-use machineguard_model::aws::{Filter, Image, Spec};
+use machineguard_model::aws::{Filter, Image};
 use machineguard_model::facts::{Cause, Unknown};
+use machineguard_model::machine_api::aws::Spec;
 use machineguard_model::text::quoted;
 
 use super::request::{Resolved, invalid};

@@ -16,10 +16,12 @@ use async_trait::async_trait;
 use aws_sdk_ec2::types::{self as sdk, InstanceStateName};
 use instance::is_in;
 use machineguard_cloud::{Compute, CreateError, Instance, Progress};
-use machineguard_model::aws::{Spec, Tags};
+use machineguard_model::aws::Tags;
 use machineguard_model::facts::Unknown;
+use machineguard_model::machine_api::ProviderSpec;
+use machineguard_model::machine_api::aws::Spec;
 use machineguard_model::resource::ResourceKind;
-use machineguard_model::{ClusterInfo, Object, ProviderSpec};
+use machineguard_model::{ClusterInfo, Object};
 use owner::Owner;
 
 use crate::owned::listing::{self, Selection};
@@ -133,7 +135,7 @@ async fn terminate(
 }
 
 fn spec_of(machine: &Object) -> Option<&Spec> {
-    match &machine.launches.first()?.spec {
+    match &machine.view.launches.first()?.spec {
         ProviderSpec::Aws(spec) => Some(spec),
         ProviderSpec::OpenStack(_) => None,
     }

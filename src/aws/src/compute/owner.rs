@@ -4,7 +4,8 @@ use std::cmp::Reverse;
 
 use aws_sdk_ec2::types::{self as sdk, InstanceStateName};
 use jiff::Timestamp;
-use machineguard_model::aws::{CLUSTER_TAG_PREFIX, Spec, Tags};
+use machineguard_model::aws::{CLUSTER_TAG_PREFIX, Tags};
+use machineguard_model::machine_api::aws::Spec;
 use machineguard_model::{ClusterInfo, Object};
 
 use super::instance::is_in;
@@ -66,7 +67,8 @@ impl<'a> Owner<'a> {
         let Some(id) = instance.instance_id().filter(|id| !id.is_empty()) else { return false };
         let token = instance.client_token().unwrap_or_default();
         // Only a controller writes the status, whereas a providerID may be copied with a manifest.
-        if id == self.machine.status.provider_status.instance_id || token == self.client_token {
+        if id == self.machine.view.status.provider_status.instance_id || token == self.client_token
+        {
             return true;
         }
         let tags = records::tags(instance.tags.clone());

@@ -6,7 +6,8 @@ use std::time::{Duration, Instant};
 use futures::{StreamExt, stream};
 use machineguard_engine::{Change, Engine, Request, UncheckedField, Verdict, WaitLimit};
 use machineguard_model::facts::{Cause, Fact, Unknown};
-use machineguard_model::{Dispatch, Kind, Object};
+use machineguard_model::machine_api::Dispatch;
+use machineguard_model::{Kind, Object};
 use machineguard_rules::{QUOTA_EXCEEDED, defaults};
 use serde_json::Value;
 
@@ -120,7 +121,7 @@ impl<'a> Reviewer<'a> {
 
     /// Not one of the gaps, or `--strict` could never pass without a cluster.
     pub fn skips_secrets(&self, object: &Object) -> bool {
-        object.launches.iter().any(|launch| {
+        object.view.launches.iter().any(|launch| {
             let secret = self.engine.view().secret(&launch.account.secret);
             matches!(secret, Fact::Unknown(unknown) if unknown.cause == Cause::Offline)
         })
@@ -130,7 +131,7 @@ impl<'a> Reviewer<'a> {
 /// The webhook passes other clouds in silence, but here silence would read as a clean result.
 fn foreign_provider(object: &Object) -> Option<UncheckedField> {
     let reason = "its `kind` is not that of AWS or OpenStack (if it has none, pass --platform)";
-    matches!(object.dispatch, Dispatch::Unsupported).then(|| UncheckedField {
+    matches!(object.view.dispatch, Dispatch::Unsupported).then(|| UncheckedField {
         rule: "".into(),
         field: object.kind.provider_field(""),
         unknown: Unknown::new(Cause::NotCovered, reason),

@@ -4,8 +4,9 @@ use std::collections::BTreeMap;
 
 use machineguard_engine::{Ambient, Engine, Verdict};
 use machineguard_model::facts::{Cause, Fact, Unknown};
+use machineguard_model::machine_api::Launch;
 use machineguard_model::text::counted;
-use machineguard_model::{Action, Launch, Object, SecretRef};
+use machineguard_model::{Action, Object, SecretRef};
 use machineguard_rules::FACT_UNKNOWN;
 
 use super::input::CLOUD_NAME;
@@ -37,7 +38,7 @@ impl<'a> FailureFinder<'a> {
 
     pub fn failures(&self, object: &Object, verdict: &Verdict) -> Vec<Failure> {
         let Self { engine, ambient, .. } = *self;
-        let secret = object.launches.first().map(|launch| &launch.account.secret);
+        let secret = object.view.launches.first().map(|launch| &launch.account.secret);
         let secret = secret.filter(|secret| ambient != Ambient::Always && !secret.name.is_empty());
         let is_gone = secret.is_some_and(|it| matches!(engine.view().secret(it), Fact::Absent));
         let fails = |cause| match cause {

@@ -207,8 +207,8 @@ impl Type {
         }
         // No other group of OpenShift has these kinds, so one that claims to is misspelt.
         let could_be_ours = group.ends_with("openshift.io") || group.is_empty();
-        if let Some(kind) = Kind::named(&self.kind).filter(|_| could_be_ours) {
-            let wanted = format!("{API_GROUP}/{}", kind.version());
+        if let Some(kind) = Kind::of(API_GROUP, &self.kind).filter(|_| could_be_ours) {
+            let wanted = kind.api_version();
             if self.api_version == wanted {
                 return Class::Checked(kind);
             }

@@ -68,7 +68,7 @@ impl Readiness {
             answers.chain(unlisted.contains(&kind).then_some(Answer::Unknown)).max()
         };
         // An active set builds a master from its template, and a person from the old master's spec.
-        let is_managed = shown.iter().any(|(object, _)| object.active);
+        let is_managed = shown.iter().any(|(object, _)| object.view.active);
         let master = if is_managed || unlisted.contains(&Kind::ControlPlaneMachineSet) {
             worst(Kind::ControlPlaneMachineSet)
         } else {

@@ -154,7 +154,7 @@ impl Match {
         any(&self.kinds, |kind| *kind == object.kind)
             && any(&self.namespaces, |namespace| *namespace == object.metadata.namespace)
             && any(&self.names, named)
-            && any(&self.platforms, |platform| Some(*platform) == object.dispatch.platform())
+            && any(&self.platforms, |platform| Some(*platform) == object.view.dispatch.platform())
             && any(&self.roles, |wanted| *wanted == role)
             && (self.selector.is_empty() || self.selector.matches(&labels()))
     }

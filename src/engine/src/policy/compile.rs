@@ -7,7 +7,7 @@ use jiff::civil::Date;
 use jiff::tz::TimeZone;
 use machineguard_model::decode::{DecodeIssueKind, Dialect, decode, entry_in_any_case};
 use machineguard_model::text::{did_you_mean, quoted, shortened};
-use machineguard_model::{Action, aws, openstack};
+use machineguard_model::{Action, machine_api};
 use machineguard_rules as rules;
 use serde_json::{Map, Value};
 
@@ -104,8 +104,9 @@ impl Policy {
         for (index, rule) in spec.rules.iter().enumerate() {
             problems.check_rule_id(&format!("spec.rules[{index}].id"), &rule.id, []);
         }
-        problems.check_defaults::<aws::Spec>("aws", &spec.defaults.aws);
-        problems.check_defaults::<openstack::Spec>("openstack", &spec.defaults.openstack);
+        problems.check_defaults::<machine_api::aws::Spec>("aws", &spec.defaults.aws);
+        problems
+            .check_defaults::<machine_api::openstack::Spec>("openstack", &spec.defaults.openstack);
         let validations = problems.validations(name, &spec.validations);
         let exceptions = spec
             .exceptions

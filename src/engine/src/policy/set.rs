@@ -63,7 +63,7 @@ impl Policies {
         object: &'a Object,
     ) -> impl Iterator<Item = &'a Map<String, Value>> {
         self.about(object).filter_map(|policy| {
-            Some(match object.dispatch.platform()? {
+            Some(match object.view.dispatch.platform()? {
                 Platform::Aws => &policy.spec.defaults.aws,
                 Platform::OpenStack => &policy.spec.defaults.openstack,
             })

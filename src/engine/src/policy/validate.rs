@@ -3,9 +3,10 @@
 use std::collections::HashSet;
 use std::time::{Duration, Instant};
 
+use machineguard_model::Action;
 use machineguard_model::facts::Facts;
+use machineguard_model::machine_api::{Launch, ProviderSpec};
 use machineguard_model::text::shortened;
-use machineguard_model::{Action, Launch, ProviderSpec};
 use machineguard_rules::{Checked, Context, Outcome, ReviewInput, Unevaluated};
 use serde_json::Value;
 
@@ -65,7 +66,7 @@ impl<'a> Validator<'a> {
         let validations = self.policies.validations(object);
         for (policy, validation) in validations.filter(|(_, validation)| wanted(&validation.id)) {
             let on_unknown = policy.spec.on_unknown.unwrap_or(Action::Warn);
-            for launch in &object.launches {
+            for launch in &object.view.launches {
                 // `Undecided` only cuts a check short, and needs no handling.
                 run.check(validation, on_unknown, launch).ok();
             }

@@ -6,7 +6,8 @@ use jiff::Timestamp;
 use kube::core::cel::cel::Value as Cel;
 use machineguard_model::decode::is_unset;
 use machineguard_model::facts::{Cause, Unknown};
-use machineguard_model::{Launch, ProviderSpec, aws, openstack};
+use machineguard_model::machine_api::{Launch, ProviderSpec};
+use machineguard_model::{aws, openstack};
 use machineguard_rules::{Change, Checked, Context, ReviewInput, Undecided};
 use serde_json::{Value, json};
 

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use machineguard_engine::{Clouds, Engine, Settings};
 use machineguard_model::Platform::{self, Aws, OpenStack};
-use machineguard_model::{ClusterInfo, Kind, aws, names};
+use machineguard_model::{ClusterInfo, Kind, machine_api, names};
 use serde_json::json;
 
 use crate::bench::{Bench, CONTROLLER, Setup};
@@ -55,7 +55,7 @@ fn aws_gets_the_stock_defaults_whatever_the_role() {
     for role in ["worker", "master"] {
         let complete = Manifest::machine(Aws)
             .with_role(role)
-            .with_spec(&format!("instanceType: {}", aws::DEFAULT_INSTANCE_TYPE));
+            .with_spec(&format!("instanceType: {}", machine_api::aws::DEFAULT_INSTANCE_TYPE));
         for bare in [NO_AWS_DEFAULTS, "userDataSecret: {name: null}"] {
             assert_eq!(Bench::new(Aws).mutate(&complete.with_spec(bare)).spec(), complete.spec());
         }
@@ -174,7 +174,7 @@ fn only_a_known_worker_gets_more_than_the_stock_defaults() {
 fn the_operator_gets_no_aws_default_that_a_master_lacks() {
     let complete = Manifest::machine(Aws)
         .without_role()
-        .with_spec(&format!("instanceType: {}", aws::DEFAULT_INSTANCE_TYPE));
+        .with_spec(&format!("instanceType: {}", machine_api::aws::DEFAULT_INSTANCE_TYPE));
     let (probe, master) = (complete.with_spec(NO_AWS_DEFAULTS), complete.with_role("master"));
     let bare = master.with_spec(NO_AWS_DEFAULTS);
     for (other, left_out) in [

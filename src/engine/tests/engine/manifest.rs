@@ -59,7 +59,7 @@ impl Manifest {
         });
         let selected = json!({names::CLUSTER_LABEL: CLUSTER, "machine.openshift.io/cluster-api-machineset": "worker-a"});
         let raw = json!({
-            "apiVersion": format!("{}/{}", names::API_GROUP, kind.version()),
+            "apiVersion": kind.api_version(),
             "kind": kind.as_str(),
             "metadata": {"name": "worker-a", "namespace": names::DEFAULT_NAMESPACE},
         });

@@ -128,7 +128,7 @@ fn bench_for(object: &Manifest) -> Bench {
 fn manifest(row: &Value, key: &str) -> Manifest {
     let text = |key: &str| row[key].as_str().unwrap();
     Manifest {
-        kind: Kind::named(text("kind")).unwrap(),
+        kind: Kind::of(Kind::Machine.group(), text("kind")).unwrap(),
         platform: text("platform").parse().unwrap(),
         raw: row[key].clone(),
     }
@@ -201,8 +201,8 @@ async fn what_both_admit_gets_the_defaults_of_stock() {
         // As the provider reads them, since stock also respells keys.
         let (stock, ours) = (bench.read(&by_stock), bench.read(&bench.mutate(&object)));
         assert_eq!(
-            (&ours.launches, ours.cluster_label()),
-            (&stock.launches, stock.cluster_label()),
+            (&ours.view.launches, ours.cluster_label()),
+            (&stock.view.launches, stock.cluster_label()),
             "{}",
             row["name"]
         );

@@ -1,9 +1,9 @@
-//! The AWS providerSpec, and what can be asked of AWS about it.
+//! Launch plans for AWS, and what can be asked of AWS about them.
 
 mod facts;
 mod region;
-mod spec;
+mod values;
 
 pub use facts::*;
 pub use region::is_region_name;
-pub use spec::*;
+pub use values::*;

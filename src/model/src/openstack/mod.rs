@@ -1,14 +1,15 @@
-//! The OpenStack providerSpec, and what can be asked of OpenStack about it.
+//! Launch plans for OpenStack, and what can be asked of OpenStack about them.
 
 mod address;
 mod facts;
 mod filter;
-mod ports;
-mod spec;
 pub mod user_data;
 
 pub use address::{Address, Mac, Range};
 pub use facts::*;
 pub use filter::{Filter, same_name};
-pub use ports::{PlannedAddress, PlannedGroup, PlannedPort};
-pub use spec::*;
+
+/// The provider adds this tag, and `<namespace>-<cluster>`, to what it creates.
+pub const PROVIDER_TAG: &str = "cluster-api-provider-openstack";
+/// The installer tags what it creates with `openshiftClusterID=<cluster>`.
+pub const INSTALLER_KEY: &str = "openshiftClusterID";

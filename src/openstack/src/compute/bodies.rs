@@ -5,7 +5,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use machineguard_model::ClusterInfo;
-use machineguard_model::openstack::{INSTALLER_KEY, PlannedPort, PlannedVolume};
+use machineguard_model::machine_api::openstack::{PlannedPort, PlannedVolume};
+use machineguard_model::openstack::INSTALLER_KEY;
 use serde_json::{Value, json};
 
 use super::resolve::{Resolved, ResolvedPort};

@@ -8,7 +8,7 @@ use std::time::Instant;
 
 use machineguard_cloud::{CreateError, Instance, Progress};
 use machineguard_model::facts::{Cause, Unknown};
-use machineguard_model::openstack::PlannedVolume;
+use machineguard_model::machine_api::openstack::PlannedVolume;
 use machineguard_model::resource::ResourceKind;
 use machineguard_model::text::quoted;
 use machineguard_model::{Behaviour, ClusterInfo};

@@ -4,7 +4,7 @@ use machineguard_cloud::CreateError;
 use machineguard_model::ClusterInfo;
 use machineguard_model::decode::DecodeIssueKind;
 use machineguard_model::facts::Unknown;
-use machineguard_model::object::Address;
+use machineguard_model::machine_api::Address;
 
 use super::resolve::obstacle;
 use super::subject::{ROOT, Subject};
@@ -35,7 +35,7 @@ pub fn check_floating_ip(subject: &Subject, addresses: &[Address]) -> Result<(),
 }
 
 fn unsupported(subject: &Subject) -> Option<(String, String)> {
-    let unread = subject.machine.provider_issues.iter().find_map(|issue| {
+    let unread = subject.machine.view.provider_issues.iter().find_map(|issue| {
         let reason = match &issue.kind {
             DecodeIssueKind::UnknownKey { .. } => {
                 "it is not a field that machineguard knows".to_owned()

@@ -9,9 +9,8 @@ use futures::future::try_join_all;
 use futures::try_join;
 use machineguard_cloud::CreateError;
 use machineguard_model::facts::{Cause, Unknown};
-use machineguard_model::openstack::{
-    Filter, PlannedAddress, PlannedGroup, PlannedPort, Spec, same_name,
-};
+use machineguard_model::machine_api::openstack::{PlannedAddress, PlannedGroup, PlannedPort, Spec};
+use machineguard_model::openstack::{Filter, same_name};
 use machineguard_model::text::quoted;
 use machineguard_model::{Behaviour, ClusterInfo};
 

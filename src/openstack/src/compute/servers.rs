@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use machineguard_cloud::{Instance, Stage};
 use machineguard_model::facts::Unknown;
-use machineguard_model::object::Address;
+use machineguard_model::machine_api::Address;
 use machineguard_model::text::one_line;
 use osauth::ApiVersion;
 use serde::Deserialize;
@@ -113,7 +113,7 @@ fn own_servers(mut servers: Vec<Detail>, subject: &Subject) -> Vec<Detail> {
         };
         let named = common.name == subject.name;
         // Only a controller writes the status, whereas a providerID may be copied with a manifest.
-        let was_adopted = !subject.machine.status.addresses.is_empty();
+        let was_adopted = !subject.machine.view.status.addresses.is_empty();
         detail.server.exists()
             && ((recorded == Some(detail.id()) && (named || was_adopted)) || (namesake && named))
     });
@@ -198,8 +198,8 @@ mod tests {
 
     fn chosen(provider_id: &str, servers: &[(&str, &str, &str, &str)]) -> Vec<String> {
         let mut machine = machine(json!({}));
-        machine.machine.provider_id = provider_id.to_owned();
-        machine.status.addresses.push(Address::default());
+        machine.view.machine.provider_id = provider_id.to_owned();
+        machine.view.status.addresses.push(Address::default());
         let servers = servers.iter().map(|(id, name, status, tag)| {
             record(json!({"id": id, "name": name, "status": status, "tags": [tag]}))
         });
@@ -240,7 +240,7 @@ mod tests {
     fn an_id_copied_from_another_machine_does_not_claim_its_server() {
         let mut copy = machine(json!({}));
         copy.metadata.annotations.insert(SERVER_ID_ANNOTATION.into(), "theirs".into());
-        copy.machine.provider_id = "openstack:///theirs".to_owned();
+        copy.view.machine.provider_id = "openstack:///theirs".to_owned();
         let theirs = record(json!({"id": "theirs", "name": "worker-0", "tags": ["machines-lab"]}));
         assert!(own_servers(vec![theirs], &Subject::new(&copy)).is_empty());
     }

@@ -2,9 +2,11 @@
 
 use std::borrow::Cow;
 
-use machineguard_model::openstack::{PROVIDER_TAG, PlannedPort, Spec};
+use machineguard_model::Object;
+use machineguard_model::machine_api::ProviderSpec;
+use machineguard_model::machine_api::openstack::{PlannedPort, Spec};
+use machineguard_model::openstack::PROVIDER_TAG;
 use machineguard_model::resource::{Owner, Ownership, Purpose};
-use machineguard_model::{Object, ProviderSpec};
 
 use crate::owned::marks::{Marks, PROVIDER_DESCRIPTION};
 use crate::owned::purpose;
@@ -31,7 +33,7 @@ pub enum Cluster {
 
 impl<'a> Subject<'a> {
     pub fn new(machine: &'a Object) -> Self {
-        let spec = match machine.launches.first().map(|launch| &launch.spec) {
+        let spec = match machine.view.launches.first().map(|launch| &launch.spec) {
             Some(ProviderSpec::OpenStack(spec)) => Cow::Borrowed(&**spec),
             _ => Cow::default(),
         };

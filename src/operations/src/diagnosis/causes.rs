@@ -2,8 +2,8 @@
 
 use std::fmt;
 
+use machineguard_model::machine_api::{Condition, Hook};
 use machineguard_model::names::SKIP_DRAIN_ANNOTATION;
-use machineguard_model::object::{Condition, Hook};
 use machineguard_model::text::{listed, one_line, quoted};
 use machineguard_model::{Object, names};
 use serde::Serialize;
@@ -76,7 +76,9 @@ impl Causes {
     fn shared(&mut self, machine: &Object, evidence: &Evidence) {
         let Some(Ok(Shared { instance, other, is_original })) = &evidence.shared else {
             // The actuator also sees other namespaces, and an instance that was found by name.
-            for said in machine.status.conditions.iter().filter(|it| it.reason == SHARED_REASON) {
+            for said in
+                machine.view.status.conditions.iter().filter(|it| it.reason == SHARED_REASON)
+            {
                 self.add("instance-shared", &said.message);
             }
             return;
@@ -98,7 +100,7 @@ impl Causes {
                 format!("The controller refuses a Machine without the label {label}."),
             );
         }
-        for message in complaints(&machine.status.conditions, "InstanceExists", "Unknown") {
+        for message in complaints(&machine.view.status.conditions, "InstanceExists", "Unknown") {
             self.add(
                 "cloud-error",
                 format!("The controller cannot look for the instance: {message}"),
@@ -107,7 +109,7 @@ impl Causes {
     }
 
     fn launch(&mut self, machine: &Object, evidence: &Evidence) {
-        let status = &machine.status;
+        let status = &machine.view.status;
         if !status.error_message.is_empty() {
             self.add("cloud-error", format!("The controller gave up: {}", status.error_message));
         }
@@ -142,7 +144,7 @@ impl Causes {
     }
 
     fn deletion(&mut self, machine: &Object, evidence: &Evidence) {
-        let hooks = &machine.machine.lifecycle_hooks;
+        let hooks = &machine.view.machine.lifecycle_hooks;
         if machine.node_to_drain().is_some() {
             self.hooks("preDrain", &hooks.pre_drain);
             self.drain(machine, evidence);
@@ -195,7 +197,7 @@ impl Causes {
             None => {}
         }
         if self.0.len() == before || matches!(evidence.drain, Some(Err(_))) {
-            for message in complaints(&machine.status.conditions, "Drained", "False") {
+            for message in complaints(&machine.view.status.conditions, "Drained", "False") {
                 self.add("drain-error", format!("The drain fails: {message}"));
             }
         }

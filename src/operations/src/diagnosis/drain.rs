@@ -11,7 +11,7 @@ use kube::api::{ApiResource, GroupVersionKind, ListParams};
 use kube::core::{Selector, SelectorExt};
 use kube::{Api, Client, ResourceExt};
 use machineguard_cluster::{resources, status_code};
-use machineguard_model::object::Labels;
+use machineguard_model::metadata::Labels;
 
 /// In either version of the API, which have the same fields.
 type Budget = kube::core::Object<PodDisruptionBudgetSpec, PodDisruptionBudgetStatus>;

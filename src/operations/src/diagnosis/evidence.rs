@@ -77,7 +77,7 @@ impl Diagnoser<'_> {
 pub async fn instance_exists(engine: &Engine, machine: &Object, id: &str) -> Result<bool, Unknown> {
     let cloud = cloud_of(engine, machine)?;
     let look = async {
-        let found = match machine.dispatch.platform().ok_or_else(no_cloud)? {
+        let found = match machine.view.dispatch.platform().ok_or_else(no_cloud)? {
             Platform::Aws => exists(&*cloud, aws::InstanceById(id.to_owned())).await?,
             Platform::OpenStack => exists(&*cloud, openstack::ServerById(id.to_owned())).await?,
         };
@@ -96,7 +96,7 @@ async fn exists<Q: Question>(cloud: &dyn Cloud, asked: Q) -> Result<bool, Unknow
 
 /// EC2 has no such state: an instance that cannot start is terminated.
 async fn server_fault(engine: &Engine, machine: &Object, id: &str) -> Option<String> {
-    machine.dispatch.platform().filter(|platform| *platform == Platform::OpenStack)?;
+    machine.view.dispatch.platform().filter(|platform| *platform == Platform::OpenStack)?;
     match find(engine, machine, id).await?.stage {
         cloud::Stage::Broken(fault) => Some(fault),
         _ => None,
@@ -111,7 +111,7 @@ async fn find(engine: &Engine, machine: &Object, id: &str) -> Option<Instance> {
 }
 
 fn cloud_of(engine: &Engine, machine: &Object) -> Result<Arc<dyn Cloud>, Unknown> {
-    engine.cloud(&machine.launches.first().ok_or_else(no_cloud)?.account)
+    engine.cloud(&machine.view.launches.first().ok_or_else(no_cloud)?.account)
 }
 
 fn no_cloud() -> Unknown {

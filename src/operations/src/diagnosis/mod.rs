@@ -36,11 +36,11 @@ pub enum Stage {
 impl Stage {
     /// `None` for a Machine that has its Node.
     pub fn of(machine: &Object) -> Option<Self> {
-        match machine.status.phase.as_str() {
+        match machine.view.status.phase.as_str() {
             _ if machine.is_deleting() => Some(Self::Deleting),
             "Failed" => Some(Self::Failed),
             "Running" => None,
-            _ => machine.status.node_ref.is_none().then_some(Self::Provisioning),
+            _ => machine.view.status.node_ref.is_none().then_some(Self::Provisioning),
         }
     }
 }

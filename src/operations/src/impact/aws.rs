@@ -2,9 +2,10 @@
 
 use std::collections::BTreeSet;
 
-use machineguard_model::Platform;
-use machineguard_model::aws::{self, Filter, Image, ImageScope, SecurityGroup, Spec, Subnet};
+use machineguard_model::aws::{self, Filter, Image, ImageScope, SecurityGroup, Subnet};
 use machineguard_model::facts::Unknown;
+use machineguard_model::machine_api::aws::Spec;
+use machineguard_model::{Platform, machine_api};
 
 use super::reference::{Existing, Identity, Reference, identities, looks_like_id};
 use super::{Category, Target};
@@ -55,7 +56,7 @@ pub(super) async fn references(
     }
 }
 
-async fn image(cloud: &mut Inquiry, ami: &aws::Reference) -> Option<Reference> {
+async fn image(cloud: &mut Inquiry, ami: &machine_api::aws::Reference) -> Option<Reference> {
     let field = field("ami", ami)?;
     let found = if ami.id.is_empty() {
         cloud.amis(ImageScope::Matching(ami.filters.clone())).await.map(identities)
@@ -82,7 +83,7 @@ async fn security_groups(cloud: &mut Inquiry, spec: &Spec, target: Target<'_>) -
 }
 
 /// The member that the provider reads, if any is set.
-fn field(parent: &str, reference: &aws::Reference) -> Option<String> {
+fn field(parent: &str, reference: &machine_api::aws::Reference) -> Option<String> {
     if !reference.id.is_empty() {
         return Some(format!("{parent}.id"));
     }
@@ -90,7 +91,7 @@ fn field(parent: &str, reference: &aws::Reference) -> Option<String> {
 }
 
 /// The id and names that a reference spells out. A pattern spells out nothing.
-fn written(reference: &aws::Reference) -> Identity {
+fn written(reference: &machine_api::aws::Reference) -> Identity {
     if !reference.id.is_empty() {
         return Identity::new(&reference.id, []);
     }

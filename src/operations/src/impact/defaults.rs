@@ -1,7 +1,8 @@
 //! The providerSpec defaults of MachinePolicies, read as specs so that they are looked up alike.
 
 use kube::api::DynamicObject;
-use machineguard_model::{ClusterInfo, Kind, Object, Platform, ProviderSpec};
+use machineguard_model::machine_api::ProviderSpec;
+use machineguard_model::{ClusterInfo, Kind, Object, Platform};
 use serde_json::json;
 
 /// Each with its field in the policy. An invalid policy counts too, since it may be mended.
@@ -11,7 +12,8 @@ pub(super) fn specs(policy: &DynamicObject) -> Vec<(String, ProviderSpec)> {
         let mut spec = policy.data.pointer("/spec/defaults")?.get(&key)?.as_object()?.clone();
         spec.insert("kind".to_owned(), platform.spec_kind().into());
         let raw = json!({"spec": {"providerSpec": {"value": spec}}});
-        let launch = Object::new(Kind::Machine, raw, "", &ClusterInfo::default()).launches.pop()?;
+        let launch =
+            Object::new(Kind::Machine, raw, "", &ClusterInfo::default()).view.launches.pop()?;
         Some((format!("spec.defaults.{key}"), launch.spec))
     };
     Platform::ALL.into_iter().filter_map(read).collect()

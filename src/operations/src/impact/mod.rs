@@ -13,8 +13,9 @@ use kube::api::DynamicObject;
 use machineguard_engine::Engine;
 use machineguard_model::decode::DecodeIssueKind;
 use machineguard_model::facts::{Cause, Unknown};
+use machineguard_model::machine_api::{Dispatch, ProviderSpec};
 use machineguard_model::resource::LaunchedInstance;
-use machineguard_model::{Account, Dispatch, Object, Platform, ProviderSpec, bounded};
+use machineguard_model::{Account, Object, Platform, bounded};
 use serde::Serialize;
 
 use self::reference::{Existing, Relation};
@@ -175,7 +176,7 @@ pub async fn assess(
     impact.objects = own.len() + others.len() + policies.len();
 
     let mut sites = Sites::new();
-    for launch in own.iter().flat_map(|object| &object.launches) {
+    for launch in own.iter().flat_map(|object| &object.view.launches) {
         if !sites.contains_key(&launch.account) {
             sites.insert(&launch.account, Site::open(engine, &launch.account, target).await);
         }
@@ -231,8 +232,8 @@ async fn relations(
 
 /// Why the object's references cannot all be read.
 fn unreadable(object: &Object) -> Option<&'static str> {
-    let mut decode_issues = object.decode_issues.iter().chain(&object.provider_issues);
-    match object.dispatch {
+    let mut decode_issues = object.decode_issues.iter().chain(&object.view.provider_issues);
+    match object.view.dispatch {
         _ if bounded::omitted_field(&object.raw).is_some() => {
             Some("the object is too large to read")
         }
@@ -261,7 +262,7 @@ impl Impact {
             let relation = Relation::Undetermined(reason.to_owned());
             self.add(&name, object.kind.provider_field(""), relation, effect);
         }
-        for launch in &object.launches {
+        for launch in &object.view.launches {
             for (field, relation) in
                 relations(&launch.spec, Some(&launch.account), sites, target).await
             {

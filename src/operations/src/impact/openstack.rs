@@ -1,9 +1,8 @@
 //! What an OpenStack spec refers to, looked up as the provider does.
 
 use machineguard_model::facts::Unknown;
-use machineguard_model::openstack::{
-    self as os, Filter, Flavor, Image, NeutronResource, PlannedPort, Spec,
-};
+use machineguard_model::machine_api::openstack::{PlannedPort, Spec};
+use machineguard_model::openstack::{self as os, Filter, Flavor, Image, NeutronResource};
 
 use super::reference::{Existing, Identity, Reference, identities};
 use super::{Category, Target};

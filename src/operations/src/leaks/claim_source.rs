@@ -55,14 +55,14 @@ impl ClusterClaimSource<'_> {
     ) -> Result<BTreeMap<Arc<Account>, Usage>, Error> {
         let mut accounts = BTreeMap::new();
         self.each_object(cluster, |object| {
-            for launch in &object.launches {
+            for launch in &object.view.launches {
                 let usage = accounts.entry(Arc::clone(&launch.account)).or_insert_with(|| Usage {
                     object: format!("{} {}", object.kind.as_str(), object.name()),
                     recorded: Recorded::default(),
                 });
                 let instance = object.instance_id().filter(|_| !object.is_deleting());
                 let Recorded { live, failed } = &mut usage.recorded;
-                let ids = if object.status.phase == "Failed" { failed } else { live };
+                let ids = if object.view.status.phase == "Failed" { failed } else { live };
                 ids.extend(instance.map(str::to_lowercase));
             }
         })

@@ -67,8 +67,8 @@ impl Unfinished {
 }
 
 fn failure(successor: &Object) -> Option<&str> {
-    let message = successor.status.error_message.trim_end_matches('.');
-    match successor.status.phase.as_str() {
+    let message = successor.view.status.error_message.trim_end_matches('.');
+    match successor.view.status.phase.as_str() {
         "Failed" if message.is_empty() => Some("no reason is recorded"),
         "Failed" => Some(message),
         // Neither actuator marks the Machine of a server that Nova could not build as Failed.
@@ -82,7 +82,7 @@ fn failure(successor: &Object) -> Option<&str> {
 
 fn reports_error(successor: &Object) -> bool {
     let state = successor.metadata.annotations.get(names::STATE_ANNOTATION);
-    successor.status.node_ref.is_none() && state.is_some_and(|it| it == "ERROR")
+    successor.view.status.node_ref.is_none() && state.is_some_and(|it| it == "ERROR")
 }
 
 /// `timeout` is for each wait. `say` hears of each step, and of each change in what is awaited.
@@ -204,7 +204,7 @@ impl Run<'_> {
         let Some(old) = self.get(name).await?.filter(|found| self.is_old(found)) else {
             return Ok(Break(Ok(())));
         };
-        let hooks = &old.machine.lifecycle_hooks;
+        let hooks = &old.view.machine.lifecycle_hooks;
         let hooks = hooks.pre_drain.iter().chain(&hooks.pre_terminate);
         let held = listed(hooks.map(|hook| match hook.name.as_str() {
             ETCD_HOOK => match members::etcd_chore(self.start, self.old) {

@@ -51,7 +51,7 @@ pub(super) fn objections(snapshot: &Snapshot, old: &Object) -> Vec<String> {
 pub(super) fn way_back(snapshot: &Snapshot, old: &Object, successor: &Object) -> String {
     // A controller also fails a Machine whose instance it merely cannot see.
     let may_serve = snapshot.has_ready_node(successor)
-        || (node_name(successor).is_some() && successor.status.phase != "Failed");
+        || (node_name(successor).is_some() && successor.view.status.phase != "Failed");
     let mut objections = Vec::new();
     if may_serve {
         objections.extend(snapshot.unready(old).map(|why| format!("{} {why}", old.name())));
@@ -73,7 +73,7 @@ pub(super) fn way_back(snapshot: &Snapshot, old: &Object, successor: &Object) ->
 
 /// What the user has to do about the etcd member of `old`, if anything.
 pub(super) fn etcd_chore(snapshot: &Snapshot, old: &Object) -> Option<String> {
-    let healthy = old.status.phase != "Failed" && snapshot.has_ready_node(old);
+    let healthy = old.view.status.phase != "Failed" && snapshot.has_ready_node(old);
     let why = if !old.is_control_plane() && !has_etcd_hook(old) {
         return None;
     } else if !has_etcd_hook(old) {
@@ -96,5 +96,5 @@ fn seniority(machine: &Object) -> (&str, &str) {
 }
 
 fn has_etcd_hook(machine: &Object) -> bool {
-    machine.machine.lifecycle_hooks.pre_drain.iter().any(|hook| hook.name == ETCD_HOOK)
+    machine.view.machine.lifecycle_hooks.pre_drain.iter().any(|hook| hook.name == ETCD_HOOK)
 }

@@ -1,7 +1,8 @@
 //! Decides what replacing a Machine takes. Pure.
 
+use machineguard_model::machine_api::ProviderSpec;
 use machineguard_model::text::{did_you_mean, quoted};
-use machineguard_model::{Kind, Object, ProviderSpec, bounded};
+use machineguard_model::{Kind, Object, bounded};
 use serde::Serialize;
 use serde_json::Value;
 
@@ -194,7 +195,7 @@ fn edited(object: &Object, settings: &[Setting]) -> Result<(Value, Vec<Edit>), P
         });
     }
     let unsupported = || PlanError::Unsupported(object.name().to_owned());
-    let launch = object.launches.first().ok_or_else(unsupported)?;
+    let launch = object.view.launches.first().ok_or_else(unsupported)?;
     let mut spec = object.provider_value().clone();
     let mut edits = Vec::new();
     for setting in settings {

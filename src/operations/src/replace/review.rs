@@ -74,7 +74,8 @@ async fn of_template(engine: &Engine, proposal: &Proposal, wait_limit: WaitLimit
     let grown = changed.scaled_to(one_more);
     let as_growth = judge(&grown, Change::Update { old: changed }).await;
     // A worker frees the room for its like. A master stays until its replacement runs.
-    let needs_room = set.kind == Kind::ControlPlaneMachineSet || set.launches != changed.launches;
+    let needs_room =
+        set.kind == Kind::ControlPlaneMachineSet || set.view.launches != changed.view.launches;
     for finding in as_growth.findings.iter().filter(|it| it.rule == QUOTA_EXCEEDED.id) {
         remarks.add(finding, needs_room);
     }

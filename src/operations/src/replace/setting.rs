@@ -7,7 +7,7 @@ use machineguard_model::decode::{
     DecodeIssue, DecodeIssueKind, Dialect, decode, entry_in_any_case,
 };
 use machineguard_model::text::{did_you_mean, one_line, quoted};
-use machineguard_model::{Platform, aws, openstack};
+use machineguard_model::{Platform, machine_api};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
@@ -182,8 +182,8 @@ fn read(platform: Platform, spec: &Value) -> (Value, Vec<DecodeIssue>) {
         (serde_json::to_value(view).unwrap_or_default(), remarks)
     }
     match platform {
-        Platform::Aws => through::<aws::Spec>(spec),
-        Platform::OpenStack => through::<openstack::Spec>(spec),
+        Platform::Aws => through::<machine_api::aws::Spec>(spec),
+        Platform::OpenStack => through::<machine_api::openstack::Spec>(spec),
     }
 }
 

@@ -70,10 +70,13 @@ impl Snapshot {
     /// The set that manages `machine`, or would adopt it and its successor.
     pub(super) fn owner_of(&self, machine: &Object) -> Option<&Object> {
         self.sets.iter().find(|set| match set.kind {
-            Kind::ControlPlaneMachineSet => set.active && machine.is_control_plane(),
+            Kind::ControlPlaneMachineSet => set.view.active && machine.is_control_plane(),
             _ => match machine.owner() {
                 Some(owner) => owner == (set.kind, set.name()),
-                None => !set.selector.is_empty() && set.selector.matches(&machine.metadata.labels),
+                None => {
+                    !set.view.selector.is_empty()
+                        && set.view.selector.matches(&machine.metadata.labels)
+                }
             },
         })
     }
@@ -89,7 +92,7 @@ impl Snapshot {
 }
 
 pub(super) fn unready(machine: &Object, node_ready: bool) -> Option<String> {
-    Some(match (machine.status.phase.as_str(), node_name(machine)) {
+    Some(match (machine.view.status.phase.as_str(), node_name(machine)) {
         _ if machine.is_deleting() => "is being deleted".to_owned(),
         ("Running", Some(_)) if node_ready => return None,
         ("Running", Some(node)) => format!("has Node {node}, which is not Ready"),
@@ -100,7 +103,13 @@ pub(super) fn unready(machine: &Object, node_ready: bool) -> Option<String> {
 }
 
 pub(super) fn node_name(machine: &Object) -> Option<&str> {
-    machine.status.node_ref.as_ref().map(|node| node.name.as_str()).filter(|name| !name.is_empty())
+    machine
+        .view
+        .status
+        .node_ref
+        .as_ref()
+        .map(|node| node.name.as_str())
+        .filter(|name| !name.is_empty())
 }
 
 pub(super) async fn node_is_ready(client: &Client, name: &str) -> kube::Result<bool> {

@@ -1,8 +1,9 @@
 //! What a successor inherits, and how it is recognised.
 
+use machineguard_model::machine_api::{Hook, ProviderSpec};
+use machineguard_model::metadata::Labels;
 use machineguard_model::names::SKIP_DRAIN_ANNOTATION;
-use machineguard_model::object::{Hook, Labels};
-use machineguard_model::{Behaviour, ClusterInfo, Object, Platform, ProviderSpec, names};
+use machineguard_model::{Behaviour, ClusterInfo, Object, Platform, names};
 use serde_json::{Value, json};
 
 /// On a successor: `<name>/<uid>` of the Machine that it replaces.
@@ -52,7 +53,7 @@ pub(super) fn succeeds(machine: &Object, old: &Object) -> bool {
 
 /// The same in every run that sees this release, so the API server lets only one run create it.
 pub(super) fn name(old: &Object, cluster: &ClusterInfo) -> String {
-    let distinct = old.dispatch.platform() == Some(Platform::OpenStack)
+    let distinct = old.view.dispatch.platform() == Some(Platform::OpenStack)
         && cluster.may_have(Behaviour::OpenStackMatchesPartOfName);
     name_in_form(old, distinct)
 }
@@ -91,9 +92,9 @@ pub(super) fn manifest(old: &Object, name: &str, provider_spec: &Value) -> Value
     let untracked = |map| without(map, &TRACKING_KEYS);
     let mut annotations = without(&untracked(&old.metadata.annotations), &INSTANCE_ANNOTATIONS);
     annotations.insert(REPLACES.to_owned(), format!("{}/{}", old.name(), old.metadata.uid));
-    let (node, hooks) = (&old.machine.metadata, &old.machine.lifecycle_hooks);
+    let (node, hooks) = (&old.view.machine.metadata, &old.view.machine.lifecycle_hooks);
     json!({
-        "apiVersion": format!("{}/{}", names::API_GROUP, old.kind.version()),
+        "apiVersion": old.kind.api_version(),
         "kind": old.kind,
         "metadata": {
             "name": name,
@@ -130,7 +131,8 @@ fn inherited(hooks: &[Hook]) -> Vec<Value> {
 
 /// The addresses that only one instance can have at a time, each with its field.
 pub(super) fn fixed_addresses(machine: &Object) -> Vec<(String, &str)> {
-    let Some(ProviderSpec::OpenStack(spec)) = machine.launches.first().map(|launch| &launch.spec)
+    let Some(ProviderSpec::OpenStack(spec)) =
+        machine.view.launches.first().map(|launch| &launch.spec)
     else {
         return Vec::new();
     };

@@ -1,10 +1,10 @@
 //! The sections of an AWS region.
 
 use machineguard_cloud::inventory::{AwsSection, OptionalSection, Region};
-use machineguard_model::ProviderSpec;
-pub(super) use machineguard_model::aws::DEFAULT_CREDENTIALS;
-use machineguard_model::aws::{self, Image, ImageScope, MAX_LISTED_IMAGES, Spec};
+use machineguard_model::aws::{self, Image, ImageScope, MAX_LISTED_IMAGES};
 use machineguard_model::facts::{Cause, Unknown};
+use machineguard_model::machine_api::ProviderSpec;
+use machineguard_model::machine_api::aws::Spec;
 
 use super::{Extent, Recorder};
 

@@ -12,8 +12,9 @@ use jiff::{SignedDuration, Timestamp};
 use machineguard_cloud::inventory::{Inventory, VERSION};
 use machineguard_engine::Engine;
 use machineguard_model::facts::{Question, Unknown};
+use machineguard_model::machine_api::Launch;
 use machineguard_model::text::quoted;
-use machineguard_model::{Account, Launch, Object, Platform, SecretRef};
+use machineguard_model::{Account, Object, Platform, SecretRef, machine_api};
 
 use crate::inquiry::Inquiry;
 
@@ -98,7 +99,7 @@ pub async fn take(engine: &Engine, scope: &Scope<'_>) -> Result<Snapshot, NoPlat
 
 /// Those that the specs name or, if there are none, the one that an installation starts with.
 fn accounts(engine: &Engine, scope: &Scope<'_>) -> Result<BTreeSet<Arc<Account>>, NoPlatform> {
-    let launches = scope.objects.into_iter().flatten().flat_map(|object| &object.launches);
+    let launches = scope.objects.into_iter().flatten().flat_map(|object| &object.view.launches);
     let named: BTreeSet<_> = launches.map(|launch| Arc::clone(&launch.account)).collect();
     if !named.is_empty() {
         return Ok(named);
@@ -106,8 +107,13 @@ fn accounts(engine: &Engine, scope: &Scope<'_>) -> Result<BTreeSet<Arc<Account>>
     let cluster = engine.view().info();
     let platform = cluster.platform.ok_or(NoPlatform)?;
     let (name, within) = match platform {
-        Platform::Aws => (aws::DEFAULT_CREDENTIALS, cluster.region.as_deref().unwrap_or_default()),
-        Platform::OpenStack => (openstack::DEFAULT_CREDENTIALS, openstack::DEFAULT_CLOUD_NAME),
+        Platform::Aws => {
+            (machine_api::aws::DEFAULT_CREDENTIALS, cluster.region.as_deref().unwrap_or_default())
+        }
+        Platform::OpenStack => (
+            machine_api::openstack::DEFAULT_CREDENTIALS,
+            machine_api::openstack::DEFAULT_CLOUD_NAME,
+        ),
     };
     let secret = SecretRef { namespace: scope.namespace.to_owned(), name: name.to_owned() };
     Ok([Arc::new(Account { platform, secret, scope: within.to_owned() })].into())
@@ -167,8 +173,8 @@ impl<'a> Recorder<'a> {
     fn launches(&self) -> impl Iterator<Item = (&'a Object, &'a Launch)> + use<'a> {
         let account = self.account;
         let objects = self.objects.into_iter().flatten();
-        let launches =
-            objects.flat_map(|object| object.launches.iter().map(move |launch| (object, launch)));
+        let launches = objects
+            .flat_map(|object| object.view.launches.iter().map(move |launch| (object, launch)));
         launches.filter(move |(_, launch)| *launch.account == *account)
     }
 

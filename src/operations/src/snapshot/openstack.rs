@@ -2,7 +2,6 @@
 
 use machineguard_cloud::inventory::{OpenStackSection, Project};
 use machineguard_model::openstack as os;
-pub(super) use machineguard_model::openstack::{DEFAULT_CLOUD_NAME, DEFAULT_CREDENTIALS};
 
 use super::Recorder;
 

@@ -66,8 +66,8 @@ impl HostedCluster {
     pub fn account(&self, namespace: &str, secret: Option<&str>) -> Option<Account> {
         let (platform, scope) = self.cloud.clone().filter(|_| !self.owner.infra_id.is_empty())?;
         let name = secret.unwrap_or(match platform {
-            Platform::Aws => machineguard_model::aws::DEFAULT_CREDENTIALS,
-            Platform::OpenStack => machineguard_model::openstack::DEFAULT_CREDENTIALS,
+            Platform::Aws => machineguard_model::machine_api::aws::DEFAULT_CREDENTIALS,
+            Platform::OpenStack => machineguard_model::machine_api::openstack::DEFAULT_CREDENTIALS,
         });
         let secret = SecretRef { namespace: namespace.to_owned(), name: name.to_owned() };
         Some(Account { platform, secret, scope })

@@ -2,8 +2,8 @@
 
 use jiff::Timestamp;
 use machineguard_cloud::Instance;
+use machineguard_model::machine_api::Hook;
 use machineguard_model::names::STATE_ANNOTATION;
-use machineguard_model::object::Hook;
 use machineguard_model::text::{one_line, shortened};
 use machineguard_model::{Behaviour, ClusterInfo, Object, Platform, names};
 use machineguard_operations::diagnosis::LOCATION_ANNOTATION;
@@ -36,7 +36,7 @@ impl<'a> Draft<'a> {
     }
 
     pub fn finalizer(&mut self, wanted: bool) {
-        let mut finalizers = self.machine.metadata.finalizers.clone();
+        let mut finalizers = self.view.machine.metadata.finalizers.clone();
         finalizers.retain(|name| name != names::MACHINE_FINALIZER);
         finalizers.extend(wanted.then(|| names::MACHINE_FINALIZER.to_owned()));
         self.set_list(&["metadata", "finalizers"], finalizers.into_iter().map(Value::from));
@@ -72,10 +72,10 @@ impl<'a> Draft<'a> {
 
     /// The conditions that follow from the Machine alone.
     pub fn standing_conditions(&mut self) {
-        let hooks = &self.machine.machine.lifecycle_hooks;
+        let hooks = &self.machine.view.machine.lifecycle_hooks;
         self.hooks("Drainable", "Drain", &hooks.pre_drain);
         self.hooks("Terminable", "Terminate", &hooks.pre_terminate);
-        if self.machine.status.authoritative_api == "MachineAPI" {
+        if self.machine.view.status.authoritative_api == "MachineAPI" {
             let message = "The AuthoritativeAPI status is set to 'MachineAPI'";
             self.condition("Paused", "False", "Info", "AuthoritativeAPIMachineAPI", message);
         }
@@ -84,7 +84,7 @@ impl<'a> Draft<'a> {
     pub fn record(&mut self, instance: &Instance) {
         let machine = self.machine;
         let is_old_providers = self.old_provider_tracks(instance);
-        if machine.machine.provider_id.is_empty() && !is_old_providers {
+        if machine.view.machine.provider_id.is_empty() && !is_old_providers {
             self.set(&["spec", "providerID"], &*instance.provider_id);
         }
         self.set(&["metadata", "annotations", STATE_ANNOTATION], &*instance.state);
@@ -145,14 +145,14 @@ impl<'a> Draft<'a> {
 
     /// Whether the spec and the provider's copy of it must be left as they are.
     fn old_provider_tracks(&self, instance: &Instance) -> bool {
-        let annotations = &self.machine.metadata.annotations;
+        let annotations = &self.view.machine.metadata.annotations;
         self.cluster.may_have(Behaviour::OpenStackDestroysServerOnEdit)
             && annotations.contains_key(names::INSTANCE_STATUS_ANNOTATION)
             && annotations.get(names::SERVER_ID_ANNOTATION) == Some(&instance.id)
     }
 
     fn is_on(&self, platform: Platform) -> bool {
-        self.machine.dispatch.platform() == Some(platform)
+        self.machine.view.dispatch.platform() == Some(platform)
     }
 
     fn hooks(&mut self, kind: &str, operation: &str, hooks: &[Hook]) {

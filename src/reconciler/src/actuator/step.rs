@@ -7,8 +7,8 @@ use std::time::Duration;
 use jiff::Timestamp;
 use machineguard_cloud::{CreateError, Instance, Progress, Stage};
 use machineguard_model::facts::Unknown;
+use machineguard_model::machine_api::Condition;
 use machineguard_model::names::{DRAINED_CONDITION, UNSUPPORTED_REASON as UNSUPPORTED};
-use machineguard_model::object::Condition;
 use machineguard_model::{ClusterInfo, Object, Platform, names};
 use machineguard_operations::diagnosis::{SHARED_REASON, Shared, recorded_location};
 use serde_json::Value;
@@ -90,16 +90,16 @@ pub fn decide(
 
 /// Whether the Machine, by its own account, is waiting for a controller of `platform`.
 pub fn is_waiting(machine: &Object, platform: Platform) -> bool {
-    if machine.dispatch.platform() != Some(platform) || machine.belongs_to_cluster_api() {
+    if machine.view.dispatch.platform() != Some(platform) || machine.belongs_to_cluster_api() {
         return false;
     }
     if machine.is_deleting() {
         return has_finalizer(machine) && !is_held(machine);
     }
     has_cluster(machine)
-        && match machine.status.phase.as_str() {
+        && match machine.view.status.phase.as_str() {
             "Running" | "Failed" => false,
-            "Provisioned" => machine.status.node_ref.is_some(),
+            "Provisioned" => machine.view.status.node_ref.is_some(),
             _ => true,
         }
 }
@@ -114,7 +114,7 @@ struct Step<'a> {
 impl Step<'_> {
     fn take(&mut self, heard: &Heard) -> Next {
         let machine = self.machine;
-        if machine.dispatch.platform().is_none() || machine.belongs_to_cluster_api() {
+        if machine.view.dispatch.platform().is_none() || machine.belongs_to_cluster_api() {
             return SETTLED;
         }
         if let Heard::Created(Ok(Progress::Done(instance))) = heard
@@ -136,7 +136,7 @@ impl Step<'_> {
         if !has_finalizer(machine) {
             self.draft.finalizer(true);
         }
-        if machine.status.phase == "Failed" {
+        if machine.view.status.phase == "Failed" {
             return SETTLED;
         }
         self.draft.standing_conditions();
@@ -178,7 +178,7 @@ impl Step<'_> {
         }
         self.draft.record(instance);
         self.draft.mark_true(EXISTS, "");
-        if self.machine.status.phase.is_empty() {
+        if self.machine.view.status.phase.is_empty() {
             self.draft.phase("Provisioning");
         }
         match &instance.stage {
@@ -202,7 +202,7 @@ impl Step<'_> {
         }
         let invisible = exists.filter(|exists| exists.reason == NOT_VISIBLE);
         // An instance that became a Node is not new.
-        if self.machine.status.node_ref.is_some()
+        if self.machine.view.status.node_ref.is_some()
             || invisible.is_some_and(|c| !self.is_recent(&c.last_transition_time))
         {
             return self.gone();
@@ -216,7 +216,7 @@ impl Step<'_> {
         let message =
             format!("Instance {instance} is that of Machine {other}, and is not adopted.");
         self.draft.mark_false(EXISTS, SHARED_REASON, &message);
-        if self.machine.status.phase.is_empty() {
+        if self.machine.view.status.phase.is_empty() {
             self.draft.phase("Provisioning");
         }
         blocked(SHARED_REASON, message)
@@ -254,7 +254,7 @@ impl Step<'_> {
              If no instance of that launch appears, a new token is used."
         );
         let reason = format!("ClientToken{token}Taken");
-        let mut said = self.machine.status.provider_status.conditions.iter();
+        let mut said = self.machine.view.status.provider_status.conditions.iter();
         if said.any(|said| said.reason == reason && !self.is_recent(&said.last_transition_time)) {
             self.draft.spend_launch_token();
             return Next::Do(Task::Find);
@@ -273,7 +273,7 @@ impl Step<'_> {
     }
 
     fn provisioned(&mut self) {
-        let has_node = self.machine.status.node_ref.is_some();
+        let has_node = self.machine.view.status.node_ref.is_some();
         self.draft.phase(if has_node { "Running" } else { "Provisioned" });
     }
 
@@ -297,7 +297,7 @@ impl Step<'_> {
         {
             return next;
         }
-        if !machine.machine.lifecycle_hooks.pre_terminate.is_empty() {
+        if !machine.view.machine.lifecycle_hooks.pre_terminate.is_empty() {
             return SETTLED;
         }
         match heard {
@@ -321,14 +321,14 @@ impl Step<'_> {
             Heard::Deleted(Ok(Progress::Done(()))) if self.may_be_hidden() => {
                 waiting("an instance that may not be visible yet")
             }
-            Heard::Deleted(Ok(Progress::Done(()))) => match &machine.status.node_ref {
+            Heard::Deleted(Ok(Progress::Done(()))) => match &machine.view.status.node_ref {
                 Some(node) => Next::Do(Task::DeleteNode(node.name.clone())),
                 None => self.finish(),
             },
             Heard::NodeDeleted(Ok(())) => self.finish(),
             _ if self.may_be_hidden() => Next::Do(Task::Find),
             // An instance that was never seen may be out of these credentials' sight.
-            _ if machine.status.node_ref.is_some() && recorded_location(machine).is_none() => {
+            _ if machine.view.status.node_ref.is_some() && recorded_location(machine).is_none() => {
                 Next::Do(Task::Find)
             }
             _ => Next::Do(Task::Delete),
@@ -364,9 +364,9 @@ impl Step<'_> {
     /// not lag.
     fn may_be_hidden(&self) -> bool {
         let machine = self.machine;
-        machine.dispatch.platform() == Some(Platform::Aws)
-            && machine.status.node_ref.is_none()
-            && machine.status.error_message.is_empty()
+        machine.view.dispatch.platform() == Some(Platform::Aws)
+            && machine.view.status.node_ref.is_none()
+            && machine.view.status.error_message.is_empty()
             && condition(machine, EXISTS).is_some_and(|exists| {
                 exists.status != "True" && ![UNSUPPORTED, SHARED_REASON].contains(&&*exists.reason)
             })
@@ -377,7 +377,7 @@ impl Step<'_> {
     /// The end of a drain or of a hook changes a condition, so their time does not count.
     fn has_stood_still(&self) -> bool {
         let machine = self.machine;
-        let changes = machine.status.conditions.iter().map(|it| &it.last_transition_time);
+        let changes = machine.view.status.conditions.iter().map(|it| &it.last_transition_time);
         !changes.chain([&machine.metadata.deletion_timestamp]).any(|time| self.is_recent(time))
     }
 
@@ -397,7 +397,7 @@ pub fn own<'a>(machine: &Object, found: &'a [Instance]) -> Option<&'a Instance> 
 
 /// Whether a lifecycle hook stands before the next stage of deletion.
 fn is_held(machine: &Object) -> bool {
-    let hooks = &machine.machine.lifecycle_hooks;
+    let hooks = &machine.view.machine.lifecycle_hooks;
     let must_drain = machine.node_to_drain().is_some();
     let next_hooks = if must_drain { &hooks.pre_drain } else { &hooks.pre_terminate };
     !next_hooks.is_empty()
@@ -412,7 +412,7 @@ fn has_cluster(machine: &Object) -> bool {
 }
 
 fn condition<'a>(machine: &'a Object, kind: &str) -> Option<&'a Condition> {
-    machine.status.conditions.iter().find(|condition| condition.kind == kind)
+    machine.view.status.conditions.iter().find(|condition| condition.kind == kind)
 }
 
 const SETTLED: Next = Next::Stop(Outcome::Settled);

@@ -96,7 +96,7 @@ async fn find(cx: &Context, machine: &Object) -> Result<Heard, Unknown> {
 fn is_established(machine: &Object, instance: &Instance) -> bool {
     machine.instance_id() == Some(&instance.id)
         && machine.name() == instance.name
-        && !machine.status.addresses.is_empty()
+        && !machine.view.status.addresses.is_empty()
 }
 
 async fn delete(cx: &Context, machine: &Object) -> Result<Heard, Unknown> {
@@ -157,7 +157,8 @@ async fn ask<T, E: From<Unknown>>(
     call: impl AsyncFnOnce(&dyn Compute) -> Result<T, E>,
 ) -> Result<T, E> {
     let unusable = |why| Unknown::new(Cause::NotCovered, why);
-    let launch = machine.launches.first().ok_or_else(|| unusable("the providerSpec is no map"))?;
+    let launch =
+        machine.view.launches.first().ok_or_else(|| unusable("the providerSpec is no map"))?;
     let cloud = cx.engine.cloud(&launch.account)?;
     let compute = cloud.compute().ok_or_else(|| unusable("this cloud cannot be acted on"))?;
     let late = |_| Unknown::new(Cause::Timeout, "the cloud did not answer in time");

@@ -50,8 +50,8 @@ impl Mark {
     pub fn of(machine: &Object) -> Self {
         Self {
             generation: machine.raw.pointer("/metadata/generation").and_then(|n| n.as_u64()),
-            phase: machine.status.phase.clone(),
-            has_node: machine.status.node_ref.is_some(),
+            phase: machine.view.status.phase.clone(),
+            has_node: machine.view.status.node_ref.is_some(),
             skips_drain: machine.skips_drain(),
         }
     }

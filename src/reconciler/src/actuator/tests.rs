@@ -7,8 +7,8 @@ use std::time::Duration;
 use jiff::Timestamp;
 use machineguard_cloud::{CreateError, Instance, Progress, Stage};
 use machineguard_model::facts::{Cause, Unknown};
+use machineguard_model::machine_api::Address;
 use machineguard_model::names::SKIP_DRAIN_ANNOTATION;
-use machineguard_model::object::Address;
 use machineguard_model::{ClusterInfo, Kind, Object, Platform, Version, names};
 use machineguard_operations::diagnosis::{LOCATION_ANNOTATION, Shared};
 use serde_json::{Value, json};
@@ -112,7 +112,7 @@ fn check(cases: Vec<(&str, Heard, &str)>) {
             Next::Stop(outcome) => format!("{outcome:?}"),
         };
         let after = object(decision.machine);
-        let summary = format!("{} {}", after.status.phase, next.split('(').next().unwrap());
+        let summary = format!("{} {}", after.view.status.phase, next.split('(').next().unwrap());
         assert_eq!(summary.trim(), expected, "{traits}: {heard:?}");
 
         let later = NOW.parse::<Timestamp>().unwrap() + Duration::from_secs(1);

@@ -36,7 +36,7 @@ pub async fn visit(
             report(cx, &machine, &outcome).await;
             return Ok(Some((machine, outcome)));
         }
-        if machine.dispatch.platform() != Some(scope.platform) {
+        if machine.view.dispatch.platform() != Some(scope.platform) {
             return Ok(Some((machine, Outcome::Settled)));
         }
         let (cluster, grace) = (cx.engine.view().info(), scope.args.instance_grace);

@@ -6,7 +6,7 @@ use async_trait::async_trait;
 use futures::StreamExt;
 use kube::api::{Patch, PatchParams};
 use machineguard_cluster::{resources, status_code};
-use machineguard_model::object::Metadata;
+use machineguard_model::metadata::Metadata;
 use machineguard_model::{Kind, Object, names};
 use serde_json::json;
 

@@ -88,10 +88,10 @@ impl Replace {
     }
 
     fn is_lost(&self, machine: &Object) -> bool {
-        let never_runs = match machine.status.phase.as_str() {
+        let never_runs = match machine.view.status.phase.as_str() {
             "Failed" => true,
             "Provisioning" | "Provisioned" => {
-                machine.status.node_ref.is_none() && !self.may_have_just_launched(machine)
+                machine.view.status.node_ref.is_none() && !self.may_have_just_launched(machine)
             }
             _ => false,
         };
@@ -146,7 +146,7 @@ impl Replace {
 
 fn is_live_worker(object: &Object) -> bool {
     object.is_known_worker()
-        && !(object.is_paused() || object.is_deleting() || object.launches.is_empty())
+        && !(object.is_paused() || object.is_deleting() || object.view.launches.is_empty())
 }
 
 fn would_replace(set: &Object, machine: &Object) -> bool {
@@ -157,13 +157,13 @@ fn would_replace(set: &Object, machine: &Object) -> bool {
     };
     is_live_worker(set)
         && set.wanted_machines() > 0
-        && set.selector.matches(&machine.metadata.labels)
+        && set.view.selector.matches(&machine.metadata.labels)
         && owners.is_some_and(|owners| owners.iter().any(controls))
 }
 
 /// Then it has an instance, even if its credentials now look in a project that lacks it.
 async fn has_ready_node(cx: &Context, machine: &Object) -> anyhow::Result<bool> {
-    let Some(node) = &machine.status.node_ref else { return Ok(false) };
+    let Some(node) = &machine.view.status.node_ref else { return Ok(false) };
     // The chart grants a list of Nodes, and no get.
     let named = ListParams::default().fields(&format!("metadata.name={}", node.name));
     let nodes = Api::<Node>::all(cx.client.clone()).list(&named).await;
@@ -180,7 +180,7 @@ async fn has_instance(cx: &Context, machine: &Object) -> Result<bool, Unknown> {
     let nowhere = || Unknown::new(Cause::NotCovered, "the Machine does not say where to look");
     let cluster = machine.cluster_label().filter(|id| !id.is_empty()).ok_or_else(nowhere)?;
     let owner = Owner { infra_id: cluster.to_owned(), namespaces: cx.namespaces.clone() };
-    let cloud = cx.engine.cloud(&machine.launches.first().ok_or_else(nowhere)?.account)?;
+    let cloud = cx.engine.cloud(&machine.view.launches.first().ok_or_else(nowhere)?.account)?;
     let resources = cloud.owned_resources().ok_or_else(nowhere)?.list(&owner).await?.resources;
     let named = |resource: &Resource| {
         resource.kind == ResourceKind::Instance && resource.name == machine.name()
@@ -189,7 +189,7 @@ async fn has_instance(cx: &Context, machine: &Object) -> Result<bool, Unknown> {
 }
 
 async fn delete(cx: &Context, machine: &Object, set: &Object) -> anyhow::Result<()> {
-    let (metadata, phase) = (&machine.metadata, &machine.status.phase);
+    let (metadata, phase) = (&machine.metadata, &machine.view.status.phase);
     // The Event comes first because it is what starts the pause, for any later leader too.
     let message = format!(
         "Deleting Machine {}: it is {phase} and has no instance, and the template passes every check.",

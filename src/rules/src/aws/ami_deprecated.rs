@@ -16,7 +16,7 @@ pub static RULE: Rule = Rule {
     check: Check::Aws(check),
 };
 
-fn check(spec: &aws::Spec, cx: &mut Context<'_>) -> Checked {
+fn check(spec: &machine_api::aws::Spec, cx: &mut Context<'_>) -> Checked {
     if let Some(image) = super::resolve::ami(spec, cx)?
         && let Some(since) = image.deprecated_at.filter(|since| *since <= cx.input.now)
     {

@@ -16,7 +16,7 @@ pub static RULE: Rule = Rule {
     check: Check::Aws(check),
 };
 
-fn check(spec: &aws::Spec, cx: &mut Context<'_>) -> Checked {
+fn check(spec: &machine_api::aws::Spec, cx: &mut Context<'_>) -> Checked {
     let id = &spec.ami.id;
     if !id.is_empty() && !super::is_ami_id(id) && !spec.has_parameter_ami() {
         cx.report(

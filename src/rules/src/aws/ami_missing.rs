@@ -17,7 +17,7 @@ pub static RULE: Rule = Rule {
     check: Check::Aws(check),
 };
 
-fn check(spec: &aws::Spec, cx: &mut Context<'_>) -> Checked {
+fn check(spec: &machine_api::aws::Spec, cx: &mut Context<'_>) -> Checked {
     let by_filters =
         !spec.ami.filters.is_empty() && cx.input.cluster.has(Behaviour::AwsFindsAmiByFilters);
     if spec.ami.id.is_empty() && !by_filters {

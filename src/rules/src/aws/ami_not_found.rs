@@ -1,4 +1,4 @@
-use machineguard_model::ProviderSpec;
+use machineguard_model::machine_api::ProviderSpec;
 
 use crate::prelude::*;
 
@@ -18,14 +18,15 @@ pub static RULE: Rule = Rule {
     check: Check::Aws(check),
 };
 
-fn check(spec: &aws::Spec, cx: &mut Context<'_>) -> Checked {
+fn check(spec: &machine_api::aws::Spec, cx: &mut Context<'_>) -> Checked {
     if super::resolve::ami(spec, cx)?.is_none() {
         let sets = cx.facts.sets(&cx.input.object.metadata.namespace);
-        let in_use =
-            sets.iter().flat_map(|set| &set.launches).filter_map(|launch| match &launch.spec {
+        let in_use = sets.iter().flat_map(|set| &set.view.launches).filter_map(|launch| {
+            match &launch.spec {
                 ProviderSpec::Aws(sibling) => Some(sibling.ami.id.as_str()),
                 ProviderSpec::OpenStack(_) => None,
-            });
+            }
+        });
         let recorded = already_runs_on(Effect::Image, cx);
         cx.not_found("ami.id", "AMI", &spec.ami.id, in_use).certain_if(!recorded);
     }

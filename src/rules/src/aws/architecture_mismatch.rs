@@ -16,7 +16,7 @@ pub static RULE: Rule = Rule {
     check: Check::Aws(check),
 };
 
-fn check(spec: &aws::Spec, cx: &mut Context<'_>) -> Checked {
+fn check(spec: &machine_api::aws::Spec, cx: &mut Context<'_>) -> Checked {
     let (image, kind) = super::resolve::ami_and_type(spec, cx)?;
     if !image.architecture.is_empty()
         && !kind.architectures.is_empty()

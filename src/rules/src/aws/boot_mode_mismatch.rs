@@ -17,7 +17,7 @@ pub static RULE: Rule = Rule {
     check: Check::Aws(check),
 };
 
-fn check(spec: &aws::Spec, cx: &mut Context<'_>) -> Checked {
+fn check(spec: &machine_api::aws::Spec, cx: &mut Context<'_>) -> Checked {
     let (image, kind) = super::resolve::ami_and_type(spec, cx)?;
     let fixed_mode = matches!(image.boot_mode.as_str(), "uefi" | "legacy-bios");
     if fixed_mode && !kind.boot_modes.is_empty() && !kind.boot_modes.contains(&image.boot_mode) {

@@ -16,7 +16,7 @@ pub static RULE: Rule = Rule {
     check: Check::Aws(check),
 };
 
-fn check(spec: &aws::Spec, cx: &mut Context<'_>) -> Checked {
+fn check(spec: &machine_api::aws::Spec, cx: &mut Context<'_>) -> Checked {
     let id = &spec.capacity_reservation_id;
     if !id.is_empty() && !super::is_reservation_id(id) {
         cx.report(

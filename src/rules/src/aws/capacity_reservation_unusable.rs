@@ -19,7 +19,7 @@ pub static RULE: Rule = Rule {
 
 const FIELD: &str = "capacityReservationId";
 
-fn check(spec: &aws::Spec, cx: &mut Context<'_>) -> Checked {
+fn check(spec: &machine_api::aws::Spec, cx: &mut Context<'_>) -> Checked {
     let id = &spec.capacity_reservation_id;
     if !super::is_reservation_id(id) {
         return Ok(());

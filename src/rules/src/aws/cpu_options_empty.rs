@@ -16,11 +16,16 @@ pub static RULE: Rule = Rule {
     check: Check::Aws(check),
 };
 
-fn check(spec: &aws::Spec, cx: &mut Context<'_>) -> Checked {
+fn check(spec: &machine_api::aws::Spec, cx: &mut Context<'_>) -> Checked {
     // A member that only a newer provider knows is still a member.
-    let newer_member =
-        cx.input.object.provider_issues.iter().any(|issue| issue.path.starts_with("cpuOptions."));
-    let empty = |options: &aws::CpuOptions| {
+    let newer_member = cx
+        .input
+        .object
+        .view
+        .provider_issues
+        .iter()
+        .any(|issue| issue.path.starts_with("cpuOptions."));
+    let empty = |options: &machine_api::aws::CpuOptions| {
         options.confidential_compute.as_ref().is_none_or(String::is_empty)
     };
     if spec.cpu_options.as_ref().is_some_and(empty) && !newer_member {

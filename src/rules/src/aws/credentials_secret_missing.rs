@@ -19,7 +19,7 @@ pub static RULE: Rule = Rule {
     check: Check::Aws(check),
 };
 
-fn check(spec: &aws::Spec, cx: &mut Context<'_>) -> Checked {
+fn check(spec: &machine_api::aws::Spec, cx: &mut Context<'_>) -> Checked {
     match &spec.credentials_secret {
         None => cx.require("credentialsSecret", ""),
         Some(secret) if secret.name.is_empty() => {

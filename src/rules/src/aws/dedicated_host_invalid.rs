@@ -18,7 +18,7 @@ pub static RULE: Rule = Rule {
     check: Check::Aws(check),
 };
 
-fn check(spec: &aws::Spec, cx: &mut Context<'_>) -> Checked {
+fn check(spec: &machine_api::aws::Spec, cx: &mut Context<'_>) -> Checked {
     let forbidden = cx.input.object.is_control_plane()
         && cx.input.cluster.has(Behaviour::AwsForbidsControlPlaneHostTenancy);
     for (field, message) in faults(&spec.placement, forbidden) {
@@ -27,7 +27,10 @@ fn check(spec: &aws::Spec, cx: &mut Context<'_>) -> Checked {
     Ok(())
 }
 
-fn faults(placement: &aws::Placement, forbidden: bool) -> Vec<(&'static str, &'static str)> {
+fn faults(
+    placement: &machine_api::aws::Placement,
+    forbidden: bool,
+) -> Vec<(&'static str, &'static str)> {
     let host = match (placement.tenancy.as_str(), &placement.host) {
         ("host", _) if forbidden => {
             return vec![("tenancy", "cannot be host on the control plane")];

@@ -20,7 +20,7 @@ pub static RULE: Rule = Rule {
 
 pub(super) const GP3_BASELINE: i64 = 3_000;
 
-fn check(spec: &aws::Spec, cx: &mut Context<'_>) -> Checked {
+fn check(spec: &machine_api::aws::Spec, cx: &mut Context<'_>) -> Checked {
     for (index, _, ebs) in spec.volumes() {
         let (kind, iops, size) = (ebs.volume_type.as_str(), ebs.iops, ebs.volume_size);
         if kind == "io2" && cx.input.cluster.has(Behaviour::AwsSendsIopsOnlyForIo1) {

@@ -17,7 +17,7 @@ pub static RULE: Rule = Rule {
     check: Check::Aws(check),
 };
 
-fn check(spec: &aws::Spec, cx: &mut Context<'_>) -> Checked {
+fn check(spec: &machine_api::aws::Spec, cx: &mut Context<'_>) -> Checked {
     for (index, device, ebs) in spec.volumes() {
         let (least, most) = match ebs.volume_type.as_str() {
             "gp2" => (1, 16_384),

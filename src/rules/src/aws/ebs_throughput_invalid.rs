@@ -18,7 +18,7 @@ pub static RULE: Rule = Rule {
     check: Check::Aws(check),
 };
 
-fn check(spec: &aws::Spec, cx: &mut Context<'_>) -> Checked {
+fn check(spec: &machine_api::aws::Spec, cx: &mut Context<'_>) -> Checked {
     for (index, _, ebs) in spec.volumes() {
         let iops = ebs.iops.max(GP3_BASELINE);
         let (message, certain) = match (ebs.volume_type.as_str(), i64::from(ebs.throughput_mib)) {

@@ -20,7 +20,7 @@ pub static RULE: Rule = Rule {
 
 const TYPES: [&str; 9] = ["gp2", "gp3", "gp3a", "io1", "io2", "io2a", "sc1", "st1", "standard"];
 
-fn check(spec: &aws::Spec, cx: &mut Context<'_>) -> Checked {
+fn check(spec: &machine_api::aws::Spec, cx: &mut Context<'_>) -> Checked {
     for (index, device, ebs) in spec.volumes() {
         let kind = ebs.volume_type.as_str();
         if cx.input.cluster.has(Behaviour::AwsPanicsWithoutVolumeType)

@@ -16,7 +16,7 @@ pub static RULE: Rule = Rule {
     check: Check::Aws(check),
 };
 
-fn check(spec: &aws::Spec, cx: &mut Context<'_>) -> Checked {
+fn check(spec: &machine_api::aws::Spec, cx: &mut Context<'_>) -> Checked {
     if spec.network_interface_type == "EFA"
         && super::resolve::instance_type(spec, cx)?
             .is_some_and(|kind| kind.efa_supported == Some(false))

@@ -17,7 +17,7 @@ pub static RULE: Rule = Rule {
     check: Check::Aws(check),
 };
 
-fn check(spec: &aws::Spec, cx: &mut Context<'_>) -> Checked {
+fn check(spec: &machine_api::aws::Spec, cx: &mut Context<'_>) -> Checked {
     let (image, kind) = super::resolve::ami_and_type(spec, cx)?;
     if kind.ena_required && image.ena_support == Some(false) {
         cx.report(

@@ -16,7 +16,7 @@ pub static RULE: Rule = Rule {
     check: Check::Aws(check),
 };
 
-fn check(spec: &aws::Spec, cx: &mut Context<'_>) -> Checked {
+fn check(spec: &machine_api::aws::Spec, cx: &mut Context<'_>) -> Checked {
     let mut one_of = |field: &str, value: &str, allowed: &[&str]| {
         if !value.is_empty() && !allowed.contains(&value) {
             cx.report(

@@ -16,11 +16,11 @@ pub static RULE: Rule = Rule {
     check: Check::Aws(check),
 };
 
-fn check(spec: &aws::Spec, cx: &mut Context<'_>) -> Checked {
+fn check(spec: &machine_api::aws::Spec, cx: &mut Context<'_>) -> Checked {
     if spec
         .iam_instance_profile
         .as_ref()
-        .is_none_or(|profile| *profile == aws::Reference::default())
+        .is_none_or(|profile| *profile == machine_api::aws::Reference::default())
     {
         cx.report("iamInstanceProfile", "", "is not set, so the Node may be unable to join");
     }

@@ -18,7 +18,7 @@ pub static RULE: Rule = Rule {
 
 const FIELD: &str = "iamInstanceProfile.id";
 
-fn check(spec: &aws::Spec, cx: &mut Context<'_>) -> Checked {
+fn check(spec: &machine_api::aws::Spec, cx: &mut Context<'_>) -> Checked {
     let name = spec.instance_profile();
     if !name.is_empty() && cx.find(FIELD, aws::InstanceProfileNamed(name.to_owned()))?.is_none() {
         cx.report(

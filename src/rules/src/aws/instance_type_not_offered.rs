@@ -17,7 +17,7 @@ pub static RULE: Rule = Rule {
     check: Check::Aws(check),
 };
 
-fn check(spec: &aws::Spec, cx: &mut Context<'_>) -> Checked {
+fn check(spec: &machine_api::aws::Spec, cx: &mut Context<'_>) -> Checked {
     let is_placed = !spec.placement.availability_zone.is_empty()
         || !spec.subnet.id.is_empty()
         || !spec.subnet.filters.is_empty();

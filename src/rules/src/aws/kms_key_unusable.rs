@@ -18,7 +18,7 @@ pub static RULE: Rule = Rule {
     check: Check::Aws(check),
 };
 
-fn check(spec: &aws::Spec, cx: &mut Context<'_>) -> Checked {
+fn check(spec: &machine_api::aws::Spec, cx: &mut Context<'_>) -> Checked {
     for (index, _, ebs) in spec.volumes() {
         let Some((key, name)) = ebs.kms_key() else { continue };
         let field = super::ebs_field(index, "kmsKey.") + key;

@@ -17,7 +17,7 @@ pub static RULE: Rule = Rule {
     check: Check::Aws(check),
 };
 
-fn check(spec: &aws::Spec, cx: &mut Context<'_>) -> Checked {
+fn check(spec: &machine_api::aws::Spec, cx: &mut Context<'_>) -> Checked {
     for (index, wanted) in spec.load_balancers.iter().enumerate() {
         // The provider skips any other type.
         if !matches!(wanted.kind.as_str(), "classic" | "network") {

@@ -53,7 +53,7 @@ mod zone_not_found;
 mod zone_outside_region;
 
 use machineguard_model::decode::entry_in_any_case;
-use machineguard_model::{Behaviour, aws};
+use machineguard_model::{Behaviour, machine_api};
 use serde_json::Value;
 
 use crate::Context;
@@ -141,13 +141,13 @@ fn is_written(index: usize, key: &str, cx: &Context<'_>) -> bool {
 }
 
 /// Whether the provider gives this block device the name of the AMI's root device.
-fn is_made_root(index: usize, device: &aws::BlockDevice, cx: &Context<'_>) -> bool {
+fn is_made_root(index: usize, device: &machine_api::aws::BlockDevice, cx: &Context<'_>) -> bool {
     device.device_name.is_empty()
         || (index == 0 && cx.input.cluster.has(Behaviour::AwsSendsOnlyRootVolume))
 }
 
 /// A number of the wrong type reads as zero, and is another rule's to report.
 fn is_mistyped(field: &str, cx: &Context<'_>) -> bool {
-    let mut decode_issues = cx.input.object.provider_issues.iter();
+    let mut decode_issues = cx.input.object.view.provider_issues.iter();
     decode_issues.any(|issue| issue.path.eq_ignore_ascii_case(field))
 }

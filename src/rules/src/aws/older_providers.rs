@@ -29,7 +29,7 @@ pub(crate) fn is_unknown(field: &str, cluster: &ClusterInfo) -> bool {
 }
 
 /// Whether the release decodes `field`, but leaves it out of the launch.
-fn is_unsent(field: &str, spec: &aws::Spec, cluster: &ClusterInfo) -> bool {
+fn is_unsent(field: &str, spec: &machine_api::aws::Spec, cluster: &ClusterInfo) -> bool {
     let Some((index, key)) = in_block_device(field) else { return false };
     let is_gp3 = spec.volumes().any(|(at, _, ebs)| at == index && ebs.volume_type == "gp3");
     (cluster.has(Behaviour::AwsSendsOnlyRootVolume) && (index > 0 || key == "deviceName"))
@@ -43,7 +43,7 @@ fn in_block_device(field: &str) -> Option<(usize, &str)> {
 }
 
 /// The warning stays, because the fault comes to matter with an upgrade.
-pub(crate) fn excuse(faults: &mut [Fault], spec: &aws::Spec, input: ReviewInput<'_>) {
+pub(crate) fn excuse(faults: &mut [Fault], spec: &machine_api::aws::Spec, input: ReviewInput<'_>) {
     let cluster = input.cluster;
     let Some(release) = cluster.version.filter(|_| !faults.is_empty()) else { return };
     let prefix = input.object.kind.provider_field("") + ".";

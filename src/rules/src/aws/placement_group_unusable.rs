@@ -16,7 +16,7 @@ pub static RULE: Rule = Rule {
     check: Check::Aws(check),
 };
 
-fn check(spec: &aws::Spec, cx: &mut Context<'_>) -> Checked {
+fn check(spec: &machine_api::aws::Spec, cx: &mut Context<'_>) -> Checked {
     let name = &spec.placement_group_name;
     // With a host placement, the provider drops the group.
     if name.is_empty() || spec.placement.host.is_some() {

@@ -16,7 +16,7 @@ pub static RULE: Rule = Rule {
     check: Check::Aws(check),
 };
 
-fn check(spec: &aws::Spec, cx: &mut Context<'_>) -> Checked {
+fn check(spec: &machine_api::aws::Spec, cx: &mut Context<'_>) -> Checked {
     let Some(partition) = spec.placement_group_partition else { return Ok(()) };
     if super::is_mistyped("placementGroupPartition", cx) {
         return Ok(());

@@ -20,10 +20,10 @@ pub static RULE: Rule = Rule {
     check: Check::Aws(check),
 };
 
-fn check(spec: &aws::Spec, cx: &mut Context<'_>) -> Checked {
+fn check(spec: &machine_api::aws::Spec, cx: &mut Context<'_>) -> Checked {
     let ami_by_filters =
         spec.ami.id.is_empty() && cx.input.cluster.has(Behaviour::AwsFindsAmiByFilters);
-    let mut ignored = |field: &str, reference: &aws::Reference, filters_work: bool| {
+    let mut ignored = |field: &str, reference: &machine_api::aws::Reference, filters_work: bool| {
         if !reference.arn.is_empty() {
             cx.report(&format!("{field}.arn"), &reference.arn, "is ignored");
         }
@@ -46,7 +46,7 @@ fn check(spec: &aws::Spec, cx: &mut Context<'_>) -> Checked {
     let written = cx.input.object.provider_value();
     let mut shadowed = |field: &dyn Fn() -> String,
                         written: Option<&Value>,
-                        read: &aws::Reference| {
+                        read: &machine_api::aws::Reference| {
         let id = written.and_then(|written| written.get("id"));
         if id.is_some_and(|id| id == "") && !read.filters.is_empty() {
             cx.report(&field(), "", "is empty, yet the provider uses it in place of the filters")

@@ -17,7 +17,7 @@ pub static RULE: Rule = Rule {
     check: Check::Aws(check),
 };
 
-fn check(spec: &aws::Spec, cx: &mut Context<'_>) -> Checked {
+fn check(spec: &machine_api::aws::Spec, cx: &mut Context<'_>) -> Checked {
     let (region, own) = (&spec.placement.region, cx.input.cluster.region.as_deref());
     if !region.is_empty() && !aws::is_region_name(region) {
         // A private cloud with EC2's API names its region as it likes.

@@ -16,9 +16,10 @@ pub static RULE: Rule = Rule {
     check: Check::Aws(check),
 };
 
-fn check(spec: &aws::Spec, cx: &mut Context<'_>) -> Checked {
+fn check(spec: &machine_api::aws::Spec, cx: &mut Context<'_>) -> Checked {
     // A file checked without a cluster has no region to default to, but will have one when applied.
-    let had_one = |old: &Object| old.launches.iter().any(|launch| !launch.account.scope.is_empty());
+    let had_one =
+        |old: &Object| old.view.launches.iter().any(|launch| !launch.account.scope.is_empty());
     if cx.input.cluster.region.is_some() || cx.input.old().is_some_and(had_one) {
         cx.require("placement.region", &spec.placement.region);
     }

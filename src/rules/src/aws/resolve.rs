@@ -5,8 +5,9 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use machineguard_model::aws::{Filter, Image, InstanceType, SecurityGroup, Spec, Subnet};
+use machineguard_model::aws::{Filter, Image, InstanceType, SecurityGroup, Subnet};
 use machineguard_model::facts::{Cause, Unknown};
+use machineguard_model::machine_api::aws::Spec;
 
 use crate::Undecided::Unresolved;
 use crate::prelude::*;
@@ -83,7 +84,7 @@ pub(super) fn lands_in(
 }
 
 pub(super) fn zone_is_outside_region(spec: &Spec) -> bool {
-    let aws::Placement { region, availability_zone: zone, .. } = &spec.placement;
+    let machine_api::aws::Placement { region, availability_zone: zone, .. } = &spec.placement;
     let within = zone
         .strip_prefix(region.as_str())
         .is_some_and(|rest| !rest.starts_with(|c: char| c.is_ascii_digit()));
@@ -93,7 +94,7 @@ pub(super) fn zone_is_outside_region(spec: &Spec) -> bool {
 /// One entry of `securityGroups`, and the groups that it matches.
 pub(super) struct GroupEntry<'a> {
     pub field: String,
-    pub reference: &'a aws::Reference,
+    pub reference: &'a machine_api::aws::Reference,
     pub groups: Checked<Arc<Vec<SecurityGroup>>>,
 }
 
@@ -127,10 +128,13 @@ pub(super) fn groups_of_siblings(spec: &Spec, cx: &Context<'_>) -> String {
     let sets = cx.facts.sets(&object.metadata.namespace);
     let siblings =
         sets.iter().filter(|set| set.kind == Kind::MachineSet && set.name() != object.name());
-    let references = siblings.flat_map(|set| &set.launches).flat_map(|launch| match &launch.spec {
-        machineguard_model::ProviderSpec::Aws(sibling) => sibling.security_groups.as_slice(),
-        machineguard_model::ProviderSpec::OpenStack(_) => &[],
-    });
+    let references =
+        siblings.flat_map(|set| &set.view.launches).flat_map(|launch| match &launch.spec {
+            machineguard_model::machine_api::ProviderSpec::Aws(sibling) => {
+                sibling.security_groups.as_slice()
+            }
+            machineguard_model::machine_api::ProviderSpec::OpenStack(_) => &[],
+        });
     let others = references.filter(|reference| !spec.security_groups.contains(reference));
     let used: BTreeSet<String> =
         others.filter_map(|reference| Some(describe(&reference.group_filters()?))).collect();

@@ -19,7 +19,7 @@ pub static RULE: Rule = Rule {
     check: Check::Aws(check),
 };
 
-fn check(spec: &aws::Spec, cx: &mut Context<'_>) -> Checked {
+fn check(spec: &machine_api::aws::Spec, cx: &mut Context<'_>) -> Checked {
     let mut seen = BTreeSet::new();
     for (index, device, _) in
         spec.volumes().filter(|(_, device, _)| !seen.insert(&device.device_name))

@@ -16,7 +16,7 @@ pub static RULE: Rule = Rule {
     check: Check::Aws(check),
 };
 
-fn check(spec: &aws::Spec, cx: &mut Context<'_>) -> Checked {
+fn check(spec: &machine_api::aws::Spec, cx: &mut Context<'_>) -> Checked {
     let Some(image) = super::resolve::ami(spec, cx)? else { return Ok(()) };
     for (index, device, ebs) in spec.volumes() {
         let is_root =

@@ -18,7 +18,7 @@ pub static RULE: Rule = Rule {
     check: Check::Aws(check),
 };
 
-fn check(spec: &aws::Spec, cx: &mut Context<'_>) -> Checked {
+fn check(spec: &machine_api::aws::Spec, cx: &mut Context<'_>) -> Checked {
     let entries = resolve::security_groups(spec, cx);
     if super::security_group_not_found::none_resolves(&entries) {
         return Ok(());

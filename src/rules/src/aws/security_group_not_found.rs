@@ -24,7 +24,7 @@ pub(super) fn none_resolves(entries: &[GroupEntry<'_>]) -> bool {
         && entries.iter().all(|entry| entry.matches_nothing() && entry.reference.id.is_empty())
 }
 
-fn check(spec: &aws::Spec, cx: &mut Context<'_>) -> Checked {
+fn check(spec: &machine_api::aws::Spec, cx: &mut Context<'_>) -> Checked {
     let entries = resolve::security_groups(spec, cx);
     if none_resolves(&entries) {
         let wanted: Vec<String> = entries

@@ -28,7 +28,7 @@ const IF_ASSOCIATED: &str = "Use groups of the subnet's VPC. If this one is asso
     let machineguard call ec2:GetSecurityGroupsForVpc, or give this rule an exception in a \
     MachinePolicy.";
 
-fn check(spec: &aws::Spec, cx: &mut Context<'_>) -> Checked {
+fn check(spec: &machine_api::aws::Spec, cx: &mut Context<'_>) -> Checked {
     let entries = resolve::security_groups(spec, cx);
     let subnets = resolve::subnets(spec, cx)?;
     let Some(subnet) = subnets.first() else { return Ok(()) };

@@ -17,7 +17,7 @@ pub static RULE: Rule = Rule {
     check: Check::Aws(check),
 };
 
-fn check(spec: &aws::Spec, cx: &mut Context<'_>) -> Checked {
+fn check(spec: &machine_api::aws::Spec, cx: &mut Context<'_>) -> Checked {
     if spec.security_groups.iter().all(|group| group.id.is_empty() && group.filters.is_empty()) {
         let launches = cx.input.cluster.has(Behaviour::AwsLaunchesWithoutSecurityGroups);
         cx.report("securityGroups", "", "needs at least one entry with an id or filters")

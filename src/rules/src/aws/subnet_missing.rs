@@ -16,8 +16,8 @@ pub static RULE: Rule = Rule {
     check: Check::Aws(check),
 };
 
-fn check(spec: &aws::Spec, cx: &mut Context<'_>) -> Checked {
-    if spec.subnet == aws::Reference::default() {
+fn check(spec: &machine_api::aws::Spec, cx: &mut Context<'_>) -> Checked {
+    if spec.subnet == machine_api::aws::Reference::default() {
         cx.report("subnet", "", "is not set, so the instance may land in any subnet");
     }
     Ok(())

@@ -18,7 +18,7 @@ pub static RULE: Rule = Rule {
     check: Check::Aws(check),
 };
 
-fn check(spec: &aws::Spec, cx: &mut Context<'_>) -> Checked {
+fn check(spec: &machine_api::aws::Spec, cx: &mut Context<'_>) -> Checked {
     let written = &spec.placement.availability_zone;
     if spec.subnet.id.is_empty() || written.is_empty() || resolve::zone_is_outside_region(spec) {
         return Ok(());

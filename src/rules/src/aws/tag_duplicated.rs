@@ -18,7 +18,7 @@ pub static RULE: Rule = Rule {
     check: Check::Aws(check),
 };
 
-fn check(spec: &aws::Spec, cx: &mut Context<'_>) -> Checked {
+fn check(spec: &machine_api::aws::Spec, cx: &mut Context<'_>) -> Checked {
     let mut seen = BTreeSet::new();
     for tag in spec.tags.iter().filter(|tag| !seen.insert(&tag.name)) {
         cx.report(

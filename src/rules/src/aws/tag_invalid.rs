@@ -23,7 +23,7 @@ const PROVIDER_TAGS: usize = 2;
 const MAX_NAME_CHARS: usize = 128;
 const MAX_VALUE_CHARS: usize = 256;
 
-fn check(spec: &aws::Spec, cx: &mut Context<'_>) -> Checked {
+fn check(spec: &machine_api::aws::Spec, cx: &mut Context<'_>) -> Checked {
     let mut names = std::collections::BTreeSet::new();
     let sent = spec
         .tags

@@ -18,7 +18,7 @@ pub static RULE: Rule = Rule {
     check: Check::Aws(check),
 };
 
-fn check(spec: &aws::Spec, cx: &mut Context<'_>) -> Checked {
+fn check(spec: &machine_api::aws::Spec, cx: &mut Context<'_>) -> Checked {
     let cluster = cx.input.object.cluster_label().or(cx.input.cluster.infra_id.as_deref());
     let ours = |id: &str| {
         cluster.is_none_or(|cluster| cluster == id)

@@ -16,7 +16,7 @@ pub static RULE: Rule = Rule {
     check: Check::Aws(check),
 };
 
-fn check(spec: &aws::Spec, cx: &mut Context<'_>) -> Checked {
+fn check(spec: &machine_api::aws::Spec, cx: &mut Context<'_>) -> Checked {
     match &spec.user_data_secret {
         None => cx.require("userDataSecret", ""),
         Some(secret) => cx.require("userDataSecret.name", &secret.name),

@@ -16,7 +16,7 @@ pub static RULE: Rule = Rule {
     check: Check::Aws(check),
 };
 
-fn check(spec: &aws::Spec, cx: &mut Context<'_>) -> Checked {
+fn check(spec: &machine_api::aws::Spec, cx: &mut Context<'_>) -> Checked {
     if spec.subnet.id.is_empty() && !super::resolve::zone_is_outside_region(spec) {
         cx.require_listed(
             "placement.availabilityZone",

@@ -17,8 +17,8 @@ pub static RULE: Rule = Rule {
     check: Check::Aws(check),
 };
 
-fn check(spec: &aws::Spec, cx: &mut Context<'_>) -> Checked {
-    let aws::Placement { region, availability_zone: zone, .. } = &spec.placement;
+fn check(spec: &machine_api::aws::Spec, cx: &mut Context<'_>) -> Checked {
+    let machine_api::aws::Placement { region, availability_zone: zone, .. } = &spec.placement;
     if super::resolve::zone_is_outside_region(spec) {
         let used = spec.subnet.id.is_empty();
         // Dropping the subnet id makes it another fault, which that update introduces.

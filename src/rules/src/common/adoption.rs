@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use machineguard_model::MachineRecord;
-use machineguard_model::object::Reference;
+use machineguard_model::metadata::Reference;
 
 use crate::prelude::*;
 
@@ -13,15 +13,15 @@ pub(super) const SELECTOR: &str = "spec.selector";
 fn is_reconciled(set: &Object) -> bool {
     set.kind == Kind::MachineSet
         && !set.is_deleting()
-        && !set.selector.is_empty()
-        && set.selector.fault().is_none()
-        && set.selector.matches(&set.machine_metadata().labels)
+        && !set.view.selector.is_empty()
+        && set.view.selector.fault().is_none()
+        && set.view.selector.matches(&set.machine_metadata().labels)
 }
 
 fn selects(set: &Object, machine: &MachineRecord) -> bool {
     // A set of workers that controls a master did not create it, and can still delete it.
     let has_adopted = |owner: &Reference| {
-        owner.kind == Kind::MachineSet.as_str()
+        owner.known_kind() == Some(Kind::MachineSet)
             && owner.name == set.name()
             && machine.is_control_plane
             && !set.looks_like_control_plane()
@@ -29,7 +29,7 @@ fn selects(set: &Object, machine: &MachineRecord) -> bool {
     machine.controller.as_ref().is_none_or(has_adopted)
         && !machine.is_deleting
         && machine.namespace == set.metadata.namespace
-        && set.selector.matches(&machine.labels)
+        && set.view.selector.matches(&machine.labels)
 }
 
 /// The `wanted` Machines that `set` would adopt or has adopted, as a list for a message.

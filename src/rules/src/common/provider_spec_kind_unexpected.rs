@@ -1,4 +1,4 @@
-use machineguard_model::ProviderSpec;
+use machineguard_model::machine_api::ProviderSpec;
 
 use crate::prelude::*;
 
@@ -30,9 +30,9 @@ const OPENSTACK_GROUPS: &[&str] =
 const VERSIONS: [&str; 3] = ["v1alpha1", "v1beta1", "v1"];
 
 fn check(object: &Object, cx: &mut Context<'_>) -> Checked {
-    let Some(launch) = object.launches.first() else { return Ok(()) };
+    let Some(launch) = object.view.launches.first() else { return Ok(()) };
     // One that is not text is another rule's.
-    if object.provider_issues.iter().any(|issue| issue.is_of_type_meta()) {
+    if object.view.provider_issues.iter().any(|issue| issue.is_of_type_meta()) {
         return Ok(());
     }
     let (kind, api_version, groups) = match &launch.spec {

@@ -19,9 +19,9 @@ pub static RULE: Rule = Rule {
 };
 
 fn check(object: &Object, cx: &mut Context<'_>) -> Checked {
-    for issue in &object.provider_issues {
+    for issue in &object.view.provider_issues {
         if let DecodeIssueKind::WrongType { expected, found } = &issue.kind {
-            let is_skipped = object.dispatch.platform() == Some(Platform::Aws)
+            let is_skipped = object.view.dispatch.platform() == Some(Platform::Aws)
                 && crate::aws::older_providers::is_unknown(&issue.path, cx.input.cluster);
             cx.report(
                 &object.kind.provider_field(&issue.path),

@@ -1,4 +1,4 @@
-use machineguard_model::Dispatch;
+use machineguard_model::machine_api::Dispatch;
 
 use crate::prelude::*;
 
@@ -19,7 +19,7 @@ pub static RULE: Rule = Rule {
 };
 
 fn check(object: &Object, cx: &mut Context<'_>) -> Checked {
-    if object.dispatch == Dispatch::Missing && object.decode_issues.is_empty() {
+    if object.view.dispatch == Dispatch::Missing && object.decode_issues.is_empty() {
         cx.require(&object.kind.provider_field(""), "");
     }
     Ok(())

@@ -24,7 +24,7 @@ pub static RULE: Rule = Rule {
 const MAX_KEYS: usize = 20;
 
 fn check(object: &Object, cx: &mut Context<'_>) -> Checked {
-    let unknown = object.provider_issues.iter().filter_map(|issue| match &issue.kind {
+    let unknown = object.view.provider_issues.iter().filter_map(|issue| match &issue.kind {
         DecodeIssueKind::UnknownKey { key, known } => Some((&issue.path, key, *known)),
         _ => None,
     });

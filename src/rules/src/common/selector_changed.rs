@@ -17,11 +17,9 @@ pub static RULE: Rule = Rule {
 };
 
 fn check(object: &Object, cx: &mut Context<'_>) -> Checked {
-    if cx
-        .input
-        .old()
-        .is_some_and(|old| old.kind == Kind::MachineSet && old.selector != object.selector)
-    {
+    if cx.input.old().is_some_and(|old| {
+        old.kind == Kind::MachineSet && old.view.selector != object.view.selector
+    }) {
         cx.report("spec.selector", "", "is immutable");
     }
     Ok(())

@@ -8,9 +8,8 @@ use std::sync::Arc;
 
 use json_patch::Patch;
 use machineguard_model::facts::Unknown;
-use machineguard_model::{
-    Behaviour, ClusterInfo, Kind, MachineRecord, Object, ProviderSpec, aws, names, openstack,
-};
+use machineguard_model::machine_api::ProviderSpec;
+use machineguard_model::{Behaviour, ClusterInfo, Kind, MachineRecord, Object, machine_api, names};
 use patcher::Patcher;
 use serde_json::{Map, Value, json};
 
@@ -46,10 +45,10 @@ pub fn for_new<'a>(
     // That operator compares each master with a dry-run Machine, which has its set's own labels.
     // One default more than stock has would make it replace masters without end.
     let is_worker = object.is_known_worker() && account != CONTROL_PLANE_OPERATOR;
-    if is_worker && !object.launches.is_empty() {
+    if is_worker && !object.view.launches.is_empty() {
         policy::add(from_policies, &mut patcher);
     }
-    match object.launches.first().map(|launch| &launch.spec) {
+    match object.view.launches.first().map(|launch| &launch.spec) {
         Some(ProviderSpec::Aws(spec)) if account == CONTROL_PLANE_OPERATOR => {
             if let Ok(mut masters) = machines() {
                 let namespace = &object.metadata.namespace;
@@ -136,20 +135,22 @@ fn metadata(object: &Object, cluster: &ClusterInfo, patcher: &mut Patcher<'_>) {
 /// A master can lack one, or have another: stock fails open, and its instance type depends on the
 /// release and the processor. Stock fills in whatever is left out here.
 fn stock_aws(
-    spec: &aws::Spec,
+    spec: &machine_api::aws::Spec,
     is_worker: bool,
     cluster: &ClusterInfo,
     masters: &[Arc<MachineRecord>],
     patcher: &mut Patcher<'_>,
 ) {
     let values = [
-        Some(aws::DEFAULT_INSTANCE_TYPE),
+        Some(machine_api::aws::DEFAULT_INSTANCE_TYPE),
         cluster.region.as_deref(),
         (is_worker || spec.gets_default_user_data(cluster)).then_some(names::WORKER_USER_DATA),
         // An empty name is a choice: the controller's own credentials.
-        spec.credentials_secret.is_none().then_some(aws::DEFAULT_CREDENTIALS),
+        spec.credentials_secret.is_none().then_some(machine_api::aws::DEFAULT_CREDENTIALS),
     ];
-    for (index, (keys, value)) in aws::DEFAULTED_FIELDS.into_iter().zip(values).enumerate() {
+    for (index, (keys, value)) in
+        machine_api::aws::DEFAULTED_FIELDS.into_iter().zip(values).enumerate()
+    {
         let mut theirs = masters.iter().map(|master| master.defaulted_values.get(index));
         if value.is_some() && theirs.all(|theirs| theirs.map(String::as_str) == value) {
             patcher.in_provider_spec(keys, json!(value));
@@ -157,9 +158,16 @@ fn stock_aws(
     }
 }
 
-fn openstack_worker(spec: &openstack::Spec, object: &Object, patcher: &mut Patcher<'_>) {
-    patcher.in_provider_spec(&["cloudName"], json!(openstack::DEFAULT_CLOUD_NAME));
-    patcher.in_provider_spec(&["cloudsSecret", "name"], json!(openstack::DEFAULT_CREDENTIALS));
+fn openstack_worker(
+    spec: &machine_api::openstack::Spec,
+    object: &Object,
+    patcher: &mut Patcher<'_>,
+) {
+    patcher.in_provider_spec(&["cloudName"], json!(machine_api::openstack::DEFAULT_CLOUD_NAME));
+    patcher.in_provider_spec(
+        &["cloudsSecret", "name"],
+        json!(machine_api::openstack::DEFAULT_CREDENTIALS),
+    );
     if spec.clouds_secret.as_ref().is_none_or(|secret| secret.name.is_empty()) {
         // Scaling from zero needs the namespace spelt out.
         patcher.in_provider_spec(&["cloudsSecret", "namespace"], json!(object.metadata.namespace));

@@ -27,7 +27,7 @@ pub static RULE: Rule = Rule {
 /// Whether the edits of `machine` are this rule's, not those of `live-edit-ignored`.
 pub(super) fn applies(machine: &Object, cluster: &ClusterInfo) -> bool {
     cluster.has(Behaviour::OpenStackDestroysServerOnEdit)
-        && machine.dispatch.platform() == Some(Platform::OpenStack)
+        && machine.view.dispatch.platform() == Some(Platform::OpenStack)
 }
 
 fn check(object: &Object, cx: &mut Context<'_>) -> Checked {
@@ -38,7 +38,8 @@ fn check(object: &Object, cx: &mut Context<'_>) -> Checked {
         (object.kind.provider_field(""), old.provider_value() != object.provider_value()),
         (
             "spec.metadata".to_owned(),
-            old.machine.metadata != object.machine.metadata || adds_empty_map(old, object),
+            old.view.machine.metadata != object.view.machine.metadata
+                || adds_empty_map(old, object),
         ),
     ];
     if takes_back_edit(&cx.input) {
@@ -46,7 +47,7 @@ fn check(object: &Object, cx: &mut Context<'_>) -> Checked {
     }
     let overridden = super::is_overridden(cx);
     for (field, _) in changed.iter().filter(|(_, changed)| *changed) {
-        let edits = object.launches.first().map(|launch| super::edits(launch, cx));
+        let edits = object.view.launches.first().map(|launch| super::edits(launch, cx));
         let fault = cx.report(
             field,
             "",

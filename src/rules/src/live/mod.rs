@@ -9,7 +9,8 @@ mod live_edit_loses_instance;
 
 use machineguard_model::decode::is_unset;
 use machineguard_model::facts::Unknown;
-use machineguard_model::{ProviderSpec, text};
+use machineguard_model::machine_api::ProviderSpec;
+use machineguard_model::text;
 use serde_json::Value;
 
 use crate::prelude::*;
@@ -58,7 +59,7 @@ pub(crate) fn is_overridden(cx: &Context<'_>) -> bool {
 
 fn edits(launch: &Launch, cx: &Context<'_>) -> Vec<Edit> {
     let mut edits = Vec::new();
-    let before = live_machine(cx).and_then(|old| old.launches.first());
+    let before = live_machine(cx).and_then(|old| old.view.launches.first());
     if let Some(before) = before.filter(|before| {
         before.spec != launch.spec && before.account.platform == launch.account.platform
     }) {

@@ -18,7 +18,7 @@ pub static RULE: Rule = Rule {
     check: Check::OpenStack(check),
 };
 
-fn check(spec: &os::Spec, cx: &mut Context<'_>) -> Checked {
+fn check(spec: &machine_api::openstack::Spec, cx: &mut Context<'_>) -> Checked {
     let (object, cluster) = (cx.input.object, cx.input.cluster);
     if object.kind == Kind::Machine {
         return Ok(());
@@ -34,8 +34,10 @@ fn check(spec: &os::Spec, cx: &mut Context<'_>) -> Checked {
         }
     };
     single("floatingIP", &spec.floating_ip);
-    for (field, address) in
-        spec.ports_on(cluster).iter().flat_map(os::PlannedPort::chosen_addresses)
+    for (field, address) in spec
+        .ports_on(cluster)
+        .iter()
+        .flat_map(machine_api::openstack::PlannedPort::chosen_addresses)
     {
         single(&field, address);
     }

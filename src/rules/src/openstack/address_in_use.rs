@@ -23,7 +23,7 @@ pub static RULE: Rule = Rule {
     check: Check::OpenStack(check),
 };
 
-fn check(spec: &os::Spec, cx: &mut Context<'_>) -> Checked {
+fn check(spec: &machine_api::openstack::Spec, cx: &mut Context<'_>) -> Checked {
     let object = cx.input.object;
     // The first has its ports. The second has no names to know its ports by, and another rule
     // denies it any address.

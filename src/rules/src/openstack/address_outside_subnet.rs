@@ -20,7 +20,7 @@ pub static RULE: Rule = Rule {
     check: Check::OpenStack(check),
 };
 
-fn check(spec: &os::Spec, cx: &mut Context<'_>) -> Checked {
+fn check(spec: &machine_api::openstack::Spec, cx: &mut Context<'_>) -> Checked {
     for port in spec.ports_on(cx.input.cluster) {
         let Some(entry) = port.explicit else { continue };
         let (lookups, mac) = (PortLookups::of(&port, cx), os::Mac::parse(&entry.mac_address));

@@ -19,7 +19,7 @@ pub static RULE: Rule = Rule {
     check: Check::OpenStack(check),
 };
 
-fn check(spec: &os::Spec, cx: &mut Context<'_>) -> Checked {
+fn check(spec: &machine_api::openstack::Spec, cx: &mut Context<'_>) -> Checked {
     let mut volumes = BTreeSet::new();
     for (index, device) in spec.additional_block_devices.iter().enumerate() {
         let field = |key| format!("additionalBlockDevices[{index}].{key}");

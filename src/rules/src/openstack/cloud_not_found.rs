@@ -17,7 +17,7 @@ pub static RULE: Rule = Rule {
     check: Check::OpenStack(check),
 };
 
-fn check(spec: &os::Spec, cx: &mut Context<'_>) -> Checked {
+fn check(spec: &machine_api::openstack::Spec, cx: &mut Context<'_>) -> Checked {
     // Any question would do, and other rules ask this one.
     if let Some(launch) = cx.launch()
         && let Err(unknown) = cx.ask(os::Flavors)

@@ -18,7 +18,7 @@ pub static RULE: Rule = Rule {
     check: Check::OpenStack(check),
 };
 
-fn check(spec: &os::Spec, cx: &mut Context<'_>) -> Checked {
+fn check(spec: &machine_api::openstack::Spec, cx: &mut Context<'_>) -> Checked {
     cx.require("cloudName", &spec.cloud_name);
     cx.require("cloudsSecret.name", spec.clouds_secret.as_ref().map_or("", |secret| &secret.name));
     Ok(())

@@ -17,7 +17,7 @@ pub static RULE: Rule = Rule {
     check: Check::OpenStack(check),
 };
 
-fn check(spec: &os::Spec, cx: &mut Context<'_>) -> Checked {
+fn check(spec: &machine_api::openstack::Spec, cx: &mut Context<'_>) -> Checked {
     if spec.boot_volume().is_none()
         && super::resolve::flavor(spec, cx)?.disk_gib == 0
         && !*cx.need("flavor", os::IsAdmin)?

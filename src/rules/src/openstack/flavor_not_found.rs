@@ -16,7 +16,7 @@ pub static RULE: Rule = Rule {
     check: Check::OpenStack(check),
 };
 
-fn check(spec: &os::Spec, cx: &mut Context<'_>) -> Checked {
+fn check(spec: &machine_api::openstack::Spec, cx: &mut Context<'_>) -> Checked {
     let flavors = super::resolve::flavors(spec, cx)?;
     if !flavors.iter().any(|flavor| flavor.name == spec.flavor) {
         let recorded = already_runs_on(Effect::Size, cx);

@@ -18,7 +18,7 @@ pub static RULE: Rule = Rule {
     check: Check::OpenStack(check),
 };
 
-fn check(spec: &os::Spec, cx: &mut Context<'_>) -> Checked {
+fn check(spec: &machine_api::openstack::Spec, cx: &mut Context<'_>) -> Checked {
     let (image, flavor) = (resolve::boot_image(spec, cx), resolve::flavor(spec, cx));
     let (image, flavor) = (image?, flavor?);
     let mut too_little = |what: &str, has: i64, needs: i64| {

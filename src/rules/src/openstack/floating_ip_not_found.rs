@@ -18,7 +18,7 @@ pub static RULE: Rule = Rule {
     check: Check::OpenStack(check),
 };
 
-fn check(spec: &os::Spec, cx: &mut Context<'_>) -> Checked {
+fn check(spec: &machine_api::openstack::Spec, cx: &mut Context<'_>) -> Checked {
     let wanted = super::resolve::wanted_floating_ip(spec, cx)?;
     let existing = cx.need("floatingIP", os::FloatingIps)?;
     if existing.iter().all(|address| address != wanted) {

@@ -18,7 +18,7 @@ pub static RULE: Rule = Rule {
     check: Check::OpenStack(check),
 };
 
-fn check(spec: &os::Spec, cx: &mut Context<'_>) -> Checked {
+fn check(spec: &machine_api::openstack::Spec, cx: &mut Context<'_>) -> Checked {
     let wanted = super::resolve::wanted_floating_ip(spec, cx)?;
     if cx.input.object.kind != Kind::Machine
         || cx.input.cluster.has(Behaviour::OpenStackAttachesFloatingIp)

@@ -16,7 +16,7 @@ pub static RULE: Rule = Rule {
     check: Check::OpenStack(check),
 };
 
-fn check(spec: &os::Spec, cx: &mut Context<'_>) -> Checked {
+fn check(spec: &machine_api::openstack::Spec, cx: &mut Context<'_>) -> Checked {
     let images = super::resolve::boot_images(spec, cx)?;
     if images.len() > 1 {
         let (field, name) = spec.boot_image();

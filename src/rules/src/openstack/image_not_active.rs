@@ -17,7 +17,7 @@ pub static RULE: Rule = Rule {
     check: Check::OpenStack(check),
 };
 
-fn check(spec: &os::Spec, cx: &mut Context<'_>) -> Checked {
+fn check(spec: &machine_api::openstack::Spec, cx: &mut Context<'_>) -> Checked {
     let image = super::resolve::boot_image(spec, cx)?;
     if !matches!(image.status.as_str(), "active" | "") {
         let (field, name) = spec.boot_image();

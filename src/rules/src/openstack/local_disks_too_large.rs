@@ -16,7 +16,7 @@ pub static RULE: Rule = Rule {
     check: Check::OpenStack(check),
 };
 
-fn check(spec: &os::Spec, cx: &mut Context<'_>) -> Checked {
+fn check(spec: &machine_api::openstack::Spec, cx: &mut Context<'_>) -> Checked {
     let local =
         spec.additional_block_devices.iter().filter(|device| device.storage.kind == "Local");
     let wanted = local.fold(0_i64, |sum, device| sum.saturating_add(device.size_gib));

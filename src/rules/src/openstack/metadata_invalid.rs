@@ -23,7 +23,7 @@ pub static RULE: Rule = Rule {
 const MAX_CHARS: usize = 255;
 const DEFAULT_QUOTA: usize = 128;
 
-fn check(spec: &os::Spec, cx: &mut Context<'_>) -> Checked {
+fn check(spec: &machine_api::openstack::Spec, cx: &mut Context<'_>) -> Checked {
     for (key, value) in &spec.server_metadata {
         let message = if !(1..=MAX_CHARS).contains(&key.len())
             || !key.chars().all(|c| c.is_ascii_alphanumeric() || "-_:. ".contains(c))

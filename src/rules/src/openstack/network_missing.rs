@@ -16,7 +16,7 @@ pub static RULE: Rule = Rule {
     check: Check::OpenStack(check),
 };
 
-fn check(spec: &os::Spec, cx: &mut Context<'_>) -> Checked {
+fn check(spec: &machine_api::openstack::Spec, cx: &mut Context<'_>) -> Checked {
     let ports = spec.ports_on(cx.input.cluster);
     if ports.is_empty() {
         cx.report("networks", "", "neither networks nor ports gives the server a port");

@@ -17,7 +17,7 @@ pub static RULE: Rule = Rule {
     check: Check::OpenStack(check),
 };
 
-fn check(spec: &os::Spec, cx: &mut Context<'_>) -> Checked {
+fn check(spec: &machine_api::openstack::Spec, cx: &mut Context<'_>) -> Checked {
     for lookup in resolve::port_lookups(spec, cx)
         .iter()
         .filter(|lookup| lookup.wanted == Wanted::Network && lookup.found.is_empty())

@@ -39,7 +39,7 @@ const DEFAULT_MAX_PAIRS: usize = 10;
 /// Of the name that the API server generates for a set's Machine.
 const MAX_GENERATED_NAME: usize = 63;
 
-fn check(spec: &os::Spec, cx: &mut Context<'_>) -> Checked {
+fn check(spec: &machine_api::openstack::Spec, cx: &mut Context<'_>) -> Checked {
     let ports = spec.ports_on(cx.input.cluster);
     for port in &ports {
         check_vnic_type(port, cx);
@@ -56,7 +56,7 @@ fn refuse(cx: &mut Context<'_>, entry: &str, key: &str, value: &str, fault: &str
     cx.report(&format!("{entry}.{key}"), value, format!("{} {fault}", quoted(value)));
 }
 
-fn check_vnic_type(port: &os::PlannedPort<'_>, cx: &mut Context<'_>) {
+fn check_vnic_type(port: &machine_api::openstack::PlannedPort<'_>, cx: &mut Context<'_>) {
     let fault = match port.vnic_type {
         kind if kind.is_empty() || VNIC_TYPES.contains(&kind) => return,
         "accelerator-direct" | "accelerator-direct-physical" => {
@@ -67,7 +67,11 @@ fn check_vnic_type(port: &os::PlannedPort<'_>, cx: &mut Context<'_>) {
     refuse(cx, &port.field, "vnicType", port.vnic_type, &fault);
 }
 
-fn check_entry(port: &os::PlannedPort<'_>, entry: &os::PortParam, cx: &mut Context<'_>) {
+fn check_entry(
+    port: &machine_api::openstack::PlannedPort<'_>,
+    entry: &machine_api::openstack::PortParam,
+    cx: &mut Context<'_>,
+) {
     if !is_mac_or_unset(&entry.mac_address) {
         refuse(cx, &port.field, "macAddress", &entry.mac_address, "is not a MAC address");
     }
@@ -95,7 +99,7 @@ fn shortest_machine_name(object: &Object) -> usize {
     }
 }
 
-fn check_pairs(port: &os::PlannedPort<'_>, cx: &mut Context<'_>) {
+fn check_pairs(port: &machine_api::openstack::PlannedPort<'_>, cx: &mut Context<'_>) {
     let (pairs, mut seen) = (port.address_pairs(cx.input.cluster), BTreeSet::new());
     let list = || format!("{}.allowedAddressPairs", port.field);
     for (index, &(ip, mac)) in pairs.iter().enumerate() {
@@ -117,8 +121,8 @@ fn check_pairs(port: &os::PlannedPort<'_>, cx: &mut Context<'_>) {
 }
 
 /// The provider reuses a port of the same name on the same network.
-fn check_names(ports: &[os::PlannedPort<'_>], cx: &mut Context<'_>) {
-    let is_suffixed = |port: &os::PlannedPort<'_>| {
+fn check_names(ports: &[machine_api::openstack::PlannedPort<'_>], cx: &mut Context<'_>) {
+    let is_suffixed = |port: &machine_api::openstack::PlannedPort<'_>| {
         port.explicit.is_some_and(|entry| !entry.name_suffix.is_empty())
     };
     let are_numbered = cx.input.cluster.has(Behaviour::OpenStackNumbersPorts);

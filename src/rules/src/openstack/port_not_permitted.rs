@@ -20,7 +20,7 @@ pub static RULE: Rule = Rule {
     check: Check::OpenStack(check),
 };
 
-fn check(spec: &os::Spec, cx: &mut Context<'_>) -> Checked {
+fn check(spec: &machine_api::openstack::Spec, cx: &mut Context<'_>) -> Checked {
     // A server that runs shows that the policy is open.
     if !cx.input.was_launched() {
         for port in spec.ports_on(cx.input.cluster) {
@@ -31,7 +31,7 @@ fn check(spec: &os::Spec, cx: &mut Context<'_>) -> Checked {
     Ok(())
 }
 
-fn check_profile(port: &os::PlannedPort<'_>, cx: &mut Context<'_>) -> Checked {
+fn check_profile(port: &machine_api::openstack::PlannedPort<'_>, cx: &mut Context<'_>) -> Checked {
     let is_sent = if cx.input.cluster.has(Behaviour::OpenStackFiltersProfile) {
         port.is_offloaded() || port.is_trusted()
     } else {
@@ -51,7 +51,7 @@ fn check_profile(port: &os::PlannedPort<'_>, cx: &mut Context<'_>) -> Checked {
     Ok(())
 }
 
-fn check_network(port: &os::PlannedPort<'_>, cx: &mut Context<'_>) -> Checked {
+fn check_network(port: &machine_api::openstack::PlannedPort<'_>, cx: &mut Context<'_>) -> Checked {
     let cluster = cx.input.cluster;
     let lookups = PortLookups::of(port, cx);
     let chosen = port.chosen_addresses().into_iter();

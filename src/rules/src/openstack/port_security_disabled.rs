@@ -18,7 +18,7 @@ pub static RULE: Rule = Rule {
     check: Check::OpenStack(check),
 };
 
-fn check(spec: &os::Spec, cx: &mut Context<'_>) -> Checked {
+fn check(spec: &machine_api::openstack::Spec, cx: &mut Context<'_>) -> Checked {
     let cluster = cx.input.cluster;
     for mut port in spec.ports_on(cluster) {
         let is_settable = cluster.has(match port.explicit {

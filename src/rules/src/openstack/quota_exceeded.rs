@@ -1,5 +1,5 @@
-use machineguard_model::ProviderSpec;
 use machineguard_model::facts::{Cause, Unknown};
+use machineguard_model::machine_api::ProviderSpec;
 use machineguard_model::openstack::Usage;
 
 use crate::prelude::*;
@@ -25,7 +25,7 @@ pub static RULE: Rule = Rule {
 fn check(object: &Object, cx: &mut Context<'_>) -> Checked {
     let added = cx.input.added_machines();
     let adopts_masters = object.kind == Kind::ControlPlaneMachineSet && cx.input.old().is_none();
-    let launch = cx.input.object.launches.first().filter(|_| added > 0 && !adopts_masters);
+    let launch = cx.input.object.view.launches.first().filter(|_| added > 0 && !adopts_masters);
     let Some(launch) = launch else { return Ok(()) };
     let ProviderSpec::OpenStack(spec) = &launch.spec else { return Ok(()) };
     let (shortfalls, place) = cx.about(launch, |cx| (shortfalls(spec, added, cx), cx.place()));
@@ -48,7 +48,11 @@ fn check(object: &Object, cx: &mut Context<'_>) -> Checked {
     Ok(())
 }
 
-fn shortfalls(spec: &os::Spec, added: i64, cx: &mut Context<'_>) -> Vec<String> {
+fn shortfalls(
+    spec: &machine_api::openstack::Spec,
+    added: i64,
+    cx: &mut Context<'_>,
+) -> Vec<String> {
     let mut demands: Vec<(&str, Usage, i64)> = Vec::new();
     if let (Ok(flavor), Ok(quota)) =
         (super::resolve::flavor(spec, cx), cx.need("flavor", os::ComputeQuota))

@@ -5,9 +5,8 @@
 use std::sync::Arc;
 
 use machineguard_model::ClusterInfo;
-use machineguard_model::openstack::{
-    Filter, Flavor, INSTALLER_KEY, Image, NeutronResource, PlannedPort, Range, Spec,
-};
+use machineguard_model::machine_api::openstack::{PlannedPort, Spec};
+use machineguard_model::openstack::{Filter, Flavor, INSTALLER_KEY, Image, NeutronResource, Range};
 
 use crate::Undecided::Unresolved;
 use crate::prelude::*;
@@ -37,7 +36,7 @@ pub fn flavor(spec: &Spec, cx: &mut Context<'_>) -> Checked<Flavor> {
 
 /// The spec's floating IP, unless the Machine has it already.
 pub(super) fn wanted_floating_ip<'a>(spec: &'a Spec, cx: &Context<'_>) -> Checked<&'a str> {
-    let (wanted, held) = (spec.floating_ip.as_str(), &cx.input.object.status.addresses);
+    let (wanted, held) = (spec.floating_ip.as_str(), &cx.input.object.view.status.addresses);
     let is_wanted = !wanted.is_empty() && held.iter().all(|held| held.address != wanted);
     is_wanted.then_some(wanted).ok_or(Unresolved)
 }

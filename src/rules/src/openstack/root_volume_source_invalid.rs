@@ -18,7 +18,7 @@ pub static RULE: Rule = Rule {
     check: Check::OpenStack(check),
 };
 
-fn check(spec: &os::Spec, cx: &mut Context<'_>) -> Checked {
+fn check(spec: &machine_api::openstack::Spec, cx: &mut Context<'_>) -> Checked {
     let source = spec.existing_boot_volume(cx.input.cluster);
     if let Some(source) = source.filter(|source| !source.is_empty() && !is_uuid(source)) {
         let message = format!(

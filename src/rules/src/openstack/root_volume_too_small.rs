@@ -17,7 +17,7 @@ pub static RULE: Rule = Rule {
     check: Check::OpenStack(check),
 };
 
-fn check(spec: &os::Spec, cx: &mut Context<'_>) -> Checked {
+fn check(spec: &machine_api::openstack::Spec, cx: &mut Context<'_>) -> Checked {
     let Some(volume) = spec.boot_volume() else { return Ok(()) };
     let image = resolve::boot_image(spec, cx)?;
     let (size, needed) = (volume.disk_size, resolve::disk_needed(&image));

@@ -17,14 +17,17 @@ pub static RULE: Rule = Rule {
     check: Check::OpenStack(check),
 };
 
-fn check(spec: &os::Spec, cx: &mut Context<'_>) -> Checked {
+fn check(spec: &machine_api::openstack::Spec, cx: &mut Context<'_>) -> Checked {
     let ports = spec.ports_on(cx.input.cluster);
     let mut groups = spec.planned_groups();
     // The provider resolves every filter, but an id fails only on a port that is given it.
-    if !ports.iter().any(os::PlannedPort::takes_machine_groups) {
+    if !ports.iter().any(machine_api::openstack::PlannedPort::takes_machine_groups) {
         groups.retain(|group| group.filter.get("id").is_none());
     }
-    for group in groups.into_iter().chain(ports.iter().flat_map(os::PlannedPort::own_groups)) {
+    for group in groups
+        .into_iter()
+        .chain(ports.iter().flat_map(machine_api::openstack::PlannedPort::own_groups))
+    {
         if cx
             .need(&group.field, os::SecurityGroups(group.filter.clone()))
             .is_ok_and(|found| found.is_empty())

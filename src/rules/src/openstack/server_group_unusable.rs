@@ -18,7 +18,7 @@ pub static RULE: Rule = Rule {
     check: Check::OpenStack(check),
 };
 
-fn check(spec: &os::Spec, cx: &mut Context<'_>) -> Checked {
+fn check(spec: &machine_api::openstack::Spec, cx: &mut Context<'_>) -> Checked {
     let (id, name) = (&spec.server_group_id, &spec.server_group_name);
     if !id.is_empty() {
         match cx.need("serverGroupID", os::ServerGroups)?.iter().find(|group| group.id == *id) {

@@ -24,7 +24,7 @@ pub static RULE: Rule = Rule {
 const MAX_TAGS: usize = 50;
 const PROVIDER_TAGS: usize = 2;
 
-fn check(spec: &os::Spec, cx: &mut Context<'_>) -> Checked {
+fn check(spec: &machine_api::openstack::Spec, cx: &mut Context<'_>) -> Checked {
     for (index, tag) in spec.tags.iter().enumerate() {
         if let Some(fault) =
             if tag.is_empty() { Some("is empty".to_owned()) } else { super::tag_fault(tag) }
@@ -49,7 +49,7 @@ fn check(spec: &os::Spec, cx: &mut Context<'_>) -> Checked {
     Ok(())
 }
 
-fn check_port_tags(spec: &os::Spec, cx: &mut Context<'_>) {
+fn check_port_tags(spec: &machine_api::openstack::Spec, cx: &mut Context<'_>) {
     let mut check = |list: Arguments<'_>, tags: &[String]| {
         for (index, tag) in tags.iter().enumerate() {
             if tag.chars().count() > MAX_NEUTRON_CHARS {

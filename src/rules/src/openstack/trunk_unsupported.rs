@@ -16,7 +16,7 @@ pub static RULE: Rule = Rule {
     check: Check::OpenStack(check),
 };
 
-fn check(spec: &os::Spec, cx: &mut Context<'_>) -> Checked {
+fn check(spec: &machine_api::openstack::Spec, cx: &mut Context<'_>) -> Checked {
     let ports = spec.ports_on(cx.input.cluster);
     let explicit = ports.iter().find(|port| port.explicit.is_some_and(|it| it.trunk == Some(true)));
     let field = match explicit {

@@ -22,7 +22,7 @@ pub static RULE: Rule = Rule {
     check: Check::OpenStack(check),
 };
 
-fn check(_: &os::Spec, cx: &mut Context<'_>) -> Checked {
+fn check(_: &machine_api::openstack::Spec, cx: &mut Context<'_>) -> Checked {
     let Some(source) = cx.launch().and_then(|launch| launch.user_data.as_ref()) else {
         return Ok(());
     };

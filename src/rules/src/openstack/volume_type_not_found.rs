@@ -16,7 +16,7 @@ pub static RULE: Rule = Rule {
     check: Check::OpenStack(check),
 };
 
-fn check(spec: &os::Spec, cx: &mut Context<'_>) -> Checked {
+fn check(spec: &machine_api::openstack::Spec, cx: &mut Context<'_>) -> Checked {
     let volumes = spec.volumes_on(cx.input.cluster);
     for volume in volumes.iter().filter(|volume| !volume.volume_type.is_empty()) {
         let types = cx.need(&volume.type_field, os::VolumeTypes)?;

@@ -19,7 +19,7 @@ pub static RULE: Rule = Rule {
     check: Check::OpenStack(check),
 };
 
-fn check(spec: &os::Spec, cx: &mut Context<'_>) -> Checked {
+fn check(spec: &machine_api::openstack::Spec, cx: &mut Context<'_>) -> Checked {
     let volumes = spec.volumes_on(cx.input.cluster);
     for volume in volumes.iter().filter(|volume| !volume.zone.is_empty()) {
         let zones = cx.need(&volume.zone_field, os::VolumeZones)?;

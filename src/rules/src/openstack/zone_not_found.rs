@@ -16,6 +16,6 @@ pub static RULE: Rule = Rule {
     check: Check::OpenStack(check),
 };
 
-fn check(spec: &os::Spec, cx: &mut Context<'_>) -> Checked {
+fn check(spec: &machine_api::openstack::Spec, cx: &mut Context<'_>) -> Checked {
     cx.require_listed("availabilityZone", "compute zone", &spec.availability_zone, os::ComputeZones)
 }

@@ -11,7 +11,8 @@ use aws_sdk_ec2::types::{self as sdk, MarketType, ResourceType};
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use machineguard_cloud::CreateError;
-use machineguard_model::aws::{Ebs, HostPlacement, IpFamily, Spec, Tags};
+use machineguard_model::aws::{IpFamily, Tags};
+use machineguard_model::machine_api::aws::{Ebs, HostPlacement, Spec};
 use machineguard_model::text::quoted;
 use machineguard_model::{ClusterInfo, Kind};
 

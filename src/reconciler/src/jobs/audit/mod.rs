@@ -223,7 +223,7 @@ impl Audit {
         let set = Set {
             findings: verdict.findings.iter().map(identity).collect(),
             faults: faults.iter().map(identity).collect(),
-            is_checked: !object.launches.is_empty() && (failed_check.is_none() || was_checked),
+            is_checked: !object.view.launches.is_empty() && (failed_check.is_none() || was_checked),
             ..Set::unchecked(&object, standing.report().cloned())
         };
         self.remember(&object, set);

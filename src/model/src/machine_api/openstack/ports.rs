@@ -2,7 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use super::{Filter, NetworkFilter, NetworkParam, PortParam, Spec, SubnetParam};
+use super::{NetworkFilter, NetworkParam, PortParam, Spec, SubnetParam};
+use crate::openstack::Filter;
 use crate::{Behaviour, ClusterInfo};
 
 #[derive(Clone, Debug, PartialEq, Eq)]

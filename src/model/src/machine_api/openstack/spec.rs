@@ -5,15 +5,12 @@ use std::collections::BTreeMap;
 use serde::de::IgnoredAny;
 use serde::{Deserialize, Serialize};
 
-use crate::provider::{CloudSpec, Overlay};
-use crate::{Account, Behaviour, ClusterInfo, Platform, ProviderSpec, SecretRef};
+use crate::machine_api::launch::{CloudSpec, Overlay, ProviderSpec};
+use crate::openstack::Filter;
+use crate::{Account, Behaviour, ClusterInfo, Platform, SecretRef};
 
 pub const DEFAULT_CLOUD_NAME: &str = "openstack";
 pub const DEFAULT_CREDENTIALS: &str = "openstack-cloud-credentials";
-/// The provider adds this tag, and `<namespace>-<cluster>`, to what it creates.
-pub const PROVIDER_TAG: &str = "cluster-api-provider-openstack";
-/// The installer tags what it creates with `openshiftClusterID=<cluster>`.
-pub const INSTALLER_KEY: &str = "openshiftClusterID";
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
@@ -71,9 +68,9 @@ macro_rules! filter_param {
 
         impl $name {
             /// The shared members that the provider sends, but for id and name.
-            pub(super) fn shared_query(&self) -> super::Filter {
+            pub(super) fn shared_query(&self) -> Filter {
                 let project = if self.project_id.is_empty() { &self.tenant_id } else { &self.project_id };
-                super::Filter::default()
+                Filter::default()
                     .with("description", &self.description)
                     .with("project_id", project)
                     .with("tags", &self.tags)

@@ -3,8 +3,9 @@
 use serde::de::IgnoredAny;
 use serde::{Deserialize, Serialize};
 
-use crate::provider::{CloudSpec, Overlay};
-use crate::{Account, Behaviour, ClusterInfo, Platform, ProviderSpec, SecretRef, names};
+use crate::aws::{Filter, LoadBalancer, Tag};
+use crate::machine_api::launch::{CloudSpec, Overlay, ProviderSpec};
+use crate::{Account, Behaviour, ClusterInfo, Platform, SecretRef, names};
 
 pub const DEFAULT_CREDENTIALS: &str = "aws-cloud-credentials";
 /// As in the stock webhook, this follows the control plane's architecture, not the AMI's.
@@ -17,16 +18,6 @@ pub const DEFAULTED_FIELDS: [&[&str]; 4] = [
     &["userDataSecret", "name"],
     &["credentialsSecret", "name"],
 ];
-pub const CLUSTER_TAG_PREFIX: &str = "kubernetes.io/cluster/";
-
-/// A cluster's address families, which the provider gives to every instance.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub enum IpFamily {
-    #[default]
-    Ipv4,
-    DualStackIpv4Primary,
-    DualStackIpv6Primary,
-}
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
@@ -65,38 +56,6 @@ pub struct Reference {
     pub id: String,
     pub arn: String,
     pub filters: Vec<Filter>,
-}
-
-#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
-#[serde(default)]
-pub struct Filter {
-    pub name: String,
-    pub values: Vec<String>,
-}
-
-impl Filter {
-    pub fn new(name: impl Into<String>, value: impl Into<String>) -> Self {
-        Self { name: name.into(), values: vec![value.into()] }
-    }
-
-    /// Matches `value` and nothing else, whatever wildcards it holds.
-    pub fn exactly(name: impl Into<String>, value: &str) -> Self {
-        Self::new(name, value.replace('\\', r"\\").replace('*', r"\*").replace('?', r"\?"))
-    }
-}
-
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(default)]
-pub struct Tag {
-    pub name: String,
-    pub value: String,
-}
-
-impl Tag {
-    /// The provider sets these itself and drops the user's.
-    pub fn is_reserved(&self) -> bool {
-        self.name == "Name" || self.name.starts_with(CLUSTER_TAG_PREFIX)
-    }
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -139,14 +98,6 @@ pub struct DedicatedHost {
 #[serde(default)]
 pub struct DynamicHostAllocation {
     pub tags: Vec<Tag>,
-}
-
-#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
-#[serde(default)]
-pub struct LoadBalancer {
-    pub name: String,
-    #[serde(rename = "type")]
-    pub kind: String,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
