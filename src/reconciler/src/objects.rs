@@ -9,7 +9,7 @@ use k8s_openapi::api::core::v1::ObjectReference;
 use kube::api::ListParams;
 use machineguard_cluster::{resources, status_code};
 use machineguard_model::text::quoted;
-use machineguard_model::{Kind, Object, bounded, names};
+use machineguard_model::{Kind, Object, bounded};
 
 use crate::context::Context;
 use crate::failures::Failures;

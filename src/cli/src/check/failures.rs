@@ -63,7 +63,8 @@ impl<'a> FailureFinder<'a> {
     }
 
     /// What the cluster withholds is the cloud's failure only if it is the credentials.
-    fn concerns_cloud(&self, Object { launches, .. }: &Object, unknown: &Unknown) -> bool {
+    fn concerns_cloud(&self, object: &Object, unknown: &Unknown) -> bool {
+        let launches = &object.view.launches;
         let is_unread = |secret| matches!(self.engine.view().secret(secret), Fact::Unknown(why) if why == *unknown);
         let is_withheld = self.unlisted_machines.as_ref() == Some(unknown)
             || launches

@@ -36,7 +36,7 @@ impl<'a> Draft<'a> {
     }
 
     pub fn finalizer(&mut self, wanted: bool) {
-        let mut finalizers = self.view.machine.metadata.finalizers.clone();
+        let mut finalizers = self.machine.metadata.finalizers.clone();
         finalizers.retain(|name| name != names::MACHINE_FINALIZER);
         finalizers.extend(wanted.then(|| names::MACHINE_FINALIZER.to_owned()));
         self.set_list(&["metadata", "finalizers"], finalizers.into_iter().map(Value::from));
@@ -145,7 +145,7 @@ impl<'a> Draft<'a> {
 
     /// Whether the spec and the provider's copy of it must be left as they are.
     fn old_provider_tracks(&self, instance: &Instance) -> bool {
-        let annotations = &self.view.machine.metadata.annotations;
+        let annotations = &self.machine.metadata.annotations;
         self.cluster.may_have(Behaviour::OpenStackDestroysServerOnEdit)
             && annotations.contains_key(names::INSTANCE_STATUS_ANNOTATION)
             && annotations.get(names::SERVER_ID_ANNOTATION) == Some(&instance.id)
