@@ -8,6 +8,7 @@ mod info;
 mod kubeconfig;
 mod listing;
 mod live;
+pub mod nodes;
 mod policies;
 mod proxy;
 mod reduce;

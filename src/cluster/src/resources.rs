@@ -1,8 +1,8 @@
 //! OpenShift's kinds, read as plain JSON so that one malformed object cannot fail a list or a watch.
 
-use std::borrow::Cow;
+use std::borrow::{Borrow, Cow};
 
-use futures::{Stream, stream};
+use futures::{Stream, TryStreamExt, stream};
 use kube::api::{ApiResource, DynamicObject, GroupVersionKind, ListParams, ObjectMeta};
 use kube::core::DynamicResourceScope;
 use kube::runtime::watcher;
@@ -60,6 +60,17 @@ where
         let Some(json) = listing.next().await? else { return Ok(None) };
         Ok(Some((parse(&json)?, listing)))
     })
+}
+
+/// A [`list`] of one of the Machine API's kinds, decoded.
+pub fn list_objects<C: Borrow<ClusterInfo> + Send>(
+    client: &Client,
+    kind: Kind,
+    namespace: &str,
+    cluster: C,
+) -> impl Stream<Item = kube::Result<Object>> + Send + use<C> {
+    list(machine_api(client, kind, namespace), ListParams::default())
+        .map_ok(move |stored| to_object(kind, stored, cluster.borrow()))
 }
 
 /// kube's `watcher`, within the bounds of [`list`]. The caller pauses after an error.
