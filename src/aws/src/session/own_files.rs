@@ -2,10 +2,10 @@
 
 use std::env;
 use std::fs::File;
-use std::io::Read;
 use std::path::{Path, PathBuf};
 
 use aws_runtime::env_config::file::{EnvConfigFileKind, EnvConfigFiles};
+use machineguard_model::documents::{decode_text, read_bounded};
 use machineguard_model::facts::{Cause, Unknown};
 
 const MAX_BYTES: usize = 16 << 20;
@@ -48,17 +48,11 @@ fn in_home(path: &Path) -> PathBuf {
 
 /// Empty for what cannot be read, such as a folder, as for the SDK.
 fn contents(path: &Path) -> Result<String, String> {
-    let mut bytes = Vec::new();
-    let read = |file: File| file.take(MAX_BYTES as u64 + 1).read_to_end(&mut bytes);
-    if File::open(path).and_then(read).is_err() {
-        return Ok(String::new());
-    }
+    let bytes = File::open(path).and_then(|file| read_bounded(file, MAX_BYTES)).unwrap_or_default();
     if bytes.len() > MAX_BYTES {
         return Err(format!("the file is over the limit of {} MiB", MAX_BYTES >> 20));
     }
-    // Settings are ASCII, so a comment in some older encoding does no harm.
-    let text = machineguard_model::documents::decode_text(&bytes)
-        .unwrap_or_else(|_| String::from_utf8_lossy(&bytes).into());
+    let text = decode_text(&bytes).map_err(|error| error.to_string())?;
     let text = text.replace("\r\n", "\n").replace('\r', "\n").replace('\u{a0}', " ");
     let malformed = |line: &str| {
         line.starts_with(|c: char| !c.is_whitespace() && !"#;[".contains(c)) && !line.contains('=')

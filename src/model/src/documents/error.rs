@@ -14,7 +14,7 @@ pub struct Error {
 
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum Problem {
-    #[error("the file is not UTF-8 or UTF-16 text; save it as UTF-8")]
+    #[error("the file is neither UTF-8 nor UTF-16 with a byte order mark; save it as UTF-8")]
     Encoding,
     #[error("not valid YAML or JSON: {0}")]
     Syntax(String),

@@ -3,8 +3,8 @@
 mod builder;
 mod diagnosis;
 mod document;
-mod encoding;
 mod error;
+mod input;
 pub mod limits;
 mod node;
 mod placeholder;
@@ -18,8 +18,8 @@ use std::sync::Arc;
 use serde_json::value::RawValue;
 
 pub use document::Document;
-pub use encoding::decode_text;
 pub use error::{Error, Problem};
+pub use input::{decode_text, read_bounded};
 pub use source::{Excerpt, Location, Position};
 
 use crate::documents::builder::Builder;

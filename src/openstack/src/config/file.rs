@@ -210,7 +210,7 @@ mod tests {
 
     #[test]
     fn binary_and_oversized_files_are_refused() {
-        assert_eq!(error([0x80, 0xc0, 0xaf]), "clouds.yaml is not UTF-8 or UTF-16 text");
+        assert!(error([0x80, 0xc0, 0xaf]).starts_with("clouds.yaml is neither UTF-8 nor UTF-16"));
         assert_eq!(error(" ".repeat(MAX_BYTES + 1)), "clouds.yaml is over 256 KiB");
     }
 

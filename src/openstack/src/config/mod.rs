@@ -58,7 +58,7 @@ pub enum ConfigError {
     Unreadable { path: PathBuf, source: io::Error },
     #[error("clouds.yaml is over {} KiB", file::MAX_BYTES >> 10)]
     TooLarge,
-    #[error("clouds.yaml is not UTF-8 or UTF-16 text")]
+    #[error("clouds.yaml is neither UTF-8 nor UTF-16 with a byte order mark; save it as UTF-8")]
     NotText,
     #[error("clouds.yaml, line {line}: {cause}")]
     Syntax { line: u64, cause: String },

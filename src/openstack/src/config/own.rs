@@ -2,9 +2,9 @@
 
 use std::env;
 use std::fs::File;
-use std::io::Read;
 use std::path::{Path, PathBuf};
 
+use machineguard_model::documents::read_bounded;
 use machineguard_model::text::{did_you_mean, listed, quoted};
 use serde::Deserialize;
 use serde_json::Value;
@@ -34,7 +34,7 @@ pub fn load(cloud: &str) -> Result<Config, ConfigError> {
     if cloud.is_empty() {
         return Err(ConfigError::NoCloudName);
     }
-    let bytes = read_start(&find().ok_or(ConfigError::NoFile)?, MAX_BYTES + 1)?;
+    let bytes = read(&find().ok_or(ConfigError::NoFile)?, MAX_BYTES)?;
     config(&bytes, cloud, variable("OS_REGION_NAME").as_deref())
 }
 
@@ -53,7 +53,7 @@ fn config(bytes: &[u8], cloud: &str, region: Option<&str>) -> Result<Config, Con
     })?;
     let endpoints = file::endpoints(interface, chosen_region(&entry, &extras, region)?.as_deref());
     let cacert = extras.cacert.as_deref().filter(|path| !path.as_os_str().is_empty());
-    let bundle = cacert.map(|path| read_start(path, MAX_BUNDLE_BYTES)).transpose()?;
+    let bundle = cacert.map(|path| read(path, MAX_BUNDLE_BYTES)).transpose()?;
     let config = entry.into_config(endpoints, bundle).map_err(|error| match error {
         ConfigError::Missing(what) => ConfigError::MissingFromOwnFile(what),
         error => error,
@@ -109,11 +109,10 @@ pub fn variable(name: &str) -> Option<String> {
     env::var(name).ok().filter(|value| !value.is_empty())
 }
 
-fn read_start(path: &Path, limit: usize) -> Result<Vec<u8>, ConfigError> {
-    let mut bytes = Vec::new();
-    let read = File::open(path).and_then(|file| file.take(limit as u64).read_to_end(&mut bytes));
-    read.map_err(|source| ConfigError::Unreadable { path: path.to_owned(), source })?;
-    Ok(bytes)
+fn read(path: &Path, limit: usize) -> Result<Vec<u8>, ConfigError> {
+    File::open(path)
+        .and_then(|file| read_bounded(file, limit))
+        .map_err(|source| ConfigError::Unreadable { path: path.to_owned(), source })
 }
 
 #[cfg(test)]
