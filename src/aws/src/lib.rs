@@ -1,5 +1,5 @@
 //! Answers from AWS. `session` reaches the services as one identity in one region, `queries`
-//! asks them the model's questions, `owned_resources` lists and removes what a cluster owns, and `compute`
+//! asks them the model's questions, `owned` lists and removes what a cluster owns, and `compute`
 //! runs one Machine's instance.
 
 mod compute;
@@ -9,4 +9,5 @@ mod queries;
 mod read_only;
 mod session;
 
-pub use provider::{AwsProvider, DEFAULT_WEB_IDENTITY_TOKEN_FILE, Options};
+pub use provider::{AwsProvider, Options};
+pub use session::DEFAULT_WEB_IDENTITY_TOKEN_FILE;

@@ -1,4 +1,4 @@
-//! AWS as the engine sees it.
+//! The cloud traits, implemented for AWS.
 
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -12,10 +12,9 @@ use tokio::sync::OnceCell;
 
 use crate::queries;
 use crate::read_only::ReadOnly;
-use crate::session::{Endpoints, IAM, KMS, Session, Settings, parse_region};
-
-/// Where OpenShift projects a service account's token for STS.
-pub const DEFAULT_WEB_IDENTITY_TOKEN_FILE: &str = "/var/run/secrets/openshift/serviceaccount/token";
+use crate::session::{
+    DEFAULT_WEB_IDENTITY_TOKEN_FILE, Endpoints, IAM, KMS, Session, Settings, parse_region,
+};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Options {
@@ -69,19 +68,14 @@ impl Provider for AwsProvider {
             region: (!account.scope.is_empty())
                 .then(|| parse_region(&account.scope))
                 .transpose()?,
-            endpoints: Endpoints::new(cluster.service_endpoints.clone()),
+            endpoints: Endpoints(cluster.service_endpoints.clone()),
             ca_bundle,
             web_identity_token_file: self.options.web_identity_token_file.clone(),
         };
         let read_only = self.options.read_only_credentials.clone().map(ReadOnly::new);
         let types_are_optional = !cluster.has(Behaviour::AwsCredentialsDescribeInstanceTypes);
-        Ok(Arc::new(AwsCloud {
-            settings,
-            identity,
-            session: OnceCell::new(),
-            read_only,
-            types_are_optional,
-        }))
+        let session = OnceCell::new();
+        Ok(Arc::new(AwsCloud { settings, identity, session, read_only, types_are_optional }))
     }
 }
 
@@ -126,10 +120,8 @@ impl AwsCloud {
 impl Cloud for AwsCloud {
     async fn answer(&self, query: &Query) -> Result<Answer, Unknown> {
         let Query::Aws(query) = query else {
-            return Err(Unknown::new(
-                Cause::NotCovered,
-                format!("{} is not a question for AWS", query.name()),
-            ));
+            let detail = format!("{} is not a question for AWS", query.name());
+            return Err(Unknown::new(Cause::NotCovered, detail));
         };
         let optional = self.types_are_optional && matches!(query, aws::Query::InstanceTypeNamed(_));
         let expected = move |unknown: Unknown| match unknown.cause {

@@ -31,7 +31,7 @@ pub enum Identity {
 
 /// Completes a sentence that begins with the Secret's or file's name. None quotes the contents.
 #[derive(Debug, PartialEq, Eq, thiserror::Error)]
-pub enum Fault {
+pub enum CredentialsError {
     #[error("has neither the key {FILE_KEY} nor the keys {KEY_ID} and {SECRET_KEY}")]
     NoKnownForm,
     #[error("is not UTF-8 text")]
@@ -43,28 +43,28 @@ pub enum Fault {
     #[error("has no {0}")]
     Missing(&'static str),
     #[error("has a space or an unprintable character in {0}")]
-    Garbled(&'static str),
+    Unprintable(&'static str),
 }
 
 impl Identity {
     /// The file form wins over the key form, as in the provider.
-    pub fn from_secret(secret: &Secret) -> Result<Self, Fault> {
+    pub fn from_secret(secret: &Secret) -> Result<Self, CredentialsError> {
         match (secret.get(FILE_KEY), secret.get(KEY_ID), secret.get(SECRET_KEY)) {
             (Some(file), ..) => Self::from_file(file),
             (None, Some(id), Some(key)) => Self::keys(text(id)?, text(key)?, None),
-            _ => Err(Fault::NoKnownForm),
+            _ => Err(CredentialsError::NoKnownForm),
         }
     }
 
     /// From the `[default]` profile of a shared credentials file.
-    pub fn from_file(contents: &[u8]) -> Result<Self, Fault> {
+    pub fn from_file(contents: &[u8]) -> Result<Self, CredentialsError> {
         let profile = default_profile(text(contents)?);
-        let setting = |name| profile.get(name).copied().ok_or(Fault::Missing(name));
+        let setting = |name| profile.get(name).copied().ok_or(CredentialsError::Missing(name));
         if profile.is_empty() {
-            return Err(Fault::NoDefaultProfile);
+            return Err(CredentialsError::NoDefaultProfile);
         }
         if let Some(name) = REFUSED_SETTINGS.into_iter().find(|name| profile.contains_key(*name)) {
-            return Err(Fault::Refused(name));
+            return Err(CredentialsError::Refused(name));
         }
         match setting("role_arn") {
             // The path only says that the role is for a web identity. It is never opened.
@@ -79,20 +79,20 @@ impl Identity {
         }
     }
 
-    fn keys(id: &str, key: &str, token: Option<&str>) -> Result<Self, Fault> {
+    fn keys(id: &str, key: &str, token: Option<&str>) -> Result<Self, CredentialsError> {
         // These go into headers, and the error for a bad header may quote it.
         let printable = |name, value: &str| match value {
-            "" => Err(Fault::Missing(name)),
+            "" => Err(CredentialsError::Missing(name)),
             value if value.bytes().all(|byte| byte.is_ascii_graphic()) => Ok(value.to_owned()),
-            _ => Err(Fault::Garbled(name)),
+            _ => Err(CredentialsError::Unprintable(name)),
         };
         let token = token.map(|token| printable("aws_session_token", token)).transpose()?;
         Ok(Self::Keys { id: printable(KEY_ID, id)?, key: printable(SECRET_KEY, key)?, token })
     }
 }
 
-fn text(bytes: &[u8]) -> Result<&str, Fault> {
-    let text = str::from_utf8(bytes).map_err(|_| Fault::NotText)?;
+fn text(bytes: &[u8]) -> Result<&str, CredentialsError> {
+    let text = str::from_utf8(bytes).map_err(|_| CredentialsError::NotText)?;
     Ok(text.trim_start_matches('\u{feff}').trim())
 }
 
@@ -128,11 +128,11 @@ mod tests {
 
     const KEYS: &str = "[default]\naws_access_key_id = id\naws_secret_access_key = k#e=y\n";
 
-    fn keys(token: Option<&str>) -> Result<Identity, Fault> {
+    fn keys(token: Option<&str>) -> Result<Identity, CredentialsError> {
         Identity::keys("id", "k#e=y", token)
     }
 
-    fn read(file: &str) -> Result<Identity, Fault> {
+    fn read(file: &str) -> Result<Identity, CredentialsError> {
         Identity::from_file(file.as_bytes())
     }
 
@@ -155,7 +155,7 @@ mod tests {
     #[test]
     fn a_role_needs_a_web_identity() {
         let role = "[default]\nrole_arn = arn:aws:iam::1:role/r\n";
-        assert_eq!(read(role), Err(Fault::Missing("web_identity_token_file")));
+        assert_eq!(read(role), Err(CredentialsError::Missing("web_identity_token_file")));
         let identity = read(&format!("{role}web_identity_token_file = /token"));
         assert_eq!(identity, Ok(Identity::Role { arn: "arn:aws:iam::1:role/r".to_owned() }));
     }
@@ -165,7 +165,7 @@ mod tests {
         for name in REFUSED_SETTINGS {
             assert_eq!(
                 read(&format!("{KEYS}{} = x", name.to_uppercase())),
-                Err(Fault::Refused(name))
+                Err(CredentialsError::Refused(name))
             );
         }
     }
@@ -180,15 +180,21 @@ mod tests {
     }
 
     #[test]
-    fn faults_are_named() {
-        assert_eq!(Identity::from_secret(&Secret::default()), Err(Fault::NoKnownForm));
+    fn errors_are_named() {
+        assert_eq!(Identity::from_secret(&Secret::default()), Err(CredentialsError::NoKnownForm));
         assert_eq!(
             Identity::from_secret(&Secret::from_iter([(KEY_ID, "id")])),
-            Err(Fault::NoKnownForm)
+            Err(CredentialsError::NoKnownForm)
         );
-        assert_eq!(Identity::from_file(b"\xff\xfe[\0"), Err(Fault::NotText));
-        assert_eq!(read(&KEYS.replace("default", "prod")), Err(Fault::NoDefaultProfile));
-        assert_eq!(read("[default]\naws_access_key_id = id"), Err(Fault::Missing(SECRET_KEY)));
-        assert_eq!(read(&KEYS.replace("= id", "= i\u{7}d")), Err(Fault::Garbled(KEY_ID)));
+        assert_eq!(Identity::from_file(b"\xff\xfe[\0"), Err(CredentialsError::NotText));
+        assert_eq!(read(&KEYS.replace("default", "prod")), Err(CredentialsError::NoDefaultProfile));
+        assert_eq!(
+            read("[default]\naws_access_key_id = id"),
+            Err(CredentialsError::Missing(SECRET_KEY))
+        );
+        assert_eq!(
+            read(&KEYS.replace("= id", "= i\u{7}d")),
+            Err(CredentialsError::Unprintable(KEY_ID))
+        );
     }
 }

@@ -2,10 +2,10 @@
 //! that launch machines.
 
 use std::collections::HashMap;
-use std::sync::{Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
 use machineguard_model::facts::{Cause, Unknown};
+use parking_lot::Mutex;
 use tokio::sync::Semaphore;
 
 /// Enough for the look-ups of one spec to go out together.
@@ -18,7 +18,7 @@ const FIRST_PAUSE: Duration = Duration::from_millis(250);
 const LONGEST_PAUSE: Duration = Duration::from_secs(8);
 const LONGEST_RETRY_AFTER: Duration = Duration::from_secs(60);
 
-/// A failed call, with how long the service asked us to stay away.
+/// A failed call, with how long the service asked us to wait.
 #[derive(Debug)]
 pub struct Failure {
     pub unknown: Unknown,
@@ -35,8 +35,7 @@ impl From<Unknown> for Failure {
 /// longer each time, and fails them at once meanwhile.
 pub struct CallLimiter {
     service: &'static str,
-    /// The cause of a call that gets no reply in time.
-    silence: Cause,
+    timeout_cause: Cause,
     permits: Semaphore,
     optional_permits: Semaphore,
     pauses: Mutex<HashMap<Scope, Pause>>,
@@ -59,7 +58,7 @@ impl CallLimiter {
     pub fn new(service: &'static str) -> Self {
         Self {
             service,
-            silence: Cause::Timeout,
+            timeout_cause: Cause::Timeout,
             permits: Semaphore::new(MAX_CONCURRENT_CALLS),
             optional_permits: Semaphore::new(MAX_OPTIONAL_CALLS),
             pauses: Mutex::default(),
@@ -68,7 +67,7 @@ impl CallLimiter {
 
     /// For a service that no launch needs.
     pub fn of_optional_service(service: &'static str) -> Self {
-        Self { silence: Cause::NoRoute, ..Self::new(service) }
+        Self { timeout_cause: Cause::NoRoute, ..Self::new(service) }
     }
 
     /// Runs one HTTP call.
@@ -98,23 +97,22 @@ impl CallLimiter {
         if let Some(reason) = self.paused(scope, Instant::now()) {
             return Err(reason);
         }
-        let timed_out = |_| {
-            Err(Unknown::new(self.silence, format!("{} did not answer in time", self.service))
-                .into())
-        };
-        let result = tokio::time::timeout(CALL_TIMEOUT, call).await.unwrap_or_else(timed_out);
+        let result = tokio::time::timeout(CALL_TIMEOUT, call).await.unwrap_or_else(|_| {
+            let detail = format!("{} did not answer in time", self.service);
+            Err(Unknown::new(self.timeout_cause, detail).into())
+        });
         self.record(scope, result.as_ref().err(), Instant::now());
         result.map_err(|failure| failure.unknown)
     }
 
     fn paused(&self, scope: Scope, now: Instant) -> Option<Unknown> {
-        let pauses = self.pauses.lock().unwrap_or_else(PoisonError::into_inner);
+        let pauses = self.pauses.lock();
         let current = |scope| pauses.get(&scope).filter(|pause| now < pause.until);
         current(Scope::Service).or_else(|| current(scope)).map(|pause| pause.reason.clone())
     }
 
     fn record(&self, scope: Scope, failure: Option<&Failure>, now: Instant) {
-        let mut pauses = self.pauses.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut pauses = self.pauses.lock();
         // Calls that were already under way say nothing new.
         if pauses.get(&scope).is_some_and(|pause| now < pause.until) {
             return;

@@ -22,10 +22,6 @@ pub struct Listing {
 }
 
 impl Listing {
-    pub fn whole(resources: Vec<Resource>) -> Self {
-        Self { resources, unlisted: BTreeMap::new() }
-    }
-
     /// For callers that cannot do with a part.
     pub fn complete(self) -> Result<Vec<Resource>, Unknown> {
         self.unlisted.into_values().next().map_or(Ok(self.resources), Err)

@@ -6,7 +6,7 @@ use machineguard_model::facts::{Cause, Unknown};
 use machineguard_model::resource::{Owner, Resource, ResourceKind};
 
 use super::resources;
-use crate::session::{Action, Ec2};
+use crate::session::{Action, Ec2, list_pages};
 
 /// The most that DescribeVolumes allows. Without a page size, EC2 may time out on a large account.
 const PAGE_SIZE: i32 = 500;
@@ -70,17 +70,11 @@ pub(super) async fn list(
     Ok(found)
 }
 
-/// Every page of a Describe call. The four have the same builders, but no trait in common.
+/// Every page of a Describe call, narrowed to a [`Selection`].
 macro_rules! describe {
     ($ec2:ident, $action:expr, $request:expr, $selection:ident, $items:ident) => {{
-        let request =
-            $request.set_filters($selection.filters()).set_max_results($selection.page_size());
-        $ec2.list(
-            $action,
-            |token| request.clone().set_next_token(token).send(),
-            |page| (page.$items, page.next_token),
-        )
-        .await
+        let request = $request.set_filters($selection.filters());
+        list_pages!($ec2, $action, request.set_max_results($selection.page_size()), $items)
     }};
 }
 

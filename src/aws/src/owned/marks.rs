@@ -1,4 +1,4 @@
-//! What tags and names say about whose a resource is, and what it is for.
+//! Ownership marks: what tags and names say about whose a resource is, and what it is for.
 
 use machineguard_model::aws::Tags;
 use machineguard_model::resource::{Owner, Ownership, Purpose};

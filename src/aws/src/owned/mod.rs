@@ -9,6 +9,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
 use async_trait::async_trait;
+use backon::Retryable;
 use listing::Selection;
 use machineguard_cloud::{Listing, OwnedResources, Removal};
 use machineguard_model::facts::{Cause, Unknown};
@@ -20,7 +21,7 @@ use crate::queries::records;
 
 /// EC2's limit for one call.
 const MAX_FILTER_VALUES: usize = 200;
-/// A survey is many listings, and in a busy account would seldom get them all through at once.
+/// Listing a cluster takes many calls, and a busy account seldom lets them all through at once.
 const THROTTLE_PAUSES: [Duration; 3] =
     [Duration::from_millis(300), Duration::from_secs(1), Duration::from_secs(3)];
 
@@ -38,7 +39,7 @@ impl OwnedResources for AwsCloud {
         };
 
         // All of them, since any group's rules may name one of ours.
-        let mut found = self.list(owner, SecurityGroup, Selection::All).await?;
+        let mut found = self.list_kind(owner, SecurityGroup, Selection::All).await?;
         let our_groups = owned_ids(&found, SecurityGroup);
 
         // The filters only narrow the listings down. What is kept is decided here.
@@ -57,13 +58,13 @@ impl OwnedResources for AwsCloud {
             found.extend(if_permitted(kind, parts)?);
         }
         // A volume with several attachments names only the first.
-        let at_stake: BTreeSet<String> = (found.iter().filter(|it| it.is_owned()))
+        let deleted_with_owned: BTreeSet<String> = (found.iter().filter(|it| it.is_owned()))
             .flat_map(|instance| instance.deletes_with_it.clone())
             .collect();
         found.retain(|resource| {
             resource.is_owned()
                 || resource.control_plane
-                || at_stake.contains(&resource.id)
+                || deleted_with_owned.contains(&resource.id)
                 || resource.groups.iter().any(|group| our_groups.contains(group))
                 || resource.attached_to.as_ref().is_some_and(|id| our_instances.contains(id))
         });
@@ -102,7 +103,7 @@ impl OwnedResources for AwsCloud {
         kind: ResourceKind,
         id: &str,
     ) -> Result<Option<Resource>, Unknown> {
-        let found = self.list(owner, kind, Selection::Id(id)).await?;
+        let found = self.list_kind(owner, kind, Selection::Id(id)).await?;
         let Some(mut resource) = found.into_iter().find(|resource| resource.id == id) else {
             return Ok(None);
         };
@@ -122,7 +123,7 @@ impl OwnedResources for AwsCloud {
 }
 
 impl AwsCloud {
-    async fn list(
+    async fn list_kind(
         &self,
         owner: &Owner,
         kind: ResourceKind,
@@ -133,13 +134,7 @@ impl AwsCloud {
                 |session| async move { listing::list(&session.ec2, kind, selection, owner).await },
             )
         };
-        for pause in THROTTLE_PAUSES {
-            match list().await {
-                Err(error) if error.cause == Cause::Throttled => tokio::time::sleep(pause).await,
-                listed => return listed,
-            }
-        }
-        list().await
+        list.retry(THROTTLE_PAUSES.into_iter()).when(|error| error.cause == Cause::Throttled).await
     }
 
     /// Asks nothing if there are no values.
@@ -152,7 +147,7 @@ impl AwsCloud {
     ) -> Result<Vec<Resource>, Unknown> {
         let mut found = Vec::new();
         for values in values.chunks(MAX_FILTER_VALUES) {
-            found.extend(self.list(owner, kind, Selection::AnyOf(filter, values)).await?);
+            found.extend(self.list_kind(owner, kind, Selection::AnyOf(filter, values)).await?);
         }
         Ok(found)
     }

@@ -8,7 +8,7 @@ use machineguard_model::aws::{
 use machineguard_model::facts::Unknown;
 
 use super::records;
-use crate::session::{Action, Ec2};
+use crate::session::{Action, Ec2, list_pages};
 
 pub(crate) async fn image(ec2: &Ec2, id: &str) -> Result<Option<Image>, Unknown> {
     const ACTION: Action = Action::required("ec2:DescribeImages").absent_on(&[
@@ -18,24 +18,16 @@ pub(crate) async fn image(ec2: &Ec2, id: &str) -> Result<Option<Image>, Unknown>
     ]);
     let request =
         ec2.client.describe_images().image_ids(id).include_deprecated(true).include_disabled(true);
-    let images = ec2.list(
-        ACTION,
-        |token| request.clone().set_next_token(token).send(),
-        |page| (page.images, page.next_token),
-    );
-    Ok(images.await?.into_iter().next().map(records::image))
+    let images = list_pages!(ec2, ACTION, request, images)?;
+    Ok(images.into_iter().next().map(records::image))
 }
 
 pub(super) async fn instance_type(ec2: &Ec2, name: &str) -> Result<Option<InstanceType>, Unknown> {
     const ACTION: Action = Action::required("ec2:DescribeInstanceTypes")
         .absent_on(&["InvalidInstanceType", "InvalidInstanceType.NotFound"]);
     let request = ec2.client.describe_instance_types().instance_types(name.into());
-    let types = ec2.list(
-        ACTION,
-        |token| request.clone().set_next_token(token).send(),
-        |page| (page.instance_types, page.next_token),
-    );
-    Ok(types.await?.into_iter().next().map(records::instance_type))
+    let types = list_pages!(ec2, ACTION, request, instance_types)?;
+    Ok(types.into_iter().next().map(records::instance_type))
 }
 
 pub(super) async fn zones_offering(ec2: &Ec2, instance_type: &str) -> Result<Vec<String>, Unknown> {
@@ -54,12 +46,7 @@ pub(super) async fn offerings(
     let request =
         ec2.client.describe_instance_type_offerings().location_type(LocationType::AvailabilityZone);
     let request = request.set_filters(sdk_filters(filters));
-    let offerings = ec2.list(
-        ACTION,
-        |token| request.clone().set_next_token(token).send(),
-        |page| (page.instance_type_offerings, page.next_token),
-    );
-    offerings.await
+    list_pages!(ec2, ACTION, request, instance_type_offerings)
 }
 
 /// Those that the account has opted in to, as the provider sees them.
@@ -74,12 +61,8 @@ pub(super) async fn zones(ec2: &Ec2) -> Result<Vec<String>, Unknown> {
 pub(crate) async fn subnets(ec2: &Ec2, filters: &[Filter]) -> Result<Vec<Subnet>, Unknown> {
     const ACTION: Action = Action::required("ec2:DescribeSubnets");
     let request = ec2.client.describe_subnets().set_filters(sdk_filters(filters));
-    let subnets = ec2.list(
-        ACTION,
-        |token| request.clone().set_next_token(token).send(),
-        |page| (page.subnets, page.next_token),
-    );
-    Ok(subnets.await?.into_iter().map(records::subnet).collect())
+    let subnets = list_pages!(ec2, ACTION, request, subnets)?;
+    Ok(subnets.into_iter().map(records::subnet).collect())
 }
 
 pub(crate) async fn security_groups(
@@ -88,23 +71,15 @@ pub(crate) async fn security_groups(
 ) -> Result<Vec<SecurityGroup>, Unknown> {
     const ACTION: Action = Action::required("ec2:DescribeSecurityGroups");
     let request = ec2.client.describe_security_groups().set_filters(sdk_filters(filters));
-    let groups = ec2.list(
-        ACTION,
-        |token| request.clone().set_next_token(token).send(),
-        |page| (page.security_groups, page.next_token),
-    );
-    Ok(groups.await?.into_iter().map(records::security_group).collect())
+    let groups = list_pages!(ec2, ACTION, request, security_groups)?;
+    Ok(groups.into_iter().map(records::security_group).collect())
 }
 
 pub(super) async fn security_groups_for_vpc(ec2: &Ec2, vpc: &str) -> Result<Vec<String>, Unknown> {
     const ACTION: Action = Action::optional("ec2:GetSecurityGroupsForVpc");
     let request = ec2.client.get_security_groups_for_vpc().vpc_id(vpc);
-    let groups = ec2.list(
-        ACTION,
-        |token| request.clone().set_next_token(token).send(),
-        |page| (page.security_group_for_vpcs, page.next_token),
-    );
-    Ok(groups.await?.into_iter().filter_map(|group| group.group_id).collect())
+    let groups = list_pages!(ec2, ACTION, request, security_group_for_vpcs)?;
+    Ok(groups.into_iter().filter_map(|group| group.group_id).collect())
 }
 
 pub(super) async fn vpc_uses_security_group(
@@ -115,12 +90,8 @@ pub(super) async fn vpc_uses_security_group(
     const ACTION: Action = Action::required("ec2:DescribeInstances");
     let filters = [Filter::exactly("vpc-id", vpc), Filter::exactly("instance.group-id", group)];
     let request = ec2.client.describe_instances().set_filters(sdk_filters(&filters));
-    let reservations = ec2.list(
-        ACTION,
-        |token| request.clone().set_next_token(token).send(),
-        |page| (page.reservations, page.next_token),
-    );
-    Ok(reservations.await?.iter().any(|reservation| !reservation.instances().is_empty()))
+    let reservations = list_pages!(ec2, ACTION, request, reservations)?;
+    Ok(reservations.iter().any(|reservation| !reservation.instances().is_empty()))
 }
 
 pub(super) async fn key_pairs(ec2: &Ec2) -> Result<Vec<String>, Unknown> {
@@ -153,12 +124,8 @@ pub(super) async fn capacity_reservation(
         "InvalidCapacityReservationId.Malformed",
     ]);
     let request = ec2.client.describe_capacity_reservations().capacity_reservation_ids(id);
-    let reservations = ec2.list(
-        ACTION,
-        |token| request.clone().set_next_token(token).send(),
-        |page| (page.capacity_reservations, page.next_token),
-    );
-    Ok(reservations.await?.into_iter().next().map(records::capacity_reservation))
+    let reservations = list_pages!(ec2, ACTION, request, capacity_reservations)?;
+    Ok(reservations.into_iter().next().map(records::capacity_reservation))
 }
 
 /// EC2 lists a terminated instance for about an hour more; here it is gone.
@@ -166,13 +133,9 @@ pub(super) async fn instance(ec2: &Ec2, id: &str) -> Result<Option<Instance>, Un
     const ACTION: Action = Action::required("ec2:DescribeInstances")
         .absent_on(&["InvalidInstanceID.NotFound", "InvalidInstanceID.Malformed"]);
     let request = ec2.client.describe_instances().instance_ids(id);
-    let reservations = ec2.list(
-        ACTION,
-        |token| request.clone().set_next_token(token).send(),
-        |page| (page.reservations, page.next_token),
-    );
+    let reservations = list_pages!(ec2, ACTION, request, reservations)?;
     let mut instances =
-        reservations.await?.into_iter().filter_map(|reservation| reservation.instances).flatten();
+        reservations.into_iter().filter_map(|reservation| reservation.instances).flatten();
     let exists = |instance: &sdk::Instance| {
         instance.state().and_then(|state| state.name()) != Some(&InstanceStateName::Terminated)
     };

@@ -12,8 +12,7 @@ use machineguard_cloud::Failure;
 use machineguard_model::facts::{Cause, Unknown};
 use machineguard_model::text::shortened;
 
-use super::Action;
-use super::service::is_optional;
+use super::action::{Action, is_optional};
 
 const ACCESS_DENIED: &[&str] = &["UnauthorizedOperation", "AccessDenied", "AccessDeniedException"];
 const THROTTLED: &[&str] = &[
@@ -192,7 +191,7 @@ mod tests {
     }
 
     #[test]
-    fn silence_is_expected_only_of_an_optional_service() {
+    fn no_reply_is_expected_only_of_an_optional_service() {
         let error = std::io::Error::other("no route to host");
         let causes = |service| [true, false].map(|late| unanswered(service, &error, late).cause);
         assert_eq!(causes("EC2"), [Cause::Timeout, Cause::Unavailable]);

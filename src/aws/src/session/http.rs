@@ -7,8 +7,8 @@ use aws_smithy_http_client::tls::rustls_provider::CryptoMode;
 use aws_smithy_http_client::tls::{Provider, TlsContext, TrustStore};
 use aws_smithy_http_client::{Builder, Connector};
 use aws_smithy_runtime_api::client::http::SharedHttpClient;
-use base64::prelude::{BASE64_STANDARD, Engine};
 use machineguard_model::facts::{Cause, Unknown};
+use pem::Pem;
 use rustls::RootCertStore;
 use rustls::pki_types::CertificateDer;
 use rustls::pki_types::pem::PemObject;
@@ -41,14 +41,7 @@ fn usable_roots(name: &str, bundle: &[u8]) -> Result<String, Unknown> {
     let certificates = CertificateDer::pem_slice_iter(bundle).filter_map(Result::ok);
     let roots: String = certificates
         .filter(|certificate| RootCertStore::empty().add(certificate.clone()).is_ok())
-        .map(|root| {
-            [
-                "-----BEGIN CERTIFICATE-----\n",
-                &BASE64_STANDARD.encode(root),
-                "\n-----END CERTIFICATE-----\n",
-            ]
-            .concat()
-        })
+        .map(|root| pem::encode(&Pem::new("CERTIFICATE", root.to_vec())))
         .collect();
     if roots.is_empty() {
         return Err(unusable(format!("{name} holds no valid PEM certificate")));

@@ -14,10 +14,8 @@ use machineguard_model::text::quoted;
 /// `sts.s3-us-west-2.amazonaws.com` are buckets.
 pub(crate) fn parse_region(name: &str) -> Result<Region, Unknown> {
     if !is_region_name(name) {
-        return Err(Unknown::new(
-            Cause::NoCredentials,
-            format!("{} is not the name of an AWS region", quoted(name)),
-        ));
+        let detail = format!("{} is not the name of an AWS region", quoted(name));
+        return Err(Unknown::new(Cause::NoCredentials, detail));
     }
     Ok(Region::new(name.to_owned()))
 }
@@ -36,13 +34,9 @@ pub(super) fn iam_region(region: &Region) -> Region {
 
 /// The cluster's service endpoints, by lower-case service name.
 #[derive(Clone)]
-pub(crate) struct Endpoints(BTreeMap<String, String>);
+pub(crate) struct Endpoints(pub BTreeMap<String, String>);
 
 impl Endpoints {
-    pub fn new(of_cluster: BTreeMap<String, String>) -> Self {
-        Self(of_cluster)
-    }
-
     /// What replaces AWS's own endpoint for a service such as `EC2`.
     pub fn url(&self, service: &str) -> Option<String> {
         self.url_given(service, |variable| std::env::var(variable).ok())
@@ -115,7 +109,7 @@ mod tests {
 
     #[test]
     fn the_cluster_wins_over_the_service_variable_and_that_over_the_general_one() {
-        let endpoints = Endpoints::new([("ec2".to_owned(), "cluster".to_owned())].into());
+        let endpoints = Endpoints([("ec2".to_owned(), "cluster".to_owned())].into());
         let environment = BTreeMap::from([
             ("AWS_ENDPOINT_URL", "general"),
             ("AWS_ENDPOINT_URL_EC2", "ec2"),

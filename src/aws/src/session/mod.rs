@@ -1,5 +1,6 @@
 //! The AWS services, as one identity in one region.
 
+mod action;
 mod errors;
 mod http;
 mod location;
@@ -21,10 +22,13 @@ use machineguard_cloud::aws_credentials::Identity;
 use machineguard_model::facts::{Cause, Unknown};
 use tokio::sync::OnceCell;
 
+pub(crate) use action::{Action, IAM, KMS};
 pub(crate) use location::{Endpoints, parse_region};
-pub(crate) use service::{Action, IAM, KMS, Request, Service};
+pub(crate) use service::{Request, Service, list_pages};
+pub use web_identity::DEFAULT_WEB_IDENTITY_TOKEN_FILE;
 use web_identity::WebIdentity;
 
+const ELB: &str = "ELASTIC_LOAD_BALANCING";
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
 /// A `credential_process` may wait for the user. This is just within the time-out of a call.
 const OWN_LOGIN_TIMEOUT: Duration = Duration::from_secs(14);
@@ -59,7 +63,7 @@ macro_rules! service {
         if let Some(url) = $endpoints.url($name) {
             builder = builder.endpoint_url(url);
         }
-        // The gate and the cache decide when to ask again.
+        // The call limiter and the cache decide when to ask again.
         let config = builder
             .retry_config(RetryConfig::disabled())
             .timeout_config(TimeoutConfig::builder().connect_timeout(CONNECT_TIMEOUT).build())
@@ -73,7 +77,7 @@ impl Session {
     /// fall back to the environment, a profile or the metadata service.
     pub async fn open(settings: &Settings, identity: &Identity) -> Result<Self, Unknown> {
         let (settings, identity) = (settings.clone(), identity.clone());
-        off_the_runtime(move || {
+        run_blocking(move || {
             let anonymous = SdkConfig::builder()
                 .behavior_version(BehaviorVersion::latest())
                 .region(settings.region)
@@ -84,19 +88,14 @@ impl Session {
                 Identity::Keys { id, key, token } => {
                     SharedCredentialsProvider::new(Credentials::new(id, key, token, None, "Secret"))
                 }
-                Identity::Role { arn } => {
+                Identity::Role { arn: role_arn } => {
                     let sts = service!(aws_sdk_sts, "STS", &anonymous, settings.endpoints);
-                    SharedCredentialsProvider::new(WebIdentity::new(
-                        sts,
-                        arn,
-                        settings.web_identity_token_file,
-                    ))
+                    let token_file = settings.web_identity_token_file;
+                    SharedCredentialsProvider::new(WebIdentity { sts, role_arn, token_file })
                 }
             };
-            Self::new(
-                &anonymous.into_builder().credentials_provider(credentials).build(),
-                &settings.endpoints,
-            )
+            let config = anonymous.into_builder().credentials_provider(credentials).build();
+            Self::new(&config, &settings.endpoints)
         })
         .await
     }
@@ -104,8 +103,8 @@ impl Session {
     /// As the user, by the SDK's default chain.
     pub async fn open_ambient(settings: &Settings) -> Result<Self, Unknown> {
         let Settings { region, endpoints, ca_bundle, .. } = settings.clone();
-        let http = off_the_runtime(move || http::client(ca_bundle.as_deref())).await?;
-        let files = off_the_runtime(own_files::read).await?;
+        let http = run_blocking(move || http::client(ca_bundle.as_deref())).await?;
+        let files = run_blocking(own_files::read).await?;
         let mut loader = aws_config::defaults(BehaviorVersion::latest())
             .http_client(http)
             .profile_files(files)
@@ -114,7 +113,7 @@ impl Session {
             loader = loader.region(region);
         }
         let config = loader.load().await;
-        off_the_runtime(move || Self::new(&config, &endpoints)).await
+        run_blocking(move || Self::new(&config, &endpoints)).await
     }
 
     fn new(config: &SdkConfig, endpoints: &Endpoints) -> Result<Self, Unknown> {
@@ -127,18 +126,8 @@ impl Session {
         Ok(Self {
             region,
             ec2: service!(aws_sdk_ec2, "EC2", config, endpoints),
-            elb: service!(
-                aws_sdk_elasticloadbalancing,
-                "ELASTIC_LOAD_BALANCING",
-                config,
-                endpoints
-            ),
-            elb_v2: service!(
-                aws_sdk_elasticloadbalancingv2,
-                "ELASTIC_LOAD_BALANCING",
-                config,
-                endpoints
-            ),
+            elb: service!(aws_sdk_elasticloadbalancing, ELB, config, endpoints),
+            elb_v2: service!(aws_sdk_elasticloadbalancingv2, ELB, config, endpoints),
             iam: service!(aws_sdk_iam, IAM, &for_iam, endpoints),
             kms: service!(aws_sdk_kms, KMS, config, endpoints),
             sts: service!(aws_sdk_sts, "STS", config, endpoints),
@@ -161,7 +150,7 @@ impl Session {
 }
 
 /// Building a client reads the trust roots from disk.
-async fn off_the_runtime<T: Send + 'static>(
+async fn run_blocking<T: Send + 'static>(
     build: impl FnOnce() -> Result<T, Unknown> + Send + 'static,
 ) -> Result<T, Unknown> {
     let failed = |error| {

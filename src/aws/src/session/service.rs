@@ -1,4 +1,4 @@
-//! One service's client behind its gate, and the three shapes of a call: get, find and list.
+//! One service's client behind its call limiter, and the three shapes of a call: get, find and list.
 
 use std::collections::HashSet;
 use std::error::Error;
@@ -7,50 +7,11 @@ use aws_sdk_ec2::error::{ProvideErrorMetadata, SdkError};
 use machineguard_cloud::CallLimiter;
 use machineguard_model::facts::{Cause, Unknown};
 
+use super::action::{Action, is_optional};
 use super::errors;
 
 /// Stops a listing whose tokens never repeat and never end.
 const MAX_PAGES: usize = 1000;
-
-pub(crate) const IAM: &str = "IAM";
-pub(crate) const KMS: &str = "KMS";
-
-/// The stock provider never calls these, so a private cluster needs no route to them.
-pub(super) fn is_optional(service: &str) -> bool {
-    [IAM, KMS].contains(&service)
-}
-
-/// An API call, and what its errors mean.
-#[derive(Clone, Copy)]
-pub(crate) struct Action {
-    /// As in an IAM policy.
-    pub(super) name: &'static str,
-    /// The cause of an access denial.
-    pub(super) denial: Cause,
-    not_found: &'static [&'static str],
-}
-
-impl Action {
-    /// One that the stock Machine API credentials may call.
-    pub const fn required(name: &'static str) -> Self {
-        Self { name, denial: Cause::Forbidden, not_found: &[] }
-    }
-
-    /// One that they may not, so that a denial is the normal state of a cluster. Its failure
-    /// holds back no other action.
-    pub const fn optional(name: &'static str) -> Self {
-        Self { name, denial: Cause::NotPermitted, not_found: &[] }
-    }
-
-    /// The error codes that say that the thing asked for does not exist.
-    pub const fn absent_on(self, not_found: &'static [&'static str]) -> Self {
-        Self { not_found, ..self }
-    }
-
-    pub(super) fn incomplete_reply(self) -> Unknown {
-        Unknown::new(Cause::BadResponse, format!("the reply to {} is incomplete", self.name))
-    }
-}
 
 /// The items of a reply and its next token. A reply that has no list, not even an empty one, has
 /// not said that there is nothing.
@@ -141,12 +102,24 @@ impl<Client> Service<Client> {
             items.extend(more.ok_or_else(|| action.incomplete_reply())?);
             let Some(next) = next.filter(|next| !next.is_empty()) else { return Ok(items) };
             if !seen.insert(next.clone()) || seen.len() >= MAX_PAGES {
-                return Err(Unknown::new(
-                    Cause::BadResponse,
-                    format!("the pages of {} do not end", action.name),
-                ));
+                let detail = format!("the pages of {} do not end", action.name);
+                return Err(Unknown::new(Cause::BadResponse, detail));
             }
             token = Some(next);
         }
     }
 }
+
+/// [`Service::list`] for a request whose replies hold `$items`. The SDK's requests page alike, but
+/// have no trait in common. Outside EC2, name the token's setter and its field in the reply.
+macro_rules! list_pages {
+    ($service:expr, $action:expr, $request:expr, $items:ident) => {
+        list_pages!($service, $action, $request, $items, set_next_token, next_token)
+    };
+    ($service:expr, $action:expr, $request:expr, $items:ident, $set:ident, $next:ident) => {{
+        let request = $request;
+        let send = |token| request.clone().$set(token).send();
+        $service.list($action, send, |page| (page.$items.into(), page.$next)).await
+    }};
+}
+pub(crate) use list_pages;

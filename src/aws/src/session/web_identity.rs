@@ -10,8 +10,9 @@ use aws_credential_types::provider::{ProvideCredentials, future};
 use machineguard_model::facts::{Cause, Unknown};
 
 use super::{Action, Service};
-use crate::DEFAULT_WEB_IDENTITY_TOKEN_FILE;
 
+/// Where OpenShift projects a service account's token for STS.
+pub const DEFAULT_WEB_IDENTITY_TOKEN_FILE: &str = "/var/run/secrets/openshift/serviceaccount/token";
 const ASSUME_ROLE: Action = Action::required("sts:AssumeRoleWithWebIdentity");
 /// What CloudTrail shows.
 const SESSION_NAME: &str = "machineguard";
@@ -19,19 +20,15 @@ const OUTSIDE_THE_CLUSTER: &str = "; outside the cluster, give --ambient-credent
     own profile, or save `oc create token machine-api-controllers -n openshift-machine-api \
     --audience openshift` to a file and name it with --aws-web-identity-token-file";
 
-/// Unlike the SDK's provider, this calls STS through a gate and at the cluster's endpoint. The SDK
+/// Unlike the SDK's provider, this calls STS through a call limiter and at the cluster's endpoint. The SDK
 /// keeps what it returns until shortly before it expires.
 pub(super) struct WebIdentity {
-    sts: Service<aws_sdk_sts::Client>,
-    role_arn: String,
-    token_file: PathBuf,
+    pub sts: Service<aws_sdk_sts::Client>,
+    pub role_arn: String,
+    pub token_file: PathBuf,
 }
 
 impl WebIdentity {
-    pub fn new(sts: Service<aws_sdk_sts::Client>, role_arn: String, token_file: PathBuf) -> Self {
-        Self { sts, role_arn, token_file }
-    }
-
     async fn assume_role(&self) -> Result<Credentials, Unknown> {
         let request = self.sts.client.assume_role_with_web_identity();
         let request = request
@@ -41,22 +38,16 @@ impl WebIdentity {
         let issued = self.sts.get(ASSUME_ROLE, request.send(), |reply| reply.credentials).await?;
         let expiry =
             SystemTime::try_from(issued.expiration).map_err(|_| ASSUME_ROLE.incomplete_reply())?;
-        Ok(Credentials::new(
-            issued.access_key_id,
-            issued.secret_access_key,
-            Some(issued.session_token),
-            Some(expiry),
-            "WebIdentity",
-        ))
+        let (id, key, token) =
+            (issued.access_key_id, issued.secret_access_key, issued.session_token);
+        Ok(Credentials::new(id, key, Some(token), Some(expiry), "WebIdentity"))
     }
 
     /// Read each time, since the kubelet rotates it.
     async fn token(&self) -> Result<String, Unknown> {
         let unusable = |fault: &str| {
-            Unknown::new(
-                Cause::Credentials,
-                format!("the web identity token {} {fault}", self.token_file.display()),
-            )
+            let detail = format!("the web identity token {} {fault}", self.token_file.display());
+            Unknown::new(Cause::Credentials, detail)
         };
         let token = tokio::fs::read_to_string(&self.token_file).await.map_err(|error| {
             let is_default = self.token_file == Path::new(DEFAULT_WEB_IDENTITY_TOKEN_FILE);
