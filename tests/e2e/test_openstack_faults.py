@@ -17,6 +17,8 @@ from bed.verdict import assert_admitted, assert_denied, pairs
 
 UNKNOWN_IMAGE = ("fact-unknown", f"{SET_SPEC}.image")
 NO_FLAVOR = ("openstack-flavor-not-found", f"{SET_SPEC}.flavor")
+UNKNOWN_KEY_PAIR = ("fact-unknown", f"{SET_SPEC}.keyName")
+NO_KEY_PAIR = ("openstack-key-pair-not-found", f"{SET_SPEC}.keyName")
 
 
 @pytest.fixture
@@ -47,6 +49,41 @@ def test_no_fault_passes_for_a_missing_image(new_account, openstack_front, produ
         with subtests.test(reason), openstack_front.inject(fault, service="glance"):
             result = new_account().assert_unknown(reason, image="missing")
             assert pairs(result.warnings) == {UNKNOWN_IMAGE}
+
+
+def test_no_fault_passes_for_a_missing_key_pair(new_account, openstack_front, product, subtests):
+    serve_patiently(product)
+    echo = {"error": {"message": "hunter2"}}
+    with Proxy(openstack_front.upstreams) as elsewhere:
+        for fault, reason in (
+            (faults.status(401, echo), "Nova refused the credentials (HTTP 401)"),
+            (faults.status(403, echo), "Nova forbids the request (HTTP 403)"),
+            (faults.status(404, echo), "Nova refused the request"),
+            (faults.status(429, echo), "Nova is throttling or refusing requests"),
+            (faults.status(503, echo), "Nova is failing"),
+            (faults.status(307, headers={"Location": elsewhere.urls["nova"]}), "no readable reply"),
+            (faults.status(200, echo), "Nova gave no readable reply"),
+            (faults.truncate(), "Nova gave no readable reply"),
+            (faults.reset(), "Nova gave no readable reply"),
+        ):
+            with subtests.test(reason), openstack_front.inject(fault, path="/os-keypairs$"):
+                result = new_account().assert_unknown(reason, keyName="missing")
+                assert pairs(result.warnings) == {UNKNOWN_KEY_PAIR}
+                assert "hunter2" not in result.said("fact-unknown")
+        assert elsewhere.requests == []
+
+
+def test_failing_key_pairs_pause_only_themselves(new_account, openstack_front, product):
+    serve_patiently(product)
+    account, reviews = new_account(), 0
+    failing = openstack_front.inject(faults.status(200, {}), path="/os-keypairs$")
+    while failing.hits < 3:
+        account.assert_unknown("no readable reply", keyName="missing")
+        reviews += 1
+    assert reviews > 3
+    result = account.review(keyName="missing", availabilityZone="missing")
+    assert not result.allowed
+    assert pairs(result.warnings) == {UNKNOWN_KEY_PAIR}
 
 
 def test_a_failure_names_its_service(new_account, openstack_front, product, subtests):
@@ -98,12 +135,16 @@ def test_a_cloud_slower_than_the_deadline_still_warms_the_cache(
             assert len(openstack_front.calls(service=service)) == 1
 
 
-def test_concurrent_reviews_share_one_login_and_each_call(new_account, openstack_front, product):
+@pytest.mark.parametrize("key_name", ["", "admin"])
+def test_concurrent_reviews_share_one_login_and_each_call(
+    new_account, openstack, openstack_front, product, key_name
+):
+    openstack.key_pair("admin")
     serve_patiently(product)
     account = new_account()
     openstack_front.inject(faults.delay(0.3))
     with ThreadPoolExecutor(12) as pool:
-        for result in pool.map(lambda _: account.review(), range(12)):
+        for result in pool.map(lambda _: account.review(keyName=key_name), range(12)):
             assert_admitted(result)
     # No more than this, so no version discovery either.
     assert Counter(request.path for request in openstack_front.requests) == {
@@ -113,7 +154,8 @@ def test_concurrent_reviews_share_one_login_and_each_call(new_account, openstack
         "/v2.1/limits": 1,
         "/v2.0/subnets": 1,
         "/v2.0/security-groups": 1,
-    }
+    } | ({"/v2.1/os-keypairs": 1} if key_name else {})
+    assert openstack_front.calls(lambda r: "gzip" in r.headers.get("accept-encoding", "")) == []
 
 
 def test_a_refused_token_is_replaced_once_for_all_services(new_account, openstack_front, product):
@@ -129,6 +171,18 @@ def test_a_refused_token_is_replaced_once_for_all_services(new_account, openstac
     refused = {request.service for request in openstack_front.calls(lambda r: r.status == 401)}
     assert refused >= {"glance", "nova", "neutron"}
     assert logins(openstack_front) == 2
+
+
+def test_a_refused_token_is_replaced_for_key_pairs(new_account, openstack_front, product):
+    serve_patiently(product)
+    account = new_account()
+    assert_admitted(account.review())
+    token = openstack_front.calls(service="nova")[0].headers["x-auth-token"]
+    refusal = openstack_front.inject(
+        faults.status(401), lambda r: r.headers.get("x-auth-token") == token, path="/os-keypairs$"
+    )
+    assert_denied(account.review(keyName="missing"), {NO_KEY_PAIR})
+    assert (refusal.hits, logins(openstack_front)) == (1, 2)
 
 
 def test_a_token_is_renewed_before_a_service_refuses_it(new_account, openstack_front, product):

@@ -18,7 +18,6 @@ LISTINGS = {
     "/images": "images",
     "/flavors/detail": "flavors",
     "/os-availability-zone": "availabilityZoneInfo",
-    "/os-keypairs": "keypairs",
     "/os-server-groups": "server_groups",
     "/networks": "networks",
     "/subnets": "subnets",
@@ -88,14 +87,12 @@ def test_the_services_own_links_are_followed(new_account, openstack, openstack_f
 
 
 def test_every_listing_is_read_past_its_first_page(new_account, openstack, openstack_front):
-    openstack.key_pair("admin")
     rules = {
         path: openstack_front.inject(behind_an_empty_page(key), path=f"{path}$")
         for path, key in LISTINGS.items()
     }
     result = new_account().review(
         availabilityZone="nova",
-        keyName="admin",
         serverGroupID=openstack.server_group("workers")["id"],
         networks=[{"filter": {"name": "machines"}}],
         rootVolume={"sourceUUID": "rhcos-4.5", "diskSize": 25, "volumeType": "fast"},
@@ -103,6 +100,17 @@ def test_every_listing_is_read_past_its_first_page(new_account, openstack, opens
     )
     assert_admitted(result)
     assert [path for path, rule in rules.items() if rule.hits < 2] == []
+
+
+def test_nova_gives_every_key_pair_in_one_reply(new_account, openstack, openstack_front):
+    names = ("first", "second", "third")
+    for name in names:
+        openstack.key_pair(name)
+    openstack_front.inject(one_per_page, path="/os-keypairs$")
+    account = new_account()
+    for name in names:
+        assert_admitted(account.review(keyName=name))
+    assert len(openstack_front.calls(path="/os-keypairs$")) == 1
 
 
 def test_server_groups_are_read_past_novas_silent_limit(new_account, openstack_front):

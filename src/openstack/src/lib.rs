@@ -1,11 +1,12 @@
 //! Answers from OpenStack.
 //!
 //! `config` reads credentials and trust, `session` logs in and sends requests, and `queries` turns
-//! the rules' questions into those requests. `owned_resources` lists and removes what a cluster owns,
+//! the rules' questions into those requests. `owned` lists and removes what a cluster owns,
 //! and `compute` creates and deletes one Machine's server.
 
 mod compute;
 mod config;
+mod in_flight;
 mod owned;
 mod provider;
 mod queries;

@@ -1,4 +1,4 @@
-//! OpenStack as the engine sees it.
+//! The cloud traits, implemented for OpenStack.
 
 use std::sync::Arc;
 
@@ -9,8 +9,8 @@ use machineguard_model::text::quoted;
 use machineguard_model::{Account, ClusterInfo, Platform};
 use tokio::sync::OnceCell;
 
-use crate::compute::InFlight;
 use crate::config::Source;
+use crate::in_flight::InFlight;
 use crate::queries;
 use crate::session::Session;
 

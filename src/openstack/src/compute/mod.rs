@@ -4,7 +4,6 @@
 mod bodies;
 mod create;
 mod delete;
-mod in_flight;
 mod preflight;
 mod resolve;
 mod servers;
@@ -17,9 +16,9 @@ use machineguard_cloud::{Compute, CreateError, Instance, Progress};
 use machineguard_model::facts::Unknown;
 use machineguard_model::{ClusterInfo, Object};
 
+use crate::in_flight::InFlight;
 use crate::provider::Project;
 use crate::session::Session;
-pub use in_flight::InFlight;
 use subject::Subject;
 
 /// One call's work on one Machine.

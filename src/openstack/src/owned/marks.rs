@@ -1,4 +1,4 @@
-//! What tags, metadata and descriptions prove. A name proves nothing.
+//! Ownership marks: the tags, metadata and descriptions that name a cluster. A name proves nothing.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -25,18 +25,18 @@ pub struct Marks {
 }
 
 /// A mark that names a cluster.
-struct Claim {
+struct ClusterMark {
     mark: String,
     ours: bool,
 }
 
 impl Marks {
-    /// A rival's mark outweighs ours: a MachineSet that was copied from us keeps our tag.
+    /// Another cluster's mark outweighs ours: a MachineSet that was copied from us keeps our tag.
     pub fn ownership(&self, owner: &Owner) -> Ownership {
-        let claims = self.claims(owner);
-        match (claims.iter().find(|claim| !claim.ours), claims.first()) {
-            (Some(rival), _) => Ownership::Foreign(one_line(&rival.mark).into_owned()),
-            (None, Some(claim)) => Ownership::Owned(one_line(&claim.mark).into_owned()),
+        let marks = self.cluster_marks(owner);
+        match (marks.iter().find(|it| !it.ours), marks.first()) {
+            (Some(other), _) => Ownership::Foreign(one_line(&other.mark).into_owned()),
+            (None, Some(it)) => Ownership::Owned(one_line(&it.mark).into_owned()),
             (None, None) => Ownership::Unmarked,
         }
     }
@@ -88,7 +88,7 @@ impl Marks {
         self.metadata.keys().map(String::as_str)
     }
 
-    fn claims(&self, owner: &Owner) -> Vec<Claim> {
+    fn cluster_marks(&self, owner: &Owner) -> Vec<ClusterMark> {
         let by_provider = self.has_tag(PROVIDER_TAG);
         let tags = self.tags.iter().filter_map(|tag| {
             let ours = match tag.split_once('=') {
@@ -96,15 +96,15 @@ impl Marks {
                 _ if by_provider => is_our_qualified_id(tag, owner)?,
                 _ => return None,
             };
-            Some(Claim { mark: format!("tag {tag}"), ours })
+            Some(ClusterMark { mark: format!("tag {tag}"), ours })
         });
         let metadata = [INSTALLER_KEY, CSI_KEY].into_iter().filter_map(|key| {
             let id = self.metadata.get(key)?;
-            Some(Claim { mark: format!("metadata {key}={id}"), ours: *id == owner.infra_id })
+            Some(ClusterMark { mark: format!("metadata {key}={id}"), ours: *id == owner.infra_id })
         });
         let description = self.description.strip_prefix(PROVIDER_DESCRIPTION).and_then(|cluster| {
             let ours = is_our_qualified_id(cluster, owner)?;
-            Some(Claim { mark: format!("description naming {cluster}"), ours })
+            Some(ClusterMark { mark: format!("description naming {cluster}"), ours })
         });
         tags.chain(metadata).chain(description).collect()
     }

@@ -1,12 +1,14 @@
 //! What a cluster has in its project: servers, trunks, ports, volumes and security groups.
+//!
+//! Raw: typed records have no tags, which prove ownership, and there is no typed call for trunks.
 
-mod census;
-mod holdings;
+mod all_clusters;
 pub mod marks;
 pub mod purpose;
 pub mod read;
 pub mod records;
 pub mod remove;
+mod resources;
 
 use std::collections::BTreeSet;
 
@@ -20,15 +22,16 @@ use crate::provider::Project;
 #[async_trait]
 impl OwnedResources for Project {
     async fn list(&self, owner: &Owner) -> Result<Listing, Unknown> {
-        read::list_owned(self.session().await?, owner).await.map(Listing::whole)
+        let resources = read::list_owned(self.session().await?, owner).await?;
+        Ok(Listing { resources, ..Listing::default() })
     }
 
     async fn instances(&self) -> Result<Vec<LaunchedInstance>, Unknown> {
-        census::instances(self.session().await?).await
+        all_clusters::instances(self.session().await?).await
     }
 
     async fn cluster_ids(&self) -> Result<BTreeSet<String>, Unknown> {
-        census::cluster_ids(self.session().await?).await
+        all_clusters::cluster_ids(self.session().await?).await
     }
 
     async fn get(
@@ -45,6 +48,6 @@ impl OwnedResources for Project {
     }
 
     async fn revoke_references(&self, group: &str, others: &[String]) -> Result<(), Unknown> {
-        remove::references(self.session().await?, group, others).await
+        remove::revoke_references(self.session().await?, group, others).await
     }
 }

@@ -2,6 +2,7 @@
 
 use std::net::IpAddr;
 
+use ipnet::IpNet;
 use machineguard_model::resource::{Owner, Purpose};
 
 use super::records::{Common, Device, Port, Volume};
@@ -56,13 +57,8 @@ fn reserves_an_address(port: &Port, all: &[Port]) -> bool {
 
 /// `pair` is an address or a range. A `/0` only lifts the spoofing filter, and singles nothing out.
 fn covers(pair: &str, address: &str) -> Option<bool> {
-    let (base, length) = pair.split_once('/').unwrap_or((pair, "128"));
-    let (common, width) = match (base.parse().ok()?, address.parse().ok()?) {
-        (IpAddr::V4(a), IpAddr::V4(b)) => ((a.to_bits() ^ b.to_bits()).leading_zeros(), 32),
-        (IpAddr::V6(a), IpAddr::V6(b)) => ((a.to_bits() ^ b.to_bits()).leading_zeros(), 128),
-        _ => return None,
-    };
-    Some((1..=common).contains(&length.parse::<u32>().ok()?.min(width)))
+    let range = pair.parse().or_else(|_| pair.parse::<IpAddr>().map(IpNet::from)).ok()?;
+    Some(range.prefix_len() > 0 && range.contains(&address.parse::<IpAddr>().ok()?))
 }
 
 #[cfg(test)]
@@ -80,6 +76,8 @@ mod tests {
             ("10.0.0.16/28", "10.0.0.31", true),
             ("10.0.0.16/28", "10.0.0.32", false),
             ("0.0.0.0/0", "10.0.0.5", false),
+            ("10.0.0.17/28", "10.0.0.16", true),
+            ("fd00::/64", "10.0.0.5", false),
             ("fd00:0::5", "fd00::5", true),
         ] {
             assert_eq!(covers(pair, address), Some(covered), "{pair} and {address}");

@@ -6,6 +6,7 @@ use jiff::tz::Offset;
 use osauth::ApiVersion;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
+use serde_json::Value;
 
 use super::marks::Marks;
 use crate::session::{Request, Service};
@@ -60,6 +61,11 @@ pub struct Server {
     volumes_attached: Vec<AttachedVolume>,
     #[serde(default)]
     pub security_groups: Vec<GroupName>,
+    /// Nova writes `""` for a server that booted from a volume.
+    #[serde(default)]
+    pub image: Value,
+    #[serde(default)]
+    pub flavor: Value,
 }
 
 #[derive(Deserialize)]
@@ -76,7 +82,7 @@ pub struct GroupName {
 
 impl Server {
     /// The volumes that Nova deletes with the server, or does not say that it keeps.
-    pub fn doomed_volumes(&self) -> impl Iterator<Item = &str> {
+    pub fn volumes_deleted_with_it(&self) -> impl Iterator<Item = &str> {
         let attached = self.volumes_attached.iter();
         attached.filter(|it| it.delete_on_termination != Some(false)).map(|it| it.id.as_str())
     }
@@ -135,14 +141,9 @@ impl Port {
         match (self.device_owner.as_str(), self.device_id.as_str()) {
             ("compute:kuryr" | "kuryr:container" | "trunk:subport", _) => Device::Pod,
             ("Octavia" | "neutron:LOADBALANCERV2", _) => Device::LoadBalancer,
-            (owner, id) if owner.is_empty() || owner.starts_with("compute:") => {
-                if id.is_empty() {
-                    Device::None
-                } else {
-                    Device::Server(id)
-                }
-            }
-            _ => Device::Service,
+            (owner, _) if !owner.is_empty() && !owner.starts_with("compute:") => Device::Service,
+            (_, "") => Device::None,
+            (_, id) => Device::Server(id),
         }
     }
 

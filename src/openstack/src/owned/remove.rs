@@ -1,4 +1,4 @@
-//! Deletions, with the refusals that OpenStack leaves out.
+//! Deletions. A port or trunk that is in use is refused here, since Neutron would delete it.
 
 use machineguard_cloud::Removal;
 use machineguard_model::facts::Unknown;
@@ -20,7 +20,11 @@ pub async fn remove(session: &Session, kind: ResourceKind, id: &str) -> Result<R
     }
 }
 
-pub async fn references(session: &Session, group: &str, others: &[String]) -> Result<(), Unknown> {
+pub async fn revoke_references(
+    session: &Session,
+    group: &str,
+    others: &[String],
+) -> Result<(), Unknown> {
     let Some(group) = one::<Group>(session, group).await? else { return Ok(()) };
     for rule in &group.security_group_rules {
         if rule.remote_group_id.as_ref().is_some_and(|remote| others.contains(remote)) {

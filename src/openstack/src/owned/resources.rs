@@ -12,7 +12,7 @@ use super::records::{Common, Device, Group, Port, Server, Trunk, Volume};
 const STOPPED: [&str; 5] = ["SHUTOFF", "SHELVED", "SHELVED_OFFLOADED", "SOFT_DELETED", "ERROR"];
 
 /// Records that were read together. `servers` has every live one that a port of the project names.
-pub struct Holdings<'a> {
+pub struct ProjectRecords<'a> {
     owner: &'a Owner,
     project: &'a str,
     pub servers: Vec<Server>,
@@ -22,7 +22,7 @@ pub struct Holdings<'a> {
     pub groups: Vec<Group>,
 }
 
-impl<'a> Holdings<'a> {
+impl<'a> ProjectRecords<'a> {
     pub fn new(owner: &'a Owner, project: &'a str) -> Self {
         let (servers, ports, trunks, volumes, groups) = Default::default();
         Self { owner, project, servers, ports, trunks, volumes, groups }
@@ -34,22 +34,22 @@ impl<'a> Holdings<'a> {
     }
 
     /// What the cluster owns, and what stands in the way of removing that.
-    pub fn concerning_owner(&self) -> Vec<Resource> {
+    pub fn owned_and_blocking(&self) -> Vec<Resource> {
         let groups = self.owned_groups();
         let all = self.resources();
         let owned: HashSet<_> = all.iter().filter(|r| r.is_owned()).map(|r| &r.id).collect();
         // Nova may delete these with their server, so they have a say in whether it goes.
-        let doomed: HashSet<_> =
+        let deleted_with_owned: HashSet<_> =
             all.iter().filter(|r| r.is_owned()).flat_map(|r| &r.deletes_with_it).collect();
-        let at_stake = |part: &Resource| {
-            doomed.contains(&part.id)
+        let at_risk = |part: &Resource| {
+            deleted_with_owned.contains(&part.id)
                 || ((part.protected || part.kind == ResourceKind::Volume)
                     && part.attached_to.as_ref().is_some_and(|host| owned.contains(host)))
         };
         let holders = all.iter().filter(|resource| {
             resource.is_owned()
                 || resource.control_plane
-                || at_stake(resource)
+                || at_risk(resource)
                 || resource.groups.iter().any(|group| groups.contains(group))
         });
         let mut wanted: HashSet<String> =
@@ -84,7 +84,7 @@ impl<'a> Holdings<'a> {
         resource.deleting = server.task_state == "deleting";
         resource.protected |= server.locked;
         resource.stopped = STOPPED.contains(&resource.state.as_str());
-        resource.deletes_with_it = server.doomed_volumes().map(str::to_owned).collect();
+        resource.deletes_with_it = server.volumes_deleted_with_it().map(str::to_owned).collect();
         let Common { name, marks, .. } = &server.common;
         let groups = server.security_groups.iter().map(|group| group.name.as_str());
         let mut labels = groups.chain([name.as_str()]).chain(marks.value("Name"));
@@ -167,31 +167,31 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_survey_has_what_is_owned_and_what_blocks_it() {
+    fn a_listing_has_what_is_owned_and_what_blocks_it() {
         let owner = Owner { infra_id: "demo".into(), namespaces: Vec::new() };
         let tags = ["openshiftClusterID=demo"];
         let group = |id, project| json!({"id": id, "name": id, "project_id": project, "tags": tags, "security_group_rules": []});
         let server = |id| json!({"id": id, "tenant_id": "p", "locked": false});
         let port = |id, device, group| json!({"id": id, "project_id": "p", "network_id": "n", "device_owner": "compute:nova", "device_id": device, "security_groups": [group]});
-        let mut holdings = Holdings::new(&owner, "p");
-        holdings.groups = Vec::deserialize(json!([
+        let mut records = ProjectRecords::new(&owner, "p");
+        records.groups = Vec::deserialize(json!([
             group("ours", "p"),
             group("default", "p"),
             group("afar", "q")
         ]))
         .unwrap();
-        holdings.servers = Vec::deserialize(json!([server("guest"), server("apart")])).unwrap();
-        holdings.ports = Vec::deserialize(json!([
+        records.servers = Vec::deserialize(json!([server("guest"), server("apart")])).unwrap();
+        records.ports = Vec::deserialize(json!([
             port("plugged", "guest", "ours"),
             port("stale", "deleted", "ours"),
             port("unrelated", "apart", "default"),
         ]))
         .unwrap();
-        holdings.trunks =
+        records.trunks =
             Vec::deserialize(json!([{"id": "trunk", "project_id": "p", "port_id": "stale"}]))
                 .unwrap();
 
-        let found = holdings.concerning_owner();
+        let found = records.owned_and_blocking();
         let found: Vec<_> =
             found.iter().map(|r| (&*r.id, r.attached_to.as_deref(), r.is_owned())).collect();
         assert_eq!(
@@ -209,17 +209,17 @@ mod tests {
     #[test]
     fn an_unmarked_volume_counts_only_on_an_owned_server() {
         let owner = Owner { infra_id: "demo".into(), namespaces: Vec::new() };
-        let mut holdings = Holdings::new(&owner, "p");
-        holdings.servers = Vec::deserialize(json!([
+        let mut records = ProjectRecords::new(&owner, "p");
+        records.servers = Vec::deserialize(json!([
             {"id": "ours", "tenant_id": "p", "locked": false, "tags": ["openshiftClusterID=demo"]},
         ]))
         .unwrap();
-        holdings.volumes = Vec::deserialize(json!([
+        records.volumes = Vec::deserialize(json!([
             {"id": "root", "attachments": [{"server_id": "ours"}]},
             {"id": "loose", "name": "demo-worker-root", "attachments": []},
         ]))
         .unwrap();
-        let found: Vec<_> = holdings.concerning_owner().into_iter().map(|r| r.id).collect();
+        let found: Vec<_> = records.owned_and_blocking().into_iter().map(|r| r.id).collect();
         assert_eq!(found, ["ours", "root"]);
     }
 }

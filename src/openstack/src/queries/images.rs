@@ -1,4 +1,6 @@
 //! Glance's images.
+//!
+//! Raw: the typed listing has no tags or hidden images, and fails on a status that it does not know.
 
 use std::collections::HashSet;
 

@@ -1,5 +1,5 @@
-//! The rules' questions, as requests. Each record names only the members that we read, and requires
-//! those whose default could make a rule deny.
+//! The rules' questions, as requests. The record of a raw request names only the members that we
+//! read, and requires those whose default could make a rule deny.
 
 pub mod flavors;
 pub mod images;
@@ -13,10 +13,6 @@ use machineguard_model::facts::{Answer, Question, Unknown};
 use machineguard_model::openstack::Query;
 
 use crate::session::{Service, Session};
-
-pub async fn has_trunks(session: &Session) -> Result<bool, Unknown> {
-    Ok(networks::extensions(session).await?.iter().any(|alias| alias == "trunk"))
-}
 
 pub async fn answer(session: &Session, query: &Query) -> Result<Answer, Unknown> {
     Ok(match query {

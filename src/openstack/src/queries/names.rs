@@ -28,38 +28,28 @@ struct ZoneState {
     available: bool,
 }
 
-#[derive(Deserialize)]
-struct KeyPairEntry {
-    keypair: KeyPair,
-}
-
-#[derive(Deserialize)]
-struct KeyPair {
-    name: String,
-}
-
+/// Raw: the `openstack` crate has no call for zones.
 pub async fn zones(session: &Session, service: Service) -> Result<Vec<String>, Unknown> {
     let request = Request::get(service, &["os-availability-zone"]);
     let zones: Vec<Zone> = session.list(&request, "availabilityZoneInfo").await?;
-    Ok(zones
-        .into_iter()
-        .filter(|zone| zone.zone_state.available)
-        .map(|zone| zone.zone_name)
-        .collect())
+    let available = zones.into_iter().filter(|zone| zone.zone_state.available);
+    Ok(available.map(|zone| zone.zone_name).collect())
 }
 
+/// Raw: the `openstack` crate has no call for volume types.
 pub async fn volume_types(session: &Session) -> Result<Vec<Named>, Unknown> {
     // Without the parameter, an admin is not shown the private types that it can use.
     let request = Request::get(Service::Cinder, &["types"]).with("is_public", "None");
     session.list(&request, "volume_types").await.map(named)
 }
 
+/// One reply has them all, since Nova pages key pairs only from microversion 2.35.
 pub async fn key_pairs(session: &Session) -> Result<Vec<String>, Unknown> {
-    let request = Request::get(Service::Nova, &["os-keypairs"]);
-    let entries: Vec<KeyPairEntry> = session.list(&request, "keypairs").await?;
-    Ok(entries.into_iter().map(|entry| entry.keypair.name).collect())
+    let pairs = session.typed(Service::Nova, "key pairs", |cloud| cloud.find_keypairs().all());
+    Ok(pairs.await?.iter().map(|pair| pair.name().clone()).collect())
 }
 
+/// Raw: the `openstack` crate has no call for server groups.
 pub async fn server_groups(session: &Session) -> Result<Vec<Named>, Unknown> {
     let request = Request::get(Service::Nova, &["os-server-groups"]);
     let mut groups = named(session.list(&request, "server_groups").await?);

@@ -58,12 +58,14 @@ pub async fn any_security_groups(session: &Session) -> Result<Vec<NeutronResourc
     list(session, "security-groups", &Filter::default()).await
 }
 
+/// Raw: the `openstack` crate has no call for extensions.
 pub async fn extensions(session: &Session) -> Result<Vec<String>, Unknown> {
     let extensions: Vec<Extension> =
         session.list(&Request::get(Service::Neutron, &["extensions"]), "extensions").await?;
     Ok(extensions.into_iter().map(|extension| extension.alias).collect())
 }
 
+/// Raw: typed networks and subnets have no tags, and there is no typed call for security groups.
 async fn list(
     session: &Session,
     collection: &str,

@@ -50,6 +50,7 @@ pub async fn all(session: &Session) -> Result<Vec<Port>, Unknown> {
     list(session, &request()).await
 }
 
+/// Raw: the typed listing never ends on a Neutron that does not page.
 pub async fn floating_ips(session: &Session) -> Result<Vec<String>, Unknown> {
     let request = Request::get(Service::Neutron, &["floatingips"]);
     let request = request.with("fields", "id").with("fields", "floating_ip_address");
@@ -62,6 +63,7 @@ fn request() -> Request {
     FIELDS.iter().fold(request, |request, field| request.with("fields", field))
 }
 
+/// Raw: typed ports have no tags.
 async fn list(session: &Session, request: &Request) -> Result<Vec<Port>, Unknown> {
     let port = |record: Record| Port {
         name: record.name,

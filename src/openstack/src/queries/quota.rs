@@ -54,6 +54,7 @@ pub async fn volume(session: &Session) -> Result<VolumeLimits, Unknown> {
     })
 }
 
+/// Raw: the `openstack` crate has no call for limits.
 async fn absolute<T: DeserializeOwned>(session: &Session, service: Service) -> Result<T, Unknown> {
     let limits: Limits<T> = session.fetch(&Request::get(service, &["limits"]), "limits").await?;
     Ok(limits.absolute)

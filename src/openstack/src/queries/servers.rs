@@ -58,24 +58,16 @@ struct ImageMetadata {
     image_id: String,
 }
 
+/// Raw: a typed call cannot tell Nova's own 404 from a proxy's.
 pub async fn by_id(session: &Session, id: &str) -> Result<Option<Server>, Unknown> {
-    let reply = session
-        .send(&Request::get(Service::Nova, &["servers", id]).preferring(WITH_FLAVOR_NAME))
-        .await?;
-    if reply.is_not_found() {
-        return Ok(None);
-    }
-    let server: Record = reply.member("server")?;
-    if server.status == "DELETED" {
-        return Ok(None);
-    }
+    let request = Request::get(Service::Nova, &["servers", id]).preferring(WITH_FLAVOR_NAME);
+    let server = session.find::<Record>(&request, "server").await?;
+    let Some(server) = server.filter(|server| server.status != "DELETED") else { return Ok(None) };
     let flavor = match server.flavor {
         FlavorReference::Named { original_name } => original_name,
         FlavorReference::Id { id } => {
-            session
-                .fetch::<Flavor>(&Request::get(Service::Nova, &["flavors", &id]), "flavor")
-                .await?
-                .name
+            let request = Request::get(Service::Nova, &["flavors", &id]);
+            session.fetch::<Flavor>(&request, "flavor").await?.name
         }
     };
     let image_id = match server.image {

@@ -2,7 +2,6 @@
 
 use osauth::EndpointFilters;
 use serde::Deserialize;
-use url::Url;
 
 use super::Service;
 
@@ -27,8 +26,8 @@ struct Endpoint {
 }
 
 impl Catalog {
-    /// The first endpoint in the region, or else one that belongs to no region.
-    pub fn find(&self, service: Service, filters: &EndpointFilters) -> Option<Url> {
+    /// The URL of the first endpoint in the region, or else of one that belongs to no region.
+    pub fn find(&self, service: Service, filters: &EndpointFilters) -> Option<&str> {
         let candidates = || {
             let entries = service
                 .catalog_types()
@@ -47,7 +46,7 @@ impl Catalog {
         let global =
             |endpoint: &&Endpoint| endpoint.region.is_empty() && endpoint.region_id.is_empty();
         let endpoint = candidates().find(in_region).or_else(|| candidates().find(global))?;
-        Url::parse(&endpoint.url).ok()
+        Some(&endpoint.url)
     }
 }
 
@@ -71,8 +70,8 @@ mod tests {
         ]);
         let mut filters = EndpointFilters::default().with_interfaces(interface);
         filters.region = region.map(str::to_owned);
-        let url = Catalog::deserialize(catalog).unwrap().find(service, &filters)?;
-        url.host_str().map(str::to_owned)
+        let catalog = Catalog::deserialize(catalog).unwrap();
+        Some(catalog.find(service, &filters)?.replace("https://", ""))
     }
 
     #[test]

@@ -24,6 +24,8 @@ pub fn client(trust: &Trust) -> Result<Client, ConfigError> {
         .user_agent(concat!("machineguard/", env!("CARGO_PKG_VERSION")))
         // A redirect would carry the token, or the password, to wherever it points.
         .redirect(Policy::none())
+        // The `openstack` crate turns it on, and a typed reply is inflated without a limit.
+        .no_gzip()
         .connect_timeout(CONNECT_TIMEOUT)
         .pool_idle_timeout(IDLE_TIMEOUT);
     let builder = match trust {

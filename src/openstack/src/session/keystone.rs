@@ -1,17 +1,18 @@
 //! Keeps one current login, however many requests want it.
 
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
 use std::time::Instant;
 
-use futures::FutureExt;
 use futures::future::{BoxFuture, Shared};
+use futures::{FutureExt, TryFutureExt};
 use machineguard_cloud::{CallLimiter, Failure};
 use machineguard_model::facts::{Cause, Unknown};
+use parking_lot::Mutex;
 use reqwest::{Client, StatusCode};
 
 use super::http;
+use super::login::{Age, Login};
 use super::service::at_version;
-use super::token::{Age, Login};
 use crate::config::Config;
 
 const NAME: &str = "Keystone";
@@ -37,7 +38,7 @@ impl Keystone {
     }
 
     pub fn latest(&self) -> Option<Arc<Login>> {
-        self.state().latest.clone()
+        self.state.lock().latest.clone()
     }
 
     pub async fn login(self: &Arc<Self>) -> Result<Arc<Login>, Unknown> {
@@ -54,14 +55,14 @@ impl Keystone {
         acceptable: impl Fn(&Arc<Login>) -> bool,
     ) -> Result<Arc<Login>, Unknown> {
         let attempt = {
-            let mut state = self.state();
+            let mut state = self.state.lock();
             let usable = state
                 .latest
                 .clone()
                 .filter(|login| acceptable(login) && login.age() != Age::Expired);
             if let Some(login) = usable {
                 // Renewal runs beside the requests, so a slow Keystone delays none of them.
-                if login.age() == Age::Ageing {
+                if login.age() == Age::DueForRenewal {
                     state.attempt.get_or_insert_with(|| self.start_attempt());
                 }
                 return Ok(login);
@@ -74,15 +75,13 @@ impl Keystone {
     fn start_attempt(self: &Arc<Self>) -> Attempt {
         let keystone = Arc::clone(self);
         let task = tokio::spawn(async move {
-            let result = keystone
-                .limiter
-                .call(keystone.log_in().map(|result| result.map_err(backing_off)))
-                .await;
+            let logging_in = keystone.log_in().map_err(with_pausing_cause);
+            let result = keystone.limiter.call(logging_in).await;
             match &result {
                 Ok(login) => tracing::debug!(place = login.place(), "logged in to Keystone"),
                 Err(error) => tracing::debug!(%error, "could not log in to Keystone"),
             }
-            let mut state = keystone.state();
+            let mut state = keystone.state.lock();
             state.attempt = None;
             result.inspect(|login| state.latest = Some(Arc::clone(login)))
         });
@@ -100,19 +99,13 @@ impl Keystone {
             let detail = "Keystone's v3 API is not at auth_url (HTTP 404)";
             return Err(Unknown::new(Cause::Unavailable, detail).into());
         }
-        let reply = reply.unless_strained()?;
-        Ok(Arc::new(
-            Login::new(&reply, started, self.http.clone(), self.config.endpoints.clone()).await?,
-        ))
-    }
-
-    fn state(&self) -> MutexGuard<'_, State> {
-        self.state.lock().unwrap_or_else(PoisonError::into_inner)
+        let endpoints = self.config.endpoints.clone();
+        Ok(Arc::new(Login::new(&reply.unless_unavailable()?, started, endpoints)?))
     }
 }
 
-/// Gives every failed login a cause that makes the gate pause, since repeating one can lock the account.
-fn backing_off(mut failure: Failure) -> Failure {
+/// Gives every failed login a cause that makes the limiter pause, since repeating one can lock the account.
+fn with_pausing_cause(mut failure: Failure) -> Failure {
     failure.unknown.cause = match failure.unknown.cause {
         Cause::Forbidden => Cause::Unauthenticated,
         Cause::BadResponse => Cause::Unavailable,

@@ -1,4 +1,4 @@
-//! Listings, which count only when every page was read.
+//! Raw listings, which count only when every page was read.
 
 use std::collections::HashSet;
 
@@ -56,12 +56,13 @@ impl<'a, T: DeserializeOwned> Listing<'a, T> {
         self.items.extend(page.member::<Vec<T>>(self.key)?);
         let Some(link) = next_link(page) else { return Ok(None) };
         let query = link.as_str().and_then(|link| link.split_once('?')).map(|(_, query)| query);
-        let query = query.ok_or_else(|| page.nonsense("has an unusable link to its next page"))?;
+        let query =
+            query.ok_or_else(|| page.bad_response("has an unusable link to its next page"))?;
         if !self.followed.insert(query.to_owned()) {
-            return Err(page.nonsense("links back to an earlier page"));
+            return Err(page.bad_response("links back to an earlier page"));
         }
         if self.followed.len() >= MAX_PAGES || self.items.len() >= MAX_ITEMS {
-            return Err(page.nonsense("has too many pages"));
+            return Err(page.bad_response("has too many pages"));
         }
         Ok(Some(query.to_owned()))
     }

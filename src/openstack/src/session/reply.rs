@@ -74,12 +74,13 @@ impl Reply {
     /// The member `key` of a successful reply.
     pub fn member<T: DeserializeOwned>(&self, key: &str) -> Result<T, Unknown> {
         self.success()?;
-        let body = self.body.as_ref().ok_or_else(|| self.nonsense("is not a JSON object"))?;
-        let member = body.get(key).ok_or_else(|| self.nonsense(format_args!("lacks {key:?}")))?;
-        T::deserialize(member).map_err(|_| self.nonsense(format_args!("has malformed {key:?}")))
+        let body = self.body.as_ref().ok_or_else(|| self.bad_response("is not a JSON object"))?;
+        let member =
+            body.get(key).ok_or_else(|| self.bad_response(format_args!("lacks {key:?}")))?;
+        T::deserialize(member).map_err(|_| self.bad_response(format_args!("has malformed {key:?}")))
     }
 
-    pub fn nonsense(&self, fault: impl Display) -> Unknown {
+    pub fn bad_response(&self, fault: impl Display) -> Unknown {
         Unknown::new(Cause::BadResponse, format!("{}'s reply {fault}", self.service))
     }
 
@@ -91,8 +92,8 @@ impl Reply {
         self.headers.get(name)
     }
 
-    /// Fails where the service needs a rest, or will take no request from us.
-    pub(super) fn unless_strained(self) -> Result<Self, Failure> {
+    /// Fails on an outage, a throttle or a refused token.
+    pub(super) fn unless_unavailable(self) -> Result<Self, Failure> {
         match self.meaning() {
             (Cause::Unauthenticated | Cause::Throttled | Cause::Unavailable, _) => Err(Failure {
                 unknown: self.refusal(),
@@ -149,12 +150,13 @@ fn drop_null_members(object: &mut Map<String, Value>) {
 #[cfg(test)]
 impl Reply {
     pub fn of(status: u16, body: impl ToString) -> Self {
-        Self::new(
-            "Nova",
-            StatusCode::from_u16(status).unwrap(),
-            HeaderMap::new(),
-            body.to_string().as_bytes(),
-        )
+        let status = StatusCode::from_u16(status).unwrap();
+        Self::new("Nova", status, HeaderMap::new(), body.to_string().as_bytes())
+    }
+
+    pub fn with(mut self, header: &'static str, value: &'static str) -> Self {
+        self.headers.insert(header, HeaderValue::from_static(value));
+        self
     }
 }
 
@@ -163,9 +165,7 @@ mod tests {
     use super::*;
 
     fn asking_to_wait(status: u16, wait: &'static str) -> Reply {
-        let mut reply = Reply::of(status, "");
-        reply.headers.insert("Retry-After", HeaderValue::from_static(wait));
-        reply
+        Reply::of(status, "").with("Retry-After", wait)
     }
 
     #[test]
@@ -221,11 +221,11 @@ mod tests {
 
     #[test]
     fn a_413_is_a_throttle_only_when_it_asks_to_wait() {
-        let failure = asking_to_wait(413, "7").unless_strained().err().unwrap();
+        let failure = asking_to_wait(413, "7").unless_unavailable().err().unwrap();
         assert_eq!(
             (failure.unknown.cause, failure.retry_after),
             (Cause::Throttled, Some(Duration::from_secs(7)))
         );
-        assert!(asking_to_wait(413, "0").unless_strained().is_ok());
+        assert!(asking_to_wait(413, "0").unless_unavailable().is_ok());
     }
 }

@@ -1,7 +1,6 @@
 //! The services that we call, and where their APIs start.
 
 use osauth::ApiVersion;
-use osauth::services::ServiceType;
 use url::Url;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -13,8 +12,6 @@ pub enum Service {
 }
 
 impl Service {
-    pub const ALL: [Self; 4] = [Self::Glance, Self::Nova, Self::Neutron, Self::Cinder];
-
     pub fn name(self) -> &'static str {
         match self {
             Self::Glance => "Glance",
@@ -24,14 +21,23 @@ impl Service {
         }
     }
 
+    pub(super) fn official_type(self) -> &'static str {
+        match self {
+            Self::Glance => "image",
+            Self::Nova => "compute",
+            Self::Neutron => "network",
+            Self::Cinder => "block-storage",
+        }
+    }
+
     /// The types that a catalog may list the service under, best first.
     pub(super) fn catalog_types(self) -> impl Iterator<Item = &'static str> {
         let versioned = (self == Self::Cinder).then_some("volumev3");
-        versioned.into_iter().chain([self.catalog_type()])
+        versioned.into_iter().chain([self.official_type()])
     }
 
     pub(super) fn version_header(self, version: ApiVersion) -> String {
-        let service = if self == Self::Cinder { "volume" } else { self.catalog_type() };
+        let service = if self == Self::Cinder { "volume" } else { self.official_type() };
         format!("{service} {version}")
     }
 
@@ -46,22 +52,6 @@ impl Service {
             Self::Nova => at_version(endpoint, &["v2.1"]),
             Self::Cinder => at_version(endpoint, &["v3", project_id]),
         }
-    }
-}
-
-impl ServiceType for Service {
-    fn catalog_type(&self) -> &'static str {
-        match self {
-            Self::Glance => "image",
-            Self::Nova => "compute",
-            Self::Neutron => "network",
-            Self::Cinder => "block-storage",
-        }
-    }
-
-    /// osauth discovers under one lock, where a hung service would stall the others.
-    fn version_discovery_supported(&self) -> bool {
-        false
     }
 }
 
