@@ -4,6 +4,8 @@ use std::net::SocketAddr;
 use std::path::PathBuf;
 use std::time::Duration;
 
+use jiff::{Span, SpanRelativeTo};
+
 #[derive(Clone, Debug, Default, clap::Args)]
 #[command(next_help_heading = "AWS")]
 pub struct CloudArgs {
@@ -19,16 +21,52 @@ pub struct CloudArgs {
 
 const LONGEST_DURATION: Duration = Duration::from_secs(366 * 24 * 60 * 60);
 
+/// For a wait or an interval. The limit keeps a deadline from overflowing.
 pub fn duration(text: &str) -> Result<Duration, &'static str> {
-    let signed = if text == "0" { Some(jiff::SignedDuration::ZERO) } else { text.parse().ok() };
-    let duration = signed.and_then(|signed| Duration::try_from(signed).ok());
-    duration
-        .filter(|duration| *duration <= LONGEST_DURATION)
-        .ok_or("expected a duration of up to a year, such as 500ms, 3s, 5m or 48h")
+    let duration = unlimited_duration(text).ok().filter(|duration| *duration <= LONGEST_DURATION);
+    duration.ok_or("expected a duration of up to a year, such as 500ms, 3s, 5m or 48h")
+}
+
+/// For an age that is only compared. A day is 24 hours.
+pub fn unlimited_duration(text: &str) -> Result<Duration, &'static str> {
+    let span = if text == "0" { Ok(Span::new()) } else { text.parse() };
+    span.and_then(|span| span.to_duration(SpanRelativeTo::days_are_24_hours()))
+        .and_then(Duration::try_from)
+        .map_err(|_| "expected a duration such as 12h, 7d or 4w")
 }
 
 pub fn address(text: &str) -> Result<SocketAddr, &'static str> {
     text.replace("localhost:", "127.0.0.1:")
         .parse()
         .map_err(|_| "expected an address and port, such as 127.0.0.1:8443 or [::]:8443")
+}
+
+#[cfg(test)]
+mod tests {
+    use jiff::SignedDuration;
+
+    use super::*;
+
+    const DAY: Duration = Duration::from_secs(24 * 60 * 60);
+
+    #[test]
+    fn units_up_to_hours_mean_what_they_do_to_a_clock() {
+        let longest = ["8784h", "31622400s", "31622400000000000ns"];
+        let usual = ["0s", "-0s", "500ms", "1.5h", "0.0000001m", "1h 30m", "01:30:00", "PT5M"];
+        for text in usual.into_iter().chain(longest) {
+            let expected = text.parse::<SignedDuration>().unwrap().unsigned_abs();
+            assert_eq!(duration(text), Ok(expected), "{text}");
+        }
+        assert_eq!(duration("0"), Ok(Duration::ZERO));
+    }
+
+    #[test]
+    fn days_and_weeks_are_taken_and_only_an_age_may_pass_a_year() {
+        assert_eq!(["7d", "1w", "P7D"].map(duration), [Ok(7 * DAY); 3]);
+        assert!(duration("367d").is_err());
+        assert_eq!(unlimited_duration("520w"), Ok(3640 * DAY));
+        for text in ["", "7", "-1s", "1d ago", "1mo", "1y", "99999999999999999999d"] {
+            assert!(unlimited_duration(text).is_err(), "{text}");
+        }
+    }
 }
