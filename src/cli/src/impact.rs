@@ -7,11 +7,10 @@ use anyhow::{Context, ensure};
 use clap::ValueEnum;
 use machineguard_model::text::{counted, one_line, quoted};
 use machineguard_operations::impact::{self, Category, Impact, Instance, Name, Target};
-use machineguard_operations::leaks::ClusterClaimSource;
 use serde::Serialize;
 
-use crate::live_sources::LiveSources;
 use crate::output::Format;
+use crate::setup::LiveSources;
 
 const EXAMPLES: &str = "\
 Examples:
@@ -76,8 +75,8 @@ pub async fn run(args: Args) -> anyhow::Result<ExitCode> {
     ensure!(!name_or_id.starts_with("arn:"), "give the name or id, which is the end of the ARN");
     let cluster = &args.sources.cluster;
     let client = cluster.client().await?.context("no cluster to look in: pass --kubeconfig")?;
-    let engine = args.sources.cluster_engine(&client).await?;
-    let claim_source = ClusterClaimSource { client: &client, namespaces: &cluster.namespaces };
+    let engine = args.sources.engine(Some(&client)).await?;
+    let claim_source = args.sources.claim_source(&client);
     let objects = claim_source.objects(&engine.view().info()).await?;
     ensure!(
         !objects.is_empty(),
@@ -117,8 +116,8 @@ impl fmt::Display for Report<'_> {
         for dependent in dependents {
             entry(&dependent.object, &dependent.field, "without it", dependent.effect)?;
         }
-        for doubt in undetermined {
-            entry(&doubt.object, &doubt.field, "undetermined", &doubt.reason)?;
+        for possible in undetermined {
+            entry(&possible.object, &possible.field, "undetermined", &possible.reason)?;
         }
         for Instance { id, name, clusters } in instances {
             let of = if clusters.is_empty() { "no cluster" } else { "cluster " };
@@ -148,7 +147,7 @@ impl fmt::Display for Report<'_> {
         }?;
         match undetermined.len() {
             0 => writeln!(f),
-            doubts => writeln!(f, "; {} could not be determined", counted(doubts, "field")),
+            count => writeln!(f, "; {} could not be determined", counted(count, "field")),
         }
     }
 }

@@ -3,9 +3,9 @@
 mod check;
 mod clouds;
 mod impact;
-mod inventory_age;
+mod inventory;
 mod invocation;
-mod live_sources;
+mod manifests;
 mod orphans;
 mod output;
 mod policies;
@@ -21,7 +21,6 @@ mod why;
 use std::process::ExitCode;
 
 use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
-use machineguard_model::text::one_line;
 
 /// A review makes hundreds of small allocations, a sixth of its time with the system's allocator.
 #[global_allocator]
@@ -96,7 +95,7 @@ async fn main() -> ExitCode {
         Command::Crd => policies::print_crd(),
     };
     result.unwrap_or_else(|error| {
-        anstream::eprintln!("error: {}", one_line(&format!("{error:#}")));
+        output::eprint_line(format!("error: {error:#}"));
         ExitCode::from(COULD_NOT_RUN)
     })
 }

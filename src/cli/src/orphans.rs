@@ -6,19 +6,18 @@ use std::process::ExitCode;
 use std::time::Duration;
 
 use anyhow::Context;
-use jiff::{SignedDuration, Timestamp};
+use jiff::Timestamp;
 use machineguard_model::resource::Ownership;
 use machineguard_model::text::{counted, one_line};
 use machineguard_operations::leaks::{
-    self, ClaimSource, CloudAccount, ClusterClaimSource, Leak, Origins, SearchScope, UNPROVEN,
+    self, ClaimSource, CloudAccount, Leak, Origins, ResourceName, SearchScope, UNKNOWN_ORIGIN,
     UnlistedKind,
 };
-use machineguard_operations::teardown::Label;
 use machineguard_process::flags;
 use serde::Serialize;
 
-use crate::live_sources::LiveSources;
-use crate::output::Format;
+use crate::output::{self, Format};
+use crate::setup::LiveSources;
 
 const EXAMPLES: &str = "\
 Examples:
@@ -54,33 +53,44 @@ pub struct Args {
 pub async fn run(args: Args) -> anyhow::Result<ExitCode> {
     let client = args.sources.cluster.client().await?;
     let client = client.context("no cluster to compare the cloud with: pass --kubeconfig")?;
-    let engine = args.sources.cluster_engine(&client).await?;
+    let engine = args.sources.engine(Some(&client)).await?;
 
-    let claim_source =
-        ClusterClaimSource { client: &client, namespaces: &args.sources.cluster.namespaces };
-    let scope = SearchScope::of_cluster(&engine, &claim_source).await?;
-    let survey = scope.survey().await?;
-    let claims = claim_source.claims().await?;
-
+    let cluster = args.sources.claim_source(&client);
+    let scope = SearchScope::of_cluster(&engine, &cluster).await?;
+    let cloud = scope.list().await?;
+    let claims = cluster.claims().await?;
     let mut origins = Origins::default();
-    origins.update(&survey, &claims);
+    origins.update(&cloud, &claims);
 
     let now = Timestamp::now();
-    let (young, old): (Vec<Leak>, Vec<Leak>) = leaks::find(&survey, &claims)
+    let (young, old): (Vec<Leak>, Vec<Leak>) = leaks::find(&cloud, &claims)
         .into_iter()
         .partition(|leak| leak.is_young(args.orphan_min_age, now));
     let orphan = |leak: Leak| {
-        let place =
-            scope.site_of(&leak.resource, &survey).map(CloudAccount::place).unwrap_or_default();
-        let origin = origins.of(&leak.resource).map(str::to_owned);
-        Orphan::new(leak, place, origin, now)
+        let age_seconds = leak.age(now).map(|age| age.as_secs());
+        let Leak { resource, evidence, .. } = leak;
+        Orphan {
+            name: ResourceName::from(&resource),
+            title: resource.to_string(),
+            place: scope.account_of(&resource, &cloud).map(CloudAccount::place).unwrap_or_default(),
+            origin: origins.of(&resource).map(str::to_owned),
+            state: resource.state,
+            created_at: resource.created_at,
+            age_seconds,
+            ownership: match resource.ownership {
+                Ownership::Owned(mark) | Ownership::Foreign(mark) => mark,
+                Ownership::Unmarked => String::new(),
+            },
+            evidence,
+            protected: resource.protected,
+        }
     };
     let report = Report {
         infra_id: &scope.owner.infra_id,
-        places: scope.sites.iter().map(CloudAccount::place).collect(),
+        places: scope.accounts().map(CloudAccount::place).collect(),
         machines: claims.machines_of(&scope.owner.infra_id),
         too_young: young.len(),
-        unlisted: survey.unlisted(),
+        unlisted: &cloud.unlisted,
         orphans: old.into_iter().map(orphan).collect(),
     };
     if report.machines == 0 {
@@ -111,7 +121,7 @@ struct Report<'a> {
 #[serde(rename_all = "camelCase")]
 struct Orphan {
     #[serde(flatten)]
-    label: Label,
+    name: ResourceName,
     #[serde(skip)]
     title: String,
     state: String,
@@ -125,61 +135,29 @@ struct Orphan {
     protected: bool,
 }
 
-impl Orphan {
-    fn new(leak: Leak, place: String, origin: Option<String>, now: Timestamp) -> Self {
-        let age_seconds = leak.age(now).map(|age| age.as_secs());
-        let Leak { resource, evidence, .. } = leak;
-        Self {
-            label: Label::from(&resource),
-            title: resource.to_string(),
-            state: resource.state,
-            place,
-            created_at: resource.created_at,
-            age_seconds,
-            ownership: match resource.ownership {
-                Ownership::Owned(mark) | Ownership::Foreign(mark) => mark,
-                Ownership::Unmarked => String::new(),
-            },
-            evidence,
-            origin,
-            protected: resource.protected,
-        }
-    }
-}
-
 impl fmt::Display for Report<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         for orphan in &self.orphans {
             let Orphan { title, place, state, ownership, evidence, .. } = orphan;
-            let age = orphan.age_seconds.map_or_else(|| "of unknown age".to_owned(), age);
+            let age = output::age(orphan.age_seconds);
             let protected = if orphan.protected { ", protected" } else { "" };
             writeln!(f, "{title} in {}: {}, {age}{protected}", one_line(place), one_line(state))?;
             writeln!(f, "  owned: {}\n  {}", one_line(ownership), one_line(evidence))?;
             match &orphan.origin {
                 Some(origin) => writeln!(f, "  a Machine's: {}", one_line(origin)),
-                None => writeln!(f, "  may be in use: {UNPROVEN}"),
+                None => writeln!(f, "  may be in use: {UNKNOWN_ORIGIN}"),
             }?;
         }
-        for unlisted_kind in self.unlisted {
-            writeln!(f, "{}", one_line(&unlisted_kind.to_string()))?;
-        }
-        if self.orphans.is_empty() && !self.unlisted.is_empty() {
-            return writeln!(
-                f,
-                "cannot tell whether cluster {} has orphans",
-                one_line(self.infra_id)
-            );
-        }
-        let count = counted(self.orphans.len(), "orphan");
-        write!(f, "{count} of cluster {}", one_line(self.infra_id))?;
+        self.unlisted.iter().try_for_each(|kind| writeln!(f, "{}", one_line(&kind.to_string())))?;
+        let (count, id) = (counted(self.orphans.len(), "orphan"), one_line(self.infra_id));
         match self.too_young {
-            0 => writeln!(f),
-            young => writeln!(f, ", and {young} younger than --orphan-min-age"),
+            _ if self.orphans.is_empty() && !self.unlisted.is_empty() => {
+                writeln!(f, "cannot tell whether cluster {id} has orphans")
+            }
+            0 => writeln!(f, "{count} of cluster {id}"),
+            young => {
+                writeln!(f, "{count} of cluster {id}, and {young} younger than --orphan-min-age")
+            }
         }
     }
-}
-
-pub fn age(seconds: u64) -> String {
-    let rounded = if seconds < 60 { seconds } else { seconds - seconds % 60 };
-    format!("{:#} old", SignedDuration::from_secs(rounded.try_into().unwrap_or(i64::MAX)))
 }

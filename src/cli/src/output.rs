@@ -4,7 +4,8 @@ use std::fmt::Display;
 use std::io::{self, Write};
 
 use anyhow::Context;
-use machineguard_model::text::json_escaped;
+use jiff::SignedDuration;
+use machineguard_model::text::{json_escaped, one_line};
 use serde::Serialize;
 
 #[derive(Clone, Copy, Default, clap::ValueEnum)]
@@ -21,6 +22,15 @@ impl Format {
             Self::Json => print_json(report),
         }
     }
+
+    /// Before the work starts. With JSON, standard output is for the one final document.
+    pub fn print_plan(self, plan: &str) -> anyhow::Result<()> {
+        match self {
+            Self::Text => print(plan)?,
+            Self::Json => eprint!("{plan}"),
+        }
+        Ok(())
+    }
 }
 
 pub fn print(text: &(impl Display + ?Sized)) -> anyhow::Result<()> {
@@ -34,6 +44,25 @@ pub fn print_styled(text: &impl Display) -> anyhow::Result<()> {
 
 pub fn print_json(report: &impl Serialize) -> anyhow::Result<()> {
     write(io::stdout(), &json_escaped(&(serde_json::to_string_pretty(report)? + "\n")))
+}
+
+/// On standard error, and on one line whatever `text` quotes.
+pub fn eprint_line(text: impl AsRef<str>) {
+    anstream::eprintln!("{}", one_line(text.as_ref()));
+}
+
+/// Indented lines under a title, or nothing if there are none.
+pub fn section(title: &str, lines: impl IntoIterator<Item = impl ToString>) -> String {
+    let indent = |line: String| format!("  {}\n", one_line(&line));
+    let body: String = lines.into_iter().map(|line| indent(line.to_string())).collect();
+    if body.is_empty() { body } else { format!("{title}:\n{body}\n") }
+}
+
+/// `3h 5m old`.
+pub fn age(seconds: Option<u64>) -> String {
+    let Some(seconds) = seconds else { return "of unknown age".to_owned() };
+    let rounded = if seconds < 60 { seconds } else { seconds - seconds % 60 };
+    format!("{:#} old", SignedDuration::from_secs(rounded.try_into().unwrap_or(i64::MAX)))
 }
 
 fn write(mut out: impl Write, text: &str) -> anyhow::Result<()> {

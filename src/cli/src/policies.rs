@@ -10,13 +10,14 @@ use anyhow::{bail, ensure};
 use machineguard_engine::policy::{Policies, api};
 use machineguard_model::text::quoted;
 
-use crate::check::{Manifests, input};
+use crate::manifests::{Input, Manifests, input};
 
 /// Every policy at `paths`. Documents of other kinds are passed over.
 pub fn read(paths: &[PathBuf]) -> anyhow::Result<Policies> {
     let mut by_name = BTreeMap::new();
     for path in paths {
-        let Manifests { policies, errors, .. } = input::read(slice::from_ref(path)).collect();
+        let files = input::find(slice::from_ref(path)).map(Input::read);
+        let Manifests { policies, errors, .. } = files.collect();
         let errors: Vec<_> = errors.iter().map(ToString::to_string).collect();
         ensure!(errors.is_empty(), "--policy: {}", errors.join("; "));
         ensure!(!policies.is_empty(), "--policy: {} holds no MachinePolicy", path.display());

@@ -11,6 +11,8 @@ use machineguard_model::{Kind, names};
 use machineguard_rules::{self as rules, Rule};
 use serde_json::{Value, json};
 
+use crate::output::print;
+
 #[derive(clap::Args)]
 #[command(
     after_help = "Exits 0 if both webhooks answer, 1 if not. Nothing is stored.\n\nExample:\n  machineguard probe -n openshift-machine-api"
@@ -35,25 +37,18 @@ pub async fn run(args: Args) -> anyhow::Result<ExitCode> {
     for namespace in &args.cluster.namespaces {
         for (webhook, machine, expected) in &probes {
             let reply = dry_run_create(&client, Kind::Machine, namespace, machine).await?;
-            let said = |rule: &&Rule| {
-                reply
-                    .warnings
-                    .iter()
-                    .chain([&reply.message])
-                    .any(|text| text.contains(&format!("[{}] ", rule.id)))
-            };
+            let texts = || reply.warnings.iter().chain([&reply.message]);
+            let said = |rule: &&Rule| texts().any(|text| text.contains(&format!("[{}] ", rule.id)));
             if expected.iter().any(said) {
-                crate::output::print(&format!("{namespace}: the {webhook} webhook answers\n"))?;
+                print(&format!("{namespace}: the {webhook} webhook answers\n"))?;
             } else if matches!(reply.code, 403 | 404)
                 && !reply.message.contains("admission webhook")
             {
                 bail!("cannot dry-run a Machine in {namespace}: {}", reply.message);
             } else {
-                let instead = one_line(&shortened(&reply.message, 300)).into_owned();
-                crate::output::print(&format!(
-                    "{namespace}: the {webhook} webhook did NOT answer (HTTP {}) {instead}\n",
-                    reply.code
-                ))?;
+                let message = shortened(&reply.message, 300);
+                let instead = format!("(HTTP {}) {}", reply.code, one_line(&message));
+                print(&format!("{namespace}: the {webhook} webhook did NOT answer {instead}\n"))?;
                 code = ExitCode::FAILURE;
             }
         }

@@ -8,12 +8,12 @@ use std::{env, fmt, io};
 use anyhow::Context;
 use machineguard_cluster::ClusterArgs;
 use machineguard_model::text::one_line;
-use machineguard_operations::replace::{self, Course, Kubectl, Plan, Setting, Snapshot};
+use machineguard_operations::replace::{self, ClusterState, Kubectl, NextAction, Plan, Setting};
 use machineguard_process::flags;
 use serde::Serialize;
 use serde_json::Value;
 
-use crate::output::Format;
+use crate::output::{Format, eprint_line, section};
 use crate::setup::Sources;
 
 const EXAMPLES: &str = "\
@@ -54,29 +54,24 @@ pub struct Args {
 }
 
 pub async fn run(args: Args) -> anyhow::Result<ExitCode> {
-    let sources = &args.sources;
-    let (client, engine) = sources.cluster_and_engine().await?;
-    let kubectl = Kubectl::new(&kubeconfigs(&sources.cluster)?, sources.cluster.context.as_deref());
-    let snapshot = Snapshot::read(&client, sources.namespace(), engine.view().info(), kubectl)
+    let cluster = &args.sources.live.cluster;
+    let (client, engine) = args.sources.cluster_and_engine().await?;
+    let kubectl = Kubectl::new(&kubeconfigs(cluster)?, cluster.context.as_deref());
+    let state = ClusterState::read(&client, cluster.namespace(), engine.view().info(), kubectl)
         .await
         .context("cannot read the Machines, their sets and their Nodes")?;
-    let mut plan = Plan::new(&snapshot, &args.machine, &args.settings)?;
+    let mut plan = Plan::new(&state, &args.machine, &args.settings)?;
     replace::review(&engine, &mut plan).await;
 
-    let mut outcome = match plan.course {
+    let mut outcome = match plan.action {
         _ if !plan.obstacles.is_empty() => Outcome::Stopped,
-        Course::Replaced { .. } => Outcome::Replaced,
+        NextAction::Replaced { .. } => Outcome::Replaced,
         _ => Outcome::Planned,
     };
-    // Standard output is for the one final document when it is JSON.
-    let overview = Overview(&plan);
-    match args.output {
-        Format::Text => args.output.print(&overview)?,
-        Format::Json => eprint!("{overview}"),
-    }
+    args.output.print_plan(&overview(&plan))?;
     if args.execute && matches!(outcome, Outcome::Planned) {
-        let say = |progress: &str| anstream::eprintln!("{}", one_line(progress));
-        outcome = match replace::execute(&client, &snapshot, &plan, args.timeout, &say).await {
+        let report = |progress: &str| eprint_line(progress);
+        outcome = match replace::execute(&client, &state, &plan, args.timeout, &report).await {
             Ok(()) => Outcome::Replaced,
             Err(error) => Outcome::Unfinished { reason: error.to_string() },
         };
@@ -124,48 +119,31 @@ impl fmt::Display for Report {
     }
 }
 
-#[derive(Serialize)]
-struct Overview<'a>(&'a Plan);
-
-impl fmt::Display for Overview<'_> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Plan { machine, course, edits, obstacles, notes } = self.0;
-        section(f, "Changes", edits)?;
-        let steps = |first: String, successor: &str| {
-            [
-                format!("1. {first}"),
-                format!("2. Wait until {successor} is Running and its Node is Ready"),
-                format!("3. Delete {machine}, and wait for its hooks, its drain and its instance"),
-            ]
-        };
-        match course {
-            Course::Create { successor, manifest } => {
-                // A GitOps controller may track by a label of the user's choice, and prune by it.
-                let labels = manifest.pointer("/metadata/labels").and_then(Value::as_object);
-                let label = |(key, value): (&String, &Value)| {
-                    format!("{key}={}", value.as_str().unwrap_or_default())
-                };
-                let labels: Vec<_> = labels.into_iter().flatten().map(label).collect();
-                section(f, "Labels copied", &labels)?;
-                section(f, "Plan", &steps(format!("Create Machine {successor}"), successor))?;
-            }
-            Course::Resume { successor } => {
-                let first = format!("Resume with Machine {successor}, which exists");
-                section(f, "Plan", &steps(first, successor))?;
-            }
-            Course::Replaced { successor } => section(f, "Successor", &[successor])?,
-            Course::ChangeTemplate { commands, .. } => section(f, "Run instead", commands)?,
+fn overview(Plan { machine, action, edits, obstacles, notes }: &Plan) -> String {
+    let steps = |first: String, successor: &str| {
+        let steps = [
+            format!("1. {first}"),
+            format!("2. Wait until {successor} is Running and its Node is Ready"),
+            format!("3. Delete {machine}, and wait for its hooks, its drain and its instance"),
+        ];
+        section("Plan", steps)
+    };
+    let action = match action {
+        NextAction::Create { successor, manifest } => {
+            // A GitOps controller may track by a label of the user's choice, and prune by it.
+            let labels = manifest.pointer("/metadata/labels").and_then(Value::as_object);
+            let labels = labels.into_iter().flatten();
+            let labels =
+                labels.map(|(key, it)| format!("{key}={}", it.as_str().unwrap_or_default()));
+            section("Labels copied", labels)
+                + &steps(format!("Create Machine {successor}"), successor)
         }
-        section(f, "Notes", notes)?;
-        section(f, "In the way", obstacles)
-    }
-}
-
-fn section(f: &mut fmt::Formatter<'_>, title: &str, lines: &[impl ToString]) -> fmt::Result {
-    if lines.is_empty() {
-        return Ok(());
-    }
-    writeln!(f, "{title}:")?;
-    lines.iter().try_for_each(|line| writeln!(f, "  {}", one_line(&line.to_string())))?;
-    writeln!(f)
+        NextAction::Resume { successor } => {
+            steps(format!("Resume with Machine {successor}, which exists"), successor)
+        }
+        NextAction::Replaced { successor } => section("Successor", [successor]),
+        NextAction::ChangeTemplate { commands, .. } => section("Run instead", commands),
+    };
+    [section("Changes", edits), action, section("Notes", notes), section("In the way", obstacles)]
+        .concat()
 }

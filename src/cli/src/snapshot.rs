@@ -8,10 +8,11 @@ use std::process::ExitCode;
 
 use anyhow::{Context, ensure};
 use machineguard_cloud::inventory::Inventory;
-use machineguard_model::text::{json_escaped, one_line};
+use machineguard_model::text::json_escaped;
 use machineguard_operations::snapshot::{self, Extent, Scope, Shortfall, Snapshot};
 
-use crate::live_sources::LiveSources;
+use crate::output::eprint_line;
+use crate::setup::LiveSources;
 
 const INCOMPLETE: u8 = 3;
 
@@ -55,7 +56,14 @@ pub async fn run(args: Args) -> anyhow::Result<ExitCode> {
         !matches!(file.as_deref().and_then(Path::to_str), Some("json" | "yaml")),
         "-o takes a file here, such as inventory.yaml or inventory.json"
     );
-    let (engine, objects) = args.sources.open().await?;
+    let client = args.sources.cluster.client().await?;
+    let engine = args.sources.engine(client.as_ref()).await?;
+    let objects = match &client {
+        Some(client) => {
+            Some(args.sources.claim_source(client).objects(&engine.view().info()).await?)
+        }
+        None => None,
+    };
     let scope = Scope {
         objects: objects.as_deref(),
         namespace: args.sources.cluster.namespace(),
@@ -63,7 +71,7 @@ pub async fn run(args: Args) -> anyhow::Result<ExitCode> {
     };
     let taken = snapshot::take(&engine, &scope).await?;
     let Snapshot { inventory, shortfalls } = &taken;
-    shortfalls.iter().for_each(mention);
+    shortfalls.iter().for_each(warn_about);
     ensure!(
         !inventory.aws.is_empty() || !inventory.openstack.is_empty(),
         "nothing could be listed, so nothing is written"
@@ -75,9 +83,8 @@ pub async fn run(args: Args) -> anyhow::Result<ExitCode> {
     if let Some(path) = file.as_deref().filter(|_| !args.force)
         && let Some(loss) = loss(path, &taken)
     {
-        let line =
-            format!("{} {loss}, so it is left as it was; --force replaces it", path.display());
-        anstream::eprintln!("error: {}", one_line(&line));
+        let path = path.display();
+        eprint_line(format!("error: {path} {loss}, so it is left as it was; --force replaces it"));
         return Ok(ExitCode::from(INCOMPLETE));
     }
 
@@ -101,7 +108,7 @@ pub async fn run(args: Args) -> anyhow::Result<ExitCode> {
 /// What replacing the file would cost, as the rest of a sentence about it.
 fn loss(path: &Path, taken: &Snapshot) -> Option<String> {
     fs::metadata(path).ok().filter(|old| old.is_file() && old.len() > 0)?;
-    let Ok(old) = crate::setup::read_inventory(path) else {
+    let Ok(old) = crate::inventory::read(path) else {
         let failed = taken.shortfalls.iter().any(|it| it.extent == Extent::Omitted);
         return failed.then(|| "cannot be read, and may have what could not be listed".to_owned());
     };
@@ -109,15 +116,14 @@ fn loss(path: &Path, taken: &Snapshot) -> Option<String> {
     (!lost.is_empty()).then(|| format!("would lose {}", lost.join(", ")))
 }
 
-fn mention(shortfall: &Shortfall) {
+fn warn_about(shortfall: &Shortfall) {
     let (account, Shortfall { sections, extent, reason, .. }) = (shortfall.account(), shortfall);
     let (level, what) = match extent {
         Extent::Partial => ("note", "recorded only some"),
         Extent::NotPermitted => ("note", "left out"),
         Extent::Omitted => ("warning", "left out"),
     };
-    let line = format!("{account}: {what} {}: {reason}", sections.join(", "));
-    anstream::eprintln!("{level}: {}", one_line(&line));
+    eprint_line(format!("{level}: {account}: {what} {}: {reason}", sections.join(", ")));
 }
 
 /// Readers see the old file or the new one, never a part.

@@ -53,7 +53,7 @@ impl fmt::Display for Report {
 
 pub async fn run(Args { machine: name, output, sources }: Args) -> anyhow::Result<ExitCode> {
     let (client, engine) = sources.cluster_and_engine().await?;
-    let namespace = sources.namespace();
+    let namespace = sources.live.cluster.namespace();
     let stored = resources::machine_api(&client, Kind::Machine, namespace)
         .get_opt(&name)
         .await

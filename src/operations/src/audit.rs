@@ -12,8 +12,12 @@ pub fn is_about_unchecked(finding: &Finding) -> bool {
 
 /// Whether every check was made that these credentials are meant to allow.
 pub fn is_complete(verdict: &Verdict) -> bool {
-    let mut causes = verdict.unchecked.iter().map(|skipped| skipped.unknown.cause);
-    causes.all(|cause| cause.is_expected() || cause == Cause::Inconclusive)
+    verdict.unchecked.iter().all(|field| is_permanent(field.unknown.cause))
+}
+
+/// Whether a healthy cluster may never be able to make the check.
+pub(crate) fn is_permanent(cause: Cause) -> bool {
+    cause.is_expected() || cause == Cause::Inconclusive
 }
 
 /// Whatever its action, and whether it was found on a Machine or on its set.

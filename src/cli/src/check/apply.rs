@@ -4,7 +4,7 @@ use serde_json::{Map, Value};
 
 const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
 /// The metadata that only the API server writes.
-const SERVERS_OWN: [&str; 6] = [
+const SERVER_MANAGED: [&str; 6] = [
     "uid",
     "resourceVersion",
     "generation",
@@ -39,7 +39,7 @@ fn writable(mut manifest: Value) -> Value {
         fields.remove("status");
     }
     if let Some(metadata) = manifest.get_mut("metadata").and_then(Value::as_object_mut) {
-        metadata.retain(|key, _| key != "namespace" && !SERVERS_OWN.contains(&key.as_str()));
+        metadata.retain(|key, _| key != "namespace" && !SERVER_MANAGED.contains(&key.as_str()));
     }
     manifest
 }

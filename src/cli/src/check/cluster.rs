@@ -4,12 +4,12 @@ use machineguard_engine::Verdict;
 use machineguard_model::{Kind, Object};
 use machineguard_operations::audit::is_among;
 
-use super::evaluate::Reviewer;
-use super::input::CLUSTER_NAME;
-use super::manifests::ReadError;
 use super::readiness::Readiness;
 use super::report::Report;
-use super::stored::Stored;
+use super::reviewer::Reviewer;
+use super::stored::StoredObjects;
+use crate::manifests::ReadError;
+use crate::manifests::input::CLUSTER_NAME;
 
 /// A stored object under the policies, and what would become of a launch from it.
 struct Audit<'a> {
@@ -18,9 +18,9 @@ struct Audit<'a> {
     forecast: Verdict,
 }
 
-pub async fn check(reviewer: &Reviewer<'_>, stored: &Stored) -> Report {
+pub async fn check(reviewer: &Reviewer<'_>, stored: &StoredObjects) -> Report {
     // Neither of these launches anything.
-    let (dormant, mut objects): (Vec<_>, Vec<_>) =
+    let (inactive, mut objects): (Vec<_>, Vec<_>) =
         stored.objects().partition(|object| object.is_deleting() || object.is_paused());
     objects.sort_by_key(|object| object.kind == Kind::Machine);
     let audits = reviewer.each(&objects, |object| audit(reviewer, object)).await;
@@ -32,14 +32,9 @@ pub async fn check(reviewer: &Reviewer<'_>, stored: &Stored) -> Report {
             [&audit.verdict, &audit.forecast].map(|it| reviewer.failures(audit.object, it));
         report.add(audit.object, own_verdict(audit, &sets), &failures.concat(), None);
     }
-    report.errors.extend(stored.failures().map(|(_, reason)| ReadError {
-        file: CLUSTER_NAME.to_owned(),
-        line: None,
-        column: None,
-        message: reason.clone(),
-    }));
+    report.errors.extend(stored.failures().map(|(_, why)| ReadError::new(CLUSTER_NAME, None, why)));
     let forecasts = audits.iter().map(|audit| (audit.object, Some(&audit.forecast)));
-    let forecasts = Vec::from_iter(forecasts.chain(dormant.iter().map(|object| (*object, None))));
+    let forecasts = Vec::from_iter(forecasts.chain(inactive.iter().map(|object| (*object, None))));
     let unlisted = stored.failures().map(|(kind, _)| kind).collect();
     report.readiness = Some(Readiness::new(&forecasts, &unlisted));
     report
@@ -47,7 +42,7 @@ pub async fn check(reviewer: &Reviewer<'_>, stored: &Stored) -> Report {
 
 async fn audit<'a>(reviewer: &Reviewer<'_>, object: &'a Object) -> Audit<'a> {
     let (mut verdict, mut forecast) =
-        futures::join!(reviewer.at_rest(object), reviewer.forecast(object));
+        futures::join!(reviewer.as_stored(object), reviewer.forecast(object));
     // A master's replacement is created before the old one goes.
     if object.kind == Kind::MachineSet || object.is_control_plane() {
         let Verdict { findings, unchecked } = reviewer.one_more(object).await;

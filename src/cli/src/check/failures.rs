@@ -9,12 +9,12 @@ use machineguard_model::text::counted;
 use machineguard_model::{Action, Object, SecretRef};
 use machineguard_rules::FACT_UNKNOWN;
 
-use super::input::CLOUD_NAME;
-use super::manifests::ReadError;
-use super::report::Reported;
+use super::finding::ReportedFinding;
+use crate::manifests::ReadError;
+use crate::manifests::input::CLOUD_NAME;
 
 const AMBIENT_FLAG: &str = "--ambient-credentials";
-const MEND_THE_SECRET: &str = "Mend the Secret. The machine controller logs in with it too.";
+const SECRET_REMEDY: &str = "Mend the Secret. The machine controller logs in with it too.";
 
 #[derive(Clone)]
 pub struct Failure {
@@ -23,7 +23,7 @@ pub struct Failure {
     secret: Option<SecretRef>,
 }
 
-/// Tells the cloud's failures from a verdict's other gaps.
+/// Tells the cloud's failures from the other reasons for which a field goes unchecked.
 pub struct FailureFinder<'a> {
     engine: &'a Engine,
     ambient: Ambient,
@@ -53,10 +53,10 @@ impl<'a> FailureFinder<'a> {
             Cause::NoCredentials => is_gone || !verdict.is_denied(),
             _ => false,
         };
-        // The command's own gaps belong to no rule.
-        let of_rules = verdict.unchecked.iter().filter(|skipped| !skipped.rule.is_empty());
+        // What the command itself left unchecked belongs to no rule.
+        let of_rules = verdict.unchecked.iter().filter(|field| !field.rule.is_empty());
         of_rules
-            .map(|skipped| &skipped.unknown)
+            .map(|field| &field.unknown)
             .filter(|unknown| fails(unknown.cause) && self.concerns_cloud(object, unknown))
             .map(|unknown| Failure { unknown: unknown.clone(), secret: secret.cloned() })
             .collect()
@@ -84,7 +84,7 @@ impl Failure {
         (self.secret.clone(), *cause, detail.to_owned())
     }
 
-    fn is_warned_of_by(&self, finding: &Reported) -> bool {
+    fn is_warned_of_by(&self, finding: &ReportedFinding) -> bool {
         finding.rule == FACT_UNKNOWN
             && finding.action == Action::Warn
             && finding.message.ends_with(&*self.unknown.detail)
@@ -101,12 +101,8 @@ impl Failure {
             _ => "; --offline and --inventory check without the cloud".to_owned(),
         };
         let objects = counted(objects, "object");
-        ReadError {
-            file: CLOUD_NAME.to_owned(),
-            line: None,
-            column: None,
-            message: format!("cannot ask about {objects}{with}: {unknown}{advice}"),
-        }
+        let message = format!("cannot ask about {objects}{with}: {unknown}{advice}");
+        ReadError::new(CLOUD_NAME, None, message)
     }
 }
 
@@ -134,14 +130,19 @@ impl Failures {
     }
 
     /// Whether the report has this warning already. If not, it is to get `index`.
-    pub fn is_repeat(&mut self, finding: &Reported, failures: &[Failure], index: usize) -> bool {
+    pub fn is_repeat(
+        &mut self,
+        finding: &ReportedFinding,
+        failures: &[Failure],
+        index: usize,
+    ) -> bool {
         let failure = failures.iter().find(|failure| failure.is_warned_of_by(finding));
         let tally = failure.and_then(|failure| self.0.get_mut(&failure.key()));
         tally.is_some_and(|tally| *tally.warning.get_or_insert(index) != index)
     }
 
     /// Makes each warning speak for the objects that it stands for, and gives the errors.
-    pub fn conclude(self, findings: &mut [Reported]) -> Vec<ReadError> {
+    pub fn conclude(self, findings: &mut [ReportedFinding]) -> Vec<ReadError> {
         let conclude = |Tally { failure, objects, warning }| {
             if let Some(finding) = warning.and_then(|index| findings.get_mut(index)) {
                 let unnamed = |it: &&SecretRef| !finding.message.contains(&it.to_string());
@@ -153,7 +154,7 @@ impl Failures {
                     finding.message += &format!("; the same goes for {others}");
                 }
                 if failure.secret.is_some() && failure.unknown.cause == Cause::Unauthenticated {
-                    finding.remedy = MEND_THE_SECRET.to_owned();
+                    finding.remedy = SECRET_REMEDY.to_owned();
                 }
             }
             failure.error(objects)

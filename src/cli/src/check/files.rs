@@ -1,15 +1,15 @@
 //! `check PATH…`: each manifest as the admission server would meet it in a `kubectl apply`.
 
 use anyhow::Context;
-use machineguard_engine::{UncheckedField, Verdict};
+use machineguard_engine::Verdict;
 use machineguard_model::Object;
 use machineguard_model::facts::{Cause, Unknown};
 
 use super::apply::applied;
-use super::evaluate::Reviewer;
-use super::manifests::{Manifests, is_stored};
 use super::report::Report;
-use super::stored::Stored;
+use super::reviewer::{Reviewer, unchecked};
+use super::stored::StoredObjects;
+use crate::manifests::{Manifests, is_export};
 
 struct Review {
     /// As it would be stored.
@@ -21,7 +21,7 @@ struct Review {
 /// `written` are the objects of `manifests.found`, in the same order.
 pub async fn check(
     reviewer: &Reviewer<'_>,
-    stored: &Stored,
+    stored: &StoredObjects,
     manifests: Manifests,
     written: &[Object],
     report: &mut Report,
@@ -46,12 +46,12 @@ pub async fn check(
 
 async fn review(
     reviewer: &Reviewer<'_>,
-    stored: &Stored,
+    stored: &StoredObjects,
     written: &Object,
 ) -> anyhow::Result<Review> {
-    let namesake = stored.namesake(written);
-    let is_export = is_stored(&written.raw);
-    if let Ok(Some(old)) = namesake {
+    let existing = stored.get(written);
+    let is_export = is_export(&written.raw);
+    if let Ok(Some(old)) = existing {
         let object = reviewer.with_content(written, applied(&old.raw, &written.raw));
         // Whoever checks an untouched export asks about the object, and not about an empty update.
         if !is_export || object.raw != old.raw {
@@ -60,14 +60,13 @@ async fn review(
         }
     }
     let (object, mut verdict) = if is_export {
-        (written.clone(), reviewer.at_rest(written).await)
+        (written.clone(), reviewer.as_stored(written).await)
     } else {
         reviewer.create(written).await.context("cannot apply the defaults")?
     };
-    verdict.unchecked.extend(namesake.err().map(|reason| UncheckedField {
-        rule: "".into(),
-        field: "metadata.name".to_owned(),
-        unknown: Unknown::new(Cause::Unavailable, format!("whether this is an update: {reason}")),
-    }));
+    if let Err(reason) = existing {
+        let why = Unknown::new(Cause::Unavailable, format!("whether this is an update: {reason}"));
+        verdict.unchecked.push(unchecked("metadata.name", why));
+    }
     Ok(Review { object, verdict, is_update: false })
 }

@@ -3,9 +3,10 @@
 use machineguard_model::Action;
 use machineguard_model::text::one_line;
 
-use super::input::{CLOUD_NAME, is_on_disk};
-use super::report::{Place, Report};
+use super::finding::ObjectField;
+use super::report::Report;
 use super::text::conclusion;
+use crate::manifests::input::{CLOUD_NAME, is_on_disk};
 
 pub fn render(report: &Report) -> String {
     let errors = report.errors.iter().map(|error| {
@@ -24,12 +25,8 @@ pub fn render(report: &Report) -> String {
         command("notice", "", "Not checked", &message)
     });
     let stale = report.stale_inventory.iter().map(|it| command("warning", "", "Old inventory", it));
-    errors
-        .chain(stale)
-        .chain(findings)
-        .chain(unchecked)
-        .chain([conclusion(report) + "\n"])
-        .collect()
+    let commands: String = errors.chain(stale).chain(findings).chain(unchecked).collect();
+    format!("{commands}{}\n", conclusion(report))
 }
 
 fn command(level: &str, position: &str, title: &str, message: &str) -> String {
@@ -37,9 +34,9 @@ fn command(level: &str, position: &str, title: &str, message: &str) -> String {
     format!("{}\n", one_line(&command))
 }
 
-fn position_of(place: &Place) -> String {
-    let written = place.written.as_ref();
-    written.map(|at| position(&at.file, Some(at.line), Some(at.column))).unwrap_or_default()
+fn position_of(place: &ObjectField) -> String {
+    let at = place.position.as_ref();
+    at.map(|at| position(&at.file, Some(at.line), Some(at.column))).unwrap_or_default()
 }
 
 /// Properties, each with a comma after it.

@@ -2,16 +2,15 @@
 
 mod apply;
 mod cluster;
-mod evaluate;
 mod failures;
 mod files;
+mod finding;
 mod github;
-pub mod input;
-mod manifests;
-mod neighbours;
+mod machines_in_files;
 mod progress;
 mod readiness;
 mod report;
+mod reviewer;
 mod sarif;
 mod stored;
 mod table;
@@ -23,13 +22,11 @@ use std::process::ExitCode;
 use anyhow::{Context, anyhow};
 use machineguard_model::{Kind, Object};
 
-use self::evaluate::Reviewer;
-use self::input::Input;
-use self::manifests::Manifest;
-pub use self::manifests::Manifests;
 use self::progress::Progress;
 use self::report::Report;
-use self::stored::Stored;
+use self::reviewer::Reviewer;
+use self::stored::StoredObjects;
+use crate::manifests::{Input, Manifest, Manifests, input};
 use crate::output;
 use crate::setup::Sources;
 
@@ -103,28 +100,29 @@ async fn check_cluster(sources: &Sources) -> anyhow::Result<Report> {
     let client = client.context(
         "with no PATH this checks a cluster: name a file, or give --kubeconfig and not --offline",
     )?;
-    let judge = sources.judge_on(Some(&client)).await?;
+    let configured = sources.engine(Some(&client)).await?;
     let progress = Progress::on_stderr();
     progress.show("Reading the cluster");
-    let namespaces = sources.cluster.namespaces.iter();
+    let namespaces = sources.live.cluster.namespaces.iter();
     let wanted = namespaces.flat_map(|namespace| Kind::ALL.map(|kind| (kind, namespace.clone())));
-    let mut stored = Stored::default();
-    stored.read(&client, wanted.collect(), &judge.engine.view().info()).await;
-    let report = cluster::check(&Reviewer::new(&judge, &progress), &stored).await;
-    Ok(report.concluded(judge.stale_inventory))
+    let mut stored = StoredObjects::default();
+    stored.read(&client, wanted.collect(), &configured.engine.view().info()).await;
+    let report = cluster::check(&Reviewer::new(&configured, &progress), &stored).await;
+    Ok(report.concluded(configured.stale_inventory))
 }
 
 async fn check_files(paths: &[PathBuf], sources: &Sources) -> anyhow::Result<Report> {
     let client = sources.client_for_files().await?;
-    let mut judge = sources.judge_on(client.as_ref()).await.map_err(advise_no_cluster)?;
-    let (info, progress) = (judge.engine.view().info(), Progress::on_stderr());
+    let mut configured = sources.engine(client.as_ref()).await.map_err(advise_no_cluster)?;
+    let (info, progress) = (configured.engine.view().info(), Progress::on_stderr());
+    let namespace = sources.live.cluster.namespace();
     let read = |manifest: &Manifest| {
-        Object::new(manifest.kind, manifest.document.value.clone(), sources.namespace(), &info)
+        Object::new(manifest.kind, manifest.document.value.clone(), namespace, &info)
     };
     let inputs = Vec::from_iter(input::find(paths));
-    judge.engine = judge.engine.with_machines(neighbours::machines_in(&inputs, read));
-    let reviewer = Reviewer::new(&judge, &progress);
-    let (mut report, mut stored) = (Report::default(), Stored::default());
+    configured.engine = configured.engine.with_machines(machines_in_files::read(&inputs, read));
+    let reviewer = Reviewer::new(&configured, &progress);
+    let (mut report, mut stored) = (Report::default(), StoredObjects::default());
     let mut files = inputs.into_iter().map(Input::read).peekable();
     while files.peek().is_some() {
         let manifests: Manifests = files.by_ref().take(FILES_AT_A_TIME).collect();
@@ -135,7 +133,7 @@ async fn check_files(paths: &[PathBuf], sources: &Sources) -> anyhow::Result<Rep
         }
         files::check(&reviewer, &stored, manifests, &written, &mut report).await?;
     }
-    Ok(report.concluded(judge.stale_inventory))
+    Ok(report.concluded(configured.stale_inventory))
 }
 
 /// An expired login has a better remedy.

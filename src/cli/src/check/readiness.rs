@@ -6,11 +6,10 @@ use machineguard_engine::Verdict;
 use machineguard_model::text::listed;
 use machineguard_model::{Action, Finding, Kind, Object, ObjectName};
 use machineguard_operations::audit::{is_about_unchecked, is_complete};
-use machineguard_rules as rules;
-use machineguard_rules::QUOTA_EXCEEDED;
+use machineguard_rules::{self as rules, QUOTA_EXCEEDED};
 use serde::Serialize;
 
-use super::report::short_field;
+use super::finding::short_field;
 
 /// Whether a new Machine would launch, from the best answer to the worst.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
@@ -93,19 +92,16 @@ fn row(object: &Object, verdict: Option<&Verdict>) -> Row {
 
 fn answer(kind: Kind, verdict: &Verdict) -> (Answer, String) {
     let rules_of = |wanted: fn(&Finding) -> bool| {
-        let found = verdict
-            .findings
-            .iter()
-            .filter(|finding| !is_about_unchecked(finding) && wanted(finding));
+        let found = verdict.findings.iter().filter(|it| !is_about_unchecked(it) && wanted(it));
         listed(found.map(|finding| &*finding.rule).collect::<BTreeSet<_>>())
     };
-    let (faults, doubts) = (rules_of(|it| it.action == Action::Deny), rules_of(may_fail));
-    let unchecked = verdict.unchecked.iter().map(|skipped| short_field(kind, &skipped.field));
+    let (faults, risks) = (rules_of(|it| it.action == Action::Deny), rules_of(may_fail));
+    let unchecked = verdict.unchecked.iter().map(|it| short_field(kind, &it.field));
     let unchecked = format!("not checked: {}", listed(unchecked.collect::<BTreeSet<_>>()));
     if !faults.is_empty() {
         (Answer::No, faults)
-    } else if !doubts.is_empty() {
-        (Answer::Unknown, doubts)
+    } else if !risks.is_empty() {
+        (Answer::Unknown, risks)
     } else if !is_complete(verdict) {
         (Answer::Unknown, unchecked)
     } else if !verdict.unchecked.is_empty() {
@@ -151,8 +147,8 @@ mod tests {
 
     fn unchecked(cause: Cause) -> Verdict {
         let field = Kind::MachineSet.provider_field("flavor");
-        let skipped = UncheckedField { rule: "".into(), field, unknown: Unknown::new(cause, "") };
-        Verdict { unchecked: vec![skipped], ..Verdict::default() }
+        let field = UncheckedField { rule: "".into(), field, unknown: Unknown::new(cause, "") };
+        Verdict { unchecked: vec![field], ..Verdict::default() }
     }
 
     #[test]

@@ -3,21 +3,21 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use machineguard_engine::{UncheckedField, Verdict};
-use machineguard_model::documents::{Excerpt, Location};
 use machineguard_model::text::listed;
-use machineguard_model::{Action, Finding, Kind, Object, ObjectName};
-use serde::{Serialize, Serializer};
+use machineguard_model::{Action, Object};
+use serde::Serialize;
 
 use super::failures::{Failure, Failures};
-use super::manifests::{KINDLESS, Manifest, ReadError};
+use super::finding::{ObjectField, ReportedFinding};
 use super::readiness::Readiness;
+use crate::manifests::{KINDLESS, Manifest, ReadError};
 
 #[derive(Default, Serialize)]
 pub struct Report {
     /// What a user of `kubectl` would see.
-    pub findings: Vec<Reported>,
+    pub findings: Vec<ReportedFinding>,
     /// What a policy only records.
-    pub audited: Vec<Reported>,
+    pub audited: Vec<ReportedFinding>,
     pub unchecked: Vec<Unchecked>,
     pub errors: Vec<ReadError>,
     /// The warning about an inventory that is too old.
@@ -32,41 +32,10 @@ pub struct Report {
     failures: Failures,
 }
 
-/// A field of an object.
-#[derive(Serialize)]
-pub struct Place {
-    pub object: ObjectName,
-    pub field: String,
-    #[serde(flatten)]
-    pub written: Option<Written>,
-}
-
-/// Where a field stands in a file.
-#[derive(Serialize)]
-pub struct Written {
-    pub file: String,
-    pub line: usize,
-    pub column: usize,
-    #[serde(skip)]
-    pub excerpt: Option<Excerpt>,
-}
-
-#[derive(Serialize)]
-pub struct Reported {
-    #[serde(flatten)]
-    pub place: Place,
-    pub rule: String,
-    #[serde(serialize_with = "lower_case")]
-    pub action: Action,
-    pub value: String,
-    pub message: String,
-    pub remedy: String,
-}
-
 #[derive(Serialize)]
 pub struct Unchecked {
     #[serde(flatten)]
-    pub place: Place,
+    pub place: ObjectField,
     pub cause: &'static str,
     pub reason: String,
 }
@@ -98,7 +67,7 @@ pub struct Summary {
 pub enum Outcome {
     Passed = 0,
     Denied = 1,
-    CouldNotLook = 2,
+    CouldNotCheck = 2,
     Incomplete = 3,
 }
 
@@ -110,11 +79,13 @@ impl Report {
         failures: &[Failure],
         manifest: Option<&Manifest>,
     ) {
-        let place = |field| Place::new(object, field, manifest);
         self.summary.objects += 1;
         self.summary.denials += verdict.with_action(Action::Deny).count();
         self.failures.count(failures);
-        for finding in reported(verdict.findings, place) {
+        let located = |finding| ReportedFinding::new(object, finding, manifest);
+        let mut findings = Vec::from_iter(verdict.findings.into_iter().map(located));
+        findings.sort_by_key(|it| it.place.position.as_ref().map(|at| (at.line, at.column)));
+        for finding in findings {
             if self.failures.is_repeat(&finding, failures, self.findings.len()) {
                 continue;
             }
@@ -125,13 +96,15 @@ impl Report {
                 Action::Off => {}
             }
         }
-        self.unchecked.extend(distinct(verdict.unchecked).map(
-            |UncheckedField { field, unknown, .. }| Unchecked {
-                place: place(field),
-                cause: unknown.cause.as_str(),
-                reason: unknown.detail.to_string(),
-            },
-        ));
+        // One entry per field and reason, however many rules ran into it.
+        let keyed =
+            |UncheckedField { field, unknown, .. }| ((field, unknown.detail), unknown.cause);
+        let distinct = BTreeMap::from_iter(verdict.unchecked.into_iter().map(keyed));
+        self.unchecked.extend(distinct.into_iter().map(|((field, reason), cause)| Unchecked {
+            place: ObjectField::new(object, field, manifest),
+            cause: cause.as_str(),
+            reason: reason.to_string(),
+        }));
     }
 
     /// After the last object.
@@ -142,7 +115,7 @@ impl Report {
     }
 
     pub fn unchecked_by_reason(&self) -> Vec<UncheckedGroup<'_>> {
-        let mut by_reason: BTreeMap<_, Vec<&Place>> = BTreeMap::new();
+        let mut by_reason: BTreeMap<_, Vec<&ObjectField>> = BTreeMap::new();
         for Unchecked { place, cause, reason } in &self.unchecked {
             by_reason.entry((cause, reason.as_str())).or_default().push(place);
         }
@@ -157,14 +130,11 @@ impl Report {
 
     pub fn outcome(&self, strict: bool) -> Outcome {
         // What a failed command in a pipe, or a wrong folder or namespace, looks like.
-        let saw_nothing = self.summary.objects == 0
-            && self
-                .summary
-                .skipped
-                .keys()
-                .all(|kind| [KINDLESS, "Status"].contains(&kind.as_str()));
+        let is_no_object = |kind: &String| [KINDLESS, "Status"].contains(&kind.as_str());
+        let saw_nothing =
+            self.summary.objects == 0 && self.summary.skipped.keys().all(is_no_object);
         if !self.errors.is_empty() {
-            Outcome::CouldNotLook
+            Outcome::CouldNotCheck
         } else if self.summary.denials > 0 {
             Outcome::Denied
         } else if strict && (saw_nothing || !self.unchecked.is_empty()) {
@@ -173,61 +143,4 @@ impl Report {
             Outcome::Passed
         }
     }
-}
-
-impl Place {
-    fn new(object: &Object, field: String, manifest: Option<&Manifest>) -> Self {
-        let written = manifest.map(|Manifest { file, document, .. }| {
-            let Location { position, excerpt } = document.locate(&field);
-            Written { file: file.clone(), line: position.line, column: position.column, excerpt }
-        });
-        Self { object: ObjectName::of(object), field, written }
-    }
-
-    pub fn short_field(&self) -> &str {
-        short_field(self.object.kind, &self.field)
-    }
-}
-
-impl Reported {
-    /// The object, the field and the fault, and on a second line the remedy.
-    pub fn in_full(&self) -> String {
-        let Self { place, message, remedy, .. } = self;
-        let (kind, name) = (place.object.kind.as_str(), place.object.shown());
-        format!("{kind} {name}: {}: {message}\n{remedy}", place.short_field()).trim_end().to_owned()
-    }
-}
-
-/// A field as its providerSpec knows it, or in full if it lies outside.
-pub fn short_field(kind: Kind, field: &str) -> &str {
-    field.strip_prefix(&(kind.provider_field("") + ".")).unwrap_or(field)
-}
-
-/// In the order of the file.
-fn reported(findings: Vec<Finding>, place: impl Fn(String) -> Place) -> Vec<Reported> {
-    let mut reported: Vec<_> = findings
-        .into_iter()
-        .map(|Finding { rule, action, field, value, message, remedy }| Reported {
-            place: place(field),
-            rule: rule.into_owned(),
-            action,
-            value,
-            message,
-            remedy: remedy.into_owned(),
-        })
-        .collect();
-    reported.sort_by_key(|finding| finding.place.written.as_ref().map(|at| (at.line, at.column)));
-    reported
-}
-
-/// One gap per field and reason, however many rules ran into it.
-fn distinct(unchecked: Vec<UncheckedField>) -> impl Iterator<Item = UncheckedField> {
-    let by_key = unchecked
-        .into_iter()
-        .map(|skipped| ((skipped.field.clone(), skipped.unknown.detail.clone()), skipped));
-    by_key.collect::<BTreeMap<_, _>>().into_values()
-}
-
-fn lower_case<S: Serializer>(action: &Action, serializer: S) -> Result<S::Ok, S::Error> {
-    serializer.serialize_str(action.as_str())
 }

@@ -7,8 +7,9 @@ use machineguard_rules as rules;
 use serde_json::{Value, json};
 use url::form_urlencoded::byte_serialize;
 
-use super::input::is_on_disk;
-use super::report::{Place, Report, Reported};
+use super::finding::{ObjectField, ReportedFinding};
+use super::report::Report;
+use crate::manifests::input::is_on_disk;
 
 const SCHEMA: &str =
     "https://docs.oasis-open.org/sarif/sarif/v2.1.0/errata01/os/schemas/sarif-schema-2.1.0.json";
@@ -20,9 +21,9 @@ pub fn render(report: &Report) -> Value {
         let locations = Vec::from_iter(at.map(|at| json!({"physicalLocation": at})));
         json!({"level": "error", "message": message(&error.message), "locations": locations})
     });
-    let unchecked = report.unchecked.iter().map(|skipped| {
-        let text = format!("Not checked: {}", skipped.reason);
-        json!({"level": "warning", "message": message(&text), "locations": [location(&skipped.place)]})
+    let unchecked = report.unchecked.iter().map(|field| {
+        let text = format!("Not checked: {}", field.reason);
+        json!({"level": "warning", "message": message(&text), "locations": [location(&field.place)]})
     });
     let stale =
         report.stale_inventory.iter().map(|it| json!({"level": "warning", "message": message(it)}));
@@ -56,7 +57,7 @@ fn descriptor(id: &str) -> Value {
     })
 }
 
-fn result(finding: &Reported) -> Value {
+fn result(finding: &ReportedFinding) -> Value {
     json!({
         "ruleId": finding.rule,
         "level": if finding.action == Action::Deny { "error" } else { "warning" },
@@ -70,10 +71,10 @@ fn message(text: &str) -> Value {
     json!({"text": text.replace("](", "\\](")})
 }
 
-fn location(Place { object, field, written }: &Place) -> Value {
+fn location(ObjectField { object, field, position }: &ObjectField) -> Value {
     let name = format!("{}/{}/{}/{field}", object.kind.as_str(), object.namespace, object.name);
     let logical = json!([{"fullyQualifiedName": name, "kind": "property"}]);
-    match written.as_ref().and_then(|at| physical(&at.file, Some((at.line, at.column)))) {
+    match position.as_ref().and_then(|at| physical(&at.file, Some((at.line, at.column)))) {
         Some(physical) => json!({"physicalLocation": physical, "logicalLocations": logical}),
         None => json!({"logicalLocations": logical}),
     }

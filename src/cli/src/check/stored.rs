@@ -5,7 +5,6 @@ use std::time::Duration;
 
 use futures::{StreamExt, TryStreamExt, stream};
 use kube::Client;
-use kube::api::ListParams;
 use machineguard_cluster::{explain, resources, status_code};
 use machineguard_model::{ClusterInfo, Kind, Object};
 
@@ -19,9 +18,9 @@ type Listing = Result<BTreeMap<String, Object>, String>;
 
 /// Empty where there is no cluster.
 #[derive(Default)]
-pub struct Stored(BTreeMap<Collection, Listing>);
+pub struct StoredObjects(BTreeMap<Collection, Listing>);
 
-impl Stored {
+impl StoredObjects {
     /// Lists those of `wanted` that have not been listed yet.
     pub async fn read(
         &mut self,
@@ -36,12 +35,12 @@ impl Stored {
             });
             ((kind, namespace), listing)
         });
-        self.0
-            .extend(stream::iter(listings).buffered(CONCURRENT_LISTINGS).collect::<Vec<_>>().await);
+        let listings: Vec<_> = stream::iter(listings).buffered(CONCURRENT_LISTINGS).collect().await;
+        self.0.extend(listings);
     }
 
     /// The stored object that has the name of `object`.
-    pub fn namesake(&self, object: &Object) -> Result<Option<&Object>, &str> {
+    pub fn get(&self, object: &Object) -> Result<Option<&Object>, &str> {
         match self.0.get(&(object.kind, object.metadata.namespace.clone())) {
             Some(Ok(objects)) => Ok(objects.get(&object.metadata.name)),
             Some(Err(reason)) => Err(reason),
@@ -63,9 +62,7 @@ async fn list(client: &Client, kind: Kind, namespace: &str, info: &ClusterInfo) 
     if !namespace.chars().all(|c| c.is_ascii_alphanumeric() || c == '-') {
         return Err("that is not the name of a namespace".to_owned());
     }
-    let api = resources::machine_api(client, kind, namespace);
-    let objects = resources::list(api, ListParams::default())
-        .map_ok(|stored| resources::to_object(kind, stored, info))
+    let objects = resources::list_objects(client, kind, namespace, info)
         .map_ok(|object| (object.metadata.name.clone(), object))
         .try_collect();
     match tokio::time::timeout(TIMEOUT, objects).await {

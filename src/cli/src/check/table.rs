@@ -1,20 +1,24 @@
 //! The summary of a cluster, for people. Pure.
 
 use std::collections::BTreeSet;
+use std::io::Write;
 
 use anstyle::{AnsiColor, Style};
 use machineguard_model::Kind;
 use machineguard_model::text::{listed, one_line};
+use tabwriter::TabWriter;
 
 use super::readiness::{Answer, Readiness, Row};
+
+const HEADER: &str = "KIND\tNAME\tREPLICAS\tCAN LAUNCH\tBECAUSE";
 
 pub fn render(readiness: &Readiness) -> String {
     format!(
         "{}Can every MachineSet scale?  {}{}\nCould a new master launch?   {}\n\n",
         table(&readiness.rows),
-        coloured(readiness.sets_can_scale, 0),
+        coloured(readiness.sets_can_scale),
         exceptions(&readiness.rows),
-        coloured(readiness.master_can_be_replaced, 0),
+        coloured(readiness.master_can_be_replaced),
     )
 }
 
@@ -27,23 +31,16 @@ fn table(rows: &[Row]) -> String {
         1 => object.name.clone(),
         _ => format!("{}/{}", object.namespace, object.name),
     };
-    let kinds = rows.iter().map(|row| row.object.kind.as_str().len()).max().unwrap_or_default();
-    let names = rows.iter().map(|row| name(row).len()).fold("NAME".len(), usize::max);
-    let line = |[kind, name, replicas, answer, because]: [&str; 5]| {
-        let line = format!("{kind:kinds$}  {name:names$}  {replicas:8}  {answer}  {because}");
-        format!("{}\n", line.trim_end())
+    let line = |row: &Row| {
+        let (kind, answer) = (row.object.kind.as_str(), coloured(row.can_launch));
+        let replicas = row.replicas.map_or_else(|| "-".to_owned(), |it| it.to_string());
+        [kind, &one_line(&name(row)), &replicas, &answer, &one_line(&row.because)].join("\t") + "\n"
     };
-    let header = line(["KIND", "NAME", "REPLICAS", "CAN LAUNCH", "BECAUSE"]);
-    let lines = rows.iter().map(|row| {
-        line([
-            row.object.kind.as_str(),
-            &one_line(&name(row)),
-            &row.replicas.map_or_else(|| "-".to_owned(), |replicas| replicas.to_string()),
-            &coloured(row.can_launch, "CAN LAUNCH".len()),
-            &one_line(&row.because),
-        ])
-    });
-    format!("{header}{}\n", String::from_iter(lines))
+    let mut table = TabWriter::new(Vec::new()).ansi(true);
+    // Writing to memory cannot fail.
+    write!(table, "{HEADER}\n{}", String::from_iter(rows.iter().map(line))).ok();
+    let table = table.into_inner().unwrap_or_default();
+    String::from_utf8_lossy(&table).split('\n').map(|it| it.trim_end().to_owned() + "\n").collect()
 }
 
 /// Names the MachineSets that cannot scale.
@@ -53,13 +50,12 @@ fn exceptions(rows: &[Row]) -> String {
     if names.is_empty() { names } else { format!(": {names} cannot") }
 }
 
-fn coloured(answer: Answer, width: usize) -> String {
+fn coloured(answer: Answer) -> String {
     let style = match answer {
         Answer::Yes => AnsiColor::Green.on_default(),
         Answer::Probably => Style::new(),
         Answer::Unknown => AnsiColor::Yellow.on_default().bold(),
         Answer::No => AnsiColor::Red.on_default().bold(),
     };
-    let word = answer.as_str();
-    format!("{style}{word}{style:#}{}", " ".repeat(width.saturating_sub(word.len())))
+    format!("{style}{}{style:#}", answer.as_str())
 }

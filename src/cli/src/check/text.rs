@@ -9,10 +9,11 @@ use machineguard_model::Action;
 use machineguard_model::documents::Excerpt;
 use machineguard_model::text::{counted, listed, one_line};
 
-use super::input::CLOUD_NAME;
-use super::manifests::ReadError;
-use super::report::{Report, Reported, UncheckedGroup, Written};
+use super::finding::{FilePosition, ReportedFinding};
+use super::report::{Report, UncheckedGroup};
 use super::table;
+use crate::manifests::ReadError;
+use crate::manifests::input::CLOUD_NAME;
 
 const BOLD: Style = Style::new().bold();
 /// Wide enough that no excerpt is cut.
@@ -49,8 +50,8 @@ impl fmt::Display for Report {
     }
 }
 
-fn render(finding: &Reported) -> String {
-    let Reported { place, message, remedy, .. } = finding;
+fn render(finding: &ReportedFinding) -> String {
+    let ReportedFinding { place, message, remedy, .. } = finding;
     let level = if finding.action == Action::Deny { Level::ERROR } else { Level::WARNING };
     let title = format!("{}: {message}", place.short_field());
     let (kind, name) = (place.object.kind.as_str(), place.object.shown());
@@ -59,14 +60,14 @@ fn render(finding: &Reported) -> String {
     let group = level
         .primary_title(one_line(&title))
         .id(&finding.rule)
-        .elements(place.written.as_ref().map(source))
+        .elements(place.position.as_ref().map(source))
         .element(Level::NOTE.message(one_line(&object)))
         .elements((!remedy.is_empty()).then(|| Level::HELP.message(one_line(remedy))));
     RENDERER.render(&[group])
 }
 
 /// The place, with its line of the file if that can be shown.
-fn source(place: &Written) -> Element<'_> {
+fn source(place: &FilePosition) -> Element<'_> {
     let path = one_line(&place.file);
     let Some(Excerpt { before, field, after }) = &place.excerpt else {
         return Origin::path(path).line(place.line).char_column(place.column).into();

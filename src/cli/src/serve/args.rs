@@ -1,3 +1,5 @@
+//! The flags of `serve`.
+
 use std::net::SocketAddr;
 use std::path::PathBuf;
 use std::time::Duration;
@@ -76,7 +78,7 @@ pub struct Args {
 
 impl Args {
     pub fn settings(&self) -> Settings {
-        let defaults = Settings::default_controllers(&self.sources.cluster.namespaces);
+        let defaults = Settings::default_controllers(&self.sources.live.cluster.namespaces);
         let added = self.controllers.iter().filter(|user| !user.is_empty()).cloned();
         Settings {
             warn_only: self.warn_only,

@@ -4,7 +4,7 @@ use std::io::Write;
 use std::net::SocketAddr;
 use std::sync::Arc;
 
-use machineguard_cloud::inventory::Inventory;
+use machineguard_cloud::inventory::{DEMO, Inventory};
 use machineguard_engine::Clouds;
 use machineguard_model::{ClusterInfo, names};
 use machineguard_process::tls::Pem;
@@ -19,9 +19,8 @@ pub struct Demo {
 
 impl Demo {
     pub fn new() -> anyhow::Result<Self> {
-        let identity = rcgen::generate_simple_self_signed(
-            ["localhost", "127.0.0.1", "::1"].map(String::from),
-        )?;
+        let hosts = ["localhost", "127.0.0.1", "::1"].map(String::from);
+        let identity = rcgen::generate_simple_self_signed(hosts)?;
         let pem = Pem {
             certificate: identity.cert.pem().into_bytes(),
             key: identity.signing_key.serialize_pem().into_bytes(),
@@ -43,12 +42,10 @@ impl Demo {
     }
 
     pub fn clouds() -> anyhow::Result<Clouds> {
-        Ok(Clouds::Inventory(Arc::new(Inventory::parse(
-            machineguard_cloud::inventory::DEMO.as_bytes(),
-        )?)))
+        Ok(Clouds::Inventory(Arc::new(Inventory::parse(DEMO.as_bytes())?)))
     }
 
-    pub fn print_tour(&self, address: SocketAddr, own_certificate: bool) {
+    pub fn print_examples(&self, address: SocketAddr, own_certificate: bool) {
         let host = if address.ip().is_unspecified() {
             format!("localhost:{}", address.port())
         } else {
@@ -59,27 +56,26 @@ impl Demo {
         } else {
             "--insecure".to_owned()
         };
-        let curl = |path: &str, spec: Value| {
-            format!(
-                "curl -sS {trust} https://{host}/{path} -H 'Content-Type: application/json' -d '{}'",
-                review(spec)
-            )
+        let curl = |path: &str, fields: Value| {
+            let (header, body) = ("Content-Type: application/json", review(spec(fields)));
+            format!("curl -sS {trust} https://{host}/{path} -H '{header}' -d '{body}'")
         };
-        let denial = curl(
-            "validate",
-            spec(
-                json!({"image": "rhcos-lab", "flavor": "m1.smal", "cloudName": "openstack", "cloudsSecret": {"name": "openstack-cloud-credentials"}}),
-            ),
-        );
-        let patch = curl("mutate", spec(json!({"image": "rhcos-4.5", "flavor": "m1.small"})));
-        let tour = format!(
+        let broken = json!({
+            "image": "rhcos-lab",
+            "flavor": "m1.smal",
+            "cloudName": "openstack",
+            "cloudsSecret": {"name": "openstack-cloud-credentials"},
+        });
+        let denial = curl("validate", broken);
+        let patch = curl("mutate", json!({"image": "rhcos-4.5", "flavor": "m1.small"}));
+        let examples = format!(
             "machineguard is serving a built-in cloud. Paste these into another terminal; Ctrl-C stops it.\n\n\
              # A denial: the image does not exist, and the flavor is misspelt.\n{denial}; echo\n\n\
              # A patch: a bare worker gets labels, annotations and defaults.\n\
              {patch} | sed 's/.*\"patch\":\"\\([^\"]*\\)\".*/\\1/' | base64 -d; echo\n\n"
         );
         // A closed pipe is no reason to stop serving.
-        std::io::stdout().write_all(tour.as_bytes()).ok();
+        std::io::stdout().write_all(examples.as_bytes()).ok();
     }
 }
 

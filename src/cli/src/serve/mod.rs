@@ -9,7 +9,8 @@ use std::process::ExitCode;
 use std::sync::Arc;
 
 use anyhow::{Context, bail};
-use machineguard_cluster::LiveCluster;
+use kube::Client;
+use machineguard_cluster::{ClusterArgs, LiveCluster};
 use machineguard_engine::{Ambient, ClusterView, Engine};
 use machineguard_model::ClusterInfo;
 use machineguard_process::Port;
@@ -42,8 +43,8 @@ pub async fn run(args: Args) -> anyhow::Result<ExitCode> {
     let engine = Arc::new(engine?.with_policies(policies));
     engine.metrics().register(&mut admin.registry());
     if !args.refresh_interval.is_zero() {
-        refresh::start(&engine, args.sources.cluster.namespaces.clone(), args.refresh_interval)
-            .await;
+        let namespaces = args.sources.live.cluster.namespaces.clone();
+        refresh::start(&engine, namespaces, args.refresh_interval).await;
     }
     let metrics = Metrics::new(&mut admin.registry());
     let webhook = Webhook::new(engine, metrics, args.cloud_timeout);
@@ -53,7 +54,7 @@ pub async fn run(args: Args) -> anyhow::Result<ExitCode> {
     let server = thread.run(port.serve(terminated.clone(), args.shutdown_delay));
     tracing::info!(%address, %admin_address, version = env!("CARGO_PKG_VERSION"), "serving");
     if let Some(demo) = &demo {
-        demo.print_tour(address, args.tls_cert.is_none());
+        demo.print_examples(address, args.tls_cert.is_none());
     }
     let stopping = terminated.clone();
     admin.ready_unless(move || stopping.is_cancelled().then_some("stopping").or(tls.obstacle()));
@@ -84,37 +85,30 @@ async fn tls(args: &Args, demo: Option<&Demo>, admin: &Admin) -> anyhow::Result<
 }
 
 async fn engine(args: &Args, admin: &Admin) -> anyhow::Result<Engine> {
+    let live = &args.sources.live;
     if args.demo {
-        return Ok(Engine::new(
-            args.sources.described_cluster(Demo::cluster()),
-            Demo::clouds()?,
-            args.settings(),
-        ));
+        let view = live.described_cluster(Demo::cluster());
+        return Ok(Engine::new(view, Demo::clouds()?, args.settings()));
     }
-    let clouds = args.sources.clouds(if args.sources.ambient_credentials() {
-        Ambient::ForUnnamedSecrets
-    } else {
-        Ambient::Never
-    })?;
-    Ok(Engine::new(view(args, admin).await?, clouds, args.settings()))
+    let (substitute, _) = args.sources.cloud_substitute()?;
+    let view = match args.sources.client().await? {
+        Some(client) => watch(&client, &live.cluster, admin).await,
+        None if substitute.is_some() => live.described_cluster(ClusterInfo::default()),
+        None => bail!(
+            "no cluster to read credentials from; give --kubeconfig, --inventory or --offline"
+        ),
+    };
+    let ambient =
+        if live.ambient_credentials { Ambient::ForUnnamedSecrets } else { Ambient::Never };
+    Ok(Engine::new(view, substitute.unwrap_or_else(|| live.clouds(ambient)), args.settings()))
 }
 
-async fn view(args: &Args, admin: &Admin) -> anyhow::Result<Arc<dyn ClusterView>> {
-    let sources = &args.sources;
-    let client = sources.client().await?;
-    let Some(client) = client else {
-        if !sources.offline && sources.inventory.is_none() {
-            bail!(
-                "no cluster to read credentials from; give --kubeconfig, --inventory or --offline"
-            );
-        }
-        return Ok(sources.described_cluster(ClusterInfo::default()));
-    };
+async fn watch(client: &Client, args: &ClusterArgs, admin: &Admin) -> Arc<dyn ClusterView> {
     // A pod that waits, not ready, recovers sooner than one in a crash loop.
-    let cluster = Arc::new(LiveCluster::watch(&client, &sources.cluster));
+    let cluster = Arc::new(LiveCluster::watch(client, args));
     cluster.register(&mut admin.registry());
     let awaited = Arc::clone(&cluster);
     admin.explain_start(move || awaited.obstacle());
     cluster.ready().await;
-    Ok(cluster)
+    cluster
 }

@@ -12,10 +12,12 @@ use machineguard_cluster::{ClusterArgs, client_of_context};
 use machineguard_model::resource::Owner;
 use machineguard_model::text::{one_line, quoted};
 use machineguard_operations::leaks::{Claims, ClusterClaimSource};
-use machineguard_operations::teardown::{self, Presence};
+use machineguard_operations::teardown::{self, Liveness};
 use tokio::runtime::Handle;
 use tokio::sync::oneshot;
 use url::Url;
+
+use crate::output::eprint_line;
 
 const CONCURRENCY: usize = 32;
 const LOGIN_TIMEOUT: Duration = Duration::from_secs(15);
@@ -24,8 +26,8 @@ struct Answer {
     /// `context "prod"`.
     from: String,
     /// Whether it is likely enough to be that cluster that it has to give an answer.
-    suspect: bool,
-    presence: Presence,
+    must_answer: bool,
+    liveness: Liveness,
 }
 
 /// What the clusters track, which is to be left. Refuses a living cluster unless `allow_live`.
@@ -37,42 +39,37 @@ pub async fn check(args: &ClusterArgs, owner: &Owner, allow_live: bool) -> anyho
     if answers.is_empty() {
         doubts.push("there is no kubeconfig".to_owned());
     }
-    for Answer { from, suspect, presence } in answers {
-        match presence {
-            Presence::Alive(how, theirs) => {
+    for Answer { from, must_answer, liveness } in answers {
+        match liveness {
+            Liveness::Alive(how, theirs) => {
                 objections.push(format!("the cluster of {from} {how}"));
-                claims.absorb(theirs.only_persistent_volumes());
+                claims.merge(theirs.only_persistent_volumes());
             }
-            Presence::Unclear(why) if suspect => {
-                objections.push(format!(
-                    "the cluster of {from} may be {id}, and cannot be checked ({why})"
-                ));
-                claims.absorb(Claims::with_unread_volumes());
+            Liveness::Unclear(why) if must_answer => {
+                let why = format!("cannot be checked ({why})");
+                objections.push(format!("the cluster of {from} may be {id}, and {why}"));
+                claims.merge(Claims::with_unread_volumes());
             }
-            Presence::Unclear(why) => doubts.push(format!("{from} cannot be checked ({why})")),
-            Presence::Unreachable(why) => doubts.push(format!("{from} is unreachable ({why})")),
-            Presence::Emptied(theirs) => {
+            Liveness::Unclear(why) => doubts.push(format!("{from} cannot be checked ({why})")),
+            Liveness::Unreachable(why) => doubts.push(format!("{from} is unreachable ({why})")),
+            Liveness::Emptied(theirs) => {
                 confirmed = true;
-                claims.absorb(theirs);
+                claims.merge(theirs);
             }
-            Presence::Another(theirs) => {
+            Liveness::Another(theirs) => {
                 doubts.push(format!("{from} is another cluster"));
-                claims.absorb(theirs);
+                claims.merge(theirs);
             }
         }
     }
     if !objections.is_empty() && !allow_live {
-        bail!(
-            "refusing: {}. To destroy it anyway, add --allow-live-cluster",
-            objections.join("; ")
-        );
+        let objections = objections.join("; ");
+        bail!("refusing: {objections}. To destroy it anyway, add --allow-live-cluster");
     }
-    for objection in &objections {
-        anstream::eprintln!("warning: {}", one_line(objection));
-    }
+    objections.iter().for_each(|objection| eprint_line(format!("warning: {objection}")));
     if objections.is_empty() && !confirmed {
         anstream::eprintln!("note: nothing confirms that {id} is out of use:");
-        doubts.iter().for_each(|doubt| anstream::eprintln!("  {}", one_line(doubt)));
+        doubts.iter().for_each(|doubt| eprint_line(format!("  {doubt}")));
     }
     Ok(claims)
 }
@@ -85,8 +82,8 @@ async fn ask_all(args: &ClusterArgs, owner: &Owner) -> anyhow::Result<Vec<Answer
     if (chosen.is_some() || kubeconfig.contexts.is_empty())
         && let Some(client) = args.client().await.transpose()
     {
-        let from = chosen.as_deref().map_or_else(|| "this pod".to_owned(), called);
-        answers.push(Answer { from, suspect: true, presence: ask(client, owner).await });
+        let from = chosen.as_deref().map_or_else(|| "this pod".to_owned(), context_label);
+        answers.push(Answer { from, must_answer: true, liveness: ask(client, owner).await });
     }
 
     // Several credential plug-ins at once must not prompt on the one terminal.
@@ -96,26 +93,25 @@ async fn ask_all(args: &ClusterArgs, owner: &Owner) -> anyhow::Result<Vec<Answer
     }
     let kubeconfig = &kubeconfig;
     let others = other_contexts(kubeconfig, chosen.as_deref()).map(async |(name, server)| {
-        let presence = ask(connect(kubeconfig.clone(), name).await, owner).await;
-        Answer { from: called(name), suspect: serves(server, &owner.infra_id), presence }
+        let liveness = ask(connect(kubeconfig.clone(), name).await, owner).await;
+        Answer { from: context_label(name), must_answer: serves(server, &owner.infra_id), liveness }
     });
     answers.extend(stream::iter(others).buffered(CONCURRENCY).collect::<Vec<_>>().await);
     Ok(answers)
 }
 
-fn called(context: &str) -> String {
+fn context_label(context: &str) -> String {
     format!("context {}", quoted(context))
 }
 
-async fn ask(client: Result<Client, impl ToString>, owner: &Owner) -> Presence {
+async fn ask(client: Result<Client, impl ToString>, owner: &Owner) -> Liveness {
     match client {
         Ok(client) => {
-            let claim_source =
-                ClusterClaimSource { client: &client, namespaces: &owner.namespaces };
-            teardown::presence(&claim_source, &owner.infra_id).await
+            let cluster = ClusterClaimSource { client: &client, namespaces: &owner.namespaces };
+            teardown::liveness(&cluster, &owner.infra_id).await
         }
         // Without its source, since a plug-in's error may quote its output, and so a token.
-        Err(error) => Presence::Unclear(error.to_string()),
+        Err(error) => Liveness::Unclear(error.to_string()),
     }
 }
 

@@ -17,8 +17,9 @@ use machineguard_operations::leaks::CloudAccount;
 use machineguard_operations::teardown::{self, NearIds, Plan, Progress};
 use machineguard_process::flags::{self, CloudArgs};
 
-use self::report::Report;
+use self::report::{Outcome, Report};
 use crate::output::Format;
+use crate::setup::LiveSources;
 
 const EXAMPLES: &str = "\
 Examples:
@@ -73,27 +74,24 @@ pub async fn run(args: Args) -> anyhow::Result<ExitCode> {
     let owner =
         Owner { infra_id: infra_id.to_owned(), namespaces: args.cluster.namespaces.clone() };
     let claims = contexts::check(&args.cluster, &owner, args.allow_live_cluster).await?;
-    let site = own_site(&args.cluster, platform)?;
-    let survey = site.survey(&owner).await?;
-    let found = !survey.is_empty();
-    let mut report =
-        Report::new(infra_id, site.place(), Plan::new(&survey.into_iter().collect(), &claims));
+    let account = own_account(&args.cluster, platform).await?;
+    let resources = account.survey(&owner).await?;
+    let found = !resources.is_empty();
+    let plan = Plan::new(&resources.into_iter().collect(), &claims);
+    let mut report = Report { infra_id, place: account.place(), outcome: Outcome::Planned, plan };
+    let api = account.owned_resources()?;
 
     if !found {
-        let present = site
-            .owned_resources()?
-            .cluster_ids()
-            .await
-            .context("cannot list the other clusters")?;
+        let present = api.cluster_ids().await.context("cannot list the other clusters")?;
         let near = NearIds::new(infra_id, &present);
-        report.record_absence(near.ids);
+        report.outcome = Outcome::Absent(near.ids);
         args.output.print(&report)?;
-        ensure!(!near.is_slip, "the id looks mistyped");
+        ensure!(!near.is_typo, "the id looks mistyped");
         return Ok(ExitCode::SUCCESS);
     }
     let masters = listed(report.plan.running_masters.iter().map(ToString::to_string));
     if !masters.is_empty() && !args.allow_running_control_plane {
-        report.record_refusal();
+        report.outcome = Outcome::Refused;
         args.output.print(&report)?;
         bail!(
             "refusing: the control plane of {infra_id} is running ({masters}). To destroy the \
@@ -102,33 +100,33 @@ pub async fn run(args: Args) -> anyhow::Result<ExitCode> {
     }
 
     if args.execute && !report.plan.steps.is_empty() {
-        // Standard output is for the one final document when it is JSON.
-        match args.output {
-            Format::Text => args.output.print(&report.overview())?,
-            Format::Json => eprint!("{}", report.overview()),
-        }
+        args.output.print_plan(&report.overview())?;
         if asks {
             confirm(infra_id, report.plan.steps.len())?;
         }
-        let say = |progress: Progress<'_>| anstream::eprintln!("{progress}");
-        let (Plan { steps, kept, .. }, owned_resources) = (&report.plan, site.owned_resources()?);
-        let outcome = teardown::execute(steps, owned_resources, &owner, args.timeout, say).await;
-        let survey = site.survey(&owner).await.context("cannot confirm what is left")?;
-        let lost = teardown::lost(kept, &survey, owned_resources, &owner).await;
+        let show = |progress: Progress<'_>| anstream::eprintln!("{progress}");
+        let outcome = teardown::execute(&report.plan.steps, api, &owner, args.timeout, show).await;
+        let resources = account.survey(&owner).await.context("cannot confirm what is left")?;
+        let lost = teardown::lost(&report.plan.kept, &resources, api, &owner).await;
         let lost = lost.context("cannot confirm what is kept")?;
-        report.record_execution(outcome.remains(survey, &claims), lost);
+        report.plan.left = outcome.remains(resources, &claims);
+        report.plan.kept.retain(|volume| !lost.contains(volume));
+        report.outcome = Outcome::Executed(lost);
     }
     args.output.print(&report)?;
     Ok(ExitCode::from(u8::from(!report.is_clean())))
 }
 
-fn own_site(args: &ClusterArgs, platform: Platform) -> anyhow::Result<CloudAccount> {
+/// With the user's own credentials.
+async fn own_account(args: &ClusterArgs, platform: Platform) -> anyhow::Result<CloudAccount> {
     let scope = match (platform, &args.region) {
         (Platform::OpenStack, Some(_)) => bail!("--region is for AWS; OS_CLOUD chooses the cloud"),
         (_, region) => region.as_deref().unwrap_or_default().trim().to_owned(),
     };
     let account = Arc::new(Account { platform, secret: SecretRef::default(), scope });
-    Ok(CloudAccount(crate::live_sources::own_engine(args, &CloudArgs::default()).cloud(&account)?))
+    let cloud = CloudArgs::default();
+    let sources = LiveSources { cluster: args.clone(), ambient_credentials: true, cloud };
+    Ok(CloudAccount(sources.engine(None).await?.cloud(&account)?))
 }
 
 fn confirm(infra_id: &str, steps: usize) -> anyhow::Result<()> {

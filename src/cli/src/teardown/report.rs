@@ -5,17 +5,20 @@ use std::fmt;
 use jiff::Timestamp;
 use machineguard_model::resource::{Resource, ResourceKind};
 use machineguard_model::text::{listed, one_line, quoted};
-use machineguard_operations::teardown::{Holder, Label, Left, Plan, Step};
+use machineguard_operations::leaks::ResourceName;
+use machineguard_operations::teardown::{Holder, Left, Plan, Step};
 use serde::{Serialize, Serializer};
 
+use crate::output::{age, section};
+
 pub struct Report<'a> {
-    infra_id: &'a str,
-    place: String,
-    outcome: Outcome,
+    pub infra_id: &'a str,
+    pub place: String,
+    pub outcome: Outcome,
     pub plan: Plan,
 }
 
-enum Outcome {
+pub enum Outcome {
     Planned,
     /// Nothing carries the id. These ids are near it.
     Absent(Vec<String>),
@@ -24,25 +27,7 @@ enum Outcome {
     Executed(Vec<Resource>),
 }
 
-impl<'a> Report<'a> {
-    pub fn new(infra_id: &'a str, place: String, plan: Plan) -> Self {
-        Self { infra_id, place, outcome: Outcome::Planned, plan }
-    }
-
-    pub fn record_absence(&mut self, near_ids: Vec<String>) {
-        self.outcome = Outcome::Absent(near_ids);
-    }
-
-    pub fn record_refusal(&mut self) {
-        self.outcome = Outcome::Refused;
-    }
-
-    pub fn record_execution(&mut self, left: Vec<Left>, lost: Vec<Resource>) {
-        self.plan.left = left;
-        self.plan.kept.retain(|volume| !lost.contains(volume));
-        self.outcome = Outcome::Executed(lost);
-    }
-
+impl Report<'_> {
     pub fn is_clean(&self) -> bool {
         self.plan.left.is_empty() && self.lost().is_empty()
     }
@@ -56,7 +41,7 @@ impl<'a> Report<'a> {
         let Plan { groups, steps, kept, .. } = &self.plan;
         let step = |(step, number): (&Step, u32)| {
             let resource = step.resource();
-            let disks = listed(resource.deletes_with_it.iter().map(|id| one_line(id)));
+            let disks = listed(&resource.deletes_with_it);
             let disks = if disks.is_empty() { disks } else { format!(", and with it {disks}") };
             format!("{number}. {step}{}{disks}", condition(resource))
         };
@@ -64,7 +49,7 @@ impl<'a> Report<'a> {
             format!("Cluster {} in {}\n\n", one_line(self.infra_id), one_line(&self.place)),
             groups.iter().map(|group| format!("{group}\n")).collect(),
             section("Order of removal", steps.iter().zip(1..).map(step)),
-            section("Kept, as PersistentVolumes' data", kept.iter().map(ToString::to_string)),
+            section("Kept, as PersistentVolumes' data", kept),
             self.left(),
         ]
         .concat()
@@ -83,18 +68,12 @@ fn condition(resource: &Resource) -> String {
     if resource.kind != ResourceKind::Instance {
         return String::new();
     }
-    let age = age_seconds(resource).map_or_else(|| "of unknown age".into(), crate::orphans::age);
-    format!(" ({}, {age})", one_line(&resource.state))
+    format!(" ({}, {})", resource.state, age(age_seconds(resource)))
 }
 
 fn age_seconds(resource: &Resource) -> Option<u64> {
     let age = Timestamp::now().duration_since(resource.created_at?);
     Some(age.as_secs().try_into().unwrap_or_default())
-}
-
-fn section(title: &str, lines: impl Iterator<Item = String>) -> String {
-    let body: String = lines.map(|line| format!("  {line}\n")).collect();
-    if body.is_empty() { body } else { format!("{title}:\n{body}\n") }
 }
 
 impl fmt::Display for Report<'_> {
@@ -128,8 +107,7 @@ impl fmt::Display for Report<'_> {
                         "Teardown is incomplete. Deal with what is left, and run it again."
                     }
                 };
-                let lost =
-                    section("Gone, though it was to be kept", lost.iter().map(ToString::to_string));
+                let lost = section("Gone, though it was to be kept", lost);
                 writeln!(f, "{}{lost}{verdict}", self.left())
             }
         }
@@ -145,57 +123,44 @@ struct Document<'a> {
     near_ids: &'a [String],
     refused: bool,
     executed: bool,
-    running_masters: Vec<Label>,
+    running_masters: Vec<ResourceName>,
     groups: &'a [Holder],
-    steps: Vec<StepEntry<'a>>,
-    left: Vec<LeftEntry<'a>>,
-    kept: Vec<Label>,
-    lost: Vec<Label>,
+    steps: Vec<Entry<'a>>,
+    left: Vec<Entry<'a>>,
+    kept: Vec<ResourceName>,
+    lost: Vec<ResourceName>,
 }
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
 struct Entry<'a> {
+    /// Of a step.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    action: Option<&'static str>,
     #[serde(flatten)]
-    label: Label,
+    name: ResourceName,
     state: &'a str,
     age_seconds: Option<u64>,
+    /// Of what is left.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    reason: Option<String>,
 }
 
-impl<'a> From<&'a Resource> for Entry<'a> {
-    fn from(resource: &'a Resource) -> Self {
-        Self { label: resource.into(), state: &resource.state, age_seconds: age_seconds(resource) }
+impl<'a> Entry<'a> {
+    fn new(resource: &'a Resource, action: Option<&'static str>, reason: Option<String>) -> Self {
+        let (name, age_seconds) = (resource.into(), age_seconds(resource));
+        Self { action, name, state: &resource.state, age_seconds, reason }
     }
-}
-
-#[derive(Serialize)]
-struct StepEntry<'a> {
-    action: &'static str,
-    #[serde(flatten)]
-    entry: Entry<'a>,
-}
-
-#[derive(Serialize)]
-struct LeftEntry<'a> {
-    #[serde(flatten)]
-    entry: Entry<'a>,
-    reason: String,
 }
 
 impl Serialize for Report<'_> {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        let steps = self.plan.steps.iter().map(|step| StepEntry {
-            action: match step {
-                Step::Delete { .. } => "delete",
-                Step::Revoke { .. } => "revoke",
-            },
-            entry: step.resource().into(),
-        });
-        let left = self.plan.left.iter().map(|Left { resource, reason }| LeftEntry {
-            entry: resource.into(),
-            reason: reason.to_string(),
-        });
-        let labels = |resources: &[Resource]| resources.iter().map(Label::from).collect();
+        let Plan { groups, steps, left, kept, running_masters } = &self.plan;
+        let action = |step: &Step| if step.is_deletion() { "delete" } else { "revoke" };
+        let steps = steps.iter().map(|step| Entry::new(step.resource(), Some(action(step)), None));
+        let left =
+            left.iter().map(|it| Entry::new(&it.resource, None, Some(it.reason.to_string())));
+        let names = |resources: &[Resource]| resources.iter().map(ResourceName::from).collect();
         let document = Document {
             infra_id: self.infra_id,
             place: &self.place,
@@ -203,12 +168,12 @@ impl Serialize for Report<'_> {
             near_ids: if let Outcome::Absent(near_ids) = &self.outcome { near_ids } else { &[] },
             refused: matches!(self.outcome, Outcome::Refused),
             executed: matches!(self.outcome, Outcome::Executed(_)),
-            running_masters: labels(&self.plan.running_masters),
-            groups: &self.plan.groups,
+            running_masters: names(running_masters),
+            groups,
             steps: steps.collect(),
             left: left.collect(),
-            kept: labels(&self.plan.kept),
-            lost: labels(self.lost()),
+            kept: names(kept),
+            lost: names(self.lost()),
         };
         document.serialize(serializer)
     }

@@ -1,4 +1,4 @@
-//! Reading what the cluster holds: its objects, their accounts, and the ledger.
+//! Reading what the cluster holds: its objects, their accounts and their claims.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -7,7 +7,7 @@ use async_trait::async_trait;
 use k8s_openapi::api::core::v1::{Node, PersistentVolume};
 use kube::api::{ApiResource, DynamicObject};
 use kube::{Api, Client};
-use machineguard_cluster::resources;
+use machineguard_cluster::resources::{machine_api, machine_resource, to_object};
 use machineguard_model::{Account, ClusterInfo, Kind, Object};
 use serde_json::Value;
 
@@ -33,15 +33,11 @@ pub struct ClusterClaimSource<'a> {
 }
 
 /// How the cluster uses one account.
-pub(super) struct Usage {
-    /// One that names it.
+#[derive(Clone, Default)]
+pub(super) struct AccountUsage {
+    /// An object that names it.
     pub object: String,
-    pub recorded: Recorded,
-}
-
-/// The instances that an account's Machines record.
-#[derive(Default)]
-pub(super) struct Recorded {
+    /// The instances that its Machines record.
     pub live: Vec<String>,
     /// Of Failed Machines, whose instances are often gone.
     pub failed: Vec<String>,
@@ -52,16 +48,16 @@ impl ClusterClaimSource<'_> {
     pub(super) async fn accounts(
         &self,
         cluster: &ClusterInfo,
-    ) -> Result<BTreeMap<Arc<Account>, Usage>, Error> {
+    ) -> Result<BTreeMap<Arc<Account>, AccountUsage>, Error> {
         let mut accounts = BTreeMap::new();
-        self.each_object(cluster, |object| {
+        each_object(self.in_own_namespaces(&Kind::ALL), cluster, |object| {
             for launch in &object.view.launches {
-                let usage = accounts.entry(Arc::clone(&launch.account)).or_insert_with(|| Usage {
-                    object: format!("{} {}", object.kind.as_str(), object.name()),
-                    recorded: Recorded::default(),
+                let usage = accounts.entry(Arc::clone(&launch.account)).or_insert_with(|| {
+                    let object = format!("{} {}", object.kind.as_str(), object.name());
+                    AccountUsage { object, ..AccountUsage::default() }
                 });
                 let instance = object.instance_id().filter(|_| !object.is_deleting());
-                let Recorded { live, failed } = &mut usage.recorded;
+                let AccountUsage { live, failed, .. } = usage;
                 let ids = if object.view.status.phase == "Failed" { failed } else { live };
                 ids.extend(instance.map(str::to_lowercase));
             }
@@ -73,7 +69,8 @@ impl ClusterClaimSource<'_> {
     /// Every Machine, MachineSet and ControlPlaneMachineSet.
     pub async fn objects(&self, cluster: &ClusterInfo) -> Result<Vec<Object>, Error> {
         let mut objects = Vec::new();
-        self.each_object(cluster, |object| objects.push(object)).await?;
+        each_object(self.in_own_namespaces(&Kind::ALL), cluster, |object| objects.push(object))
+            .await?;
         Ok(objects)
     }
 
@@ -82,57 +79,28 @@ impl ClusterClaimSource<'_> {
         &self,
         cluster: &ClusterInfo,
     ) -> Result<Vec<Object>, Error> {
+        let apis = Kind::ALL.map(|kind| (kind, self.everywhere(&machine_resource(kind))));
         let mut objects = Vec::new();
-        for kind in Kind::ALL {
-            let api = Api::all_with(self.client.clone(), &resources::machine_resource(kind));
-            let read = |stored| {
-                objects.push(resources::to_object(kind, stored, cluster));
-                Ok(())
-            };
-            each(api, kind.plural(), read).await?;
-        }
+        each_object(apis.into(), cluster, |object| objects.push(object)).await?;
         objects.retain(|object| !self.namespaces.contains(&object.metadata.namespace));
         Ok(objects)
     }
 
-    async fn each_object(
-        &self,
-        cluster: &ClusterInfo,
-        mut take: impl FnMut(Object),
-    ) -> Result<(), Error> {
-        for kind in Kind::ALL {
-            for namespace in self.namespaces {
-                let api = resources::machine_api(self.client, kind, namespace);
-                let read = |stored| {
-                    take(resources::to_object(kind, stored, cluster));
-                    Ok(())
-                };
-                each(api, kind.plural(), read).await?;
-            }
-        }
-        Ok(())
+    fn in_own_namespaces(&self, kinds: &[Kind]) -> Vec<(Kind, Api<DynamicObject>)> {
+        let api = |kind, namespace: &str| (kind, machine_api(self.client, kind, namespace));
+        kinds.iter().flat_map(|&kind| self.namespaces.iter().map(move |it| api(kind, it))).collect()
     }
 
-    /// A ledger of nothing else.
+    /// The claims of PersistentVolumes, and no others.
     pub async fn persistent_volumes(&self) -> Result<Claims, Error> {
         let mut claims = Claims::default();
-        let volumes = ApiResource::erase::<PersistentVolume>(&());
-        let add_volume = |volume: &Value| claims.add_persistent_volume(volume);
-        self.each_built_in(volumes, "persistentvolumes", add_volume).await?;
+        let volumes = self.everywhere(&ApiResource::erase::<PersistentVolume>(&()));
+        each_built_in(volumes, "persistentvolumes", |it| claims.add_persistent_volume(it)).await?;
         Ok(claims)
     }
 
-    async fn each_built_in(
-        &self,
-        resource: ApiResource,
-        what: &'static str,
-        mut take: impl FnMut(&Value),
-    ) -> Result<(), Error> {
-        let api = Api::all_with(self.client.clone(), &resource);
-        match each(api, what, |stored| json(stored).map(|stored| take(&stored))).await? {
-            Served::Yes => Ok(()),
-            Served::No => Err(failed(what, "the API server answered 404")),
-        }
+    fn everywhere(&self, resource: &ApiResource) -> Api<DynamicObject> {
+        Api::all_with(self.client.clone(), resource)
     }
 }
 
@@ -140,30 +108,48 @@ impl ClusterClaimSource<'_> {
 impl ClaimSource for ClusterClaimSource<'_> {
     async fn claims(&self) -> Result<Claims, Error> {
         let mut claims = Claims::default();
-        // In every namespace: a Machine that is not ours to guard still has its instance.
-        let everywhere =
-            Api::all_with(self.client.clone(), &resources::machine_resource(Kind::Machine));
-        each(everywhere, Kind::Machine.plural(), |machine| {
-            json(machine).map(|machine| claims.add_machine(&machine))
-        })
-        .await?;
-        for namespace in self.namespaces {
-            let api = resources::machine_api(self.client, Kind::MachineSet, namespace);
-            each(api, Kind::MachineSet.plural(), |set| {
-                claims.add_machine_set(set.metadata.name.unwrap_or_default());
-                Ok(())
-            })
-            .await?;
+        // A Machine that is not ours to guard still has its instance.
+        let machines = self.everywhere(&machine_resource(Kind::Machine));
+        each(machines, "machines", |it| json(it).map(|it| claims.add_machine(&it))).await?;
+        for (kind, sets) in self.in_own_namespaces(&[Kind::MachineSet]) {
+            each(sets, kind.plural(), |it| json(it).map(|it| claims.add_machine_set(&it))).await?;
         }
         for (group, kind, called) in CLUSTER_API_KINDS {
             for machine in list_anywhere(self.client, group, kind).await? {
                 claims.add_cluster_api_machine(called, &json(machine)?);
             }
         }
-        let nodes = ApiResource::erase::<Node>(&());
-        self.each_built_in(nodes, "nodes", |node| claims.add_node(node)).await?;
-        claims.absorb(self.persistent_volumes().await?);
+        let nodes = self.everywhere(&ApiResource::erase::<Node>(&()));
+        each_built_in(nodes, "nodes", |it| claims.add_node(it)).await?;
+        claims.merge(self.persistent_volumes().await?);
         Ok(claims)
+    }
+}
+
+async fn each_object(
+    apis: Vec<(Kind, Api<DynamicObject>)>,
+    cluster: &ClusterInfo,
+    mut take: impl FnMut(Object),
+) -> Result<(), Error> {
+    for (kind, api) in apis {
+        let read = |stored| {
+            take(to_object(kind, stored, cluster));
+            Ok(())
+        };
+        each(api, kind.plural(), read).await?;
+    }
+    Ok(())
+}
+
+/// Every cluster has the kind, so a 404 does not mean that there are none.
+async fn each_built_in(
+    api: Api<DynamicObject>,
+    what: &'static str,
+    mut take: impl FnMut(&Value),
+) -> Result<(), Error> {
+    match each(api, what, |stored| json(stored).map(|stored| take(&stored))).await? {
+        Served::Yes => Ok(()),
+        Served::No => Err(failed(what, "the API server answered 404")),
     }
 }
 

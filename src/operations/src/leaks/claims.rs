@@ -27,14 +27,14 @@ pub struct Claims {
     claims: BTreeMap<String, Vec<Claim>>,
     /// The cluster label of each Machine API Machine.
     cluster_labels: Vec<String>,
-    nodes: usize,
+    pub(crate) nodes: usize,
     nodes_without_id: Vec<String>,
     nodes_of_machines: BTreeSet<String>,
     /// An instance's id, in lower case, to the Machine of any kind that records it.
     recorded: BTreeMap<String, String>,
     /// A name to the Machine of any kind that has it.
-    machine_names: BTreeMap<String, String>,
-    machine_sets: BTreeSet<String>,
+    pub(super) machine_names: BTreeMap<String, String>,
+    pub(super) machine_sets: BTreeSet<String>,
     /// The ids of PersistentVolumes' volumes, in lower case.
     persistent_volumes: BTreeSet<String>,
     /// A cluster that may be the one in question has PersistentVolumes that could not be listed.
@@ -91,12 +91,12 @@ impl Claims {
         self.persistent_volumes.extend(ids);
     }
 
-    pub fn add_machine_set(&mut self, name: String) {
-        self.machine_sets.insert(name);
+    pub fn add_machine_set(&mut self, set: &Value) {
+        self.machine_sets.insert(text(set, "/metadata/name").to_owned());
     }
 
     /// Adds what another cluster accounts for.
-    pub fn absorb(&mut self, mut other: Self) {
+    pub fn merge(&mut self, mut other: Self) {
         self.references.append(&mut other.references);
         self.persistent_volumes.append(&mut other.persistent_volumes);
         self.volumes_unread |= other.volumes_unread;
@@ -119,22 +119,14 @@ impl Claims {
     }
 
     /// Whether only the PersistentVolumes that could not be listed would tell.
-    pub fn may_be_data(&self, resource: &Resource, survey: &Survey) -> bool {
+    pub fn may_be_data(&self, resource: &Resource, cloud: &Survey) -> bool {
         let is_own_disk = resource.bootable
-            || survey.lineage(resource).skip(1).any(|host| resource.is_named_after(host));
+            || cloud.with_parents(resource).skip(1).any(|host| resource.is_named_after(host));
         self.volumes_unread && resource.kind == ResourceKind::Volume && !is_own_disk
     }
 
     pub(super) fn machine_recording(&self, id: &str) -> Option<&str> {
         self.recorded.get(&id.to_lowercase()).map(String::as_str)
-    }
-
-    pub(super) fn machine_named(&self, name: &str) -> Option<&str> {
-        self.machine_names.get(name).map(String::as_str)
-    }
-
-    pub(super) fn machine_sets(&self) -> impl Iterator<Item = &str> {
-        self.machine_sets.iter().map(String::as_str)
     }
 
     /// Returns how to call the object, and the ids that it records.
@@ -164,16 +156,12 @@ impl Claims {
         self.cluster_labels.iter().filter(|label| *label == infra_id).count()
     }
 
-    pub fn nodes(&self) -> usize {
-        self.nodes
-    }
-
     /// The object that accounts for `resource` itself, whatever it is attached to.
-    pub fn tracker(&self, resource: &Resource, survey: &Survey) -> Option<&str> {
+    pub fn tracked_by(&self, resource: &Resource, cloud: &Survey) -> Option<&str> {
         let by_name = || {
             let mut claims = self.claims_on(resource);
             match resource.kind {
-                ResourceKind::Instance => claims.find(|claim| claim.instance(survey).is_none()),
+                ResourceKind::Instance => claims.find(|claim| claim.instance(cloud).is_none()),
                 ResourceKind::SecurityGroup => None,
                 _ => claims.next().filter(|_| resource.attached_to.is_none()),
             }
@@ -183,24 +171,22 @@ impl Claims {
     }
 
     /// The object that `instance` is named after, and the instance that it has instead.
-    pub(super) fn namesake<'a>(
+    pub(super) fn duplicated_machine<'a>(
         &'a self,
         instance: &'a Resource,
-        survey: &'a Survey,
+        cloud: &'a Survey,
     ) -> Option<(&'a str, &'a Resource)> {
         let mut claims = self.claims_on(instance);
-        claims.find_map(|claim| Some((claim.object.as_str(), claim.instance(survey)?)))
+        claims.find_map(|claim| Some((claim.object.as_str(), claim.instance(cloud)?)))
     }
 
     /// A Node that could be running on any instance, for all that we can tell.
-    pub(super) fn unexplained_node(&self, survey: &Survey) -> Option<&str> {
+    pub(super) fn unexplained_node(&self, cloud: &Survey) -> Option<String> {
         let explained = |node: &str| {
             self.nodes_of_machines.contains(node)
-                || survey
-                    .of_kind(ResourceKind::Instance)
-                    .any(|found| host(&found.name) == host(node))
+                || cloud.of_kind(ResourceKind::Instance).any(|it| host(&it.name) == host(node))
         };
-        self.nodes_without_id.iter().map(String::as_str).find(|node| !explained(node))
+        self.nodes_without_id.iter().find(|node| !explained(node)).cloned()
     }
 
     /// An instance may have a domain after its object's name, and anything else a suffix.
@@ -214,8 +200,8 @@ impl Claims {
 
 impl Claim {
     /// The recorded instance, if it exists and is staying.
-    fn instance<'a>(&self, survey: &'a Survey) -> Option<&'a Resource> {
-        self.instances.iter().filter_map(|id| survey.get(id)).find(|instance| !instance.deleting)
+    fn instance<'a>(&self, cloud: &'a Survey) -> Option<&'a Resource> {
+        self.instances.iter().filter_map(|id| cloud.get(id)).find(|instance| !instance.deleting)
     }
 }
 

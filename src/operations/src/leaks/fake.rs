@@ -1,7 +1,7 @@
 //! A cloud and a cluster in memory, for tests.
 
 use std::collections::{BTreeSet, VecDeque};
-use std::sync::{Arc, Mutex, MutexGuard};
+use std::sync::Arc;
 
 use async_trait::async_trait;
 use jiff::Timestamp;
@@ -9,8 +9,10 @@ use machineguard_cloud::{Cloud, Listing, OwnedResources, Removal};
 use machineguard_model::facts::{Answer, Cause, Query, Unknown};
 use machineguard_model::names;
 use machineguard_model::resource::{LaunchedInstance, Owner, Ownership, Resource, ResourceKind};
+use parking_lot::{Mutex, MutexGuard};
 use serde_json::{Value, json};
 
+use super::claim_source::AccountUsage;
 use super::{ClaimSource, Claims, CloudAccount, Error, SearchScope};
 
 pub fn owner() -> Owner {
@@ -45,7 +47,7 @@ pub struct State {
     /// Kinds that the credentials may not list.
     pub unlisted: Vec<ResourceKind>,
     pub claims: Claims,
-    /// Every request, such as `survey` or `remove i-1`.
+    /// Every request, such as `list` or `remove i-1`.
     pub calls: Vec<String>,
     /// Requests that fail, each entry once.
     pub faults: Vec<(&'static str, Cause)>,
@@ -63,7 +65,7 @@ impl World {
     }
 
     pub fn state(&self) -> MutexGuard<'_, State> {
-        self.0.lock().unwrap()
+        self.0.lock()
     }
 
     pub fn before(&self, call: &'static str, event: impl FnOnce(&mut State) + Send + 'static) {
@@ -71,11 +73,8 @@ impl World {
     }
 
     pub fn scope(self: &Arc<Self>) -> SearchScope {
-        SearchScope {
-            owner: owner(),
-            sites: vec![CloudAccount(self.clone())],
-            recorded: Vec::new(),
-        }
+        let accounts = vec![(CloudAccount(self.clone()), AccountUsage::default())];
+        SearchScope { owner: owner(), accounts }
     }
 
     fn call(&self, call: String) -> Result<MutexGuard<'_, State>, Unknown> {
@@ -96,14 +95,14 @@ impl World {
 impl ClaimSource for World {
     async fn claims(&self) -> Result<Claims, Error> {
         let failed = |error: Unknown| Error::Cluster { what: "nodes", reason: error.to_string() };
-        Ok(self.call("ledger".to_owned()).map_err(failed)?.claims.clone())
+        Ok(self.call("claims".to_owned()).map_err(failed)?.claims.clone())
     }
 }
 
 #[async_trait]
 impl Cloud for World {
     async fn answer(&self, _: &Query) -> Result<Answer, Unknown> {
-        Err(Unknown::new(Cause::NotCovered, "only an estate"))
+        Err(Unknown::new(Cause::NotCovered, "only resources"))
     }
 
     fn place(&self) -> String {
@@ -118,7 +117,7 @@ impl Cloud for World {
 #[async_trait]
 impl OwnedResources for World {
     async fn list(&self, _: &Owner) -> Result<Listing, Unknown> {
-        let state = self.call("survey".to_owned())?;
+        let state = self.call("list".to_owned())?;
         let listed = state.resources.iter().filter(|found| !state.unlisted.contains(&found.kind));
         let refused = |kind: &ResourceKind| (*kind, Unknown::new(Cause::NotPermitted, "refused"));
         Ok(Listing {
@@ -136,7 +135,7 @@ impl OwnedResources for World {
     }
 
     async fn get(&self, _: &Owner, _: ResourceKind, id: &str) -> Result<Option<Resource>, Unknown> {
-        Ok(self.call(format!("look {id}"))?.resources.iter().find(|found| found.id == id).cloned())
+        Ok(self.call(format!("get {id}"))?.resources.iter().find(|found| found.id == id).cloned())
     }
 
     async fn remove(&self, kind: ResourceKind, id: &str) -> Result<Removal, Unknown> {

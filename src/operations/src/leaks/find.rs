@@ -31,36 +31,35 @@ pub(super) fn elapsed(since: Timestamp, now: Timestamp) -> Duration {
     now.duration_since(since).try_into().unwrap_or_default()
 }
 
-/// In the order of removal. `claims` must have been read after `survey`.
-pub fn find(survey: &Survey, claims: &Claims) -> Vec<Leak> {
-    let mut leaks: Vec<Leak> =
-        survey.all().filter_map(|found| leak(found, survey, claims)).collect();
+/// In the order of removal. `claims` must have been read after `cloud`.
+pub fn find(cloud: &Survey, claims: &Claims) -> Vec<Leak> {
+    let mut leaks: Vec<Leak> = cloud.all().filter_map(|found| leak(found, cloud, claims)).collect();
     leaks.sort_by_key(|leak| leak.resource.kind);
     leaks
 }
 
-fn leak(resource: &Resource, survey: &Survey, claims: &Claims) -> Option<Leak> {
+fn leak(resource: &Resource, cloud: &Survey, claims: &Claims) -> Option<Leak> {
     let abandoned = |link: &Resource| {
         link.is_owned()
             && link.purpose == Purpose::Machine
             && link.kind != ResourceKind::SecurityGroup
             && !link.deleting
-            && claims.tracker(link, survey).is_none()
+            && claims.tracked_by(link, cloud).is_none()
     };
-    let root = survey.lineage(resource).last()?;
-    // Attached to something that the survey lacks is in use, for all we know.
-    if root.attached_to.is_some() || !survey.lineage(resource).all(abandoned) {
+    let root = cloud.with_parents(resource).last()?;
+    // Attached to something that was not listed is in use, for all we know.
+    if root.attached_to.is_some() || !cloud.with_parents(resource).all(abandoned) {
         return None;
     }
     let evidence = if root.id != resource.id {
         format!("attached to {root}, which is an orphan")
     } else if resource.kind != ResourceKind::Instance {
         "attached to nothing, named after no Machine, and no object refers to it".to_owned()
-    } else if let Some((machine, kept)) = claims.namesake(resource, survey) {
+    } else if let Some((machine, kept)) = claims.duplicated_machine(resource, cloud) {
         format!("a second instance of {machine}, which records {}", kept.id)
     } else {
         "no Machine, Node or Cluster API object refers to it or has its name".to_owned()
     };
-    let since = survey.lineage(resource).filter_map(|link| link.created_at).max();
+    let since = cloud.with_parents(resource).filter_map(|link| link.created_at).max();
     Some(Leak { resource: resource.clone(), evidence, since })
 }

@@ -4,7 +4,6 @@ use std::pin::pin;
 use std::time::Duration;
 
 use futures::TryStreamExt;
-use k8s_openapi::apimachinery::pkg::apis::meta::v1::APIGroup;
 use kube::api::{ApiResource, DynamicObject, GroupVersionKind, ListParams};
 use kube::{Api, Client};
 use machineguard_cluster::{resources, status_code};
@@ -19,12 +18,9 @@ pub async fn list_anywhere(
     group: &str,
     kind: &'static str,
 ) -> Result<Vec<DynamicObject>, Error> {
-    let groups = in_time(kind, client.list_api_groups()).await?;
-    let groups: Vec<APIGroup> = groups.map_err(|error| failed(kind, error))?.groups;
+    let all = in_time(kind, client.list_api_groups()).await?.map_err(|why| failed(kind, why))?;
     // Kinds of one group differ in their versions, so the group's preferred one may not do.
-    for served in
-        groups.iter().filter(|found| found.name == group).flat_map(|found| &found.versions)
-    {
+    for served in all.groups.iter().filter(|it| it.name == group).flat_map(|it| &it.versions) {
         let resource = ApiResource::from_gvk(&GroupVersionKind::gvk(group, &served.version, kind));
         let (api, mut objects) = (Api::all_with(client.clone(), &resource), Vec::new());
         let keep = |object| {

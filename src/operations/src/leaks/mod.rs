@@ -2,26 +2,30 @@
 
 mod claim_source;
 mod claims;
-mod collateral;
+mod cloud_resources;
+mod endangered_volume;
 #[cfg(test)]
 pub(crate) mod fake;
 mod find;
+mod guards;
 mod listing;
 mod origin;
-mod survey;
+mod search_scope;
 mod sweep;
 #[cfg(test)]
 mod tests;
 
 pub use claim_source::{ClaimSource, ClusterClaimSource};
 pub use claims::Claims;
-pub use collateral::Collateral;
+pub use cloud_resources::{ResourceName, Survey, UnlistedKind};
+pub(crate) use endangered_volume::EndangeredVolume;
 pub use find::{Leak, find};
+pub use guards::{Guards, KeepReason};
 pub use listing::list_anywhere;
 use machineguard_model::facts::Unknown;
-pub use origin::{Origins, UNPROVEN};
-pub use survey::{CloudAccount, SearchScope, Survey, UnlistedKind};
-pub use sweep::{Guards, KeepReason, Sighted, Sweep, Sweeper};
+pub use origin::{Origins, UNKNOWN_ORIGIN};
+pub use search_scope::{CloudAccount, SearchScope};
+pub use sweep::{Sighted, Sweep, Sweeper};
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {

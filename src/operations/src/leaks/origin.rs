@@ -1,6 +1,6 @@
 //! Evidence that a machine controller launched a resource. Pure.
 //!
-//! The cluster's tag is none: a hand-made worker must carry it too.
+//! The cluster's tag is no evidence: a hand-made worker must carry it too.
 
 use std::collections::BTreeMap;
 
@@ -8,7 +8,7 @@ use machineguard_model::resource::{Resource, ResourceKind};
 
 use super::{Claims, Survey};
 
-pub const UNPROVEN: &str = "nothing shows that a machine controller launched it";
+pub const UNKNOWN_ORIGIN: &str = "nothing shows that a machine controller launched it";
 
 /// How the API server completes a `generateName`. It has no vowels, so that it spells no word.
 const SUFFIX_ALPHABET: &str = "bcdfghjklmnpqrstvwxz2456789";
@@ -21,18 +21,18 @@ pub struct Origins(BTreeMap<String, String>);
 
 impl Origins {
     /// Adds what the cluster shows now, and forgets what the cloud no longer has.
-    pub fn update(&mut self, survey: &Survey, claims: &Claims) {
-        self.0.retain(|id, _| survey.get(id).is_some());
-        for resource in survey.all() {
-            if let Some(evidence) = direct(resource, claims) {
+    pub fn update(&mut self, cloud: &Survey, claims: &Claims) {
+        self.0.retain(|id, _| cloud.get(id).is_some());
+        for resource in cloud.all() {
+            if let Some(evidence) = direct_evidence(resource, claims) {
                 self.0.entry(resource.id.clone()).or_insert(evidence);
             }
         }
         // Not volumes: one that outlives its instance was attached so that it would.
         let ports =
-            survey.of_kind(ResourceKind::Interface).chain(survey.of_kind(ResourceKind::Trunk));
+            cloud.of_kind(ResourceKind::Interface).chain(cloud.of_kind(ResourceKind::Trunk));
         for port in ports.filter(|port| port.is_owned()) {
-            let mut hosts = survey.lineage(port).skip(1);
+            let mut hosts = cloud.with_parents(port).skip(1);
             if let Some(host) = hosts.find(|host| self.0.contains_key(&host.id)) {
                 self.0.entry(port.id.clone()).or_insert_with(|| format!("it is a part of {host}"));
             }
@@ -44,14 +44,14 @@ impl Origins {
     }
 }
 
-fn direct(resource: &Resource, claims: &Claims) -> Option<String> {
+fn direct_evidence(resource: &Resource, claims: &Claims) -> Option<String> {
     if let Some(machine) = claims.machine_recording(&resource.id) {
         return Some(format!("{machine} recorded it"));
     }
     machine_names(resource).find_map(|name| {
-        let by_machine = claims.machine_named(name).map(|it| format!("it is named after {it}"));
+        let by_machine = claims.machine_names.get(name).map(|it| format!("it is named after {it}"));
         by_machine.or_else(|| {
-            let set = claims.machine_sets().find(|set| generates(set, name))?;
+            let set = claims.machine_sets.iter().find(|set| generates(set, name))?;
             Some(format!("it has a name that MachineSet {set} generates"))
         })
     })

@@ -34,21 +34,21 @@ fn attached(kind: ResourceKind, id: &str, parent: &str) -> Resource {
 }
 
 /// A MachineSet `pool`, a healthy Machine `web` on `i-web`, and these resources besides.
-struct Bench {
+struct Fixture {
     world: Arc<World>,
     sweeper: Sweeper,
 }
 
-impl Bench {
+impl Fixture {
     fn new(resources: impl IntoIterator<Item = Resource>) -> Self {
         let mut claims = Claims::default();
         claims.add_machine(&machine("web", "aws:///zone/i-web"));
-        claims.add_machine_set("pool".to_owned());
+        claims.add_machine_set(&json!({"metadata": {"name": "pool"}}));
         let resources = resources.into_iter().chain([named(Instance, "i-web", "web")]).collect();
         Self { world: World::new(resources, claims), sweeper: Sweeper::new(GUARDS) }
     }
 
-    fn with_stray() -> Self {
+    fn with_leak() -> Self {
         Self::new([owned(Instance, "i-1")])
     }
 
@@ -56,7 +56,7 @@ impl Bench {
         self.sweeper.sweep(&self.world.scope(), &*self.world, hour(at)).await
     }
 
-    async fn holds(&mut self, at: u32) -> Vec<Option<KeepReason>> {
+    async fn keep_reasons(&mut self, at: u32) -> Vec<Option<KeepReason>> {
         self.sweep(at).await.unwrap().leaks.into_iter().map(|sighted| sighted.hold).collect()
     }
 
@@ -73,109 +73,113 @@ impl Bench {
     }
 
     async fn assert_no_leak(mut self) {
-        assert_eq!(self.holds(9).await, []);
+        assert_eq!(self.keep_reasons(9).await, []);
         assert_eq!(self.settle().await, NOTHING);
     }
 }
 
 #[tokio::test]
-async fn a_stray_is_deleted_on_the_second_sighting_after_a_last_look() {
-    let mut bench = Bench::with_stray();
-    assert_eq!(bench.holds(2).await, [Some(KeepReason::Unconfirmed)]);
-    bench.world.state().calls.clear();
-    assert_eq!(bench.holds(3).await, [None]);
-    let calls = ["survey", "ledger", "survey", "look i-1", "ledger", "remove i-1"];
-    assert_eq!(bench.world.state().calls, calls);
+async fn a_leak_is_deleted_on_the_second_sighting_after_a_last_look() {
+    let mut fixture = Fixture::with_leak();
+    assert_eq!(fixture.keep_reasons(2).await, [Some(KeepReason::TooFewSightings)]);
+    fixture.world.state().calls.clear();
+    assert_eq!(fixture.keep_reasons(3).await, [None]);
+    let calls = ["list", "claims", "list", "get i-1", "claims", "remove i-1"];
+    assert_eq!(fixture.world.state().calls, calls);
 }
 
 #[tokio::test]
 async fn of_two_instances_the_recorded_one_stays() {
-    let mut bench = Bench::new([named(Instance, "i-2", "web")]);
-    let sweep = bench.sweep(2).await.unwrap();
+    let mut fixture = Fixture::new([named(Instance, "i-2", "web")]);
+    let sweep = fixture.sweep(2).await.unwrap();
     assert_eq!(
         sweep.leaks[0].leak.evidence,
         "a second instance of Machine ns/web, which records i-web"
     );
-    assert_eq!(bench.settle().await, ["i-2"]);
+    assert_eq!(fixture.settle().await, ["i-2"]);
 }
 
 #[tokio::test]
 async fn parts_go_after_what_they_are_attached_to() {
-    let mut bench = Bench::new([
+    let mut fixture = Fixture::new([
         owned(Instance, "i-1"),
         attached(Interface, "port", "i-1"),
         attached(Trunk, "trunk", "port"),
         attached(Volume, "root", "i-1"),
         owned(SecurityGroup, "sg"),
     ]);
-    assert_eq!(bench.settle().await, ["i-1", "trunk", "port", "root"]);
+    assert_eq!(fixture.settle().await, ["i-1", "trunk", "port", "root"]);
 }
 
 #[tokio::test]
 async fn an_unknown_age_counts_from_the_first_sighting() {
-    let mut bench = Bench::new([Resource { created_at: None, ..owned(Interface, "eni") }]);
+    let mut fixture = Fixture::new([Resource { created_at: None, ..owned(Interface, "eni") }]);
     for _ in 0..3 {
-        assert_eq!(bench.holds(50).await, [Some(KeepReason::Young)]);
+        assert_eq!(fixture.keep_reasons(50).await, [Some(KeepReason::Young)]);
     }
-    assert_eq!(bench.holds(51).await, [None]);
+    assert_eq!(fixture.keep_reasons(51).await, [None]);
 }
 
 #[tokio::test]
-async fn the_cap_spreads_deletions_over_sweeps() {
-    let mut bench = Bench::new((0..7).map(|number| owned(Instance, &format!("i-{number}"))));
-    bench.holds(2).await;
-    assert_eq!(bench.holds(3).await[4..], [None, Some(KeepReason::Cap), Some(KeepReason::Cap)]);
-    assert_eq!(bench.removed().len(), 5);
+async fn the_limit_spreads_deletions_over_sweeps() {
+    let mut fixture = Fixture::new((0..7).map(|number| owned(Instance, &format!("i-{number}"))));
+    fixture.keep_reasons(2).await;
+    assert_eq!(
+        fixture.keep_reasons(3).await[4..],
+        [None, Some(KeepReason::DeletionLimit), Some(KeepReason::DeletionLimit)]
+    );
+    assert_eq!(fixture.removed().len(), 5);
 }
 
 #[tokio::test]
 async fn two_secrets_for_one_account_make_one_sighting() {
-    let mut bench = Bench::with_stray();
-    let mut scope = bench.world.scope();
-    scope.sites.push(scope.sites[0].clone());
-    let sweep = bench.sweeper.sweep(&scope, &*bench.world, hour(2)).await.unwrap();
-    assert_eq!((sweep.leaks.len(), bench.removed().len()), (1, 0));
+    let mut fixture = Fixture::with_leak();
+    let mut scope = fixture.world.scope();
+    scope.accounts.push(scope.accounts[0].clone());
+    let sweep = fixture.sweeper.sweep(&scope, &*fixture.world, hour(2)).await.unwrap();
+    assert_eq!((sweep.leaks.len(), fixture.removed().len()), (1, 0));
 }
 
 #[tokio::test]
 async fn every_kind_of_reference_accounts() {
     let cases: [fn(&mut Claims); 10] = [
-        |l| l.add_machine(&machine("other", "openstack:///X-1")),
-        |l| l.add_machine(&json!({"status": {"providerStatus": {"instanceId": "x-1"}}})),
-        |l| l.add_machine(&json!({"metadata": {"annotations": {"openstack-resourceId": "x-1"}}})),
-        |l| l.add_node(&json!({"spec": {"providerID": "aws:///zone/x-1"}})),
-        |l| l.add_cluster_api_machine("AWSMachine", &json!({"spec": {"instanceID": "x-1"}})),
-        |l| {
-            l.add_cluster_api_machine(
+        |c| c.add_machine(&machine("other", "openstack:///X-1")),
+        |c| c.add_machine(&json!({"status": {"providerStatus": {"instanceId": "x-1"}}})),
+        |c| c.add_machine(&json!({"metadata": {"annotations": {"openstack-resourceId": "x-1"}}})),
+        |c| c.add_node(&json!({"spec": {"providerID": "aws:///zone/x-1"}})),
+        |c| c.add_cluster_api_machine("AWSMachine", &json!({"spec": {"instanceID": "x-1"}})),
+        |c| {
+            c.add_cluster_api_machine(
                 "AWSMachine",
                 &json!({"spec": {"networkInterfaces": ["x-1"]}}),
             )
         },
-        |l| {
-            l.add_cluster_api_machine("OpenStackMachine", &json!({"status": {"instanceID": "x-1"}}))
+        |c| {
+            c.add_cluster_api_machine("OpenStackMachine", &json!({"status": {"instanceID": "x-1"}}))
         },
-        |l| l.add_persistent_volume(&json!({"spec": {"csi": {"volumeHandle": "x-1"}}})),
-        |l| l.add_persistent_volume(&json!({"spec": {"cinder": {"volumeID": "x-1"}}})),
-        |l| {
-            l.add_persistent_volume(
+        |c| c.add_persistent_volume(&json!({"spec": {"csi": {"volumeHandle": "x-1"}}})),
+        |c| c.add_persistent_volume(&json!({"spec": {"cinder": {"volumeID": "x-1"}}})),
+        |c| {
+            c.add_persistent_volume(
                 &json!({"spec": {"awsElasticBlockStore": {"volumeID": "aws://a/x-1"}}}),
             )
         },
     ];
     for refer in cases {
-        let bench = Bench::new([owned(Instance, "x-1"), attached(Volume, "disk", "x-1")]);
-        refer(&mut bench.world.state().claims);
-        bench.assert_no_leak().await;
+        let fixture = Fixture::new([owned(Instance, "x-1"), attached(Volume, "disk", "x-1")]);
+        refer(&mut fixture.world.state().claims);
+        fixture.assert_no_leak().await;
     }
 }
 
 #[tokio::test]
-async fn a_machine_keeps_its_namesakes_unless_its_recorded_instance_exists() {
+async fn a_machine_keeps_the_instances_with_its_name_unless_its_recorded_instance_exists() {
     for recorded in ["", "aws:///zone/i-gone", "aws:///zone/i-going"] {
         let going = Resource { deleting: true, ..owned(Instance, "i-going") };
-        let bench = Bench::new([named(Instance, "i-1", "db"), named(Instance, "i-2", "db"), going]);
-        bench.world.state().claims.add_machine(&machine("db", recorded));
-        bench.assert_no_leak().await;
+        let fixture =
+            Fixture::new([named(Instance, "i-1", "db"), named(Instance, "i-2", "db"), going]);
+        fixture.world.state().claims.add_machine(&machine("db", recorded));
+        fixture.assert_no_leak().await;
     }
 }
 
@@ -200,16 +204,16 @@ async fn what_is_not_plainly_abandoned_is_no_leak() {
         vec![made(19), Resource { created_at: None, ..attached(Interface, "eni", "i-1") }],
     ];
     for resources in cases {
-        Bench::new(resources).assert_no_leak().await;
+        Fixture::new(resources).assert_no_leak().await;
     }
 }
 
 #[tokio::test]
 async fn reporting_deletes_nothing() {
-    let mut bench = Bench::with_stray();
-    bench.sweeper = Sweeper::new(Guards { delete: false, ..GUARDS });
-    assert_eq!(bench.holds(2).await, [Some(KeepReason::ReportOnly)]);
-    assert_eq!(bench.settle().await, NOTHING);
+    let mut fixture = Fixture::with_leak();
+    fixture.sweeper = Sweeper::new(Guards { delete: false, ..GUARDS });
+    assert_eq!(fixture.keep_reasons(2).await, [Some(KeepReason::ReportOnly)]);
+    assert_eq!(fixture.settle().await, NOTHING);
 }
 
 #[tokio::test]
@@ -217,16 +221,16 @@ async fn without_a_machine_of_this_cluster_nothing_is_deleted_or_counted() {
     let mut of_another_cluster = Claims::default();
     of_another_cluster.add_machine(&json!({"metadata": {"name": "else"}}));
     for claims in [Claims::default(), of_another_cluster] {
-        let mut bench = Bench::with_stray();
-        bench.holds(1).await;
-        let healthy = std::mem::replace(&mut bench.world.state().claims, claims);
+        let mut fixture = Fixture::with_leak();
+        fixture.keep_reasons(1).await;
+        let healthy = std::mem::replace(&mut fixture.world.state().claims, claims);
         assert_eq!(
-            bench.holds(2).await,
+            fixture.keep_reasons(2).await,
             [Some(KeepReason::NoMachines), Some(KeepReason::NoMachines)]
         );
-        assert_eq!(bench.settle().await, NOTHING);
-        bench.world.state().claims = healthy;
-        assert_eq!(bench.holds(30).await, [Some(KeepReason::Unconfirmed)]);
+        assert_eq!(fixture.settle().await, NOTHING);
+        fixture.world.state().claims = healthy;
+        assert_eq!(fixture.keep_reasons(30).await, [Some(KeepReason::TooFewSightings)]);
     }
 }
 
@@ -243,51 +247,54 @@ async fn protection_or_data_anywhere_on_an_instance_keeps_all_of_it() {
         ],
     ];
     for resources in cases {
-        let mut bench = Bench::new(resources);
+        let mut fixture = Fixture::new(resources);
         assert!(matches!(
-            bench.holds(2).await[0],
-            Some(KeepReason::Protected(_) | KeepReason::Carries(_))
+            fixture.keep_reasons(2).await[0],
+            Some(KeepReason::Protected(_) | KeepReason::AttachmentInUse(_))
         ));
-        assert_eq!(bench.settle().await, NOTHING);
+        assert_eq!(fixture.settle().await, NOTHING);
     }
 }
 
 #[tokio::test]
 async fn a_node_without_a_provider_id_keeps_what_it_may_be_on() {
     let node = |name: &str| json!({"metadata": {"name": name}});
-    let mut bench = Bench::with_stray();
-    bench.world.state().claims.add_node(&node("ip-10-0-0-1"));
-    assert_eq!(bench.holds(2).await, [Some(KeepReason::UnexplainedNode("ip-10-0-0-1".to_owned()))]);
-    assert_eq!(bench.settle().await, NOTHING);
+    let mut fixture = Fixture::with_leak();
+    fixture.world.state().claims.add_node(&node("ip-10-0-0-1"));
+    assert_eq!(
+        fixture.keep_reasons(2).await,
+        [Some(KeepReason::UnexplainedNode("ip-10-0-0-1".to_owned()))]
+    );
+    assert_eq!(fixture.settle().await, NOTHING);
 
-    let bench = Bench::new([named(Instance, "i-1", "db")]);
-    bench.world.state().claims.add_node(&node("db.novalocal"));
-    bench.assert_no_leak().await;
+    let fixture = Fixture::new([named(Instance, "i-1", "db")]);
+    fixture.world.state().claims.add_node(&node("db.novalocal"));
+    fixture.assert_no_leak().await;
 }
 
 #[tokio::test]
 async fn any_error_stops_the_sweep_and_forgets_the_sightings() {
-    for call in ["survey", "ledger", "look i-1", "remove i-1"] {
-        let mut bench = Bench::new([owned(Instance, "i-1"), owned(Instance, "i-2")]);
-        bench.holds(2).await;
-        bench.world.state().faults.push((call, Cause::Forbidden));
-        assert!(!bench.sweep(3).await.is_ok_and(|sweep| sweep.error.is_none()), "{call}");
+    for call in ["list", "claims", "get i-1", "remove i-1"] {
+        let mut fixture = Fixture::new([owned(Instance, "i-1"), owned(Instance, "i-2")]);
+        fixture.keep_reasons(2).await;
+        fixture.world.state().faults.push((call, Cause::Forbidden));
+        assert!(!fixture.sweep(3).await.is_ok_and(|sweep| sweep.error.is_none()), "{call}");
         assert_eq!(
-            bench.holds(4).await,
-            [Some(KeepReason::Unconfirmed), Some(KeepReason::Unconfirmed)]
+            fixture.keep_reasons(4).await,
+            [Some(KeepReason::TooFewSightings), Some(KeepReason::TooFewSightings)]
         );
-        assert_eq!(bench.removed(), NOTHING, "{call}");
+        assert_eq!(fixture.removed(), NOTHING, "{call}");
     }
 }
 
 #[tokio::test]
 async fn sightings_must_be_successive() {
-    let mut bench = Bench::with_stray();
-    bench.holds(2).await;
-    let stray = bench.world.state().resources.remove(0);
-    bench.holds(3).await;
-    bench.world.state().resources.push(stray);
-    assert_eq!(bench.holds(4).await, [Some(KeepReason::Unconfirmed)]);
+    let mut fixture = Fixture::with_leak();
+    fixture.keep_reasons(2).await;
+    let leak = fixture.world.state().resources.remove(0);
+    fixture.keep_reasons(3).await;
+    fixture.world.state().resources.push(leak);
+    assert_eq!(fixture.keep_reasons(4).await, [Some(KeepReason::TooFewSightings)]);
 }
 
 #[tokio::test]
@@ -298,41 +305,41 @@ async fn the_last_look_notices_a_change_in_the_cloud_or_the_cluster() {
         |state| drop(state.resources.remove(0)),
         |state| state.claims.add_machine(&machine("adopter", "aws:///zone/i-1")),
         |state| state.claims = Claims::default(),
-        |state| state.faults.push(("ledger", Cause::Unavailable)),
+        |state| state.faults.push(("claims", Cause::Unavailable)),
     ];
     for change in changes {
-        let mut bench = Bench::with_stray();
-        bench.holds(2).await;
-        bench.world.before("look i-1", change);
-        assert!(bench.holds(3).await[0].is_some());
-        assert!(!bench.world.state().calls.contains(&"remove i-1".to_owned()));
+        let mut fixture = Fixture::with_leak();
+        fixture.keep_reasons(2).await;
+        fixture.world.before("get i-1", change);
+        assert!(fixture.keep_reasons(3).await[0].is_some());
+        assert!(!fixture.world.state().calls.contains(&"remove i-1".to_owned()));
     }
 }
 
 #[tokio::test]
 async fn a_second_instance_stays_if_the_first_goes_during_the_sweep() {
-    let mut bench = Bench::new([named(Instance, "i-2", "web")]);
-    bench.holds(2).await;
-    bench.world.before("ledger", |state| state.resources.retain(|found| found.id != "i-web"));
-    assert_eq!(bench.holds(3).await, [Some(KeepReason::Changed)]);
-    assert_eq!(bench.removed(), NOTHING);
+    let mut fixture = Fixture::new([named(Instance, "i-2", "web")]);
+    fixture.keep_reasons(2).await;
+    fixture.world.before("claims", |state| state.resources.retain(|found| found.id != "i-web"));
+    assert_eq!(fixture.keep_reasons(3).await, [Some(KeepReason::Changed)]);
+    assert_eq!(fixture.removed(), NOTHING);
 }
 
 #[tokio::test]
-async fn a_partial_survey_is_reported_and_neither_deletes_nor_counts() {
-    let mut bench = Bench::with_stray();
-    bench.world.state().unlisted = vec![Volume];
-    let sweep = bench.sweep(2).await.unwrap();
-    assert_eq!(sweep.leaks[0].hold, Some(KeepReason::PartialSurvey));
+async fn a_partial_listing_is_reported_and_neither_deletes_nor_counts() {
+    let mut fixture = Fixture::with_leak();
+    fixture.world.state().unlisted = vec![Volume];
+    let sweep = fixture.sweep(2).await.unwrap();
+    assert_eq!(sweep.leaks[0].hold, Some(KeepReason::PartialListing));
     assert_eq!(sweep.unlisted[0].to_string(), "could not look at volumes in region test: refused");
-    assert_eq!(bench.settle().await, NOTHING);
-    let SearchScope { owner, sites, .. } = bench.world.scope();
-    assert!(matches!(sites[0].survey(&owner).await, Err(Error::Cloud { .. })));
+    assert_eq!(fixture.settle().await, NOTHING);
+    let SearchScope { owner, accounts } = fixture.world.scope();
+    assert!(matches!(accounts[0].0.survey(&owner).await, Err(Error::Cloud { .. })));
 
-    bench.world.state().unlisted.clear();
-    assert_eq!(bench.holds(30).await, [Some(KeepReason::Unconfirmed)]);
-    bench.world.before("ledger", |state| state.unlisted = vec![Volume]);
-    assert_eq!(bench.holds(31).await, [Some(KeepReason::PartialSurvey)]);
+    fixture.world.state().unlisted.clear();
+    assert_eq!(fixture.keep_reasons(30).await, [Some(KeepReason::TooFewSightings)]);
+    fixture.world.before("claims", |state| state.unlisted = vec![Volume]);
+    assert_eq!(fixture.keep_reasons(31).await, [Some(KeepReason::PartialListing)]);
 }
 
 #[tokio::test]
@@ -348,38 +355,38 @@ async fn what_no_machine_is_known_to_have_launched_is_reported_and_stays() {
         named(Volume, "disk", "pool-x7k2p-backup"),
         named(Interface, "port", "pool-x7k2p-spare"),
     ] {
-        let mut bench = Bench::new([resource.clone()]);
-        assert_eq!(bench.holds(2).await, [Some(KeepReason::Unproven)], "{resource}");
-        assert_eq!(bench.settle().await, NOTHING);
+        let mut fixture = Fixture::new([resource.clone()]);
+        assert_eq!(fixture.keep_reasons(2).await, [Some(KeepReason::UnknownOrigin)], "{resource}");
+        assert_eq!(fixture.settle().await, NOTHING);
     }
 }
 
 #[tokio::test]
 async fn parts_are_known_by_the_names_that_controllers_give_them() {
-    let mut bench = Bench::new([
+    let mut fixture = Fixture::new([
         named(Interface, "port", "pool-x7k2p-0"),
         named(Volume, "root", "pool-x7k2p-root"),
         Resource { controller_marked: true, ..named(Volume, "second", "pool-x7k2p-etcd-a") },
     ]);
-    assert_eq!(bench.settle().await, ["port", "root", "second"]);
+    assert_eq!(fixture.settle().await, ["port", "root", "second"]);
 }
 
 #[tokio::test]
 async fn a_machine_that_was_seen_is_evidence_after_it_has_gone_and_a_node_is_not() {
-    let mut bench = Bench::new([
+    let mut fixture = Fixture::new([
         named(Instance, "i-1", "renamed"),
         named(Instance, "i-2", "by-hand"),
         fake::attached(Interface, "port", "i-1"),
         fake::attached(Volume, "data", "i-1"),
     ]);
-    let without = bench.world.state().claims.clone();
-    bench.world.state().claims.add_machine(&machine("db", "aws:///zone/i-1"));
-    bench.world.state().claims.add_node(&json!({"spec": {"providerID": "aws:///zone/i-2"}}));
-    assert_eq!(bench.holds(2).await, []);
-    bench.world.state().claims = without;
-    bench.world.state().faults.push(("survey", Cause::Unavailable));
-    assert!(bench.sweep(3).await.is_err());
-    assert_eq!(bench.settle().await, ["i-1", "port"]);
+    let without = fixture.world.state().claims.clone();
+    fixture.world.state().claims.add_machine(&machine("db", "aws:///zone/i-1"));
+    fixture.world.state().claims.add_node(&json!({"spec": {"providerID": "aws:///zone/i-2"}}));
+    assert_eq!(fixture.keep_reasons(2).await, []);
+    fixture.world.state().claims = without;
+    fixture.world.state().faults.push(("list", Cause::Unavailable));
+    assert!(fixture.sweep(3).await.is_err());
+    assert_eq!(fixture.settle().await, ["i-1", "port"]);
 }
 
 #[tokio::test]
@@ -390,22 +397,27 @@ async fn an_instance_stays_if_a_volume_that_is_not_its_own_would_go_with_it() {
     let shared_data =
         Resource { purpose: Purpose::PersistentVolume, ..fake::attached(Volume, "disk", "i-web") };
     for disk in [None, Some(unmarked()), Some(shared_data)] {
-        let mut bench = Bench::new(disk.into_iter().chain([instance()]));
-        assert!(matches!(bench.holds(2).await[..], [Some(KeepReason::Collateral(_))]));
-        assert_eq!(bench.settle().await, NOTHING);
+        let mut fixture = Fixture::new(disk.into_iter().chain([instance()]));
+        assert!(matches!(
+            fixture.keep_reasons(2).await[..],
+            [Some(KeepReason::EndangersVolume(_))]
+        ));
+        assert_eq!(fixture.settle().await, NOTHING);
     }
-    let mut bench = Bench::new([instance(), Resource { bootable: true, ..unmarked() }]);
-    assert_eq!(bench.settle().await, ["i-1"]);
+    let mut fixture = Fixture::new([instance(), Resource { bootable: true, ..unmarked() }]);
+    assert_eq!(fixture.settle().await, ["i-1"]);
 }
 
 #[tokio::test]
-async fn a_place_without_any_recorded_instance_is_not_taken_for_clean() {
+async fn an_account_without_any_recorded_instance_is_not_taken_for_clean() {
     let unlisted = async |world: &Arc<World>, live: &[&str], failed: &[&str]| {
         let ids = |ids: &[&str]| ids.iter().map(|id| (*id).to_owned()).collect();
-        let recorded = vec![claim_source::Recorded { live: ids(live), failed: ids(failed) }];
-        Some(SearchScope { recorded, ..world.scope() }.survey().await.ok()?.unlisted().len())
+        let mut scope = world.scope();
+        let usage = &mut scope.accounts[0].1;
+        (usage.live, usage.failed) = (ids(live), ids(failed));
+        Some(scope.list().await.ok()?.unlisted.len())
     };
-    let (ours, empty) = (Bench::with_stray().world, World::new(Vec::new(), Claims::default()));
+    let (ours, empty) = (Fixture::with_leak().world, World::new(Vec::new(), Claims::default()));
     assert_eq!(unlisted(&empty, &[], &[]).await, Some(0));
     assert_eq!(unlisted(&ours, &["i-gone", "i-web"], &[]).await, Some(0));
     assert_eq!(unlisted(&ours, &[], &["i-gone"]).await, Some(0));

@@ -1,19 +1,22 @@
 //! Replacing a Machine: its successor runs before it is deleted.
 
+mod cluster_state;
+mod control_plane;
 mod execute;
 mod kubectl;
-mod members;
+mod machine;
 mod plan;
 mod review;
 mod setting;
-mod snapshot;
 mod successor;
 #[cfg(test)]
 mod tests;
+mod unfinished;
 
-pub use execute::{Unfinished, execute};
+pub use cluster_state::ClusterState;
+pub use execute::execute;
 pub use kubectl::Kubectl;
-pub use plan::{Course, Plan, PlanError};
+pub use plan::{NextAction, Plan, PlanError};
 pub use review::review;
 pub use setting::{Edit, Setting, SettingError};
-pub use snapshot::Snapshot;
+pub use unfinished::Unfinished;

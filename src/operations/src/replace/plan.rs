@@ -6,10 +6,8 @@ use machineguard_model::{Kind, Object, bounded};
 use serde::Serialize;
 use serde_json::Value;
 
-use super::execute::Unfinished;
 use super::setting::{Edit, Setting, SettingError};
-use super::snapshot::Snapshot;
-use super::{members, successor};
+use super::{ClusterState, Unfinished, control_plane, successor};
 
 #[derive(Debug, thiserror::Error)]
 pub enum PlanError {
@@ -32,7 +30,7 @@ pub enum PlanError {
 pub struct Plan {
     pub machine: String,
     #[serde(flatten)]
-    pub course: Course,
+    pub action: NextAction,
     pub edits: Vec<Edit>,
     /// The plan runs only if there are none.
     pub obstacles: Vec<String>,
@@ -42,7 +40,7 @@ pub struct Plan {
 
 #[derive(Debug, Serialize)]
 #[serde(tag = "course", rename_all = "camelCase")]
-pub enum Course {
+pub enum NextAction {
     Create {
         successor: String,
         manifest: Value,
@@ -74,52 +72,50 @@ pub struct Proposal {
 }
 
 impl Plan {
-    pub fn new(snapshot: &Snapshot, name: &str, settings: &[Setting]) -> Result<Self, PlanError> {
-        let (course, edits, obstacles) = match snapshot.machine(name) {
-            None => finished(snapshot, name, settings)?,
-            Some(old) => match snapshot.owner_of(old) {
-                Some(set) => through_owner(snapshot, old, set, settings)?,
-                None => by_successor(snapshot, old, settings)?,
+    pub fn new(state: &ClusterState, name: &str, settings: &[Setting]) -> Result<Self, PlanError> {
+        let (action, edits, obstacles) = match state.machine(name) {
+            None => already_replaced(state, name, settings)?,
+            Some(old) => match state.owner_of(old) {
+                Some(set) => through_owner(state, old, set, settings)?,
+                None => by_successor(state, old, settings)?,
             },
         };
-        let chore = snapshot.machine(name).and_then(|old| members::etcd_chore(snapshot, old));
-        Ok(Self {
-            machine: name.to_owned(),
-            course,
-            edits,
-            obstacles,
-            notes: Vec::from_iter(chore),
-        })
+        let note = state.machine(name).and_then(|old| control_plane::manual_etcd_step(state, old));
+        Ok(Self { machine: name.to_owned(), action, edits, obstacles, notes: Vec::from_iter(note) })
     }
 }
 
 const PAUSED: &str = "Cluster API manages this Machine; replace it there";
 
-/// A course, its edits and its obstacles.
-type Parts = (Course, Vec<Edit>, Vec<String>);
+/// An action, its edits and its obstacles.
+type Parts = (NextAction, Vec<Edit>, Vec<String>);
 
-fn finished(snapshot: &Snapshot, name: &str, settings: &[Setting]) -> Result<Parts, PlanError> {
-    let mut machines = snapshot.machines.iter();
-    let heir = machines
+fn already_replaced(
+    state: &ClusterState,
+    name: &str,
+    settings: &[Setting],
+) -> Result<Parts, PlanError> {
+    let mut machines = state.machines.iter();
+    let new = machines
         .find(|machine| successor::predecessor(machine).is_some_and(|(old, _)| old == name))
         .ok_or_else(|| PlanError::NoMachine {
             name: name.to_owned(),
-            suggestion: did_you_mean(name, snapshot.machines.iter().map(Object::name)),
+            suggestion: did_you_mean(name, state.machines.iter().map(Object::name)),
         })?;
-    let unready = snapshot.unready(heir).map(|why| format!("its successor {} {why}", heir.name()));
-    let obstacles = mismatch(heir, settings)?.into_iter().chain(unready).collect();
-    Ok((Course::Replaced { successor: heir.name().to_owned() }, Vec::new(), obstacles))
+    let unready = state.unready(new).map(|why| format!("its successor {} {why}", new.name()));
+    let obstacles = mismatch(new, settings)?.into_iter().chain(unready).collect();
+    Ok((NextAction::Replaced { successor: new.name().to_owned() }, Vec::new(), obstacles))
 }
 
 fn through_owner(
-    snapshot: &Snapshot,
+    state: &ClusterState,
     old: &Object,
     set: &Object,
     settings: &[Setting],
 ) -> Result<Parts, PlanError> {
     let (spec, edits) = edited(set, settings)?;
     let owner = format!("{} {}", set.kind.as_str(), set.name());
-    let mut obstacles = members::objections(snapshot, old);
+    let mut obstacles = control_plane::objections(state, old);
     if old.is_paused() || set.is_paused() {
         obstacles.push(PAUSED.to_owned());
     }
@@ -131,38 +127,44 @@ fn through_owner(
     if let Some(template) = raw.pointer_mut(&pointer) {
         *template = spec;
     }
-    let changed = Object::new(set.kind, raw, &set.metadata.namespace, &snapshot.cluster);
-    let command =
-        obstacles.is_empty().then(|| snapshot.kubectl.replace_through(set, &changed, old));
+    let changed = Object::new(set.kind, raw, &set.metadata.namespace, &state.cluster);
+    let command = obstacles.is_empty().then(|| state.kubectl.replace_through(set, &changed, old));
     let proposal = Box::new(Proposal { set: set.clone(), changed, command });
     obstacles.insert(0, format!("{owner} manages this Machine, and makes its replacement"));
-    Ok((Course::ChangeTemplate { owner, commands: Vec::new(), proposal }, edits, obstacles))
+    Ok((NextAction::ChangeTemplate { owner, commands: Vec::new(), proposal }, edits, obstacles))
 }
 
 fn by_successor(
-    snapshot: &Snapshot,
+    state: &ClusterState,
     old: &Object,
     settings: &[Setting],
 ) -> Result<Parts, PlanError> {
     let (spec, edits) = edited(old, settings)?;
-    let mut obstacles = members::objections(snapshot, old);
+    let mut obstacles = control_plane::objections(state, old);
     if old.is_paused() {
         obstacles.push(PAUSED.to_owned());
     }
-    if let Some(existing) = snapshot.successor_of(old) {
-        let doom = Unfinished::if_doomed(snapshot, old, existing);
-        obstacles.extend(doom.map(|doom| doom.to_string()));
+    if let Some(existing) = state.successor_of(old) {
+        let unfinished = Unfinished::if_failed(state, old, existing);
+        obstacles.extend(unfinished.map(|unfinished| unfinished.to_string()));
         if let Some(mismatch) = mismatch(existing, settings)? {
-            obstacles.push(format!("{mismatch}. {}", members::way_back(snapshot, old, existing)));
+            obstacles.push(format!(
+                "{mismatch}. {}",
+                control_plane::rollback_advice(state, old, existing)
+            ));
         }
-        return Ok((Course::Resume { successor: existing.name().to_owned() }, edits, obstacles));
+        return Ok((
+            NextAction::Resume { successor: existing.name().to_owned() },
+            edits,
+            obstacles,
+        ));
     }
-    let name = successor::name(old, &snapshot.cluster);
-    if snapshot.machine(&name).is_some() {
+    let name = successor::name(old, &state.cluster);
+    if state.machine(&name).is_some() {
         obstacles.push(format!("an unrelated Machine has the successor's name, {name}"));
     }
     let manifest = successor::manifest(old, &name, &spec);
-    let new = Object::new(Kind::Machine, manifest, &old.metadata.namespace, &snapshot.cluster);
+    let new = Object::new(Kind::Machine, manifest, &old.metadata.namespace, &state.cluster);
     let taken = successor::fixed_addresses(old);
     for (field, address) in successor::fixed_addresses(&new) {
         if taken.iter().any(|(_, taken)| taken.eq_ignore_ascii_case(address)) {
@@ -173,7 +175,7 @@ fn by_successor(
             ));
         }
     }
-    Ok((Course::Create { successor: name, manifest: new.raw }, edits, obstacles))
+    Ok((NextAction::Create { successor: name, manifest: new.raw }, edits, obstacles))
 }
 
 /// How a successor that exists differs from what is asked now.
@@ -188,21 +190,16 @@ fn mismatch(existing: &Object, settings: &[Setting]) -> Result<Option<String>, P
 
 /// The providerSpec of `object` after `settings`.
 fn edited(object: &Object, settings: &[Setting]) -> Result<(Value, Vec<Edit>), PlanError> {
+    let name = object.name().to_owned();
     if let Some(field) = bounded::omitted_field(&object.raw) {
-        return Err(PlanError::TooLarge {
-            name: object.name().to_owned(),
-            field: field.to_string(),
-        });
+        return Err(PlanError::TooLarge { name, field: field.to_string() });
     }
-    let unsupported = || PlanError::Unsupported(object.name().to_owned());
-    let launch = object.view.launches.first().ok_or_else(unsupported)?;
+    let launch = object.view.launches.first().ok_or(PlanError::Unsupported(name))?;
     let mut spec = object.provider_value().clone();
     let mut edits = Vec::new();
     for setting in settings {
-        let edit = setting.apply(launch.account.platform, &mut spec);
-        edits.extend(
-            edit.map_err(|error| PlanError::Setting { field: setting.field.clone(), error })?,
-        );
+        let invalid = |error| PlanError::Setting { field: setting.field.clone(), error };
+        edits.extend(setting.apply(launch.account.platform, &mut spec).map_err(invalid)?);
     }
     let sets = |field| settings.iter().any(|setting| setting.field == field);
     let from_volume =

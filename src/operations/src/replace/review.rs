@@ -9,12 +9,13 @@ use machineguard_model::{Action, Finding, Kind, Object, names};
 use machineguard_rules::{FACT_UNKNOWN, QUOTA_EXCEEDED, defaults};
 use serde_json::Value;
 
-use super::plan::{Course, Plan, Proposal};
+use super::plan::{NextAction, Plan, Proposal};
+use crate::audit::is_permanent;
 
 const TIMEOUT: Duration = Duration::from_secs(20);
 
 #[derive(Default)]
-struct Remarks {
+struct Concerns {
     obstacles: BTreeSet<String>,
     notes: BTreeSet<String>,
 }
@@ -22,20 +23,20 @@ struct Remarks {
 /// Adds to `plan` what admission would say of the new Machine, and what could not be checked.
 pub async fn review(engine: &Engine, plan: &mut Plan) {
     let wait_limit = WaitLimit::Batch { since: Instant::now(), timeout: TIMEOUT };
-    let remarks = match &mut plan.course {
-        Course::Create { manifest, .. } => of_successor(engine, manifest, wait_limit).await,
-        Course::ChangeTemplate { commands, proposal, .. } => {
-            let remarks = of_template(engine, proposal, wait_limit).await;
-            commands.extend(proposal.command.clone().filter(|_| remarks.obstacles.is_empty()));
-            remarks
+    let concerns = match &mut plan.action {
+        NextAction::Create { manifest, .. } => of_successor(engine, manifest, wait_limit).await,
+        NextAction::ChangeTemplate { commands, proposal, .. } => {
+            let concerns = of_template(engine, proposal, wait_limit).await;
+            commands.extend(proposal.command.clone().filter(|_| concerns.obstacles.is_empty()));
+            concerns
         }
-        Course::Resume { .. } | Course::Replaced { .. } => return,
+        NextAction::Resume { .. } | NextAction::Replaced { .. } => return,
     };
-    plan.obstacles.extend(remarks.obstacles);
-    plan.notes.extend(remarks.notes);
+    plan.obstacles.extend(concerns.obstacles);
+    plan.notes.extend(concerns.notes);
 }
 
-async fn of_successor(engine: &Engine, manifest: &Value, wait_limit: WaitLimit) -> Remarks {
+async fn of_successor(engine: &Engine, manifest: &Value, wait_limit: WaitLimit) -> Concerns {
     let cluster = engine.view().info();
     let read = |raw| Object::new(Kind::Machine, raw, names::DEFAULT_NAMESPACE, &cluster);
     let written = read(manifest.clone());
@@ -44,45 +45,44 @@ async fn of_successor(engine: &Engine, manifest: &Value, wait_limit: WaitLimit) 
     let request = Request { object: &object, change: Change::Create, user: "" };
     let verdict = engine.review(request, wait_limit).await;
 
-    let mut remarks = Remarks::default();
+    let mut concerns = Concerns::default();
     for finding in &verdict.findings {
         // Admission only warns of the quota, but the successor would wait for the old one's room.
-        remarks.add(finding, finding.rule == QUOTA_EXCEEDED.id);
+        concerns.add(finding, finding.rule == QUOTA_EXCEEDED.id);
     }
-    remarks.notes.extend(unchecked(&verdict, |_| true));
-    remarks
+    concerns.notes.extend(unchecked(&verdict, |_| true));
+    concerns
 }
 
-async fn of_template(engine: &Engine, proposal: &Proposal, wait_limit: WaitLimit) -> Remarks {
+async fn of_template(engine: &Engine, proposal: &Proposal, wait_limit: WaitLimit) -> Concerns {
     let Proposal { set, changed, .. } = proposal;
-    let judge = |object, change| engine.review(Request { object, change, user: "" }, wait_limit);
-    let mut remarks = Remarks::default();
+    let review = |object, change| engine.review(Request { object, change, user: "" }, wait_limit);
+    let mut concerns = Concerns::default();
 
-    // An update is excused the faults that the set already has, so it is judged at rest too.
-    let at_rest = judge(changed, Change::None).await;
-    let as_update = judge(changed, Change::Update { old: set }).await;
+    // An update is excused the faults that the set already has, so it is judged as if stored too.
+    let as_stored = review(changed, Change::None).await;
+    let as_update = review(changed, Change::Update { old: set }).await;
     let denials = as_update.with_action(Action::Deny);
-    for finding in at_rest.findings.iter().chain(denials) {
-        remarks.add(finding, false);
+    for finding in as_stored.findings.iter().chain(denials) {
+        concerns.add(finding, false);
     }
     // Here the deletion comes first, so nothing but this check stands before the loss.
-    let is_lasting = |cause: Cause| cause.is_expected() || cause == Cause::Inconclusive;
-    remarks.obstacles.extend(unchecked(&at_rest, |cause| !is_lasting(cause)));
-    remarks.notes.extend(unchecked(&at_rest, is_lasting));
+    concerns.obstacles.extend(unchecked(&as_stored, |cause| !is_permanent(cause)));
+    concerns.notes.extend(unchecked(&as_stored, is_permanent));
 
     let one_more = i32::try_from(changed.wanted_machines() + 1).unwrap_or(i32::MAX);
     let grown = changed.scaled_to(one_more);
-    let as_growth = judge(&grown, Change::Update { old: changed }).await;
+    let as_growth = review(&grown, Change::Update { old: changed }).await;
     // A worker frees the room for its like. A master stays until its replacement runs.
     let needs_room =
         set.kind == Kind::ControlPlaneMachineSet || set.view.launches != changed.view.launches;
     for finding in as_growth.findings.iter().filter(|it| it.rule == QUOTA_EXCEEDED.id) {
-        remarks.add(finding, needs_room);
+        concerns.add(finding, needs_room);
     }
-    remarks
+    concerns
 }
 
-impl Remarks {
+impl Concerns {
     fn add(&mut self, finding: &Finding, stops: bool) {
         if stops || finding.action == Action::Deny {
             self.obstacles.insert(finding.to_string());
@@ -92,8 +92,8 @@ impl Remarks {
     }
 }
 
-/// From the gaps, since findings leave out some causes.
+/// From the unchecked fields, since findings leave out some causes.
 fn unchecked(verdict: &Verdict, wanted: impl Fn(Cause) -> bool) -> impl Iterator<Item = String> {
-    let unchecked = verdict.unchecked.iter().filter(move |skipped| wanted(skipped.unknown.cause));
-    unchecked.map(|skipped| format!("not checked: {}: {}", skipped.field, skipped.unknown))
+    let unchecked = verdict.unchecked.iter().filter(move |it| wanted(it.unknown.cause));
+    unchecked.map(|it| format!("not checked: {}: {}", it.field, it.unknown))
 }

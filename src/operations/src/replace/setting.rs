@@ -62,12 +62,8 @@ impl fmt::Display for Edit {
             Value::Null => "unset".to_owned(),
             value => value.to_string(),
         };
-        f.write_str(&one_line(&format!(
-            "{}: {} -> {}",
-            self.field,
-            show(&self.old),
-            show(&self.new)
-        )))
+        let Self { field, old, new } = self;
+        f.write_str(&one_line(&format!("{field}: {} -> {}", show(old), show(new))))
     }
 }
 
@@ -117,7 +113,7 @@ impl Setting {
     ) -> Result<Option<Edit>, SettingError> {
         let mut changed = spec.clone();
         let old = slot(&mut changed, &self.path)?.take();
-        let (known, remarks) = read(platform, &changed);
+        let (known, issues) = read(platform, &changed);
         // A stray key may be removed, though it could not be set.
         if !self.text.is_empty() || old.is_null() {
             require_known(&known, &self.path)?;
@@ -126,7 +122,7 @@ impl Setting {
             remove(&mut changed, &self.path)?;
             Value::Null
         } else {
-            self.write(platform, &mut changed, &remarks)?
+            self.write(platform, &mut changed, &issues)?
         };
         if old == new {
             return Ok(None);
@@ -140,12 +136,12 @@ impl Setting {
         &self,
         platform: Platform,
         spec: &mut Value,
-        old_remarks: &[DecodeIssue],
+        old_issues: &[DecodeIssue],
     ) -> Result<Value, SettingError> {
         let mut attempt = |value: Value| {
             slot(spec, &self.path)?.clone_from(&value);
-            let (_, remarks) = read(platform, spec);
-            let fault = remarks.into_iter().find(|issue| !old_remarks.contains(issue));
+            let (_, issues) = read(platform, spec);
+            let fault = issues.into_iter().find(|issue| !old_issues.contains(issue));
             fault.map_or(Ok(value), |issue| Err(issue.into()))
         };
         attempt(self.text.as_str().into())
@@ -155,17 +151,14 @@ impl Setting {
 
 impl From<DecodeIssue> for SettingError {
     fn from(DecodeIssue { path, kind }: DecodeIssue) -> Self {
-        match kind {
+        let (expected, found) = match kind {
             DecodeIssueKind::UnknownKey { key, known } => {
-                unknown_field(&key, known.iter().copied())
+                return unknown_field(&key, known.iter().copied());
             }
-            DecodeIssueKind::Unquoted { text } => {
-                Self::WrongType { path, expected: "a string", found: text }
-            }
-            DecodeIssueKind::WrongType { expected, found } => {
-                Self::WrongType { path, expected, found }
-            }
-        }
+            DecodeIssueKind::Unquoted { text } => ("a string", text),
+            DecodeIssueKind::WrongType { expected, found } => (expected, found),
+        };
+        Self::WrongType { path, expected, found }
     }
 }
 
@@ -173,13 +166,13 @@ fn unknown_field<'a>(key: &str, known: impl Iterator<Item = &'a str>) -> Setting
     SettingError::UnknownField { key: key.to_owned(), suggestion: did_you_mean(key, known) }
 }
 
-/// The spec with every known field spelt out, and what is odd about it.
+/// The spec with every known field spelt out, and what is wrong with it.
 fn read(platform: Platform, spec: &Value) -> (Value, Vec<DecodeIssue>) {
     fn through<S: DeserializeOwned + Serialize + Default>(
         spec: &Value,
     ) -> (Value, Vec<DecodeIssue>) {
-        let (view, remarks) = decode::<S>(spec, Dialect::ProviderSpec);
-        (serde_json::to_value(view).unwrap_or_default(), remarks)
+        let (view, issues) = decode::<S>(spec, Dialect::ProviderSpec);
+        (serde_json::to_value(view).unwrap_or_default(), issues)
     }
     match platform {
         Platform::Aws => through::<machine_api::aws::Spec>(spec),

@@ -2,13 +2,13 @@
 
 use machineguard_model::machine_api::{Hook, ProviderSpec};
 use machineguard_model::metadata::Labels;
-use machineguard_model::names::SKIP_DRAIN_ANNOTATION;
 use machineguard_model::{Behaviour, ClusterInfo, Object, Platform, names};
 use serde_json::{Value, json};
 
+use super::machine::ETCD_HOOK;
+
 /// On a successor: `<name>/<uid>` of the Machine that it replaces.
 const REPLACES: &str = "machineguard.io/replaces";
-pub(super) const ETCD_HOOK: &str = "EtcdQuorumOperator";
 
 /// The name becomes a host name and a label's value.
 const MAX_NAME: usize = 63;
@@ -31,7 +31,7 @@ const INSTANCE_ANNOTATIONS: [&str; 11] = [
     names::SERVER_ID_ANNOTATION,
     names::ALLOW_LIVE_EDIT_ANNOTATION,
     names::SPENT_TOKENS_ANNOTATION,
-    SKIP_DRAIN_ANNOTATION,
+    names::SKIP_DRAIN_ANNOTATION,
 ];
 
 /// Argo CD and kubectl prune what has these labels or annotations and is not in their source.
@@ -131,11 +131,8 @@ fn inherited(hooks: &[Hook]) -> Vec<Value> {
 
 /// The addresses that only one instance can have at a time, each with its field.
 pub(super) fn fixed_addresses(machine: &Object) -> Vec<(String, &str)> {
-    let Some(ProviderSpec::OpenStack(spec)) =
-        machine.view.launches.first().map(|launch| &launch.spec)
-    else {
-        return Vec::new();
-    };
+    let spec = machine.view.launches.first().map(|launch| &launch.spec);
+    let Some(ProviderSpec::OpenStack(spec)) = spec else { return Vec::new() };
     let mut addresses = vec![("floatingIP".to_owned(), spec.floating_ip.as_str())];
     for (index, port) in spec.ports.iter().enumerate() {
         addresses.push((format!("ports[{index}].macAddress"), &port.mac_address));

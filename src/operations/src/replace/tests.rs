@@ -30,7 +30,7 @@ fn master(index: u8, changes: Value) -> Object {
     object(Kind::Machine, raw)
 }
 
-fn heir_of(old: &Object, created: &str) -> Object {
+fn successor_of(old: &Object, created: &str) -> Object {
     let mut raw =
         successor::manifest(old, &successor::name(old, &release(8)), old.provider_value());
     raw["metadata"]["uid"] = "fffff-uid".into();
@@ -39,17 +39,17 @@ fn heir_of(old: &Object, created: &str) -> Object {
     object(Kind::Machine, raw)
 }
 
-fn cluster(machines: impl Into<Vec<Object>>) -> Snapshot {
-    Snapshot {
+fn cluster(machines: impl Into<Vec<Object>>) -> ClusterState {
+    ClusterState {
         machines: machines.into(),
         ready_nodes: ["ready".into()].into(),
-        ..Snapshot::default()
+        ..ClusterState::default()
     }
 }
 
-fn plan(snapshot: &Snapshot, settings: &[&str]) -> Result<Plan, PlanError> {
+fn plan(state: &ClusterState, settings: &[&str]) -> Result<Plan, PlanError> {
     let settings: Vec<Setting> = settings.iter().map(|text| text.parse().unwrap()).collect();
-    Plan::new(snapshot, "master-0", &settings)
+    Plan::new(state, "master-0", &settings)
 }
 
 fn set(platform: Platform, mut spec: Value, setting: &str) -> Result<Value, SettingError> {
@@ -132,7 +132,7 @@ fn the_successor_inherits_nothing_of_the_instance_or_of_its_tracking() {
                 "providerID": "openstack:///id",
                 "taints": [taint],
                 "metadata": {"labels": {"rack": "1"}},
-                "lifecycleHooks": {"preDrain": [{"name": successor::ETCD_HOOK}, backup]},
+                "lifecycleHooks": {"preDrain": [{"name": machine::ETCD_HOOK}, backup]},
             },
         }),
     );
@@ -157,9 +157,9 @@ fn the_successor_inherits_nothing_of_the_instance_or_of_its_tracking() {
 
 #[test]
 fn names_do_not_grow() {
-    let heir = heir_of(&master(0, json!({})), "");
-    assert_eq!(successor::name(&heir, &release(8)), "master-fffff-0");
-    assert_eq!(successor::name(&heir, &release(7)), "master-rfffff-0");
+    let new = successor_of(&master(0, json!({})), "");
+    assert_eq!(successor::name(&new, &release(8)), "master-fffff-0");
+    assert_eq!(successor::name(&new, &release(7)), "master-rfffff-0");
     let long =
         master(0, json!({"metadata": {"name": format!("{}.b{}", "a".repeat(56), "c".repeat(20))}}));
     assert_eq!(successor::name(&long, &release(8)), format!("{}-abcd0", "a".repeat(56)));
@@ -181,26 +181,26 @@ fn on_4_7_a_successors_name_does_not_contain_the_old_one() {
 #[test]
 fn a_successor_is_resumed_whichever_release_named_it() {
     let old = master(0, json!({}));
-    let course = plan(&cluster([heir_of(&old, ""), old]), &[]).unwrap().course;
-    assert!(matches!(course, Course::Resume { successor } if successor == "master-abcd0-0"));
+    let action = plan(&cluster([successor_of(&old, ""), old]), &[]).unwrap().action;
+    assert!(matches!(action, NextAction::Resume { successor } if successor == "master-abcd0-0"));
 }
 
 #[test]
 fn an_image_that_would_not_boot_is_refused() {
     let volume =
         json!({"spec": {"providerSpec": {"value": {"rootVolume": {"sourceUUID": "old"}}}}});
-    let snapshot = cluster([master(0, volume)]);
-    assert!(matches!(plan(&snapshot, &["image=new"]), Err(PlanError::ImageIgnored)));
-    assert_eq!(plan(&snapshot, &["image=new", "rootVolume="]).unwrap().edits.len(), 2);
+    let state = cluster([master(0, volume)]);
+    assert!(matches!(plan(&state, &["image=new"]), Err(PlanError::ImageIgnored)));
+    assert_eq!(plan(&state, &["image=new", "rootVolume="]).unwrap().edits.len(), 2);
 }
 
 #[test]
 fn a_fixed_address_must_change() {
     let ports = json!({"ports": [{"fixedIPs": [{"ipAddress": "192.0.2.1"}]}]});
-    let snapshot = cluster([master(0, json!({"spec": {"providerSpec": {"value": ports}}}))]);
+    let state = cluster([master(0, json!({"spec": {"providerSpec": {"value": ports}}}))]);
     let field = "ports[0].fixedIPs[0].ipAddress";
-    assert!(plan(&snapshot, &[]).unwrap().obstacles[0].starts_with(field));
-    assert!(plan(&snapshot, &[&format!("{field}=192.0.2.2")]).unwrap().obstacles.is_empty());
+    assert!(plan(&state, &[]).unwrap().obstacles[0].starts_with(field));
+    assert!(plan(&state, &[&format!("{field}=192.0.2.2")]).unwrap().obstacles.is_empty());
 }
 
 #[test]
@@ -217,7 +217,7 @@ fn only_the_other_members_must_be_ready() {
     }
     let unguarded = json!({
         "metadata": {"annotations": {SKIP_DRAIN_ANNOTATION: ""}},
-        "spec": {"lifecycleHooks": {"preDrain": [{"name": successor::ETCD_HOOK}]}},
+        "spec": {"lifecycleHooks": {"preDrain": [{"name": machine::ETCD_HOOK}]}},
     });
     assert!(obstacles(unguarded, json!({}))[0].contains("skip the etcd hook"));
 }
@@ -225,51 +225,51 @@ fn only_the_other_members_must_be_ready() {
 #[test]
 fn a_machine_without_a_role_is_taken_for_a_master() {
     let roleless = master(0, json!({"metadata": {"labels": null}}));
-    let snapshot = cluster([roleless, master(1, json!({"status": {"phase": "Failed"}}))]);
-    assert!(plan(&snapshot, &[]).unwrap().obstacles[0].contains("master-1 is Failed"));
+    let state = cluster([roleless, master(1, json!({"status": {"phase": "Failed"}}))]);
+    assert!(plan(&state, &[]).unwrap().obstacles[0].contains("master-1 is Failed"));
 }
 
 #[test]
 fn of_two_replacements_the_earlier_goes_on() {
     let (first, second) = (master(0, json!({})), master(1, json!({})));
-    let mut snapshot = cluster([heir_of(&first, "1"), first.clone(), second.clone()]);
-    assert!(members::objections(&snapshot, &second)[0].contains("one Machine at a time"));
-    snapshot.machines.push(heir_of(&second, "2"));
-    assert_eq!(members::objections(&snapshot, &first), [""; 0]);
-    assert_eq!(members::objections(&snapshot, &second).len(), 1);
+    let mut state = cluster([successor_of(&first, "1"), first.clone(), second.clone()]);
+    assert!(control_plane::objections(&state, &second)[0].contains("one Machine at a time"));
+    state.machines.push(successor_of(&second, "2"));
+    assert_eq!(control_plane::objections(&state, &first), [""; 0]);
+    assert_eq!(control_plane::objections(&state, &second).len(), 1);
 }
 
 #[test]
 fn a_run_resumes_only_with_the_same_settings() {
     let old = master(0, json!({}));
-    let mut snapshot = cluster([heir_of(&old, ""), old]);
-    let same = plan(&snapshot, &["image=old", "tags[0]="]).unwrap();
-    assert!(matches!(same.course, Course::Resume { .. }) && same.obstacles.is_empty());
-    assert!(plan(&snapshot, &["image=new"]).unwrap().obstacles[0].contains("other settings"));
-    snapshot.machines.pop();
-    assert!(matches!(plan(&snapshot, &[]).unwrap().course, Course::Replaced { .. }));
+    let mut state = cluster([successor_of(&old, ""), old]);
+    let same = plan(&state, &["image=old", "tags[0]="]).unwrap();
+    assert!(matches!(same.action, NextAction::Resume { .. }) && same.obstacles.is_empty());
+    assert!(plan(&state, &["image=new"]).unwrap().obstacles[0].contains("other settings"));
+    state.machines.pop();
+    assert!(matches!(plan(&state, &[]).unwrap().action, NextAction::Replaced { .. }));
 }
 
-fn with_control_plane_set(state: &str, strategy: &str, machines: Vec<Object>) -> Snapshot {
+fn with_control_plane_set(activity: &str, strategy: &str, machines: Vec<Object>) -> ClusterState {
     let template = json!({"machines_v1beta1_machine_openshift_io": master(0, json!({})).raw});
-    let spec = json!({"state": state, "strategy": {"type": strategy}, "template": template});
+    let spec = json!({"state": activity, "strategy": {"type": strategy}, "template": template});
     let sets = vec![object(Kind::ControlPlaneMachineSet, json!({"spec": spec}))];
-    Snapshot { sets, ..cluster(machines) }
+    ClusterState { sets, ..cluster(machines) }
 }
 
 /// What is printed if the review finds nothing.
-fn proposed(snapshot: &Snapshot, setting: &str) -> Option<String> {
-    match plan(snapshot, &[setting]).unwrap().course {
-        Course::ChangeTemplate { proposal, .. } => proposal.command,
+fn proposed(state: &ClusterState, setting: &str) -> Option<String> {
+    match plan(state, &[setting]).unwrap().action {
+        NextAction::ChangeTemplate { proposal, .. } => proposal.command,
         _ => None,
     }
 }
 
 #[test]
 fn only_an_active_control_plane_set_takes_over() {
-    let commands = |state, strategy| {
-        let snapshot = with_control_plane_set(state, strategy, vec![master(0, json!({}))]);
-        proposed(&snapshot, "image=new").map_or(0, |line| line.split(" && ").count())
+    let commands = |activity, strategy| {
+        let state = with_control_plane_set(activity, strategy, vec![master(0, json!({}))]);
+        proposed(&state, "image=new").map_or(0, |line| line.split(" && ").count())
     };
     assert_eq!(commands("Inactive", "RollingUpdate"), 0);
     assert_eq!(commands("Active", "RollingUpdate"), 1);
@@ -279,18 +279,18 @@ fn only_an_active_control_plane_set_takes_over() {
 #[test]
 fn no_command_is_proposed_while_another_master_is_down() {
     let masters = vec![master(0, json!({})), master(1, json!({"status": {"phase": "Failed"}}))];
-    let snapshot = with_control_plane_set("Active", "RollingUpdate", masters);
-    assert_eq!(proposed(&snapshot, "image=new"), None);
-    assert!(plan(&snapshot, &[]).unwrap().obstacles[1].contains("master-1 is Failed"));
+    let state = with_control_plane_set("Active", "RollingUpdate", masters);
+    assert_eq!(proposed(&state, "image=new"), None);
+    assert!(plan(&state, &[]).unwrap().obstacles[1].contains("master-1 is Failed"));
 }
 
 #[test]
 fn a_command_names_its_cluster_and_survives_any_text() {
-    let snapshot = Snapshot {
+    let state = ClusterState {
         kubectl: Kubectl::new(&["/my config".into()], Some("prod")),
         ..with_control_plane_set("Active", "OnDelete", vec![master(0, json!({}))])
     };
-    let line = proposed(&snapshot, "image=a\u{202e}b").unwrap();
+    let line = proposed(&state, "image=a\u{202e}b").unwrap();
     assert_eq!(line.matches(" --kubeconfig '/my config' --context prod").count(), 2);
     assert_eq!(machineguard_model::text::one_line(&line), line);
     let patch: Value = serde_json::from_str(line.split('\'').nth(3).unwrap()).unwrap();
@@ -300,9 +300,9 @@ fn a_command_names_its_cluster_and_survives_any_text() {
 #[test]
 fn a_successor_that_may_be_needed_gets_no_command_to_delete_it() {
     let offers_deletion = |old: Value, other: Value| {
-        let heir = heir_of(&master(0, json!({})), "");
-        let snapshot = cluster([heir, master(0, old), master(1, other)]);
-        plan(&snapshot, &["image=new"]).unwrap().obstacles.concat().contains("kubectl delete")
+        let new = successor_of(&master(0, json!({})), "");
+        let state = cluster([new, master(0, old), master(1, other)]);
+        plan(&state, &["image=new"]).unwrap().obstacles.concat().contains("kubectl delete")
     };
     let deleting = json!({"metadata": {"deletionTimestamp": "2026-01-01T00:00:00Z"}});
     assert!(offers_deletion(json!({}), json!({})));
@@ -313,12 +313,12 @@ fn a_successor_that_may_be_needed_gets_no_command_to_delete_it() {
 #[test]
 fn a_failed_successor_whose_node_is_ready_may_be_needed_too() {
     let offers_deletion = |node: &str| {
-        let heir = heir_of(
+        let new = successor_of(
             &master(0, json!({"status": {"phase": "Failed", "nodeRef": {"name": node}}})),
             "",
         );
-        let snapshot = cluster([heir, master(0, json!({"status": {"phase": "Failed"}}))]);
-        plan(&snapshot, &[]).unwrap().obstacles.concat().contains("kubectl delete")
+        let state = cluster([new, master(0, json!({"status": {"phase": "Failed"}}))]);
+        plan(&state, &[]).unwrap().obstacles.concat().contains("kubectl delete")
     };
     assert_eq!(["ready", "down"].map(offers_deletion), [false, true]);
 }
@@ -326,12 +326,12 @@ fn a_failed_successor_whose_node_is_ready_may_be_needed_too() {
 #[test]
 fn an_unhealthy_etcd_member_is_the_users_to_remove_on_4_11() {
     let notes = |version, node| {
-        let hooks = json!({"preDrain": [{"name": successor::ETCD_HOOK}]});
+        let hooks = json!({"preDrain": [{"name": machine::ETCD_HOOK}]});
         let changes =
             json!({"spec": {"lifecycleHooks": hooks}, "status": {"nodeRef": {"name": node}}});
         let info = ClusterInfo { version: Version::parse(version), ..ClusterInfo::default() };
-        let snapshot = Snapshot { cluster: info.into(), ..cluster([master(0, changes)]) };
-        plan(&snapshot, &[]).unwrap().notes.concat()
+        let state = ClusterState { cluster: info.into(), ..cluster([master(0, changes)]) };
+        plan(&state, &[]).unwrap().notes.concat()
     };
     assert!(notes("4.11.9", "down").contains("remove the etcd member of master-0 by hand"));
     assert_eq!([notes("4.11.9", "ready"), notes("4.12.0", "down")], ["", ""]);

@@ -1,8 +1,8 @@
 //! Carrying out a plan, stage by stage.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::fmt;
 use std::time::Duration;
+use std::{fmt, mem};
 
 use machineguard_cloud::{OwnedResources, Removal};
 use machineguard_model::facts::{Cause, Unknown};
@@ -10,7 +10,7 @@ use machineguard_model::resource::{Owner, Ownership, Purpose, Resource};
 use machineguard_model::text::one_line;
 use tokio::time::{Instant, sleep_until};
 
-use super::{Left, Plan, Reason, Step};
+use super::{LeaveReason, Left, Plan, Step};
 use crate::leaks::Claims;
 
 const FIRST_PAUSE: Duration = Duration::from_millis(250);
@@ -42,33 +42,33 @@ pub struct Outcome {
 }
 
 impl Outcome {
-    /// What remains, given a survey taken afterwards. Listings lag, so what is gone stays gone.
-    pub fn remains(&self, survey: Vec<Resource>, claims: &Claims) -> Vec<Left> {
-        let survey = survey.into_iter().filter(|found| !self.gone.contains(&found.id)).collect();
-        let Plan { steps, mut left, .. } = Plan::new(&survey, claims);
+    /// What remains, given what was `listed` afterwards. Listings lag, so what is gone stays gone.
+    pub fn remains(&self, listed: Vec<Resource>, claims: &Claims) -> Vec<Left> {
+        let cloud = listed.into_iter().filter(|found| !self.gone.contains(&found.id)).collect();
+        let Plan { steps, mut left, .. } = Plan::new(&cloud, claims);
         for step in steps {
             if let Step::Delete { resource, .. } = step {
                 let why = self.failed.get(&resource.id).map_or("it was not in the plan", |why| why);
-                left.push(Left { reason: Reason::NotRemoved(why.to_owned()), resource });
+                left.push(Left { reason: LeaveReason::NotRemoved(why.to_owned()), resource });
             }
         }
         left
     }
 }
 
-/// Which of `kept` the cloud no longer has. `survey` was taken afterwards.
+/// Which of `kept` the cloud no longer has. `listed` is from afterwards.
 pub async fn lost(
     kept: &[Resource],
-    survey: &[Resource],
-    owned_resources: &dyn OwnedResources,
+    listed: &[Resource],
+    account: &dyn OwnedResources,
     owner: &Owner,
 ) -> Result<Vec<Resource>, Unknown> {
     let mut lost = Vec::new();
     for volume in kept {
-        // Once it is detached, a volume without a mark is in no survey.
-        let now = match survey.iter().find(|found| found.id == volume.id) {
-            Some(listed) => Some(listed.clone()),
-            None => owned_resources.get(owner, volume.kind, &volume.id).await?,
+        // Once it is detached, a volume without a mark is in no listing.
+        let now = match listed.iter().find(|found| found.id == volume.id) {
+            Some(found) => Some(found.clone()),
+            None => account.get(owner, volume.kind, &volume.id).await?,
         };
         if now.is_none_or(|now| now.deleting) {
             lost.push(volume.clone());
@@ -77,54 +77,50 @@ pub async fn lost(
     Ok(lost)
 }
 
-/// Touches nothing but what `steps` name. Each stage may wait and retry for `wait_limit`.
+/// Touches nothing but what `steps` name. Each stage may wait and retry for `timeout`.
 pub async fn execute(
     steps: &[Step],
-    owned_resources: &dyn OwnedResources,
+    account: &dyn OwnedResources,
     owner: &Owner,
-    wait_limit: Duration,
+    timeout: Duration,
     mut report: impl FnMut(Progress<'_>),
 ) -> Outcome {
-    let mut outcome = Outcome::default();
+    let mut run = Run { steps, account, owner, outcome: Outcome::default() };
     let stages: Vec<&[Step]> = steps.chunk_by(|a, b| a.stage() == b.stage()).collect();
     for stage in stages {
-        let deadline = Instant::now() + wait_limit;
+        let deadline = Instant::now() + timeout;
         let mut pause = FIRST_PAUSE;
         let mut pending: Vec<Task> = stage.iter().map(Task::new).collect();
         while !pending.is_empty() {
             let last_round = Instant::now() >= deadline;
-            let mut unfinished = Vec::new();
-            for mut task in pending {
+            for mut task in mem::take(&mut pending) {
                 let (step, id) = (task.step, &task.step.resource().id);
-                let failure = match task.advance(owned_resources, owner, steps, &outcome).await {
+                let failure = match run.attempt(&mut task).await.unwrap_or_else(State::after) {
                     State::Done => {
                         report(Progress::Done(step));
-                        outcome
-                            .gone
-                            .extend(matches!(step, Step::Delete { .. }).then(|| id.clone()));
+                        run.outcome.gone.extend(step.is_deletion().then(|| id.clone()));
                         continue;
                     }
                     State::Waiting(why) if !last_round => {
-                        if why != task.last_said {
+                        if why != task.last_reported {
                             report(Progress::Waiting(step, &why));
                         }
-                        unfinished.push(Task { last_said: why, ..task });
+                        pending.push(Task { last_reported: why, ..task });
                         continue;
                     }
                     State::Waiting(why) => format!("timed out: {why}"),
                     State::Failed(why) => why,
                 };
                 report(Progress::Failed(step, &failure));
-                outcome.failed.insert(id.clone(), failure);
+                run.outcome.failed.insert(id.clone(), failure);
             }
-            pending = unfinished;
             if !pending.is_empty() {
                 sleep_until(deadline.min(Instant::now() + pause)).await;
                 pause = LONGEST_PAUSE.min(pause * 2);
             }
         }
     }
-    outcome
+    run.outcome
 }
 
 enum State {
@@ -133,83 +129,68 @@ enum State {
     Failed(String),
 }
 
+impl State {
+    fn after(error: Unknown) -> Self {
+        let passes = matches!(error.cause, Cause::Throttled | Cause::Timeout | Cause::Unavailable);
+        if passes { Self::Waiting(error.to_string()) } else { Self::Failed(error.to_string()) }
+    }
+}
+
 struct Task<'a> {
     step: &'a Step,
     accepted: bool,
-    last_said: String,
+    last_reported: String,
 }
 
 impl<'a> Task<'a> {
     fn new(step: &'a Step) -> Self {
-        Self { step, accepted: false, last_said: String::new() }
+        Self { step, accepted: false, last_reported: String::new() }
     }
+}
 
-    async fn advance(
-        &mut self,
-        owned_resources: &dyn OwnedResources,
-        owner: &Owner,
-        steps: &[Step],
-        outcome: &Outcome,
-    ) -> State {
-        match self.attempt(owned_resources, owner, steps, outcome).await {
-            Ok(state) => state,
-            Err(error) => match error.cause {
-                Cause::Throttled | Cause::Timeout | Cause::Unavailable => {
-                    State::Waiting(error.to_string())
-                }
-                _ => State::Failed(error.to_string()),
-            },
-        }
-    }
+struct Run<'a> {
+    steps: &'a [Step],
+    account: &'a dyn OwnedResources,
+    owner: &'a Owner,
+    outcome: Outcome,
+}
 
-    async fn attempt(
-        &mut self,
-        owned_resources: &dyn OwnedResources,
-        owner: &Owner,
-        steps: &[Step],
-        outcome: &Outcome,
-    ) -> Result<State, Unknown> {
-        if let Some(id) = blocker(self.step, outcome) {
+impl Run<'_> {
+    async fn attempt(&self, task: &mut Task<'_>) -> Result<State, Unknown> {
+        if let Some(id) = self.blocker(task.step) {
             return Ok(State::Failed(format!("skipped, because {id} is still there")));
         }
-        let planned = self.step.resource();
-        let Some(current) = owned_resources.get(owner, planned.kind, &planned.id).await? else {
+        let planned = task.step.resource();
+        let Some(current) = self.account.get(self.owner, planned.kind, &planned.id).await? else {
             return Ok(State::Done);
         };
         // Ownership that rests on a neighbour may lapse while a deletion is under way.
-        if !self.accepted
-            && let Some(change) = change(planned, &current)
-        {
+        if let Some(change) = change(planned, &current).filter(|_| !task.accepted) {
             return Ok(State::Failed(change.to_owned()));
         }
-        if let Step::Revoke { others, .. } = self.step {
+        if let Step::Revoke { others, .. } = task.step {
             // A group that still has members keeps the rules that let them through.
-            let emptied = |id: &&String| {
-                steps
-                    .iter()
-                    .all(|step| step.resource().id != **id || blocker(step, outcome).is_none())
-            };
+            let blocked = self.steps.iter().filter(|step| self.blocker(step).is_some());
+            let emptied = |id: &&String| blocked.clone().all(|step| step.resource().id != **id);
             let others: Vec<String> = others.iter().filter(emptied).cloned().collect();
             if others.is_empty() {
                 return Ok(State::Failed("skipped, because those groups stay".to_owned()));
             }
-            owned_resources.revoke_references(&planned.id, &others).await?;
+            self.account.revoke_references(&planned.id, &others).await?;
             return Ok(State::Done);
         }
-        if !self.accepted && !current.deleting {
-            match owned_resources.remove(planned.kind, &planned.id).await? {
-                Removal::Accepted => self.accepted = true,
+        if !task.accepted && !current.deleting {
+            match self.account.remove(planned.kind, &planned.id).await? {
+                Removal::Accepted => task.accepted = true,
                 Removal::InUse(words) => return Ok(State::Waiting(format!("in use: {words}"))),
             }
         }
         Ok(State::Waiting("waiting for it to go".to_owned()))
     }
-}
 
-fn blocker<'a>(step: &'a Step, outcome: &Outcome) -> Option<&'a String> {
-    match step {
-        Step::Delete { after, .. } => after.iter().find(|id| !outcome.gone.contains(*id)),
-        Step::Revoke { .. } => None,
+    fn blocker<'s>(&self, step: &'s Step) -> Option<&'s String> {
+        let Step::Delete { after, .. } = step else { return None };
+        after.iter().find(|id| !self.outcome.gone.contains(*id))
     }
 }
 

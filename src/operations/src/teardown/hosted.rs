@@ -6,7 +6,7 @@ use jiff::Timestamp;
 use kube::Client;
 use kube::api::DynamicObject;
 use machineguard_model::resource::{Owner, ResourceKind};
-use machineguard_model::{Account, Platform, SecretRef};
+use machineguard_model::{Account, Platform, SecretRef, machine_api};
 use serde_json::Value;
 
 use super::{Plan, Step};
@@ -66,8 +66,8 @@ impl HostedCluster {
     pub fn account(&self, namespace: &str, secret: Option<&str>) -> Option<Account> {
         let (platform, scope) = self.cloud.clone().filter(|_| !self.owner.infra_id.is_empty())?;
         let name = secret.unwrap_or(match platform {
-            Platform::Aws => machineguard_model::machine_api::aws::DEFAULT_CREDENTIALS,
-            Platform::OpenStack => machineguard_model::machine_api::openstack::DEFAULT_CREDENTIALS,
+            Platform::Aws => machine_api::aws::DEFAULT_CREDENTIALS,
+            Platform::OpenStack => machine_api::openstack::DEFAULT_CREDENTIALS,
         });
         let secret = SecretRef { namespace: namespace.to_owned(), name: name.to_owned() };
         Some(Account { platform, secret, scope })
@@ -83,33 +83,33 @@ impl HostedCluster {
         is_stuck: impl Fn(&Self) -> bool,
     ) -> Option<&'static str> {
         let id = self.owner.infra_id.as_str();
-        let mut namesakes = all.iter().filter(|other| other.owner.infra_id == id);
+        let mut with_same_id = all.iter().filter(|other| other.owner.infra_id == id);
         if management_id.is_none_or(str::is_empty) {
             Some("the management cluster's id is unknown (pass --infra-id)")
         } else if management_id == Some(id) || claims.machines_of(id) > 0 {
             Some("the management cluster has the same id")
         } else if !plan.running_masters.is_empty() {
             Some("control-plane instances with that id are running, and a hosted cluster has none")
-        } else if namesakes.clone().next().is_none() {
+        } else if with_same_id.clone().next().is_none() {
             Some("the control plane has gone")
-        } else if !namesakes.clone().all(is_stuck) {
+        } else if !with_same_id.clone().all(is_stuck) {
             Some("a HostedCluster or another HostedControlPlane has the same id and is not stuck")
         } else {
-            namesakes.any(|other| other.paused).then_some("the control plane is paused")
+            with_same_id.any(|other| other.paused).then_some("the control plane is paused")
         }
     }
 
     /// The steps that free the groups; groups and volumes are HyperShift's to delete. An instance's
-    /// parts are not counted against `cap`, as an unmarked one cannot be recognised later.
-    pub fn cleanup(plan: &Plan, cap: usize) -> Vec<Step> {
+    /// parts are not counted against `limit`, as an unmarked one cannot be recognised later.
+    pub fn cleanup(plan: &Plan, limit: usize) -> Vec<Step> {
         let mut chosen: Vec<Step> = Vec::new();
         let mut counted = 0;
-        for step in plan.steps.iter().filter(|step| step.resource().kind <= ResourceKind::Interface)
-        {
+        for step in plan.steps.iter().filter(|it| it.resource().kind <= ResourceKind::Interface) {
             let Step::Delete { after, .. } = step else { continue };
             let is_chosen = |id: &String| chosen.iter().any(|step| step.resource().id == *id);
             counted += usize::from(after.is_empty());
-            let fits = if after.is_empty() { counted <= cap } else { after.iter().all(is_chosen) };
+            let fits =
+                if after.is_empty() { counted <= limit } else { after.iter().all(is_chosen) };
             if fits {
                 chosen.push(step.clone());
             }

@@ -2,16 +2,16 @@
 
 mod execute;
 mod hosted;
+mod liveness;
 mod near_ids;
 mod plan;
-mod presence;
 #[cfg(test)]
 mod tests;
 mod tree;
 
 pub use execute::{Outcome, Progress, execute, lost};
 pub use hosted::{HYPERSHIFT_GROUP, HostedCluster};
+pub use liveness::{Liveness, liveness};
 pub use near_ids::NearIds;
-pub use plan::{Left, Plan, Reason, Step};
-pub use presence::{Presence, presence};
-pub use tree::{Holder, Label};
+pub use plan::{LeaveReason, Left, Plan, Step};
+pub use tree::Holder;

@@ -10,8 +10,8 @@ const SUFFIX_LENGTH: usize = 5;
 #[derive(Debug, Default)]
 pub struct NearIds {
     pub ids: Vec<String>,
-    /// One of them is so near that a slip is likelier than a teardown that has already finished.
-    pub is_slip: bool,
+    /// One of them is so near that a typo is likelier than a teardown that has already finished.
+    pub is_typo: bool,
 }
 
 impl NearIds {
@@ -19,20 +19,20 @@ impl NearIds {
         let id = id.to_lowercase();
         let (name, suffix) = id.rsplit_once('-').unwrap_or((&id, ""));
         let is_whole = suffix.len() == SUFFIX_LENGTH;
-        let is_slip = |other: &&str| {
+        let is_typo = |other: &&str| {
             let other = other.to_lowercase();
             strsim::osa_distance(&id, &other) <= 1 || (!is_whole && other.starts_with(&id))
         };
         let present = || present.iter().map(String::as_str);
-        let mut ids: Vec<&str> = present().filter(is_slip).collect();
-        let is_slip = !ids.is_empty();
-        if !is_slip {
+        let mut ids: Vec<&str> = present().filter(is_typo).collect();
+        let is_typo = !ids.is_empty();
+        if !is_typo {
             ids = near_matches(&id, present());
         }
         if ids.is_empty() {
             ids.extend(present().filter(|other| other.starts_with(name)));
         }
-        Self { ids: ids.into_iter().map(str::to_owned).collect(), is_slip }
+        Self { ids: ids.into_iter().map(str::to_owned).collect(), is_typo }
     }
 }
 
@@ -41,13 +41,13 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_slip_is_told_from_a_neighbour() {
+    fn a_typo_is_told_from_a_neighbour() {
         let near = |id, other: &str| {
-            let NearIds { ids, is_slip } = NearIds::new(id, &[other.to_owned()].into());
-            (ids.len(), is_slip)
+            let NearIds { ids, is_typo } = NearIds::new(id, &[other.to_owned()].into());
+            (ids.len(), is_typo)
         };
-        for slip in ["demo-x7k2q", "demo-x7k2", "demo", "DEMO-X7K2P", "demo-7xk2p"] {
-            assert_eq!(near(slip, "demo-x7k2p"), (1, true), "{slip}");
+        for typo in ["demo-x7k2q", "demo-x7k2", "demo", "DEMO-X7K2P", "demo-7xk2p"] {
+            assert_eq!(near(typo, "demo-x7k2p"), (1, true), "{typo}");
         }
         assert_eq!(near("demo-x7k2p", "demo-x7k2p-2"), (1, false));
         assert_eq!(near("demo-x7k2p", "demo-9q4zt"), (1, false));

@@ -7,7 +7,7 @@ use machineguard_model::resource::{Ownership, Purpose, Resource, ResourceKind};
 use machineguard_model::text::{listed, one_line};
 
 use super::Holder;
-use crate::leaks::{Claims, Collateral, Survey, UNPROVEN};
+use crate::leaks::{Claims, EndangeredVolume, Survey, UNKNOWN_ORIGIN};
 
 #[derive(Clone, Debug, Default)]
 pub struct Plan {
@@ -32,11 +32,11 @@ pub enum Step {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Left {
     pub resource: Resource,
-    pub reason: Reason,
+    pub reason: LeaveReason,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-pub enum Reason {
+pub enum LeaveReason {
     #[error("it is not the cluster's: {}", one_line(.0))]
     Foreign(String),
     #[error("nothing marks it as the cluster's")]
@@ -44,15 +44,15 @@ pub enum Reason {
     #[error("it is protected from deletion")]
     Protected,
     #[error("{0} is attached to it and protected from deletion")]
-    CarriesProtected(String),
+    ProtectedAttachment(String),
     #[error("it belongs to a load balancer or another service, which has to be deleted instead")]
     Service,
     #[error(transparent)]
-    Collateral(Collateral),
+    EndangersVolume(EndangeredVolume),
     #[error("it may be a PersistentVolume's, and those could not be listed")]
     MaybeData,
-    #[error("{UNPROVEN}")]
-    Unproven,
+    #[error("{UNKNOWN_ORIGIN}")]
+    UnknownOrigin,
     #[error("it is tracked by {0}")]
     Tracked(String),
     #[error("it is attached to {0}, which stays")]
@@ -72,7 +72,11 @@ impl Step {
 
     /// Steps of one stage do not wait for each other. Revocations come before the groups go.
     pub(super) fn stage(&self) -> (ResourceKind, bool) {
-        (self.resource().kind, matches!(self, Self::Delete { .. }))
+        (self.resource().kind, self.is_deletion())
+    }
+
+    pub fn is_deletion(&self) -> bool {
+        matches!(self, Self::Delete { .. })
     }
 }
 
@@ -89,21 +93,21 @@ impl fmt::Display for Step {
 
 impl Plan {
     /// Whatever `claims` accounts for is left.
-    pub fn new(survey: &Survey, claims: &Claims) -> Self {
-        Self::of_those(|_| true, survey, claims)
+    pub fn new(cloud: &Survey, claims: &Claims) -> Self {
+        Self::for_resources(|_| true, cloud, claims)
     }
 
     /// For a run that nobody confirms: only what a machine controller launched goes.
-    pub fn unattended(survey: &Survey, claims: &Claims) -> Self {
-        Self::of_those(|resource| is_controllers(resource, survey), survey, claims)
+    pub fn unattended(cloud: &Survey, claims: &Claims) -> Self {
+        Self::for_resources(|resource| is_controller_made(resource, cloud), cloud, claims)
     }
 
-    fn of_those(may_go: impl Fn(&Resource) -> bool, survey: &Survey, claims: &Claims) -> Self {
-        let running_masters = survey.all().filter(|it| is_running_master(it)).cloned().collect();
+    fn for_resources(may_go: impl Fn(&Resource) -> bool, cloud: &Survey, claims: &Claims) -> Self {
+        let running_masters = cloud.all().filter(|it| is_running_master(it)).cloned().collect();
         let mut plan = Self { running_masters, ..Self::default() };
         let mut removed = BTreeMap::new();
         // In the order of removal, so that a group's holders are decided before it is.
-        let mut resources: Vec<&Resource> = survey.all().collect();
+        let mut resources: Vec<&Resource> = cloud.all().collect();
         resources.sort_by_key(|resource| resource.kind);
         for resource in resources {
             if resource.kind == ResourceKind::Volume {
@@ -115,20 +119,23 @@ impl Plan {
                     continue;
                 }
             }
-            let reason = reason_to_leave(resource, survey, claims)
-                .or_else(|| (!survey.lineage(resource).all(&may_go)).then_some(Reason::Unproven))
-                .or_else(|| held(resource, survey, &removed));
+            let reason = reason_to_leave(resource, cloud, claims)
+                .or_else(|| {
+                    (!cloud.with_parents(resource).all(&may_go))
+                        .then_some(LeaveReason::UnknownOrigin)
+                })
+                .or_else(|| held(resource, cloud, &removed));
             match reason {
                 Some(reason) => plan.left.push(Left { resource: resource.clone(), reason }),
                 None => drop(removed.insert(resource.id.as_str(), resource)),
             }
         }
         for resource in removed.values() {
-            let after = prerequisites(resource, survey).filter(|id| removed.contains_key(id));
+            let after = prerequisites(resource, cloud).filter(|id| removed.contains_key(id));
             let after = after.map(str::to_owned).collect();
             plan.steps.push(Step::Delete { resource: (*resource).clone(), after });
         }
-        for group in survey.of_kind(ResourceKind::SecurityGroup).filter(|group| editable(group)) {
+        for group in cloud.of_kind(ResourceKind::SecurityGroup).filter(|group| editable(group)) {
             let going = |id: &&String| **id != group.id && removed.contains_key(id.as_str());
             let others: Vec<String> = group.groups.iter().filter(going).cloned().collect();
             if !others.is_empty() {
@@ -137,8 +144,8 @@ impl Plan {
         }
         plan.steps.sort_by_key(Step::stage);
         let own_groups =
-            survey.of_kind(ResourceKind::SecurityGroup).filter(|group| group.is_owned());
-        plan.groups = own_groups.map(|group| Holder::tree(group, survey, claims)).collect();
+            cloud.of_kind(ResourceKind::SecurityGroup).filter(|group| group.is_owned());
+        plan.groups = own_groups.map(|group| Holder::tree(group, cloud, claims)).collect();
         plan
     }
 }
@@ -150,12 +157,12 @@ fn is_running_master(instance: &Resource) -> bool {
 }
 
 /// Whether a machine controller made it, given that one made whatever it is attached to.
-fn is_controllers(resource: &Resource, survey: &Survey) -> bool {
-    let host = survey.lineage(resource).skip(1).last();
+fn is_controller_made(resource: &Resource, cloud: &Survey) -> bool {
+    let host = cloud.with_parents(resource).skip(1).last();
     resource.controller_marked
         || host.is_some_and(|host| resource.is_owned() || resource.is_named_after(host))
         // Cluster API marks no OpenStack server, but names and describes its ports.
-        || (survey.attachments(resource))
+        || (cloud.attachments(resource))
             .any(|part| part.controller_marked && part.is_named_after(resource))
 }
 
@@ -163,33 +170,28 @@ fn editable(group: &Resource) -> bool {
     group.is_owned() && !group.protected
 }
 
-/// The interfaces in `group`, and the other groups whose rules name it.
-pub(super) fn holders<'a>(
-    group: &'a Resource,
-    survey: &'a Survey,
-) -> impl Iterator<Item = &'a Resource> {
-    survey.all().filter(|other| other.id != group.id && other.groups.contains(&group.id))
-}
-
-fn held(group: &Resource, survey: &Survey, removed: &BTreeMap<&str, &Resource>) -> Option<Reason> {
+fn held(
+    group: &Resource,
+    cloud: &Survey,
+    removed: &BTreeMap<&str, &Resource>,
+) -> Option<LeaveReason> {
     let stays = |holder: &&Resource| match holder.kind {
         ResourceKind::SecurityGroup => !editable(holder),
         _ => !removed.contains_key(holder.id.as_str()),
     };
     let staying: Vec<String> =
-        holders(group, survey).filter(stays).map(Resource::to_string).collect();
-    (!staying.is_empty()).then(|| Reason::Held(listed(staying)))
+        cloud.holders(group).filter(stays).map(Resource::to_string).collect();
+    (!staying.is_empty()).then(|| LeaveReason::Held(listed(staying)))
 }
 
-fn prerequisites<'a>(resource: &'a Resource, survey: &'a Survey) -> impl Iterator<Item = &'a str> {
-    let related = survey.lineage(resource).chain(survey.attachments(resource));
-    let earlier =
-        related.chain(holders(resource, survey)).filter(|other| other.kind < resource.kind);
+fn prerequisites<'a>(resource: &'a Resource, cloud: &'a Survey) -> impl Iterator<Item = &'a str> {
+    let related = cloud.with_parents(resource).chain(cloud.attachments(resource));
+    let earlier = related.chain(cloud.holders(resource)).filter(|other| other.kind < resource.kind);
     earlier.map(|other| other.id.as_str())
 }
 
-fn reason_to_leave(resource: &Resource, survey: &Survey, claims: &Claims) -> Option<Reason> {
-    let root = survey.lineage(resource).last()?;
+fn reason_to_leave(resource: &Resource, cloud: &Survey, claims: &Claims) -> Option<LeaveReason> {
+    let root = cloud.with_parents(resource).last()?;
     let is_service =
         |link: &Resource| matches!(link.purpose, Purpose::LoadBalancer | Purpose::Service);
     let on_own_instance =
@@ -201,30 +203,32 @@ fn reason_to_leave(resource: &Resource, survey: &Survey, claims: &Claims) -> Opt
             && link.purpose != Purpose::LoadBalancer
     };
     let own_reason = |link: &Resource| match &link.ownership {
-        Ownership::Foreign(owner) => Some(Reason::Foreign(owner.clone())),
-        _ if link.protected => Some(Reason::Protected),
-        _ if claims.may_be_data(link, survey) => Some(Reason::MaybeData),
-        _ if is_service(link) && !goes_with_instance(link) => Some(Reason::Service),
-        Ownership::Unmarked if !on_own_instance => Some(Reason::Unmarked),
-        _ => match claims.tracker(link, survey) {
-            Some(object) => Some(Reason::Tracked(object.to_owned())),
+        Ownership::Foreign(owner) => Some(LeaveReason::Foreign(owner.clone())),
+        _ if link.protected => Some(LeaveReason::Protected),
+        _ if claims.may_be_data(link, cloud) => Some(LeaveReason::MaybeData),
+        _ if is_service(link) && !goes_with_instance(link) => Some(LeaveReason::Service),
+        Ownership::Unmarked if !on_own_instance => Some(LeaveReason::Unmarked),
+        _ => match claims.tracked_by(link, cloud) {
+            Some(object) => Some(LeaveReason::Tracked(object.to_owned())),
             // The cloud may delete an instance's interfaces and volumes along with it.
-            None => survey
+            None => cloud
                 .attachments(link)
                 .find(|part| part.protected)
-                .map(|part| Reason::CarriesProtected(part.to_string()))
-                .or_else(|| Collateral::of(link, survey, claims).map(Reason::Collateral)),
+                .map(|part| LeaveReason::ProtectedAttachment(part.to_string()))
+                .or_else(|| {
+                    EndangeredVolume::of(link, cloud, claims).map(LeaveReason::EndangersVolume)
+                }),
         },
     };
     if let Some(reason) = own_reason(resource) {
         return Some(reason);
     }
-    if let Some(above) = survey.lineage(resource).find(|link| own_reason(link).is_some()) {
-        return Some(Reason::Attached(above.to_string()));
+    if let Some(above) = cloud.with_parents(resource).find(|link| own_reason(link).is_some()) {
+        return Some(LeaveReason::Attached(above.to_string()));
     }
-    // A survey has the instance behind every interface in the cluster's groups, so there a missing
+    // A listing has the instance behind every interface in the cluster's groups, so there a missing
     // one is gone. Elsewhere it is merely somebody else's.
-    let in_own_group = root.groups.iter().any(|id| survey.get(id).is_some_and(Resource::is_owned));
+    let in_own_group = root.groups.iter().any(|id| cloud.get(id).is_some_and(Resource::is_owned));
     let unseen = root.attached_to.as_deref().filter(|_| !in_own_group)?;
-    Some(Reason::Attached(one_line(unseen).into_owned()))
+    Some(LeaveReason::Attached(one_line(unseen).into_owned()))
 }

@@ -9,12 +9,12 @@ use machineguard_model::resource::ResourceKind::{
 use machineguard_model::resource::{Ownership, Purpose, Resource};
 use serde_json::{Value, json};
 
-use super::presence::judge;
+use super::liveness::classify;
 use super::*;
 use crate::leaks::Claims;
 use crate::leaks::fake::{World, attached, machine, owned, owner};
 
-const PATIENCE: Duration = Duration::from_secs(60);
+const TIMEOUT: Duration = Duration::from_secs(60);
 const NOTHING: [&str; 0] = [];
 
 fn naming(groups: &[&str], resource: Resource) -> Resource {
@@ -41,8 +41,8 @@ fn plan(world: &World) -> Plan {
 }
 
 /// What was removed, and what is left.
-async fn tear_down(world: &World, wait_limit: Duration) -> (Vec<String>, Vec<Left>) {
-    let outcome = execute(&plan(world).steps, world, &owner(), wait_limit, |_| ()).await;
+async fn tear_down(world: &World, timeout: Duration) -> (Vec<String>, Vec<Left>) {
+    let outcome = execute(&plan(world).steps, world, &owner(), timeout, |_| ()).await;
     let state = world.state();
     (state.removed.clone(), outcome.remains(state.resources.clone(), &state.claims))
 }
@@ -70,7 +70,7 @@ async fn everything_goes_in_order_and_a_second_run_has_nothing_to_do() {
         Resource { purpose: Purpose::PersistentVolume, ..attached(Volume, "data", "i-1") },
     ]);
     let world = world(resources);
-    let (removed, left) = tear_down(&world, PATIENCE).await;
+    let (removed, left) = tear_down(&world, TIMEOUT).await;
     assert_eq!(removed, ["i-1", "trunk", "eni", "vip", "root", "sg", "sg-b"]);
     assert_eq!(left, []);
     let again = plan(&world);
@@ -80,12 +80,12 @@ async fn everything_goes_in_order_and_a_second_run_has_nothing_to_do() {
 #[tokio::test]
 async fn throttling_and_an_unseen_holder_are_waited_out() {
     let world = world(vec![owned(SecurityGroup, "sg")]);
-    world.state().faults.push(("look sg", Cause::Throttled));
+    world.state().faults.push(("get sg", Cause::Throttled));
     world.before("remove sg", |state| {
         state.resources.push(naming(&["sg"], owned(Interface, "late")))
     });
-    world.before("look sg", |state| state.resources.truncate(1));
-    assert_eq!(tear_down(&world, PATIENCE).await, (vec!["sg".to_owned()], vec![]));
+    world.before("get sg", |state| state.resources.truncate(1));
+    assert_eq!(tear_down(&world, TIMEOUT).await, (vec!["sg".to_owned()], vec![]));
 }
 
 #[tokio::test]
@@ -117,9 +117,9 @@ async fn a_chain_with_one_link_that_is_not_ours_is_left_whole() {
         let mut resources = stuck();
         change(&mut resources);
         let count = resources.len();
-        let (removed, left) = tear_down(&world(resources), PATIENCE).await;
+        let (removed, left) = tear_down(&world(resources), TIMEOUT).await;
         assert_eq!((removed.len(), left.len()), (0, count));
-        assert_eq!(left[count - 1].reason, Reason::Held("interface eni \"eni\"".to_owned()));
+        assert_eq!(left[count - 1].reason, LeaveReason::Held("interface eni \"eni\"".to_owned()));
     }
 }
 
@@ -147,7 +147,7 @@ fn what_the_cluster_tracks_is_left() {
     claims.add_cluster_api_machine("AWSMachine", &machine("pool", "aws:///zone/i-1"));
     let plan = plan(&World::new(stuck(), claims));
     assert_eq!(plan.steps, []);
-    assert_eq!(plan.left[0].reason, Reason::Tracked("AWSMachine ns/pool".to_owned()));
+    assert_eq!(plan.left[0].reason, LeaveReason::Tracked("AWSMachine ns/pool".to_owned()));
 }
 
 #[tokio::test]
@@ -156,7 +156,7 @@ async fn a_failed_step_holds_back_only_what_depends_on_it() {
     resources.push(naming(&["sg"], owned(SecurityGroup, "sg-b")));
     let world = world(resources);
     world.state().faults.push(("remove i-1", Cause::Forbidden));
-    let (removed, left) = tear_down(&world, PATIENCE).await;
+    let (removed, left) = tear_down(&world, TIMEOUT).await;
     assert_eq!((removed, left.len()), (vec!["sg-b".to_owned()], 3));
     let calls = &world.state().calls;
     assert!(!calls.iter().any(|call| call == "remove eni" || call.starts_with("revoke")));
@@ -173,8 +173,8 @@ async fn what_has_changed_since_the_plan_is_left() {
     ];
     for change in changes {
         let world = world(vec![owned(Volume, "disk")]);
-        world.before("look disk", move |state| change(&mut state.resources[0]));
-        assert_eq!(tear_down(&world, PATIENCE).await.0, NOTHING);
+        world.before("get disk", move |state| change(&mut state.resources[0]));
+        assert_eq!(tear_down(&world, TIMEOUT).await.0, NOTHING);
     }
 }
 
@@ -184,7 +184,7 @@ fn a_living_cluster_is_refused() {
     with_node.add_node(&json!({}));
     with_machine.add_machine(&machine("web", ""));
     let refused = |claims: &Claims, id, has_the_id| {
-        matches!(judge(claims.clone(), id, has_the_id), Presence::Alive(..))
+        matches!(classify(claims.clone(), id, has_the_id), Liveness::Alive(..))
     };
     assert!(refused(&with_node, "demo", true));
     assert!(refused(&with_machine, "demo", false));
@@ -195,9 +195,9 @@ fn a_living_cluster_is_refused() {
 #[test]
 fn a_token_that_cannot_be_renewed_does_not_mean_that_the_cluster_is_gone() {
     let refused = std::io::Error::from(std::io::ErrorKind::ConnectionRefused);
-    assert!(presence::nobody_answered(&kube::Error::Service(refused.into())));
+    assert!(liveness::nobody_answered(&kube::Error::Service(refused.into())));
     let expired = kube::client::AuthError::UnrefreshableTokenResponse;
-    assert!(!presence::nobody_answered(&kube::Error::Service(expired.into())));
+    assert!(!liveness::nobody_answered(&kube::Error::Service(expired.into())));
 }
 
 #[test]
@@ -219,7 +219,7 @@ fn hosted(deleted: Value, paused: &str) -> HostedCluster {
 #[test]
 fn a_hosted_cluster_is_cleaned_only_when_stuck_and_alone_with_its_id() {
     let is_stuck =
-        |cluster: &HostedCluster| cluster.is_stuck(PATIENCE, Timestamp::UNIX_EPOCH + PATIENCE);
+        |cluster: &HostedCluster| cluster.is_stuck(TIMEOUT, Timestamp::UNIX_EPOCH + TIMEOUT);
     let deleting = |paused| hosted(json!("1970-01-01T00:00:00Z"), paused);
     let objects = |all: &[HostedCluster], management| {
         let (claims, plan) = Default::default();
@@ -265,7 +265,7 @@ fn a_hosted_cleanup_takes_only_what_a_machine_controller_launched() {
     let marked = |resource| Resource { controller_marked: true, ..resource };
     let plugged =
         Resource { ownership: Ownership::Unmarked, ..attached(Interface, "plugged", "aws") };
-    let survey = [
+    let cloud = [
         marked(owned(Instance, "aws")),
         attached(Interface, "eni", "aws"),
         plugged,
@@ -276,10 +276,10 @@ fn a_hosted_cleanup_takes_only_what_a_machine_controller_launched() {
         marked(attached(Interface, "borrowed", "by-hand")),
         owned(Interface, "spare"),
     ];
-    let plan = Plan::unattended(&survey.into_iter().collect(), &Claims::default());
+    let plan = Plan::unattended(&cloud.into_iter().collect(), &Claims::default());
     let removed: Vec<_> = plan.steps.iter().map(|step| step.resource().id.as_str()).collect();
     assert_eq!(removed, ["aws", "nova", "eni", "loose", "nova-0"]);
-    assert!(plan.left.iter().all(|left| left.reason == Reason::Unproven));
+    assert!(plan.left.iter().all(|left| left.reason == LeaveReason::UnknownOrigin));
 }
 
 #[test]
@@ -289,10 +289,10 @@ fn another_services_instance_is_left_with_its_parts() {
     resources.push(attached(Volume, "root", "i-1"));
     let plan = plan(&world(resources));
     assert_eq!((plan.steps, plan.left.len()), (vec![], 4));
-    assert_eq!(plan.left[0].reason, Reason::Service);
+    assert_eq!(plan.left[0].reason, LeaveReason::Service);
 }
 
-fn doomed(disk: Resource) -> Vec<Resource> {
+fn deleted_with_instance(disk: Resource) -> Vec<Resource> {
     let mut resources = stuck();
     resources[0].deletes_with_it = vec![disk.id.clone()];
     resources.push(disk);
@@ -311,18 +311,19 @@ async fn an_instance_is_left_if_data_would_go_with_it() {
         (foreign(disk()), Claims::default()),
         (disk(), importing.only_persistent_volumes()),
     ] {
-        let (removed, left) = tear_down(&World::new(doomed(disk), claims), PATIENCE).await;
+        let (removed, left) =
+            tear_down(&World::new(deleted_with_instance(disk), claims), TIMEOUT).await;
         assert_eq!(removed, NOTHING);
-        assert!(matches!(left[0].reason, Reason::Collateral(_)), "{left:?}");
+        assert!(matches!(left[0].reason, LeaveReason::EndangersVolume(_)), "{left:?}");
     }
-    assert_eq!(tear_down(&world(doomed(disk())), PATIENCE).await.1, []);
+    assert_eq!(tear_down(&world(deleted_with_instance(disk())), TIMEOUT).await.1, []);
 }
 
 #[tokio::test]
-async fn an_instance_is_left_if_a_volume_is_doomed_after_the_plan() {
+async fn an_instance_is_left_if_a_volume_is_set_to_go_with_it_after_the_plan() {
     let world = world(stuck());
-    world.before("look i-1", |state| state.resources[0].deletes_with_it.push("late".to_owned()));
-    assert_eq!(tear_down(&world, PATIENCE).await.0, NOTHING);
+    world.before("get i-1", |state| state.resources[0].deletes_with_it.push("late".to_owned()));
+    assert_eq!(tear_down(&world, TIMEOUT).await.0, NOTHING);
 }
 
 #[tokio::test]
@@ -356,5 +357,5 @@ fn only_an_instances_own_disks_go_while_persistent_volumes_are_unread() {
     ];
     let plan = plan(&World::new(disks, Claims::with_unread_volumes().only_persistent_volumes()));
     let left: Vec<_> = plan.left.iter().map(|left| (&*left.resource.id, &left.reason)).collect();
-    assert_eq!((plan.steps.len(), left), (3, vec![("imported", &Reason::MaybeData)]));
+    assert_eq!((plan.steps.len(), left), (3, vec![("imported", &LeaveReason::MaybeData)]));
 }

@@ -6,30 +6,15 @@ use machineguard_model::resource::{Ownership, Resource, ResourceKind};
 use machineguard_model::text::one_line;
 use serde::Serialize;
 
-use super::plan::holders;
-use crate::leaks::{Claims, Survey};
+use crate::leaks::{Claims, ResourceName, Survey};
 
 const OWNED: &str = "owned";
-
-/// How reports name a resource.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
-pub struct Label {
-    kind: ResourceKind,
-    id: String,
-    name: String,
-}
-
-impl From<&Resource> for Label {
-    fn from(resource: &Resource) -> Self {
-        Self { kind: resource.kind, id: resource.id.clone(), name: resource.name.clone() }
-    }
-}
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Holder {
     #[serde(flatten)]
-    label: Label,
+    name: ResourceName,
     #[serde(skip)]
     title: String,
     owner: String,
@@ -37,28 +22,28 @@ pub struct Holder {
 }
 
 impl Holder {
-    pub(super) fn tree(group: &Resource, survey: &Survey, claims: &Claims) -> Self {
+    pub(super) fn tree(group: &Resource, cloud: &Survey, claims: &Claims) -> Self {
         let node = |resource: &Resource, held_by| Self {
-            label: resource.into(),
+            name: resource.into(),
             title: resource.to_string(),
-            owner: owner(resource, survey, claims),
+            owner: owner(resource, cloud, claims),
             held_by,
         };
         let branch = |holder| {
-            let lineage: Vec<&Resource> = survey.lineage(holder).collect();
-            lineage.into_iter().rfold(Vec::new(), |behind, link| vec![node(link, behind)])
+            let chain: Vec<&Resource> = cloud.with_parents(holder).collect();
+            chain.into_iter().rfold(Vec::new(), |behind, link| vec![node(link, behind)])
         };
-        node(group, holders(group, survey).flat_map(branch).collect())
+        node(group, cloud.holders(group).flat_map(branch).collect())
     }
 
     pub fn id(&self) -> &str {
-        &self.label.id
+        &self.name.id
     }
 
     /// By more than the rules between the cluster's own groups, which nearly every cluster has.
     pub fn is_held(&self) -> bool {
         let own_group = |holder: &Self| {
-            holder.label.kind == ResourceKind::SecurityGroup && holder.owner == OWNED
+            holder.name.kind == ResourceKind::SecurityGroup && holder.owner == OWNED
         };
         !self.held_by.iter().all(own_group)
     }
@@ -91,13 +76,13 @@ impl fmt::Display for Holder {
     }
 }
 
-fn owner(resource: &Resource, survey: &Survey, claims: &Claims) -> String {
+fn owner(resource: &Resource, cloud: &Survey, claims: &Claims) -> String {
     let mark = match &resource.ownership {
         Ownership::Owned(_) => OWNED.to_owned(),
         Ownership::Foreign(owner) => format!("foreign: {}", one_line(owner)),
         Ownership::Unmarked => "unmarked".to_owned(),
     };
-    let tracking = match claims.tracker(resource, survey) {
+    let tracking = match claims.tracked_by(resource, cloud) {
         Some(object) => format!(", tracked by {object}"),
         None if resource.kind == ResourceKind::Instance && resource.is_owned() => {
             ", untracked".into()

@@ -20,7 +20,7 @@ const ANSWER_TIMEOUT: Duration = Duration::from_secs(15);
 
 /// What one cluster says of the one to be torn down.
 #[derive(Debug)]
-pub enum Presence {
+pub enum Liveness {
     /// Nothing is at its address, for this reason.
     Unreachable(String),
     /// Something is there that would not say, for this reason.
@@ -32,63 +32,61 @@ pub enum Presence {
     Another(Claims),
 }
 
-pub async fn presence(claim_source: &ClusterClaimSource<'_>, infra_id: &str) -> Presence {
+pub async fn liveness(cluster: &ClusterClaimSource<'_>, infra_id: &str) -> Liveness {
     let kind = GroupVersionKind::gvk("config.openshift.io", "v1", "Infrastructure");
-    let api =
-        Api::<DynamicObject>::all_with(claim_source.client.clone(), &ApiResource::from_gvk(&kind));
+    let api = Api::<DynamicObject>::all_with(cluster.client.clone(), &ApiResource::from_gvk(&kind));
     let has_the_id = match tokio::time::timeout(ANSWER_TIMEOUT, api.get("cluster")).await {
         Ok(Ok(found)) => {
             found.data.pointer("/status/infrastructureName").is_some_and(|id| id == infra_id)
         }
         Ok(Err(error)) if status_code(&error) == Some(404) => false,
-        Ok(Err(error)) if nobody_answered(&error) => return Presence::Unreachable(cause(&error)),
+        Ok(Err(error)) if nobody_answered(&error) => return Liveness::Unreachable(cause(&error)),
         Ok(Err(error)) if status_code(&error) == Some(403) => {
-            return with_few_rights(claim_source, infra_id, cause(&error)).await;
+            return with_few_rights(cluster, infra_id, cause(&error)).await;
         }
-        Ok(Err(error)) => return Presence::Unclear(cause(&error)),
-        Err(_) => return Presence::Unclear("it did not answer in time".to_owned()),
+        Ok(Err(error)) => return Liveness::Unclear(cause(&error)),
+        Err(_) => return Liveness::Unclear("it did not answer in time".to_owned()),
     };
-    match try_join(HostedCluster::list(claim_source.client), claim_source.claims()).await {
-        Ok((hosted, claims)) if hosted.iter().any(|cluster| cluster.lives_as(infra_id)) => {
-            Presence::Alive(format!("hosts {infra_id}, which is not being deleted"), claims)
+    match try_join(HostedCluster::list(cluster.client), cluster.claims()).await {
+        Ok((hosted, claims)) if hosted.iter().any(|it| it.lives_as(infra_id)) => {
+            Liveness::Alive(format!("hosts {infra_id}, which is not being deleted"), claims)
         }
-        Ok((_, claims)) => judge(claims, infra_id, has_the_id),
-        Err(error) if has_the_id => Presence::Alive(
-            format!("is {infra_id}, and answers ({error})"),
-            volumes(claim_source).await,
-        ),
-        Err(error) => with_few_rights(claim_source, infra_id, error.to_string()).await,
+        Ok((_, claims)) => classify(claims, infra_id, has_the_id),
+        Err(error) if has_the_id => {
+            Liveness::Alive(format!("is {infra_id}, and answers ({error})"), volumes(cluster).await)
+        }
+        Err(error) => with_few_rights(cluster, infra_id, error.to_string()).await,
     }
 }
 
 /// A user who may not list everything may still see the cluster's Machines.
 async fn with_few_rights(
-    claim_source: &ClusterClaimSource<'_>,
+    cluster: &ClusterClaimSource<'_>,
     infra_id: &str,
     refusal: String,
-) -> Presence {
-    let objects = claim_source.objects(&ClusterInfo::default()).await.unwrap_or_default();
+) -> Liveness {
+    let objects = cluster.objects(&ClusterInfo::default()).await.unwrap_or_default();
     let is_its = |it: &Object| it.kind == Kind::Machine && it.cluster_label() == Some(infra_id);
     if objects.iter().any(is_its) {
-        Presence::Alive(format!("still has Machines of {infra_id}"), volumes(claim_source).await)
+        Liveness::Alive(format!("still has Machines of {infra_id}"), volumes(cluster).await)
     } else {
-        Presence::Unclear(refusal)
+        Liveness::Unclear(refusal)
     }
 }
 
-async fn volumes(claim_source: &ClusterClaimSource<'_>) -> Claims {
-    claim_source.persistent_volumes().await.unwrap_or_else(|_| Claims::with_unread_volumes())
+async fn volumes(cluster: &ClusterClaimSource<'_>) -> Claims {
+    cluster.persistent_volumes().await.unwrap_or_else(|_| Claims::with_unread_volumes())
 }
 
-pub(super) fn judge(claims: Claims, infra_id: &str, has_the_id: bool) -> Presence {
-    let (machines, nodes) = (claims.machines(), claims.nodes());
+pub(super) fn classify(claims: Claims, infra_id: &str, has_the_id: bool) -> Liveness {
+    let (machines, nodes) = (claims.machines(), claims.nodes);
     if (has_the_id && machines + nodes > 0) || claims.machines_of(infra_id) > 0 {
         let (machines, nodes) = (counted(machines, "Machine"), counted(nodes, "Node"));
-        Presence::Alive(format!("is {infra_id} and still has {machines} and {nodes}"), claims)
+        Liveness::Alive(format!("is {infra_id} and still has {machines} and {nodes}"), claims)
     } else if has_the_id {
-        Presence::Emptied(claims)
+        Liveness::Emptied(claims)
     } else {
-        Presence::Another(claims)
+        Liveness::Another(claims)
     }
 }
 

@@ -13,7 +13,7 @@ use serde_json::Value;
 
 use super::failures::{Failure, FailureFinder};
 use super::progress::Progress;
-use crate::setup::Judge;
+use crate::setup::ConfiguredEngine;
 
 const CONCURRENT_REVIEWS: usize = 16;
 /// How long one review waits for the cloud.
@@ -31,10 +31,10 @@ pub struct Reviewer<'a> {
 }
 
 impl<'a> Reviewer<'a> {
-    pub fn new(judge: &'a Judge, progress: &'a Progress) -> Self {
+    pub fn new(configured: &'a ConfiguredEngine, progress: &'a Progress) -> Self {
         let wait_limit = WaitLimit::Batch { since: Instant::now(), timeout: TIMEOUT };
-        let (engine, read_failures) = (&judge.engine, &judge.read_failures);
-        let failure_finder = judge.asks_as.map(|ambient| FailureFinder::new(engine, ambient));
+        let ConfiguredEngine { engine, read_failures, credentials, .. } = configured;
+        let failure_finder = credentials.map(|ambient| FailureFinder::new(engine, ambient));
         Self { engine, failure_finder, read_failures, progress, begun: Cell::new(0), wait_limit }
     }
 
@@ -62,15 +62,15 @@ impl<'a> Reviewer<'a> {
     }
 
     pub async fn update(&self, object: &Object, old: &Object) -> Verdict {
-        let is_unasked = |skipped: &UncheckedField| skipped.unknown.cause == Cause::NotLoaded;
+        let is_unasked = |field: &UncheckedField| field.unknown.cause == Cause::NotLoaded;
         let verdict = self.review(object, Change::Update { old }).await;
         if !verdict.unchecked.iter().any(is_unasked) {
             return verdict;
         }
         // An update that launches nothing is judged on cached facts, which a server has at hand.
-        let asked = self.at_rest(object).await;
+        let asked = self.as_stored(object).await;
         let mut verdict = self.review(object, Change::Update { old }).await;
-        verdict.unchecked.retain(|skipped| !is_unasked(skipped));
+        verdict.unchecked.retain(|field| !is_unasked(field));
         verdict.unchecked.extend(asked.unchecked);
         verdict
     }
@@ -84,11 +84,11 @@ impl<'a> Reviewer<'a> {
             self.update(&object.scaled_to(more), object).await
         };
         verdict.findings.retain(|finding| finding.rule == QUOTA_EXCEEDED.id);
-        verdict.unchecked.retain(|skipped| skipped.rule == QUOTA_EXCEEDED.id);
+        verdict.unchecked.retain(|field| field.rule == QUOTA_EXCEEDED.id);
         verdict
     }
 
-    pub async fn at_rest(&self, object: &Object) -> Verdict {
+    pub async fn as_stored(&self, object: &Object) -> Verdict {
         self.review(object, Change::None).await
     }
 
@@ -102,11 +102,9 @@ impl<'a> Reviewer<'a> {
     async fn review(&self, object: &Object, change: Change<'_>) -> Verdict {
         let request = Request { object, change, user: "" };
         let mut verdict = self.engine.review(request, self.wait_limit).await;
-        verdict.unchecked.extend(self.read_failures.iter().map(|why| UncheckedField {
-            rule: "".into(),
-            field: "spec".to_owned(),
-            unknown: why.clone(),
-        }));
+        verdict
+            .unchecked
+            .extend(self.read_failures.iter().map(|why| unchecked("spec", why.clone())));
         verdict.unchecked.extend(foreign_provider(object));
         verdict
     }
@@ -119,7 +117,7 @@ impl<'a> Reviewer<'a> {
         Object::new(object.kind, raw, &object.metadata.namespace, &self.engine.view().info())
     }
 
-    /// Not one of the gaps, or `--strict` could never pass without a cluster.
+    /// Not counted as unchecked, or `--strict` could never pass without a cluster.
     pub fn skips_secrets(&self, object: &Object) -> bool {
         object.view.launches.iter().any(|launch| {
             let secret = self.engine.view().secret(&launch.account.secret);
@@ -131,9 +129,12 @@ impl<'a> Reviewer<'a> {
 /// The webhook passes other clouds in silence, but here silence would read as a clean result.
 fn foreign_provider(object: &Object) -> Option<UncheckedField> {
     let reason = "its `kind` is not that of AWS or OpenStack (if it has none, pass --platform)";
-    matches!(object.view.dispatch, Dispatch::Unsupported).then(|| UncheckedField {
-        rule: "".into(),
-        field: object.kind.provider_field(""),
-        unknown: Unknown::new(Cause::NotCovered, reason),
+    matches!(object.view.dispatch, Dispatch::Unsupported).then(|| {
+        unchecked(&object.kind.provider_field(""), Unknown::new(Cause::NotCovered, reason))
     })
+}
+
+/// What the command itself could not check, which belongs to no rule.
+pub fn unchecked(field: &str, unknown: Unknown) -> UncheckedField {
+    UncheckedField { rule: "".into(), field: field.to_owned(), unknown }
 }

@@ -3,11 +3,11 @@
 use std::borrow::Cow;
 use std::collections::HashSet;
 use std::fs;
-use std::io::{self, Read};
+use std::io;
 use std::path::{Path, PathBuf};
 
 use machineguard_model::documents::limits::MAX_BYTES;
-use machineguard_model::documents::{self as documents, Document};
+use machineguard_model::documents::{self, Document, read_bounded};
 use walkdir::{DirEntry, WalkDir};
 
 /// What a report says in place of a file's name.
@@ -45,7 +45,7 @@ pub struct Input {
 enum Content {
     At(PathBuf),
     /// A pipe gives its bytes only once.
-    Held(Vec<u8>),
+    Buffered(Vec<u8>),
 }
 
 impl Input {
@@ -68,18 +68,18 @@ impl Input {
 impl Content {
     fn of(path: PathBuf) -> io::Result<Self> {
         if path == Path::new(STDIN) {
-            read_bounded(io::stdin()).map(Self::Held)
+            read_bounded(io::stdin(), MAX_BYTES).map(Self::Buffered)
         } else if path.is_file() {
             Ok(Self::At(path))
         } else {
-            read_bounded(fs::File::open(path)?).map(Self::Held)
+            read_bounded(fs::File::open(path)?, MAX_BYTES).map(Self::Buffered)
         }
     }
 
     fn bytes(&self) -> io::Result<Cow<'_, [u8]>> {
         match self {
-            Self::At(path) => read_bounded(fs::File::open(path)?).map(Cow::Owned),
-            Self::Held(bytes) => Ok(Cow::Borrowed(bytes)),
+            Self::At(path) => read_bounded(fs::File::open(path)?, MAX_BYTES).map(Cow::Owned),
+            Self::Buffered(bytes) => Ok(Cow::Borrowed(bytes)),
         }
     }
 }
@@ -91,18 +91,13 @@ pub fn find(paths: &[PathBuf]) -> impl Iterator<Item = Input> {
         .iter()
         .flat_map(|path| files_at(path))
         .filter(move |(path, _)| seen.insert(path.canonicalize().unwrap_or_else(|_| path.clone())))
-        .map(|(path, listed)| Input {
-            name: if path == Path::new(STDIN) {
-                STDIN_NAME.to_owned()
-            } else {
-                path.display().to_string()
-            },
-            content: listed.and_then(|()| Content::of(path)),
+        .map(|(path, listed)| {
+            let name = if path == Path::new(STDIN) { Path::new(STDIN_NAME) } else { &path };
+            Input {
+                name: name.display().to_string(),
+                content: listed.and_then(|()| Content::of(path)),
+            }
         })
-}
-
-pub fn read(paths: &[PathBuf]) -> impl Iterator<Item = File> {
-    find(paths).map(Input::read)
 }
 
 /// The path itself or a folder's manifests, in order of name, and whatever could not be listed.
@@ -134,11 +129,4 @@ fn unlisted(error: walkdir::Error) -> Option<(PathBuf, io::Result<()>)> {
 fn is_manifest(path: &Path) -> bool {
     path.extension()
         .is_some_and(|found| EXTENSIONS.iter().any(|wanted| found.eq_ignore_ascii_case(wanted)))
-}
-
-/// One byte over the limit is enough to be refused, and ends an endless input.
-fn read_bounded(reader: impl Read) -> io::Result<Vec<u8>> {
-    let mut bytes = Vec::new();
-    reader.take(MAX_BYTES as u64 + 1).read_to_end(&mut bytes)?;
-    Ok(bytes)
 }

@@ -1,17 +1,20 @@
-//! Sorts documents into those to check, those to skip and those that are unfit to apply. Pure.
+//! Sorts documents into those to check, those to skip and those that are invalid.
+
+pub mod input;
 
 use std::collections::BTreeMap;
 use std::fmt;
 
 use machineguard_engine::policy::{Policy, api};
 use machineguard_model::Kind;
-use machineguard_model::documents::{Document, Position};
+use machineguard_model::documents::{self, Document, Position};
 use machineguard_model::names::API_GROUP;
 use machineguard_model::text::{near_matches, quoted};
 use serde::Serialize;
 use serde_json::Value;
 
-use super::input::{self, File};
+use self::input::File;
+pub use self::input::Input;
 
 /// What documents with no `kind` are counted as.
 pub const KINDLESS: &str = "without a kind";
@@ -29,6 +32,13 @@ pub struct ReadError {
     pub line: Option<usize>,
     pub column: Option<usize>,
     pub message: String,
+}
+
+impl ReadError {
+    pub fn new(file: &str, position: Option<Position>, message: impl ToString) -> Self {
+        let (line, column) = position.map(|at| (at.line, at.column)).unzip();
+        Self { file: file.to_owned(), line, column, message: message.to_string() }
+    }
 }
 
 impl fmt::Display for ReadError {
@@ -73,19 +83,16 @@ impl FromIterator<File> for Manifests {
 impl Manifests {
     fn add_root(&mut self, file: &str, document: Document) {
         if document.value.is_object() || document.value.is_array() {
-            self.add(file, document, &Type::default());
+            self.add(file, document, &TypeMeta::default());
         } else {
             // Any prose, such as a piped command's error message, is valid YAML.
-            self.refuse(
-                file,
-                Some(document.position("")),
-                "this is plain text, not a Kubernetes object",
-            );
+            let message = "this is plain text, not a Kubernetes object";
+            self.refuse(file, Some(document.position("")), message);
         }
     }
 
-    fn add(&mut self, file: &str, document: Document, implied: &Type) {
-        let stated = Type::of(&document.value, implied);
+    fn add(&mut self, file: &str, document: Document, implied: &TypeMeta) {
+        let stated = TypeMeta::of(&document.value, implied);
         match stated.classify(&document.value) {
             Class::List { field, of } => {
                 let items = document.elements(field);
@@ -98,7 +105,7 @@ impl Manifests {
             },
             Class::Policy => self.add_policy(file, &document),
             Class::Other(name) => *self.skipped.entry(name).or_default() += 1,
-            Class::Unfit { field, message } => {
+            Class::Invalid { field, message } => {
                 self.refuse(file, Some(document.position(field)), message)
             }
         }
@@ -115,20 +122,12 @@ impl Manifests {
     }
 
     fn refuse(&mut self, file: &str, position: Option<Position>, message: impl ToString) {
-        self.errors.push(ReadError {
-            file: file.to_owned(),
-            line: position.map(|position| position.line),
-            column: position.map(|position| position.column),
-            message: message.to_string(),
-        });
+        self.errors.push(ReadError::new(file, position, message));
     }
 }
 
 /// Looks only where the rules look: other tools keep templates of their own in annotations.
-fn unfilled_placeholder(
-    kind: Kind,
-    document: &Document,
-) -> Option<machineguard_model::documents::Error> {
+fn unfilled_placeholder(kind: Kind, document: &Document) -> Option<documents::Error> {
     let own = [
         "metadata.name",
         "metadata.namespace",
@@ -139,32 +138,32 @@ fn unfilled_placeholder(
     let machine = ["metadata.labels", "spec.providerSpec", "failureDomains"]
         .map(|field| kind.machine_field(field));
     // An export's providerSpec may really hold such text. Its name and labels cannot.
-    let machine = machine.iter().filter(|_| !is_stored(&document.value));
+    let machine = machine.iter().filter(|_| !is_export(&document.value));
     let fields = own.into_iter().chain(machine.map(String::as_str));
     fields.filter_map(|field| document.placeholder(field)).min_by_key(|error| error.position)
 }
 
 /// Whether an object was exported from a cluster, rather than written to be applied.
-pub fn is_stored(value: &Value) -> bool {
+pub fn is_export(value: &Value) -> bool {
     value.pointer("/metadata/uid").and_then(Value::as_str).is_some_and(|uid| !uid.is_empty())
 }
 
 enum Class {
-    List { field: &'static str, of: Type },
+    List { field: &'static str, of: TypeMeta },
     Checked(Kind),
     Policy,
     Other(String),
-    Unfit { field: &'static str, message: String },
+    Invalid { field: &'static str, message: String },
 }
 
 /// A document's `apiVersion` and `kind`, each empty when missing.
 #[derive(Default)]
-struct Type {
+struct TypeMeta {
     api_version: String,
     kind: String,
 }
 
-impl Type {
+impl TypeMeta {
     fn of(value: &Value, implied: &Self) -> Self {
         let text = |key, or: &str| value.get(key).and_then(Value::as_str).unwrap_or(or).to_owned();
         Self {
@@ -191,10 +190,10 @@ impl Type {
     fn classify_policy(&self) -> Class {
         if self.kind != api::KIND {
             let message = format!("the only kind of {} is {}", api::GROUP, api::KIND);
-            Class::Unfit { field: "kind", message }
+            Class::Invalid { field: "kind", message }
         } else if self.api_version != api::API_VERSION {
             let message = format!("a {} needs `apiVersion: {}`", api::KIND, api::API_VERSION);
-            Class::Unfit { field: "apiVersion", message }
+            Class::Invalid { field: "apiVersion", message }
         } else {
             Class::Policy
         }
@@ -213,17 +212,17 @@ impl Type {
                 return Class::Checked(kind);
             }
             let message = format!("a {} needs `apiVersion: {wanted}`", kind.as_str());
-            return Class::Unfit { field: "apiVersion", message };
+            return Class::Invalid { field: "apiVersion", message };
         }
         let meant = near_matches(&self.kind, Kind::ALL.map(Kind::as_str));
-        let unfit = |message| Class::Unfit { field: "kind", message };
+        let invalid = |message| Class::Invalid { field: "kind", message };
         match (group, self.kind.as_str(), meant.first()) {
-            (API_GROUP, "", _) => unfit(format!("this {API_GROUP} object has no `kind`")),
+            (API_GROUP, "", _) => invalid(format!("this {API_GROUP} object has no `kind`")),
             (API_GROUP, kind, Some(meant)) => {
-                unfit(format!("{API_GROUP} has no kind {}; did you mean {meant}?", quoted(kind)))
+                invalid(format!("{API_GROUP} has no kind {}; did you mean {meant}?", quoted(kind)))
             }
             (API_GROUP, kind, None) if !kind.is_ascii() => {
-                unfit(format!("the kind {} has letters that are not ASCII", quoted(kind)))
+                invalid(format!("the kind {} has letters that are not ASCII", quoted(kind)))
             }
             (_, "", _) => Class::Other(KINDLESS.to_owned()),
             ("", kind, _) => Class::Other(kind.to_owned()),

@@ -5,15 +5,15 @@ use std::sync::Arc;
 
 use futures::TryStreamExt;
 use k8s_openapi::api::core::v1::Node;
-use kube::api::ListParams;
 use kube::{Api, Client};
-use machineguard_cluster::{resources, status_code};
+use machineguard_cluster::{nodes, resources, status_code};
 use machineguard_model::{ClusterInfo, Kind, Object};
 
-use super::{Kubectl, members, successor};
+use super::machine::{may_be_master, node_name, unready};
+use super::{Kubectl, successor};
 
 #[derive(Default)]
-pub struct Snapshot {
+pub struct ClusterState {
     pub(super) cluster: Arc<ClusterInfo>,
     pub(super) machines: Vec<Object>,
     pub(super) sets: Vec<Object>,
@@ -22,20 +22,15 @@ pub struct Snapshot {
     pub(super) kubectl: Kubectl,
 }
 
-impl Snapshot {
+impl ClusterState {
     pub async fn read(
         client: &Client,
         namespace: &str,
         cluster: Arc<ClusterInfo>,
         kubectl: Kubectl,
     ) -> kube::Result<Self> {
-        let list = async |kind| -> kube::Result<Vec<Object>> {
-            resources::list(resources::machine_api(client, kind, namespace), ListParams::default())
-                .map_ok(|stored| resources::to_object(kind, stored, &cluster))
-                .try_collect()
-                .await
-        };
-        let mut sets = list(Kind::MachineSet).await?;
+        let list = |kind| resources::list_objects(client, kind, namespace, &*cluster).try_collect();
+        let mut sets: Vec<Object> = list(Kind::MachineSet).await?;
         match list(Kind::ControlPlaneMachineSet).await {
             // Older clusters do not have the kind.
             Err(error) if status_code(&error) == Some(404) => {}
@@ -45,7 +40,7 @@ impl Snapshot {
         let replaced: BTreeSet<&str> =
             machines.iter().filter_map(successor::predecessor).map(|(_, uid)| uid).collect();
         let of_interest = machines.iter().filter(|machine| {
-            members::may_be_master(machine)
+            may_be_master(machine)
                 || successor::predecessor(machine).is_some()
                 || replaced.contains(machine.metadata.uid.as_str())
         });
@@ -69,19 +64,13 @@ impl Snapshot {
 
     /// The set that manages `machine`, or would adopt it and its successor.
     pub(super) fn owner_of(&self, machine: &Object) -> Option<&Object> {
-        self.sets.iter().find(|set| match set.kind {
-            Kind::ControlPlaneMachineSet => set.view.active && machine.is_control_plane(),
-            _ => match machine.owner() {
-                Some(owner) => owner == (set.kind, set.name()),
-                None => {
-                    !set.view.selector.is_empty()
-                        && set.view.selector.matches(&machine.metadata.labels)
-                }
-            },
+        self.sets.iter().find(|set| match (set.kind, machine.owner(), &set.view.selector) {
+            (Kind::ControlPlaneMachineSet, ..) => set.view.active && machine.is_control_plane(),
+            (kind, Some(owner), _) => owner == (kind, set.name()),
+            (_, None, labels) => !labels.is_empty() && labels.matches(&machine.metadata.labels),
         })
     }
 
-    /// Why `machine` does not serve, as the end of a sentence about it.
     pub(super) fn unready(&self, machine: &Object) -> Option<String> {
         unready(machine, self.has_ready_node(machine))
     }
@@ -91,29 +80,7 @@ impl Snapshot {
     }
 }
 
-pub(super) fn unready(machine: &Object, node_ready: bool) -> Option<String> {
-    Some(match (machine.view.status.phase.as_str(), node_name(machine)) {
-        _ if machine.is_deleting() => "is being deleted".to_owned(),
-        ("Running", Some(_)) if node_ready => return None,
-        ("Running", Some(node)) => format!("has Node {node}, which is not Ready"),
-        ("Running" | "Provisioned", None) => "has no Node".to_owned(),
-        ("", _) => "has not been taken up by a machine controller".to_owned(),
-        (phase, _) => format!("is {phase}"),
-    })
-}
-
-pub(super) fn node_name(machine: &Object) -> Option<&str> {
-    machine
-        .view
-        .status
-        .node_ref
-        .as_ref()
-        .map(|node| node.name.as_str())
-        .filter(|name| !name.is_empty())
-}
-
 pub(super) async fn node_is_ready(client: &Client, name: &str) -> kube::Result<bool> {
     let node = Api::<Node>::all(client.clone()).get_opt(name).await?;
-    let conditions = node.and_then(|node| node.status?.conditions).unwrap_or_default();
-    Ok(conditions.iter().any(|condition| condition.type_ == "Ready" && condition.status == "True"))
+    Ok(node.as_ref().is_some_and(nodes::is_ready))
 }

@@ -1,4 +1,4 @@
-//! What the cloud would destroy along with an instance. Pure.
+//! A volume that the cloud would destroy along with an instance. Pure.
 
 use machineguard_model::resource::{Ownership, Purpose, Resource};
 use machineguard_model::text::one_line;
@@ -11,21 +11,21 @@ use super::{Claims, Survey};
     "the cloud would delete {volume} with it, which {what}; detach that volume or clear its \
      delete-on-termination flag"
 )]
-pub struct Collateral {
+pub struct EndangeredVolume {
     volume: String,
     what: &'static str,
 }
 
-impl Collateral {
-    pub fn of(instance: &Resource, survey: &Survey, claims: &Claims) -> Option<Self> {
+impl EndangeredVolume {
+    pub fn of(instance: &Resource, cloud: &Survey, claims: &Claims) -> Option<Self> {
         instance.deletes_with_it.iter().find_map(|id| {
-            let Some(volume) = survey.get(id) else {
+            let Some(volume) = cloud.get(id) else {
                 let volume = format!("volume {}", one_line(id));
                 return Some(Self { volume, what: "could not be examined" });
             };
             let what = match volume.ownership {
                 _ if claims.is_data(volume) => "is a PersistentVolume's",
-                _ if claims.may_be_data(volume, survey) => "may be a PersistentVolume's",
+                _ if claims.may_be_data(volume, cloud) => "may be a PersistentVolume's",
                 _ if volume.protected => "is protected from deletion",
                 Ownership::Foreign(_) => "is not the cluster's",
                 _ if ![Purpose::Machine, instance.purpose].contains(&volume.purpose) => {

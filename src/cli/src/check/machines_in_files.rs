@@ -1,23 +1,19 @@
-//! The Machines among the files, for the rules that compare an object with its neighbours.
+//! The Machines among the files, for the rules that compare an object with the other Machines.
 
 use std::iter;
 use std::sync::Arc;
 
 use machineguard_model::{Kind, MachineRecord, Object};
 
-use super::input::Input;
-use super::manifests::{Manifest, Manifests};
+use crate::manifests::{Input, Manifest, Manifests};
 
 /// A pass of its own, since the files are too many to hold until the last has been read.
-pub fn machines_in(
-    inputs: &[Input],
-    read: impl Fn(&Manifest) -> Object,
-) -> Vec<Arc<MachineRecord>> {
+pub fn read(inputs: &[Input], decode: impl Fn(&Manifest) -> Object) -> Vec<Arc<MachineRecord>> {
     let files = inputs.iter().filter_map(|input| input.read_if(may_hold_a_machine));
     files
         .flat_map(|file| Manifests::from_iter(iter::once(file)).found)
         .filter(|manifest| manifest.kind == Kind::Machine)
-        .map(|manifest| Arc::new(MachineRecord::of(&read(&manifest))))
+        .map(|manifest| Arc::new(MachineRecord::of(&decode(&manifest))))
         .collect()
 }
 

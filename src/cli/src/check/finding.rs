@@ -1,0 +1,81 @@
+//! A finding as the report gives it: with its object, and its position in a file. Pure.
+
+use machineguard_model::documents::{Excerpt, Location};
+use machineguard_model::{Action, Finding, Kind, Object, ObjectName};
+use serde::{Serialize, Serializer};
+
+use crate::manifests::Manifest;
+
+/// A field of an object.
+#[derive(Serialize)]
+pub struct ObjectField {
+    pub object: ObjectName,
+    pub field: String,
+    #[serde(flatten)]
+    pub position: Option<FilePosition>,
+}
+
+/// Where a field stands in a file.
+#[derive(Serialize)]
+pub struct FilePosition {
+    pub file: String,
+    pub line: usize,
+    pub column: usize,
+    #[serde(skip)]
+    pub excerpt: Option<Excerpt>,
+}
+
+#[derive(Serialize)]
+pub struct ReportedFinding {
+    #[serde(flatten)]
+    pub place: ObjectField,
+    pub rule: String,
+    #[serde(serialize_with = "lower_case")]
+    pub action: Action,
+    pub value: String,
+    pub message: String,
+    pub remedy: String,
+}
+
+impl ObjectField {
+    pub fn new(object: &Object, field: String, manifest: Option<&Manifest>) -> Self {
+        let position = manifest.map(|Manifest { file, document, .. }| {
+            let Location { position, excerpt } = document.locate(&field);
+            FilePosition {
+                file: file.clone(),
+                line: position.line,
+                column: position.column,
+                excerpt,
+            }
+        });
+        Self { object: ObjectName::of(object), field, position }
+    }
+
+    pub fn short_field(&self) -> &str {
+        short_field(self.object.kind, &self.field)
+    }
+}
+
+impl ReportedFinding {
+    pub fn new(object: &Object, finding: Finding, manifest: Option<&Manifest>) -> Self {
+        let Finding { rule, action, field, value, message, remedy } = finding;
+        let place = ObjectField::new(object, field, manifest);
+        Self { place, rule: rule.into(), action, value, message, remedy: remedy.into() }
+    }
+
+    /// The object, the field and the fault, and on a second line the remedy.
+    pub fn in_full(&self) -> String {
+        let Self { place, message, remedy, .. } = self;
+        let (kind, name) = (place.object.kind.as_str(), place.object.shown());
+        format!("{kind} {name}: {}: {message}\n{remedy}", place.short_field()).trim_end().to_owned()
+    }
+}
+
+/// A field as its providerSpec knows it, or in full if it lies outside.
+pub fn short_field(kind: Kind, field: &str) -> &str {
+    field.strip_prefix(&(kind.provider_field("") + ".")).unwrap_or(field)
+}
+
+fn lower_case<S: Serializer>(action: &Action, serializer: S) -> Result<S::Ok, S::Error> {
+    serializer.serialize_str(action.as_str())
+}
