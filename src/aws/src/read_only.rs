@@ -19,8 +19,8 @@ impl ReadOnly {
         Self { file, current: Mutex::default() }
     }
 
-    /// Asks again what `refused` was not permitted to. Where these credentials cannot stand in,
-    /// the query stays not permitted, with the reason added.
+    /// Repeats a query that the session `refused` was not permitted to make. Where these
+    /// credentials cannot be used for it, the query stays not permitted, with the reason added.
     pub async fn ask<T, Asking: Future<Output = Result<T, Unknown>>>(
         &self,
         ask: impl FnOnce(Arc<Session>) -> Asking,
@@ -60,14 +60,14 @@ impl ReadOnly {
         &self,
         identity: Identity,
         settings: &Settings,
-        beside: &Session,
+        refused: &Session,
     ) -> Result<Arc<Session>, Unknown> {
         let mut current = self.current.lock().await;
         if let Some((_, session)) = current.as_ref().filter(|(opened_as, _)| *opened_as == identity)
         {
             return Ok(Arc::clone(session));
         }
-        let settings = Settings { region: Some(beside.region().clone()), ..settings.clone() };
+        let settings = Settings { region: Some(refused.region().clone()), ..settings.clone() };
         let session = Arc::new(Session::open(&settings, &identity).await?);
         *current = Some((identity, Arc::clone(&session)));
         Ok(session)

@@ -3,14 +3,14 @@
 #![allow(clippy::unwrap_used, clippy::indexing_slicing)]
 
 use machineguard_model::documents::limits::{MAX_BYTES, MAX_DEPTH, MAX_LINES, MAX_VALUES};
-use machineguard_model::documents::{Excerpt, Position, Problem, decode_text, parse};
+use machineguard_model::documents::{Excerpt, Position, Problem, decode_text, deserialize, parse};
 use serde_json::{Value, json};
 
 fn values(text: &str) -> Vec<Value> {
     parse(text).unwrap().into_iter().map(|document| document.value).collect()
 }
 
-fn refusal(text: &str) -> (Problem, usize) {
+fn error_of(text: &str) -> (Problem, usize) {
     let error = parse(text).unwrap_err();
     (error.problem, error.position.unwrap().line)
 }
@@ -37,7 +37,7 @@ fn json_may_be_concatenated_and_indented_with_tabs() {
     assert_eq!(values(text), [json!({"a": "🌍/"}), json!({"b": [1000, null]}), json!({"<<": 1})]);
     assert_eq!(parse(text).unwrap()[2].position("<<"), Position { line: 5, column: 2 });
     assert_eq!(values("{\"a\": 1}\n---\n{b: 2}"), [json!({"a": 1}), json!({"b": 2})]);
-    assert_eq!(refusal("{\"a\": 1}\n{\"b\": 2,\n\"c\": \"cut").1, 3);
+    assert_eq!(error_of("{\"a\": 1}\n{\"b\": 2,\n\"c\": \"cut").1, 3);
 }
 
 #[test]
@@ -133,7 +133,7 @@ fn mistakes_get_their_cause_and_line() {
         ("a: .inf\n", Problem::NotFinite, 1),
     ];
     for (text, problem, line) in cases {
-        assert_eq!(refusal(text), (problem, line), "{text}");
+        assert_eq!(error_of(text), (problem, line), "{text}");
     }
 }
 
@@ -155,7 +155,7 @@ fn a_tab_on_a_line_without_content_is_refused_where_kubectl_refuses_it() {
         ("a:\n\t\n  b: c\n", 2),
         ("a: b\n---\n\t\n", 3),
     ] {
-        assert_eq!(refusal(text), (Problem::TabOnEmptyLine, line), "{text:?}");
+        assert_eq!(error_of(text), (Problem::TabOnEmptyLine, line), "{text:?}");
     }
     for text in [
         "a: b\t\nc:\t'd'\t# note\n",
@@ -198,12 +198,13 @@ fn errors_quote_no_value() {
         "hunter2:\nhunter2:",
     ];
     for text in texts {
-        let error = parse(text).unwrap_err();
-        let shown = format!("{error} {error:?}");
-        assert!(
-            shown.starts_with("line ") && !shown.contains("hunter2") && !shown.contains('@'),
-            "{shown}"
-        );
+        for error in [parse(text).unwrap_err(), deserialize::<Value>(text).unwrap_err()] {
+            let shown = format!("{error} {error:?}");
+            assert!(
+                shown.starts_with("line ") && !shown.contains("hunter2") && !shown.contains('@'),
+                "{shown}"
+            );
+        }
     }
 }
 
@@ -215,7 +216,7 @@ fn nesting_is_limited_with_and_without_aliases() {
     for text in
         [nested(MAX_DEPTH + 1, ""), "[".repeat(100_000), "- ".repeat(100_000), through_alias]
     {
-        assert_eq!(refusal(&text).0, Problem::TooDeep);
+        assert_eq!(error_of(&text).0, Problem::TooDeep);
     }
 }
 
@@ -225,7 +226,7 @@ fn alias_expansion_is_limited() {
     let laughs = format!("l0: &l0 ha\n{}", (1..30).map(level).collect::<String>());
     let long_text = format!("a: &a {}\nb: [{}]", "x".repeat(100_000), "*a, ".repeat(1000));
     for text in [laughs, long_text] {
-        assert_eq!(refusal(&text).0, Problem::TooManyAliases);
+        assert_eq!(error_of(&text).0, Problem::TooManyAliases);
     }
 }
 

@@ -123,10 +123,11 @@ impl Region {
     }
 
     fn look_up(&self, query: &Query) -> Result<Answer, Unknown> {
+        use AwsSection::*;
         let partial = |section| self.partial.contains(&section);
         Ok(match query {
             Query::ImageById(asked) => {
-                let images = Section::new("images", &self.images, partial(AwsSection::Images))?;
+                let images = Section::new("images", &self.images, partial(Images))?;
                 asked.maybe(images.find(|image| image.id == asked.0)?)
             }
             Query::InstanceTypeNamed(asked) => asked.maybe(self.instance_type(&asked.0)?),
@@ -136,15 +137,12 @@ impl Region {
             Query::ZonesOffering(asked) => asked.found(self.zones_offering(&asked.0)?),
             Query::Zones(asked) => asked.found(whole("zones", &self.zones)?),
             Query::Subnets(asked) => {
-                let subnets = Section::new("subnets", &self.subnets, partial(AwsSection::Subnets))?;
+                let subnets = Section::new("subnets", &self.subnets, partial(Subnets))?;
                 asked.found(ec2_filter::select(&subnets, &asked.0)?)
             }
             Query::SecurityGroups(asked) => {
-                let groups = Section::new(
-                    "securityGroups",
-                    &self.security_groups,
-                    partial(AwsSection::SecurityGroups),
-                )?;
+                let groups =
+                    Section::new("securityGroups", &self.security_groups, partial(SecurityGroups))?;
                 asked.found(ec2_filter::select(&groups, &asked.0)?)
             }
             Query::SecurityGroupsForVpc(_) | Query::VpcUsesSecurityGroup(_) => {
@@ -155,7 +153,7 @@ impl Region {
                 asked.found(whole("placementGroups", &self.placement_groups)?)
             }
             Query::CapacityReservationById(asked) => {
-                let partial = partial(AwsSection::CapacityReservations);
+                let partial = partial(CapacityReservations);
                 let reservations =
                     Section::new("capacityReservations", &self.capacity_reservations, partial)?;
                 asked.maybe(reservations.find(|reservation| reservation.id == asked.0)?)
@@ -164,13 +162,13 @@ impl Region {
                 let profiles = Section::new(
                     "instanceProfiles",
                     &self.instance_profiles,
-                    partial(AwsSection::InstanceProfiles),
+                    partial(InstanceProfiles),
                 )?;
                 // IAM ignores case in names.
                 asked.maybe(profiles.find(|name| name.eq_ignore_ascii_case(&asked.0))?.map(drop))
             }
             Query::KmsKeyById(asked) => {
-                let keys = Section::new("kmsKeys", &self.kms_keys, partial(AwsSection::KmsKeys))?;
+                let keys = Section::new("kmsKeys", &self.kms_keys, partial(KmsKeys))?;
                 let key = keys.find(|key| key.names.contains(&asked.0))?;
                 if key.is_none() && may_be_foreign(&asked.0, keys.records) {
                     return Err(not_covered("lists only the account's own KMS keys"));
@@ -181,8 +179,7 @@ impl Region {
                 asked.found(whole("loadBalancers", &self.load_balancers)?)
             }
             Query::InstanceById(asked) => {
-                let instances =
-                    Section::new("instances", &self.instances, partial(AwsSection::Instances))?;
+                let instances = Section::new("instances", &self.instances, partial(Instances))?;
                 asked.maybe(instances.find(|instance| instance.id == asked.0)?)
             }
             Query::RegionName(_)
@@ -197,11 +194,8 @@ impl Region {
     }
 
     fn instance_types(&self) -> Result<Section<'_, InstanceType>, Unknown> {
-        Section::new(
-            "instanceTypes",
-            &self.instance_types,
-            self.partial.contains(&AwsSection::InstanceTypes),
-        )
+        let partial = self.partial.contains(&AwsSection::InstanceTypes);
+        Section::new("instanceTypes", &self.instance_types, partial)
     }
 
     fn instance_type(&self, name: &str) -> Result<Option<InstanceType>, Unknown> {

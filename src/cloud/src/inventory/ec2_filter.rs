@@ -57,23 +57,23 @@ pub(crate) fn select<R: Resource>(
     filters: &[Filter],
 ) -> Result<Vec<R>, Unknown> {
     let compile = |filter| {
-        Test::new::<R>(filter).ok_or_else(|| {
+        Matcher::new::<R>(filter).ok_or_else(|| {
             not_covered(format!("cannot evaluate the filter {}", quoted(&filter.name)))
         })
     };
-    let tests = filters.iter().map(compile).collect::<Result<Vec<_>, _>>()?;
+    let matchers = filters.iter().map(compile).collect::<Result<Vec<_>, _>>()?;
     section.filter(
-        |record| tests.iter().all(|test| test.passes(record)),
-        |record| tests.iter().map(|test| test.name).find(|name| record.attribute(name) == Some("")),
+        |record| matchers.iter().all(|it| it.matches(record)),
+        |record| matchers.iter().map(|it| it.name).find(|name| record.attribute(name) == Some("")),
     )
 }
 
-struct Test<'a> {
+struct Matcher<'a> {
     name: &'a str,
     patterns: Vec<Pattern>,
 }
 
-impl<'a> Test<'a> {
+impl<'a> Matcher<'a> {
     fn new<R: Resource>(filter: &'a Filter) -> Option<Self> {
         let name = filter.name.as_str();
         let known = name.starts_with("tag:")
@@ -84,7 +84,7 @@ impl<'a> Test<'a> {
         (known && !patterns.is_empty()).then(|| Self { name, patterns: patterns.concat() })
     }
 
-    fn passes(&self, record: &impl Resource) -> bool {
+    fn matches(&self, record: &impl Resource) -> bool {
         let matches = |text: &str| self.patterns.iter().any(|pattern| pattern.matches(text));
         match (self.name, self.name.strip_prefix("tag:")) {
             (_, Some(key)) => record.tags().get(key).is_some_and(|value| matches(value)),

@@ -63,7 +63,7 @@ impl Inventory {
     fn region(&self, account: &Account) -> Option<&Region> {
         let entries = self.aws.iter().filter(|entry| entry.region == account.scope);
         entries
-            .filter(|entry| admits(&entry.secret, account))
+            .filter(|entry| is_for(&entry.secret, account))
             .max_by_key(|entry| entry.secret.is_some())
     }
 
@@ -71,7 +71,7 @@ impl Inventory {
     fn project(&self, account: &Account) -> Option<&Project> {
         let entries = self.openstack.iter().filter(|entry| {
             entry.cloud_name.as_ref().is_none_or(|name| *name == account.scope)
-                && admits(&entry.secret, account)
+                && is_for(&entry.secret, account)
         });
         entries.max_by_key(|entry| (entry.cloud_name.is_some(), entry.secret.is_some()))
     }
@@ -95,6 +95,6 @@ impl Inventory {
 }
 
 /// Another Secret may lead to another account, where other things exist.
-fn admits(secret: &Option<SecretRef>, account: &Account) -> bool {
+fn is_for(secret: &Option<SecretRef>, account: &Account) -> bool {
     secret.as_ref().is_none_or(|secret| secret.or_in(&account.secret.namespace) == account.secret)
 }

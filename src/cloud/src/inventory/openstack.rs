@@ -80,8 +80,9 @@ pub enum OpenStackSection {
 
 impl Project {
     pub(crate) fn answer(&self, query: &Query) -> Result<Answer, Unknown> {
+        use OpenStackSection::*;
         let partial = |section| self.partial.contains(&section);
-        let images = || Section::new("images", &self.images, partial(OpenStackSection::Images));
+        let images = || Section::new("images", &self.images, partial(Images));
         Ok(match query {
             Query::ImagesNamed(asked) => {
                 asked.found(images()?.select(|image| glance_lists(image, &asked.0))?)
@@ -99,27 +100,19 @@ impl Project {
             Query::KeyPairs(asked) => asked.found(whole("keyPairs", &self.key_pairs)?),
             Query::ServerGroups(asked) => asked.found(whole("serverGroups", &self.server_groups)?),
             Query::Networks(asked) => {
-                let networks =
-                    Section::new("networks", &self.networks, partial(OpenStackSection::Networks))?;
+                let networks = Section::new("networks", &self.networks, partial(Networks))?;
                 asked.found(neutron_list(&networks, &asked.0, None)?)
             }
             Query::Subnets(asked) => {
-                let subnets =
-                    Section::new("subnets", &self.subnets, partial(OpenStackSection::Subnets))?;
+                let subnets = Section::new("subnets", &self.subnets, partial(Subnets))?;
                 asked.found(neutron_list(&subnets, &asked.0, None)?)
             }
             Query::SecurityGroups(asked) => {
-                let groups = Section::new(
-                    "securityGroups",
-                    &self.security_groups,
-                    partial(OpenStackSection::SecurityGroups),
-                )?;
+                let groups =
+                    Section::new("securityGroups", &self.security_groups, partial(SecurityGroups))?;
                 let anywhere = asked.0.get("id").or(asked.0.get("project_id")).is_some();
-                asked.found(neutron_list(
-                    &groups,
-                    &asked.0,
-                    self.project_id.as_deref().filter(|_| !anywhere),
-                )?)
+                let owner = self.project_id.as_deref().filter(|_| !anywhere);
+                asked.found(neutron_list(&groups, &asked.0, owner)?)
             }
             Query::Ports(asked) => {
                 let ports = Section::new("ports", &self.ports, false)?;
@@ -137,8 +130,7 @@ impl Project {
             Query::ComputeQuota(asked) => asked.found(whole("computeQuota", &self.compute_quota)?),
             Query::VolumeQuota(asked) => asked.found(whole("volumeQuota", &self.volume_quota)?),
             Query::ServerById(asked) => {
-                let servers =
-                    Section::new("servers", &self.servers, partial(OpenStackSection::Servers))?;
+                let servers = Section::new("servers", &self.servers, partial(Servers))?;
                 asked.maybe(servers.find(|server| server.id == asked.0)?)
             }
             Query::CurrentProject(_)

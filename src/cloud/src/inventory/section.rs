@@ -9,7 +9,7 @@ pub(crate) fn not_covered(predicate: impl Display) -> Unknown {
     Unknown::new(Cause::NotCovered, format!("the inventory {predicate}"))
 }
 
-/// For the questions behind a snapshot or an impact report, which must be the cloud's own word.
+/// For the questions behind a snapshot or an impact report, which only the cloud itself may answer.
 pub(crate) fn live_only(question: &str) -> Unknown {
     not_covered(format!("does not answer {question}"))
 }

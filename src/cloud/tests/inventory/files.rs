@@ -64,17 +64,22 @@ fn another_version_is_refused_before_its_keys() {
 #[test]
 fn a_mistake_is_named_with_its_line() {
     let in_region = |line: &str| format!("version: 1\naws:\n  - region: r\n    {line}\n");
-    assert_refused(&in_region("image: []"), &["line 4", "unknown field `image`", "images"]);
+    assert_refused(
+        &in_region("image: []"),
+        &["line 4, column 5: unknown field", r#"did you mean "images"?"#],
+    );
     assert_refused(
         &in_region("images: [{rootSizeGB: 16}]"),
-        &["line 4", "rootSizeGB", "rootSizeGiB"],
+        &["line 4, column 15: unknown field", r#"did you mean "rootSizeGiB"?"#],
     );
     assert_refused(&in_region("images: [{rootSizeGiB: large}]"), &["line 4", "a whole number"]);
-    assert_refused(&in_region("partial: [zones]"), &["line 4", "zones", "instanceTypes"]);
-    assert_refused(&in_region("region: s"), &["line 4", "duplicate"]);
+    assert_refused(&in_region("partial: [zones]"), &["line 4", "unknown value", "instanceTypes"]);
+    assert_refused(&in_region("region: s"), &["line 4", "a key is repeated"]);
     assert_refused("version: 1\naws:\n\t- region: r", &["line 3", "tab"]);
     assert_refused("version: 1\naws:\n  - zones: []", &["line 3", "missing field `region`"]);
     assert_refused("version: 1\n---\nversion: 1", &["document"]);
+    assert_refused("version: 1\ntakenAt: yesterday", &["line 2", "the form that its key takes"]);
+    assert_refused("version: 1\naws:\n  - region:\n", &["line 3", "the value is missing"]);
 }
 
 #[test]
@@ -96,6 +101,10 @@ fn a_credentials_file_given_by_mistake_is_not_quoted() {
         "[default]\naws_secret_access_key = hunter2",
         "hunter2",
         "password: 'hunter2",
+        "version: 1\nhunter2:",
+        "version: 1\ntakenAt: hunter2",
+        "version: 1\naws: [{region: r, partial: [hunter2]}]",
+        "version: 1\naws: [{region: r, offerings: {hunter2: [], hunter2: []}}]",
     ] {
         let error = Inventory::parse(file.as_bytes()).unwrap_err();
         assert!(!format!("{error} {error:?}").contains("hunter2"), "{error}");

@@ -9,7 +9,7 @@ use serde_saphyr::granit_parser::{
     self, ErrorKind, Event, Parser, ScalarStyle, ScanError, StrInput, Tag,
 };
 
-use crate::documents::diagnosis::likely_cause;
+use crate::documents::diagnosis::{likely_cause, syntax_problem};
 use crate::documents::limits::{MAX_ALIAS_BYTES, MAX_DEPTH, MAX_VALUES};
 use crate::documents::node::{Child, Content, Node};
 use crate::documents::source::Source;
@@ -159,23 +159,20 @@ impl<'a> Builder<'a> {
             Content::Scalar(Value::String(text)) => Ok((text.clone(), span)),
             Content::Scalar(value) if !value.is_null() => Ok((value.to_string(), span)),
             // To YAML, an unquoted `{{ name }}` is a map whose key is a map.
-            _ => Err(likely_cause(self.source, span.start)
-                .unwrap_or_else(|| self.source.error(Problem::InvalidKey, span.start))),
+            _ => Err(self.explain(Problem::InvalidKey, span.start)),
         }
     }
 
     fn syntax_error(&self, error: &ScanError) -> Error {
         let offset = self.base + error.marker().byte_offset().unwrap_or_default();
-        let problem = match error.kind() {
-            ErrorKind::RecursionLimitExceeded => {
-                return self.source.error(Problem::TooDeep, offset);
-            }
-            // The parser's own words would quote the character.
-            ErrorKind::UnexpectedCharacter { .. } => {
-                Problem::Syntax("a character that cannot stand here".to_owned())
-            }
-            kind => Problem::Syntax(kind.to_string()),
-        };
+        match error.kind() {
+            ErrorKind::RecursionLimitExceeded => self.source.error(Problem::TooDeep, offset),
+            kind => self.explain(syntax_problem(kind), offset),
+        }
+    }
+
+    /// `problem`, unless a known mistake nearby accounts for it.
+    fn explain(&self, problem: Problem, offset: usize) -> Error {
         likely_cause(self.source, offset).unwrap_or_else(|| self.source.error(problem, offset))
     }
 }

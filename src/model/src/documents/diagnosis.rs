@@ -1,5 +1,7 @@
 //! Names the common mistakes that the parser reports only by their consequences.
 
+use serde_saphyr::granit_parser::ErrorKind;
+
 use crate::documents::source::Source;
 use crate::documents::{Error, Problem, placeholder};
 
@@ -15,6 +17,14 @@ pub(crate) fn likely_cause(source: &Source, offset: usize) -> Option<Error> {
         let (column, problem) =
             tab.or_else(|| foreign_syntax(line).filter(|_| number <= failed))?;
         Some(source.error(problem, range.start + column))
+    })
+}
+
+pub(crate) fn syntax_problem(kind: &ErrorKind) -> Problem {
+    Problem::Syntax(match kind {
+        // The parser's own words would quote the character.
+        ErrorKind::UnexpectedCharacter { .. } => "a character that cannot stand here".to_owned(),
+        kind => kind.to_string(),
     })
 }
 

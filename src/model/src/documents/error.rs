@@ -2,8 +2,14 @@
 
 use std::fmt;
 
-use crate::documents::Position;
 use crate::documents::limits::{MAX_ALIAS_BYTES, MAX_BYTES, MAX_DEPTH, MAX_LINES, MAX_VALUES, MIB};
+
+/// A place in a text. Both numbers count from 1, and columns count characters.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Position {
+    pub line: usize,
+    pub column: usize,
+}
 
 /// A problem, and its place when it has one.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -18,6 +24,9 @@ pub enum Problem {
     Encoding,
     #[error("not valid YAML or JSON: {0}")]
     Syntax(String),
+    /// Valid YAML that does not fit the type into which it is read.
+    #[error("{0}")]
+    Invalid(String),
     #[error("a tab is used for indentation, which YAML forbids; indent with spaces")]
     Tab,
     #[error("a line without content holds a tab, which kubectl refuses; remove the tab")]

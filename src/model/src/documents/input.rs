@@ -1,8 +1,9 @@
-//! From a file to its text.
+//! From a file to a text that is small enough to parse.
 
 use std::io::{self, Read};
 
-use crate::documents::{Error, Problem, limits};
+use crate::documents::limits::{MAX_BYTES, MAX_LINES, MAX_VALUES};
+use crate::documents::{Error, Problem};
 
 /// Stops one byte past `limit`, which ends an endless input and is enough for a check of the size.
 pub fn read_bounded(reader: impl Read, limit: usize) -> io::Result<Vec<u8>> {
@@ -13,7 +14,7 @@ pub fn read_bounded(reader: impl Read, limit: usize) -> io::Result<Vec<u8>> {
 
 /// Decodes UTF-8, or UTF-16 with a byte order mark, which is what PowerShell's `>` writes.
 pub fn decode_text(bytes: &[u8]) -> Result<String, Error> {
-    limits::check_size(bytes.len())?;
+    check_size(bytes.len())?;
     let (text, _, is_malformed) = encoding_rs::UTF_8.decode(bytes);
     // UTF-32, and UTF-16 without its mark, can decode without error, but to text that holds NULs.
     if is_malformed || text.contains('\0') {
@@ -21,6 +22,37 @@ pub fn decode_text(bytes: &[u8]) -> Result<String, Error> {
     }
     // A file that had a mark before it was converted has two.
     Ok(text.trim_start_matches('\u{FEFF}').to_owned())
+}
+
+/// Refuses a text with too many lines or values, long before parsing could. Values are estimated
+/// from the punctuation. That of strings and comments counts too, so the estimate errs high.
+pub(crate) fn check_counts(text: &str) -> Result<(), Error> {
+    let (mut values, mut lines) = (0, 0);
+    let mut rest = text.as_bytes();
+    while let [first, tail @ ..] = rest {
+        values += match (first, tail) {
+            (b':', _) => 2,
+            (b',', _) | (b'-', [b' ' | b'\n' | b'\r', ..]) => 1,
+            _ => 0,
+        };
+        if values > MAX_VALUES {
+            return Err(Problem::TooManyValues.into());
+        }
+        lines += match (first, tail) {
+            (b'\r', [b'\n', ..]) => 0,
+            (b'\n' | b'\r', _) => 1,
+            _ => 0,
+        };
+        if lines > MAX_LINES {
+            return Err(Problem::TooManyLines.into());
+        }
+        rest = tail;
+    }
+    Ok(())
+}
+
+pub(crate) fn check_size(bytes: usize) -> Result<(), Error> {
+    if bytes > MAX_BYTES { Err(Problem::TooLarge.into()) } else { Ok(()) }
 }
 
 #[cfg(test)]

@@ -11,6 +11,7 @@ mod placeholder;
 mod scalar;
 mod source;
 mod tabs;
+mod typed;
 
 use std::ops::Range;
 use std::sync::Arc;
@@ -18,17 +19,18 @@ use std::sync::Arc;
 use serde_json::value::RawValue;
 
 pub use document::Document;
-pub use error::{Error, Problem};
+pub use error::{Error, Position, Problem};
 pub use input::{decode_text, read_bounded};
-pub use source::{Excerpt, Location, Position};
+pub use source::{Excerpt, Location};
+pub use typed::deserialize;
 
 use crate::documents::builder::Builder;
 use crate::documents::source::Source;
 
 /// The documents of a YAML or JSON text, without the empty ones.
 pub fn parse(text: &str) -> Result<Vec<Document>, Error> {
-    limits::check_size(text.len())?;
-    limits::check_counts(text)?;
+    input::check_size(text.len())?;
+    input::check_counts(text)?;
     let source = Arc::new(Source::new(text.trim_start_matches('\u{FEFF}')));
     let mut builder = Builder::new(&source);
     let mut documents = Vec::new();
@@ -37,13 +39,6 @@ pub fn parse(text: &str) -> Result<Vec<Document>, Error> {
         documents.extend(roots.map(|root| Document::new(root, Arc::clone(&source))));
     }
     Ok(documents)
-}
-
-/// A tab, a code fence or a like mistake near the line on which another parser gave up.
-pub fn likely_mistake(text: &str, line: usize) -> Option<Error> {
-    limits::check_counts(text).ok()?;
-    let source = Source::new(text);
-    diagnosis::likely_cause(&source, source.line(line).start)
 }
 
 /// Cuts between JSON objects that follow one another, as `jq` prints them. Each piece is YAML.

@@ -2,17 +2,10 @@
 
 use std::ops::Range;
 
-use crate::documents::{Error, Problem};
+use crate::documents::{Error, Position, Problem};
 
 /// A longer line may be a whole minified file, Secrets included, so it is not shown.
 const MAX_LINE_BYTES: usize = 160;
-
-/// A place in a text. Both numbers count from 1, and columns count characters.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Position {
-    pub line: usize,
-    pub column: usize,
-}
 
 /// Where a field is written.
 #[derive(Clone, Debug, PartialEq, Eq)]

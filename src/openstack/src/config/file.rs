@@ -2,16 +2,13 @@
 
 use std::collections::BTreeMap;
 
+use machineguard_model::documents::{Error, decode_text, deserialize};
 use osauth::{EndpointFilters, InterfaceType};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
-use serde_saphyr::Error as YamlError;
-use url::Url;
 
-use super::identity::Auth;
-use super::{Config, ConfigError, Trust};
-
-pub const MAX_BYTES: usize = 256 << 10;
+use super::auth::{Auth, given};
+use super::{Config, ConfigError, MAX_BYTES, Trust};
 
 #[derive(Deserialize)]
 struct File<T> {
@@ -33,23 +30,27 @@ pub fn clouds<T: DeserializeOwned>(bytes: &[u8]) -> Result<BTreeMap<String, T>, 
     if bytes.len() > MAX_BYTES {
         return Err(ConfigError::TooLarge);
     }
-    let text =
-        machineguard_model::documents::decode_text(bytes).map_err(|_| ConfigError::NotText)?;
-    let options = serde_saphyr::options! { with_snippet: false };
-    let file: Option<File<T>> = serde_saphyr::from_str_with_options(&text, options)
-        .map_err(|error| common_slip(&text).unwrap_or_else(|| syntax_error(&error)))?;
+    let text = decode_text(bytes).map_err(|_| ConfigError::NotText)?;
+    let file: Option<File<T>> = deserialize(&text).map_err(|Error { problem, position }| {
+        ConfigError::Syntax { line: position.map_or(1, |at| at.line), cause: problem }
+    })?;
     let clouds = file.and_then(|file| file.clouds).unwrap_or_default();
     Ok(clouds.into_iter().filter_map(|(name, cloud)| Some((name, cloud?))).collect())
 }
 
-impl Entry {
-    pub fn parse(bytes: &[u8], cloud: &str) -> Result<Self, ConfigError> {
+impl Config {
+    /// One cloud of a Secret's `clouds.yaml`. No path in it is opened.
+    pub fn parse(file: &[u8], cloud: &str, ca_bundle: Option<&[u8]>) -> Result<Self, ConfigError> {
         let missing = || ConfigError::NoSuchCloud { name: cloud.to_owned(), advice: String::new() };
-        clouds(bytes)?.remove(cloud).ok_or_else(missing)
+        let entry: Entry = clouds(file)?.remove(cloud).ok_or_else(missing)?;
+        let endpoints = entry.provider_endpoints();
+        entry.into_config(endpoints, ca_bundle.map(<[u8]>::to_vec))
     }
+}
 
+impl Entry {
     /// The provider does not read `interface`, and takes an unknown type for `public`.
-    pub fn providers_endpoints(&self) -> EndpointFilters {
+    fn provider_endpoints(&self) -> EndpointFilters {
         let interface = match given(&self.endpoint_type) {
             Some("internal" | "internalURL") => InterfaceType::Internal,
             Some("admin" | "adminURL") => InterfaceType::Admin,
@@ -68,12 +69,8 @@ impl Entry {
             Some(false) => Trust::Anyone,
             _ => ca_bundle.map_or(Trust::System, Trust::Bundle),
         };
-        Ok(Config {
-            auth_url: auth_url(auth)?,
-            identity: auth.identity(given(&self.auth_type))?,
-            endpoints,
-            trust,
-        })
+        let (auth_url, identity) = (auth.url()?, auth.identity(given(&self.auth_type))?);
+        Ok(Config { auth_url, identity, endpoints, trust })
     }
 }
 
@@ -81,55 +78,6 @@ pub fn endpoints(interface: InterfaceType, region: Option<&str>) -> EndpointFilt
     let mut filters = EndpointFilters::default().with_interfaces(interface);
     filters.region = region.map(str::to_owned);
     filters
-}
-
-/// An empty value is an unset one.
-pub fn given(value: &Option<String>) -> Option<&str> {
-    value.as_deref().filter(|value| !value.is_empty())
-}
-
-fn auth_url(auth: &Auth) -> Result<Url, ConfigError> {
-    let text = given(&auth.auth_url).ok_or(ConfigError::Missing("auth.auth_url"))?;
-    let url = Url::parse(text).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
-    url.ok_or(ConfigError::Invalid { field: "auth.auth_url", expected: "an http or https URL" })
-}
-
-/// A mistake of pasting or templating, which the parser reports only by its consequences.
-fn common_slip(text: &str) -> Option<ConfigError> {
-    use machineguard_model::documents::Problem::{
-        CodeFence, NoBreakSpace, Tab, TemplatePlaceholder, VariablePlaceholder,
-    };
-    let error = machineguard_model::documents::parse(text).err()?;
-    let (line, cause) = (error.position?.line as u64, error.problem.to_string());
-    // Other problems may quote a key.
-    matches!(
-        error.problem,
-        Tab | NoBreakSpace | CodeFence | TemplatePlaceholder | VariablePlaceholder
-    )
-    .then_some(ConfigError::Syntax { line, cause })
-}
-
-fn syntax_error(error: &YamlError) -> ConfigError {
-    let line = error.location().map_or(1, |location| location.line());
-    ConfigError::Syntax { line, cause: cause_without_content(error) }
-}
-
-/// The parser's own messages may hold a key, a value or a character of the file.
-fn cause_without_content(error: &YamlError) -> String {
-    match error {
-        YamlError::AliasError { error, .. } => cause_without_content(error),
-        YamlError::Unexpected { expected, .. } => {
-            format!("expected a {}", expected.trim_end_matches(" start"))
-        }
-        YamlError::InvalidScalar { ty, .. } => format!("the value is not a {ty}"),
-        YamlError::DuplicateMappingKey { .. } => "a key is repeated".into(),
-        YamlError::MultipleDocuments { .. } => "a second document starts".into(),
-        YamlError::UnknownAnchor { .. } => {
-            "an alias has no anchor; quote a value that starts with *".into()
-        }
-        YamlError::Budget { .. } => "too deeply nested, or too many aliases".into(),
-        _ => "not valid YAML; check the indentation, quotes and brackets".into(),
-    }
 }
 
 #[cfg(test)]
@@ -143,7 +91,7 @@ mod tests {
     }
 
     fn error(file: impl AsRef<[u8]>) -> String {
-        Entry::parse(file.as_ref(), "lab").unwrap_err().to_string()
+        Config::parse(file.as_ref(), "lab", None).unwrap_err().to_string()
     }
 
     #[test]

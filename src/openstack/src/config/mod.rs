@@ -1,19 +1,23 @@
 //! Credentials and trust, from a `clouds.yaml`.
 
+mod auth;
 mod file;
 mod identity;
-mod own;
 mod source;
+mod user_file;
 
 use std::io;
 use std::path::PathBuf;
 
+use machineguard_model::documents::Problem;
 use machineguard_model::text::quoted;
 use osauth::EndpointFilters;
 use url::Url;
 
 pub use identity::Identity;
 pub use source::Source;
+
+const MAX_BYTES: usize = 256 << 10;
 
 /// All that a session needs.
 #[derive(Debug)]
@@ -22,15 +26,6 @@ pub struct Config {
     pub identity: Identity,
     pub endpoints: EndpointFilters,
     pub trust: Trust,
-}
-
-impl Config {
-    /// One cloud of a Secret's `clouds.yaml`. No path in it is opened.
-    pub fn parse(file: &[u8], cloud: &str, ca_bundle: Option<&[u8]>) -> Result<Self, ConfigError> {
-        let entry = file::Entry::parse(file, cloud)?;
-        let endpoints = entry.providers_endpoints();
-        entry.into_config(endpoints, ca_bundle.map(<[u8]>::to_vec))
-    }
 }
 
 #[derive(Debug, PartialEq, Eq)]
@@ -56,12 +51,12 @@ pub enum ConfigError {
     NoCloudName,
     #[error("cannot read {}: {source}", path.display())]
     Unreadable { path: PathBuf, source: io::Error },
-    #[error("clouds.yaml is over {} KiB", file::MAX_BYTES >> 10)]
+    #[error("clouds.yaml is over {} KiB", MAX_BYTES >> 10)]
     TooLarge,
     #[error("clouds.yaml is neither UTF-8 nor UTF-16 with a byte order mark; save it as UTF-8")]
     NotText,
     #[error("clouds.yaml, line {line}: {cause}")]
-    Syntax { line: u64, cause: String },
+    Syntax { line: usize, cause: Problem },
     /// `advice` is for the user's own file only.
     #[error("clouds.yaml has no cloud {}{advice}", quoted(name))]
     NoSuchCloud { name: String, advice: String },

@@ -7,7 +7,7 @@ use machineguard_model::{Account, Behaviour, ClusterInfo, Secret, SecretRef};
 use osauth::InterfaceType;
 use serde::de::IgnoredAny;
 
-use super::{Config, ConfigError, file, own};
+use super::{Config, ConfigError, file, user_file};
 
 pub struct Source {
     credentials: Credentials,
@@ -20,7 +20,7 @@ pub struct Source {
 impl Source {
     pub fn new(account: &Account, credentials: Credentials, cluster: &ClusterInfo) -> Self {
         let chosen = match credentials {
-            Credentials::Ambient => own::variable("OS_CLOUD"),
+            Credentials::Ambient => user_file::variable("OS_CLOUD"),
             Credentials::Secret { .. } => None,
         };
         Self {
@@ -46,7 +46,7 @@ impl Source {
                 }
                 Ok(config)
             }
-            Credentials::Ambient => own::load(&self.cloud),
+            Credentials::Ambient => user_file::load(&self.cloud),
         }
     }
 

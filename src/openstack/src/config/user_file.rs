@@ -9,8 +9,9 @@ use machineguard_model::text::{did_you_mean, listed, quoted};
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::file::{self, Entry, MAX_BYTES, given};
-use super::{Config, ConfigError, Identity};
+use super::auth::given;
+use super::file::{self, Entry};
+use super::{Config, ConfigError, Identity, MAX_BYTES};
 
 /// A full system bundle is about a fifth of this.
 const MAX_BUNDLE_BYTES: usize = 1 << 20;
@@ -54,6 +55,9 @@ fn config(bytes: &[u8], cloud: &str, region: Option<&str>) -> Result<Config, Con
     let endpoints = file::endpoints(interface, chosen_region(&entry, &extras, region)?.as_deref());
     let cacert = extras.cacert.as_deref().filter(|path| !path.as_os_str().is_empty());
     let bundle = cacert.map(|path| read(path, MAX_BUNDLE_BYTES)).transpose()?;
+    if bundle.as_ref().is_some_and(|bundle| bundle.len() > MAX_BUNDLE_BYTES) {
+        return Err(ConfigError::Invalid { field: "cacert", expected: "a file of up to 1 MiB" });
+    }
     let config = entry.into_config(endpoints, bundle).map_err(|error| match error {
         ConfigError::Missing(what) => ConfigError::MissingFromOwnFile(what),
         error => error,
@@ -185,5 +189,7 @@ mod tests {
         assert!(matches!(read(), Err(ConfigError::Unreadable { path, .. }) if path == bundle));
         std::fs::write(&bundle, "own").unwrap();
         assert_eq!(read().unwrap().trust, Trust::Bundle(b"own".into()));
+        std::fs::write(&bundle, vec![b'\n'; MAX_BUNDLE_BYTES + 1]).unwrap();
+        assert!(matches!(read(), Err(ConfigError::Invalid { field: "cacert", .. })));
     }
 }
