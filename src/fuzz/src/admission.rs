@@ -17,7 +17,7 @@ use serde_json::{Value, json};
 use tokio::runtime::{Builder, Runtime};
 use tower::ServiceExt;
 
-use crate::assert_plain;
+use crate::assert_one_line;
 
 const AWS_SET: &str = include_str!("../../../examples/aws-good.yaml");
 const OPENSTACK_SET: &str = include_str!("../../../examples/openstack-good.yaml");
@@ -66,7 +66,7 @@ async fn post(route: &str, body: &[u8]) -> bool {
     }
     // The API server drops a warning that has a control character.
     let warnings = response["warnings"].as_array().into_iter().flatten();
-    warnings.filter_map(Value::as_str).for_each(|warning| assert_plain(&warning));
+    warnings.filter_map(Value::as_str).for_each(|warning| assert_one_line(&warning));
     true
 }
 
@@ -115,7 +115,7 @@ pub fn spec(input: &[u8]) -> bool {
 fn is_denied(object: &Object, change: Change<'_>) -> bool {
     let wait_limit = WaitLimit::Admission { deadline: Instant::now() + TIMEOUT };
     let verdict = RUNTIME.block_on(ENGINE.review(Request { object, change, user: "" }, wait_limit));
-    verdict.findings.iter().for_each(assert_plain);
+    verdict.findings.iter().for_each(assert_one_line);
     verdict.is_denied()
 }
 

@@ -3,18 +3,18 @@
 use machineguard_cloud::aws_credentials::Identity;
 use machineguard_openstack::Config;
 
-use crate::assert_plain;
+use crate::assert_one_line;
 
 /// In every seed, so mutations carry it to every place in a file.
 const SECRET: &str = "s3cr3t";
 
-fn assert_discreet(error: &impl ToString) {
-    assert_plain(error);
+fn assert_no_secret(error: &impl ToString) {
+    assert_one_line(error);
     assert!(!error.to_string().contains(SECRET), "{}", error.to_string());
 }
 
 pub fn clouds_yaml(input: &[u8]) -> bool {
-    Config::parse(input, "lab", None).inspect_err(assert_discreet).is_ok()
+    Config::parse(input, "lab", None).inspect_err(assert_no_secret).is_ok()
 }
 
 pub fn clouds_yamls() -> Vec<String> {
@@ -46,10 +46,10 @@ pub fn clouds_yamls() -> Vec<String> {
 }
 
 pub fn aws_file(input: &[u8]) -> bool {
-    let identity = Identity::from_file(input).inspect_err(assert_discreet);
+    let identity = Identity::from_file(input).inspect_err(assert_no_secret);
     if let Ok(Identity::Keys { id, key, token }) = &identity {
         // They go into HTTP headers.
-        [id, key].into_iter().chain(token).for_each(assert_plain);
+        [id, key].into_iter().chain(token).for_each(assert_one_line);
     }
     identity.is_ok()
 }

@@ -5,12 +5,12 @@ use machineguard_model::documents::{Document, Location, decode_text, parse};
 use serde_json::Value;
 
 use crate::admission::SETS;
-use crate::assert_plain;
+use crate::assert_one_line;
 
 pub fn manifest(input: &[u8]) -> bool {
-    let documents = decode_text(input).and_then(|text| parse(&text)).inspect_err(assert_plain);
+    let documents = decode_text(input).and_then(|text| parse(&text)).inspect_err(assert_one_line);
     for document in documents.iter().flatten() {
-        document.placeholder("").inspect(assert_plain);
+        document.placeholder("").inspect(assert_one_line);
         locate_all(document);
         document.elements("items").iter().for_each(locate_all);
     }
@@ -39,7 +39,7 @@ pub fn manifests() -> Vec<String> {
 
 /// Whatever is read can be written, and then reads the same.
 pub fn inventory(input: &[u8]) -> bool {
-    let Ok(inventory) = Inventory::parse(input).inspect_err(assert_plain) else { return false };
+    let Ok(inventory) = Inventory::parse(input).inspect_err(assert_one_line) else { return false };
     let written = inventory.to_yaml().expect("an inventory can be written");
     let reread = Inventory::parse(written.as_bytes());
     assert!(reread.as_ref().is_ok_and(|reread| *reread == inventory), "{written}\n{reread:?}");

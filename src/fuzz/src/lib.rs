@@ -22,7 +22,7 @@ pub static TARGETS: [Target; 6] = [
 ];
 
 /// Nothing in `message` starts another line or steers a terminal.
-fn assert_plain(message: &impl ToString) {
+fn assert_one_line(message: &impl ToString) {
     let message = message.to_string();
     assert_eq!(machineguard_model::text::one_line(&message), message);
 }

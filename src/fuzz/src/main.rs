@@ -14,7 +14,7 @@ static TARGET: LazyLock<&Target> = LazyLock::new(|| {
     target.unwrap_or_else(|| panic!("there is no target {name:?}"))
 });
 
-fn plant_seeds() {
+fn write_seeds() {
     let Some(corpus) = env::var_os("MACHINEGUARD_FUZZ_CORPUS") else { return };
     for (number, seed) in (TARGET.seeds)().iter().enumerate() {
         let file = Path::new(&corpus).join(format!("seed-{number}"));
@@ -22,6 +22,6 @@ fn plant_seeds() {
     }
 }
 
-libfuzzer_sys::fuzz_target!(init: plant_seeds(), |input: &[u8]| {
+libfuzzer_sys::fuzz_target!(init: write_seeds(), |input: &[u8]| {
     (TARGET.run)(input);
 });

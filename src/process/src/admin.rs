@@ -1,6 +1,6 @@
 //! `/healthz`, `/readyz` and `/metrics`, over plain HTTP.
 
-use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use axum::Router;
@@ -8,6 +8,7 @@ use axum::extract::State;
 use axum::http::{StatusCode, header};
 use axum::response::{IntoResponse, Response};
 use axum::routing::get;
+use parking_lot::{Mutex, MutexGuard};
 use prometheus_client::encoding::text::encode;
 use prometheus_client::metrics::counter::Counter;
 use prometheus_client::metrics::family::Family;
@@ -16,34 +17,33 @@ use tokio::net::TcpListener;
 use tokio_util::sync::CancellationToken;
 
 use crate::Port;
+use crate::metrics::register;
 
 const OPENMETRICS: &str = "application/openmetrics-text; version=1.0.0; charset=utf-8";
 
-/// Gives the reason for not being ready, if there is one.
-type Obstacle = Box<dyn Fn() -> Option<&'static str> + Send + Sync>;
-
-type Explanation = Box<dyn Fn() -> Option<String> + Send + Sync>;
+type Reason<T> = OnceLock<Box<dyn Fn() -> Option<T> + Send + Sync>>;
 
 /// Alive from the start, and ready only when told so.
 pub struct Admin {
-    obstacle: OnceLock<Obstacle>,
-    start: OnceLock<Explanation>,
+    /// Set when the start-up ends.
+    why_not_ready: Reason<&'static str>,
+    why_starting: Reason<String>,
     registry: Mutex<Registry>,
     evicted: Family<[(&'static str, &'static str); 1], Counter>,
 }
 
 impl Admin {
     pub fn new() -> Arc<Self> {
-        let (mut registry, evicted) = (Registry::with_prefix("machineguard"), Family::default());
+        let mut registry = Registry::with_prefix("machineguard");
         let help = "Connections closed to make room for others";
-        registry.register("connections_evicted", help, evicted.clone());
-        let (obstacle, start) = Default::default();
-        Arc::new(Self { obstacle, start, registry: Mutex::new(registry), evicted })
+        let evicted = register(&mut registry, "connections_evicted", help);
+        let (why_not_ready, why_starting) = Default::default();
+        Arc::new(Self { why_not_ready, why_starting, registry: Mutex::new(registry), evicted })
     }
 
     /// Gives `/readyz` the reason why the start-up has not ended.
     pub fn explain_start(&self, reason: impl Fn() -> Option<String> + Send + Sync + 'static) {
-        self.start.get_or_init(|| Box::new(reason));
+        self.why_starting.get_or_init(|| Box::new(reason));
     }
 
     pub fn evictions(&self, port: &'static str) -> Counter {
@@ -57,16 +57,13 @@ impl Admin {
             .serve(CancellationToken::new(), Duration::ZERO)
     }
 
-    /// Ends the start-up. From now on the process is ready whenever `obstacle` finds none.
-    pub fn ready_unless(
-        &self,
-        obstacle: impl Fn() -> Option<&'static str> + Send + Sync + 'static,
-    ) {
-        self.obstacle.get_or_init(|| Box::new(obstacle));
+    /// Ends the start-up. From now on the process is ready whenever `reason` gives none.
+    pub fn ready_unless(&self, reason: impl Fn() -> Option<&'static str> + Send + Sync + 'static) {
+        self.why_not_ready.get_or_init(|| Box::new(reason));
     }
 
     pub fn registry(&self) -> MutexGuard<'_, Registry> {
-        self.registry.lock().unwrap_or_else(PoisonError::into_inner)
+        self.registry.lock()
     }
 
     fn router(self: &Arc<Self>) -> Router {
@@ -79,14 +76,13 @@ impl Admin {
 }
 
 async fn readiness(State(admin): State<Arc<Admin>>) -> (StatusCode, String) {
-    let starting = || match admin.start.get().and_then(|reason| reason()) {
-        Some(reason) => format!("starting: {reason}"),
-        None => "starting".to_owned(),
+    let reason = match admin.why_not_ready.get().map(|reason| reason()) {
+        Some(None) => return (StatusCode::OK, "ok\n".to_owned()),
+        Some(Some(reason)) => reason.to_owned(),
+        None => (admin.why_starting.get().and_then(|reason| reason()))
+            .map_or_else(|| "starting".to_owned(), |reason| format!("starting: {reason}")),
     };
-    match admin.obstacle.get().map_or_else(|| Some(starting()), |it| it().map(str::to_owned)) {
-        None => (StatusCode::OK, "ok\n".to_owned()),
-        Some(obstacle) => (StatusCode::SERVICE_UNAVAILABLE, format!("{obstacle}\n")),
-    }
+    (StatusCode::SERVICE_UNAVAILABLE, reason + "\n")
 }
 
 async fn metrics(State(admin): State<Arc<Admin>>) -> Response {

@@ -1,11 +1,12 @@
 //! The open connections of one port. At a limit, one is closed to make room.
 
+use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering::Relaxed};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
 use axum::body::Bytes;
 use machineguard_model::memory::{CONNECTIONS_PER_PORT, UNSENT_REPLY_BYTES};
+use parking_lot::{Mutex, MutexGuard};
 use prometheus_client::metrics::counter::Counter;
 use tokio::task::AbortHandle;
 
@@ -52,7 +53,7 @@ impl Connections {
     }
 
     /// HTTP/2 lets a client ask for many replies and read none.
-    fn close_worst_reader(&self) {
+    fn close_slowest_reader(&self) {
         // The running total still counts connections that are being closed.
         let unsent = |connection: &Connection| connection.unsent.load(Relaxed);
         if self.open().iter().map(|(it, _)| unsent(it)).sum::<usize>() > UNSENT_REPLY_BYTES {
@@ -72,7 +73,7 @@ impl Connections {
     }
 
     fn open(&self) -> MutexGuard<'_, Vec<(Arc<Connection>, AbortHandle)>> {
-        let mut open = self.open.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut open = self.open.lock();
         open.retain(|(_, task)| !task.is_finished());
         open
     }
@@ -97,7 +98,7 @@ impl Connection {
         let bytes = reply.len() + REPLY_BYTES;
         self.unsent.fetch_add(bytes, Relaxed);
         if self.all.unsent.fetch_add(bytes, Relaxed) > UNSENT_REPLY_BYTES {
-            self.all.close_worst_reader();
+            self.all.close_slowest_reader();
         }
         Bytes::from_owner(Unsent { reply, connection: Arc::clone(self) })
     }
@@ -151,12 +152,12 @@ mod tests {
     #[tokio::test]
     async fn the_client_that_leaves_its_replies_unread_is_the_one_closed() {
         let all = Connections::new(Counter::default());
-        let ((reader, _), (hoarder, task)) = (connect(&all), connect(&all));
+        let ((reader, _), (non_reader, task)) = (connect(&all), connect(&all));
         let reply = Bytes::from(vec![0; UNSENT_REPLY_BYTES / 2]);
         for _ in 0..3 {
             drop(reader.track(reply.clone()));
         }
-        let _unread = [hoarder.track(reply.clone()), hoarder.track(reply.clone())];
+        let _unread = [non_reader.track(reply.clone()), non_reader.track(reply.clone())];
         assert_eq!(all.evicted.get(), 0);
         drop(reader.track(Bytes::new()));
         assert!(task.await.unwrap_err().is_cancelled());

@@ -4,6 +4,7 @@ pub mod admin;
 mod connections;
 pub mod flags;
 pub mod logging;
+pub mod metrics;
 mod server;
 pub mod tls;
 

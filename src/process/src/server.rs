@@ -34,6 +34,7 @@ const IDLE_TIMEOUT: Duration = Duration::from_secs(100);
 const FINISH_TIMEOUT: Duration = Duration::from_secs(15);
 const ACCEPT_RETRY: Duration = Duration::from_millis(20);
 
+/// An HTTP server on one port.
 pub struct Port {
     pub listener: TcpListener,
     pub tls: Option<Arc<Tls>>,
@@ -47,22 +48,19 @@ impl Port {
     /// The API server keeps calling until it has seen the endpoint go.
     pub async fn serve(self, draining: CancellationToken, delay: Duration) {
         let Self { listener, tls, router, evicted } = self;
-        let stop = CancellationToken::new();
-        let state =
-            Arc::new(ServerState { router, draining: draining.clone(), stop: stop.clone() });
-        tokio::join!(
-            accept_until_stopped(listener, tls, state, Connections::new(evicted)),
-            async {
-                draining.cancelled().await;
-                sleep(delay).await;
-                stop.cancel();
-            }
-        );
+        let (stop, connections) = (CancellationToken::new(), Connections::new(evicted));
+        let state = Arc::new(ServerState { tls, router, draining, stop });
+        tokio::join!(accept_until_stopped(listener, &state, connections), async {
+            state.draining.cancelled().await;
+            sleep(delay).await;
+            state.stop.cancel();
+        });
     }
 }
 
 /// What every connection shares.
 struct ServerState {
+    tls: Option<Arc<Tls>>,
     router: Router,
     draining: CancellationToken,
     stop: CancellationToken,
@@ -92,17 +90,14 @@ impl ServerState {
 
 async fn accept_until_stopped(
     listener: TcpListener,
-    tls: Option<Arc<Tls>>,
-    state: Arc<ServerState>,
+    state: &Arc<ServerState>,
     connections: Arc<Connections>,
 ) {
     let tasks = TaskTracker::new();
     while let Some(accepted) = state.stop.run_until_cancelled(listener.accept()).await {
         match accepted {
             Ok((stream, _)) => connections.add(|connection| {
-                tasks
-                    .spawn(open(stream, tls.clone(), Arc::clone(&state), connection))
-                    .abort_handle()
+                tasks.spawn(handshake(stream, Arc::clone(state), connection)).abort_handle()
             }),
             // Usually no file descriptors are left.
             Err(error) => {
@@ -117,27 +112,22 @@ async fn accept_until_stopped(
     tasks.wait().await;
 }
 
-async fn open(
-    stream: TcpStream,
-    tls: Option<Arc<Tls>>,
-    state: Arc<ServerState>,
-    connection: Arc<Connection>,
-) {
+async fn handshake(stream: TcpStream, state: Arc<ServerState>, connection: Arc<Connection>) {
     stream.set_nodelay(true).ok();
-    let Some(tls) = tls else { return http(stream, state, connection).await };
+    let Some(tls) = state.tls.clone() else { return serve_http(stream, state, connection).await };
     match timeout(HANDSHAKE_TIMEOUT, tls.acceptor().accept(stream)).await {
-        Ok(Ok(stream)) => http(stream, state, connection).await,
+        Ok(Ok(stream)) => serve_http(stream, state, connection).await,
         // A port probe connects and leaves.
         Ok(Err(error)) if error.kind() == std::io::ErrorKind::UnexpectedEof => {}
         Ok(Err(error)) => {
-            tls.record_failed_handshake();
+            tls.failed_handshakes.inc();
             tracing::info!(%error, "TLS handshake failed");
         }
         Err(_) => tracing::debug!("TLS handshake timed out"),
     }
 }
 
-async fn http(
+async fn serve_http(
     stream: impl AsyncRead + AsyncWrite + Unpin + Send + 'static,
     state: Arc<ServerState>,
     connection: Arc<Connection>,

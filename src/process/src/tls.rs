@@ -16,6 +16,8 @@ use rustls::server::{VerifierBuilderError, WebPkiClientVerifier};
 use rustls::{InconsistentKeys, RootCertStore, ServerConfig};
 use tokio_rustls::TlsAcceptor;
 
+use crate::metrics::register;
+
 /// A Secret mount swaps a symlink, which a file watcher misses, so the contents are polled.
 const POLL_INTERVAL: Duration = Duration::from_secs(1);
 /// cert-manager and service-ca renew well before this.
@@ -91,13 +93,15 @@ async fn read(path: &Path) -> Result<Vec<u8>, Error> {
     Ok(String::from_utf8_lossy(&bytes).replace('\u{feff}', "").into_bytes())
 }
 
-struct Dates {
+/// A server's configuration, and the dates of the first certificate in its chain.
+struct Certificate {
+    config: Arc<ServerConfig>,
     not_before: Timestamp,
     not_after: Timestamp,
 }
 
-impl Dates {
-    fn check(&self) -> Result<(), Error> {
+impl Certificate {
+    fn check_dates(&self) -> Result<(), Error> {
         match Timestamp::now() {
             now if now < self.not_before => Err(Error::NotYetValid(self.not_before)),
             now if now >= self.not_after => Err(Error::Expired(self.not_after)),
@@ -107,78 +111,62 @@ impl Dates {
 }
 
 pub struct Tls {
-    config: ArcSwap<ServerConfig>,
-    dates: ArcSwap<Dates>,
+    certificate: ArcSwap<Certificate>,
     expiry: Gauge,
     reload_failing: Gauge,
-    failed_handshakes: Counter,
+    pub(crate) failed_handshakes: Counter,
 }
 
 impl Tls {
     pub fn new(pem: &Pem, registry: &mut Registry) -> Result<Arc<Self>, Error> {
-        let (config, dates) = configure(pem)?;
-        if let Err(error) = dates.check() {
+        let certificate = load(pem)?;
+        if let Err(error) = certificate.check_dates() {
             tracing::error!(%error, "not ready without a usable certificate");
         }
-        let expires = dates.not_after.as_second();
-        let (expiry, reload_failing, failed_handshakes) = Default::default();
-        let tls = Self {
-            config: ArcSwap::from_pointee(config),
-            dates: ArcSwap::from_pointee(dates),
+        let help = "When the serving certificate expires";
+        let expiry: Gauge = register(registry, "certificate_expiry_timestamp_seconds", help);
+        expiry.set(certificate.not_after.as_second());
+        let help = "1 while the certificate files are unusable";
+        Ok(Arc::new(Self {
+            certificate: ArcSwap::from_pointee(certificate),
             expiry,
-            reload_failing,
-            failed_handshakes,
-        };
-        tls.expiry.set(expires);
-        registry.register(
-            "certificate_expiry_timestamp_seconds",
-            "When the serving certificate expires",
-            tls.expiry.clone(),
-        );
-        registry.register(
-            "certificate_reload_failing",
-            "1 while the certificate files are unusable",
-            tls.reload_failing.clone(),
-        );
-        registry.register(
-            "tls_handshake_errors",
-            "TLS handshakes that failed",
-            tls.failed_handshakes.clone(),
-        );
-        Ok(Arc::new(tls))
+            reload_failing: register(registry, "certificate_reload_failing", help),
+            failed_handshakes: register(
+                registry,
+                "tls_handshake_errors",
+                "TLS handshakes that failed",
+            ),
+        }))
     }
 
     /// Follows `files` for ever. While they are broken, the last good certificate is served.
     pub async fn follow(self: Arc<Self>, files: Files, mut serving: Pem) {
         let mut next_reminder = Instant::now();
-        let mut last_fault = None;
+        let mut last_error = None;
         loop {
-            if self.seconds_left() < REMIND_WITHIN_SECONDS && next_reminder <= Instant::now() {
-                tracing::warn!(
-                    seconds_left = self.seconds_left(),
-                    "the serving certificate is near or past its expiry"
-                );
+            let seconds_left = self.expiry.get().saturating_sub(Timestamp::now().as_second());
+            if seconds_left < REMIND_WITHIN_SECONDS && next_reminder <= Instant::now() {
+                tracing::warn!(seconds_left, "the serving certificate is near or past its expiry");
                 next_reminder = Instant::now() + REMINDER_INTERVAL;
             }
             tokio::time::sleep(POLL_INTERVAL).await;
             let outcome = files.read().await.and_then(|pem| self.replace(&mut serving, pem));
-            let fault = outcome.err().map(|error| error.to_string());
-            self.reload_failing.set(fault.is_some().into());
-            if fault.is_some() && fault != last_fault {
-                tracing::error!(error = fault, "keeping the old certificate");
+            let error = outcome.err().map(|error| error.to_string());
+            self.reload_failing.set(error.is_some().into());
+            if error.is_some() && error != last_error {
+                tracing::error!(error, "keeping the old certificate");
             }
-            last_fault = fault;
+            last_error = error;
         }
     }
 
     fn replace(&self, serving: &mut Pem, pem: Pem) -> Result<(), Error> {
         if pem != *serving {
-            let (config, dates) = configure(&pem)?;
+            let certificate = load(&pem)?;
             // Tried again at each poll, so one that starts later is taken up then.
-            dates.check()?;
-            let expires = dates.not_after.as_second();
-            self.dates.store(Arc::new(dates));
-            self.config.store(Arc::new(config));
+            certificate.check_dates()?;
+            let expires = certificate.not_after.as_second();
+            self.certificate.store(Arc::new(certificate));
             self.expiry.set(expires);
             *serving = pem;
             tracing::info!(expires, "certificate reloaded");
@@ -188,27 +176,18 @@ impl Tls {
 
     /// The API server refuses a certificate outside its dates, and by default then admits everything.
     pub fn obstacle(&self) -> Option<&'static str> {
-        self.dates.load().check().err().map(|error| match error {
+        self.certificate.load().check_dates().err().map(|error| match error {
             Error::NotYetValid(_) => "the serving certificate is not valid yet",
             _ => "the serving certificate has expired",
         })
     }
 
-    fn seconds_left(&self) -> i64 {
-        self.expiry.get().saturating_sub(Timestamp::now().as_second())
-    }
-
     pub(crate) fn acceptor(&self) -> TlsAcceptor {
-        self.config.load_full().into()
-    }
-
-    pub(crate) fn record_failed_handshake(&self) {
-        self.failed_handshakes.inc();
+        Arc::clone(&self.certificate.load().config).into()
     }
 }
 
-/// The configuration, and the dates of the first certificate in its chain.
-fn configure(pem: &Pem) -> Result<(ServerConfig, Dates), Error> {
+fn load(pem: &Pem) -> Result<Certificate, Error> {
     let chain = certificates(&pem.certificate, "--tls-cert")?;
     // Only the first: a stale CA further down may be one that no client needs.
     let leaf = chain.first().and_then(|der| x509_parser::parse_x509_certificate(der).ok());
@@ -232,7 +211,7 @@ fn configure(pem: &Pem) -> Result<(ServerConfig, Dates), Error> {
         ServerConfig::builder_with_provider(provider).with_safe_default_protocol_versions()?;
     let mut config = builder.with_client_cert_verifier(verifier).with_single_cert(chain, key)?;
     config.alpn_protocols = vec![b"h2".to_vec(), b"http/1.1".to_vec()];
-    Ok((config, Dates { not_before, not_after }))
+    Ok(Certificate { config: Arc::new(config), not_before, not_after })
 }
 
 fn private_key(pem: &[u8]) -> Result<PrivateKeyDer<'static>, Error> {

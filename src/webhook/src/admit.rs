@@ -1,4 +1,4 @@
-//! Turns an admission request into a question for the engine.
+//! Turns an admission request into a call of the engine.
 
 use std::sync::Arc;
 use std::time::Instant;
@@ -13,27 +13,23 @@ use machineguard_model::{Action, Finding, Kind, Object};
 use machineguard_rules::FACT_UNKNOWN;
 use serde_json::Value;
 
-use crate::refusal::Refusal;
-use crate::review::{Operation, Request, Target};
-use crate::schedule::Review;
-use crate::{Webhook, policy};
+use crate::admission_review::{Operation, Request, Target};
+use crate::error::RequestError;
+use crate::policy;
+use crate::schedule::{Review, Scheduler};
 
-pub(crate) fn mutate(
-    engine: &Engine,
-    head: &Request,
-    new: Option<Value>,
-    old: Option<Value>,
-) -> (Patch, Verdict) {
+pub(crate) fn mutate(engine: &Engine, request: &mut Request) -> (Patch, Verdict) {
+    let (new, old) = (request.object.take(), request.old_object.take());
     // A default could overwrite the part that was not read.
     if new.as_ref().and_then(omitted_field).is_some() {
         return Default::default();
     }
-    match (head.target(), head.operation) {
+    match (request.target(), request.operation) {
         (Target::Object(kind), Operation::Create) => {
-            engine.mutate(&read(engine, head, kind, new), &head.user_info.username)
+            engine.mutate(&read(engine, request, kind, new), &request.user_info.username)
         }
         (Target::Object(kind @ Kind::Machine), Operation::Update) => {
-            let [new, old] = [new, old].map(|raw| read(engine, head, kind, raw));
+            let [new, old] = [new, old].map(|raw| read(engine, request, kind, raw));
             (engine.mutate_update(&new, &old), Verdict::default())
         }
         _ => Default::default(),
@@ -41,28 +37,28 @@ pub(crate) fn mutate(
 }
 
 pub(crate) async fn validate(
-    Webhook { engine, scheduler, .. }: &Webhook,
-    head: &Request,
-    new: Option<Value>,
-    old: Option<Value>,
+    engine: &Arc<Engine>,
+    scheduler: &Scheduler,
+    request: &mut Request,
     deadline: Instant,
-) -> Result<Verdict, Refusal> {
-    let (object, old) = match (head.target(), head.operation) {
-        (Target::Object(kind), Operation::Create) => (read(engine, head, kind, new), None),
-        (Target::Object(kind), Operation::Update) => {
-            (read(engine, head, kind, new), Some(read(engine, head, kind, old)))
-        }
+) -> Result<Verdict, RequestError> {
+    let (new, old) = (request.object.take(), request.old_object.take());
+    let read = |kind, raw| read(engine, request, kind, raw);
+    let (object, old) = match (request.target(), request.operation) {
+        (Target::Object(kind), Operation::Create) => (read(kind, new), None),
+        (Target::Object(kind), Operation::Update) => (read(kind, new), Some(read(kind, old))),
         (Target::Object(kind @ Kind::Machine), Operation::Delete) => {
             drop(new);
-            (read(engine, head, kind, old), None)
+            (read(kind, old), None)
         }
         (Target::Scale(kind), Operation::Update) => {
             let (new, old) = (replicas(new), replicas(old));
             // A Scale carries only the count, so it is judged as that edit of its parent.
-            match engine.view().set(kind, &head.namespace, &head.name) {
+            match engine.view().set(kind, &request.namespace, &request.name) {
                 Fact::Found(parent) => (parent.scaled_to(new), Some(parent.scaled_to(old))),
                 Fact::Unknown(why) if new > old => {
-                    let findings = vec![unsure("spec.replicas", "could not be checked", &[why])];
+                    let findings =
+                        vec![fact_unknown("spec.replicas", "could not be checked", &[why])];
                     return Ok(Verdict { findings, ..Verdict::default() });
                 }
                 Fact::Unknown(_) | Fact::Absent => return Ok(Verdict::default()),
@@ -74,23 +70,20 @@ pub(crate) async fn validate(
         }
         _ => return Ok(Verdict::default()),
     };
-    let deletes = head.operation == Operation::Delete;
-    let user = head.user_info.username.clone();
+    let deletes = request.operation == Operation::Delete;
+    let user = request.user_info.username.clone();
     let review = Review { engine: Arc::clone(engine), object, old, deletes, user, deadline };
     let read_failures = engine.view().read_failures();
     let warning = (!read_failures.is_empty() && !review.only_removes()).then(|| {
-        unsure(
-            "spec",
-            "was checked against an outdated or partial view of the cluster",
-            &read_failures,
-        )
+        let what = "was checked against an outdated or partial view of the cluster";
+        fact_unknown("spec", what, &read_failures)
     });
     let mut verdict = scheduler.run(review).await?;
     verdict.findings.extend(warning);
     Ok(verdict)
 }
 
-fn unsure(field: &str, what: &str, causes: &[Unknown]) -> Finding {
+fn fact_unknown(field: &str, what: &str, causes: &[Unknown]) -> Finding {
     Finding {
         rule: FACT_UNKNOWN.into(),
         action: Action::Warn,
@@ -101,8 +94,8 @@ fn unsure(field: &str, what: &str, causes: &[Unknown]) -> Finding {
     }
 }
 
-fn read(engine: &Engine, head: &Request, kind: Kind, raw: Option<Value>) -> Object {
-    Object::new(kind, raw.unwrap_or_default(), &head.namespace, &engine.view().info())
+fn read(engine: &Engine, request: &Request, kind: Kind, raw: Option<Value>) -> Object {
+    Object::new(kind, raw.unwrap_or_default(), &request.namespace, &engine.view().info())
 }
 
 /// A Scale leaves out a count of zero.

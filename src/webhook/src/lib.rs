@@ -1,17 +1,16 @@
 //! The admission server: AdmissionReview v1 and its two routes.
 
+mod admission_review;
 mod admit;
+mod bodies;
+mod error;
 mod metrics;
 mod policy;
-mod refusal;
-mod review;
 mod routes;
 mod schedule;
-mod uploads;
 mod worker_thread;
 
 pub use metrics::Metrics;
 pub use policy::POLICY_INVALID;
 pub use routes::Webhook;
-pub use uploads::MAX_BODY_BYTES;
 pub use worker_thread::WorkerThread;

@@ -11,7 +11,7 @@ use prometheus_client::metrics::family::Family;
 use prometheus_client::metrics::histogram::Histogram;
 use prometheus_client::registry::Registry;
 
-use crate::review::Request;
+use crate::admission_review::Request;
 
 /// From a cached review to the longest time-out that the chart sets.
 const BUCKETS: [f64; 11] = [0.0001, 0.00025, 0.001, 0.005, 0.025, 0.1, 0.25, 0.5, 1.0, 2.5, 5.0];
@@ -22,33 +22,27 @@ pub struct Metrics {
     reviews: Family<Labels<&'static str, 4>, Counter>,
     findings: Family<Labels<Cow<'static, str>, 2>, Counter>,
     seconds: Family<Labels<&'static str, 1>, Histogram, fn() -> Histogram>,
-    refusals: Family<Labels<u16, 1>, Counter>,
+    errors: Family<Labels<u16, 1>, Counter>,
 }
 
 impl Metrics {
     pub fn new(registry: &mut Registry) -> Self {
-        let (reviews, findings, refusals) = Default::default();
+        let (reviews, findings, errors) = Default::default();
         let seconds = Family::<_, _, fn() -> _>::new_with_constructor(|| Histogram::new(BUCKETS));
-        let metrics = Self { reviews, findings, seconds, refusals };
+        let metrics = Self { reviews, findings, seconds, errors };
         registry.register("reviews", "Admission reviews answered", metrics.reviews.clone());
         registry.register("findings", "Findings in admission reviews", metrics.findings.clone());
-        registry.register(
-            "review_duration_seconds",
-            "Time from request to verdict",
-            metrics.seconds.clone(),
-        );
-        registry.register(
-            "request_errors",
-            "Requests answered with an HTTP error",
-            metrics.refusals.clone(),
-        );
+        let help = "Time from request to verdict";
+        registry.register("review_duration_seconds", help, metrics.seconds.clone());
+        let help = "Requests answered with an HTTP error";
+        registry.register("request_errors", help, metrics.errors.clone());
         metrics
     }
 
     pub(crate) fn record_review(
         &self,
         endpoint: &'static str,
-        head: &Request,
+        request: &Request,
         verdict: &Verdict,
         took: Duration,
     ) {
@@ -59,23 +53,21 @@ impl Metrics {
         };
         let labels = [
             ("endpoint", endpoint),
-            ("kind", head.target().as_str()),
-            ("operation", head.operation.as_str()),
+            ("kind", request.target().as_str()),
+            ("operation", request.operation.as_str()),
             ("verdict", outcome),
         ];
         self.reviews.get_or_create(&labels).inc();
         self.seconds.get_or_create(&[("endpoint", endpoint)]).observe(took.as_secs_f64());
         for finding in &verdict.findings {
+            let action = finding.action.as_str().into();
             self.findings
-                .get_or_create(&[
-                    ("rule", finding.rule.clone()),
-                    ("action", finding.action.as_str().into()),
-                ])
+                .get_or_create(&[("rule", finding.rule.clone()), ("action", action)])
                 .inc();
         }
     }
 
-    pub(crate) fn record_refusal(&self, status: StatusCode) {
-        self.refusals.get_or_create(&[("code", status.as_u16())]).inc();
+    pub(crate) fn record_error(&self, status: StatusCode) {
+        self.errors.get_or_create(&[("code", status.as_u16())]).inc();
     }
 }

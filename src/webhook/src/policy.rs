@@ -8,7 +8,7 @@ use machineguard_model::{Action, Finding};
 use serde_json::Value;
 use tokio::sync::Semaphore;
 
-use crate::review::Operation;
+use crate::admission_review::Operation;
 
 /// The rule id of a refused policy.
 pub const POLICY_INVALID: &str = "policy-invalid";
@@ -29,13 +29,13 @@ pub(crate) async fn validate(
         Operation::Delete | Operation::Connect => false,
     };
     let Some(policy) = new.filter(brings_a_spec) else { return Verdict::default() };
-    if let Some(problem) = excess(&policy) {
+    if let Some(problem) = size_problem(&policy) {
         return Verdict { findings: vec![finding(problem)], ..Verdict::default() };
     }
-    let turn = COMPILERS.acquire().await;
+    let permit = COMPILERS.acquire().await;
     let compiled = tokio::task::spawn_blocking(move || {
         // Held here, because the work goes on when the caller hangs up.
-        let _turn = turn;
+        let _permit = permit;
         Policy::compile(&policy).err().unwrap_or_default()
     });
     let problems = compiled.await.unwrap_or_else(|_| vec![Problem::uncompilable()]);
@@ -44,7 +44,7 @@ pub(crate) async fn validate(
 }
 
 /// A policy that cannot be held would be stored, and never applied.
-fn excess(policy: &Value) -> Option<Problem> {
+fn size_problem(policy: &Value) -> Option<Problem> {
     if let Some(field) = omitted_field(policy) {
         let message = format!("is too large; a policy may hold {MAX_POLICY_VALUES} values");
         return Some(Problem { field: field.to_owned(), message });

@@ -18,10 +18,10 @@ use machineguard_model::Action;
 use machineguard_model::text::shortened;
 use tokio::time::timeout_at;
 
-use crate::refusal::Refusal;
-use crate::review::{Reply, Request};
+use crate::admission_review::{Reply, Request, lines};
+use crate::bodies::{BodyReader, Reservation};
+use crate::error::RequestError;
 use crate::schedule::Scheduler;
-use crate::uploads::{Upload, Uploads};
 use crate::{Metrics, admit};
 
 /// Far more than a real Machine. Larger ones take long enough to delay other requests.
@@ -34,9 +34,9 @@ const ROUNDING_MARGIN: Duration = Duration::from_secs(1);
 const REPLY_MARGIN: Duration = Duration::from_millis(250);
 
 pub struct Webhook {
-    pub(crate) engine: Arc<Engine>,
-    pub(crate) scheduler: Scheduler,
-    uploads: Uploads,
+    engine: Arc<Engine>,
+    scheduler: Scheduler,
+    bodies: BodyReader,
     metrics: Metrics,
     cloud_timeout: Duration,
 }
@@ -50,8 +50,8 @@ enum Endpoint {
 impl Webhook {
     /// `cloud_timeout` is the longest that a review waits for the cloud. Starts two threads.
     pub fn new(engine: Arc<Engine>, metrics: Metrics, cloud_timeout: Duration) -> io::Result<Self> {
-        let (scheduler, uploads) = (Scheduler::start()?, Uploads::default());
-        Ok(Self { engine, scheduler, uploads, metrics, cloud_timeout })
+        let (scheduler, bodies) = (Scheduler::start()?, BodyReader::default());
+        Ok(Self { engine, scheduler, bodies, metrics, cloud_timeout })
     }
 
     pub fn router(self) -> Router {
@@ -67,16 +67,13 @@ impl Webhook {
     }
 
     async fn handle(self: &Arc<Self>, endpoint: Endpoint, request: HttpRequest) -> Response {
-        match AssertUnwindSafe(self.review(endpoint, request))
-            .catch_unwind()
-            .await
-            .unwrap_or(Err(Refusal::Panicked))
-        {
+        let outcome = AssertUnwindSafe(self.review(endpoint, request)).catch_unwind().await;
+        match outcome.unwrap_or(Err(RequestError::Panicked)) {
             Ok(reply) => Json(reply).into_response(),
-            Err(refusal) => {
-                let (status, cause) = (refusal.status(), refusal.to_string());
+            Err(error) => {
+                let (status, cause) = (error.status(), error.to_string());
                 tracing::warn!(status = status.as_u16(), cause, "request refused");
-                self.metrics.record_refusal(status);
+                self.metrics.record_error(status);
                 (status, cause + "\n").into_response()
             }
         }
@@ -86,11 +83,11 @@ impl Webhook {
         self: &Arc<Self>,
         endpoint: Endpoint,
         request: HttpRequest,
-    ) -> Result<Reply, Refusal> {
+    ) -> Result<Reply, RequestError> {
         let started = Instant::now();
         let limit = stated_timeout(request.uri().query());
         let deadline = started + wait_limit(self.cloud_timeout, limit);
-        let body = self.uploads.read(request.into_body()).await?;
+        let body = self.bodies.read(request.into_body()).await?;
         let is_large = body.0.len() > LARGE_BODY_BYTES;
         let answer = Arc::clone(self).answer(endpoint, body, started, deadline);
         if !is_large {
@@ -98,31 +95,30 @@ impl Webhook {
         }
         let latest = started + limit.unwrap_or(DEFAULT_TIMEOUT).saturating_sub(ROUNDING_MARGIN);
         let end = latest.max(deadline + TIME_FOR_EXPRESSIONS + REPLY_MARGIN);
-        timeout_at(end.into(), self.scheduler.slow.run(answer))
-            .await
-            .map_err(|_| Refusal::Busy)??
+        let answer = timeout_at(end.into(), self.scheduler.slow.run(answer));
+        answer.await.map_err(|_| RequestError::Busy)??
     }
 
     async fn answer(
         self: Arc<Self>,
         endpoint: Endpoint,
-        body: (Bytes, Upload),
+        body: (Bytes, Reservation),
         started: Instant,
         deadline: Instant,
-    ) -> Result<Reply, Refusal> {
-        let mut head = Request::parse(&body.0)?;
+    ) -> Result<Reply, RequestError> {
+        let mut request = Request::parse(&body.0)?;
         drop(body);
-        let (object, old_object) = (head.object.take(), head.old_object.take());
+        let Self { engine, scheduler, .. } = &*self;
         let (name, (patch, verdict)) = match endpoint {
-            Endpoint::Mutate => ("mutate", admit::mutate(&self.engine, &head, object, old_object)),
+            Endpoint::Mutate => ("mutate", admit::mutate(engine, &mut request)),
             Endpoint::Validate => {
-                let verdict = admit::validate(&self, &head, object, old_object, deadline).await;
-                ("validate", (Patch::default(), verdict?))
+                let verdict = admit::validate(engine, scheduler, &mut request, deadline).await?;
+                ("validate", (Patch::default(), verdict))
             }
         };
-        self.metrics.record_review(name, &head, &verdict, started.elapsed());
-        log(name, &head, &verdict);
-        Ok(Reply::new(head.uid, &verdict, &patch))
+        self.metrics.record_review(name, &request, &verdict, started.elapsed());
+        log(name, &request, &verdict);
+        Ok(Reply::new(request.uid, &verdict, &patch))
     }
 }
 
@@ -139,14 +135,12 @@ fn wait_limit(configured: Duration, limit: Option<Duration>) -> Duration {
     configured.min(limit.saturating_sub(ROUNDING_MARGIN + REPLY_MARGIN).max(limit / 2))
 }
 
-fn log(endpoint: &str, head: &Request, verdict: &Verdict) {
-    let (kind, operation) = (head.target().as_str(), head.operation.as_str());
+fn log(endpoint: &str, request: &Request, verdict: &Verdict) {
+    let (kind, operation) = (request.target().as_str(), request.operation.as_str());
     let [uid, namespace, name, user] =
-        [&head.uid, &head.namespace, &head.name, &head.user_info.username]
+        [&request.uid, &request.namespace, &request.name, &request.user_info.username]
             .map(|text| shortened(text, 253));
-    let findings = |action| {
-        verdict.with_action(action).map(ToString::to_string).collect::<Vec<_>>().join("\n")
-    };
+    let findings = |action| lines(verdict, action).join("\n");
     macro_rules! event {
         ($level:ident, $message:literal) => {
             tracing::$level!(
@@ -177,9 +171,9 @@ mod tests {
     use super::*;
 
     /// Panics on a Secret called `boom`.
-    struct Mined(FixedCluster);
+    struct PanickingCluster(FixedCluster);
 
-    impl ClusterView for Mined {
+    impl ClusterView for PanickingCluster {
         fn info(&self) -> Arc<ClusterInfo> {
             self.0.info()
         }
@@ -201,7 +195,7 @@ mod tests {
 
     fn webhook(policies: Policies) -> Webhook {
         let engine = Engine::new(
-            Arc::new(Mined(FixedCluster::default())),
+            Arc::new(PanickingCluster(FixedCluster::default())),
             Clouds::Offline,
             Settings::default(),
         );
@@ -209,13 +203,13 @@ mod tests {
         Webhook::new(Arc::new(engine.with_policies(policies)), metrics, Duration::ZERO).unwrap()
     }
 
-    fn under(expression: &str) -> Webhook {
+    fn with_validation(expression: &str) -> Webhook {
         let spec = json!({"validations": [{"name": "v", "expression": expression}]});
         let policy = Policy::compile(&json!({"metadata": {"name": "a"}, "spec": spec})).unwrap();
         webhook([Arc::new(policy)].into_iter().collect())
     }
 
-    /// Blocks the lane's thread until the result is dropped.
+    /// Blocks the thread until the result is dropped.
     fn occupy(thread: &crate::WorkerThread) -> impl Sized + use<> {
         let (hold, held) = std::sync::mpsc::channel::<()>();
         (hold, thread.run(async move { held.recv() }))
@@ -223,9 +217,9 @@ mod tests {
 
     async fn post(router: &Router, uri: &str, body: String) -> (StatusCode, Value) {
         let request = HttpRequest::post(uri).body(Body::from(body));
-        let (head, body) = router.clone().oneshot(request.unwrap()).await.unwrap().into_parts();
+        let (parts, body) = router.clone().oneshot(request.unwrap()).await.unwrap().into_parts();
         (
-            head.status,
+            parts.status,
             serde_json::from_slice(&body.collect().await.unwrap().to_bytes()).unwrap_or_default(),
         )
     }
@@ -267,8 +261,8 @@ mod tests {
     }
 
     #[tokio::test]
-    async fn a_review_is_answered_though_the_slow_lane_never_comes_free() {
-        let webhook = under("false");
+    async fn a_review_is_answered_though_the_slow_thread_never_comes_free() {
+        let webhook = with_validation("false");
         let _busy = occupy(&webhook.scheduler.slow);
 
         let spec = json!({"kind": "AWSMachineProviderConfig"});
@@ -281,7 +275,7 @@ mod tests {
     }
 
     #[tokio::test]
-    async fn a_large_body_waits_for_its_lane_only_until_the_callers_timeout() {
+    async fn a_large_body_waits_for_its_thread_only_until_the_callers_timeout() {
         let webhook = webhook(Policies::default());
         let _busy = occupy(&webhook.scheduler.slow);
         let body = resize(1, 2, LARGE_BODY_BYTES);
@@ -290,10 +284,11 @@ mod tests {
     }
 
     #[tokio::test]
-    async fn scale_downs_and_controllers_need_no_turn_among_costly_reviews() {
+    async fn scale_downs_and_controllers_do_not_wait_behind_costly_reviews() {
         let digits = "[0, 1, 2, 3, 4, 5, 6, 7, 8, 9]";
         let costly = (0..7).fold("true".to_owned(), |it, n| format!("{digits}.all(x{n}, {it})"));
-        let webhook = Webhook { cloud_timeout: Duration::from_secs(3600), ..under(&costly) };
+        let webhook =
+            Webhook { cloud_timeout: Duration::from_secs(3600), ..with_validation(&costly) };
         let _busy = occupy(&webhook.scheduler.costly);
         let router = webhook.router();
         let user = r#""userInfo":{"username":"system:kube-controller-manager"},"uid""#;

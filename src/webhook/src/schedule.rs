@@ -15,13 +15,13 @@ use machineguard_model::memory::{Budget, WAITING_REVIEWS, object_footprint};
 use tokio::time::timeout_at;
 
 use crate::WorkerThread;
-use crate::refusal::Refusal;
+use crate::error::RequestError;
 
 /// Ordinary expressions take microseconds.
 const FIRST_TRY: Duration = Duration::from_millis(4);
 /// For an urgent review. No expression can deny it, so it gets no second try.
 const ONLY_TRY: Duration = Duration::from_millis(50);
-/// How long an urgent review waits for its lane.
+/// How long an urgent review waits for its thread.
 const URGENT_WAIT: Duration = Duration::from_millis(250);
 
 pub(crate) struct Scheduler {
@@ -49,7 +49,7 @@ impl Scheduler {
         Ok(Self { slow, costly, waiting: Budget::new(WAITING_REVIEWS) })
     }
 
-    pub async fn run(&self, review: Review) -> Result<Verdict, Refusal> {
+    pub async fn run(&self, review: Review) -> Result<Verdict, RequestError> {
         if review.deletes || !review.engine.runs_expressions(&review.object) {
             let run = review.run(TIME_FOR_EXPRESSIONS);
             return Ok(self.wait_for(run, || review.footprint()).await?.0);
@@ -57,17 +57,17 @@ impl Scheduler {
         let is_urgent = review.is_urgent();
         let Some(_share) = self.waiting.take(review.footprint()) else {
             let (verdict, finished) = self.wait_for(review.run(FIRST_TRY), || usize::MAX).await?;
-            return (finished || is_urgent).then_some(verdict).ok_or(Refusal::Busy);
+            return (finished || is_urgent).then_some(verdict).ok_or(RequestError::Busy);
         };
         let review = Arc::new(review);
-        let on = |thread: &WorkerThread, time, until: Instant| {
+        let run_on = |thread: &WorkerThread, time, until: Instant| {
             let review = Arc::clone(&review);
             timeout_at(until.into(), thread.run(async move { review.run(time).await }))
         };
         let end = review.deadline + TIME_FOR_EXPRESSIONS;
         let (time, until) =
             if is_urgent { (ONLY_TRY, Instant::now() + URGENT_WAIT) } else { (FIRST_TRY, end) };
-        let (verdict, finished) = match on(&self.slow, time, until).await {
+        let (verdict, finished) = match run_on(&self.slow, time, until).await {
             Ok(outcome) => outcome?,
             // An urgent review never waits for the cloud, and it is too late for any other to.
             Err(_) => return Ok(review.run(FIRST_TRY).await.0),
@@ -75,7 +75,7 @@ impl Scheduler {
         if finished || is_urgent {
             return Ok(verdict);
         }
-        match on(&self.costly, TIME_FOR_EXPRESSIONS, end).await {
+        match run_on(&self.costly, TIME_FOR_EXPRESSIONS, end).await {
             Ok(outcome) => Ok(outcome?.0),
             Err(_) => Ok(verdict),
         }
@@ -86,12 +86,12 @@ impl Scheduler {
         &self,
         work: impl Future<Output = T>,
         footprint: impl FnOnce() -> usize,
-    ) -> Result<T, Refusal> {
+    ) -> Result<T, RequestError> {
         let mut work = pin!(work);
         if let Poll::Ready(done) = poll!(&mut work) {
             return Ok(done);
         }
-        let _share = self.waiting.take(footprint()).ok_or(Refusal::Busy)?;
+        let _share = self.waiting.take(footprint()).ok_or(RequestError::Busy)?;
         Ok(work.await)
     }
 }
@@ -101,6 +101,7 @@ impl Review {
         self.deletes || self.old.as_ref().is_some_and(|old| only_removes(&self.object, old))
     }
 
+    /// A removal, or a controller's write.
     fn is_urgent(&self) -> bool {
         self.only_removes() || self.engine.is_controller(&self.user, &self.object)
     }

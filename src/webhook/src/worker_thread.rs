@@ -38,7 +38,7 @@ mod tests {
     use super::*;
 
     #[tokio::test]
-    async fn a_lane_outlives_a_panic() {
+    async fn the_thread_outlives_a_panic() {
         let thread = WorkerThread::start("aside").unwrap();
         assert!(thread.run(async { panic!("in a task") }).await.unwrap_err().is_panic());
         let name = thread.run(async { thread::current().name().map(str::to_owned) });

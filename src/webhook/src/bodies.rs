@@ -1,55 +1,56 @@
 //! Reads request bodies, within one limit for all that are in flight.
 
 use std::collections::BTreeMap;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
 use std::time::Duration;
 
 use axum::body::{Body, Bytes};
 use http_body_util::{BodyExt, Limited};
 use hyper::body::Body as _;
 use machineguard_model::memory::BODY_BYTES_IN_FLIGHT;
+use parking_lot::Mutex;
 use tokio::sync::Notify;
 
-use crate::refusal::Refusal;
+use crate::error::{MAX_BODY_BYTES, RequestError};
 
-/// An update carries the object twice, and the API server takes objects of up to 3 MiB.
-pub const MAX_BODY_BYTES: usize = 8 << 20;
 /// For a request's headers and its task.
 const REQUEST_BYTES: usize = 16 << 10;
 const BODY_TIMEOUT: Duration = Duration::from_secs(10);
 
 /// At the limit, the body that has been silent longest is refused, so that stalled clients cannot
 /// shut others out.
-#[derive(Clone, Default)]
-pub(crate) struct Uploads(Arc<Mutex<Claims>>);
+#[derive(Default)]
+pub(crate) struct BodyReader(Arc<Mutex<InFlight>>);
 
 #[derive(Default)]
-struct Claims {
+struct InFlight {
     bytes: usize,
     /// By when each last received something: its bytes, and how to refuse it.
     arriving: BTreeMap<u64, (usize, Arc<Notify>)>,
     clock: u64,
 }
 
-/// Counts a body until it is dropped.
-pub(crate) struct Upload {
-    uploads: Uploads,
+/// Counts a body against the limit until it is dropped.
+pub(crate) struct Reservation {
+    in_flight: Arc<Mutex<InFlight>>,
     bytes: usize,
     /// Its key among those arriving; `None` once it has arrived.
-    turn: Option<u64>,
+    key: Option<u64>,
 }
 
-impl Uploads {
-    pub async fn read(&self, mut body: Body) -> Result<(Bytes, Upload), Refusal> {
+impl BodyReader {
+    pub async fn read(&self, mut body: Body) -> Result<(Bytes, Reservation), RequestError> {
         // A body that is a little too large is still read, so that its sender lives to see the reply.
         if body.size_hint().lower() > 4 * MAX_BODY_BYTES as u64 {
-            return Err(Refusal::TooLarge);
+            return Err(RequestError::TooLarge);
         }
         let refuse = Arc::new(Notify::new());
-        let mut upload = self.begin(&refuse);
+        let key = Some(self.0.lock().enter(REQUEST_BYTES, Arc::clone(&refuse)));
+        let mut reservation =
+            Reservation { in_flight: Arc::clone(&self.0), bytes: REQUEST_BYTES, key };
         let read = async {
-            let read = upload.collect(&mut body).await;
-            if matches!(read, Err(Refusal::TooLarge)) {
+            let read = reservation.collect(&mut body).await;
+            if matches!(read, Err(RequestError::TooLarge)) {
                 let mut rest = Limited::new(&mut body, 3 * MAX_BODY_BYTES);
                 while let Some(Ok(_)) = rest.frame().await {}
             }
@@ -57,24 +58,15 @@ impl Uploads {
         };
         let bytes = tokio::select! {
             biased;
-            read = tokio::time::timeout(BODY_TIMEOUT, read) => read.map_err(|_| Refusal::TooSlow)??,
-            () = refuse.notified() => return Err(Refusal::TooManyBodies),
+            read = tokio::time::timeout(BODY_TIMEOUT, read) => read.map_err(|_| RequestError::TooSlow)??,
+            () = refuse.notified() => return Err(RequestError::TooManyBodies),
         };
-        upload.arrive()?;
-        Ok((bytes, upload))
-    }
-
-    fn begin(&self, refuse: &Arc<Notify>) -> Upload {
-        let turn = self.claims().enter(REQUEST_BYTES, Arc::clone(refuse));
-        Upload { uploads: self.clone(), bytes: REQUEST_BYTES, turn: Some(turn) }
-    }
-
-    fn claims(&self) -> MutexGuard<'_, Claims> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+        reservation.finish()?;
+        Ok((bytes, reservation))
     }
 }
 
-impl Claims {
+impl InFlight {
     fn enter(&mut self, bytes: usize, refuse: Arc<Notify>) -> u64 {
         self.clock += 1;
         self.bytes += bytes;
@@ -89,21 +81,21 @@ impl Claims {
     }
 
     /// `None` if it has been refused.
-    fn leave(&mut self, turn: u64) -> Option<Arc<Notify>> {
-        let (bytes, refuse) = self.arriving.remove(&turn)?;
+    fn leave(&mut self, key: u64) -> Option<Arc<Notify>> {
+        let (bytes, refuse) = self.arriving.remove(&key)?;
         self.bytes -= bytes;
         Some(refuse)
     }
 }
 
-impl Upload {
-    async fn collect(&mut self, body: &mut Body) -> Result<Bytes, Refusal> {
+impl Reservation {
+    async fn collect(&mut self, body: &mut Body) -> Result<Bytes, RequestError> {
         // Copied, because a frame of one byte can hold a whole read buffer.
         let mut collected = Vec::new();
         while let Some(frame) = body.frame().await {
-            let Ok(data) = frame.map_err(Refusal::Unreadable)?.into_data() else { continue };
+            let Ok(data) = frame.map_err(RequestError::Unreadable)?.into_data() else { continue };
             if collected.len() + data.len() > MAX_BODY_BYTES {
-                return Err(Refusal::TooLarge);
+                return Err(RequestError::TooLarge);
             }
             self.grow(data.len())?;
             if collected.is_empty() && body.is_end_stream() {
@@ -114,29 +106,30 @@ impl Upload {
         Ok(collected.into())
     }
 
-    fn grow(&mut self, bytes: usize) -> Result<(), Refusal> {
-        let mut claims = self.uploads.claims();
-        let refuse = self.turn.and_then(|turn| claims.leave(turn)).ok_or(Refusal::TooManyBodies)?;
+    fn grow(&mut self, bytes: usize) -> Result<(), RequestError> {
+        let mut in_flight = self.in_flight.lock();
+        let refuse =
+            self.key.and_then(|key| in_flight.leave(key)).ok_or(RequestError::TooManyBodies)?;
         self.bytes += bytes;
-        self.turn = Some(claims.enter(self.bytes, refuse));
+        self.key = Some(in_flight.enter(self.bytes, refuse));
         Ok(())
     }
 
-    fn arrive(&mut self) -> Result<(), Refusal> {
-        let mut claims = self.uploads.claims();
-        self.turn.and_then(|turn| claims.leave(turn)).ok_or(Refusal::TooManyBodies)?;
-        claims.bytes += self.bytes;
-        self.turn = None;
+    fn finish(&mut self) -> Result<(), RequestError> {
+        let mut in_flight = self.in_flight.lock();
+        self.key.and_then(|key| in_flight.leave(key)).ok_or(RequestError::TooManyBodies)?;
+        in_flight.bytes += self.bytes;
+        self.key = None;
         Ok(())
     }
 }
 
-impl Drop for Upload {
+impl Drop for Reservation {
     fn drop(&mut self) {
-        let mut claims = self.uploads.claims();
-        match self.turn {
-            Some(turn) => drop(claims.leave(turn)),
-            None => claims.bytes -= self.bytes,
+        let mut in_flight = self.in_flight.lock();
+        match self.key {
+            Some(key) => drop(in_flight.leave(key)),
+            None => in_flight.bytes -= self.bytes,
         }
     }
 }
@@ -158,27 +151,27 @@ mod tests {
 
     #[tokio::test]
     async fn the_body_that_stalled_first_makes_way() {
-        let uploads = Uploads::default();
+        let reader = BodyReader::default();
         let mut reads = Vec::new();
         for _ in 0..BODY_BYTES_IN_FLIGHT / MAX_BODY_BYTES {
-            assert!(poll!(reads.push_mut(Box::pin(uploads.read(stalled())))).is_pending());
+            assert!(poll!(reads.push_mut(Box::pin(reader.read(stalled())))).is_pending());
         }
-        assert_eq!(uploads.read(Body::from("{}")).await.unwrap().0, "{}");
-        assert!(matches!(reads.remove(0).await, Err(Refusal::TooManyBodies)));
+        assert_eq!(reader.read(Body::from("{}")).await.unwrap().0, "{}");
+        assert!(matches!(reads.remove(0).await, Err(RequestError::TooManyBodies)));
         assert!(poll!(reads.first_mut().unwrap()).is_pending());
         drop(reads);
-        assert_eq!(uploads.claims().bytes, 0);
+        assert_eq!(reader.0.lock().bytes, 0);
     }
 
     #[tokio::test]
     async fn bodies_that_have_arrived_count_until_they_are_dropped() {
-        let uploads = Uploads::default();
-        let read = || uploads.read(Body::from(vec![b' '; NEARLY_ALL]));
+        let reader = BodyReader::default();
+        let read = || reader.read(Body::from(vec![b' '; NEARLY_ALL]));
         let mut held = Vec::new();
         for _ in 0..BODY_BYTES_IN_FLIGHT / MAX_BODY_BYTES {
             held.push(read().await.unwrap());
         }
-        assert!(matches!(read().await, Err(Refusal::TooManyBodies)));
+        assert!(matches!(read().await, Err(RequestError::TooManyBodies)));
         held.pop();
         assert!(read().await.is_ok());
     }

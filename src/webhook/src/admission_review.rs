@@ -155,9 +155,11 @@ impl Request {
         // A short body cannot hold too many values, and is read in one pass.
         let is_short = body.len() <= 2 * MAX_VALUES;
         let request = match is_short.then(|| serde_json::from_slice::<Envelope<Value>>(body)) {
-            Some(Ok(envelope)) => envelope.open()?,
+            Some(Ok(envelope)) => envelope.into_request()?,
             // A sound envelope deserves an answer with its UID, whatever the object holds.
-            _ => serde_json::from_slice::<Envelope<&RawValue>>(body)?.open()?.read_objects(),
+            _ => {
+                serde_json::from_slice::<Envelope<&RawValue>>(body)?.into_request()?.read_objects()
+            }
         };
         match request.operation {
             _ if request.names().any(|name| name.len() > MAX_NAME_BYTES) => {
@@ -180,27 +182,23 @@ impl Request<&RawValue> {
                 "JSON nested too deeply, or with a number or escape out of range".into()
             })
         };
-        let Self {
-            uid, operation, kind, resource, sub_resource, name, namespace, user_info, ..
-        } = self;
-        let (object, old_object) = (self.object.map(read), self.old_object.map(read));
         Request {
-            uid,
-            operation,
-            kind,
-            resource,
-            sub_resource,
-            name,
-            namespace,
-            user_info,
-            object,
-            old_object,
+            uid: self.uid,
+            operation: self.operation,
+            kind: self.kind,
+            resource: self.resource,
+            sub_resource: self.sub_resource,
+            name: self.name,
+            namespace: self.namespace,
+            user_info: self.user_info,
+            object: self.object.map(read),
+            old_object: self.old_object.map(read),
         }
     }
 }
 
 impl<O> Envelope<O> {
-    fn open(self) -> Result<Request<O>, NotAReview> {
+    fn into_request(self) -> Result<Request<O>, NotAReview> {
         let Self { api_version, kind, request } = self;
         if api_version != API_VERSION || kind != KIND {
             return Err(NotAReview::Type { api_version, kind });
@@ -241,11 +239,14 @@ struct Status {
     message: String,
 }
 
+/// The findings that have `action`, each as one line.
+pub(crate) fn lines(verdict: &Verdict, action: Action) -> Vec<String> {
+    verdict.with_action(action).map(ToString::to_string).collect()
+}
+
 impl Reply {
     pub fn new(uid: String, verdict: &Verdict, patch: &json_patch::Patch) -> Self {
-        let lines =
-            |action| verdict.with_action(action).map(ToString::to_string).collect::<Vec<_>>();
-        let (denials, audited) = (lines(Action::Deny), lines(Action::Audit));
+        let (denials, audited) = (lines(verdict, Action::Deny), lines(verdict, Action::Audit));
         let allowed = denials.is_empty();
         let message = || match denials.as_slice() {
             [only] => only.clone(),
@@ -266,7 +267,7 @@ impl Reply {
             }),
             patch_type: patch.is_some().then_some("JSONPatch"),
             patch,
-            warnings: lines(Action::Warn),
+            warnings: lines(verdict, Action::Warn),
             audit_annotations: (!audited.is_empty())
                 .then(|| ("findings", audited.join("\n")))
                 .into_iter()

@@ -4,11 +4,13 @@ use axum::http::StatusCode;
 use machineguard_model::memory::BODY_BYTES_IN_FLIGHT;
 use tokio::task::JoinError;
 
-use crate::review::NotAReview;
-use crate::uploads::MAX_BODY_BYTES;
+use crate::admission_review::NotAReview;
+
+/// An update carries the object twice, and the API server takes objects of up to 3 MiB.
+pub(crate) const MAX_BODY_BYTES: usize = 8 << 20;
 
 #[derive(Debug, thiserror::Error)]
-pub(crate) enum Refusal {
+pub(crate) enum RequestError {
     #[error(transparent)]
     NotAReview(#[from] NotAReview),
     #[error("cannot read the body: {0}")]
@@ -25,7 +27,7 @@ pub(crate) enum Refusal {
     Panicked,
 }
 
-impl Refusal {
+impl RequestError {
     pub fn status(&self) -> StatusCode {
         match self {
             Self::NotAReview(_) | Self::Unreadable(_) => StatusCode::BAD_REQUEST,
@@ -37,7 +39,7 @@ impl Refusal {
     }
 }
 
-impl From<JoinError> for Refusal {
+impl From<JoinError> for RequestError {
     fn from(_: JoinError) -> Self {
         Self::Panicked
     }

@@ -1,0 +1,10 @@
+//! Registering a metric.
+
+use prometheus_client::registry::{Metric, Registry};
+
+/// A new metric that `registry` reports.
+pub fn register<M: Metric + Clone + Default>(registry: &mut Registry, name: &str, help: &str) -> M {
+    let metric = M::default();
+    registry.register(name, help, metric.clone());
+    metric
+}
