@@ -143,13 +143,9 @@ impl Match {
                 || object.owner().is_some_and(|(_, owner)| matches_pattern(pattern, owner))
         };
         let labels = || {
-            object
-                .metadata
-                .labels
-                .iter()
-                .chain(&object.machine_metadata().labels)
-                .map(|(key, value)| (key.clone(), value.clone()))
-                .collect()
+            let mut labels = object.metadata.labels.clone();
+            labels.extend(object.machine_metadata().labels.clone());
+            labels
         };
         any(&self.kinds, |kind| *kind == object.kind)
             && any(&self.namespaces, |namespace| *namespace == object.metadata.namespace)
@@ -161,7 +157,7 @@ impl Match {
 }
 
 /// Equal, or with a final `*` in the pattern, starting with what precedes it.
-pub fn matches_pattern(pattern: &str, name: &str) -> bool {
+pub(crate) fn matches_pattern(pattern: &str, name: &str) -> bool {
     pattern.strip_suffix('*').map_or(pattern == name, |prefix| name.starts_with(prefix))
 }
 
@@ -199,21 +195,17 @@ fn keep_unknown_fields(schema: &mut Value) {
         schema.remove("additionalProperties");
         schema.insert("x-kubernetes-preserve-unknown-fields".to_owned(), true.into());
     }
-    let properties =
-        schema.get_mut("properties").and_then(Value::as_object_mut).into_iter().flatten();
-    for (_, action) in properties.filter(|(key, _)| ACTION_KEYS.contains(&key.as_str())) {
-        // Untyped, so that an unquoted `Off`, which arrives as `false`, reaches us.
-        let about = action.get("description").and_then(Value::as_str).unwrap_or_default();
-        let description = format!("Deny, Warn, Audit or Off. {about}");
-        *action = json!({"description": description.trim_end(), "x-kubernetes-preserve-unknown-fields": true});
-    }
     schema.get_mut("items").into_iter().for_each(keep_unknown_fields);
-    schema
-        .get_mut("properties")
-        .and_then(Value::as_object_mut)
-        .into_iter()
-        .flat_map(Map::values_mut)
-        .for_each(keep_unknown_fields);
+    let properties = schema.get_mut("properties").and_then(Value::as_object_mut);
+    for (key, property) in properties.into_iter().flatten() {
+        if ACTION_KEYS.contains(&key.as_str()) {
+            // Untyped, so that an unquoted `Off`, which arrives as `false`, reaches us.
+            let about = property.get("description").and_then(Value::as_str).unwrap_or_default();
+            let description = format!("Deny, Warn, Audit or Off. {about}");
+            *property = json!({"description": description.trim_end(), "x-kubernetes-preserve-unknown-fields": true});
+        }
+        keep_unknown_fields(property);
+    }
 }
 
 #[cfg(test)]

@@ -71,31 +71,22 @@ impl Policy {
                 format!("is not a known key{}", did_you_mean(key, KEYS))
             });
         }
-        let spec: MachinePolicySpec = match object
-            .get("spec")
-            .filter(|spec| !spec.is_null())
-            .map(|spec| serde_path_to_error::deserialize(as_meant(spec)))
-        {
-            None => MachinePolicySpec::default(),
-            Some(Ok(spec)) => spec,
-            Some(Err(error)) => {
-                let field = format!("spec.{}", error.path());
-                problems.add(
-                    shortened(field.trim_end_matches('.'), 200),
-                    shortened(&error.inner().to_string(), 400),
-                );
+        let written = object.get("spec").filter(|spec| !spec.is_null());
+        let spec = written.map(|spec| serde_path_to_error::deserialize(normalized(spec)));
+        let spec: MachinePolicySpec = match spec.transpose() {
+            Ok(spec) => spec.unwrap_or_default(),
+            Err(error) => {
+                let (field, cause) = (format!("spec.{}", error.path()), error.inner().to_string());
+                problems.add(shortened(field.trim_end_matches('.'), 200), shortened(&cause, 400));
                 return Err(problems.0);
             }
         };
-        problems.require(spec.validations.len() <= MAX_VALIDATIONS, "spec.validations", || {
-            format!("has more than {MAX_VALIDATIONS} entries")
-        });
-        for (field, count) in
-            [("spec.rules", spec.rules.len()), ("spec.exceptions", spec.exceptions.len())]
-        {
-            problems.require(count <= MAX_ENTRIES, field, || {
-                format!("has more than {MAX_ENTRIES} entries")
-            });
+        for (field, count, limit) in [
+            ("spec.validations", spec.validations.len(), MAX_VALIDATIONS),
+            ("spec.rules", spec.rules.len(), MAX_ENTRIES),
+            ("spec.exceptions", spec.exceptions.len(), MAX_ENTRIES),
+        ] {
+            problems.require(count <= limit, field, || format!("has more than {limit} entries"));
         }
         if !problems.0.is_empty() {
             return Err(problems.0);
@@ -124,16 +115,16 @@ impl Policy {
 
 /// The API server drops nulls before we see a policy, and a file must mean the same.
 /// An unquoted `Off` is `false` to kubectl.
-fn as_meant(value: &Value) -> Value {
+fn normalized(value: &Value) -> Value {
     let entry = |(key, value): (&String, &Value)| match value {
         Value::Bool(false) if api::ACTION_KEYS.contains(&key.as_str()) => {
             (key.clone(), "Off".into())
         }
-        _ => (key.clone(), as_meant(value)),
+        _ => (key.clone(), normalized(value)),
     };
     match value {
         Value::Object(map) => map.iter().filter(|(_, value)| !value.is_null()).map(entry).collect(),
-        Value::Array(items) => items.iter().map(as_meant).collect(),
+        Value::Array(items) => items.iter().map(normalized).collect(),
         scalar => scalar.clone(),
     }
 }
@@ -223,29 +214,22 @@ impl Problems {
                 || "is not a field path".to_owned(),
             );
             let mut expression = |key: &str, source: &str| {
-                Expression::compile(source)
-                    .map_err(|error| {
-                        self.add(
-                            format!("{field}.{key}"),
-                            format!("validation {}: {error}", quoted(name)),
-                        )
-                    })
-                    .ok()
+                let report = |error| {
+                    let message = format!("validation {}: {error}", quoted(name));
+                    self.add(format!("{field}.{key}"), message);
+                };
+                Expression::compile(source).map_err(report).ok()
             };
-            let message_expression = validation
-                .message_expression
-                .as_ref()
+            let message_expression = (validation.message_expression.as_ref())
                 .and_then(|source| expression("messageExpression", source));
+            let default_message = || format!("fails {}", quoted(validation.expression.trim()));
             Some(Validation {
                 id: format!("{policy}/{name}"),
                 action: validation.action.unwrap_or(Action::Deny),
                 matching: validation.matching.clone(),
                 field: target,
                 expression: expression("expression", &validation.expression)?,
-                message: validation
-                    .message
-                    .clone()
-                    .unwrap_or_else(|| format!("fails {}", quoted(validation.expression.trim()))),
+                message: validation.message.clone().unwrap_or_else(default_message),
                 message_expression,
             })
         };
@@ -273,13 +257,8 @@ impl Problems {
             "is empty".to_owned()
         });
         let start_of_day = || {
-            expires
-                .parse::<Date>()
-                .ok()
-                .filter(|_| !expires.contains(':'))?
-                .to_zoned(TimeZone::UTC)
-                .ok()
-                .map(|day| day.timestamp())
+            let date = expires.parse::<Date>().ok().filter(|_| !expires.contains(':'))?;
+            Some(date.to_zoned(TimeZone::UTC).ok()?.timestamp())
         };
         let parsed = expires.parse().ok().or_else(start_of_day);
         self.require(parsed.is_some(), &format!("{field}.expires"), || {

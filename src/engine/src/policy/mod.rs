@@ -10,4 +10,4 @@ mod variables;
 pub use cel::TIME_FOR_EXPRESSIONS;
 pub use compile::{Policy, Problem};
 pub use set::Policies;
-pub use validate::Validator;
+pub(crate) use validate::Validator;

@@ -1,11 +1,26 @@
 //! Finds at compile time what the library would find only while running.
 
+use kube::core::cel::cel::IdedExpr;
 use kube::core::cel::cel::common::ast::{CallExpr, Expr, LiteralValue, SelectExpr};
-use kube::core::cel::cel::{ExecutionError, IdedExpr};
 use machineguard_model::text::{did_you_mean, quoted};
 
-use super::{CompileError, FUNCTIONS, MAX_DEPTH, call, children, literal};
-use crate::policy::variables::{NAMES, fields_of};
+use super::error::CompileError;
+use super::library::exists;
+use super::tree::{MAX_DEPTH, children};
+
+/// The variables that an expression may name.
+const NAMES: [&str; 7] =
+    ["object", "oldObject", "request", "providerSpec", "replicas", "flavor", "image"];
+
+/// The fields of a variable, where they are the same for every object.
+fn fields_of(variable: &str) -> Option<&'static [&'static str]> {
+    match variable {
+        "flavor" => Some(&["name", "vcpus", "memoryMiB", "gpus", "architecture"]),
+        "image" => Some(&["id", "name", "owner", "tags", "deprecated", "age"]),
+        "request" => Some(&["operation", "kind", "namespace", "name", "userInfo"]),
+        _ => None,
+    }
+}
 
 /// The variables that the expression names. Also rewrites `sets.contains(…)` and the like as plain
 /// calls, so that nothing later mistakes `sets` for a variable.
@@ -61,10 +76,8 @@ impl Inspector<'_> {
             Some(known) if self.used.contains(&known) => {}
             Some(known) => self.used.push(known),
             None => {
-                return Err(self.at(
-                    name,
-                    format!("there is no variable {}{}", quoted(name), did_you_mean(name, NAMES)),
-                ));
+                let hint = did_you_mean(name, NAMES);
+                return Err(self.at(name, format!("there is no variable {}{hint}", quoted(name))));
             }
         }
         Ok(())
@@ -96,7 +109,7 @@ impl Inspector<'_> {
         if !is_operator && !exists(name) {
             return Err(self.at(name, format!("there is no function {}", quoted(name))));
         }
-        if name == "format" && !call.target.as_deref().is_some_and(is_modest_format) {
+        if name == "format" && !call.target.as_deref().is_some_and(is_bounded_format) {
             return Err(self
                 .at(name, "format needs a literal string, with precisions under 100".to_owned()));
         }
@@ -115,14 +128,8 @@ impl Inspector<'_> {
     }
 }
 
-/// The library has no way to list its functions, so this calls one and sees how it fails.
-fn exists(function: &str) -> bool {
-    let probe = call(function, vec![literal(LiteralValue::Null); 4]);
-    !matches!(FUNCTIONS.resolve(&probe), Err(ExecutionError::UndeclaredReference(_)))
-}
-
 /// A precision decides how much one call allocates.
-fn is_modest_format(format: &IdedExpr) -> bool {
+fn is_bounded_format(format: &IdedExpr) -> bool {
     let Expr::Literal(LiteralValue::String(text)) = &format.expr else { return false };
     text.inner()
         .split("%.")

@@ -14,7 +14,7 @@ fn run(source: &str) -> Result<bool, String> {
 }
 
 #[test]
-fn metering_leaves_the_meaning_alone() {
+fn charging_leaves_the_meaning_alone() {
     for source in [
         "object.count * 2 == 6 && object.nested.on && !has(object.missing)",
         "object.names.map(name, name + '!').filter(name, name != 'a!') == ['b!']",
@@ -73,7 +73,7 @@ fn no_expression_runs_or_grows_without_bound() {
 }
 
 #[test]
-fn the_librarys_departures_from_cel_are_mended() {
+fn the_librarys_departures_from_cel_are_worked_around() {
     for source in [
         "object.?nested.on.orValue(false) && has(object.?nested.on) && !has(object.?missing.on)",
         "oldObject.?spec.replicas.orValue(0) == 0 && !has(oldObject.spec)",

@@ -10,7 +10,8 @@ use kube::core::cel::cel::{
     Context, ExecutionError, FunctionContext, IdedExpr, ResolveResult, Value,
 };
 
-use super::{RunError, call, children};
+use super::error::RunError;
+use super::tree::{call, children};
 
 /// A unit is one value, or this many bytes of text.
 const BYTES_PER_UNIT: usize = 32;
@@ -45,14 +46,14 @@ pub(crate) struct Budget {
     time: Duration,
     end: Option<Instant>,
     renewed: bool,
-    is_brief: bool,
+    is_shortened: bool,
     ran_out: bool,
 }
 
 impl Default for Budget {
     fn default() -> Self {
         let (units, time) = (UNITS_PER_REQUEST, TIME_FOR_EXPRESSIONS);
-        Self { units, time, end: None, renewed: false, is_brief: false, ran_out: false }
+        Self { units, time, end: None, renewed: false, is_shortened: false, ran_out: false }
     }
 }
 
@@ -62,7 +63,7 @@ impl Budget {
     }
 
     pub fn limit_time(&mut self, time: Duration) {
-        (self.is_brief, self.time) = (time < self.time, time);
+        (self.is_shortened, self.time) = (time < self.time, time);
     }
 
     /// Whether any expression was stopped.
@@ -79,14 +80,14 @@ impl Budget {
 
     /// Fails if `evaluate` overspent, even where `||` absorbed the error.
     pub(super) fn spend<T>(&mut self, evaluate: impl FnOnce() -> T) -> Result<T, RunError> {
-        self.metered(evaluate).map_err(|error| {
+        self.run_within_allowance(evaluate).map_err(|error| {
             self.ran_out = true;
             // Less than the usual time proves nothing of an expression's cost.
-            if self.is_brief { RunError::Late } else { error }
+            if self.is_shortened { RunError::Late } else { error }
         })
     }
 
-    fn metered<T>(&mut self, evaluate: impl FnOnce() -> T) -> Result<T, RunError> {
+    fn run_within_allowance<T>(&mut self, evaluate: impl FnOnce() -> T) -> Result<T, RunError> {
         let started = Instant::now();
         let until_end =
             self.end.map_or(Duration::MAX, |end| end.saturating_duration_since(started));
@@ -127,12 +128,12 @@ fn charge_for_result(call: &FunctionContext<'_, '_>) -> ResolveResult {
     // Beforehand too, or work that ends in an error would be free.
     charge(Some(1))?;
     let value = call.ptx.resolve(call.args.first().ok_or(ExecutionError::NoSuchOverload)?)?;
-    let modest = match &value {
+    let within_limits = match &value {
         Value::List(items) => items.len() <= MAX_LIST_LENGTH,
         Value::String(text) => text.len() <= MAX_TEXT_BYTES,
         _ => true,
     };
-    charge(modest.then(|| size(&value) - 1)).map(|()| value)
+    charge(within_limits.then(|| size(&value) - 1)).map(|()| value)
 }
 
 /// A cost of `None` is more than any allowance.
@@ -174,6 +175,7 @@ const FREE: [&str; 11] = [
     operators::IN,
 ];
 
+/// Wraps each subexpression that may cost anything in a call that charges for it.
 pub(super) fn instrument(node: &mut IdedExpr) {
     let free = match &node.expr {
         // What `map` and `filter` collect was charged entry by entry.

@@ -9,7 +9,7 @@ use kube::core::cel::cel::{
     Context, ExecutionError, FunctionContext, IdedExpr, ResolveResult, Value,
 };
 
-use super::{call, children, literal};
+use super::tree::{call, children, literal};
 
 /// No source text can name these.
 const ALL: &str = "@all";
@@ -20,8 +20,8 @@ pub(super) fn register(context: &mut Context<'_>) {
     context.add_function(EXISTS, quantify);
 }
 
-pub(super) fn repair(node: &mut IdedExpr) {
-    children(node).into_iter().for_each(repair);
+pub(super) fn apply(node: &mut IdedExpr) {
+    children(node).into_iter().for_each(apply);
     let replacement = match &mut node.expr {
         Expr::Select(select) => selection(select),
         Expr::Comprehension(each) => quantifier(each),

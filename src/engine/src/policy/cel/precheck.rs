@@ -1,13 +1,13 @@
 //! What has to be refused before the parser sees it.
 
-use super::CompileError;
+use super::error::CompileError;
 
-pub(super) const MAX_BYTES: usize = 4096;
+const MAX_BYTES: usize = 4096;
 const MAX_BRACKET_DEPTH: usize = 16;
 
 pub(super) fn check(source: &str) -> Result<(), CompileError> {
     if source.len() > MAX_BYTES {
-        return Err(CompileError::TooLong);
+        return Err(CompileError::TooLong(MAX_BYTES));
     }
     let mut depth = 0_usize;
     let mut previous = [' ', '('];
