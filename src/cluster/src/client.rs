@@ -71,7 +71,9 @@ impl ClusterArgs {
             None if self.context.is_some() => {
                 return Err(Error::Kubeconfig("--context is given, but there is none".to_owned()));
             }
-            None if env::var_os("KUBERNETES_SERVICE_HOST").is_some() => Config::incluster()?,
+            None if env::var_os("KUBERNETES_SERVICE_HOST").is_some() => {
+                Config::incluster().map_err(|error| Error::InCluster(error.into()))?
+            }
             None => return Ok(None),
         };
         connect(config).map(Some)
@@ -99,5 +101,5 @@ pub fn client_of_context(merged: &Kubeconfig, context: &str) -> Result<Client, E
 
 fn connect(mut config: Config) -> Result<Client, Error> {
     config.connect_timeout = Some(CONNECT_TIMEOUT);
-    Client::try_from(config).map_err(|error| Error::Client(Box::new(error)))
+    Client::try_from(config).map_err(|error| Error::Client(error.into()))
 }

@@ -7,7 +7,7 @@ use kube::core::Request;
 use machineguard_model::Kind;
 use serde_json::Value;
 
-use crate::{Error, resources};
+use crate::{Error, cannot, resources};
 
 pub struct DryRun {
     pub code: u16,
@@ -32,7 +32,7 @@ pub async fn dry_run_create(
         let (head, body) = client.send(request.map(Into::into)).await?.into_parts();
         Ok((head, body.collect_bytes().await?))
     };
-    let (head, body) = send.await.map_err(|error| Error::reading("a dry run's result", &error))?;
+    let (head, body) = send.await.map_err(cannot("read a dry run's result from the cluster"))?;
     if head.status == StatusCode::UNAUTHORIZED {
         return Err(Error::Unauthorized);
     }

@@ -1,4 +1,4 @@
-//! How far a mirror can be trusted, and saying so in the log and the metrics.
+//! How far a watch cache can be trusted, and saying so in the log and the metrics.
 
 use std::collections::BTreeSet;
 use std::time::{Duration, Instant};
@@ -106,13 +106,14 @@ impl Health {
             };
             let earlier = state.failure.take();
             let since = earlier.as_ref().map_or(now, |earlier| earlier.since);
-            let told = earlier.filter(|it| it.code == code && now < it.logged + REMINDER_INTERVAL);
-            match (&told, state.listed) {
+            let repeat =
+                earlier.filter(|it| it.code == code && now < it.logged + REMINDER_INTERVAL);
+            match (&repeat, state.listed) {
                 (Some(_), _) => {}
                 (None, true) => tracing::warn!(what, error = %why, "watch failed; retrying"),
                 (None, false) => tracing::warn!(what, error = %why, "waiting for the cluster"),
             }
-            let logged = told.map_or(now, |told| told.logged);
+            let logged = repeat.map_or(now, |it| it.logged);
             state.failure = Some(Failure { code, why, since, logged });
         });
     }

@@ -14,15 +14,15 @@ use kube::{Api, Client, Resource};
 use machineguard_model::bounded::{self, Scanner};
 use serde::Deserialize;
 
-use crate::resources::PAGE_SIZE;
-
+/// Small pages keep the memory of a listing low.
+const PAGE_SIZE: u32 = 100;
 /// The API server ends a list after a minute, so a page is not left open for a slow consumer
 /// unless it is larger than this.
 const READ_AHEAD_BYTES: usize = 4 << 20;
 /// etcd stores 1.5 MiB, which JSON's escapes can make six times as long.
 pub(crate) const MAX_OBJECT_BYTES: usize = 16 << 20;
 /// Past the API server's own time-out, and the length of a watch.
-const SILENCE: Duration = Duration::from_secs(70);
+const SILENCE_TIMEOUT: Duration = Duration::from_secs(70);
 
 pub(crate) type Body = Pin<Box<dyn AsyncBufRead + Send>>;
 
@@ -31,22 +31,32 @@ pub(crate) struct Collection {
     client: Client,
     url: String,
     params: ListParams,
+    /// Set if only one object is wanted.
+    pub name: Option<&'static str>,
     max_values: usize,
 }
 
 impl Collection {
+    pub fn all<K: Resource>(api: Api<K>) -> Self {
+        Self::of(api, ListParams::default())
+    }
+
     pub fn of<K: Resource>(api: Api<K>, params: ListParams) -> Self {
         let url = api.resource_url().to_owned();
         let params = params.limit(PAGE_SIZE);
-        Self { client: api.into_client(), url, params, max_values: bounded::MAX_VALUES }
+        Self { client: api.into_client(), url, params, name: None, max_values: bounded::MAX_VALUES }
     }
 
     pub fn with_max_values(self, max_values: usize) -> Self {
         Self { max_values, ..self }
     }
 
-    pub fn only(self, name: &str) -> Self {
-        Self { params: self.params.fields(&format!("metadata.name={name}")), ..self }
+    pub fn only(self, name: &'static str) -> Self {
+        Self {
+            params: self.params.fields(&format!("metadata.name={name}")),
+            name: Some(name),
+            ..self
+        }
     }
 
     pub async fn get(&self, name: &str) -> kube::Result<String> {
@@ -85,15 +95,15 @@ impl Collection {
 }
 
 pub(crate) async fn in_time<T>(reply: impl Future<Output = T>) -> kube::Result<T> {
-    tokio::time::timeout(SILENCE, reply).await.map_err(|_| no_answer())
+    tokio::time::timeout(SILENCE_TIMEOUT, reply).await.map_err(|_| no_answer())
 }
 
 pub(crate) fn no_answer() -> kube::Error {
-    broken("the API server did not answer in time")
+    kube::Error::Service("the API server did not answer in time".into())
 }
 
-fn broken(cause: &'static str) -> kube::Error {
-    kube::Error::Service(cause.into())
+pub(crate) fn parse<'a, T: Deserialize<'a>>(json: &'a [u8]) -> kube::Result<T> {
+    serde_json::from_slice(json).map_err(kube::Error::SerdeError)
 }
 
 pub(crate) struct Listing {
@@ -154,7 +164,7 @@ impl Listing {
     }
 }
 
-/// Parts the items of a page, which is its only list at the top level, from the rest of it.
+/// Separates a page's items, which are its only list at the top level, from the rest of it.
 #[derive(Default)]
 struct Splitter {
     scanner: Scanner,

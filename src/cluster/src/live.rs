@@ -1,13 +1,12 @@
 //! The engine's view of a real cluster.
 
 use std::collections::BTreeMap;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
 use std::time::Duration;
 
 use futures::future::join_all;
 use k8s_openapi::api::core::v1 as core;
-use kube::api::ListParams;
-use kube::{Api, Client, Resource};
+use kube::{Api, Client};
 use machineguard_engine::policy::Policies;
 use machineguard_engine::{ClusterView, names_instance};
 use machineguard_model::bounded::MAX_POLICY_VALUES;
@@ -17,26 +16,19 @@ use machineguard_model::text::quoted;
 use machineguard_model::{
     ClusterInfo, Kind, MachineRecord, Object, Platform, Secret, SecretRef, Version,
 };
+use parking_lot::Mutex;
 use prometheus_client::registry::Registry;
 use serde_json::Value;
 
 use crate::health::{Gauges, Health};
 use crate::listing::Collection;
 use crate::reduce::{self, StoredSet};
-use crate::watch_cache::{Source, WatchCache};
+use crate::watch_cache::{Follow, WatchCache};
 use crate::{ClusterArgs, Error, PolicyWatch, info, resources};
 
 const ANSWER_TIMEOUT: Duration = Duration::from_secs(20);
 const INFRASTRUCTURE: &str = "cluster";
 const CLUSTER_VERSION: &str = "version";
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Follow {
-    /// List once, for a command.
-    Once,
-    /// Watch, for a server.
-    Changes,
-}
 
 pub struct LiveCluster {
     /// For a cluster without an Infrastructure.
@@ -61,7 +53,7 @@ struct Namespace {
 impl LiveCluster {
     /// Returns once everything has been listed or refused.
     pub async fn start(client: &Client, args: &ClusterArgs, follow: Follow) -> Result<Self, Error> {
-        let cluster = Self::cache(client, args, follow);
+        let cluster = Self::new(client, args, follow);
         let infrastructure = &cluster.infrastructure.health;
         let answered = tokio::time::timeout(ANSWER_TIMEOUT, infrastructure.settled());
         answered.await.map_err(|_| Error::Timeout)?;
@@ -75,7 +67,7 @@ impl LiveCluster {
 
     /// Starts watching, and knows nothing until it is [`Self::ready`].
     pub fn watch(client: &Client, args: &ClusterArgs) -> Self {
-        Self::cache(client, args, Follow::Changes)
+        Self::new(client, args, Follow::Changes)
     }
 
     /// Waits, however long, for all that a review needs. Machines that cannot be listed leave only
@@ -87,7 +79,7 @@ impl LiveCluster {
         self.policies.until(|snapshot| snapshot.unreadable.is_none()).await;
     }
 
-    /// What keeps it from being ready.
+    /// Why it is not ready.
     pub fn obstacle(&self) -> Option<String> {
         self.essential().find_map(Health::unlisted).map(|why| why.to_string())
     }
@@ -113,7 +105,7 @@ impl LiveCluster {
     }
 
     fn essential(&self) -> impl Iterator<Item = &Health> {
-        let platform = self.described().platform;
+        let platform = self.unversioned_info().platform;
         let ca_bundles =
             self.ca_bundles.iter().filter(move |(of, _)| platform.is_none_or(|own| own == **of));
         let namespaced = self.namespaces.values().flat_map(|namespace| {
@@ -135,7 +127,7 @@ impl LiveCluster {
         held_in_part.filter_map(|health| health.omission(None))
     }
 
-    fn described(&self) -> Arc<ClusterInfo> {
+    fn unversioned_info(&self) -> Arc<ClusterInfo> {
         self.infrastructure.last_known(INFRASTRUCTURE).unwrap_or_else(|| self.from_flags.clone())
     }
 
@@ -150,58 +142,66 @@ impl LiveCluster {
         Ok(self.namespaces.values().flat_map(|it| it.machines.select(&wanted)).collect())
     }
 
-    fn cache(client: &Client, args: &ClusterArgs, follow: Follow) -> Self {
-        let starter = Starter { gauges: Gauges::default(), follow };
+    fn new(client: &Client, args: &ClusterArgs, follow: Follow) -> Self {
+        let factory = CacheFactory { gauges: Gauges::default(), follow };
         let limits = [CA_BUNDLES, SECRETS, SETS, MACHINES, POLICIES];
         let [settings, secrets, sets, machines, policies] = limits.map(Budget::new);
 
-        let config = |kind| all(resources::config_api(client, kind));
+        let config = |kind| Collection::all(resources::config_api(client, kind));
         let flags = args.clone();
-        let infrastructure = starter.start(
-            Subject::named("Infrastructure", "", INFRASTRUCTURE),
-            config("Infrastructure"),
+        let infrastructure = factory.start(
+            ("Infrastructure", ""),
+            config("Infrastructure").only(INFRASTRUCTURE),
             &settings,
             move |object| Some((Arc::new(flags.complete(info::from_infrastructure(&object))), 0)),
         );
-        let version = starter.start(
-            Subject::named("ClusterVersion", "", CLUSTER_VERSION),
-            config("ClusterVersion"),
+        let version = factory.start(
+            ("ClusterVersion", ""),
+            config("ClusterVersion").only(CLUSTER_VERSION),
             &settings,
             |object| Some((info::version(&object), 0)),
         );
         let ca_bundle = |platform| {
             let (namespace, name) = ca_bundle_location(platform);
-            let maps = all(Api::<core::ConfigMap>::namespaced(client.clone(), namespace));
-            let subject = Subject::named("ConfigMaps", namespace, name);
-            (platform, starter.start(subject, maps, &settings, reduce::ca_bundle))
+            let maps =
+                Collection::all(Api::<core::ConfigMap>::namespaced(client.clone(), namespace));
+            (
+                platform,
+                factory.start(
+                    ("ConfigMaps", namespace),
+                    maps.only(name),
+                    &settings,
+                    reduce::ca_bundle,
+                ),
+            )
         };
-        let namespace = |name: &String| {
-            let stored = |kind| all(resources::machine_api(client, kind, name));
+        let namespace = |name: &str| {
+            let stored = |kind| Collection::all(resources::machine_api(client, kind, name));
             let kinds = [
                 (Kind::MachineSet, "MachineSets"),
                 (Kind::ControlPlaneMachineSet, "ControlPlaneMachineSets"),
             ];
             let sets = kinds.map(|(kind, plural)| {
                 let reduce = move |set| reduce::set(kind, set);
-                (kind, starter.start(Subject::all(plural, name), stored(kind), &sets, reduce))
+                (kind, factory.start((plural, name), stored(kind), &sets, reduce))
             });
-            let secrets = starter.start(
-                Subject::all("Secrets", name),
-                all(Api::<core::Secret>::namespaced(client.clone(), name)),
+            let secrets = factory.start(
+                ("Secrets", name),
+                Collection::all(Api::<core::Secret>::namespaced(client.clone(), name)),
                 &secrets,
                 reduce::credentials_only,
             );
-            let machines = starter.start(
-                Subject::all("Machines", name),
+            let machines = factory.start(
+                ("Machines", name),
                 stored(Kind::Machine),
                 &machines,
                 reduce::machine,
             );
-            (name.clone(), Namespace { secrets, sets: sets.into(), machines })
+            (name.to_owned(), Namespace { secrets, sets: sets.into(), machines })
         };
-        let policies = starter.start(
-            Subject::all("MachinePolicies", ""),
-            all(resources::policy_api(client)).with_max_values(MAX_POLICY_VALUES),
+        let policies = factory.start(
+            ("MachinePolicies", ""),
+            Collection::all(resources::policy_api(client)).with_max_values(MAX_POLICY_VALUES),
             &policies,
             reduce::policy,
         );
@@ -212,51 +212,30 @@ impl LiveCluster {
             infrastructure,
             version,
             ca_bundles: Platform::ALL.map(ca_bundle).into(),
-            namespaces: args.namespaces.iter().map(namespace).collect(),
+            namespaces: args.namespaces.iter().map(|name| namespace(name)).collect(),
             policy_health: Arc::clone(&policies.health),
             policies: PolicyWatch::start(policies),
-            gauges: starter.gauges,
+            gauges: factory.gauges,
         }
     }
 }
 
-struct Subject<'a> {
-    resource: &'static str,
-    namespace: &'a str,
-    name: Option<&'static str>,
-}
-
-impl<'a> Subject<'a> {
-    fn all(resource: &'static str, namespace: &'a str) -> Self {
-        Self { resource, namespace, name: None }
-    }
-
-    fn named(resource: &'static str, namespace: &'a str, name: &'static str) -> Self {
-        Self { resource, namespace, name: Some(name) }
-    }
-}
-
-struct Starter {
+struct CacheFactory {
     gauges: Gauges,
     follow: Follow,
 }
 
-impl Starter {
+impl CacheFactory {
     fn start<T: Clone + Send + Sync + 'static>(
         &self,
-        Subject { resource, namespace, name }: Subject<'_>,
+        (resource, namespace): (&str, &str),
         collection: Collection,
         budget: &Budget,
         reduce: impl Fn(Value) -> Option<(T, usize)> + Send + Sync + 'static,
     ) -> WatchCache<T> {
-        let health = Arc::new(Health::new(resource, namespace, &self.gauges));
-        let (budget, reduce) = (budget.clone(), Box::new(reduce));
-        WatchCache::start(Source { collection, name, health, budget, reduce }, self.follow)
+        let health = Health::new(resource, namespace, &self.gauges);
+        WatchCache::start(collection, health, budget.clone(), Box::new(reduce), self.follow)
     }
-}
-
-fn all<K: Resource>(api: Api<K>) -> Collection {
-    Collection::of(api, ListParams::default())
 }
 
 fn ca_bundle_location(platform: Platform) -> (&'static str, &'static str) {
@@ -268,15 +247,16 @@ fn ca_bundle_location(platform: Platform) -> (&'static str, &'static str) {
 
 impl ClusterView for LiveCluster {
     fn info(&self) -> Arc<ClusterInfo> {
-        let (described, version) = (self.described(), self.version.last_known(CLUSTER_VERSION));
+        let (unversioned, version) =
+            (self.unversioned_info(), self.version.last_known(CLUSTER_VERSION));
         let version = version.flatten();
-        let (seen, info) = &mut *self.info.lock().unwrap_or_else(PoisonError::into_inner);
-        if !Arc::ptr_eq(seen, &described) || info.version != version {
-            let current = ClusterInfo { version, ..ClusterInfo::clone(&described) };
+        let (seen, info) = &mut *self.info.lock();
+        if !Arc::ptr_eq(seen, &unversioned) || info.version != version {
+            let current = ClusterInfo { version, ..ClusterInfo::clone(&unversioned) };
             if **info != current {
                 *info = Arc::new(current);
             }
-            *seen = described;
+            *seen = unversioned;
         }
         Arc::clone(info)
     }
@@ -302,8 +282,8 @@ impl ClusterView for LiveCluster {
 
     fn sets(&self, namespace: &str) -> Vec<Arc<Object>> {
         let info = self.info();
-        let mirrors = self.namespaces.get(namespace).into_iter().flat_map(|it| it.sets.values());
-        mirrors.flat_map(|sets| sets.select(|_| true)).map(|set| set.under(&info)).collect()
+        let caches = self.namespaces.get(namespace).into_iter().flat_map(|it| it.sets.values());
+        caches.flat_map(|sets| sets.select(|_| true)).map(|set| set.under(&info)).collect()
     }
 
     fn set(&self, kind: Kind, namespace: &str, name: &str) -> Fact<Arc<Object>> {

@@ -11,7 +11,7 @@ use prometheus_client::metrics::family::Family;
 use prometheus_client::metrics::gauge::Gauge;
 use prometheus_client::registry::Registry;
 use tokio::sync::watch;
-use tokio::task::AbortHandle;
+use tokio::task::JoinSet;
 
 use crate::watch_cache::WatchCache;
 
@@ -37,7 +37,8 @@ pub struct PolicyWatch {
     /// `None` until the first listing has been compiled.
     snapshots: watch::Receiver<Option<Arc<PolicySnapshot>>>,
     counts: Counts,
-    task: AbortHandle,
+    /// Aborted when it is dropped.
+    _task: JoinSet<()>,
 }
 
 impl PolicyWatch {
@@ -45,18 +46,18 @@ impl PolicyWatch {
         let (sender, snapshots) = watch::channel(None);
         let counts = Counts::default();
         let gauges = counts.clone();
-        let task = tokio::spawn(async move {
+        let task = async move {
             let mut snapshot = Arc::<PolicySnapshot>::default();
             while let Some(listing) = cache.next_listing().await {
                 snapshot = Arc::new(match listing {
-                    Ok(objects) => snapshot.succeeded_by(objects).await,
+                    Ok(objects) => snapshot.updated(objects).await,
                     Err(why) => PolicySnapshot { unreadable: Some(why), ..Default::default() },
                 });
                 snapshot.count(&gauges);
                 sender.send_replace(Some(Arc::clone(&snapshot)));
             }
-        });
-        Self { snapshots, counts, task: task.abort_handle() }
+        };
+        Self { snapshots, counts, _task: JoinSet::from_iter([task]) }
     }
 
     pub fn current(&self) -> Arc<PolicySnapshot> {
@@ -78,14 +79,8 @@ impl PolicyWatch {
     }
 }
 
-impl Drop for PolicyWatch {
-    fn drop(&mut self) {
-        self.task.abort();
-    }
-}
-
 impl PolicySnapshot {
-    async fn succeeded_by(&self, objects: BTreeMap<String, Arc<DynamicObject>>) -> Self {
+    async fn updated(&self, objects: BTreeMap<String, Arc<DynamicObject>>) -> Self {
         let mut stored = BTreeMap::new();
         for (name, object) in objects {
             let known = self.stored.get(&name).filter(|known| same_spec(&known.object, &object));

@@ -1,6 +1,6 @@
 //! What is kept of each kind of object, and the bytes that it takes. Pure.
 
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
 
 use base64::Engine as _;
 use base64::engine::general_purpose::STANDARD;
@@ -9,9 +9,10 @@ use machineguard_model::bounded::omitted_field;
 use machineguard_model::memory::{object_footprint, policy_footprint};
 use machineguard_model::openstack::user_data;
 use machineguard_model::{ClusterInfo, Kind, MachineRecord, Object, Secret, names};
+use parking_lot::Mutex;
 use serde_json::Value;
 
-/// For the fixed part of a record, and its place in the mirror.
+/// For the fixed part of a record, and its place in the watch cache.
 const RECORD_BYTES: usize = 1024;
 /// For one entry of a map of strings, beside its text.
 const ENTRY_BYTES: usize = 128;
@@ -21,7 +22,7 @@ pub(crate) struct StoredSet(Mutex<(Arc<ClusterInfo>, Arc<Object>)>);
 
 impl StoredSet {
     pub fn under(&self, cluster: &Arc<ClusterInfo>) -> Arc<Object> {
-        let (read_under, set) = &mut *self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let (read_under, set) = &mut *self.0.lock();
         if !Arc::ptr_eq(read_under, cluster) {
             *read_under = Arc::clone(cluster);
             *set = Arc::new(read(set.kind, set.raw.clone(), cluster));

@@ -1,23 +1,19 @@
 //! OpenShift's kinds, read as plain JSON so that one malformed object cannot fail a list or a watch.
 
-use std::borrow::{Borrow, Cow};
+use std::borrow::Borrow;
 
 use futures::{Stream, TryStreamExt, stream};
-use kube::api::{ApiResource, DynamicObject, GroupVersionKind, ListParams, ObjectMeta};
-use kube::core::DynamicResourceScope;
-use kube::runtime::watcher;
+use kube::api::{ApiResource, DynamicObject, GroupVersionKind, ListParams, Patch, PatchParams};
+use kube::core::Request;
 use kube::{Api, Client, Resource};
 use machineguard_engine::policy::api::MachinePolicy;
+use machineguard_model::text::quoted;
 use machineguard_model::{ClusterInfo, Kind, Object, bounded, names};
 use serde::de::DeserializeOwned;
-use serde::{Deserialize, Deserializer};
-use serde_json::value::RawValue;
+use serde_json::Value;
 
-use crate::feed::{Event, Feed};
-use crate::listing::{Collection, Listing};
-
-/// Small pages keep the memory of a listing low.
-pub const PAGE_SIZE: u32 = 100;
+use crate::RECONCILER_NAME;
+use crate::listing::{Collection, Listing, parse};
 
 pub fn machine_resource(kind: Kind) -> ApiResource {
     let gvk = GroupVersionKind::gvk(kind.group(), kind.version(), kind.as_str());
@@ -58,7 +54,7 @@ where
 {
     stream::try_unfold(Listing::new(Collection::of(api, params)), |mut listing| async {
         let Some(json) = listing.next().await? else { return Ok(None) };
-        Ok(Some((parse(&json)?, listing)))
+        Ok(Some((parse(json.as_bytes())?, listing)))
     })
 }
 
@@ -73,75 +69,29 @@ pub fn list_objects<C: Borrow<ClusterInfo> + Send>(
         .map_ok(move |stored| to_object(kind, stored, cluster.borrow()))
 }
 
-/// kube's `watcher`, within the bounds of [`list`]. The caller pauses after an error.
-pub fn watch<K>(api: Api<K>) -> impl Stream<Item = watcher::Result<watcher::Event<K>>> + Send
-where
-    K: Resource + DeserializeOwned + Send,
-{
-    let feed = Feed::new(Collection::of(api, ListParams::default()));
-    stream::unfold(feed, |mut feed| async {
-        let event = loop {
-            break match feed.next().await {
-                Ok(Event::ListBegun) => Ok(watcher::Event::Init),
-                Ok(Event::Listed(json)) => parse(&json).map(watcher::Event::InitApply),
-                Ok(Event::ListEnded) => Ok(watcher::Event::InitDone),
-                Ok(Event::Watching) => continue,
-                Ok(Event::Changed(json)) => parse(&json).map(watcher::Event::Apply),
-                Ok(Event::Deleted(json)) => parse(&json).map(watcher::Event::Delete),
-                Err(error) => Err(error),
-            };
-        };
-        Some((event.map_err(watcher::Error::WatchFailed), feed))
-    })
-}
-
-fn parse<K: DeserializeOwned>(json: &str) -> kube::Result<K> {
-    serde_json::from_str(json).map_err(kube::Error::SerdeError)
-}
-
-/// For a `get` or a `patch` in a program whose memory is limited.
-pub fn bounded_api(client: &Client, kind: Kind, namespace: &str) -> Api<Bounded> {
-    Api::namespaced_with(client.clone(), namespace, &machine_resource(kind))
-}
-
-/// An object that was read within [`bounded::MAX_VALUES`].
-#[derive(Clone, Debug)]
-pub struct Bounded(pub DynamicObject);
-
-impl<'de> Deserialize<'de> for Bounded {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        let json = <&RawValue>::deserialize(deserializer)?;
-        let object =
-            bounded::read(json.get(), bounded::MAX_VALUES).and_then(serde_json::from_value);
-        object.map(Self).map_err(serde::de::Error::custom)
+/// The object as it is now, within [`bounded::MAX_VALUES`].
+pub async fn get_object(
+    client: &Client,
+    kind: Kind,
+    namespace: &str,
+    name: &str,
+    cluster: &ClusterInfo,
+) -> kube::Result<Option<Object>> {
+    match Collection::all(machine_api(client, kind, namespace)).get(name).await {
+        Err(kube::Error::Api(status)) if status.is_not_found() => Ok(None),
+        json => Ok(Some(to_object(kind, parse(json?.as_bytes())?, cluster))),
     }
 }
 
-impl Resource for Bounded {
-    type DynamicType = ApiResource;
-    type Scope = DynamicResourceScope;
+/// Says why only a part of the object was read, if so.
+pub fn too_large(object: &Object) -> Option<String> {
+    let field = quoted(bounded::omitted_field(&object.raw)?);
+    Some(format!("it holds more than {} values, with the most in {field}", bounded::MAX_VALUES))
+}
 
-    fn kind(resource: &ApiResource) -> Cow<'_, str> {
-        DynamicObject::kind(resource)
-    }
-
-    fn group(resource: &ApiResource) -> Cow<'_, str> {
-        DynamicObject::group(resource)
-    }
-
-    fn version(resource: &ApiResource) -> Cow<'_, str> {
-        DynamicObject::version(resource)
-    }
-
-    fn plural(resource: &ApiResource) -> Cow<'_, str> {
-        DynamicObject::plural(resource)
-    }
-
-    fn meta(&self) -> &ObjectMeta {
-        &self.0.metadata
-    }
-
-    fn meta_mut(&mut self) -> &mut ObjectMeta {
-        &mut self.0.metadata
-    }
+/// Unlike kube's `patch`, it does not parse the reply, which may be too large to hold as values.
+pub async fn merge_patch(api: Api<DynamicObject>, name: &str, patch: Value) -> kube::Result<()> {
+    let params = PatchParams { field_manager: Some(RECONCILER_NAME.into()), ..Default::default() };
+    let request = Request::new(api.resource_url()).patch(name, &params, &Patch::Merge(patch));
+    api.into_client().request_text(request.map_err(kube::Error::BuildRequest)?).await.map(drop)
 }

@@ -4,21 +4,25 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use backon::{BackoffBuilder, ExponentialBuilder};
 use machineguard_model::facts::{Fact, Unknown};
 use machineguard_model::memory::{Budget, Share};
 use serde_json::Value;
 use tokio::sync::watch;
-use tokio::task::AbortHandle;
+use tokio::task::JoinSet;
 
-use crate::feed::{Event, Feed};
 use crate::health::Health;
+use crate::list_watch::{Event, ListWatch};
 use crate::listing::Collection;
-use crate::{Follow, status_code};
+use crate::status_code;
 
-const FIRST_RETRY: Duration = Duration::from_millis(250);
 /// A starting API server refuses service accounts for a moment, and a CRD may be installed together
-/// with its first objects. So no refusal is taken as final.
-const LAST_RETRY: Duration = Duration::from_secs(3);
+/// with its first objects. So no refusal is taken as final, and kube's default of 30 s is too long.
+const LONGEST_PAUSE: Duration = Duration::from_secs(3);
+const PAUSES: ExponentialBuilder = ExponentialBuilder::new()
+    .with_min_delay(Duration::from_millis(250))
+    .with_max_delay(LONGEST_PAUSE)
+    .without_max_times();
 /// A starting API server may also deny that a kind exists.
 const BELIEVE_REMOVAL_AFTER: Duration = Duration::from_secs(30);
 /// How often to see whether objects that were left out fit into room that others have left.
@@ -28,28 +32,41 @@ const LEAST_BETWEEN_RELISTS: Duration = Duration::from_secs(30);
 pub(crate) type Reduce<T> = Box<dyn Fn(Value) -> Option<(T, usize)> + Send + Sync>;
 type Objects<T> = BTreeMap<String, (T, Share)>;
 
-pub(crate) struct Source<T> {
-    pub collection: Collection,
-    /// Set if only one object is wanted.
-    pub name: Option<&'static str>,
-    pub health: Arc<Health>,
-    pub budget: Budget,
-    pub reduce: Reduce<T>,
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Follow {
+    /// List once, for a command.
+    Once,
+    /// Watch, for a server.
+    Changes,
 }
 
 /// An outage of the API server leaves the last contents in place.
 pub(crate) struct WatchCache<T> {
     objects: watch::Receiver<Objects<T>>,
     pub health: Arc<Health>,
-    task: AbortHandle,
+    /// Aborted when it is dropped.
+    _task: JoinSet<()>,
 }
 
 impl<T: Clone + Send + Sync + 'static> WatchCache<T> {
-    pub fn start(source: Source<T>, follow: Follow) -> Self {
-        let (sender, objects) = watch::channel(Objects::new());
-        let health = Arc::clone(&source.health);
-        let writer = Writer { source, objects: sender, is_served: true, has_new_room: false };
-        Self { objects, health, task: tokio::spawn(writer.run(follow)).abort_handle() }
+    pub fn start(
+        collection: Collection,
+        health: Health,
+        budget: Budget,
+        reduce: Reduce<T>,
+        follow: Follow,
+    ) -> Self {
+        let ((sender, objects), health) = (watch::channel(Objects::new()), Arc::new(health));
+        let writer = Writer {
+            collection,
+            health: Arc::clone(&health),
+            budget,
+            reduce,
+            objects: sender,
+            is_served: true,
+            has_new_room: false,
+        };
+        Self { objects, health, _task: JoinSet::from_iter([writer.run(follow)]) }
     }
 
     /// Waits for contents that this method has not returned yet. `None` if there will be no more.
@@ -68,10 +85,10 @@ impl<T: Clone + Send + Sync + 'static> WatchCache<T> {
 
     /// Only current contents can show that an object is absent.
     pub fn get(&self, name: &str) -> Fact<T> {
-        let doubt = || self.health.failure().or_else(|| self.health.omission(Some(name)));
+        let unknown = || self.health.failure().or_else(|| self.health.omission(Some(name)));
         match self.last_known(name) {
             Some(kept) => Fact::Found(kept),
-            None => doubt().map_or(Fact::Absent, Fact::Unknown),
+            None => unknown().map_or(Fact::Absent, Fact::Unknown),
         }
     }
 
@@ -81,14 +98,11 @@ impl<T: Clone + Send + Sync + 'static> WatchCache<T> {
     }
 }
 
-impl<T> Drop for WatchCache<T> {
-    fn drop(&mut self) {
-        self.task.abort();
-    }
-}
-
 struct Writer<T> {
-    source: Source<T>,
+    collection: Collection,
+    health: Arc<Health>,
+    budget: Budget,
+    reduce: Reduce<T>,
     objects: watch::Sender<Objects<T>>,
     is_served: bool,
     has_new_room: bool,
@@ -96,16 +110,12 @@ struct Writer<T> {
 
 impl<T: Send + Sync> Writer<T> {
     async fn run(mut self, follow: Follow) {
-        let (collection, health) =
-            (self.source.collection.clone(), Arc::clone(&self.source.health));
-        let mut feed = Feed::new(match self.source.name {
-            Some(name) => collection.only(name),
-            None => collection,
-        });
-        let (mut listed, mut listed_at, mut pause) = (BTreeSet::new(), Instant::now(), FIRST_RETRY);
+        let mut list_watch = ListWatch::new(self.collection.clone());
+        let (mut listed, mut listed_at, mut pauses) =
+            (BTreeSet::new(), Instant::now(), PAUSES.build());
         let mut watching_since = None;
         loop {
-            let event = feed.next().await;
+            let event = list_watch.next().await;
             let is_outcome = matches!(event, Ok(Event::ListEnded) | Err(_));
             match event {
                 Ok(Event::ListBegun) => listed.clear(),
@@ -116,29 +126,28 @@ impl<T: Send + Sync> Writer<T> {
                     (listed_at, self.is_served, self.has_new_room) = (Instant::now(), true, false);
                 }
                 Ok(Event::Watching) => {
-                    health.record_following();
+                    self.health.record_following();
                     watching_since.get_or_insert_with(Instant::now);
                     if self.has_new_room && listed_at.elapsed() > LEAST_BETWEEN_RELISTS {
-                        feed.relist();
+                        list_watch.relist();
                     }
                 }
                 Ok(Event::Changed(json)) => {
                     self.store(&json);
-                    self.announce();
+                    self.notify();
                 }
                 Ok(Event::Deleted(json)) => {
                     self.remove(&parse(&json).map(|(name, _)| name).unwrap_or_default());
-                    self.announce();
+                    self.notify();
                 }
                 Err(error) => {
                     self.fail(&error, follow).await;
-                    if watching_since.take().is_some_and(|since| since.elapsed() > LAST_RETRY) {
-                        pause = FIRST_RETRY;
+                    if watching_since.take().is_some_and(|since| since.elapsed() > LONGEST_PAUSE) {
+                        pauses = PAUSES.build();
                     }
                     if follow == Follow::Changes {
-                        tokio::time::sleep(pause).await;
+                        tokio::time::sleep(pauses.next().unwrap_or(LONGEST_PAUSE)).await;
                     }
-                    pause = LAST_RETRY.min(2 * pause);
                 }
             }
             if follow == Follow::Once && is_outcome {
@@ -150,7 +159,7 @@ impl<T: Send + Sync> Writer<T> {
     /// Gives the object's name.
     fn store(&mut self, json: &str) -> Option<String> {
         let (name, object) = parse(json)?;
-        let Source { health, budget, reduce, .. } = &self.source;
+        let Self { health, budget, reduce, .. } = &*self;
         let reduced = reduce(object);
         // Under one lock, so that no reader finds it neither held nor omitted.
         self.objects.send_if_modified(|objects| {
@@ -164,7 +173,7 @@ impl<T: Send + Sync> Writer<T> {
     }
 
     fn remove(&mut self, name: &str) {
-        let health = &self.source.health;
+        let health = &self.health;
         health.record_omitted(name, false);
         self.objects.send_if_modified(|objects| {
             self.has_new_room |= objects.remove(name).is_some() && health.omission(None).is_some();
@@ -174,21 +183,21 @@ impl<T: Send + Sync> Writer<T> {
 
     /// Ends a complete listing of `names`.
     fn keep_only(&mut self, names: &BTreeSet<String>) {
-        let mut known = self.source.health.omitted_names();
+        let mut known = self.health.omitted_names();
         known.extend(self.objects.borrow().keys().cloned());
         for gone in known.difference(names) {
             self.remove(gone);
         }
-        self.source.health.record_listed();
-        self.announce();
+        self.health.record_listed();
+        self.notify();
     }
 
-    fn announce(&self) {
+    fn notify(&self) {
         self.objects.send_modify(|_| {});
     }
 
     async fn fail(&mut self, error: &kube::Error, follow: Follow) {
-        let health = Arc::clone(&self.source.health);
+        let health = Arc::clone(&self.health);
         let code = status_code(error);
         let is_empty = self.objects.borrow().is_empty();
         if code == Some(404) && (is_empty || health.failing_for() > BELIEVE_REMOVAL_AFTER) {
@@ -199,11 +208,11 @@ impl<T: Send + Sync> Writer<T> {
             health.record_following();
             return;
         }
-        // Who may only get the one object reads it again at each retry.
+        // With the right to get the object but not to watch it, it is read again at each retry.
         if code == Some(403)
-            && let Some(name) = self.source.name
+            && let Some(name) = self.collection.name
         {
-            match self.source.collection.get(name).await {
+            match self.collection.get(name).await {
                 Ok(json) => {
                     let names = self.store(&json).into_iter().collect();
                     self.keep_only(&names);
@@ -217,7 +226,7 @@ impl<T: Send + Sync> Writer<T> {
             health.record_failure(error);
         }
         if !has_contents {
-            self.announce();
+            self.notify();
         }
     }
 }

@@ -1,11 +1,23 @@
-//! Work that both binaries do beyond admission. Each job is a pure plan, and then an apply.
+//! The work beyond admission. Most of it is a pure plan, and then the calls that carry it out.
+//!
+//! | Modules | Used by |
+//! |---|---|
+//! | [`audit`], [`diagnosis`], [`leaks`], [`teardown`] | Both binaries |
+//! | [`impact`], [`replace`], [`snapshot`] | The command line |
+//! | [`actuator`], [`failed_workers`], [`launchability`] | The reconciler |
 
+pub mod actuator;
+pub mod age;
 pub mod audit;
+mod context;
+pub mod diagnosis;
+pub mod failed_workers;
 pub mod impact;
 mod inquiry;
+pub mod launchability;
 pub mod leaks;
 pub mod replace;
 pub mod snapshot;
 pub mod teardown;
 
-pub mod diagnosis;
+pub use context::Context;

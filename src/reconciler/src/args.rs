@@ -1,17 +1,15 @@
+//! The flags.
+
 use std::net::SocketAddr;
 use std::time::Duration;
 
-use machineguard_cluster::ClusterArgs;
+use machineguard_cluster::{ClusterArgs, RECONCILER_NAME};
 use machineguard_process::flags::{CloudArgs, address, duration};
 use tracing::level_filters::LevelFilter;
 
-use crate::actuator::ActuatorArgs;
-use crate::jobs::hosted::HostedArgs;
-use crate::jobs::orphans::OrphanArgs;
-
 /// Audits and heals the OpenShift Machines that a cluster already has. By default it deletes nothing.
 #[derive(clap::Parser)]
-#[command(name = "machineguard-reconciler", version, max_term_width = 100)]
+#[command(name = RECONCILER_NAME, version, max_term_width = 100)]
 pub struct Args {
     /// Make one pass of every job, with no election, and exit: 1 if a job failed
     #[arg(long, env = "MACHINEGUARD_ONCE")]
@@ -54,7 +52,7 @@ pub struct Args {
     pub lease_namespace: Option<String>,
 
     /// The Lease that replicas compete for
-    #[arg(long, env = "MACHINEGUARD_LEASE_NAME", value_name = "NAME", default_value = crate::NAME)]
+    #[arg(long, env = "MACHINEGUARD_LEASE_NAME", value_name = "NAME", default_value = RECONCILER_NAME)]
     pub lease_name: String,
 
     /// How long a silent leader keeps its place
@@ -87,6 +85,83 @@ pub struct Args {
 
     #[command(flatten)]
     pub cloud: CloudArgs,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
+pub enum ActuatorMode {
+    Off,
+    /// Only while the stock controller is dead and Machines wait
+    Standby,
+    /// Where there is no stock controller
+    Always,
+}
+
+#[derive(Clone, Copy, Debug, clap::Args)]
+#[command(next_help_heading = "Actuator")]
+pub struct ActuatorArgs {
+    /// When to create and delete instances in the stock machine controller's place
+    #[arg(long, env = "MACHINEGUARD_ACTUATOR", value_name = "MODE", default_value = "off")]
+    pub actuator: ActuatorMode,
+
+    /// How long a Machine must have waited, and a missing Lease been missing, before standby acts
+    #[arg(long, env = "MACHINEGUARD_STANDBY_AFTER", value_name = "DURATION", default_value = "5m", value_parser = duration)]
+    pub standby_after: Duration,
+
+    /// How long standby keeps the Lease for a Machine that makes no progress; the bound of --once
+    #[arg(long, env = "MACHINEGUARD_ACTUATOR_PATIENCE", value_name = "DURATION", default_value = "10m", value_parser = duration)]
+    pub actuator_patience: Duration,
+
+    /// How long a new instance may be invisible before it counts as gone
+    #[arg(long, env = "MACHINEGUARD_INSTANCE_GRACE", value_name = "DURATION", default_value = "2m", value_parser = duration)]
+    pub instance_grace: Duration,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
+pub enum LeakAction {
+    Report,
+    Delete,
+}
+
+#[derive(Clone, Debug, clap::Args)]
+#[command(next_help_heading = "Leaks")]
+pub struct OrphanArgs {
+    /// What to do with cloud resources that nothing accounts for. --once never deletes
+    #[arg(long, env = "MACHINEGUARD_ORPHANS", value_name = "ACTION", default_value = "report")]
+    pub orphans: LeakAction,
+
+    /// Younger resources are neither reported nor deleted
+    #[arg(long, env = "MACHINEGUARD_ORPHAN_MIN_AGE", value_name = "DURATION", default_value = "1h", value_parser = duration)]
+    pub orphan_min_age: Duration,
+
+    /// How many successive sweeps must see an orphan before it is deleted
+    #[arg(long, env = "MACHINEGUARD_ORPHAN_SIGHTINGS", value_name = "N", default_value_t = 3, value_parser = clap::value_parser!(u32).range(2..))]
+    pub orphan_sightings: u32,
+
+    /// The most deletions in one sweep
+    #[arg(long, env = "MACHINEGUARD_ORPHAN_MAX_DELETIONS", value_name = "N", default_value_t = 5)]
+    pub orphan_max_deletions: usize,
+}
+
+#[derive(Clone, Debug, clap::Args)]
+#[command(next_help_heading = "HyperShift")]
+pub struct HostedArgs {
+    /// How long a HostedControlPlane may be deleting before its cloud is examined
+    #[arg(long, env = "MACHINEGUARD_HOSTED_STUCK_AFTER", value_name = "DURATION", default_value = "30m", value_parser = duration)]
+    pub hosted_stuck_after: Duration,
+
+    /// What to do with the untracked instances and interfaces that its machine controller launched
+    #[arg(
+        long,
+        env = "MACHINEGUARD_HOSTED_CLEANUP",
+        value_name = "ACTION",
+        default_value = "report"
+    )]
+    pub hosted_cleanup: LeakAction,
+
+    /// The Secret, in the first namespace, that reaches hosted clusters' resources
+    /// [default: aws-cloud-credentials or openstack-cloud-credentials]
+    #[arg(long, env = "MACHINEGUARD_HOSTED_CREDENTIALS_SECRET", value_name = "NAME")]
+    pub hosted_credentials_secret: Option<String>,
 }
 
 fn a_second_or_more(text: &str) -> Result<Duration, &'static str> {

@@ -1,18 +1,13 @@
 //! The `machineguard-reconciler` binary: start-up, election and shutdown.
 
-mod actuator;
 mod args;
-mod changes;
 mod clouds;
-mod context;
-mod deadline;
-mod events;
 mod failures;
-mod fingerprint;
+mod job;
 mod jobs;
-mod lease;
-mod objects;
+mod metrics;
 mod runner;
+mod visit;
 
 use std::process::ExitCode;
 use std::sync::Arc;
@@ -20,18 +15,21 @@ use std::sync::Arc;
 use anyhow::Context as _;
 use clap::Parser;
 use futures::future::join;
-use machineguard_cluster::{Follow, LiveCluster};
+use kube::Client;
+use machineguard_cluster::events::Recorder;
+use machineguard_cluster::lease::Lease;
+use machineguard_cluster::{Follow, LiveCluster, with_timeout};
+use machineguard_engine::{Ambient, Clouds, Engine, Settings};
+use machineguard_operations::Context;
 use machineguard_process::admin::Admin;
 use prometheus_client::metrics::gauge::Gauge;
 use tokio::net::TcpListener;
 
-use crate::actuator::Actuator;
 use crate::args::Args;
-use crate::context::Context;
-use crate::lease::Lease;
+use crate::jobs::actuator::Actuator;
+use crate::metrics::metric;
 use crate::runner::Runner;
 
-const NAME: &str = "machineguard-reconciler";
 const COULD_NOT_RUN: u8 = 2;
 
 #[tokio::main]
@@ -49,14 +47,14 @@ async fn main() -> ExitCode {
 async fn run(args: &Args) -> anyhow::Result<ExitCode> {
     let client =
         args.cluster.client().await?.context("no cluster to work on; give --kubeconfig")?;
-    let client = deadline::with_timeout(client, args.request_timeout);
+    let client = with_timeout(client, args.request_timeout);
     let admin = Admin::new();
     let jobs = jobs::all(args, &mut admin.registry());
     let runner = Runner::new(jobs, &mut admin.registry());
     let mut actuator = Actuator::new(&client, args, &mut admin.registry());
     if args.once {
         let cluster = LiveCluster::start(&client, &args.cluster, Follow::Once).await?;
-        let cx = Context::new(&client, Arc::new(cluster), args);
+        let cx = context(&client, Arc::new(cluster), args);
         let (passed, acted) = join(runner.once(&cx), actuator.once(&cx)).await;
         return Ok(if passed && acted { ExitCode::SUCCESS } else { ExitCode::FAILURE });
     }
@@ -72,10 +70,10 @@ async fn run(args: &Args) -> anyhow::Result<ExitCode> {
 
     let namespace = args.lease_namespace.as_deref().unwrap_or(client.default_namespace());
     let mut lease = Lease::new(&client, namespace, &args.lease_name, args.lease_duration);
-    let leading = Gauge::<i64>::default();
-    admin.registry().register("reconciler_leader", "1 while this replica leads", leading.clone());
+    let leading: Gauge =
+        metric(&mut admin.registry(), "reconciler_leader", "1 while this replica leads");
     let cluster = Arc::new(LiveCluster::watch(&client, &args.cluster));
-    let cx = Context::new(&client, Arc::clone(&cluster), args);
+    let cx = context(&client, Arc::clone(&cluster), args);
     cx.engine.metrics().register(&mut admin.registry());
     cluster.register(&mut admin.registry());
     admin.explain_start(move || cluster.obstacle());
@@ -84,7 +82,7 @@ async fn run(args: &Args) -> anyhow::Result<ExitCode> {
         cx.cluster.ready().await;
         // A replica that waits its turn is ready too, or no rolling update could finish.
         admin.ready_unless(|| None);
-        lease.take().await;
+        lease.acquire().await;
         leading.set(1);
         tracing::info!("leading");
         lease.hold(join(runner.forever(&cx, args.interval), actuator.forever(&cx))).await
@@ -98,4 +96,17 @@ async fn run(args: &Args) -> anyhow::Result<ExitCode> {
     lease.release().await;
     tracing::info!("stopped");
     Ok(ExitCode::SUCCESS)
+}
+
+fn context(client: &Client, cluster: Arc<LiveCluster>, args: &Args) -> Context {
+    let ambient =
+        if args.ambient_credentials { Ambient::ForUnnamedSecrets } else { Ambient::Never };
+    let clouds = Clouds::Live { providers: clouds::providers(&args.cloud), ambient };
+    Context {
+        client: client.clone(),
+        engine: Engine::new(Arc::<LiveCluster>::clone(&cluster), clouds, Settings::default()),
+        cluster,
+        namespaces: args.cluster.namespaces.clone(),
+        events: Recorder::new(client.clone(), &args.cluster.namespaces),
+    }
 }

@@ -2,16 +2,34 @@
 
 use std::fmt;
 
+use machineguard_model::facts::Unknown;
 use machineguard_model::machine_api::{Condition, Hook};
 use machineguard_model::names::SKIP_DRAIN_ANNOTATION;
 use machineguard_model::text::{listed, one_line, quoted};
-use machineguard_model::{Object, names};
+use machineguard_model::{Finding, Object, names};
 use serde::Serialize;
 
-use super::evidence::Evidence;
-use super::{SHARED_REASON, Shared, Stage};
+use super::drain::Blockers;
+use super::records::{SHARED_REASON, SharedInstance};
+use super::stage::Stage;
 
-/// One thing that holds a Machine. The message has no clock time, so it is the same at every look.
+#[derive(Default)]
+pub(super) struct Evidence {
+    /// Whether the recorded instance exists; `None` if there is no record.
+    pub instance: Option<Result<bool, Unknown>>,
+    /// `None` if no other Machine of the namespace records that instance.
+    pub shared: Option<Result<SharedInstance, String>>,
+    /// Why Nova holds the recorded server in its error state.
+    pub server_fault: Option<String>,
+    /// That one more such Machine would pass a quota.
+    pub quota: Option<Finding>,
+    /// What is certain to fail in the Machine's spec.
+    pub faults: Vec<Finding>,
+    /// `None` unless a drain is due.
+    pub drain: Option<Result<Blockers, String>>,
+}
+
+/// One thing that holds a Machine. The message has no clock time, so it is the same at every pass.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 pub struct Cause {
     pub id: &'static str,
@@ -59,7 +77,7 @@ pub(super) fn of(machine: &Object, evidence: &Evidence) -> Vec<Cause> {
 }
 
 /// The messages of the conditions of type `kind` that have `status`.
-fn complaints<'a>(
+fn condition_messages<'a>(
     conditions: &'a [Condition],
     kind: &'a str,
     status: &'a str,
@@ -74,12 +92,12 @@ impl Causes {
     }
 
     fn shared(&mut self, machine: &Object, evidence: &Evidence) {
-        let Some(Ok(Shared { instance, other, is_original })) = &evidence.shared else {
+        let Some(Ok(SharedInstance { instance, other, is_original })) = &evidence.shared else {
             // The actuator also sees other namespaces, and an instance that was found by name.
-            for said in
+            for condition in
                 machine.view.status.conditions.iter().filter(|it| it.reason == SHARED_REASON)
             {
-                self.add("instance-shared", &said.message);
+                self.add("instance-shared", &condition.message);
             }
             return;
         };
@@ -100,7 +118,9 @@ impl Causes {
                 format!("The controller refuses a Machine without the label {label}."),
             );
         }
-        for message in complaints(&machine.view.status.conditions, "InstanceExists", "Unknown") {
+        for message in
+            condition_messages(&machine.view.status.conditions, "InstanceExists", "Unknown")
+        {
             self.add(
                 "cloud-error",
                 format!("The controller cannot look for the instance: {message}"),
@@ -113,7 +133,9 @@ impl Causes {
         if !status.error_message.is_empty() {
             self.add("cloud-error", format!("The controller gave up: {}", status.error_message));
         }
-        for message in complaints(&status.provider_status.conditions, "MachineCreation", "False") {
+        for message in
+            condition_messages(&status.provider_status.conditions, "MachineCreation", "False")
+        {
             if !status.error_message.contains(message) {
                 self.add("cloud-error", format!("The launch failed: {message}"));
             }
@@ -178,13 +200,13 @@ impl Causes {
     fn drain(&mut self, machine: &Object, evidence: &Evidence) {
         let before = self.0.len();
         match &evidence.drain {
-            Some(Ok(obstacles)) => {
-                for (budget, pods) in &obstacles.budgets {
+            Some(Ok(blockers)) => {
+                for (budget, pods) in &blockers.budgets {
                     let pods = listed(pods);
                     self.add("disruption-budget", format!("PodDisruptionBudget {budget} allows no eviction of {pods}. Add a replica elsewhere, relax the budget, or skip the drain with the annotation {SKIP_DRAIN_ANNOTATION}."));
                 }
-                if !obstacles.terminating.is_empty() {
-                    let pods = listed(&obstacles.terminating);
+                if !blockers.terminating.is_empty() {
+                    let pods = listed(&blockers.terminating);
                     self.add("pods-terminating", format!("The drain waits for {pods} to end."));
                 }
             }
@@ -197,7 +219,7 @@ impl Causes {
             None => {}
         }
         if self.0.len() == before || matches!(evidence.drain, Some(Err(_))) {
-            for message in complaints(&machine.view.status.conditions, "Drained", "False") {
+            for message in condition_messages(&machine.view.status.conditions, "Drained", "False") {
                 self.add("drain-error", format!("The drain fails: {message}"));
             }
         }
@@ -220,7 +242,7 @@ impl Causes {
 
 #[cfg(test)]
 mod tests {
-    use machineguard_model::facts::{self, Unknown};
+    use machineguard_model::facts;
     use machineguard_model::{ClusterInfo, Kind};
     use serde_json::{Value, json};
 

@@ -21,7 +21,7 @@ const OLD_BUDGETS: &str = "v1beta1";
 
 /// Names are `namespace/name`.
 #[derive(Default)]
-pub(super) struct Obstacles {
+pub(super) struct Blockers {
     /// Each budget that allows no disruption, with the pods that it keeps on the Node.
     pub budgets: Vec<(String, Vec<String>)>,
     /// Evicted, but not gone.
@@ -48,7 +48,7 @@ pub fn pods_to_evict(
         .try_filter_map(|pod| ready(Ok(must_be_evicted(&pod).then(|| NodePod::of(pod)))))
 }
 
-pub(super) async fn obstacles(client: &Client, node: &str) -> kube::Result<Obstacles> {
+pub(super) async fn blockers(client: &Client, node: &str) -> kube::Result<Blockers> {
     let pods: Vec<NodePod> = pods_to_evict(client, node).try_collect().await?;
     let budgets = match blocking_budgets(client, "v1", &pods).await {
         Err(error) if status_code(&error) == Some(404) => {
@@ -57,7 +57,7 @@ pub(super) async fn obstacles(client: &Client, node: &str) -> kube::Result<Obsta
         budgets => budgets,
     }?;
     let terminating = pods.iter().filter(|pod| pod.is_terminating).map(NodePod::full_name);
-    Ok(Obstacles { budgets, terminating: terminating.collect() })
+    Ok(Blockers { budgets, terminating: terminating.collect() })
 }
 
 async fn blocking_budgets(
@@ -70,12 +70,12 @@ async fn blocking_budgets(
     let mut budgets = pin!(resources::list(api, ListParams::default()));
     let mut blocking = Vec::new();
     while let Some(budget) = budgets.try_next().await? {
-        blocking.extend(held_by(budget, version, pods));
+        blocking.extend(blocked_by(budget, version, pods));
     }
     Ok(blocking)
 }
 
-fn held_by(budget: Budget, version: &str, pods: &[NodePod]) -> Option<(String, Vec<String>)> {
+fn blocked_by(budget: Budget, version: &str, pods: &[NodePod]) -> Option<(String, Vec<String>)> {
     let (namespace, name) = (budget.namespace().unwrap_or_default(), budget.name_any());
     let allowed = budget.status.map_or(0, |status| status.disruptions_allowed);
     // An empty selector takes every pod in the new version, and none in the old.
@@ -128,7 +128,7 @@ mod tests {
         let pods = [NodePod::of(from_value(json!({"metadata": metadata})).unwrap())];
         let holds = |version| {
             let budget = from_value(json!({"metadata": metadata, "spec": {"selector": {}}}));
-            held_by(budget.unwrap(), version, &pods).is_some()
+            blocked_by(budget.unwrap(), version, &pods).is_some()
         };
         assert_eq!(["v1", OLD_BUDGETS].map(holds), [true, false]);
     }

@@ -17,7 +17,7 @@ pub fn recorded_location(machine: &Object) -> Option<&str> {
 /// For a Machine whose instance `compute` did not find. Fails if that proves nothing.
 pub async fn confirm_absence(compute: &dyn Compute, machine: &Object) -> Result<(), Unknown> {
     let Some(recorded) = recorded_location(machine) else { return Ok(()) };
-    let (cause, obstacle) = match compute.location().await {
+    let (cause, why) = match compute.location().await {
         Ok(current) if current == recorded => return Ok(()),
         Ok(current) => {
             (Cause::Credentials, format!("the credentials are for {}", quoted(&current)))
@@ -27,7 +27,7 @@ pub async fn confirm_absence(compute: &dyn Compute, machine: &Object) -> Result<
         }
     };
     let detail = format!(
-        "the instance was last seen in {}, but {obstacle}. If the instance is gone for good, \
+        "the instance was last seen in {}, but {why}. If the instance is gone for good, \
          remove the annotation {LOCATION_ANNOTATION}",
         quoted(recorded)
     );

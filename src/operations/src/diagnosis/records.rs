@@ -28,7 +28,7 @@ struct Record {
 
 /// An instance that another Machine records.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Shared {
+pub struct SharedInstance {
     pub instance: String,
     /// As `namespace/name`.
     pub other: String,
@@ -62,11 +62,11 @@ impl InstanceRecords {
 
     /// Of the Machines that record an instance, the original is the one that has its name, else one
     /// that a controller has bound to it, else the oldest.
-    pub fn shared(&self, machine: &Object, id: &str, name: Option<&str>) -> Option<Shared> {
+    pub fn shared(&self, machine: &Object, id: &str, name: Option<&str>) -> Option<SharedInstance> {
         let is_misnamed = |record: &Record| Some(record.name.as_str()) != name;
         let other = self.others(machine, id).min_by_key(|other| (is_misnamed(other), *other))?;
         let own = Record::of(machine);
-        Some(Shared {
+        Some(SharedInstance {
             instance: id.to_owned(),
             other: format!("{}/{}", other.namespace, other.name),
             is_original: machine.instance_id() == Some(id)

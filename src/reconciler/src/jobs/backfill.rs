@@ -1,19 +1,18 @@
 //! Gives our annotation to the Machines that admission never saw, which ends the nil-map crash loop
 //! of an unpatched machine controller.
 
-use anyhow::{Context as _, bail};
+use anyhow::bail;
 use async_trait::async_trait;
 use futures::StreamExt;
-use kube::api::{Patch, PatchParams};
-use machineguard_cluster::{resources, status_code};
+use machineguard_cluster::{cannot, resources, status_code};
 use machineguard_model::metadata::Metadata;
 use machineguard_model::{Kind, Object, names};
+use machineguard_operations::Context;
 use serde_json::json;
 
-use super::Job;
-use crate::context::Context;
 use crate::failures::Failures;
-use crate::{changes, objects};
+use crate::job::Job;
+use crate::visit;
 
 const ATTEMPTS: usize = 5;
 
@@ -21,32 +20,28 @@ pub struct Backfill;
 
 #[async_trait]
 impl Job for Backfill {
-    fn name(&self) -> &'static str {
-        "backfill"
-    }
-
     fn needs_infrastructure(&self) -> bool {
         false
     }
 
     async fn pass(&self, cx: &Context) -> anyhow::Result<()> {
-        let (mut failures, mut bare) = (Failures::default(), Vec::new());
+        let (mut failures, mut pending) = (Failures::default(), Vec::new());
         for namespace in &cx.namespaces {
-            let mut machines = objects::list(cx, Kind::Machine, namespace);
+            let mut machines = cx.list(Kind::Machine, namespace);
             while let Some(machine) = machines.next().await {
-                failures.note(machine.map(|machine| {
-                    if is_due(&machine) {
+                failures.add(machine.map(|machine| {
+                    if needs_annotation(&machine) {
                         let deleting = machine.is_deleting();
                         let Metadata { name, resource_version, .. } = machine.metadata;
-                        bare.push((deleting, namespace, name, resource_version));
+                        pending.push((deleting, namespace, name, resource_version));
                     }
                 }));
             }
         }
         // It is a Machine being deleted that crashes the controller.
-        bare.sort_by_key(|(deleting, ..)| !deleting);
-        for (_, namespace, name, version) in bare {
-            failures.note(match annotate(cx, namespace, &name, &version).await {
+        pending.sort_by_key(|(deleting, ..)| !deleting);
+        for (_, namespace, name, version) in pending {
+            failures.add(match annotate(cx, namespace, &name, &version).await {
                 Ok(false) => annotate_current(cx, namespace, &name).await,
                 outcome => outcome.map(drop),
             });
@@ -55,7 +50,7 @@ impl Job for Backfill {
     }
 
     async fn follow(&self, cx: &Context) {
-        changes::follow(cx, Kind::Machine, |machine| async move {
+        visit::each_change(cx, Kind::Machine, |machine| async move {
             let guarded =
                 machine.annotations.is_some_and(|all| all.contains_key(names::GUARDED_KEY));
             match machine.namespace.zip(machine.name) {
@@ -69,16 +64,16 @@ impl Job for Backfill {
     }
 }
 
-/// Cluster API's sync controller would take the annotation off a mirror, and we would put it back.
-fn is_due(machine: &Object) -> bool {
+/// Cluster API's sync controller would take the annotation off a Machine that it owns, and we would put it back.
+fn needs_annotation(machine: &Object) -> bool {
     !machine.metadata.annotations.contains_key(names::GUARDED_KEY)
         && !machine.belongs_to_cluster_api()
 }
 
 async fn annotate_current(cx: &Context, namespace: &str, name: &str) -> anyhow::Result<()> {
     for _ in 0..ATTEMPTS {
-        let machine = objects::get(cx, Kind::Machine, namespace, name).await?;
-        let Some(machine) = machine.filter(is_due) else { return Ok(()) };
+        let machine = cx.get(Kind::Machine, namespace, name).await?;
+        let Some(machine) = machine.filter(needs_annotation) else { return Ok(()) };
         if annotate(cx, namespace, name, &machine.metadata.resource_version).await? {
             return Ok(());
         }
@@ -94,15 +89,12 @@ async fn annotate(
     version: &str,
 ) -> anyhow::Result<bool> {
     let metadata = json!({"resourceVersion": version, "annotations": {names::GUARDED_KEY: "true"}});
-    let patch = Patch::Merge(json!({"metadata": metadata}));
-    let params =
-        PatchParams { field_manager: Some(crate::NAME.to_owned()), ..PatchParams::default() };
-    let api = resources::bounded_api(&cx.client, Kind::Machine, namespace);
-    match api.patch(name, &params, &patch).await {
-        Ok(_) => tracing::info!(namespace, name, "annotated a Machine"),
+    let api = resources::machine_api(&cx.client, Kind::Machine, namespace);
+    match resources::merge_patch(api, name, json!({"metadata": metadata})).await {
+        Ok(()) => tracing::info!(namespace, name, "annotated a Machine"),
         Err(error) if status_code(&error) == Some(404) => {}
         Err(error) if status_code(&error) == Some(409) => return Ok(false),
-        Err(error) => return Err(error).with_context(|| format!("cannot annotate Machine {name}")),
+        Err(error) => bail!(cannot(format!("annotate Machine {name}"))(error)),
     }
     Ok(true)
 }

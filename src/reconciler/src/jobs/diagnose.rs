@@ -1,20 +1,22 @@
 //! Says in an Event what holds a stuck Machine.
 
 use std::collections::HashMap;
-use std::sync::{Mutex, PoisonError};
 use std::time::Duration;
 
 use async_trait::async_trait;
 use jiff::Timestamp;
 use machineguard_model::{Kind, Object};
-use machineguard_operations::diagnosis::{Diagnoser, Stage, is_overdue};
+use machineguard_operations::Context;
+use machineguard_operations::age::is_overdue;
+use machineguard_operations::diagnosis::{Diagnoser, Stage};
+use parking_lot::Mutex;
 use prometheus_client::metrics::family::Family;
 use prometheus_client::metrics::gauge::Gauge;
 use prometheus_client::registry::Registry;
 
-use super::{Job, facts_from_now};
-use crate::context::Context;
-use crate::objects;
+use crate::job::{Job, facts_from_now};
+use crate::metrics::metric;
+use crate::visit;
 
 const TOPIC: &str = "diagnosis";
 const STAGES: [Stage; 3] = [Stage::Provisioning, Stage::Failed, Stage::Deleting];
@@ -27,8 +29,7 @@ pub struct Diagnose {
 
 impl Diagnose {
     pub fn new(stuck_after: Duration, inspect_pods: bool, registry: &mut Registry) -> Self {
-        let stuck = Family::default();
-        registry.register("stuck_machines", "Machines that are stuck, by reason", stuck.clone());
+        let stuck = metric(registry, "stuck_machines", "Machines that are stuck, by reason");
         Self { stuck_after, inspect_pods, stuck }
     }
 
@@ -41,24 +42,19 @@ impl Diagnose {
 
 #[async_trait]
 impl Job for Diagnose {
-    fn name(&self) -> &'static str {
-        "diagnose"
-    }
-
     async fn pass(&self, cx: &Context) -> anyhow::Result<()> {
         let diagnoser = Diagnoser::new(&cx.client, &cx.engine, facts_from_now())
             .inspecting_pods(self.inspect_pods);
         let counts = Mutex::new(HashMap::<_, i64>::new());
-        let outcome = objects::visit_all(cx, Kind::Machine, |machine| {
+        let outcome = visit::each_object(cx, Kind::Machine, |machine| {
             let stage = self.stuck_in(&machine);
             if let Some(stage) = stage {
-                let mut counts = counts.lock().unwrap_or_else(PoisonError::into_inner);
-                *counts.entry(reason(stage)).or_default() += 1;
+                *counts.lock().entry(reason(stage)).or_default() += 1;
             }
             report(cx, machine, stage, &diagnoser)
         })
         .await;
-        let counts = counts.into_inner().unwrap_or_else(PoisonError::into_inner);
+        let counts = counts.into_inner();
         for reason in STAGES.map(reason) {
             let gauge = self.stuck.get_or_create(&[("reason", reason)]);
             let count = counts.get(reason).copied().unwrap_or_default();
@@ -83,18 +79,13 @@ async fn report(
     stuck_in: Option<Stage>,
     diagnoser: &Diagnoser<'_>,
 ) -> anyhow::Result<()> {
-    let subject = objects::reference(&machine);
-    match stuck_in {
-        Some(stage) => {
-            let causes = diagnoser.diagnose(&machine).await;
-            let causes: String = causes.iter().map(|cause| format!(" {cause}")).collect();
-            cx.events
-                .warn(&subject, TOPIC, reason(stage), &format!("The Machine {stage}.{causes}"))
-                .await
-        }
-        None if Stage::of(&machine).is_none() => {
-            cx.events.resolve(&subject, TOPIC, "NoLongerStuck", "The Machine is running.").await
-        }
-        None => Ok(()),
+    let events = cx.events_of(&machine, TOPIC);
+    if let Some(stage) = stuck_in {
+        let causes = diagnoser.diagnose(&machine).await;
+        let causes: String = causes.iter().map(|cause| format!(" {cause}")).collect();
+        events.warn(reason(stage), &format!("The Machine {stage}.{causes}")).await?;
+    } else if Stage::of(&machine).is_none() {
+        events.resolve("NoLongerStuck", "The Machine is running.").await?;
     }
+    Ok(())
 }

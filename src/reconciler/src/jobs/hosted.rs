@@ -3,54 +3,32 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::{Context as _, bail};
+use anyhow::bail;
 use async_trait::async_trait;
 use jiff::Timestamp;
 use k8s_openapi::api::core::v1::ObjectReference;
 use kube::api::DynamicObject;
+use machineguard_cluster::events::Topic;
 use machineguard_model::resource::ResourceKind;
 use machineguard_model::text::listed;
 use machineguard_model::{Account, names};
+use machineguard_operations::Context;
 use machineguard_operations::leaks::{
     ClaimSource, CloudAccount, ClusterClaimSource, Survey, list_anywhere,
 };
 use machineguard_operations::teardown::{
     self, HYPERSHIFT_GROUP, Holder, HostedCluster, Left, Plan, Progress,
 };
-use machineguard_process::flags::duration;
 
-use super::Job;
-use super::orphans::Treatment;
-use crate::context::Context;
-use crate::runner::shielded;
+use crate::args::{HostedArgs, LeakAction};
+use crate::failures::{Failures, catch_panic};
+use crate::job::Job;
 
 const KIND: &str = "HostedControlPlane";
 const TOPIC: &str = "teardown";
 /// For each stage. Long enough for an instance to go, after which its interfaces can.
-const PATIENCE: Duration = Duration::from_secs(3 * 60);
+const STAGE_TIMEOUT: Duration = Duration::from_secs(3 * 60);
 const MAX_ANNOUNCED: usize = 50;
-
-#[derive(Clone, Debug, clap::Args)]
-#[command(next_help_heading = "HyperShift")]
-pub struct HostedArgs {
-    /// How long a HostedControlPlane may be deleting before its cloud is examined
-    #[arg(long, env = "MACHINEGUARD_HOSTED_STUCK_AFTER", value_name = "DURATION", default_value = "30m", value_parser = duration)]
-    hosted_stuck_after: Duration,
-
-    /// What to do with the untracked instances and interfaces that its machine controller launched
-    #[arg(
-        long,
-        env = "MACHINEGUARD_HOSTED_CLEANUP",
-        value_name = "ACTION",
-        default_value = "report"
-    )]
-    hosted_cleanup: Treatment,
-
-    /// The Secret, in the first namespace, that reaches hosted clusters' resources
-    /// [default: aws-cloud-credentials or openstack-cloud-credentials]
-    #[arg(long, env = "MACHINEGUARD_HOSTED_CREDENTIALS_SECRET", value_name = "NAME")]
-    hosted_credentials_secret: Option<String>,
-}
 
 pub struct Hosted {
     args: HostedArgs,
@@ -73,20 +51,20 @@ impl Hosted {
         cluster: &HostedCluster,
         account: Account,
     ) -> anyhow::Result<()> {
-        let site = CloudAccount(cx.engine.cloud(&Arc::new(account))?);
-        let survey: Survey = site.survey(&cluster.owner).await?.into_iter().collect();
+        let cloud = CloudAccount(cx.engine.cloud(&Arc::new(account))?);
+        let survey: Survey = cloud.survey(&cluster.owner).await?.into_iter().collect();
         let claims =
             ClusterClaimSource { client: &cx.client, namespaces: &cx.namespaces }.claims().await?;
         let plan = Plan::unattended(&survey, &claims);
-        explain(cx, object, &plan, &site).await?;
+        explain(cx, object, &plan, &cloud).await?;
 
         let steps = HostedCluster::cleanup(&plan, self.max_deletions);
-        if self.args.hosted_cleanup == Treatment::Report || steps.is_empty() {
+        if self.args.hosted_cleanup == LeakAction::Report || steps.is_empty() {
             return Ok(());
         }
         // Listed anew: the control planes before this one may have taken minutes.
         let all = HostedCluster::list(&cx.client).await?;
-        let management = cx.engine.view().info();
+        let management = cx.cluster_info();
         let own_id = management.infra_id.as_deref();
         if let Some(objection) =
             cluster.objection(&all, own_id, &claims, &plan, |other| self.is_stuck(other))
@@ -97,15 +75,16 @@ impl Hosted {
             tracing::info!(infra_id = cluster.owner.infra_id, "{progress}")
         };
         let outcome =
-            teardown::execute(&steps, site.owned_resources()?, &cluster.owner, PATIENCE, log).await;
+            teardown::execute(&steps, cloud.owned_resources()?, &cluster.owner, STAGE_TIMEOUT, log)
+                .await;
         for id in &outcome.gone {
             let Some(resource) = survey.get(id) else { continue };
-            let topic = format!("{TOPIC}-{id}");
-            cx.events
-                .inform(object, &topic, "TeardownRemoved", &format!("removed {resource}"))
+            subtopic(cx, object, id)
+                .inform("TeardownRemoved", &format!("removed {resource}"))
                 .await?;
         }
-        let lost = teardown::lost(&plan.kept, &[], site.owned_resources()?, &cluster.owner).await?;
+        let lost =
+            teardown::lost(&plan.kept, &[], cloud.owned_resources()?, &cluster.owner).await?;
         if !lost.is_empty() {
             bail!("PersistentVolumes' data is gone: {}", listed(lost.iter().map(|it| &it.id)));
         }
@@ -119,14 +98,10 @@ impl Hosted {
 
 #[async_trait]
 impl Job for Hosted {
-    fn name(&self) -> &'static str {
-        "hosted"
-    }
-
     async fn pass(&self, cx: &Context) -> anyhow::Result<()> {
         let namespace = cx.namespaces.first().map_or(names::DEFAULT_NAMESPACE, String::as_str);
         let secret = self.args.hosted_credentials_secret.as_deref();
-        let mut result = Ok(());
+        let mut failures = Failures::default();
         for control_plane in list_anywhere(&cx.client, HYPERSHIFT_GROUP, KIND).await? {
             let cluster = HostedCluster::new(&control_plane);
             let Some(account) =
@@ -135,14 +110,14 @@ impl Job for Hosted {
                 continue;
             };
             let object = reference(&control_plane);
-            if let Err(error) = shielded(self.examine(cx, &object, &cluster, account)).await {
-                let message = format!("{error:#}");
-                let recorded = cx.events.warn(&object, TOPIC, "TeardownFailed", &message).await;
-                let name = || format!("hosted cluster {}", cluster.owner.infra_id);
-                result = result.and(recorded).and(Err(error).with_context(name));
+            if let Err(error) = catch_panic(self.examine(cx, &object, &cluster, account)).await {
+                let (message, id) = (format!("{error:#}"), &cluster.owner.infra_id);
+                failures.add(Err(error.context(format!("hosted cluster {id}"))));
+                let events = cx.events.topic(&object, TOPIC);
+                failures.add(events.warn("TeardownFailed", &message).await);
             }
         }
-        result
+        failures.into_result()
     }
 }
 
@@ -151,30 +126,33 @@ async fn explain(
     cx: &Context,
     object: &ObjectReference,
     plan: &Plan,
-    site: &CloudAccount,
+    cloud: &CloudAccount,
 ) -> anyhow::Result<()> {
     let would_go =
         |left: &&Left| left.resource.is_owned() && left.resource.kind <= ResourceKind::Interface;
     for Left { resource, reason } in plan.left.iter().filter(would_go).take(MAX_ANNOUNCED) {
-        let (topic, message) =
-            (format!("{TOPIC}-{}", resource.id), format!("{resource} stays: {reason}"));
-        cx.events.inform(object, &topic, "TeardownLeft", &message).await?;
+        let message = format!("{resource} stays: {reason}");
+        subtopic(cx, object, &resource.id).inform("TeardownLeft", &message).await?;
     }
     let held: Vec<&Holder> = plan.groups.iter().filter(|group| group.is_held()).collect();
     if held.is_empty() {
         let message = format!(
             "nothing in {} holds a security group of this cluster; if its resources are in another \
              account, they cannot be seen",
-            site.place()
+            cloud.place()
         );
-        let topic = format!("{TOPIC}-unexplained");
-        return cx.events.inform(object, &topic, "TeardownUnexplained", &message).await;
+        subtopic(cx, object, "unexplained").inform("TeardownUnexplained", &message).await?;
     }
     for group in held {
-        let topic = format!("{TOPIC}-{}", group.id());
-        cx.events.warn(object, &topic, "TeardownBlocked", &group.chains().join("; ")).await?;
+        subtopic(cx, object, group.id())
+            .warn("TeardownBlocked", &group.chains().join("; "))
+            .await?;
     }
     Ok(())
+}
+
+fn subtopic<'a>(cx: &'a Context, object: &ObjectReference, suffix: &str) -> Topic<'a> {
+    cx.events.topic(object, &format!("{TOPIC}-{suffix}"))
 }
 
 fn reference(control_plane: &DynamicObject) -> ObjectReference {

@@ -1,21 +1,24 @@
 //! Says in each MachinePolicy's status whether it is in force.
 
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
 
-use anyhow::{Context as _, bail};
+use anyhow::bail;
 use async_trait::async_trait;
 use jiff::Timestamp;
 use kube::ResourceExt;
 use kube::api::{Patch, PatchParams};
-use machineguard_cluster::{PolicySnapshot, StoredPolicy, resources, status_code};
+use machineguard_cluster::{
+    Error, PolicySnapshot, StoredPolicy, cannot, is_changed_or_gone, resources,
+};
 use machineguard_engine::policy::api::{Condition, MachinePolicyStatus};
 use machineguard_model::text::shortened;
+use machineguard_operations::Context;
+use parking_lot::Mutex;
 use serde::Deserialize;
 use serde_json::json;
 
-use super::Job;
-use crate::context::Context;
 use crate::failures::Failures;
+use crate::job::Job;
 
 const VALID: &str = "Valid";
 const MAX_MESSAGE_CHARS: usize = 4000;
@@ -26,37 +29,27 @@ pub struct PolicyStatus(Mutex<Arc<PolicySnapshot>>);
 
 #[async_trait]
 impl Job for PolicyStatus {
-    fn name(&self) -> &'static str {
-        "policies"
-    }
-
     fn needs_infrastructure(&self) -> bool {
         false
     }
 
     async fn pass(&self, cx: &Context) -> anyhow::Result<()> {
         let snapshot = cx.cluster.policy_watch().current();
-        *self.seen() = Arc::clone(&snapshot);
+        *self.0.lock() = Arc::clone(&snapshot);
         if let Some(why) = &snapshot.unreadable {
             bail!("{why}");
         }
         let mut failures = Failures::default();
         for policy in snapshot.stored.values() {
             if let Some(condition) = new_condition(policy) {
-                failures.note(write(cx, policy, condition).await);
+                failures.add(write(cx, policy, condition).await);
             }
         }
         failures.into_result()
     }
 
     async fn due_early(&self, cx: &Context) {
-        cx.cluster.policy_watch().until(|snapshot| !Arc::ptr_eq(snapshot, &self.seen())).await;
-    }
-}
-
-impl PolicyStatus {
-    fn seen(&self) -> MutexGuard<'_, Arc<PolicySnapshot>> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+        cx.cluster.policy_watch().until(|snapshot| !Arc::ptr_eq(snapshot, &self.0.lock())).await;
     }
 }
 
@@ -86,7 +79,7 @@ fn new_condition(policy: &StoredPolicy) -> Option<Condition> {
     (stored != Some(&condition)).then_some(condition)
 }
 
-async fn write(cx: &Context, policy: &StoredPolicy, condition: Condition) -> anyhow::Result<()> {
+async fn write(cx: &Context, policy: &StoredPolicy, condition: Condition) -> Result<(), Error> {
     let name = policy.object.name_any();
     let patch = Patch::Merge(json!({
         "metadata": {"resourceVersion": policy.object.metadata.resource_version},
@@ -95,7 +88,7 @@ async fn write(cx: &Context, policy: &StoredPolicy, condition: Condition) -> any
     let api = resources::policy_api(&cx.client);
     match api.patch_status(&name, &PatchParams::default(), &patch).await {
         // It has changed meanwhile, which brings on another pass.
-        Err(error) if matches!(status_code(&error), Some(404 | 409)) => Ok(()),
-        written => written.map(drop).with_context(|| format!("cannot write the status of {name}")),
+        Err(error) if is_changed_or_gone(&error) => Ok(()),
+        written => written.map(drop).map_err(cannot(format!("write the status of {name}"))),
     }
 }

@@ -1,33 +1,33 @@
 //! Runs the admission rules over stored objects, and publishes what they find.
 
-mod assessment;
 mod reports;
 
 use std::collections::{BTreeMap, HashMap, HashSet};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use anyhow::anyhow;
 use async_trait::async_trait;
 use futures::future::{join, join_all};
-use k8s_openapi::api::core::v1::ObjectReference;
 use kube::api::ObjectMeta;
+use machineguard_cluster::events::Content;
+use machineguard_cluster::{fingerprint, resources};
 use machineguard_engine::policy::Policies;
 use machineguard_engine::{Change, Request, Verdict, WaitLimit};
 use machineguard_model::{Action, Finding, Kind, Object};
+use machineguard_operations::Context;
+use machineguard_operations::launchability::{self, Launchability, is_warning};
+use parking_lot::Mutex;
 use prometheus_client::metrics::family::Family;
 use prometheus_client::metrics::gauge::Gauge;
 use prometheus_client::registry::Registry;
 use tokio::sync::RwLock;
 
-use self::assessment::{Standing, is_warning};
 use self::reports::Reports;
-use super::{CLOUD_TIMEOUT, Job, facts_from_now};
-use crate::context::Context;
-use crate::events::Note;
 use crate::failures::Failures;
-use crate::fingerprint::fingerprint;
-use crate::{changes, objects};
+use crate::job::{CLOUD_TIMEOUT, Job, facts_from_now};
+use crate::metrics::metric;
+use crate::visit;
 
 const FAULTS: &str = "audit";
 const WARNINGS: &str = "audit-warnings";
@@ -41,17 +41,17 @@ const POLICY_DEBOUNCE: Duration = Duration::from_secs(1);
 pub struct Audit {
     reports: Option<Reports>,
     cannot_scale: Family<[(&'static str, String); 3], Gauge>,
-    memory: Mutex<Memory>,
+    state: Mutex<State>,
     /// When the last pass began. A pass holds it for writing, so that a page which it read earlier
     /// never overrules the audit of a later change.
-    turn: RwLock<Instant>,
+    pass_began: RwLock<Instant>,
 }
 
 #[derive(Default)]
-struct Memory {
+struct State {
     /// The resourceVersion of each UID that was audited since the last pass began.
     audited: HashMap<String, String>,
-    sets: BTreeMap<SetKey, Arc<Set>>,
+    sets: BTreeMap<SetKey, Arc<AuditedSet>>,
     /// Those in force when the last pass began.
     policies: Arc<Policies>,
 }
@@ -59,7 +59,7 @@ struct Memory {
 /// Kind, namespace and name.
 type SetKey = (Kind, String, String);
 
-struct Set {
+struct AuditedSet {
     uid: String,
     generation: Option<i64>,
     /// Under the policies. Only fingerprints are kept, since a value may be long.
@@ -67,7 +67,7 @@ struct Set {
     /// What fails a launch, whatever the policies say.
     faults: HashSet<u64>,
     /// Why it cannot scale. Kept here too, because an outage may outlast the Event.
-    report: Option<Note>,
+    report: Option<Content>,
     template: u64,
     /// Whether that template has ever been checked in full.
     is_checked: bool,
@@ -78,91 +78,84 @@ type Unchecked = Option<String>;
 
 #[async_trait]
 impl Job for Audit {
-    fn name(&self) -> &'static str {
-        "audit"
-    }
-
     /// It leaves each object unchecked instead, and still forgets those that are gone.
     fn needs_infrastructure(&self) -> bool {
         false
     }
 
     async fn pass(&self, cx: &Context) -> anyhow::Result<()> {
-        let mut began = self.turn.write().await;
+        let mut began = self.pass_began.write().await;
         *began = Instant::now();
-        self.memory().audited.clear();
-        self.memory().policies = cx.engine.view().policies();
+        self.state.lock().audited.clear();
+        self.state.lock().policies = cx.engine.view().policies();
         let (wait_limit, mut failures) = (facts_from_now(), Failures::default());
         if let Some(reports) = &self.reports {
             for namespace in &cx.namespaces {
-                failures.note(reports.read(cx, namespace).await);
+                failures.add(reports.read(cx, namespace).await);
             }
         }
         let (mut complete, unchecked) = (true, Mutex::new(Failures::default()));
         let audit = |object: Object| async {
             let what = format!("{} {}", object.kind.as_str(), object.name());
             if let Some(why) = self.audit(cx, object, wait_limit).await? {
-                let mut unchecked = unchecked.lock().unwrap_or_else(PoisonError::into_inner);
-                unchecked.note(Err(anyhow!("{what} could not be checked: {why}")));
+                unchecked.lock().add(Err(anyhow!("{what} could not be checked: {why}")));
             }
             Ok(())
         };
         for kind in KINDS {
-            let outcome = objects::visit_all(cx, kind, &audit).await;
+            let outcome = visit::each_object(cx, kind, &audit).await;
             if outcome.is_ok() {
                 self.forget_unseen(kind);
             }
             complete &= outcome.is_ok();
-            failures.note(outcome);
+            failures.add(outcome);
         }
         if let Some(reports) = self.reports.as_ref().filter(|_| complete) {
             for namespace in &cx.namespaces {
-                let seen = |uid: &str| self.memory().audited.contains_key(uid);
-                failures.note(reports.prune(cx, namespace, seen).await);
+                let seen = |uid: &str| self.state.lock().audited.contains_key(uid);
+                failures.add(reports.prune(cx, namespace, seen).await);
             }
         }
-        for blind_spot in cx.engine.view().read_failures() {
-            failures.note(Err(blind_spot.into()));
+        for failure in cx.engine.view().read_failures() {
+            failures.add(Err(failure));
         }
-        failures.note(unchecked.into_inner().unwrap_or_else(PoisonError::into_inner).into_result());
+        failures.add(unchecked.into_inner().into_result());
         failures.into_result()
     }
 
     async fn due_early(&self, cx: &Context) {
-        let audited_under = Arc::clone(&self.memory().policies);
+        let audited_under = Arc::clone(&self.state.lock().policies);
         cx.cluster.policy_watch().until(|now| !Arc::ptr_eq(&now.valid, &audited_under)).await;
         tokio::time::sleep(POLICY_DEBOUNCE).await;
     }
 
     async fn follow(&self, cx: &Context) {
         let follow =
-            |kind| changes::follow(cx, kind, move |changed| self.changed(cx, kind, changed));
+            |kind| visit::each_change(cx, kind, move |changed| self.changed(cx, kind, changed));
         join_all(KINDS.map(follow)).await;
     }
 }
 
 impl Audit {
     pub fn new(with_reports: bool, registry: &mut Registry) -> Self {
-        let cannot_scale = Family::default();
         let help = "1 while no Machine can launch from a set's template";
-        registry.register("machineset_cannot_scale", help, cannot_scale.clone());
         Self {
             reports: with_reports.then(Reports::default),
-            cannot_scale,
-            memory: Mutex::default(),
-            turn: RwLock::new(Instant::now()),
+            cannot_scale: metric(registry, "machineset_cannot_scale", help),
+            state: Mutex::default(),
+            pass_began: RwLock::new(Instant::now()),
         }
     }
 
     async fn changed(&self, cx: &Context, kind: Kind, changed: ObjectMeta) -> anyhow::Result<()> {
-        let last_pass = self.turn.read().await;
+        let last_pass = self.pass_began.read().await;
         let [namespace, name, uid, version] =
             [changed.namespace, changed.name, changed.uid, changed.resource_version]
                 .map(Option::unwrap_or_default);
-        if self.memory().audited.get(&uid) == Some(&version) {
+        if self.state.lock().audited.get(&uid) == Some(&version) {
             return Ok(());
         }
-        let Some(object) = objects::get(cx, kind, &namespace, &name).await? else { return Ok(()) };
+        let Some(object) = cx.get(kind, &namespace, &name).await? else { return Ok(()) };
         // The steady writes of controllers share the facts of the last pass.
         let recently = Instant::now().checked_sub(FACT_AGE_AFTER_EDIT);
         let since = recently
@@ -171,7 +164,7 @@ impl Audit {
         let outcome =
             self.audit(cx, object, WaitLimit::Batch { since, timeout: CLOUD_TIMEOUT }).await;
         if outcome.is_err() {
-            self.memory().audited.remove(&uid);
+            self.state.lock().audited.remove(&uid);
         }
         outcome.map(drop)
     }
@@ -180,7 +173,7 @@ impl Audit {
     fn is_edited(&self, object: &Object) -> bool {
         match self.set(object.kind, object, object.name()) {
             Some(set) => set.uid != object.metadata.uid || set.generation != generation(object),
-            None => !self.memory().audited.contains_key(&object.metadata.uid),
+            None => !self.state.lock().audited.contains_key(&object.metadata.uid),
         }
     }
 
@@ -195,20 +188,20 @@ impl Audit {
             return Ok(None);
         }
         let metadata = &object.metadata;
-        self.memory().audited.insert(metadata.uid.clone(), metadata.resource_version.clone());
-        if let Some(skipped) = cx.cluster.infrastructure_failure() {
-            return Ok(Some(skipped.to_string()));
+        self.state.lock().audited.insert(metadata.uid.clone(), metadata.resource_version.clone());
+        if let Some(failure) = cx.cluster.infrastructure_failure() {
+            return Ok(Some(failure.to_string()));
         }
-        let subject = objects::reference(&object);
+        let [fault_events, warning_events] = [FAULTS, WARNINGS].map(|it| cx.events_of(&object, it));
         let known =
             self.set(object.kind, &object, object.name()).filter(|set| set.uid == metadata.uid);
         let last_report = match &known {
             Some(set) => set.report.clone(),
-            None => cx.events.standing_warning(&subject, FAULTS).await?,
+            None => fault_events.current_warning().await?,
         };
-        if let Some(why) = objects::too_large(&object) {
-            self.remember(&object, Set::unchecked(&object, last_report));
-            cx.events.warn(&subject, WARNINGS, "TooLarge", &format!("Not checked: {why}.")).await?;
+        if let Some(why) = resources::too_large(&object) {
+            self.remember(&object, AuditedSet::unchecked(&object, last_report));
+            warning_events.warn("TooLarge", &format!("Not checked: {why}.")).await?;
             return Ok(Some(why));
         }
 
@@ -216,34 +209,36 @@ impl Audit {
         let faults: Vec<_> = forecast.with_action(Action::Deny).cloned().collect();
         let own = self.own_findings(&object, &verdict.findings, |set| &set.findings);
         let own_faults = self.own_findings(&object, &faults, |set| &set.faults);
-        let standing = assessment::standing(&object, &forecast, &own_faults, last_report);
-        let failed_check = assessment::failed_check(&forecast);
+        let assessed = launchability::assess(&object, &forecast, &own_faults, last_report);
+        let failed_check = launchability::failed_check(&forecast);
         let was_checked =
             known.is_some_and(|set| set.is_checked && set.template == template(&object));
-        let set = Set {
+        let set = AuditedSet {
             findings: verdict.findings.iter().map(identity).collect(),
             faults: faults.iter().map(identity).collect(),
             is_checked: !object.view.launches.is_empty() && (failed_check.is_none() || was_checked),
-            ..Set::unchecked(&object, standing.report().cloned())
+            ..AuditedSet::unchecked(&object, assessed.report().cloned())
         };
         self.remember(&object, set);
 
         let mut failures = Failures::default();
-        if let Some(report) = standing.report() {
-            failures.note(cx.events.record(&subject, FAULTS, report.clone()).await);
-        } else if standing == Standing::Sound {
+        if let Some(report) = assessed.report() {
+            failures.add(fault_events.record(report.clone()).await);
+        } else if assessed == Launchability::Launchable {
             let message = "The faults that were reported are gone.";
-            failures.note(cx.events.resolve(&subject, FAULTS, "FaultsCleared", message).await);
+            failures.add(fault_events.resolve("FaultsCleared", message).await);
         }
-        if assessment::failed_check(&verdict).is_none() {
-            failures.note(publish_warnings(cx, &subject, &own, &faults).await);
+        let warnings: Vec<_> = own.iter().filter(|finding| is_warning(finding, &faults)).collect();
+        if !warnings.is_empty() && launchability::failed_check(&verdict).is_none() {
+            let message = launchability::message("The spec needs a look.", warnings.into_iter());
+            failures.add(warning_events.warn("SpecWarning", &message).await);
         }
         if let Some(reports) = &self.reports
-            && !matches!(standing, Standing::StillPresumedBroken(_))
+            && !matches!(assessed, Launchability::StillPresumedBroken(_))
         {
-            failures.note(reports.publish(cx, &object, &own).await);
+            failures.add(reports.publish(cx, &object, &own).await);
         }
-        failures.into_result().map(|()| failed_check.map(|skipped| skipped.unknown.to_string()))
+        failures.into_result().map(|()| failed_check.map(|check| check.unknown.to_string()))
     }
 
     /// What a MachineSet's Machines have in common with it is said once, on the set.
@@ -251,23 +246,27 @@ impl Audit {
         &self,
         object: &Object,
         findings: &[Finding],
-        of_set: fn(&Set) -> &HashSet<u64>,
+        of_set: fn(&AuditedSet) -> &HashSet<u64>,
     ) -> Vec<Finding> {
         let owner = object.owner().filter(|(kind, _)| *kind == Kind::MachineSet);
         let set = owner.and_then(|(kind, name)| self.set(kind, object, name));
-        let said = set.as_deref().map(of_set);
+        let reported = set.as_deref().map(of_set);
         let own = |finding: &&Finding| {
             finding.action > Action::Off
-                && !said.is_some_and(|said| said.contains(&identity(finding)))
+                && !reported.is_some_and(|reported| reported.contains(&identity(finding)))
         };
         findings.iter().filter(own).cloned().collect()
     }
 
-    fn set(&self, kind: Kind, beside: &Object, name: &str) -> Option<Arc<Set>> {
-        self.memory().sets.get(&(kind, beside.metadata.namespace.clone(), name.to_owned())).cloned()
+    fn set(&self, kind: Kind, beside: &Object, name: &str) -> Option<Arc<AuditedSet>> {
+        self.state
+            .lock()
+            .sets
+            .get(&(kind, beside.metadata.namespace.clone(), name.to_owned()))
+            .cloned()
     }
 
-    fn remember(&self, object: &Object, set: Set) {
+    fn remember(&self, object: &Object, set: AuditedSet) {
         if object.kind == Kind::Machine {
             return;
         }
@@ -278,25 +277,21 @@ impl Audit {
             // A zero would read as able to scale.
             self.cannot_scale.remove(&labels(&key));
         }
-        self.memory().sets.insert(key, Arc::new(set));
+        self.state.lock().sets.insert(key, Arc::new(set));
     }
 
     fn forget_unseen(&self, kind: Kind) {
-        let Memory { audited, sets, .. } = &mut *self.memory();
+        let State { audited, sets, .. } = &mut *self.state.lock();
         let unseen =
             sets.extract_if(.., |key, set| key.0 == kind && !audited.contains_key(&set.uid));
         for (key, _) in unseen {
             self.cannot_scale.remove(&labels(&key));
         }
     }
-
-    fn memory(&self) -> MutexGuard<'_, Memory> {
-        self.memory.lock().unwrap_or_else(PoisonError::into_inner)
-    }
 }
 
-impl Set {
-    fn unchecked(object: &Object, report: Option<Note>) -> Self {
+impl AuditedSet {
+    fn unchecked(object: &Object, report: Option<Content>) -> Self {
         Self {
             uid: object.metadata.uid.clone(),
             generation: generation(object),
@@ -318,26 +313,6 @@ async fn review(cx: &Context, object: &Object, wait_limit: WaitLimit) -> (Verdic
     }
     let request = Request { object, change: Change::None, user: "" };
     join(forecast, cx.engine.review(request, wait_limit)).await
-}
-
-async fn publish_warnings(
-    cx: &Context,
-    subject: &ObjectReference,
-    findings: &[Finding],
-    faults: &[Finding],
-) -> anyhow::Result<()> {
-    let warnings: Vec<_> = findings.iter().filter(|finding| is_warning(finding, faults)).collect();
-    if warnings.is_empty() {
-        return Ok(());
-    }
-    cx.events
-        .warn(
-            subject,
-            WARNINGS,
-            "SpecWarning",
-            &assessment::message("The spec needs a look.", warnings.into_iter()),
-        )
-        .await
 }
 
 fn generation(object: &Object) -> Option<i64> {

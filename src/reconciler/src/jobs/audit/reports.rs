@@ -1,22 +1,20 @@
 //! `openreports.io/v1alpha1` Reports, where that CRD exists.
 
 use std::collections::HashMap;
-use std::sync::{Mutex, MutexGuard, PoisonError};
 
-use anyhow::Context as _;
 use futures::TryStreamExt;
 use kube::api::{
     ApiResource, DeleteParams, DynamicObject, GroupVersionKind, ListParams, Patch, PatchParams,
 };
 use kube::{Api, ResourceExt};
-use machineguard_cluster::{resources, status_code};
+use machineguard_cluster::{
+    Error, RECONCILER_NAME, cannot, events, fingerprint, resources, status_code,
+};
 use machineguard_model::{Action, Finding, Kind, Object};
+use machineguard_operations::Context;
+use machineguard_operations::audit::is_about_unchecked;
+use parking_lot::Mutex;
 use serde_json::{Value, json};
-
-use super::assessment::is_about_unchecked;
-use crate::context::Context;
-use crate::fingerprint::fingerprint;
-use crate::objects;
 
 const SOURCE: &str = "machineguard";
 /// The rest of a name is the UID of the object.
@@ -31,17 +29,17 @@ type Stored = HashMap<String, HashMap<String, u64>>;
 pub struct Reports(Mutex<Stored>);
 
 impl Reports {
-    pub async fn read(&self, cx: &Context, namespace: &str) -> anyhow::Result<()> {
-        let ours = ListParams::default().labels(&format!("{MANAGED_BY}={}", crate::NAME));
+    pub async fn read(&self, cx: &Context, namespace: &str) -> Result<(), Error> {
+        let ours = ListParams::default().labels(&format!("{MANAGED_BY}={RECONCILER_NAME}"));
         let results = |report: DynamicObject| {
             let results = report.data.get("results").and_then(Value::as_array);
             (report.name_any(), results.map(fingerprint).unwrap_or_default())
         };
-        self.stored().remove(namespace);
+        self.0.lock().remove(namespace);
         match resources::list(api(cx, namespace), ours).map_ok(results).try_collect().await {
-            Ok(reports) => drop(self.stored().insert(namespace.to_owned(), reports)),
+            Ok(reports) => drop(self.0.lock().insert(namespace.to_owned(), reports)),
             Err(error) if status_code(&error) == Some(404) => {}
-            Err(error) => return Err(error).context("cannot list Reports"),
+            Err(error) => return Err(cannot("list Reports")(error)),
         }
         Ok(())
     }
@@ -52,21 +50,22 @@ impl Reports {
         cx: &Context,
         object: &Object,
         findings: &[Finding],
-    ) -> anyhow::Result<()> {
+    ) -> Result<(), Error> {
         let (namespace, name) = (&object.metadata.namespace, name(&object.metadata.uid));
         if object.kind == Kind::Machine && findings.is_empty() {
             return self.remove(cx, namespace, &name).await;
         }
         let results = results(object, findings);
-        let said = fingerprint(&results);
-        let stale = |reports: &HashMap<_, u64>| reports.get(&name) != Some(&said);
-        if !self.stored().get(namespace).is_some_and(stale) {
+        let hash = fingerprint(&results);
+        let stale = |reports: &HashMap<_, u64>| reports.get(&name) != Some(&hash);
+        if !self.0.lock().get(namespace).is_some_and(stale) {
             return Ok(());
         }
-        let (params, report) = (PatchParams::apply(crate::NAME).force(), report(object, &results));
+        let (params, report) =
+            (PatchParams::apply(RECONCILER_NAME).force(), report(object, &results));
         let written = api(cx, namespace).patch(&name, &params, &Patch::Apply(report)).await;
-        written.context("cannot write a Report")?;
-        self.stored().entry(namespace.clone()).or_default().insert(name, said);
+        written.map_err(cannot("write a Report"))?;
+        self.0.lock().entry(namespace.clone()).or_default().insert(name, hash);
         Ok(())
     }
 
@@ -76,9 +75,9 @@ impl Reports {
         cx: &Context,
         namespace: &str,
         wanted: impl Fn(&str) -> bool,
-    ) -> anyhow::Result<()> {
+    ) -> Result<(), Error> {
         let names: Vec<String> =
-            self.stored().get(namespace).into_iter().flat_map(HashMap::keys).cloned().collect();
+            self.0.lock().get(namespace).into_iter().flat_map(HashMap::keys).cloned().collect();
         for name in names {
             if name.strip_prefix(PREFIX).is_some_and(|uid| !wanted(uid)) {
                 self.remove(cx, namespace, &name).await?;
@@ -87,20 +86,14 @@ impl Reports {
         Ok(())
     }
 
-    async fn remove(&self, cx: &Context, namespace: &str, name: &str) -> anyhow::Result<()> {
-        if self.stored().get_mut(namespace).and_then(|reports| reports.remove(name)).is_none() {
+    async fn remove(&self, cx: &Context, namespace: &str, name: &str) -> Result<(), Error> {
+        if self.0.lock().get_mut(namespace).and_then(|reports| reports.remove(name)).is_none() {
             return Ok(());
         }
         match api(cx, namespace).delete(name, &DeleteParams::default()).await {
-            Err(error) if status_code(&error) != Some(404) => {
-                Err(error).context("cannot delete a Report")
-            }
-            _ => Ok(()),
+            Err(error) if status_code(&error) == Some(404) => Ok(()),
+            deleted => deleted.map(drop).map_err(cannot("delete a Report")),
         }
-    }
-
-    fn stored(&self) -> MutexGuard<'_, Stored> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 
@@ -141,7 +134,7 @@ fn results(object: &Object, findings: &[Finding]) -> Vec<Value> {
 }
 
 fn report(object: &Object, results: &[Value]) -> Value {
-    let scope = objects::reference(object);
+    let scope = events::reference(object);
     let owner = json!({"apiVersion": scope.api_version, "kind": scope.kind, "name": scope.name, "uid": scope.uid});
     let count = |wanted: &str| {
         results.iter().filter(|result| result.get("result").is_some_and(|r| r == wanted)).count()
@@ -152,7 +145,7 @@ fn report(object: &Object, results: &[Value]) -> Value {
         "kind": "Report",
         "metadata": {
             "name": name(&object.metadata.uid),
-            "labels": {MANAGED_BY: crate::NAME},
+            "labels": {MANAGED_BY: RECONCILER_NAME},
             "ownerReferences": [owner],
         },
         "source": SOURCE,

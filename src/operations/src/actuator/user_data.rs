@@ -6,7 +6,7 @@ use machineguard_cloud::CreateError;
 use machineguard_model::facts::{Cause, Unknown};
 use machineguard_model::{Object, Platform, Secret, SecretRef};
 
-use crate::context::Context;
+use crate::Context;
 
 pub async fn read(cx: &Context, machine: &Object) -> Result<Vec<u8>, CreateError> {
     let Some(launch) = machine.view.launches.first() else { return Ok(Vec::new()) };

@@ -1,54 +1,52 @@
-//! What a verdict means for a stored object. Pure.
+//! Whether a Machine could launch from a stored object, and the Event that says why not. Pure.
 
+use machineguard_cluster::events::Content;
 use machineguard_engine::{UncheckedField, Verdict};
 use machineguard_model::facts::Cause;
 use machineguard_model::{Action, Finding, Kind, Object};
-pub use machineguard_operations::audit::is_about_unchecked;
-use machineguard_operations::audit::is_among;
 
-use crate::events::Note;
+use crate::audit::{is_about_unchecked, is_among};
 
-/// What there is to say of whether a Machine could be launched from the spec.
 #[derive(Debug, PartialEq, Eq)]
-pub enum Standing {
+pub enum Launchability {
     /// No fault is known, and none that was reported is in doubt.
-    Sound,
-    Broken(Note),
+    Launchable,
+    Broken(Content),
     /// Its only faults are those of its set, where they are reported.
     BrokenLikeItsSet,
     /// A fault was reported, and the check that found it could not be made this time.
-    StillPresumedBroken(Note),
+    StillPresumedBroken(Content),
 }
 
-impl Standing {
-    pub fn report(&self) -> Option<&Note> {
+impl Launchability {
+    pub fn report(&self) -> Option<&Content> {
         match self {
             Self::Broken(report) | Self::StillPresumedBroken(report) => Some(report),
-            Self::Sound | Self::BrokenLikeItsSet => None,
+            Self::Launchable | Self::BrokenLikeItsSet => None,
         }
     }
 }
 
-/// `faults` are those of the forecast that are the object's own. `last` is the report that stands.
-pub fn standing(
+/// `faults` are those of the forecast that are the object's own. `last` is the current report.
+pub fn assess(
     object: &Object,
     forecast: &Verdict,
     faults: &[Finding],
-    last: Option<Note>,
-) -> Standing {
-    let was_reported = |skipped: &&UncheckedField| match &last {
+    last: Option<Content>,
+) -> Launchability {
+    let was_reported = |unchecked: &&UncheckedField| match &last {
         // An Event that does not list its rules may have been about any.
-        Some(last) if last.rules.is_empty() => is_failure(skipped, forecast),
-        Some(last) => last.rules.contains(&*skipped.rule),
+        Some(last) if last.rules.is_empty() => is_failure(unchecked, forecast),
+        Some(last) => last.rules.contains(&*unchecked.rule),
         None => false,
     };
     let in_doubt: Vec<_> =
-        forecast.unchecked.iter().filter(was_reported).map(|skipped| &skipped.rule).collect();
+        forecast.unchecked.iter().filter(was_reported).map(|unchecked| &unchecked.rule).collect();
     if faults.is_empty() {
         return match last.filter(|_| !in_doubt.is_empty()) {
-            Some(last) => Standing::StillPresumedBroken(last),
-            None if forecast.is_denied() => Standing::BrokenLikeItsSet,
-            None => Standing::Sound,
+            Some(last) => Launchability::StillPresumedBroken(last),
+            None if forecast.is_denied() => Launchability::BrokenLikeItsSet,
+            None => Launchability::Launchable,
         };
     }
     let (reason, opening) = consequence(object);
@@ -58,18 +56,19 @@ pub fn standing(
     } else {
         " Another fault that was reported could not be checked again."
     };
-    let mut report = Note::warning(reason, &message(&format!("{opening}{doubt}"), faults.iter()));
+    let mut report =
+        Content::warning(reason, &message(&format!("{opening}{doubt}"), faults.iter()));
     report.rules = certain().chain(in_doubt).map(ToString::to_string).collect();
-    Standing::Broken(report)
+    Launchability::Broken(report)
 }
 
 /// The first check that failed for want of an answer that should have come.
 pub fn failed_check(verdict: &Verdict) -> Option<&UncheckedField> {
-    verdict.unchecked.iter().find(|skipped| is_failure(skipped, verdict))
+    verdict.unchecked.iter().find(|unchecked| is_failure(unchecked, verdict))
 }
 
-fn is_failure(skipped: &UncheckedField, verdict: &Verdict) -> bool {
-    match skipped.unknown.cause {
+fn is_failure(unchecked: &UncheckedField, verdict: &Verdict) -> bool {
+    match unchecked.unknown.cause {
         // Nobody can tell, however often we ask.
         Cause::NotCovered | Cause::Inconclusive => false,
         // A missing Secret is itself the fault that was found.
@@ -121,21 +120,25 @@ mod tests {
             message: "long ".repeat(300),
             remedy: "".into(),
         };
-        let skipped = |rule: &&'static str| UncheckedField {
+        let unchecked = |rule: &&'static str| UncheckedField {
             rule: (*rule).into(),
             field: String::new(),
             unknown: Unknown::new(cause, "no answer"),
         };
         Verdict {
             findings: faults.iter().map(fault).collect(),
-            unchecked: unknown.iter().map(skipped).collect(),
+            unchecked: unknown.iter().map(unchecked).collect(),
         }
     }
 
-    fn after(last: Option<&Note>, faults: &[&'static str], unknown: &[&'static str]) -> Standing {
+    fn after(
+        last: Option<&Content>,
+        faults: &[&'static str],
+        unknown: &[&'static str],
+    ) -> Launchability {
         let set = Object::new(Kind::MachineSet, json!({}), "ns", &ClusterInfo::default());
         let forecast = verdict(faults, unknown, Cause::Timeout);
-        standing(&set, &forecast, &forecast.findings, last.cloned())
+        assess(&set, &forecast, &forecast.findings, last.cloned())
     }
 
     #[test]
@@ -144,26 +147,29 @@ mod tests {
         let last = reported.report();
         assert_eq!(
             after(last, &[], &["key"]),
-            Standing::StillPresumedBroken(last.unwrap().clone())
+            Launchability::StillPresumedBroken(last.unwrap().clone())
         );
-        assert_eq!(after(last, &[], &["image"]), Standing::Sound);
-        assert_eq!(after(None, &[], &["key"]), Standing::Sound);
+        assert_eq!(after(last, &[], &["image"]), Launchability::Launchable);
+        assert_eq!(after(None, &[], &["key"]), Launchability::Launchable);
     }
 
     #[test]
     fn a_certain_fault_is_reported_while_another_is_in_doubt() {
         let both = after(after(None, &["image"], &[]).report(), &["flavor"], &["image"]);
-        let Standing::Broken(report) = &both else { panic!("{both:?}") };
+        let Launchability::Broken(report) = &both else { panic!("{both:?}") };
         assert_eq!(Vec::from_iter(&report.rules), ["flavor", "image"]);
         assert_eq!(after(Some(report), &["flavor"], &["image"]), both);
-        assert!(matches!(after(Some(report), &[], &["image"]), Standing::StillPresumedBroken(_)));
+        assert!(matches!(
+            after(Some(report), &[], &["image"]),
+            Launchability::StillPresumedBroken(_)
+        ));
     }
 
     #[test]
     fn a_report_without_rules_is_cleared_only_by_a_whole_check() {
-        let last = Note::warning("CannotScale", "");
-        assert!(matches!(after(Some(&last), &[], &["any"]), Standing::StillPresumedBroken(_)));
-        assert_eq!(after(Some(&last), &[], &[]), Standing::Sound);
+        let last = Content::warning("CannotScale", "");
+        assert!(matches!(after(Some(&last), &[], &["any"]), Launchability::StillPresumedBroken(_)));
+        assert_eq!(after(Some(&last), &[], &[]), Launchability::Launchable);
     }
 
     #[test]

@@ -1,53 +1,68 @@
 //! Carries out the state machine's decisions for one Machine, until it says to stop.
 
-use anyhow::{Context as _, bail};
+use std::time::Duration;
+
 use jiff::Timestamp;
 use kube::api::{DynamicObject, PostParams};
-use machineguard_cluster::{resources, status_code};
-use machineguard_model::{Kind, Object};
+use machineguard_cluster::{self as cluster, RECONCILER_NAME, is_changed_or_gone, resources};
+use machineguard_model::{Kind, Object, Platform};
 use serde_json::Value;
 
 use super::drain::Drains;
-use super::step::{self, Heard, Next, Outcome, Task, Trouble};
+use super::state_machine::{self, Next, Outcome, Problem, Task, TaskResult};
 use super::tasks::perform;
-use super::term::Scope;
-use crate::context::Context;
-use crate::objects;
+use crate::Context;
 
 const TOPIC: &str = "actuator";
 /// Far more than the longest path, so only a Machine that others keep rewriting gets this far.
 const MAX_STEPS: usize = 32;
 
-/// The Machine as we left it and how things stand, unless it is gone.
-pub async fn visit(
+/// The Machines that one stock controller looks after.
+pub struct Scope {
+    pub namespace: String,
+    pub platform: Platform,
+    /// How long a new instance may be invisible.
+    pub instance_grace: Duration,
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error(transparent)]
+    Cluster(#[from] cluster::Error),
+    #[error("the Machine keeps changing")]
+    KeepsChanging,
+}
+
+/// The Machine as we left it and the outcome, unless it is gone.
+pub async fn reconcile(
     cx: &Context,
     scope: &Scope,
     drains: &Drains,
     name: &str,
-) -> anyhow::Result<Option<(Object, Outcome)>> {
-    let read = || objects::get(cx, Kind::Machine, &scope.namespace, name);
+) -> Result<Option<(Object, Outcome)>, Error> {
+    let read = || cx.get(Kind::Machine, &scope.namespace, name);
     let Some(mut machine) = read().await? else { return Ok(None) };
-    let (uid, mut heard) = (machine.metadata.uid.clone(), Heard::Nothing);
+    let (uid, mut result) = (machine.metadata.uid.clone(), TaskResult::None);
     for _ in 0..MAX_STEPS {
         // To write back or to launch from a part of a Machine would lose the rest.
-        if let Some(why) = objects::too_large(&machine) {
+        if let Some(why) = resources::too_large(&machine) {
             let message = format!("The actuator leaves this Machine alone: {why}.");
-            let outcome = Outcome::Blocked(Trouble { reason: "TooLarge", message });
+            let outcome = Outcome::Blocked(Problem { reason: "TooLarge", message });
             report(cx, &machine, &outcome).await;
             return Ok(Some((machine, outcome)));
         }
         if machine.view.dispatch.platform() != Some(scope.platform) {
             return Ok(Some((machine, Outcome::Settled)));
         }
-        let (cluster, grace) = (cx.engine.view().info(), scope.args.instance_grace);
-        let decision = step::decide(&machine, &heard, &cluster, grace, Timestamp::now());
+        let (cluster, grace) = (cx.cluster_info(), scope.instance_grace);
+        let decision = state_machine::decide(&machine, &result, &cluster, grace, Timestamp::now());
         let stored = match (store(cx, &machine, decision.machine).await?, decision.next) {
             (Some(stored), Next::Stop(outcome)) => {
                 report(cx, &stored, &outcome).await;
                 return Ok(Some((stored, outcome)));
             }
             (Some(stored), Next::Do(Task::Find)) => {
-                heard = perform(cx, drains, &stored, Task::Find).await;
+                result = perform(cx, drains, &stored, Task::Find).await;
                 machine = stored;
                 continue;
             }
@@ -62,20 +77,21 @@ pub async fn visit(
         if let Some((stored, task)) = stored
             && stored.metadata.resource_version == machine.metadata.resource_version
         {
-            heard = perform(cx, drains, &machine, task).await;
+            result = perform(cx, drains, &machine, task).await;
         }
     }
-    bail!("the Machine keeps changing")
+    Err(Error::KeepsChanging)
 }
 
 /// Writes the parts that differ. `None` if the Machine has changed or gone since it was read.
-async fn store(cx: &Context, old: &Object, new: Value) -> anyhow::Result<Option<Object>> {
+async fn store(cx: &Context, old: &Object, new: Value) -> Result<Option<Object>, Error> {
     let differs = |part| old.raw.get(part) != new.get(part);
     let (body, status) = (differs("metadata") || differs("spec"), differs("status"));
-    let mut new: DynamicObject = serde_json::from_value(new)?;
     let api = resources::machine_api(&cx.client, Kind::Machine, &old.metadata.namespace);
-    let params = PostParams { field_manager: Some(crate::NAME.to_owned()), dry_run: false };
+    let params = PostParams { field_manager: Some(RECONCILER_NAME.to_owned()), dry_run: false };
     let write = async {
+        let mut new: DynamicObject =
+            serde_json::from_value(new).map_err(kube::Error::SerdeError)?;
         if body {
             new.metadata = api.replace(old.name(), &params, &new).await?.metadata;
         }
@@ -85,9 +101,9 @@ async fn store(cx: &Context, old: &Object, new: Value) -> anyhow::Result<Option<
         kube::Result::Ok(new)
     };
     match write.await {
-        Ok(new) => Ok(Some(resources::to_object(Kind::Machine, new, &cx.engine.view().info()))),
-        Err(error) if matches!(status_code(&error), Some(404 | 409)) => Ok(None),
-        Err(error) => Err(error).context("cannot write the Machine"),
+        Ok(new) => Ok(Some(resources::to_object(Kind::Machine, new, &cx.cluster_info()))),
+        Err(error) if is_changed_or_gone(&error) => Ok(None),
+        Err(error) => Err(cluster::cannot("write the Machine")(error).into()),
     }
 }
 
@@ -95,17 +111,10 @@ async fn report(cx: &Context, machine: &Object, outcome: &Outcome) {
     match outcome {
         Outcome::Settled => {}
         Outcome::Waiting(what) => tracing::debug!(name = machine.name(), what, "waiting"),
-        Outcome::Blocked(trouble) | Outcome::Setback(trouble) => {
-            let about = objects::reference(machine);
-            if let Err(error) =
-                cx.events.warn(&about, TOPIC, trouble.reason, &trouble.message).await
-            {
-                tracing::warn!(
-                    name = machine.name(),
-                    error = format!("{error:#}"),
-                    "{}",
-                    trouble.message
-                );
+        Outcome::Blocked(Problem { reason, message })
+        | Outcome::Retry(Problem { reason, message }) => {
+            if let Err(error) = cx.events_of(machine, TOPIC).warn(reason, message).await {
+                tracing::warn!(name = machine.name(), %error, "{message}");
             }
         }
     }

@@ -6,8 +6,9 @@ use machineguard_model::machine_api::Hook;
 use machineguard_model::names::STATE_ANNOTATION;
 use machineguard_model::text::{one_line, shortened};
 use machineguard_model::{Behaviour, ClusterInfo, Object, Platform, names};
-use machineguard_operations::diagnosis::LOCATION_ANNOTATION;
 use serde_json::{Map, Value, json};
+
+use crate::diagnosis::LOCATION_ANNOTATION;
 
 const REGION_LABEL: &str = "machine.openshift.io/region";
 const ZONE_LABEL: &str = "machine.openshift.io/zone";
@@ -15,7 +16,7 @@ const SIZE_LABEL: &str = "machine.openshift.io/instance-type";
 const INTERRUPTIBLE_LABEL: &str = "machine.openshift.io/interruptible-instance";
 const MAX_MESSAGE_CHARS: usize = 1000;
 
-pub struct Draft<'a> {
+pub struct MachineEditor<'a> {
     machine: &'a Object,
     cluster: &'a ClusterInfo,
     raw: Value,
@@ -23,7 +24,7 @@ pub struct Draft<'a> {
     now: String,
 }
 
-impl<'a> Draft<'a> {
+impl<'a> MachineEditor<'a> {
     pub fn new(machine: &'a Object, cluster: &'a ClusterInfo, now: Timestamp) -> Self {
         Self { machine, cluster, raw: machine.raw.clone(), now: format!("{now:.0}") }
     }
@@ -48,7 +49,7 @@ impl<'a> Draft<'a> {
 
     pub fn fail(&mut self, reason: Option<&str>, message: &str) {
         self.phase("Failed");
-        self.set(&["status", "errorMessage"], tidy(message));
+        self.set(&["status", "errorMessage"], one_short_line(message));
         if let Some(reason) = reason {
             self.set(&["status", "errorReason"], reason);
         }
@@ -71,7 +72,7 @@ impl<'a> Draft<'a> {
     }
 
     /// The conditions that follow from the Machine alone.
-    pub fn standing_conditions(&mut self) {
+    pub fn derived_conditions(&mut self) {
         let hooks = &self.machine.view.machine.lifecycle_hooks;
         self.hooks("Drainable", "Drain", &hooks.pre_drain);
         self.hooks("Terminable", "Terminate", &hooks.pre_terminate);
@@ -177,7 +178,7 @@ impl<'a> Draft<'a> {
 
     /// A condition keeps its time, and the list its order, unless the condition says something new.
     fn upsert(&mut self, path: &[&str], kind: &str, fields: &[(&str, &str)], message: &str) {
-        let message = tidy(message);
+        let message = one_short_line(message);
         let fields = [fields, &[("type", kind), ("message", &message)]].concat();
         let text = |condition: &Value, key: &str| {
             condition.get(key).and_then(Value::as_str).unwrap_or_default().to_owned()
@@ -225,6 +226,6 @@ impl<'a> Draft<'a> {
     }
 }
 
-fn tidy(message: &str) -> String {
+fn one_short_line(message: &str) -> String {
     shortened(&one_line(message), MAX_MESSAGE_CHARS).into_owned()
 }

@@ -10,10 +10,10 @@ use machineguard_model::facts::{Cause, Unknown};
 use machineguard_model::machine_api::Address;
 use machineguard_model::names::SKIP_DRAIN_ANNOTATION;
 use machineguard_model::{ClusterInfo, Kind, Object, Platform, Version, names};
-use machineguard_operations::diagnosis::{LOCATION_ANNOTATION, Shared};
 use serde_json::{Value, json};
 
-use super::step::{self, Decision, Heard, Next, Outcome, is_waiting};
+use super::state_machine::{self, Decision, Next, Outcome, TaskResult, is_waiting};
+use crate::diagnosis::{LOCATION_ANNOTATION, SharedInstance};
 
 const NOW: &str = "2030-01-01T01:00:00Z";
 const LONG_AGO: &str = "2030-01-01T00:00:00Z";
@@ -82,30 +82,34 @@ fn instance(id: &str, stage: Stage) -> Instance {
     }
 }
 
-fn found(id: &str, stage: Stage) -> Heard {
-    Heard::Found(Ok(vec![instance(id, stage)]))
+fn found(id: &str, stage: Stage) -> TaskResult {
+    TaskResult::Found(Ok(vec![instance(id, stage)]))
 }
 
 fn outage() -> Unknown {
     Unknown::new(Cause::Unavailable, "503")
 }
 
-fn shared(is_original: bool) -> Heard {
-    Heard::Shared(Shared { instance: "i-1".into(), other: "ns/other".into(), is_original })
+fn shared(is_original: bool) -> TaskResult {
+    TaskResult::Shared(SharedInstance {
+        instance: "i-1".into(),
+        other: "ns/other".into(),
+        is_original,
+    })
 }
 
-fn decide(machine: &Object, heard: &Heard, grace: Duration, now: Timestamp) -> Decision {
-    step::decide(machine, heard, &ClusterInfo::default(), grace, now)
+fn decide(machine: &Object, result: &TaskResult, grace: Duration, now: Timestamp) -> Decision {
+    state_machine::decide(machine, result, &ClusterInfo::default(), grace, now)
 }
 
-fn step(machine: &Object, heard: &Heard) -> Decision {
-    decide(machine, heard, Duration::from_secs(120), NOW.parse().unwrap())
+fn step(machine: &Object, result: &TaskResult) -> Decision {
+    decide(machine, result, Duration::from_secs(120), NOW.parse().unwrap())
 }
 
 /// Each case expects the phase and what comes next. Deciding again, later, must write nothing.
-fn check(cases: Vec<(&str, Heard, &str)>) {
-    for (traits, heard, expected) in cases {
-        let decision = step(&machine(traits), &heard);
+fn check(cases: Vec<(&str, TaskResult, &str)>) {
+    for (traits, result, expected) in cases {
+        let decision = step(&machine(traits), &result);
         let next = match decision.next {
             Next::Do(task) => format!("{task:?}"),
             Next::Stop(Outcome::Settled) => "Settled".to_owned(),
@@ -113,33 +117,33 @@ fn check(cases: Vec<(&str, Heard, &str)>) {
         };
         let after = object(decision.machine);
         let summary = format!("{} {}", after.view.status.phase, next.split('(').next().unwrap());
-        assert_eq!(summary.trim(), expected, "{traits}: {heard:?}");
+        assert_eq!(summary.trim(), expected, "{traits}: {result:?}");
 
         let later = NOW.parse::<Timestamp>().unwrap() + Duration::from_secs(1);
-        let again = decide(&after, &heard, Duration::from_secs(120), later);
-        assert_eq!(again.machine, after.raw, "{traits}: {heard:?}");
+        let again = decide(&after, &result, Duration::from_secs(120), later);
+        assert_eq!(again.machine, after.raw, "{traits}: {result:?}");
     }
 }
 
 #[test]
 fn a_live_machine() {
-    let none = || Heard::Found(Ok(Vec::new()));
-    let refused = |error| Heard::Created(Err(error));
-    let launched = |stage| Heard::Created(Ok(Progress::Done(instance("i-1", stage))));
+    let none = || TaskResult::Found(Ok(Vec::new()));
+    let refused = |error| TaskResult::Created(Err(error));
+    let launched = |stage| TaskResult::Created(Ok(Progress::Done(instance("i-1", stage))));
     let unsupported = CreateError::Unsupported { field: "f".into(), reason: "r".into() };
     check(vec![
-        ("new", Heard::Nothing, "Find"),
-        ("unlabelled", Heard::Nothing, "Blocked"),
-        ("Failed", Heard::Nothing, "Failed Settled"),
+        ("new", TaskResult::None, "Find"),
+        ("unlabelled", TaskResult::None, "Blocked"),
+        ("Failed", TaskResult::None, "Failed Settled"),
         ("", none(), "Provisioning Create"),
         ("openstack copied", none(), "Provisioning Create"),
         ("openstack copied", found("ours", Stage::Starting), "Provisioning Waiting"),
         ("", found("i-0", Stage::Ended), "Provisioning Create"),
         ("", found("i-1", Stage::Starting), "Provisioning Waiting"),
-        ("", Heard::Found(Err(outage())), "Setback"),
+        ("", TaskResult::Found(Err(outage())), "Retry"),
         ("Provisioning", launched(Stage::Starting), "Provisioning Find"),
         ("Provisioning", launched(Stage::Ended), "Failed Blocked"),
-        ("Provisioning", refused(outage().into()), "Provisioning Setback"),
+        ("Provisioning", refused(outage().into()), "Provisioning Retry"),
         ("Provisioning", refused(CreateError::TokenTaken), "Provisioning Waiting"),
         ("Provisioning", refused(CreateError::Ended), "Failed Blocked"),
         ("Provisioning", refused(unsupported), "Provisioning Blocked"),
@@ -150,10 +154,10 @@ fn a_live_machine() {
         ("Provisioning recorded long-invisible", none(), "Failed Blocked"),
         ("Provisioning recorded", found("i-1", Stage::Started), "Provisioning Maintain"),
         ("Provisioning recorded", found("i-1", Stage::Broken("x".into())), "Provisioned Blocked"),
-        ("Provisioning recorded", Heard::Maintained(Ok(())), "Provisioned Settled"),
-        ("Provisioned recorded node", Heard::Maintained(Ok(())), "Running Settled"),
-        ("Running recorded node", Heard::Maintained(Err(outage())), "Running Setback"),
-        ("Running recorded node", Heard::Found(Err(outage())), "Running Setback"),
+        ("Provisioning recorded", TaskResult::Maintained(Ok(())), "Provisioned Settled"),
+        ("Provisioned recorded node", TaskResult::Maintained(Ok(())), "Running Settled"),
+        ("Running recorded node", TaskResult::Maintained(Err(outage())), "Running Retry"),
+        ("Running recorded node", TaskResult::Found(Err(outage())), "Running Retry"),
         ("Running recorded node", found("i-1", Stage::Ended), "Failed Blocked"),
         ("Running recorded node", found("i-2", Stage::Started), "Failed Blocked"),
     ]);
@@ -161,47 +165,47 @@ fn a_live_machine() {
 
 #[test]
 fn a_deleted_machine() {
-    let done = || Heard::Deleted(Ok(Progress::Done(())));
+    let done = || TaskResult::Deleted(Ok(Progress::Done(())));
     check(vec![
-        ("deleted", Heard::Nothing, "Deleting Delete"),
-        ("deleted unlabelled Failed", Heard::Nothing, "Deleting Delete"),
-        ("deleted new", Heard::Nothing, "Deleting Settled"),
-        ("deleted preDrain", Heard::Nothing, "Deleting Delete"),
-        ("deleted node preDrain", Heard::Nothing, "Deleting Settled"),
-        ("deleted node preDrain excluded", Heard::Nothing, "Deleting Find"),
-        ("deleted node preTerminate", Heard::Nothing, "Deleting Drain"),
-        ("deleted node", Heard::Maintained(Ok(())), "Deleting Drain"),
-        ("deleted node", Heard::Drained(Err("budget".into())), "Deleting Setback"),
-        ("deleted node located", Heard::Drained(Ok(Progress::Done(()))), "Deleting Delete"),
-        ("deleted node drained", Heard::Nothing, "Deleting Find"),
+        ("deleted", TaskResult::None, "Deleting Delete"),
+        ("deleted unlabelled Failed", TaskResult::None, "Deleting Delete"),
+        ("deleted new", TaskResult::None, "Deleting Settled"),
+        ("deleted preDrain", TaskResult::None, "Deleting Delete"),
+        ("deleted node preDrain", TaskResult::None, "Deleting Settled"),
+        ("deleted node preDrain excluded", TaskResult::None, "Deleting Find"),
+        ("deleted node preTerminate", TaskResult::None, "Deleting Drain"),
+        ("deleted node", TaskResult::Maintained(Ok(())), "Deleting Drain"),
+        ("deleted node", TaskResult::Drained(Err("budget".into())), "Deleting Retry"),
+        ("deleted node located", TaskResult::Drained(Ok(Progress::Done(()))), "Deleting Delete"),
+        ("deleted node drained", TaskResult::None, "Deleting Find"),
         ("deleted node drained", found("i-1", Stage::Started), "Deleting Delete"),
         ("deleted node located", shared(false), "Deleting Delete"),
-        ("deleted node", shared(true), "Deleting Setback"),
-        ("deleted node drained", shared(true), "Deleting Setback"),
-        ("deleted node drained preTerminate", Heard::Nothing, "Deleting Settled"),
+        ("deleted node", shared(true), "Deleting Retry"),
+        ("deleted node drained", shared(true), "Deleting Retry"),
+        ("deleted node drained preTerminate", TaskResult::None, "Deleting Settled"),
         ("deleted node drained", done(), "Deleting DeleteNode"),
-        ("deleted invisible", Heard::Nothing, "Deleting Find"),
+        ("deleted invisible", TaskResult::None, "Deleting Find"),
         ("deleted invisible", done(), "Deleting Waiting"),
     ]);
 }
 
 #[test]
 fn the_finalizer_goes_only_when_nothing_is_left() {
-    let done = || Heard::Deleted(Ok(Progress::Done(())));
-    for (traits, heard, goes) in [
+    let done = || TaskResult::Deleted(Ok(Progress::Done(())));
+    for (traits, result, goes) in [
         ("deleted", done(), true),
-        ("deleted", Heard::Deleted(Ok(Progress::Waiting("a port".into()))), false),
-        ("deleted", Heard::Deleted(Err(outage())), false),
+        ("deleted", TaskResult::Deleted(Ok(Progress::Waiting("a port".into()))), false),
+        ("deleted", TaskResult::Deleted(Err(outage())), false),
         ("deleted invisible", done(), false),
         ("deleted long-invisible", done(), false),
         ("long-deleted long-invisible", done(), true),
         ("deleted invisible openstack", done(), true),
         ("deleted node drained", done(), false),
-        ("deleted node drained", Heard::NodeDeleted(Err("403".into())), false),
-        ("deleted node drained", Heard::NodeDeleted(Ok(())), true),
+        ("deleted node drained", TaskResult::NodeDeleted(Err("403".into())), false),
+        ("deleted node drained", TaskResult::NodeDeleted(Ok(())), true),
     ] {
-        let after = object(step(&machine(traits), &heard).machine);
-        assert_eq!(after.metadata.finalizers.is_empty(), goes, "{traits}: {heard:?}");
+        let after = object(step(&machine(traits), &result).machine);
+        assert_eq!(after.metadata.finalizers.is_empty(), goes, "{traits}: {result:?}");
     }
 }
 
@@ -209,7 +213,7 @@ fn the_finalizer_goes_only_when_nothing_is_left() {
 fn paused_machines_and_other_clouds_are_left_alone() {
     for traits in ["new paused", "new pausing", "deleted paused", "new gcp", "deleted gcp"] {
         let machine = machine(traits);
-        let decision = step(&machine, &Heard::Nothing);
+        let decision = step(&machine, &TaskResult::None);
         assert_eq!(decision.next, Next::Stop(Outcome::Settled), "{traits}");
         assert_eq!(decision.machine, machine.raw, "{traits}");
         assert!(!is_waiting(&machine, Platform::Aws), "{traits}");
@@ -230,7 +234,7 @@ fn only_a_machine_that_can_progress_is_waiting() {
 #[test]
 fn an_instance_is_recorded_as_its_stock_provider_does() {
     let spot = Instance { interruptible: true, ..instance("i-1", Stage::Started) };
-    let aws = step(&machine(""), &Heard::Found(Ok(vec![spot]))).machine;
+    let aws = step(&machine(""), &TaskResult::Found(Ok(vec![spot]))).machine;
     let labels = json!({
         names::CLUSTER_LABEL: "c",
         "machine.openshift.io/region": "r",
@@ -279,9 +283,15 @@ fn what_an_old_openstack_provider_compares_is_left_as_it_is() {
         raw["metadata"]["annotations"] =
             json!({"instance-status": "{}", names::SERVER_ID_ANNOTATION: tracked});
         let cluster = ClusterInfo { version: Version::parse(release), ..ClusterInfo::default() };
-        let (before, heard) = (object(raw), found("uuid", Stage::Started));
-        let after =
-            step::decide(&before, &heard, &cluster, Duration::ZERO, Timestamp::UNIX_EPOCH).machine;
+        let (before, result) = (object(raw), found("uuid", Stage::Started));
+        let after = state_machine::decide(
+            &before,
+            &result,
+            &cluster,
+            Duration::ZERO,
+            Timestamp::UNIX_EPOCH,
+        )
+        .machine;
         let has_copy = after["metadata"]["annotations"].get("instance-status").is_some();
         let outcome = (after["spec"] == before.raw["spec"], has_copy);
         assert_eq!(outcome, (untouched, untouched), "{release} {tracked}");
@@ -290,7 +300,7 @@ fn what_an_old_openstack_provider_compares_is_left_as_it_is() {
 
 #[test]
 fn a_taken_token_is_given_up_only_after_its_own_grace() {
-    let taken = Heard::Created(Err(CreateError::TokenTaken));
+    let taken = TaskResult::Created(Err(CreateError::TokenTaken));
     let mut machine = machine("Provisioning");
     for (seconds, spent) in [(0, 0), (119, 0), (120, 1), (500, 1), (619, 1), (620, 2)] {
         let now = NOW.parse::<Timestamp>().unwrap() + Duration::from_secs(seconds);
@@ -300,14 +310,14 @@ fn a_taken_token_is_given_up_only_after_its_own_grace() {
 }
 
 #[test]
-fn a_deletion_that_the_cloud_holds_up_is_told_of() {
-    let refused = Heard::Deleted(Ok(Progress::Waiting("volume v cannot go yet".into())));
-    let drained = object(step(&machine("long-deleted openstack"), &Heard::Nothing).machine);
+fn a_deletion_that_the_cloud_holds_up_is_reported() {
+    let refused = TaskResult::Deleted(Ok(Progress::Waiting("volume v cannot go yet".into())));
+    let drained = object(step(&machine("long-deleted openstack"), &TaskResult::None).machine);
     assert!(matches!(step(&drained, &refused).next, Next::Stop(Outcome::Waiting(_))));
     let later = NOW.parse::<Timestamp>().unwrap() + Duration::from_secs(120);
     assert!(matches!(
         decide(&drained, &refused, Duration::from_secs(120), later).next,
-        Next::Stop(Outcome::Setback(trouble))
-            if trouble.reason == "SlowDelete" && trouble.message.ends_with("volume v cannot go yet")
+        Next::Stop(Outcome::Retry(problem))
+            if problem.reason == "SlowDelete" && problem.message.ends_with("volume v cannot go yet")
     ));
 }

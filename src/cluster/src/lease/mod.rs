@@ -12,10 +12,10 @@ use jiff::Timestamp;
 use k8s_openapi::api::coordination::v1::LeaseSpec;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::MicroTime;
 use kube::{Api, Client};
-use machineguard_cluster::status_code;
 use tokio::time::{Instant, sleep, timeout, timeout_at};
 
 use self::lock::Lock;
+use crate::{RECONCILER_NAME, status_code};
 
 const RELEASE_TIMEOUT: Duration = Duration::from_secs(5);
 
@@ -26,24 +26,24 @@ pub struct Lease {
     identity: String,
     duration: Duration,
     /// All must be held. A ConfigMap comes first, as it does for a controller that takes both.
-    locks: Vec<Watched>,
+    locks: Vec<ObservedLock>,
     /// When our last successful write was sent.
     renewed_at: Instant,
 }
 
-struct Watched {
+struct ObservedLock {
     lock: Lock,
-    seen: Option<Sighting>,
+    seen: Option<Observation>,
 }
 
-struct Sighting {
+struct Observation {
     record: LeaseSpec,
     unchanged_since: Instant,
 }
 
 /// Of several locks, the greatest counts.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Standing {
+pub enum LeaseState {
     Ours,
     /// It does not exist, or was released.
     Vacant,
@@ -53,7 +53,7 @@ pub enum Standing {
 }
 
 #[derive(Debug, thiserror::Error)]
-pub enum Lost {
+pub enum LeaseLost {
     #[error("another process took the Lease")]
     Taken,
     #[error("the Lease could not be renewed in time")]
@@ -63,7 +63,7 @@ pub enum Lost {
 impl Lease {
     /// Makes no request. Others wait `duration` for us while we hold it.
     pub fn new(client: &Client, namespace: &str, name: &str, duration: Duration) -> Self {
-        let host = std::env::var("HOSTNAME").unwrap_or_else(|_| crate::NAME.to_owned());
+        let host = std::env::var("HOSTNAME").unwrap_or_else(|_| RECONCILER_NAME.to_owned());
         Self {
             client: client.clone(),
             namespace: namespace.to_owned(),
@@ -71,7 +71,7 @@ impl Lease {
             // A restarted container must not pass for its predecessor.
             identity: format!("{host}_{:x}", Timestamp::now().as_nanosecond()),
             duration,
-            locks: vec![Watched {
+            locks: vec![ObservedLock {
                 lock: Lock::Lease(Api::namespaced(client.clone(), namespace), None),
                 seen: None,
             }],
@@ -81,21 +81,21 @@ impl Lease {
 
     /// Whether the ConfigMap of the same name must be held too. Not while the Lease is held.
     pub fn include_config_map(&mut self, wanted: bool) {
-        let is_config_map = |watched: &Watched| matches!(watched.lock, Lock::ConfigMap(..));
+        let is_config_map = |observed: &ObservedLock| matches!(observed.lock, Lock::ConfigMap(..));
         if !wanted {
-            self.locks.retain(|watched| !is_config_map(watched));
+            self.locks.retain(|observed| !is_config_map(observed));
         } else if !self.locks.iter().any(is_config_map) {
             let lock = Lock::ConfigMap(Api::namespaced(self.client.clone(), &self.namespace), None);
-            self.locks.insert(0, Watched { lock, seen: None });
+            self.locks.insert(0, ObservedLock { lock, seen: None });
         }
     }
 
     /// Reads the Lease. It takes two calls, a lease duration apart, to see one lapse.
-    pub async fn observe(&mut self) -> kube::Result<Standing> {
-        for watched in &mut self.locks {
-            watched.read(&self.name).await?;
+    pub async fn observe(&mut self) -> kube::Result<LeaseState> {
+        for observed in &mut self.locks {
+            observed.read(&self.name).await?;
         }
-        Ok(self.standing())
+        Ok(self.state())
     }
 
     /// When the newest record last read was first seen. `None` if there was none.
@@ -104,15 +104,15 @@ impl Lease {
     }
 
     /// Takes or renews the Lease, unless it is another's.
-    pub async fn try_take(&mut self) -> kube::Result<bool> {
-        if self.observe().await? == Standing::Theirs {
+    pub async fn try_acquire(&mut self) -> kube::Result<bool> {
+        if self.observe().await? == LeaseState::Theirs {
             return Ok(false);
         }
         let sent_at = Instant::now();
-        for watched in &mut self.locks {
-            let old = watched.seen.as_ref().map(|seen| &seen.record);
-            let claim = claimed(old, &self.identity, self.duration, Timestamp::now());
-            if !watched.write(&self.name, claim).await? {
+        for observed in &mut self.locks {
+            let old = observed.seen.as_ref().map(|seen| &seen.record);
+            let claim = acquired(old, &self.identity, self.duration, Timestamp::now());
+            if !observed.write(&self.name, claim).await? {
                 return Ok(false);
             }
         }
@@ -121,9 +121,9 @@ impl Lease {
     }
 
     /// Waits until the Lease is ours.
-    pub async fn take(&mut self) {
+    pub async fn acquire(&mut self) {
         loop {
-            match timeout(self.renew_deadline(), self.try_take()).await {
+            match timeout(self.renew_deadline(), self.try_acquire()).await {
                 Ok(Ok(true)) => return,
                 Ok(Ok(false)) => {}
                 Ok(Err(error)) => {
@@ -136,29 +136,29 @@ impl Lease {
     }
 
     /// Runs `work` while renewing a Lease that was just taken, and drops it the moment that is lost.
-    pub async fn hold<T>(&mut self, work: impl Future<Output = T>) -> Result<T, Lost> {
+    pub async fn hold<T>(&mut self, work: impl Future<Output = T>) -> Result<T, LeaseLost> {
         tokio::select! {
             biased;
-            lost = self.keep() => Err(lost),
+            lost = self.keep_renewing() => Err(lost),
             done = work => Ok(done),
         }
     }
 
     /// Lets the next holder in at once. If that fails, the Lease lapses by itself.
     pub async fn release(&mut self) {
-        for watched in &mut self.locks {
+        for observed in &mut self.locks {
             let release = async {
-                watched.read(&self.name).await?;
-                if watched.standing(&self.identity) != Standing::Ours {
+                observed.read(&self.name).await?;
+                if observed.state(&self.identity) != LeaseState::Ours {
                     return Ok(false);
                 }
-                let held = watched.seen.as_ref().map(|seen| seen.record.clone());
+                let held = observed.seen.as_ref().map(|seen| seen.record.clone());
                 let released = LeaseSpec {
                     holder_identity: Some(String::new()),
                     lease_duration_seconds: Some(1),
                     ..held.unwrap_or_default()
                 };
-                watched.write(&self.name, released).await
+                observed.write(&self.name, released).await
             };
             if !matches!(timeout(RELEASE_TIMEOUT, release).await, Ok(Ok(_))) {
                 tracing::warn!(lease = self.name, "cannot release the Lease");
@@ -166,27 +166,27 @@ impl Lease {
         }
     }
 
-    async fn keep(&mut self) -> Lost {
+    async fn keep_renewing(&mut self) -> LeaseLost {
         loop {
             let deadline = self.renewed_at + self.renew_deadline();
             let renew = async {
                 sleep(self.retry_period()).await;
-                self.try_take().await
+                self.try_acquire().await
             };
             match timeout_at(deadline, renew).await {
-                Err(_) => return Lost::NotRenewed,
+                Err(_) => return LeaseLost::NotRenewed,
                 Ok(Err(error)) => {
                     tracing::warn!(lease = self.name, %error, "cannot renew the Lease")
                 }
-                Ok(Ok(_)) if self.standing() == Standing::Theirs => return Lost::Taken,
+                Ok(Ok(_)) if self.state() == LeaseState::Theirs => return LeaseLost::Taken,
                 Ok(Ok(_)) => {}
             }
         }
     }
 
-    fn standing(&self) -> Standing {
-        let standings = self.locks.iter().map(|watched| watched.standing(&self.identity));
-        standings.max().unwrap_or(Standing::Vacant)
+    fn state(&self) -> LeaseState {
+        let states = self.locks.iter().map(|observed| observed.state(&self.identity));
+        states.max().unwrap_or(LeaseState::Vacant)
     }
 
     /// We give up this long after a renewal, well before anyone may count the Lease as lapsed.
@@ -199,53 +199,53 @@ impl Lease {
     }
 }
 
-impl Watched {
+impl ObservedLock {
     async fn read(&mut self, name: &str) -> kube::Result<()> {
         let record = self.lock.read(name).await?;
-        self.see(record);
+        self.observe(record);
         Ok(())
     }
 
     /// False if someone else wrote first.
     async fn write(&mut self, name: &str, record: LeaseSpec) -> kube::Result<bool> {
         match self.lock.write(name, record).await {
-            Ok(record) => self.see(record),
+            Ok(record) => self.observe(record),
             Err(error) if status_code(&error) == Some(409) => return Ok(false),
             Err(error) => return Err(error),
         }
         Ok(true)
     }
 
-    fn see(&mut self, record: Option<LeaseSpec>) {
+    fn observe(&mut self, record: Option<LeaseSpec>) {
         self.seen =
-            record.map(|record| Sighting::after(self.seen.as_ref(), record, Instant::now()));
+            record.map(|record| Observation::after(self.seen.as_ref(), record, Instant::now()));
     }
 
-    fn standing(&self, identity: &str) -> Standing {
-        self.seen.as_ref().map_or(Standing::Vacant, |seen| seen.standing(identity, Instant::now()))
+    fn state(&self, identity: &str) -> LeaseState {
+        self.seen.as_ref().map_or(LeaseState::Vacant, |seen| seen.state(identity, Instant::now()))
     }
 }
 
-impl Sighting {
+impl Observation {
     fn after(last: Option<&Self>, record: LeaseSpec, now: Instant) -> Self {
         let same = last.filter(|last| last.record == record);
         Self { unchanged_since: same.map_or(now, |last| last.unchanged_since), record }
     }
 
-    fn standing(&self, identity: &str, now: Instant) -> Standing {
+    fn state(&self, identity: &str, now: Instant) -> LeaseState {
         let spec = &self.record;
         let seconds = spec.lease_duration_seconds.and_then(|seconds| seconds.try_into().ok());
         let expiry = self.unchanged_since + Duration::from_secs(seconds.unwrap_or_default());
         match spec.holder_identity.as_deref() {
-            None | Some("") => Standing::Vacant,
-            Some(holder) if holder == identity => Standing::Ours,
-            Some(_) if now >= expiry => Standing::Lapsed,
-            Some(_) => Standing::Theirs,
+            None | Some("") => LeaseState::Vacant,
+            Some(holder) if holder == identity => LeaseState::Ours,
+            Some(_) if now >= expiry => LeaseState::Lapsed,
+            Some(_) => LeaseState::Theirs,
         }
     }
 }
 
-fn claimed(
+fn acquired(
     old: Option<&LeaseSpec>,
     identity: &str,
     duration: Duration,
@@ -271,33 +271,33 @@ mod tests {
     const MINUTE: Duration = Duration::from_secs(60);
 
     fn renewed(at: Timestamp) -> LeaseSpec {
-        claimed(None, "them", MINUTE, at)
+        acquired(None, "them", MINUTE, at)
     }
 
     #[test]
     fn a_lease_lapses_by_our_clock_and_not_by_its_timestamps() {
         let start = Instant::now();
         for written in [Timestamp::UNIX_EPOCH, Timestamp::MAX] {
-            let first = Sighting::after(None, renewed(written), start);
-            assert_eq!(first.standing("us", start), Standing::Theirs);
-            let later = Sighting::after(Some(&first), renewed(written), start + MINUTE);
-            assert_eq!(later.standing("us", start + MINUTE), Standing::Lapsed);
+            let first = Observation::after(None, renewed(written), start);
+            assert_eq!(first.state("us", start), LeaseState::Theirs);
+            let later = Observation::after(Some(&first), renewed(written), start + MINUTE);
+            assert_eq!(later.state("us", start + MINUTE), LeaseState::Lapsed);
         }
     }
 
     #[test]
     fn a_renewal_starts_the_wait_again() {
         let start = Instant::now();
-        let first = Sighting::after(None, renewed(Timestamp::UNIX_EPOCH), start);
-        let later = Sighting::after(Some(&first), renewed(Timestamp::MAX), start + MINUTE);
-        assert_eq!(later.standing("us", start + MINUTE), Standing::Theirs);
+        let first = Observation::after(None, renewed(Timestamp::UNIX_EPOCH), start);
+        let later = Observation::after(Some(&first), renewed(Timestamp::MAX), start + MINUTE);
+        assert_eq!(later.state("us", start + MINUTE), LeaseState::Theirs);
     }
 
     #[test]
     fn only_a_new_holder_is_a_transition() {
-        let first = claimed(None, "them", MINUTE, Timestamp::UNIX_EPOCH);
-        let again = claimed(Some(&first), "them", MINUTE, Timestamp::MAX);
+        let first = acquired(None, "them", MINUTE, Timestamp::UNIX_EPOCH);
+        let again = acquired(Some(&first), "them", MINUTE, Timestamp::MAX);
         assert_eq!((again.lease_transitions, &again.acquire_time), (Some(0), &first.acquire_time));
-        assert_eq!(claimed(Some(&again), "us", MINUTE, Timestamp::MAX).lease_transitions, Some(1));
+        assert_eq!(acquired(Some(&again), "us", MINUTE, Timestamp::MAX).lease_transitions, Some(1));
     }
 }

@@ -1,4 +1,4 @@
-//! The state machine: from a Machine and what was last heard, what to write and what to do next.
+//! The state machine: from a Machine and the last task's result, what to write and what to do next.
 //!
 //! Pure. All that must outlast a crash is in the Machine.
 
@@ -10,10 +10,11 @@ use machineguard_model::facts::Unknown;
 use machineguard_model::machine_api::Condition;
 use machineguard_model::names::{DRAINED_CONDITION, UNSUPPORTED_REASON as UNSUPPORTED};
 use machineguard_model::{ClusterInfo, Object, Platform, names};
-use machineguard_operations::diagnosis::{SHARED_REASON, Shared, recorded_location};
 use serde_json::Value;
 
-use super::draft::Draft;
+use super::editor::MachineEditor;
+use crate::age;
+use crate::diagnosis::{SHARED_REASON, SharedInstance, recorded_location};
 
 const EXISTS: &str = "InstanceExists";
 const CREATION_FAILED: &str = "MachineCreationFailed";
@@ -32,8 +33,9 @@ pub enum Task {
 
 /// The result of the last [`Task`].
 #[derive(Clone, Debug)]
-pub enum Heard {
-    Nothing,
+pub enum TaskResult {
+    /// No task has run yet.
+    None,
     Found(Result<Vec<Instance>, Unknown>),
     Created(Result<Progress<Instance>, CreateError>),
     Maintained(Result<(), Unknown>),
@@ -41,7 +43,7 @@ pub enum Heard {
     Deleted(Result<Progress<()>, Unknown>),
     NodeDeleted(Result<(), String>),
     /// The task was not done, because another Machine records the instance.
-    Shared(Shared),
+    Shared(SharedInstance),
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -55,15 +57,15 @@ pub enum Outcome {
     /// Nothing more can be done until the Machine changes.
     Settled,
     /// The same, for a reason that deserves a Warning.
-    Blocked(Trouble),
+    Blocked(Problem),
     /// What is under way.
     Waiting(String),
-    /// May pass, so it is retried.
-    Setback(Trouble),
+    /// A failure that may be temporary.
+    Retry(Problem),
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Trouble {
+pub struct Problem {
     /// For the Event.
     pub reason: &'static str,
     pub message: String,
@@ -78,14 +80,14 @@ pub struct Decision {
 /// `grace` is how long a new instance may be invisible.
 pub fn decide(
     machine: &Object,
-    heard: &Heard,
+    result: &TaskResult,
     cluster: &ClusterInfo,
     grace: Duration,
     now: Timestamp,
 ) -> Decision {
-    let mut step = Step { machine, draft: Draft::new(machine, cluster, now), grace, now };
-    let next = step.take(heard);
-    Decision { machine: step.draft.finish(), next }
+    let mut step = Step { machine, editor: MachineEditor::new(machine, cluster, now), grace, now };
+    let next = step.next(result);
+    Decision { machine: step.editor.finish(), next }
 }
 
 /// Whether the Machine, by its own account, is waiting for a controller of `platform`.
@@ -94,7 +96,7 @@ pub fn is_waiting(machine: &Object, platform: Platform) -> bool {
         return false;
     }
     if machine.is_deleting() {
-        return has_finalizer(machine) && !is_held(machine);
+        return has_finalizer(machine) && !waits_for_hook(machine);
     }
     has_cluster(machine)
         && match machine.view.status.phase.as_str() {
@@ -106,68 +108,68 @@ pub fn is_waiting(machine: &Object, platform: Platform) -> bool {
 
 struct Step<'a> {
     machine: &'a Object,
-    draft: Draft<'a>,
+    editor: MachineEditor<'a>,
     grace: Duration,
     now: Timestamp,
 }
 
 impl Step<'_> {
-    fn take(&mut self, heard: &Heard) -> Next {
+    fn next(&mut self, result: &TaskResult) -> Next {
         let machine = self.machine;
         if machine.view.dispatch.platform().is_none() || machine.belongs_to_cluster_api() {
             return SETTLED;
         }
-        if let Heard::Created(Ok(Progress::Done(instance))) = heard
+        if let TaskResult::Created(Ok(Progress::Done(instance))) = result
             && machine.bound_instance_id().is_none()
         {
             // Whatever became of the Machine meanwhile, the id must not be lost.
-            self.draft.record(instance);
+            self.editor.record(instance);
             self.not_visible();
         }
         if machine.is_deleting() {
-            self.draft.standing_conditions();
-            self.draft.phase("Deleting");
-            return if has_finalizer(machine) { self.leave(heard) } else { SETTLED };
+            self.editor.derived_conditions();
+            self.editor.phase("Deleting");
+            return if has_finalizer(machine) { self.deleting(result) } else { SETTLED };
         }
         if !has_cluster(machine) {
             let message = format!("The Machine lacks the label {}.", names::CLUSTER_LABEL);
             return blocked("FailedValidate", message);
         }
         if !has_finalizer(machine) {
-            self.draft.finalizer(true);
+            self.editor.finalizer(true);
         }
         if machine.view.status.phase == "Failed" {
             return SETTLED;
         }
-        self.draft.standing_conditions();
-        self.live(heard)
+        self.editor.derived_conditions();
+        self.live(result)
     }
 
-    fn live(&mut self, heard: &Heard) -> Next {
-        match heard {
-            Heard::Found(Ok(found)) => match own(self.machine, found) {
+    fn live(&mut self, result: &TaskResult) -> Next {
+        match result {
+            TaskResult::Found(Ok(found)) => match own_instance(self.machine, found) {
                 Some(instance) => self.present(instance),
                 None => self.absent(),
             },
-            Heard::Found(Err(unknown)) => {
+            TaskResult::Found(Err(unknown)) => {
                 let message = format!("Failed to check if machine exists: {unknown}");
-                self.draft.mark_unknown(EXISTS, CANNOT_TELL, &message);
-                setback("FailedUpdate", message)
+                self.editor.mark_unknown(EXISTS, CANNOT_TELL, &message);
+                retry("FailedUpdate", message)
             }
-            Heard::Created(Ok(Progress::Done(instance))) if instance.stage == Stage::Ended => {
+            TaskResult::Created(Ok(Progress::Done(instance))) if instance.stage == Stage::Ended => {
                 self.gone()
             }
-            Heard::Created(Ok(Progress::Waiting(what))) => {
+            TaskResult::Created(Ok(Progress::Waiting(what))) => {
                 self.not_created();
                 waiting(what)
             }
-            Heard::Created(Err(error)) => self.refused(error),
-            Heard::Maintained(Ok(())) => {
+            TaskResult::Created(Err(error)) => self.refused(error),
+            TaskResult::Maintained(Ok(())) => {
                 self.provisioned();
                 SETTLED
             }
-            Heard::Maintained(Err(unknown)) => setback("FailedUpdate", unknown),
-            Heard::Shared(shared) => self.not_adopted(shared),
+            TaskResult::Maintained(Err(unknown)) => retry("FailedUpdate", unknown),
+            TaskResult::Shared(shared) => self.not_adopted(shared),
             _ => Next::Do(Task::Find),
         }
     }
@@ -176,10 +178,10 @@ impl Step<'_> {
         if instance.stage == Stage::Ended {
             return self.gone();
         }
-        self.draft.record(instance);
-        self.draft.mark_true(EXISTS, "");
+        self.editor.record(instance);
+        self.editor.mark_true(EXISTS, "");
         if self.machine.view.status.phase.is_empty() {
-            self.draft.phase("Provisioning");
+            self.editor.phase("Provisioning");
         }
         match &instance.stage {
             Stage::Started => Next::Do(Task::Maintain(Box::new(instance.clone()))),
@@ -197,7 +199,7 @@ impl Step<'_> {
             if exists.is_none_or(|exists| exists.reason != UNSUPPORTED) {
                 self.not_created();
             }
-            self.draft.phase("Provisioning");
+            self.editor.phase("Provisioning");
             return Next::Do(Task::Create);
         }
         let invisible = exists.filter(|exists| exists.reason == NOT_VISIBLE);
@@ -212,12 +214,12 @@ impl Step<'_> {
     }
 
     /// Never `Failed`, which a health check would answer with a deletion.
-    fn not_adopted(&mut self, Shared { instance, other, .. }: &Shared) -> Next {
+    fn not_adopted(&mut self, SharedInstance { instance, other, .. }: &SharedInstance) -> Next {
         let message =
             format!("Instance {instance} is that of Machine {other}, and is not adopted.");
-        self.draft.mark_false(EXISTS, SHARED_REASON, &message);
+        self.editor.mark_false(EXISTS, SHARED_REASON, &message);
         if self.machine.view.status.phase.is_empty() {
-            self.draft.phase("Provisioning");
+            self.editor.phase("Provisioning");
         }
         blocked(SHARED_REASON, message)
     }
@@ -226,19 +228,19 @@ impl Step<'_> {
         match error {
             CreateError::Unsupported { field, reason } => {
                 let message = format!("machineguard cannot honour {field}: {reason}");
-                self.draft.mark_false(EXISTS, UNSUPPORTED, &message);
+                self.editor.mark_false(EXISTS, UNSUPPORTED, &message);
                 blocked(UNSUPPORTED, message)
             }
             CreateError::Invalid(message) => {
                 self.not_created();
-                self.draft.creation_failed(CREATION_FAILED, message);
-                self.draft.fail(Some("InvalidConfiguration"), message);
+                self.editor.creation_failed(CREATION_FAILED, message);
+                self.editor.fail(Some("InvalidConfiguration"), message);
                 blocked("FailedCreate", message)
             }
             CreateError::Passing(unknown) => {
                 self.not_created();
-                self.draft.creation_failed(CREATION_FAILED, &unknown.to_string());
-                setback("FailedCreate", unknown)
+                self.editor.creation_failed(CREATION_FAILED, &unknown.to_string());
+                retry("FailedCreate", unknown)
             }
             CreateError::TokenTaken => self.token_taken(),
             CreateError::Ended => self.gone(),
@@ -254,79 +256,79 @@ impl Step<'_> {
              If no instance of that launch appears, a new token is used."
         );
         let reason = format!("ClientToken{token}Taken");
-        let mut said = self.machine.view.status.provider_status.conditions.iter();
-        if said.any(|said| said.reason == reason && !self.is_recent(&said.last_transition_time)) {
-            self.draft.spend_launch_token();
+        let mut conditions = self.machine.view.status.provider_status.conditions.iter();
+        if conditions.any(|it| it.reason == reason && !self.is_recent(&it.last_transition_time)) {
+            self.editor.spend_launch_token();
             return Next::Do(Task::Find);
         }
         self.not_created();
-        self.draft.creation_failed(&reason, &message);
+        self.editor.creation_failed(&reason, &message);
         waiting("the instance of an earlier launch")
     }
 
     fn not_visible(&mut self) {
-        self.draft.mark_unknown(EXISTS, NOT_VISIBLE, "The instance is not visible yet");
+        self.editor.mark_unknown(EXISTS, NOT_VISIBLE, "The instance is not visible yet");
     }
 
     fn not_created(&mut self) {
-        self.draft.mark_false(EXISTS, "InstanceNotCreated", "Instance has not been created");
+        self.editor.mark_false(EXISTS, "InstanceNotCreated", "Instance has not been created");
     }
 
     fn provisioned(&mut self) {
         let has_node = self.machine.view.status.node_ref.is_some();
-        self.draft.phase(if has_node { "Running" } else { "Provisioned" });
+        self.editor.phase(if has_node { "Running" } else { "Provisioned" });
     }
 
     fn gone(&mut self) -> Next {
-        self.draft.mark_false(EXISTS, "InstanceMissing", "Instance not found on provider");
-        self.draft.fail(None, "can't find created instance");
-        self.draft.forget_location();
+        self.editor.mark_false(EXISTS, "InstanceMissing", "Instance not found on provider");
+        self.editor.fail(None, "can't find created instance");
+        self.editor.forget_location();
         blocked("InstanceMissing", "The instance no longer exists.")
     }
 
-    fn leave(&mut self, heard: &Heard) -> Next {
+    fn deleting(&mut self, result: &TaskResult) -> Next {
         let machine = self.machine;
-        if let Heard::Shared(Shared { instance, other, is_original: true }) = heard {
+        if let TaskResult::Shared(SharedInstance { instance, other, is_original: true }) = result {
             let message = format!(
                 "Instance {instance} stays until Machine {other}, which records it too, is gone."
             );
-            return setback(SHARED_REASON, message);
+            return retry(SHARED_REASON, message);
         }
         if !machine.is_drained()
-            && let Some(next) = self.drain(heard)
+            && let Some(next) = self.drain(result)
         {
             return next;
         }
         if !machine.view.machine.lifecycle_hooks.pre_terminate.is_empty() {
             return SETTLED;
         }
-        match heard {
-            Heard::Found(Err(unknown)) | Heard::Deleted(Err(unknown)) => {
-                setback("FailedDelete", unknown)
+        match result {
+            TaskResult::Found(Err(unknown)) | TaskResult::Deleted(Err(unknown)) => {
+                retry("FailedDelete", unknown)
             }
-            Heard::NodeDeleted(Err(message)) => setback("FailedDelete", message),
-            Heard::Found(Ok(found)) => {
+            TaskResult::NodeDeleted(Err(message)) => retry("FailedDelete", message),
+            TaskResult::Found(Ok(found)) => {
                 if !found.is_empty() {
-                    self.draft.mark_true(EXISTS, "");
+                    self.editor.mark_true(EXISTS, "");
                 }
-                if let Some(instance) = own(machine, found) {
-                    self.draft.locate(instance);
+                if let Some(instance) = own_instance(machine, found) {
+                    self.editor.locate(instance);
                 }
                 Next::Do(Task::Delete)
             }
-            Heard::Deleted(Ok(Progress::Waiting(what))) if self.has_stood_still() => {
-                setback("SlowDelete", format!("The deletion has not ended: {what}"))
+            TaskResult::Deleted(Ok(Progress::Waiting(what))) if self.is_stalled() => {
+                retry("SlowDelete", format!("The deletion has not ended: {what}"))
             }
-            Heard::Deleted(Ok(Progress::Waiting(what))) => waiting(what),
-            Heard::Deleted(Ok(Progress::Done(()))) if self.may_be_hidden() => {
+            TaskResult::Deleted(Ok(Progress::Waiting(what))) => waiting(what),
+            TaskResult::Deleted(Ok(Progress::Done(()))) if self.may_be_invisible() => {
                 waiting("an instance that may not be visible yet")
             }
-            Heard::Deleted(Ok(Progress::Done(()))) => match &machine.view.status.node_ref {
+            TaskResult::Deleted(Ok(Progress::Done(()))) => match &machine.view.status.node_ref {
                 Some(node) => Next::Do(Task::DeleteNode(node.name.clone())),
                 None => self.finish(),
             },
-            Heard::NodeDeleted(Ok(())) => self.finish(),
-            _ if self.may_be_hidden() => Next::Do(Task::Find),
+            TaskResult::NodeDeleted(Ok(())) => self.finish(),
+            _ if self.may_be_invisible() => Next::Do(Task::Find),
             // An instance that was never seen may be out of these credentials' sight.
             _ if machine.view.status.node_ref.is_some() && recorded_location(machine).is_none() => {
                 Next::Do(Task::Find)
@@ -336,33 +338,35 @@ impl Step<'_> {
     }
 
     /// `None` once the drain is over.
-    fn drain(&mut self, heard: &Heard) -> Option<Next> {
-        let message = match (self.machine.node_to_drain(), heard) {
+    fn drain(&mut self, result: &TaskResult) -> Option<Next> {
+        let message = match (self.machine.node_to_drain(), result) {
             (None, _) => "Node drain skipped",
-            (Some(_), _) if is_held(self.machine) => return Some(SETTLED),
+            (Some(_), _) if waits_for_hook(self.machine) => return Some(SETTLED),
             // The Node is the other Machine's.
-            (Some(_), Heard::Shared(_)) => "Node drain skipped",
-            (Some(_), Heard::Drained(Ok(Progress::Done(())))) => "Drain finished successfully",
-            (Some(_), Heard::Drained(Ok(Progress::Waiting(what)))) => return Some(waiting(what)),
-            (Some(_), Heard::Drained(Err(cause))) => {
+            (Some(_), TaskResult::Shared(_)) => "Node drain skipped",
+            (Some(_), TaskResult::Drained(Ok(Progress::Done(())))) => "Drain finished successfully",
+            (Some(_), TaskResult::Drained(Ok(Progress::Waiting(what)))) => {
+                return Some(waiting(what));
+            }
+            (Some(_), TaskResult::Drained(Err(cause))) => {
                 let message = format!("could not drain machine: {cause}");
-                self.draft.mark_false(DRAINED_CONDITION, "DrainError", &message);
-                return Some(setback("DrainRequeued", message));
+                self.editor.mark_false(DRAINED_CONDITION, "DrainError", &message);
+                return Some(retry("DrainRequeued", message));
             }
             (Some(node), _) => return Some(Next::Do(Task::Drain(node.to_owned()))),
         };
-        self.draft.mark_true(DRAINED_CONDITION, message);
+        self.editor.mark_true(DRAINED_CONDITION, message);
         None
     }
 
     fn finish(&mut self) -> Next {
-        self.draft.finalizer(false);
+        self.editor.finalizer(false);
         SETTLED
     }
 
     /// Whether a launch may have succeeded so recently that EC2 does not show it. Nova's reads do
     /// not lag.
-    fn may_be_hidden(&self) -> bool {
+    fn may_be_invisible(&self) -> bool {
         let machine = self.machine;
         machine.view.dispatch.platform() == Some(Platform::Aws)
             && machine.view.status.node_ref.is_none()
@@ -375,20 +379,19 @@ impl Step<'_> {
     }
 
     /// The end of a drain or of a hook changes a condition, so their time does not count.
-    fn has_stood_still(&self) -> bool {
+    fn is_stalled(&self) -> bool {
         let machine = self.machine;
         let changes = machine.view.status.conditions.iter().map(|it| &it.last_transition_time);
         !changes.chain([&machine.metadata.deletion_timestamp]).any(|time| self.is_recent(time))
     }
 
     fn is_recent(&self, time: &str) -> bool {
-        let since = time.parse();
-        since.is_ok_and(|at| self.now.duration_since(at).as_secs_f64() < self.grace.as_secs_f64())
+        time.parse().is_ok_and(|time| age::is_recent(time, self.grace, self.now))
     }
 }
 
 /// The recorded instance and no other. Without a record, one that has ended may be a namesake's.
-pub fn own<'a>(machine: &Object, found: &'a [Instance]) -> Option<&'a Instance> {
+pub fn own_instance<'a>(machine: &Object, found: &'a [Instance]) -> Option<&'a Instance> {
     found.iter().find(|instance| match machine.bound_instance_id() {
         Some(id) => instance.id == id,
         None => instance.stage != Stage::Ended,
@@ -396,7 +399,7 @@ pub fn own<'a>(machine: &Object, found: &'a [Instance]) -> Option<&'a Instance> 
 }
 
 /// Whether a lifecycle hook stands before the next stage of deletion.
-fn is_held(machine: &Object) -> bool {
+fn waits_for_hook(machine: &Object) -> bool {
     let hooks = &machine.view.machine.lifecycle_hooks;
     let must_drain = machine.node_to_drain().is_some();
     let next_hooks = if must_drain { &hooks.pre_drain } else { &hooks.pre_terminate };
@@ -422,9 +425,9 @@ fn waiting(what: &str) -> Next {
 }
 
 fn blocked(reason: &'static str, message: impl ToString) -> Next {
-    Next::Stop(Outcome::Blocked(Trouble { reason, message: message.to_string() }))
+    Next::Stop(Outcome::Blocked(Problem { reason, message: message.to_string() }))
 }
 
-fn setback(reason: &'static str, message: impl ToString) -> Next {
-    Next::Stop(Outcome::Setback(Trouble { reason, message: message.to_string() }))
+fn retry(reason: &'static str, message: impl ToString) -> Next {
+    Next::Stop(Outcome::Retry(Problem { reason, message: message.to_string() }))
 }

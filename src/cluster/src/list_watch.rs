@@ -9,7 +9,7 @@ use serde::Deserialize;
 use serde_json::value::RawValue;
 use tokio::time::{Instant, sleep_until, timeout};
 
-use crate::listing::{Body, Collection, Listing, MAX_OBJECT_BYTES, in_time, no_answer};
+use crate::listing::{Body, Collection, Listing, MAX_OBJECT_BYTES, in_time, no_answer, parse};
 use crate::status_code;
 
 /// Rights are checked only when a watch opens, and a dead connection looks like a quiet one.
@@ -29,7 +29,7 @@ pub(crate) enum Event {
     Deleted(String),
 }
 
-pub(crate) struct Feed {
+pub(crate) struct ListWatch {
     collection: Collection,
     state: State,
     /// How far the events have come.
@@ -63,7 +63,7 @@ struct Version {
     resource_version: String,
 }
 
-impl Feed {
+impl ListWatch {
     pub fn new(collection: Collection) -> Self {
         let (state, version) = (State::Unlisted, String::new());
         Self { collection, state, version, next_watch: Instant::now() }
@@ -147,8 +147,4 @@ impl Feed {
         self.state = State::Watching(body);
         Ok(event)
     }
-}
-
-fn parse<'a, T: Deserialize<'a>>(json: &'a [u8]) -> kube::Result<T> {
-    serde_json::from_slice(json).map_err(kube::Error::SerdeError)
 }

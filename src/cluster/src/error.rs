@@ -1,0 +1,55 @@
+//! Failures of the Kubernetes API, in plain words.
+
+use std::error::Error as _;
+use std::fmt::Display;
+use std::iter::successors;
+use std::sync::Arc;
+
+use machineguard_model::facts::Unknown;
+
+#[derive(Clone, Debug, thiserror::Error)]
+pub enum Error {
+    #[error("cannot use the kubeconfig: {0}")]
+    Kubeconfig(String),
+    #[error("cannot use the in-cluster configuration")]
+    InCluster(#[source] Arc<kube::config::InClusterError>),
+    #[error("cannot set up the Kubernetes client")]
+    Client(#[source] Arc<kube::Error>),
+    #[error("cannot {action}: {cause}")]
+    Request { action: String, cause: String },
+    #[error("cannot read from the cluster: {0}")]
+    Unreadable(Unknown),
+    #[error("the cluster refused the credentials; log in again, as with `oc login`")]
+    Unauthorized,
+    #[error("the cluster did not answer in time")]
+    Timeout,
+}
+
+/// For `map_err`. `action` completes "cannot", as "list pods" does.
+pub fn cannot(action: impl Display) -> impl Fn(kube::Error) -> Error {
+    move |error| Error::Request { action: action.to_string(), cause: explain(&error) }
+}
+
+/// The HTTP status of a refusal by the API server.
+pub fn status_code(error: &kube::Error) -> Option<u16> {
+    match error {
+        kube::Error::Api(status) => Some(status.code),
+        _ => None,
+    }
+}
+
+/// Whether a write was refused because the object has changed or gone since it was read.
+pub fn is_changed_or_gone(error: &kube::Error) -> bool {
+    matches!(status_code(error), Some(404 | 409))
+}
+
+/// The error in plain words. kube's own text holds a dump of the reply, or hides the cause.
+pub fn explain(error: &kube::Error) -> String {
+    match error {
+        kube::Error::Api(status) if status.code == 401 => Error::Unauthorized.to_string(),
+        kube::Error::Api(status) => format!("{} (HTTP {})", status.message, status.code),
+        _ => successors(error.source(), |cause| (*cause).source())
+            .last()
+            .map_or_else(|| error.to_string(), ToString::to_string),
+    }
+}

@@ -1,0 +1,43 @@
+//! What a job is.
+
+use std::time::{Duration, Instant};
+
+use async_trait::async_trait;
+use machineguard_engine::WaitLimit;
+use machineguard_operations::Context;
+
+/// How long one object waits for the cloud.
+pub const CLOUD_TIMEOUT: Duration = Duration::from_secs(20);
+
+/// Ends a pass that had nothing to work on, which is neither a success nor a failure.
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+pub struct Skipped(pub String);
+
+/// The name is for logs, and the `job_name` label of metrics.
+pub type NamedJob = (&'static str, Box<dyn Job>);
+
+#[async_trait]
+pub trait Job: Send + Sync {
+    /// Whether a pass must fail at once while the Infrastructure cannot be read.
+    fn needs_infrastructure(&self) -> bool {
+        true
+    }
+
+    /// Runs every `--interval`, never twice at once, and may be dropped at any await. An error or a
+    /// panic is logged and counted, and affects no other job and no later pass.
+    async fn pass(&self, cx: &Context) -> anyhow::Result<()>;
+
+    /// Returns when there is a reason not to wait for the interval to end.
+    async fn due_early(&self, _cx: &Context) {
+        std::future::pending().await
+    }
+
+    /// Reacts to changes between passes. Started after the first pass, and never with `--once`.
+    async fn follow(&self, _cx: &Context) {}
+}
+
+/// For reviews that share their facts, none of which is older than this call.
+pub fn facts_from_now() -> WaitLimit {
+    WaitLimit::Batch { since: Instant::now(), timeout: CLOUD_TIMEOUT }
+}
