@@ -163,17 +163,9 @@ impl LiveCluster {
         );
         let ca_bundle = |platform| {
             let (namespace, name) = ca_bundle_location(platform);
-            let maps =
-                Collection::all(Api::<core::ConfigMap>::namespaced(client.clone(), namespace));
-            (
-                platform,
-                factory.start(
-                    ("ConfigMaps", namespace),
-                    maps.only(name),
-                    &settings,
-                    reduce::ca_bundle,
-                ),
-            )
+            let api = Api::<core::ConfigMap>::namespaced(client.clone(), namespace);
+            let map = Collection::all(api).only(name);
+            (platform, factory.start(("ConfigMaps", namespace), map, &settings, reduce::ca_bundle))
         };
         let namespace = |name: &str| {
             let stored = |kind| Collection::all(resources::machine_api(client, kind, name));

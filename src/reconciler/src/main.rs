@@ -5,7 +5,6 @@ mod clouds;
 mod failures;
 mod job;
 mod jobs;
-mod metrics;
 mod runner;
 mod visit;
 
@@ -22,12 +21,12 @@ use machineguard_cluster::{Follow, LiveCluster, with_timeout};
 use machineguard_engine::{Ambient, Clouds, Engine, Settings};
 use machineguard_operations::Context;
 use machineguard_process::admin::Admin;
+use machineguard_process::metrics::register;
 use prometheus_client::metrics::gauge::Gauge;
 use tokio::net::TcpListener;
 
 use crate::args::Args;
 use crate::jobs::actuator::Actuator;
-use crate::metrics::metric;
 use crate::runner::Runner;
 
 const COULD_NOT_RUN: u8 = 2;
@@ -71,7 +70,7 @@ async fn run(args: &Args) -> anyhow::Result<ExitCode> {
     let namespace = args.lease_namespace.as_deref().unwrap_or(client.default_namespace());
     let mut lease = Lease::new(&client, namespace, &args.lease_name, args.lease_duration);
     let leading: Gauge =
-        metric(&mut admin.registry(), "reconciler_leader", "1 while this replica leads");
+        register(&mut admin.registry(), "reconciler_leader", "1 while this replica leads");
     let cluster = Arc::new(LiveCluster::watch(&client, &args.cluster));
     let cx = context(&client, Arc::clone(&cluster), args);
     cx.engine.metrics().register(&mut admin.registry());

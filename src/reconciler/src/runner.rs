@@ -8,6 +8,7 @@ use futures::FutureExt;
 use futures::future::join_all;
 use jiff::Timestamp;
 use machineguard_operations::Context;
+use machineguard_process::metrics::register;
 use prometheus_client::metrics::counter::Counter;
 use prometheus_client::metrics::family::Family;
 use prometheus_client::metrics::gauge::Gauge;
@@ -16,7 +17,6 @@ use tokio::time::MissedTickBehavior;
 
 use crate::failures::catch_panic;
 use crate::job::{NamedJob, Skipped};
-use crate::metrics::metric;
 
 /// Each request has its own time-out. This frees a job from whatever else may never end.
 const PASS_TIMEOUT: Duration = Duration::from_secs(30 * 60);
@@ -38,13 +38,13 @@ impl Runner {
     pub fn new(jobs: Vec<NamedJob>, registry: &mut Registry) -> Self {
         Self {
             jobs,
-            passes: metric(registry, "reconciler_passes", "Passes, by job and result"),
-            last_success: metric(
+            passes: register(registry, "reconciler_passes", "Passes, by job and result"),
+            last_success: register(
                 registry,
                 "reconciler_last_success_timestamp_seconds",
                 "When a job last completed a pass without an error",
             ),
-            last_duration: metric(
+            last_duration: register(
                 registry,
                 "reconciler_last_pass_duration_seconds",
                 "How long a job's last pass took",

@@ -9,13 +9,13 @@ use machineguard_model::{Kind, Object};
 use machineguard_operations::Context;
 use machineguard_operations::age::is_overdue;
 use machineguard_operations::diagnosis::{Diagnoser, Stage};
+use machineguard_process::metrics::register;
 use parking_lot::Mutex;
 use prometheus_client::metrics::family::Family;
 use prometheus_client::metrics::gauge::Gauge;
 use prometheus_client::registry::Registry;
 
 use crate::job::{Job, facts_from_now};
-use crate::metrics::metric;
 use crate::visit;
 
 const TOPIC: &str = "diagnosis";
@@ -29,7 +29,7 @@ pub struct Diagnose {
 
 impl Diagnose {
     pub fn new(stuck_after: Duration, inspect_pods: bool, registry: &mut Registry) -> Self {
-        let stuck = metric(registry, "stuck_machines", "Machines that are stuck, by reason");
+        let stuck = register(registry, "stuck_machines", "Machines that are stuck, by reason");
         Self { stuck_after, inspect_pods, stuck }
     }
 

@@ -9,6 +9,7 @@ use machineguard_operations::leaks::{
     ClusterClaimSource, Error, Guards, KeepReason, SearchScope, Sighted, Sweep, Sweeper,
     UnlistedKind,
 };
+use machineguard_process::metrics::register;
 use prometheus_client::metrics::counter::Counter;
 use prometheus_client::metrics::family::Family;
 use prometheus_client::metrics::gauge::Gauge;
@@ -17,7 +18,6 @@ use tokio::sync::Mutex;
 
 use crate::args::{LeakAction, OrphanArgs};
 use crate::job::{Job, Skipped};
-use crate::metrics::metric;
 
 const SWEEP_TOPIC: &str = "orphans";
 /// The gauge has the full count.
@@ -44,9 +44,9 @@ impl Orphans {
         };
         Self {
             sweeper: Mutex::new(Sweeper::new(guards)),
-            found: metric(registry, "orphans", "Orphans at the last complete sweep"),
-            deleted: metric(registry, "orphans_deleted", "Deletions accepted"),
-            failures: metric(registry, "orphan_sweep_failures", "Sweeps stopped by an error"),
+            found: register(registry, "orphans", "Orphans at the last complete sweep"),
+            deleted: register(registry, "orphans_deleted", "Deletions accepted"),
+            failures: register(registry, "orphan_sweep_failures", "Sweeps stopped by an error"),
         }
     }
 

@@ -16,6 +16,7 @@ use machineguard_model::{Behaviour, Kind, Object, Platform};
 use machineguard_operations::Context;
 use machineguard_operations::actuator::{Scope, is_waiting};
 use machineguard_operations::age::is_overdue;
+use machineguard_process::metrics::register;
 use prometheus_client::metrics::counter::Counter;
 use prometheus_client::metrics::family::Family;
 use prometheus_client::metrics::gauge::Gauge;
@@ -24,7 +25,6 @@ use tokio::time::{Instant, sleep, timeout};
 
 use super::work_loop::{LastReconcile, ProgressMarker, WorkLoop};
 use crate::args::{ActuatorArgs, ActuatorMode, Args};
-use crate::metrics::metric;
 
 const TOPIC: &str = "standby";
 const TOOK_OVER: &str = "The stock machine controller does not hold its Lease and Machines are \
@@ -41,12 +41,12 @@ pub struct Metrics {
 }
 
 impl Metrics {
-    pub fn register(registry: &mut Registry) -> Self {
+    pub fn new(registry: &mut Registry) -> Self {
         let held = "The stock machine controllers' Leases that we hold";
         let taken = "Times that standby took the Lease of a dead stock machine controller";
         Self {
-            active: metric(registry, "actuator_active", held),
-            takeovers: metric(registry, "actuator_takeovers", taken),
+            active: register(registry, "actuator_active", held),
+            takeovers: register(registry, "actuator_takeovers", taken),
         }
     }
 }

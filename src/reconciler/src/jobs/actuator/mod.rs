@@ -20,7 +20,7 @@ pub struct Actuator {
 
 impl Actuator {
     pub fn new(client: &Client, args: &Args, registry: &mut Registry) -> Self {
-        let metrics = Metrics::register(registry);
+        let metrics = Metrics::new(registry);
         let contenders = args.cluster.namespaces.iter().flat_map(|namespace| {
             Platform::ALL.map(|cloud| LeaseContender::new(client, namespace, cloud, args, &metrics))
         });

@@ -17,6 +17,7 @@ use machineguard_engine::{Change, Request, Verdict, WaitLimit};
 use machineguard_model::{Action, Finding, Kind, Object};
 use machineguard_operations::Context;
 use machineguard_operations::launchability::{self, Launchability, is_warning};
+use machineguard_process::metrics::register;
 use parking_lot::Mutex;
 use prometheus_client::metrics::family::Family;
 use prometheus_client::metrics::gauge::Gauge;
@@ -26,7 +27,6 @@ use tokio::sync::RwLock;
 use self::reports::Reports;
 use crate::failures::Failures;
 use crate::job::{CLOUD_TIMEOUT, Job, facts_from_now};
-use crate::metrics::metric;
 use crate::visit;
 
 const FAULTS: &str = "audit";
@@ -141,7 +141,7 @@ impl Audit {
         let help = "1 while no Machine can launch from a set's template";
         Self {
             reports: with_reports.then(Reports::default),
-            cannot_scale: metric(registry, "machineset_cannot_scale", help),
+            cannot_scale: register(registry, "machineset_cannot_scale", help),
             state: Mutex::default(),
             pass_began: RwLock::new(Instant::now()),
         }
