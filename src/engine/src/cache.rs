@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::collections::hash_map::Entry;
 use std::panic::AssertUnwindSafe;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use futures::FutureExt;
@@ -11,6 +11,7 @@ use futures::future::{BoxFuture, Shared};
 use machineguard_model::facts::{Answer, Cause, MAX_AGE, Query, Unknown, size_of_contents};
 use moka::policy::EvictionPolicy;
 use moka::sync::Cache;
+use parking_lot::Mutex;
 use tokio::runtime::Handle;
 
 use crate::Metrics;
@@ -92,7 +93,7 @@ impl FactCache {
         since: Option<Instant>,
     ) -> Load {
         let ready = |loaded| futures::future::ready(loaded).boxed().shared();
-        let mut loads = self.loads();
+        let mut loads = self.loads.lock();
         if let Some(loaded) =
             self.get(key, Instant::now()).filter(|loaded| Some(loaded.asked) >= since)
         {
@@ -139,12 +140,8 @@ impl FactCache {
         {
             self.facts.insert(key.clone(), loaded.clone());
         }
-        self.loads().remove(&key);
+        self.loads.lock().remove(&key);
         loaded
-    }
-
-    fn loads(&self) -> MutexGuard<'_, HashMap<Key, Load>> {
-        self.loads.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 

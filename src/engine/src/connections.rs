@@ -1,8 +1,8 @@
 //! Which cloud answers for an account.
 
 use std::collections::HashMap;
+use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 use machineguard_cloud::inventory::Inventory;
@@ -10,6 +10,7 @@ use machineguard_cloud::{Cloud, Credentials, Provider};
 use machineguard_model::facts::{Cause, Fact, Query, Unknown};
 use machineguard_model::{Account, ClusterInfo};
 use moka::sync::Cache;
+use parking_lot::Mutex;
 
 use crate::ClusterView;
 
@@ -50,24 +51,20 @@ impl Connection {
     /// Why the answer to `query` is not worth waiting for.
     pub fn silence(&self, query: &Query) -> Option<Unknown> {
         let service = self.cloud.optional_service(query)?;
-        self.silent().get(service).cloned()
+        self.silent.lock().get(service).cloned()
     }
 
     pub fn record(&self, query: &Query, failure: Option<&Unknown>, took: Duration) {
         let Some(service) = self.cloud.optional_service(query) else { return };
         match failure.filter(|unknown| unknown.cause == Cause::NoRoute) {
             Some(unknown) if took >= NOTICEABLE_WAIT => {
-                self.silent().insert(service, unknown.clone());
+                self.silent.lock().insert(service, unknown.clone());
             }
             Some(_) => {}
             None => {
-                self.silent().remove(service);
+                self.silent.lock().remove(service);
             }
         }
-    }
-
-    fn silent(&self) -> MutexGuard<'_, HashMap<&'static str, Unknown>> {
-        self.silent.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 

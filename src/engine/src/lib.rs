@@ -3,17 +3,23 @@
 
 mod cache;
 mod connections;
+mod engine;
+mod fetch;
 mod judge;
 mod metrics;
 pub mod policy;
 mod preexisting;
-mod review;
 mod review_facts;
+mod settings;
+mod verdict;
 mod view;
 
 pub use connections::{Ambient, Clouds};
+pub use engine::{Engine, Request};
+pub use fetch::WaitLimit;
 pub use judge::only_removes;
 pub use machineguard_rules::{Change, UncheckedField};
 pub use metrics::Metrics;
-pub use review::{Engine, Request, Settings, Verdict, WaitLimit};
+pub use settings::Settings;
+pub use verdict::Verdict;
 pub use view::{ClusterView, FixedCluster, names_instance};

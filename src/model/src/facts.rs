@@ -124,7 +124,7 @@ impl Query {
 pub const MAX_AGE: Duration = Duration::from_secs(60);
 
 /// A query together with the type of its answer.
-pub trait Question: Into<Query> {
+pub trait Question: Clone + Into<Query> {
     type Answer: Any + Hash + Send + Sync;
 
     fn found(&self, answer: Self::Answer) -> Answer {
@@ -206,6 +206,32 @@ pub(crate) use questions;
 /// Names one fact within one evaluation.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct FactId(pub usize);
+
+/// One account's cloud, as a look-up sees it. No method blocks: whoever runs the look-up loads
+/// what it asked in vain, and runs it again.
+pub trait CloudFacts {
+    type Error;
+
+    /// What `field` refers to, or `None` if the cloud says that there is no such thing.
+    fn find<Q: Question>(
+        &mut self,
+        field: &str,
+        question: Q,
+    ) -> Result<Option<Arc<Q::Answer>>, Self::Error>;
+
+    /// Gives `field` up.
+    fn leave_unchecked(&mut self, field: &str, unknown: Unknown) -> Self::Error;
+
+    /// The answer to a question that always has one, such as a list.
+    fn need<Q: Question>(
+        &mut self,
+        field: &str,
+        question: Q,
+    ) -> Result<Arc<Q::Answer>, Self::Error> {
+        let missing = || Unknown::new(Cause::BadResponse, "the cloud gave no answer");
+        self.find(field, question)?.ok_or_else(|| self.leave_unchecked(field, missing()))
+    }
+}
 
 /// Everything a rule may know beyond its subject. No method blocks.
 pub trait Facts {

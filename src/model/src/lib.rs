@@ -1,4 +1,4 @@
-//! What machineguard reasons about: Machine API objects, providerSpecs, facts and findings.
+//! What machineguard reasons about: objects, launch plans, facts and findings.
 //!
 //! Nothing here does I/O.
 
@@ -9,6 +9,7 @@ mod cluster;
 pub mod decode;
 pub mod documents;
 pub mod facts;
+mod field;
 mod finding;
 mod kind;
 pub mod machine_api;
@@ -17,6 +18,7 @@ pub mod metadata;
 pub mod names;
 mod object;
 pub mod openstack;
+mod plan;
 mod platform;
 mod record;
 mod release;
@@ -26,9 +28,11 @@ pub mod text;
 
 pub use account::{Account, SecretRef};
 pub use cluster::{ClusterInfo, Secret, Version};
+pub use field::{Field, FieldPath};
 pub use finding::{Action, Finding};
 pub use kind::Kind;
 pub use object::{Object, ObjectName};
+pub use plan::Plan;
 pub use platform::Platform;
 pub use record::MachineRecord;
 pub use release::Behaviour;

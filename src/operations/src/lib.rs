@@ -13,7 +13,7 @@ mod context;
 pub mod diagnosis;
 pub mod failed_workers;
 pub mod impact;
-mod inquiry;
+mod account_facts;
 pub mod launchability;
 pub mod leaks;
 pub mod replace;

@@ -1,83 +1,45 @@
-//! The built-in rules and defaults. Each is a pure function of an object and the known facts.
+//! The built-in rules and defaults. Each is a pure function of its input and the known facts.
+//!
+//! The rules in `aws` and `openstack` see a launch plan, and those in `machine_api` the object.
 
 mod aws;
-mod common;
+mod catalog;
 mod context;
-pub mod defaults;
 mod docs;
-mod live;
+mod input;
+mod instance;
+mod machine_api;
 mod openstack;
+mod outcome;
 mod rule;
+mod runner;
 mod unknown;
 
-pub use aws::region_malformed::RULE as REGION_MALFORMED;
-pub use aws::resolve::{ami as aws_image, instance_type as aws_instance_type};
-pub use context::{
-    Change, Checked, Context, Fault, MAX_FAULTS_PER_RULE, Outcome, ReviewInput, UncheckedField,
-    Undecided, Unevaluated,
+pub use aws::lookup::{ami as aws_image, instance_type as aws_instance_type};
+pub use catalog::{
+    about_spelling, all, binds_while_deleting, concerns_deletion, concerns_launch, find,
 };
+pub use context::{Context, ObjectContext, PlanContext};
 pub use docs::{explain, manual};
-pub use live::{shell_word, takes_back_edit};
+pub use input::{Change, PlanInput, ReviewInput};
+pub use machine_api::aws::region_malformed::RULE as REGION_MALFORMED;
+pub use machine_api::defaults;
+pub use machine_api::live::{shell_word, takes_back_edit};
+pub use openstack::lookup::{boot_image as openstack_image, flavor as openstack_flavor};
 pub use openstack::quota_exceeded::RULE as QUOTA_EXCEEDED;
-pub use openstack::resolve::{boot_image as openstack_image, flavor as openstack_flavor};
+pub use outcome::{
+    Checked, Fault, MAX_FAULTS_PER_RULE, Outcome, UncheckedField, Undecided, Unevaluated,
+};
 pub use rule::{Check, Example, Rule, Scenario};
-pub use unknown::FACT_UNKNOWN;
-pub use unknown::findings_for_unchecked;
-
-use machineguard_model::facts::Facts;
-
-pub fn all() -> impl Iterator<Item = &'static Rule> + Clone {
-    [common::RULES, live::RULES, aws::RULES, openstack::RULES, unknown::RULES]
-        .into_iter()
-        .flatten()
-        .copied()
-}
-
-pub fn find(id: &str) -> Option<&'static Rule> {
-    all().find(|rule| rule.id == id)
-}
-
-/// The rules about how an object is written. The mutating endpoint runs these too, because the
-/// stock mutator may delete the evidence before validation.
-pub fn about_spelling() -> impl Iterator<Item = &'static Rule> + Clone {
-    common::ABOUT_SPELLING.iter().copied()
-}
-
-/// Whether a rule has anything to say about a deletion. The spec's own faults go with the Machine.
-pub fn concerns_deletion(id: &str) -> bool {
-    id == common::replacement_cannot_launch::RULE.id
-        || id == common::provider_id_duplicated::RULE.id
-}
-
-/// Whether a rule's denial foretells a failed launch, and not harm to another Machine.
-pub fn concerns_launch(id: &str) -> bool {
-    common::ABOUT_NEIGHBOURS.iter().all(|rule| rule.id != id)
-}
-
-/// Whether a rule still denies on an object that is being deleted.
-pub fn binds_while_deleting(id: &str) -> bool {
-    id == common::hook_added_while_deleting::RULE.id
-}
-
-/// Runs `rules` on one object. Every fault has its rule's default action, or a milder one.
-pub fn evaluate(
-    rules: impl Iterator<Item = &'static Rule>,
-    input: ReviewInput<'_>,
-    facts: &mut dyn Facts,
-) -> Outcome {
-    let mut cx = Context::new(input, facts);
-    rules.for_each(|rule| cx.run(rule));
-    cx.finish()
-}
+pub use runner::evaluate;
+pub use unknown::{FACT_UNKNOWN, findings_for_unchecked};
 
 /// What a rule file needs.
 mod prelude {
-    pub(crate) use machineguard_model::machine_api::Launch;
+    pub(crate) use machineguard_model::facts::CloudFacts;
     pub(crate) use machineguard_model::text::{did_you_mean, listed, quoted};
-    pub(crate) use machineguard_model::{
-        Action, Behaviour, Kind, Object, Platform, aws, machine_api, names, openstack as os,
-    };
+    pub(crate) use machineguard_model::{Action, Field, Platform, aws, openstack as os};
 
-    pub(crate) use crate::live::{Effect, already_runs_on};
-    pub(crate) use crate::{Change, Check, Checked, Context, Example, Rule, Scenario};
+    pub(crate) use crate::instance::{Setting, already_runs_on};
+    pub(crate) use crate::{Check, Checked, Example, PlanContext, Rule, Scenario};
 }

@@ -1,7 +1,9 @@
-use machineguard_model::machine_api::Launch;
-use machineguard_model::{Action, Object, Platform, machine_api};
+//! What a rule is made of.
 
-use crate::{Checked, Context};
+use machineguard_model::machine_api::{self, Launch};
+use machineguard_model::{Action, Object, Platform, aws, openstack};
+
+use crate::{Checked, ObjectContext, PlanContext};
 
 pub struct Rule {
     /// Stable, and named for the fault.
@@ -18,11 +20,13 @@ pub struct Rule {
 #[derive(Clone, Copy)]
 pub enum Check {
     /// Once per object. Fields are full paths.
-    Object(fn(&Object, &mut Context<'_>) -> Checked),
-    /// Once per spec of any supported cloud. Here and below, fields are paths in the providerSpec.
-    Launch(fn(&Launch, &mut Context<'_>) -> Checked),
-    Aws(fn(&machine_api::aws::Spec, &mut Context<'_>) -> Checked),
-    OpenStack(fn(&machine_api::openstack::Spec, &mut Context<'_>) -> Checked),
+    Object(fn(&Object, &mut ObjectContext<'_>) -> Checked),
+    /// Once per spec of any supported cloud. Here and below, fields are paths in that spec.
+    Launch(fn(&Launch, &mut ObjectContext<'_>) -> Checked),
+    AwsSpec(fn(&machine_api::aws::Spec, &mut ObjectContext<'_>) -> Checked),
+    OpenStackSpec(fn(&machine_api::openstack::Spec, &mut ObjectContext<'_>) -> Checked),
+    Aws(fn(&aws::Plan, &mut PlanContext<'_>) -> Checked),
+    OpenStack(fn(&openstack::Plan, &mut PlanContext<'_>) -> Checked),
     /// Reported for what other rules could not decide.
     Engine,
 }

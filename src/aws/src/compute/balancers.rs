@@ -9,7 +9,7 @@ use machineguard_model::aws::LoadBalancer;
 use machineguard_model::facts::{Cause, Unknown};
 use machineguard_model::text::quoted;
 
-use crate::session::{Action, Session};
+use crate::session::{Action, Session, list_pages};
 
 /// The name is the only parameter, so ValidationError says that no load balancer can have it.
 const DESCRIBE: Action = Action::required("elasticloadbalancing:DescribeLoadBalancers")
@@ -95,12 +95,7 @@ async fn target_groups(session: &Session, name: &str) -> Result<Option<Vec<Targe
         elb.find(DESCRIBE, request.send(), |reply| reply.load_balancers?.pop()?.load_balancer_arn);
     let Some(arn) = arn.await? else { return Ok(None) };
     let request = elb.client.describe_target_groups().load_balancer_arn(arn);
-    let groups = elb.list(
-        ACTION,
-        |marker| request.clone().set_marker(marker).send(),
-        |page| (page.target_groups, page.next_marker),
-    );
-    groups.await.map(Some)
+    list_pages!(elb, ACTION, request, target_groups, set_marker, next_marker).map(Some)
 }
 
 fn target_id<'a>(group: &TargetGroup, instance: &'a Instance) -> Option<&'a str> {

@@ -1,7 +1,7 @@
 //! Launches a Machine's instance, and tells a bad spec from a bad moment.
 
 use aws_sdk_ec2::error::ProvideErrorMetadata;
-use machineguard_cloud::{CreateError, Instance, Progress};
+use machineguard_cloud::{Answers, CreateError, Instance, Progress};
 use machineguard_model::aws::Tags;
 use machineguard_model::decode::DecodeIssueKind;
 use machineguard_model::facts::{Cause, Unknown};
@@ -9,10 +9,12 @@ use machineguard_model::machine_api::aws::Spec;
 use machineguard_model::text::{one_line, shortened};
 use machineguard_model::{Behaviour, ClusterInfo, Object, names};
 
+use super::choice::choose;
 use super::owner::Owner;
 use super::request::{self, invalid};
 use super::{add_tags, instance, lookups, spec_of};
-use crate::session::{Action, Session};
+use crate::provider::AwsCloud;
+use crate::session::Action;
 
 /// A 401 that is about a Marketplace AMI, and not about the credentials.
 const NOT_SUBSCRIBED: &str = "OptInRequired";
@@ -20,17 +22,21 @@ const NOT_SUBSCRIBED: &str = "OptInRequired";
 type Outcome = Result<Progress<Instance>, CreateError>;
 
 pub(super) async fn launch(
-    session: &Session,
+    cloud: &AwsCloud,
     machine: &Object,
     cluster: &ClusterInfo,
     user_data: &[u8],
 ) -> Outcome {
     const ACTION: Action = Action::required("ec2:RunInstances");
+    let session = cloud.session().await?;
     let (ec2, spec, owner) = (&session.ec2, supported_spec(machine)?, Owner::of(machine));
     let Some(cluster_key) = owner.cluster_key.clone() else {
         return Err(CreateError::Invalid(format!("the label {} is empty", names::CLUSTER_LABEL)));
     };
-    let resolved = lookups::resolve(ec2, spec).await?;
+    let plan = spec.plan(machine, cluster);
+    let mut resolved = Answers::default().resolve(cloud, |facts| choose(&plan, facts)).await?;
+    resolved.in_wavelength_zone =
+        spec.public_ip.is_some() && lookups::is_wavelength(ec2, &resolved.subnet.zone).await?;
     if resolved.security_groups.is_empty() {
         return Err(without_groups(machine, cluster));
     }

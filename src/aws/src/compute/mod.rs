@@ -1,6 +1,7 @@
 //! One Machine's instance in EC2. Every call here is one that the stock credentials may make.
 
 mod balancers;
+mod choice;
 #[cfg(test)]
 mod fixtures;
 mod host;
@@ -61,7 +62,7 @@ impl Compute for AwsCloud {
         cluster: &ClusterInfo,
         user_data: &[u8],
     ) -> Result<Progress<Instance>, CreateError> {
-        launch::launch(self.session().await?, machine, cluster, user_data).await
+        launch::launch(self, machine, cluster, user_data).await
     }
 
     async fn maintain(

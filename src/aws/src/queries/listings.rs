@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use machineguard_model::aws::{
-    CapacityReservation, Image, ImageScope, InstanceType, MAX_LISTED_IMAGES,
+    CapacityReservation, Filter, Image, ImageScope, InstanceType, MAX_LISTED_IMAGES,
 };
 use machineguard_model::facts::Unknown;
 
@@ -17,12 +17,17 @@ const IMAGES_PER_PAGE: i32 = 1000;
 /// `None` as soon as there prove to be too many.
 pub(super) async fn images(ec2: &Ec2, scope: &ImageScope) -> Result<Option<Vec<Image>>, Unknown> {
     const ACTION: Action = Action::required("ec2:DescribeImages");
-    let request = ec2.client.describe_images().include_deprecated(true).include_disabled(true);
+    let any = ec2.client.describe_images().include_deprecated(true).include_disabled(true);
     let request = match scope {
-        ImageScope::Visible => request,
-        ImageScope::OwnedBy(owner) => request.owners(owner),
-        ImageScope::Shared => request.executable_users("self"),
-        ImageScope::Matching(filters) => request.set_filters(ec2::sdk_filters(filters)),
+        ImageScope::Visible => any,
+        ImageScope::OwnedBy(owner) => any.owners(owner),
+        ImageScope::Shared => any.executable_users("self"),
+        ImageScope::Named(name) => {
+            any.set_filters(ec2::sdk_filters(&[Filter::exactly("name", name)]))
+        }
+        ImageScope::Matching(filters) => {
+            ec2.client.describe_images().set_filters(ec2::sdk_filters(filters))
+        }
     };
     let seen = AtomicUsize::new(0);
     let images = ec2.list(

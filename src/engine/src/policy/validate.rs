@@ -1,13 +1,14 @@
 //! Runs the policies' validations on one object.
 
+use std::cell::LazyCell;
 use std::collections::HashSet;
 use std::time::{Duration, Instant};
 
-use machineguard_model::Action;
 use machineguard_model::facts::Facts;
-use machineguard_model::machine_api::{Launch, ProviderSpec};
+use machineguard_model::machine_api::ProviderSpec;
 use machineguard_model::text::shortened;
-use machineguard_rules::{Checked, Context, Outcome, ReviewInput, Unevaluated};
+use machineguard_model::{Action, Plan};
+use machineguard_rules::{Checked, Context, ObjectContext, Outcome, ReviewInput, Unevaluated};
 use serde_json::Value;
 
 use crate::policy::Policies;
@@ -57,21 +58,20 @@ impl<'a> Validator<'a> {
         wanted: impl Fn(&str) -> bool,
         facts: &mut dyn Facts,
     ) -> Outcome {
-        let object = input.object;
-        let mut run = Run {
-            cx: Context::new(input, facts),
-            variables: Variables::new(input, self.user),
-            evaluator: &mut self.evaluator,
-        };
+        let (object, mut outcome) = (input.object, Outcome::default());
+        let plans = LazyCell::new(|| object.plans(input.cluster));
+        let mut run =
+            Run { variables: Variables::new(input, self.user), evaluator: &mut self.evaluator };
         let validations = self.policies.validations(object);
         for (policy, validation) in validations.filter(|(_, validation)| wanted(&validation.id)) {
             let on_unknown = policy.spec.on_unknown.unwrap_or(Action::Warn);
-            for launch in &object.view.launches {
+            for (launch, plan) in object.view.launches.iter().zip(&*plans) {
+                let rule = (validation.id.clone().into(), validation.action);
+                let mut cx = Context::new(rule, input, Some(launch), facts, &mut outcome);
                 // `Undecided` only cuts a check short, and needs no handling.
-                run.check(validation, on_unknown, launch).ok();
+                run.check(validation, on_unknown, (&launch.spec, plan), &mut cx).ok();
             }
         }
-        let mut outcome = run.cx.finish();
         // Failure domains share most of a spec, and so most of its faults.
         let mut seen = HashSet::new();
         outcome.faults.retain(|fault| {
@@ -83,34 +83,30 @@ impl<'a> Validator<'a> {
 }
 
 struct Run<'a> {
-    cx: Context<'a>,
     variables: Variables<'a>,
     evaluator: &'a mut Evaluator,
 }
 
-impl<'a> Run<'a> {
+impl Run<'_> {
     fn check(
         &mut self,
         validation: &Validation,
         on_unknown: Action,
-        launch: &'a Launch,
+        launch @ (spec, plan): (&ProviderSpec, &Plan),
+        cx: &mut ObjectContext<'_>,
     ) -> Checked {
-        let Validation { id, action, field, expression, .. } = validation;
-        self.cx.begin(id.clone().into(), *action, Some(launch));
-        let bound = self.variables.bind(expression.variables(), launch, &mut self.cx)?;
+        let Validation { action, field, expression, .. } = validation;
+        let bound = self.variables.bind(expression.variables(), launch, cx)?;
         match self.evaluator.is_true(expression, bound) {
             Ok(true) => {}
             Ok(false) => {
-                let message = self.message(validation, launch);
-                // The facts that only the message needs are no evidence for the fault.
-                self.cx.begin(id.clone().into(), *action, Some(launch));
-                self.variables.bind(expression.variables(), launch, &mut self.cx)?;
+                let message = cx.without_evidence(|cx| self.message(validation, launch, cx));
                 let value = if field.is_empty() {
-                    facts_named(launch, expression.variables())
+                    facts_named(plan, expression.variables())
                 } else {
-                    scalar_at(launch, field)
+                    scalar_at(spec, field)
                 };
-                self.cx.report(field, value, message);
+                cx.report(field, value, message);
             }
             Err(error) => {
                 let cause = error.to_string();
@@ -122,7 +118,7 @@ impl<'a> Run<'a> {
                     }
                     _ => (Unevaluated::Failed, "error"),
                 };
-                let fault = self.cx.report(field, value, message);
+                let fault = cx.report(field, value, message);
                 fault.unevaluated = Some(why);
                 fault.remedy("Narrow the validation's match, or guard the field with has().");
                 fault.finding.action = on_unknown.min(*action);
@@ -131,9 +127,14 @@ impl<'a> Run<'a> {
         Ok(())
     }
 
-    fn message(&mut self, validation: &Validation, launch: &Launch) -> String {
+    fn message(
+        &mut self,
+        validation: &Validation,
+        launch: (&ProviderSpec, &Plan),
+        cx: &mut ObjectContext<'_>,
+    ) -> String {
         let computed = validation.message_expression.as_ref().and_then(|expression| {
-            let bound = self.variables.bind(expression.variables(), launch, &mut self.cx).ok()?;
+            let bound = self.variables.bind(expression.variables(), launch, cx).ok()?;
             self.evaluator.text(expression, bound).filter(|text| !text.trim().is_empty())
         });
         let message = computed.as_ref().unwrap_or(&validation.message);
@@ -142,21 +143,18 @@ impl<'a> Run<'a> {
 }
 
 /// The spec's names for the `flavor` and `image` that an expression reads.
-fn facts_named(launch: &Launch, variables: &[&str]) -> String {
-    let (flavor, image) = match &launch.spec {
-        ProviderSpec::Aws(spec) => (&*spec.instance_type, &*spec.ami.id),
-        ProviderSpec::OpenStack(spec) => (&*spec.flavor, spec.boot_image().1),
-    };
-    let named = [("flavor", flavor), ("image", image)].into_iter();
+fn facts_named(plan: &Plan, variables: &[&str]) -> String {
+    let named =
+        [("flavor", plan.flavor().value.clone()), ("image", plan.image().value)].into_iter();
     Vec::from_iter(named.filter(|(name, _)| variables.contains(name)).map(|(_, value)| value))
         .join(", ")
 }
 
 /// Makes one forbidden value in place of another a new fault. A list or a map gives nothing, as
 /// most edits of one have no bearing on the fault.
-fn scalar_at(launch: &Launch, field: &str) -> String {
+fn scalar_at(spec: &ProviderSpec, field: &str) -> String {
     let pointer = format!("/{}", field.replace(['.', '['], "/").replace(']', ""));
-    match launch.spec.canonical().pointer(&pointer) {
+    match spec.canonical().pointer(&pointer) {
         Some(Value::String(text)) => text.clone(),
         Some(scalar @ (Value::Bool(_) | Value::Number(_))) => scalar.to_string(),
         _ => String::new(),

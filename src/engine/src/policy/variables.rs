@@ -5,10 +5,10 @@ use std::collections::{BTreeMap, HashMap};
 use jiff::Timestamp;
 use kube::core::cel::cel::Value as Cel;
 use machineguard_model::decode::is_unset;
-use machineguard_model::facts::{Cause, Unknown};
-use machineguard_model::machine_api::{Launch, ProviderSpec};
-use machineguard_model::{aws, openstack};
-use machineguard_rules::{Change, Checked, Context, ReviewInput, Undecided};
+use machineguard_model::facts::{Cause, CloudFacts, Unknown};
+use machineguard_model::machine_api::ProviderSpec;
+use machineguard_model::{Field, Plan, aws, openstack};
+use machineguard_rules::{Change, Checked, ObjectContext, ReviewInput, Undecided};
 use serde_json::{Value, json};
 
 use crate::policy::cel::{duration, from_json};
@@ -38,12 +38,12 @@ impl<'a> Variables<'a> {
         Self { input, user, made: HashMap::new() }
     }
 
-    /// Records a gap wherever a variable has no value.
+    /// Leaves a field unchecked wherever a variable has no value.
     pub fn bind(
         &mut self,
         names: &[&'static str],
-        launch: &Launch,
-        cx: &mut Context<'_>,
+        launch: (&ProviderSpec, &Plan),
+        cx: &mut ObjectContext<'_>,
     ) -> Checked<Vec<(&'static str, Cel)>> {
         // Collected before the first failure is returned, so that both facts are fetched together.
         let bound: Vec<Checked<_>> =
@@ -51,14 +51,19 @@ impl<'a> Variables<'a> {
         bound.into_iter().collect()
     }
 
-    fn value(&mut self, name: &'static str, launch: &Launch, cx: &mut Context<'_>) -> Checked<Cel> {
+    fn value(
+        &mut self,
+        name: &'static str,
+        (spec, plan): (&ProviderSpec, &Plan),
+        cx: &mut ObjectContext<'_>,
+    ) -> Checked<Cel> {
         let Self { input, user, made } = self;
         Ok(match name {
-            "flavor" => flavor(&launch.spec, cx)
-                .map(|flavor| from_json(&flavor))
-                .map_err(|why| with_reason(why, name, launch, cx))?,
-            "image" => image(&launch.spec, cx).map_err(|why| with_reason(why, name, launch, cx))?,
-            "providerSpec" => from_json(&provider_spec(&launch.spec)),
+            "flavor" => from_json(
+                &flavor(plan, cx).map_err(|why| with_reason(why, name, plan.flavor(), cx))?,
+            ),
+            "image" => image(plan, cx).map_err(|why| with_reason(why, name, &plan.image(), cx))?,
+            "providerSpec" => from_json(&provider_spec(spec)),
             "replicas" => Cel::Int(input.object.wanted_machines()),
             "object" => made.entry(name).or_insert_with(|| from_json(&input.object.raw)).clone(),
             "oldObject" => made
@@ -71,18 +76,17 @@ impl<'a> Variables<'a> {
 }
 
 /// The built-in rule about an unresolved reference may be switched off, or have nothing to say.
-fn with_reason(why: Undecided, variable: &str, launch: &Launch, cx: &mut Context<'_>) -> Undecided {
+fn with_reason(
+    why: Undecided,
+    variable: &str,
+    field: &Field,
+    cx: &mut ObjectContext<'_>,
+) -> Undecided {
     if why == Undecided::Unknown {
         return why;
     }
-    let field = match (&launch.spec, variable) {
-        (ProviderSpec::Aws(_), "image") => "ami.id",
-        (ProviderSpec::Aws(_), _) => "instanceType",
-        (ProviderSpec::OpenStack(spec), "image") => spec.boot_image().0,
-        (ProviderSpec::OpenStack(_), _) => "flavor",
-    };
     let detail = format!("it resolves to no {variable} for a policy to look at");
-    cx.leave_unchecked(field, Unknown::new(Cause::NotCovered, detail))
+    cx.leave_unchecked(&field.path, Unknown::new(Cause::NotCovered, detail))
 }
 
 fn request(input: &ReviewInput<'_>, user: &str) -> Value {
@@ -123,37 +127,37 @@ fn provider_spec(spec: &ProviderSpec) -> Value {
     canonical
 }
 
-fn flavor(spec: &ProviderSpec, cx: &mut Context<'_>) -> Checked<Value> {
-    let (name, vcpus, memory, gpus, architecture) = match spec {
-        ProviderSpec::Aws(spec) => {
+fn flavor(plan: &Plan, cx: &mut ObjectContext<'_>) -> Checked<Value> {
+    let (vcpus, memory, gpus, architecture) = match plan {
+        Plan::Aws(plan) => {
             let found =
-                machineguard_rules::aws_instance_type(spec, cx)?.ok_or(Undecided::Unresolved)?;
+                machineguard_rules::aws_instance_type(plan, cx)?.ok_or(Undecided::Unresolved)?;
             // Old types list i386 before x86_64.
             let architecture = found.architectures.last().cloned().unwrap_or_default();
-            (&spec.instance_type, found.vcpus, found.memory_mib, found.gpus, architecture)
+            (found.vcpus, found.memory_mib, found.gpus, architecture)
         }
-        ProviderSpec::OpenStack(spec) => {
+        Plan::OpenStack(plan) => {
             let openstack::Flavor { vcpus, ram_mib, gpus, architecture, .. } =
-                machineguard_rules::openstack_flavor(spec, cx)?;
-            (&spec.flavor, vcpus, ram_mib, gpus, architecture.replace("aarch64", "arm64"))
+                machineguard_rules::openstack_flavor(plan, cx)?;
+            (vcpus, ram_mib, gpus, architecture.replace("aarch64", "arm64"))
         }
     };
     Ok(
-        json!({"name": name, "vcpus": vcpus, "memoryMiB": memory, "gpus": gpus, "architecture": architecture}),
+        json!({"name": plan.flavor().value, "vcpus": vcpus, "memoryMiB": memory, "gpus": gpus, "architecture": architecture}),
     )
 }
 
-fn image(spec: &ProviderSpec, cx: &mut Context<'_>) -> Checked<Cel> {
+fn image(plan: &Plan, cx: &mut ObjectContext<'_>) -> Checked<Cel> {
     let now = cx.input.now;
-    let (id, name, owner, tags, created_at, deprecated_at) = match spec {
-        ProviderSpec::Aws(spec) => {
+    let (id, name, owner, tags, created_at, deprecated_at) = match plan {
+        Plan::Aws(plan) => {
             let aws::Image { id, name, owner, tags, created_at, deprecated_at, .. } =
-                (*machineguard_rules::aws_image(spec, cx)?.ok_or(Undecided::Unresolved)?).clone();
+                (*machineguard_rules::aws_image(plan, cx)?.ok_or(Undecided::Unresolved)?).clone();
             (id, name, owner, tags, created_at, deprecated_at)
         }
-        ProviderSpec::OpenStack(spec) => {
+        Plan::OpenStack(plan) => {
             let openstack::Image { id, name, owner, tags, created_at, .. } =
-                machineguard_rules::openstack_image(spec, cx)?;
+                machineguard_rules::openstack_image(plan, cx)?;
             let tags: BTreeMap<_, _> = tags.into_iter().map(|tag| (tag, String::new())).collect();
             (id, name, owner, tags, created_at, None)
         }

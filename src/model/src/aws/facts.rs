@@ -32,7 +32,7 @@ questions! { Aws:
     /// The provider finds any that is not `classic` as `network`.
     LoadBalancers -> Vec<LoadBalancer>;
 
-    // For snapshots and impact reports. No rule asks these, and no inventory answers them.
+    // For snapshots, impact reports and the actuator. No rule asks these, and no inventory answers them.
     /// The user's profile may choose the region.
     RegionName -> String;
     /// Absent if there are more than [`MAX_LISTED_IMAGES`].
@@ -56,6 +56,8 @@ pub enum ImageScope {
     OwnedBy(String),
     /// With the account, by another.
     Shared,
+    Named(String),
+    /// As the provider searches, so without what is disabled, or deprecated by another account.
     Matching(Vec<Filter>),
 }
 

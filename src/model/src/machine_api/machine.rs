@@ -4,7 +4,7 @@ use serde_json::Value;
 
 use super::view::provider_value;
 use crate::metadata::Metadata;
-use crate::{Kind, Object, names};
+use crate::{ClusterInfo, Kind, Object, Plan, names};
 
 impl Object {
     /// Of the Machine or, for a set, of its template.
@@ -15,6 +15,11 @@ impl Object {
     /// The raw providerSpec; null when there is none.
     pub fn provider_value(&self) -> &Value {
         provider_value(self.kind, &self.raw)
+    }
+
+    /// One for each of its launches.
+    pub fn plans(&self, cluster: &ClusterInfo) -> Vec<Plan> {
+        self.view.launches.iter().map(|launch| launch.plan(self, cluster)).collect()
     }
 
     pub fn cluster_label(&self) -> Option<&str> {

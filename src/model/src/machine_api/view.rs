@@ -82,6 +82,11 @@ impl View {
         };
         (metadata, spec.replicas, decode_issues, view)
     }
+
+    /// Whether a number in the providerSpec has the wrong type, and so reads as zero.
+    pub fn is_malformed(&self, field: &str) -> bool {
+        self.provider_issues.iter().any(|issue| issue.path.eq_ignore_ascii_case(field))
+    }
 }
 
 pub(super) fn provider_value(kind: Kind, raw: &Value) -> &Value {

@@ -3,6 +3,8 @@
 use std::fmt;
 use std::net::{IpAddr, Ipv6Addr};
 
+use ipnet::IpNet;
+
 /// What only one port of a network can have.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub enum Address {
@@ -48,37 +50,11 @@ impl fmt::Display for Mac {
     }
 }
 
-/// A CIDR.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Range {
-    base: IpAddr,
-    prefix: u32,
-}
-
-impl Range {
-    pub fn parse(text: &str) -> Option<Self> {
-        let (base, prefix) = text.split_once('/')?;
-        let (base, prefix): (IpAddr, u32) = (base.parse().ok()?, prefix.parse().ok()?);
-        (prefix <= if base.is_ipv4() { 32 } else { 128 }).then_some(Self { base, prefix })
-    }
-
-    pub fn contains(self, ip: IpAddr) -> bool {
-        let shared_bits = match (self.base, ip) {
-            (IpAddr::V4(base), IpAddr::V4(ip)) => (base.to_bits() ^ ip.to_bits()).leading_zeros(),
-            (IpAddr::V6(base), IpAddr::V6(ip)) => (base.to_bits() ^ ip.to_bits()).leading_zeros(),
-            _ => return false,
-        };
-        shared_bits >= self.prefix
-    }
-
-    /// `network` or `broadcast`, for those addresses of an IPv4 range that has hosts between them.
-    pub fn reserves(self, ip: IpAddr) -> Option<&'static str> {
-        let IpAddr::V4(v4) = ip else { return None };
-        let host_bits = 32_u32.checked_sub(self.prefix).filter(|bits| *bits > 1)?;
-        [("network", v4.to_bits().trailing_zeros()), ("broadcast", v4.to_bits().trailing_ones())]
-            .into_iter()
-            .find_map(|(name, run)| (run >= host_bits && self.contains(ip)).then_some(name))
-    }
+/// `network` or `broadcast`, for those addresses of an IPv4 range that has hosts between them.
+pub fn reserved_end(range: IpNet, ip: IpAddr) -> Option<&'static str> {
+    let ends = [("network", range.network()), ("broadcast", range.broadcast())];
+    let has_hosts = ip.is_ipv4() && range.prefix_len() < 31;
+    ends.into_iter().find_map(|(name, end)| (has_hosts && ip == end).then_some(name))
 }
 
 #[cfg(test)]
@@ -108,8 +84,7 @@ mod tests {
             ("10.0.0.4/31", "10.0.0.4", None),
             ("fd00::/64", "fd00::", None),
         ] {
-            let range = Range::parse(range).unwrap();
-            assert_eq!(range.reserves(ip.parse().unwrap()), reserved, "{ip}");
+            assert_eq!(reserved_end(range.parse().unwrap(), ip.parse().unwrap()), reserved, "{ip}");
         }
     }
 }

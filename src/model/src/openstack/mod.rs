@@ -3,11 +3,15 @@
 mod address;
 mod facts;
 mod filter;
+mod plan;
+mod resolve;
 pub mod user_data;
 
-pub use address::{Address, Mac, Range};
+pub use address::{Address, Mac, reserved_end};
 pub use facts::*;
 pub use filter::{Filter, same_name};
+pub use plan::*;
+pub use resolve::{Matches, PortMatches, Wanted, find_security_groups};
 
 /// The provider adds this tag, and `<namespace>-<cluster>`, to what it creates.
 pub const PROVIDER_TAG: &str = "cluster-api-provider-openstack";

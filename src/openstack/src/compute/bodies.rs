@@ -4,12 +4,10 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
-use machineguard_model::ClusterInfo;
-use machineguard_model::machine_api::openstack::{PlannedPort, PlannedVolume};
-use machineguard_model::openstack::INSTALLER_KEY;
+use machineguard_model::openstack::{INSTALLER_KEY, PlannedPort, PlannedVolume};
 use serde_json::{Value, json};
 
-use super::resolve::{Resolved, ResolvedPort};
+use super::choice::{Resolved, ResolvedPort};
 use super::subject::{ROOT, Subject};
 
 /// The ids of what was made for the server.
@@ -21,34 +19,35 @@ pub struct Parts<'a> {
     pub volumes: BTreeMap<&'a str, String>,
 }
 
-pub fn port(subject: &Subject, name: &str, port: &ResolvedPort, cluster: &ClusterInfo) -> Value {
+pub fn port(subject: &Subject, name: &str, port: &ResolvedPort) -> Value {
     let plan = &port.plan;
-    let fixed_ips = plan.addresses.iter().zip(&port.subnets).map(|(address, subnet)| {
-        without_empty(json!({"subnet_id": subnet, "ip_address": address.ip}))
+    let fixed_ips = plan.fixed_ips.iter().zip(&port.subnets).map(|(fixed, subnet)| {
+        without_empty(json!({"subnet_id": subnet, "ip_address": fixed.address.value}))
     });
-    let pairs = plan.address_pairs(cluster).into_iter();
-    let pairs = pairs.map(|(ip, mac)| without_empty(json!({"ip_address": ip, "mac_address": mac})));
+    let pairs = plan.sent_pairs().iter();
+    let pairs = pairs
+        .map(|it| without_empty(json!({"ip_address": it.ip.value, "mac_address": it.mac.value})));
     json!({"port": without_empty(json!({
         "name": name,
         "network_id": port.network,
         "description": subject.port_description(plan),
-        "admin_state_up": plan.explicit.and_then(|port| port.admin_state_up),
-        "mac_address": plan.explicit.map(|port| &port.mac_address),
+        "admin_state_up": plan.admin_state_up,
+        "mac_address": plan.mac_address.value,
         "fixed_ips": fixed_ips.collect::<Value>(),
         "security_groups": port.groups,
         "allowed_address_pairs": pairs.collect::<Value>(),
-        "port_security_enabled": plan.port_security,
-        "binding:vnic_type": plan.vnic_type,
+        "port_security_enabled": plan.port_security.value,
+        "binding:vnic_type": plan.vnic_type.value,
         "binding:profile": without_empty(json!({
-            "capabilities": plan.is_offloaded().then_some(["switchdev"]),
-            "trusted": plan.is_trusted().then_some(true),
+            "capabilities": plan.is_offloaded.then_some(["switchdev"]),
+            "trusted": plan.is_trusted.then_some(true),
         })),
     }))})
 }
 
 /// Of a port and of its trunk.
-pub fn port_tags<'a>(subject: &'a Subject, plan: &PlannedPort<'a>) -> BTreeSet<&'a str> {
-    subject.tags().chain(plan.tags.iter().copied()).collect()
+pub fn port_tags<'a>(subject: &'a Subject, plan: &'a PlannedPort) -> BTreeSet<&'a str> {
+    subject.tags().chain(plan.tags.iter().map(String::as_str)).collect()
 }
 
 pub fn trunk(subject: &Subject, name: &str, port: &str) -> Value {
@@ -57,12 +56,12 @@ pub fn trunk(subject: &Subject, name: &str, port: &str) -> Value {
 
 pub fn volume(subject: &Subject, volume: &PlannedVolume, image: &str) -> Value {
     json!({"volume": without_empty(json!({
-        "name": subject.volume_name(volume.name),
-        "description": subject.volume_description(volume.name),
+        "name": subject.volume_name(&volume.name),
+        "description": subject.volume_description(&volume.name),
         "size": volume.size_gib,
         "imageRef": (volume.name == ROOT).then_some(image),
-        "volume_type": volume.volume_type,
-        "availability_zone": volume.zone,
+        "volume_type": volume.kind.value,
+        "availability_zone": volume.zone.value,
         // Ours alone, so that a leaked volume can be found. The stock provider reads no metadata.
         "metadata": {INSTALLER_KEY: subject.cluster()},
     }))})
@@ -131,19 +130,21 @@ fn without_empty(mut object: Value) -> Value {
 
 #[cfg(test)]
 mod tests {
+    use machineguard_model::ClusterInfo;
+
     use super::*;
     use crate::compute::fixtures::machine;
 
     fn port_body(spec: Value, user_managed_load_balancer: bool) -> Value {
         let machine = machine(spec);
         let subject = Subject::new(&machine);
-        let plan = subject.spec.planned_ports().remove(0);
+        let virtual_ips = vec!["10.0.0.5".to_owned()];
+        let cluster = ClusterInfo { virtual_ips, user_managed_load_balancer, ..Default::default() };
+        let plan = subject.spec.planned_ports(&cluster).remove(0);
         let name = subject.port_name(0, &plan);
         let resolved =
             ResolvedPort { plan, network: "n".into(), subnets: vec!["s".into()], groups: vec![] };
-        let virtual_ips = vec!["10.0.0.5".to_owned()];
-        let cluster = ClusterInfo { virtual_ips, user_managed_load_balancer, ..Default::default() };
-        port(&subject, &name, &resolved, &cluster)["port"].take()
+        port(&subject, &name, &resolved)["port"].take()
     }
 
     #[test]
@@ -193,7 +194,7 @@ mod tests {
             "additionalBlockDevices": [{"name": "etcd", "sizeGiB": 5, "storage": {"type": "Volume"}}],
         }));
         let subject = Subject::new(&machine);
-        let volumes = subject.spec.volumes();
+        let volumes = subject.spec.plan(&machine, &ClusterInfo::default()).volumes.value;
         let bodies: Value =
             volumes.iter().map(|v| volume(&subject, v, "i")["volume"].take()).collect();
         let mark = json!({"openshiftClusterID": "lab"});

@@ -6,9 +6,9 @@
 use std::collections::BTreeSet;
 use std::time::Instant;
 
-use machineguard_cloud::{CreateError, Instance, Progress};
+use machineguard_cloud::{Answers, Cloud, CreateError, Instance, Progress};
 use machineguard_model::facts::{Cause, Unknown};
-use machineguard_model::machine_api::openstack::PlannedVolume;
+use machineguard_model::openstack::PlannedVolume;
 use machineguard_model::resource::ResourceKind;
 use machineguard_model::text::quoted;
 use machineguard_model::{Behaviour, ClusterInfo};
@@ -18,7 +18,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::bodies::{self, Parts};
-use super::resolve::{ResolvedPort, obstacle, resolve};
+use super::choice::{ResolvedPort, choose, obstacle};
 use super::subject::Cluster;
 use super::{Work, preflight};
 use crate::owned::read::{in_project, list};
@@ -37,6 +37,7 @@ struct Made {
 impl Work<'_> {
     pub(super) async fn create(
         &self,
+        cloud: &dyn Cloud,
         cluster: &ClusterInfo,
         user_data: &[u8],
     ) -> Result<Progress<Instance>, CreateError> {
@@ -48,8 +49,9 @@ impl Work<'_> {
             return Ok(unlisted());
         }
         let subject = &self.subject;
-        preflight::check(subject, cluster)?;
-        let resolved = resolve(self.session, &subject.spec, cluster).await?;
+        let plan = subject.spec.plan(subject.machine, cluster);
+        preflight::check(subject, &plan)?;
+        let resolved = Answers::default().resolve(cloud, |facts| choose(&plan, facts)).await?;
 
         let mut parts = Parts { server_group: resolved.server_group.clone(), ..Parts::default() };
         if parts.server_group.is_none() && !subject.spec.server_group_name.is_empty() {
@@ -60,9 +62,9 @@ impl Work<'_> {
         }
         // Cinder works on all volumes at once, and the ports are not read again at every wait.
         let mut busy = Vec::new();
-        for volume in subject.spec.volumes_on(cluster) {
-            match self.volume(&volume, &resolved.image).await? {
-                Progress::Done(id) => parts.volumes.extend([(volume.name, id)]),
+        for volume in &plan.volumes.value {
+            match self.volume(volume, &resolved.image).await? {
+                Progress::Done(id) => parts.volumes.extend([(&*volume.name, id)]),
                 Progress::Waiting(reason) => busy.push(reason),
             }
         }
@@ -71,7 +73,7 @@ impl Work<'_> {
         }
         for (index, port) in resolved.ports.iter().enumerate() {
             let found = self.find_port(index, port, &parts.ports, cluster).await?;
-            parts.ports.push(self.port(index, port, found, resolved.taggable, cluster).await?);
+            parts.ports.push(self.port(index, port, found, resolved.taggable).await?);
         }
         let body = bodies::server(subject, &resolved, &parts, user_data);
         self.create_once(self.server_key(), Server::PATH, Server::KEY, body).await?;
@@ -108,12 +110,8 @@ impl Work<'_> {
         Ok(Some(accepted(reply?, member)?.member::<Made>(member)?.id))
     }
 
-    async fn volume(
-        &self,
-        plan: &PlannedVolume<'_>,
-        image: &str,
-    ) -> Result<Progress<String>, Unknown> {
-        let name = self.subject.volume_name(plan.name);
+    async fn volume(&self, plan: &PlannedVolume, image: &str) -> Result<Progress<String>, Unknown> {
+        let name = self.subject.volume_name(&plan.name);
         let by_name = Volume::get(&[Volume::PATH, "detail"]).with("name", &name);
         let mut found: Vec<Volume> = list(self.session, by_name).await?;
         found.retain(|volume| volume.common.name == name);
@@ -144,15 +142,14 @@ impl Work<'_> {
     async fn find_port(
         &self,
         index: usize,
-        wanted: &ResolvedPort<'_>,
+        wanted: &ResolvedPort,
         taken: &[String],
         cluster: &ClusterInfo,
     ) -> Result<Option<Port>, Unknown> {
         let subject = &self.subject;
         let own_name = subject.port_name(index, &wanted.plan);
         let mut names = vec![own_name.clone()];
-        if cluster.has(Behaviour::OpenStackNamesPortsWithoutIndex) && wanted.plan.explicit.is_none()
-        {
+        if cluster.has(Behaviour::OpenStackNamesPortsWithoutIndex) && !wanted.plan.is_explicit {
             let id = wanted.subnets.first().unwrap_or(&wanted.network);
             names.extend([format!("{}-{id}", subject.name), subject.name.to_owned()]);
         }
@@ -179,16 +176,15 @@ impl Work<'_> {
     async fn port(
         &self,
         index: usize,
-        wanted: &ResolvedPort<'_>,
+        wanted: &ResolvedPort,
         found: Option<Port>,
         taggable: bool,
-        cluster: &ClusterInfo,
     ) -> Result<String, Unknown> {
         let subject = &self.subject;
         let name = subject.port_name(index, &wanted.plan);
         let port = match found {
             Some(port) => port,
-            None => self.post(bodies::port(subject, &name, wanted, cluster)).await?,
+            None => self.post(bodies::port(subject, &name, wanted)).await?,
         };
         let id = port.common.id.clone();
         if !port.device_id.is_empty() {
@@ -198,7 +194,7 @@ impl Work<'_> {
         let mut tags = bodies::port_tags(subject, &wanted.plan);
         tags.retain(|_| taggable);
         self.add_tags::<Port>(&port.common, &tags).await?;
-        if wanted.plan.trunk {
+        if wanted.plan.trunk.value {
             self.add_tags::<Trunk>(&self.trunk(&name, &id).await?.common, &tags).await?;
         }
         Ok(id)

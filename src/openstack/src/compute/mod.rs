@@ -2,10 +2,10 @@
 //! so that either can continue the other's work.
 
 mod bodies;
+mod choice;
 mod create;
 mod delete;
 mod preflight;
-mod resolve;
 mod servers;
 mod subject;
 
@@ -15,11 +15,11 @@ use async_trait::async_trait;
 use machineguard_cloud::{Compute, CreateError, Instance, Progress};
 use machineguard_model::facts::Unknown;
 use machineguard_model::{ClusterInfo, Object};
+use subject::Subject;
 
 use crate::in_flight::InFlight;
 use crate::provider::Project;
 use crate::session::Session;
-use subject::Subject;
 
 /// One call's work on one Machine.
 struct Work<'a> {
@@ -52,7 +52,7 @@ impl Compute for Project {
         cluster: &ClusterInfo,
         user_data: &[u8],
     ) -> Result<Progress<Instance>, CreateError> {
-        Work::new(self, machine).await?.create(cluster, user_data).await
+        Work::new(self, machine).await?.create(self, cluster, user_data).await
     }
 
     /// The stock provider applies only `floatingIP` to a running server.

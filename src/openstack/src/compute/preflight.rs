@@ -1,19 +1,19 @@
 //! What is wrong with a spec, as far as can be told without asking the cloud.
 
 use machineguard_cloud::CreateError;
-use machineguard_model::ClusterInfo;
 use machineguard_model::decode::DecodeIssueKind;
 use machineguard_model::facts::Unknown;
 use machineguard_model::machine_api::Address;
+use machineguard_model::openstack::Plan;
 
-use super::resolve::obstacle;
+use super::choice::obstacle;
 use super::subject::{ROOT, Subject};
 
 const NO_FLOATING_IPS: &str =
     "floating IPs are not assigned; associate one with the server's port instead";
 
-pub fn check(subject: &Subject, cluster: &ClusterInfo) -> Result<(), CreateError> {
-    if subject.spec.existing_boot_volume(cluster).is_some() {
+pub fn check(subject: &Subject, plan: &Plan) -> Result<(), CreateError> {
+    if plan.boots_existing_volume {
         let reason = "only this release's stock provider boots an existing volume; for an image, \
             set it to image";
         let field = "rootVolume.sourceType".to_owned();
@@ -22,7 +22,7 @@ pub fn check(subject: &Subject, cluster: &ClusterInfo) -> Result<(), CreateError
     if let Some((field, reason)) = unsupported(subject) {
         return Err(CreateError::Unsupported { field, reason });
     }
-    contradiction(subject).map_or(Ok(()), |fault| Err(CreateError::Invalid(fault)))
+    contradiction(plan).map_or(Ok(()), |fault| Err(CreateError::Invalid(fault)))
 }
 
 /// For a server that the stock provider created, and may not have finished.
@@ -51,31 +51,29 @@ fn unsupported(subject: &Subject) -> Option<(String, String)> {
     })
 }
 
-fn contradiction(subject: &Subject) -> Option<String> {
-    let spec = &subject.spec;
-    let (image_field, image) = spec.boot_image();
-    if image.is_empty() {
-        return Some(format!("{image_field}: no image is named"));
+fn contradiction(plan: &Plan) -> Option<String> {
+    let ports = &plan.ports.value;
+    if !plan.image.is_set() {
+        return Some(format!("{}: no image is named", plan.image.path));
     }
-    let ports = spec.planned_ports();
     if ports.is_empty() {
-        return Some("networks: the server would have no port".to_owned());
+        return Some(format!("{}: the server would have no port", plan.ports.path));
     }
-    if let Some(port) = ports.iter().find(|p| p.network.is_none() && p.addresses.is_empty()) {
-        return Some(format!("{}: names neither a network nor a subnet", port.field));
+    if let Some(port) = ports.iter().find(|it| it.network.is_none() && it.fixed_ips.is_empty()) {
+        return Some(format!("{}: names neither a network nor a subnet", port.path));
     }
-    spec.additional_block_devices.iter().enumerate().find_map(|(index, device)| {
-        let fault = match device.storage.kind.as_str() {
-            _ if device.name == ROOT => "name: \"root\" is reserved",
-            "Volume" | "Local" => return None,
-            _ => "storage.type: must be Volume or Local",
-        };
-        Some(format!("additionalBlockDevices[{index}].{fault}"))
+    plan.block_devices.value.iter().find_map(|device| match device.storage.value.as_str() {
+        _ if device.name.value == ROOT => {
+            Some(format!("{}: \"root\" is reserved", device.name.path))
+        }
+        "Volume" | "Local" => None,
+        _ => Some(format!("{}: must be Volume or Local", device.storage.path)),
     })
 }
 
 #[cfg(test)]
 mod tests {
+    use machineguard_model::ClusterInfo;
     use serde_json::{Value, json};
 
     use super::*;
@@ -84,7 +82,9 @@ mod tests {
     fn outcome(key: &str, value: Value) -> String {
         let mut spec = json!({"image": "rhcos", "networks": [{"uuid": "n"}]});
         spec[key] = value;
-        match check(&Subject::new(&machine(spec)), &ClusterInfo::default()) {
+        let machine = machine(spec);
+        let subject = Subject::new(&machine);
+        match check(&subject, &subject.spec.plan(&machine, &ClusterInfo::default())) {
             Ok(()) => "fine".to_owned(),
             Err(CreateError::Unsupported { field, .. }) => format!("unsupported {field}"),
             Err(CreateError::Invalid(fault)) => format!("invalid {fault}"),

@@ -2,11 +2,11 @@
 
 use std::borrow::Cow;
 
-use machineguard_model::Object;
 use machineguard_model::machine_api::ProviderSpec;
-use machineguard_model::machine_api::openstack::{PlannedPort, Spec};
-use machineguard_model::openstack::PROVIDER_TAG;
+use machineguard_model::machine_api::openstack::Spec;
+use machineguard_model::openstack::{PROVIDER_TAG, PlannedPort};
 use machineguard_model::resource::{Owner, Ownership, Purpose};
+use machineguard_model::{ClusterInfo, Object};
 
 use crate::owned::marks::{Marks, PROVIDER_DESCRIPTION};
 use crate::owned::purpose;
@@ -66,12 +66,11 @@ impl<'a> Subject<'a> {
     }
 
     pub fn port_name(&self, index: usize, port: &PlannedPort) -> String {
-        format!("{}-{}", self.name, port.name_suffix(index))
+        format!("{}-{}", self.name, port.suffix_at(index))
     }
 
     pub fn port_description(&self, port: &PlannedPort) -> String {
-        let own = port.explicit.filter(|port| !port.description.is_empty());
-        own.map_or_else(|| self.description(), |port| port.description.clone())
+        if port.description.is_set() { port.description.value.clone() } else { self.description() }
     }
 
     pub fn volume_name(&self, device: &str) -> String {
@@ -102,7 +101,8 @@ impl<'a> Subject<'a> {
     /// Whether name and marks prove that the port was made for this Machine.
     pub fn made_port(&self, port: &Port) -> bool {
         let (name, marks) = (&port.common.name, &port.common.marks);
-        let planned = self.spec.planned_ports();
+        // The newest release makes every port that any release does.
+        let planned = self.spec.planned_ports(&ClusterInfo::default());
         let planned = planned.iter().enumerate().find(|(i, p)| self.port_name(*i, p) == *name);
         if marks.has_tag(&self.deletion_tag()) {
             true

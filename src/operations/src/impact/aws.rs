@@ -1,30 +1,32 @@
-//! What an AWS spec refers to, looked up as the provider does.
+//! What an AWS plan refers to. Pure.
 
 use std::collections::BTreeSet;
 
-use machineguard_model::aws::{self, Filter, Image, ImageScope, SecurityGroup, Subnet};
-use machineguard_model::facts::Unknown;
-use machineguard_model::machine_api::aws::Spec;
-use machineguard_model::{Platform, machine_api};
+use machineguard_cloud::Answers;
+use machineguard_model::aws::{
+    self, Filter, Image, ImageScope, ImageSource, Lookup, Plan, SecurityGroup, Subnet,
+};
+use machineguard_model::facts::{CloudFacts, Unknown};
+use machineguard_model::{Field, Platform};
 
 use super::reference::{Existing, Identity, Reference, identities, looks_like_id};
 use super::{Category, Target};
-use crate::inquiry::Inquiry;
 
-pub(super) async fn existing(cloud: &mut Inquiry, target: Target<'_>) -> Result<Existing, Unknown> {
+pub(super) fn existing(target: Target<'_>, facts: &mut Answers) -> Result<Existing, Unknown> {
     let (wanted, by_id) = (target.name_or_id, looks_like_id(target, Platform::Aws));
     let mut all = match target.category {
-        Category::Image if by_id => identities(cloud.find(aws::ImageById(wanted.into())).await?),
-        Category::Image => {
-            let named = ImageScope::Matching(vec![Filter::exactly("name", wanted)]);
-            identities(cloud.amis(named).await?)
+        Category::Image if by_id => {
+            identities(facts.find("", aws::ImageById(wanted.into()))?.as_deref())
         }
-        Category::Subnet => identities(cloud.get(aws::Subnets(Vec::new())).await?),
-        Category::SecurityGroup => identities(cloud.get(aws::SecurityGroups(Vec::new())).await?),
-        Category::Network => vpcs(&cloud.get(aws::Subnets(Vec::new())).await?),
+        Category::Image => {
+            identities(&*aws::list_images("", ImageScope::Named(wanted.into()), facts)?)
+        }
+        Category::Subnet => identities(&*facts.need("", aws::Subnets(Vec::new()))?),
+        Category::SecurityGroup => identities(&*facts.need("", aws::SecurityGroups(Vec::new()))?),
+        Category::Network => vpcs(&facts.need("", aws::Subnets(Vec::new()))?),
         Category::KeyPair if by_id => {
-            let name = cloud.find(aws::KeyPairNameById(wanted.into())).await?;
-            name.iter().map(|name| Identity::new(wanted, [&**name])).collect()
+            let name = facts.find("", aws::KeyPairNameById(wanted.into()))?;
+            name.iter().map(|name| Identity::new(wanted, [name.as_str()])).collect()
         }
         Category::KeyPair | Category::Flavor => return Ok(None),
     };
@@ -33,48 +35,39 @@ pub(super) async fn existing(cloud: &mut Inquiry, target: Target<'_>) -> Result<
     Ok((target.category != Category::Network || !all.is_empty()).then_some(all))
 }
 
-pub(super) async fn references(
-    cloud: &mut Inquiry,
-    spec: &Spec,
-    target: Target<'_>,
-) -> Vec<Reference> {
-    let category = target.category;
-    match category {
-        Category::Image => image(cloud, &spec.ami).await.into_iter().collect(),
-        Category::Flavor => Vec::from_iter(Reference::plain("instanceType", &spec.instance_type)),
-        Category::KeyPair => Vec::from_iter(Reference::plain("keyName", &spec.key_name)),
-        Category::Subnet | Category::Network => {
-            let Some(field) = field("subnet", &spec.subnet) else { return Vec::new() };
-            let found = cloud.get(aws::Subnets(spec.subnet_filters())).await;
-            vec![if category == Category::Subnet {
-                Reference::new(field, written(&spec.subnet), found.map(identities))
-            } else {
-                Reference::new(field, Identity::default(), found.map(|subnets| vpcs(&subnets)))
-            }]
+pub(super) fn references(plan: &Plan, target: Target<'_>, facts: &mut Answers) -> Vec<Reference> {
+    let subnet = &plan.subnet;
+    Vec::from_iter(match target.category {
+        Category::Image => image(plan, facts),
+        Category::Flavor => Reference::plain(&plan.instance_type),
+        Category::KeyPair => Reference::plain(&plan.key_pair),
+        Category::Subnet | Category::Network if !subnet.is_set() => None,
+        Category::Subnet => {
+            Some(reference(subnet, plan.find_subnets(facts).map(|it| identities(&*it))))
         }
-        Category::SecurityGroup => security_groups(cloud, spec, target).await,
-    }
+        Category::Network => {
+            let found = plan.find_subnets(facts).map(|subnets| vpcs(&subnets));
+            Some(Reference { written: Identity::default(), ..reference(subnet, found) })
+        }
+        Category::SecurityGroup => return security_groups(plan, target, facts),
+    })
 }
 
-async fn image(cloud: &mut Inquiry, ami: &machine_api::aws::Reference) -> Option<Reference> {
-    let field = field("ami", ami)?;
-    let found = if ami.id.is_empty() {
-        cloud.amis(ImageScope::Matching(ami.filters.clone())).await.map(identities)
-    } else {
-        cloud.find(aws::ImageById(ami.id.clone())).await.map(identities)
+fn image(plan: &Plan, facts: &mut Answers) -> Option<Reference> {
+    let found = plan.find_images(facts).map(|images| identities(images.iter().map(|it| &**it)));
+    Some(match &plan.image.value {
+        ImageSource::NewestOf { filters, .. } => by_filters(filters, found),
+        source if source.id().is_empty() => return None,
+        source => Reference::new(&plan.image.path, Identity::new(source.id(), []), found),
+    })
+}
+
+fn security_groups(plan: &Plan, target: Target<'_>, facts: &mut Answers) -> Vec<Reference> {
+    let group = |wanted: &Lookup| {
+        let found = wanted.find_security_groups(facts).map(|groups| identities(&*groups));
+        Reference { optional: !wanted.id.is_set(), ..reference(wanted, found) }
     };
-    Some(Reference::new(field, written(ami), found))
-}
-
-async fn security_groups(cloud: &mut Inquiry, spec: &Spec, target: Target<'_>) -> Vec<Reference> {
-    let mut references = Vec::new();
-    for (index, group) in spec.security_groups.iter().enumerate() {
-        let field = field(&format!("securityGroups[{index}]"), group);
-        let Some((field, filters)) = field.zip(group.group_filters()) else { continue };
-        let found = cloud.get(aws::SecurityGroups(filters)).await.map(identities);
-        let optional = group.id.is_empty();
-        references.push(Reference { field, written: written(group), found, optional });
-    }
+    let mut references = Vec::from_iter(plan.security_groups.value.iter().map(group));
     // The provider passes over a filter that matches nothing, as long as some group is left.
     let mut groups = references.iter().flat_map(|reference| reference.found.iter().flatten());
     let one_is_left = groups.any(|group| !group.is(target.name_or_id));
@@ -82,29 +75,26 @@ async fn security_groups(cloud: &mut Inquiry, spec: &Spec, target: Target<'_>) -
     references
 }
 
-/// The member that the provider reads, if any is set.
-fn field(parent: &str, reference: &machine_api::aws::Reference) -> Option<String> {
-    if !reference.id.is_empty() {
-        return Some(format!("{parent}.id"));
+fn reference(wanted: &Lookup, found: Result<Vec<Identity>, Unknown>) -> Reference {
+    if wanted.id.is_set() {
+        return Reference::new(&wanted.id.path, Identity::new(&wanted.id.value, []), found);
     }
-    (!reference.filters.is_empty()).then(|| format!("{parent}.filters"))
+    by_filters(&wanted.filters, found)
 }
 
-/// The id and names that a reference spells out. A pattern spells out nothing.
-fn written(reference: &machine_api::aws::Reference) -> Identity {
-    if !reference.id.is_empty() {
-        return Identity::new(&reference.id, []);
-    }
+/// What is written are the ids and names that the filters spell out. A pattern spells out nothing.
+fn by_filters(filters: &Field<Vec<Filter>>, found: Result<Vec<Identity>, Unknown>) -> Reference {
     let literal = |filter: &&Filter| !filter.values.iter().any(|value| value.contains(['*', '?']));
     let values = |keys: [&'static str; 3]| {
-        let filters = reference.filters.iter().filter(literal);
+        let filters = filters.value.iter().filter(literal);
         let chosen = filters.filter(move |filter| keys.contains(&&*filter.name));
         chosen.flat_map(|filter| &filter.values).map(String::as_str)
     };
-    Identity {
+    let written = Identity {
         ids: values(["image-id", "subnet-id", "group-id"]).map(str::to_owned).collect(),
         ..Identity::new("", values(["name", "tag:Name", "group-name"]))
-    }
+    };
+    Reference::new(&filters.path, written, found)
 }
 
 fn vpcs(subnets: &[Subnet]) -> Vec<Identity> {
@@ -116,20 +106,20 @@ fn name_tag(tags: &aws::Tags) -> &str {
     tags.get("Name").map_or("", String::as_str)
 }
 
-impl From<Image> for Identity {
-    fn from(image: Image) -> Self {
+impl From<&Image> for Identity {
+    fn from(image: &Image) -> Self {
         Self::new(&image.id, [&image.name, name_tag(&image.tags)])
     }
 }
 
-impl From<Subnet> for Identity {
-    fn from(subnet: Subnet) -> Self {
+impl From<&Subnet> for Identity {
+    fn from(subnet: &Subnet) -> Self {
         Self::new(&subnet.id, [name_tag(&subnet.tags)])
     }
 }
 
-impl From<SecurityGroup> for Identity {
-    fn from(group: SecurityGroup) -> Self {
+impl From<&SecurityGroup> for Identity {
+    fn from(group: &SecurityGroup) -> Self {
         Self::new(&group.id, [&group.name, name_tag(&group.tags)])
     }
 }

@@ -13,13 +13,13 @@ use kube::api::DynamicObject;
 use machineguard_engine::Engine;
 use machineguard_model::decode::DecodeIssueKind;
 use machineguard_model::facts::{Cause, Unknown};
-use machineguard_model::machine_api::{Dispatch, ProviderSpec};
+use machineguard_model::machine_api::Dispatch;
 use machineguard_model::resource::LaunchedInstance;
-use machineguard_model::{Account, Object, Platform, bounded};
+use machineguard_model::{Account, ClusterInfo, Object, Plan, Platform, bounded};
 use serde::Serialize;
 
 use self::reference::{Existing, Relation};
-use crate::inquiry::Inquiry;
+use crate::account_facts::AccountFacts;
 use crate::leaks::{ClusterClaimSource, Error, list_anywhere};
 
 const POLICY_GROUP: &str = "machineguard.io";
@@ -52,7 +52,7 @@ pub struct Impact {
     pub dependents: Vec<Dependent>,
     /// Launched from the target, and not the instance of a Machine among the dependents.
     pub instances: Vec<Instance>,
-    pub undetermined: Vec<Doubt>,
+    pub undetermined: Vec<PossibleDependent>,
     /// What could not be searched at all, and why.
     pub unsearched: Vec<String>,
 }
@@ -83,46 +83,42 @@ pub struct Instance {
 
 /// A field that may or may not depend on the target.
 #[derive(PartialEq, Eq, Serialize)]
-pub struct Doubt {
+pub struct PossibleDependent {
     pub object: Name,
     pub field: String,
     pub reason: String,
 }
 
 /// One account, and what it has by the target's name or id.
-struct Site {
-    inquiry: Inquiry,
+struct SearchedAccount {
+    facts: AccountFacts,
     existing: Result<Existing, Unknown>,
 }
 
-impl Site {
+impl SearchedAccount {
     async fn open(engine: &Engine, account: &Arc<Account>, target: Target<'_>) -> Self {
-        let mut inquiry = Inquiry::new(engine, account);
+        let mut facts = AccountFacts::new(engine, account);
         let existing = match account.platform {
-            Platform::Aws => aws::existing(&mut inquiry, target).await,
-            Platform::OpenStack => openstack::existing(&mut inquiry, target).await,
+            Platform::Aws => aws::existing,
+            Platform::OpenStack => openstack::existing,
         };
-        Self { inquiry, existing }
+        let existing = facts.resolve(|facts| existing(target, facts)).await;
+        Self { facts, existing }
     }
 
     fn has_target(&self) -> Option<bool> {
         Some(!self.existing.as_ref().ok()?.as_ref()?.is_empty())
     }
 
-    /// How each field of `spec` that is of the target's category relates to the target.
-    async fn relations(
-        &mut self,
-        spec: &ProviderSpec,
-        target: Target<'_>,
-    ) -> Vec<(String, Relation)> {
-        let references = match spec {
-            ProviderSpec::Aws(spec) => aws::references(&mut self.inquiry, spec, target).await,
-            ProviderSpec::OpenStack(spec) => {
-                openstack::references(&mut self.inquiry, spec, target.category).await
-            }
-        };
+    /// How each field of `plan` that is of the target's category relates to the target.
+    async fn relations(&mut self, plan: &Plan, target: Target<'_>) -> Vec<(String, Relation)> {
+        let references = self.facts.resolve(|facts| match plan {
+            Plan::Aws(plan) => aws::references(plan, target, facts),
+            Plan::OpenStack(plan) => openstack::references(plan, target.category, facts),
+        });
+        let references = references.await;
         let relate = |it: reference::Reference| {
-            let relation = it.relation(target, platform_of(spec), &self.existing);
+            let relation = it.relation(target, plan.platform(), &self.existing);
             (it.field, relation)
         };
         references.into_iter().map(relate).collect()
@@ -154,13 +150,6 @@ impl Site {
     }
 }
 
-fn platform_of(spec: &ProviderSpec) -> Platform {
-    match spec {
-        ProviderSpec::Aws(_) => Platform::Aws,
-        ProviderSpec::OpenStack(_) => Platform::OpenStack,
-    }
-}
-
 /// `own` are the objects in the namespaces of `claim_source`, whose accounts are the ones to look in.
 pub async fn assess(
     engine: &Engine,
@@ -168,30 +157,33 @@ pub async fn assess(
     own: &[Object],
     target: Target<'_>,
 ) -> Impact {
-    let mut impact = Impact::default();
-    let others = claim_source.objects_in_other_namespaces(&engine.view().info()).await;
+    let (mut impact, cluster) = (Impact::default(), engine.view().info());
+    let others = claim_source.objects_in_other_namespaces(&cluster).await;
     let others = impact.searched("other namespaces", others);
     let policies = list_anywhere(claim_source.client, POLICY_GROUP, POLICY_KIND).await;
     let policies = impact.searched("policies", policies);
     impact.objects = own.len() + others.len() + policies.len();
 
-    let mut sites = Sites::new();
+    let mut accounts = SearchedAccounts::new();
     for launch in own.iter().flat_map(|object| &object.view.launches) {
-        if !sites.contains_key(&launch.account) {
-            sites.insert(&launch.account, Site::open(engine, &launch.account, target).await);
+        if !accounts.contains_key(&launch.account) {
+            accounts.insert(
+                &launch.account,
+                SearchedAccount::open(engine, &launch.account, target).await,
+            );
         }
     }
     let mut explained = BTreeSet::new();
     for object in own.iter().chain(&others) {
         let before = impact.dependents.len();
-        impact.add_object(object, &mut sites, target).await;
+        impact.add_object(object, &cluster, &mut accounts, target).await;
         explained.extend(object.instance_id().filter(|_| impact.dependents.len() > before));
     }
     for policy in &policies {
-        impact.add_policy(policy, &mut sites, target).await;
+        impact.add_policy(policy, &cluster, &mut accounts, target).await;
     }
-    for (account, site) in &sites {
-        match site.instances(engine, account, target).await {
+    for (account, searched) in &accounts {
+        match searched.instances(engine, account, target).await {
             Ok(found) => {
                 for LaunchedInstance { id, name, clusters, .. } in found {
                     if !explained.contains(id.as_str()) {
@@ -202,7 +194,7 @@ pub async fn assess(
             Err(reason) => push_once(&mut impact.unsearched, format!("instances: {reason}")),
         }
     }
-    let answers: Vec<_> = sites.values().map(Site::has_target).collect();
+    let answers: Vec<_> = accounts.values().map(SearchedAccount::has_target).collect();
     impact.exists = match answers.contains(&Some(true)) {
         true => Some(true),
         false => (!answers.is_empty() && !answers.contains(&None)).then_some(false),
@@ -210,21 +202,21 @@ pub async fn assess(
     impact
 }
 
-type Sites<'a> = BTreeMap<&'a Arc<Account>, Site>;
+type SearchedAccounts<'a> = BTreeMap<&'a Arc<Account>, SearchedAccount>;
 
 /// In the spec's own account or, where its credentials are not ours to read, in each of the
 /// cluster's: the target is in one of those.
 async fn relations(
-    spec: &ProviderSpec,
+    plan: &Plan,
     own: Option<&Arc<Account>>,
-    sites: &mut Sites<'_>,
+    accounts: &mut SearchedAccounts<'_>,
     target: Target<'_>,
 ) -> Vec<(String, Relation)> {
-    let own = own.filter(|account| sites.contains_key(account));
+    let own = own.filter(|account| accounts.contains_key(account));
     let mut relations = Vec::new();
-    for (account, site) in sites {
-        if own.map_or(account.platform == platform_of(spec), |own| own == *account) {
-            relations.extend(site.relations(spec, target).await);
+    for (account, searched) in accounts {
+        if own.map_or(account.platform == plan.platform(), |own| own == *account) {
+            relations.extend(searched.relations(plan, target).await);
         }
     }
     relations
@@ -251,7 +243,13 @@ impl Impact {
         listed.map_err(|error| self.unsearched.push(format!("{what}: {error}"))).unwrap_or_default()
     }
 
-    async fn add_object(&mut self, object: &Object, sites: &mut Sites<'_>, target: Target<'_>) {
+    async fn add_object(
+        &mut self,
+        object: &Object,
+        cluster: &ClusterInfo,
+        accounts: &mut SearchedAccounts<'_>,
+        target: Target<'_>,
+    ) {
         let name = Name {
             kind: object.kind.as_str(),
             namespace: object.metadata.namespace.clone(),
@@ -264,7 +262,8 @@ impl Impact {
         }
         for launch in &object.view.launches {
             for (field, relation) in
-                relations(&launch.spec, Some(&launch.account), sites, target).await
+                relations(&launch.plan(object, cluster), Some(&launch.account), accounts, target)
+                    .await
             {
                 self.add(&name, launch.real_field(object.kind, &field), relation, effect);
             }
@@ -274,13 +273,14 @@ impl Impact {
     async fn add_policy(
         &mut self,
         policy: &DynamicObject,
-        sites: &mut Sites<'_>,
+        cluster: &ClusterInfo,
+        accounts: &mut SearchedAccounts<'_>,
         target: Target<'_>,
     ) {
         let name = policy.metadata.name.clone().unwrap_or_default();
         let name = Name { kind: POLICY_KIND, namespace: String::new(), name };
-        for (path, spec) in defaults::specs(policy) {
-            for (field, relation) in relations(&spec, None, sites, target).await {
+        for (path, plan) in defaults::plans(policy, cluster) {
+            for (field, relation) in relations(&plan, None, accounts, target).await {
                 self.add(&name, format!("{path}.{field}"), relation, effect::of_losing_a_default);
             }
         }
@@ -297,7 +297,7 @@ impl Impact {
         match relation {
             Relation::Unrelated => {}
             Relation::Undetermined(reason) => {
-                push_once(&mut self.undetermined, Doubt { object, field, reason });
+                push_once(&mut self.undetermined, PossibleDependent { object, field, reason });
             }
             Relation::Depends { dispensable } => {
                 let effect = effect(dispensable);

@@ -1,144 +1,112 @@
-//! What an OpenStack spec refers to, looked up as the provider does.
+//! What an OpenStack plan refers to. Pure.
 
-use machineguard_model::facts::Unknown;
-use machineguard_model::machine_api::openstack::{PlannedPort, Spec};
-use machineguard_model::openstack::{self as os, Filter, Flavor, Image, NeutronResource};
+use machineguard_cloud::Answers;
+use machineguard_model::facts::{CloudFacts, Unknown};
+use machineguard_model::openstack::{
+    self as os, Filter, Flavor, Image, Matches, NeutronResource, Plan, PlannedPort, Wanted,
+};
 
 use super::reference::{Existing, Identity, Reference, identities};
 use super::{Category, Target};
-use crate::inquiry::Inquiry;
 
-pub(super) async fn existing(cloud: &mut Inquiry, target: Target<'_>) -> Result<Existing, Unknown> {
+pub(super) fn existing(target: Target<'_>, facts: &mut Answers) -> Result<Existing, Unknown> {
     let mut all = match target.category {
-        Category::Image => identities(cloud.get(os::AnyImages).await?),
-        Category::Flavor => identities(cloud.get(os::Flavors).await?),
-        Category::Subnet => identities(cloud.get(os::Subnets(Filter::default())).await?),
-        Category::Network => identities(cloud.get(os::Networks(Filter::default())).await?),
-        Category::SecurityGroup => identities(cloud.get(os::AnySecurityGroups).await?),
+        Category::Image => identities(&*facts.need("", os::AnyImages)?),
+        Category::Flavor => identities(&*facts.need("", os::Flavors)?),
+        Category::Subnet => identities(&*facts.need("", os::Subnets(Filter::default()))?),
+        Category::Network => identities(&*facts.need("", os::Networks(Filter::default()))?),
+        Category::SecurityGroup => identities(&*facts.need("", os::AnySecurityGroups)?),
         Category::KeyPair => return Ok(None),
     };
     all.retain(|thing| thing.is(target.name_or_id));
     Ok(Some(all))
 }
 
-pub(super) async fn references(
-    cloud: &mut Inquiry,
-    spec: &Spec,
-    category: Category,
-) -> Vec<Reference> {
-    let mut references = Vec::new();
+pub(super) fn references(plan: &Plan, category: Category, facts: &mut Answers) -> Vec<Reference> {
+    let ports = plan.ports.value.iter();
+    let named = |field, found| Reference::plain(field).map(|plain| Reference { found, ..plain });
     match category {
+        Category::Image if !plan.names_image() => Vec::new(),
         Category::Image => {
-            let (field, name) = spec.boot_image();
-            if let Some(plain) = Reference::plain(field, name) {
-                let found = cloud.get(os::ImagesNamed(name.to_owned())).await.map(identities);
-                references.push(Reference { found, ..plain });
-            }
+            Vec::from_iter(named(&plan.image, plan.find_images(facts).map(|it| identities(&*it))))
         }
         Category::Flavor => {
-            if let Some(plain) = Reference::plain("flavor", &spec.flavor) {
-                let named = |all: Vec<Flavor>| {
-                    identities(all.into_iter().filter(|flavor| flavor.name == spec.flavor))
-                };
-                references
-                    .push(Reference { found: cloud.get(os::Flavors).await.map(named), ..plain });
-            }
+            Vec::from_iter(named(&plan.flavor, plan.find_flavors(facts).map(|it| identities(&*it))))
         }
-        Category::KeyPair => references.extend(Reference::plain("keyName", &spec.key_name)),
-        Category::Subnet => {
-            for port in spec.planned_ports() {
-                references.extend(subnets(cloud, &port).await);
-            }
-        }
-        Category::Network => {
-            for port in spec.planned_ports() {
-                references.extend(networks(cloud, &port).await);
-            }
-        }
+        Category::KeyPair => Vec::from_iter(Reference::plain(&plan.key_pair)),
+        Category::Subnet => ports.flat_map(|port| subnets(port, plan, facts)).collect(),
+        Category::Network => ports.flat_map(|port| networks(port, plan, facts)).collect(),
         Category::SecurityGroup => {
-            let ports = spec.planned_ports();
-            let own = ports.iter().flat_map(PlannedPort::own_groups);
-            for group in spec.planned_groups().into_iter().chain(own) {
-                let found = cloud.get(os::SecurityGroups(group.filter.clone())).await;
-                let written = written(&group.filter);
-                references.push(Reference::new(group.field, written, found.map(identities)));
-            }
+            let groups =
+                plan.security_groups.iter().chain(ports.flat_map(PlannedPort::sent_groups));
+            let reference = |group| {
+                let found = os::find_security_groups(group, facts).map(|it| identities(&*it));
+                Reference::new(&group.path, written(&group.value), found)
+            };
+            groups.map(reference).collect()
         }
     }
-    references
+}
+
+/// Where the provider would not settle on a network, a port may be on any that matches.
+fn candidates(port: &PlannedPort, plan: &Plan, facts: &mut Answers) -> Vec<Matches<Unknown>> {
+    let found = port.find(facts);
+    let takes_every_match = plan.takes_every_match && !port.is_explicit;
+    if found.network_id.is_some() && !takes_every_match {
+        return found.lookups;
+    }
+    port.find_on_every_network(facts)
 }
 
 /// A port that names no subnet takes its addresses from any on its network.
-async fn subnets(cloud: &mut Inquiry, port: &PlannedPort<'_>) -> Vec<Reference> {
-    let (network, any) = (port.network.as_ref(), Filter::default());
-    let mut wanted: Vec<_> =
-        port.addresses.iter().map(|address| (&address.field, &address.subnet)).collect();
-    if wanted.is_empty() {
-        wanted.extend(network.map(|(field, _)| (field, &any)));
-    }
-    let mut references = Vec::new();
-    for (field, filter) in wanted {
-        let found = subnets_on(cloud, network.map(|(_, network)| network), filter).await;
-        references.push(Reference::new(field, written(filter), found.map(identities)));
-    }
-    references
-}
-
-async fn subnets_on(
-    cloud: &mut Inquiry,
-    network: Option<&Filter>,
-    filter: &Filter,
-) -> Result<Vec<NeutronResource>, Unknown> {
-    let mut subnets = cloud.get(os::Subnets(filter.clone())).await?;
-    if let Some(network) = network {
-        let networks = cloud.get(os::Networks(network.clone())).await?;
-        subnets.retain(|subnet| networks.iter().any(|network| network.id == subnet.network_id));
-    }
-    Ok(subnets)
+fn subnets(port: &PlannedPort, plan: &Plan, facts: &mut Answers) -> Vec<Reference> {
+    let lookups = candidates(port, plan, facts).into_iter();
+    lookups.filter(|lookup| lookup.wanted != Wanted::Network).map(Reference::from).collect()
 }
 
 /// A port that names no network is on that of its subnets.
-async fn networks(cloud: &mut Inquiry, port: &PlannedPort<'_>) -> Vec<Reference> {
-    if let Some((field, filter)) = &port.network {
-        let found = cloud.get(os::Networks(filter.clone())).await.map(identities);
-        return vec![Reference::new(field, written(filter), found)];
+fn networks(port: &PlannedPort, plan: &Plan, facts: &mut Answers) -> Vec<Reference> {
+    let lookups = candidates(port, plan, facts).into_iter();
+    if port.network.is_some() {
+        return lookups.filter(|it| it.wanted == Wanted::Network).map(Reference::from).collect();
     }
-    let mut references = Vec::new();
-    for address in &port.addresses {
-        let found = networks_of(cloud, &address.subnet).await.map(identities);
-        references.push(Reference::new(&address.field, Identity::default(), found));
-    }
-    references
+    let of_subnets = |Matches { path, found, .. }| {
+        let networks = found.and_then(|subnets| {
+            let has_one =
+                |it: &&NeutronResource| subnets.iter().any(|subnet| subnet.network_id == it.id);
+            Ok(identities(
+                facts.need(&path, os::Networks(Filter::default()))?.iter().filter(has_one),
+            ))
+        });
+        Reference::new(&path, Identity::default(), networks)
+    };
+    lookups.map(of_subnets).collect()
 }
 
-async fn networks_of(
-    cloud: &mut Inquiry,
-    subnet: &Filter,
-) -> Result<Vec<NeutronResource>, Unknown> {
-    let subnets = cloud.get(os::Subnets(subnet.clone())).await?;
-    let mut networks = cloud.get(os::Networks(Filter::default())).await?;
-    networks.retain(|network| subnets.iter().any(|subnet| subnet.network_id == network.id));
-    Ok(networks)
+impl From<Matches<Unknown>> for Reference {
+    fn from(Matches { path, filter, found, .. }: Matches<Unknown>) -> Self {
+        Self::new(&path, written(&filter), found.map(|found| identities(&*found)))
+    }
 }
 
 fn written(filter: &Filter) -> Identity {
     Identity::new(filter.get("id").unwrap_or_default(), filter.get("name"))
 }
 
-impl From<Image> for Identity {
-    fn from(image: Image) -> Self {
+impl From<&Image> for Identity {
+    fn from(image: &Image) -> Self {
         Self::new(&image.id, [&*image.name])
     }
 }
 
-impl From<Flavor> for Identity {
-    fn from(flavor: Flavor) -> Self {
+impl From<&Flavor> for Identity {
+    fn from(flavor: &Flavor) -> Self {
         Self::new(&flavor.id, [&*flavor.name])
     }
 }
 
-impl From<NeutronResource> for Identity {
-    fn from(resource: NeutronResource) -> Self {
+impl From<&NeutronResource> for Identity {
+    fn from(resource: &NeutronResource) -> Self {
         Self::new(&resource.id, [&*resource.name])
     }
 }

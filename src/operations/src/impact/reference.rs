@@ -1,8 +1,8 @@
 //! Whether one field of a spec refers to the target. Pure.
 
-use machineguard_model::Platform;
 use machineguard_model::facts::Unknown;
 use machineguard_model::openstack::same_name;
+use machineguard_model::{Field, Platform};
 
 use super::{Category, Target};
 
@@ -55,17 +55,14 @@ pub(super) enum Relation {
 }
 
 impl Reference {
-    pub fn new(
-        field: impl Into<String>,
-        written: Identity,
-        found: Result<Vec<Identity>, Unknown>,
-    ) -> Self {
-        Self { field: field.into(), written, found, optional: false }
+    pub fn new(field: &str, written: Identity, found: Result<Vec<Identity>, Unknown>) -> Self {
+        Self { field: field.to_owned(), written, found, optional: false }
     }
 
     /// A name that needs no look-up. Nothing if it is empty.
-    pub fn plain(field: &str, name: &str) -> Option<Self> {
-        (!name.is_empty()).then(|| Self::new(field, Identity::new("", [name]), Ok(Vec::new())))
+    pub fn plain(Field { path, value: name }: &Field) -> Option<Self> {
+        (!name.is_empty())
+            .then(|| Self::new(path, Identity::new("", [name.as_str()]), Ok(Vec::new())))
     }
 
     pub fn relation(

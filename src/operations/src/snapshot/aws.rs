@@ -4,12 +4,11 @@ use machineguard_cloud::inventory::{AwsSection, OptionalSection, Region};
 use machineguard_model::aws::{self, Image, ImageScope, MAX_LISTED_IMAGES};
 use machineguard_model::facts::{Cause, Unknown};
 use machineguard_model::machine_api::ProviderSpec;
-use machineguard_model::machine_api::aws::Spec;
 
 use super::{Extent, Recorder};
 
 pub(super) async fn region(recorder: &mut Recorder<'_>, ami_owners: &[String]) -> Option<Region> {
-    let name = recorder.inquiry.get(aws::RegionName).await;
+    let name = recorder.facts.get(aws::RegionName).await;
     let mut region = Region {
         region: name.map_err(|reason| recorder.give_up(reason)).ok()?,
         secret: recorder.secret(),
@@ -32,16 +31,21 @@ async fn images(
     region: &mut Region,
     owners: &[String],
 ) -> Result<Vec<Image>, Unknown> {
-    if let Some(all) = recorder.inquiry.find(aws::ImagesIn(ImageScope::Visible)).await? {
+    if let Some(all) = recorder.facts.find(aws::ImagesIn(ImageScope::Visible)).await? {
         return Ok(all);
     }
-    let in_use = specs(recorder).map(|spec| spec.ami.id.clone()).filter(|id| !id.is_empty());
-    let in_use: Vec<_> = in_use.map(aws::ImageById).collect();
+    let in_use = recorder.launches().filter_map(|(_, launch)| match &launch.spec {
+        ProviderSpec::Aws(spec) if !spec.ami.id.is_empty() => {
+            Some(aws::ImageById(spec.ami.id.clone()))
+        }
+        _ => None,
+    });
     let mut images = recorder.each(in_use).await?;
     let owners = owners.iter().map(String::as_str).chain(["self"]);
     let owned = owners.map(|owner| ImageScope::OwnedBy(owner.to_owned()));
     for scope in owned.chain([ImageScope::Shared]) {
-        images.extend(recorder.inquiry.amis(scope).await?);
+        let listed = recorder.facts.resolve(|facts| aws::list_images("", scope.clone(), facts));
+        images.extend_from_slice(&listed.await?);
     }
     let reason = format!(
         "the account sees more than {MAX_LISTED_IMAGES} AMIs, so these are its own, those shared \
@@ -56,7 +60,7 @@ async fn images(
 async fn add_optional_sections(recorder: &mut Recorder<'_>, region: &mut Region) {
     use OptionalSection as Section;
 
-    let offerings = recorder.inquiry.get(aws::Offerings).await;
+    let offerings = recorder.facts.get(aws::Offerings).await;
     region.offerings = optional(recorder, region, Section::Offerings, offerings);
     if let Some(offerings) = &mut region.offerings {
         // The listing was whole, so no zone offers a type that it lacks.
@@ -64,18 +68,18 @@ async fn add_optional_sections(recorder: &mut Recorder<'_>, region: &mut Region)
             offerings.entry(kind.name.clone()).or_default();
         }
     }
-    let pairs = recorder.inquiry.get(aws::KeyPairs).await;
+    let pairs = recorder.facts.get(aws::KeyPairs).await;
     region.key_pairs = optional(recorder, region, Section::KeyPairs, pairs);
-    let groups = recorder.inquiry.get(aws::PlacementGroups).await;
+    let groups = recorder.facts.get(aws::PlacementGroups).await;
     region.placement_groups = optional(recorder, region, Section::PlacementGroups, groups);
-    let reservations = recorder.inquiry.get(aws::CapacityReservations).await;
+    let reservations = recorder.facts.get(aws::CapacityReservations).await;
     region.capacity_reservations =
         optional(recorder, region, Section::CapacityReservations, reservations);
-    let profiles = recorder.inquiry.get(aws::InstanceProfiles).await;
+    let profiles = recorder.facts.get(aws::InstanceProfiles).await;
     region.instance_profiles = optional(recorder, region, Section::InstanceProfiles, profiles);
-    let keys = recorder.inquiry.get(aws::KmsKeys).await;
+    let keys = recorder.facts.get(aws::KmsKeys).await;
     region.kms_keys = optional(recorder, region, Section::KmsKeys, keys);
-    let balancers = recorder.inquiry.get(aws::LoadBalancers).await;
+    let balancers = recorder.facts.get(aws::LoadBalancers).await;
     region.load_balancers = optional(recorder, region, Section::LoadBalancers, balancers);
 }
 
@@ -93,11 +97,4 @@ fn optional<T>(
         }
         listing => recorder.keep(section.as_str(), listing),
     }
-}
-
-fn specs<'a>(recorder: &Recorder<'a>) -> impl Iterator<Item = &'a Spec> + use<'a> {
-    recorder.launches().filter_map(|(_, launch)| match &launch.spec {
-        ProviderSpec::Aws(spec) => Some(&**spec),
-        ProviderSpec::OpenStack(_) => None,
-    })
 }

@@ -16,7 +16,7 @@ use machineguard_model::machine_api::Launch;
 use machineguard_model::text::quoted;
 use machineguard_model::{Account, Object, Platform, SecretRef, machine_api};
 
-use crate::inquiry::Inquiry;
+use crate::account_facts::AccountFacts;
 
 /// Stands for the sections of an account that could not be entered at all.
 const EVERYTHING: &str = "everything";
@@ -78,7 +78,7 @@ pub async fn take(engine: &Engine, scope: &Scope<'_>) -> Result<Snapshot, NoPlat
     let mut shortfalls = Vec::new();
     for account in accounts(engine, scope)? {
         let mut recorder = Recorder {
-            inquiry: Inquiry::new(engine, &account),
+            facts: AccountFacts::new(engine, &account),
             account: &account,
             objects: scope.objects,
             listed_any: false,
@@ -121,7 +121,7 @@ fn accounts(engine: &Engine, scope: &Scope<'_>) -> Result<BTreeSet<Arc<Account>>
 
 /// Lists the sections of one account, and notes those that it could not.
 struct Recorder<'a> {
-    inquiry: Inquiry,
+    facts: AccountFacts,
     account: &'a Account,
     objects: Option<&'a [Object]>,
     listed_any: bool,
@@ -134,7 +134,7 @@ impl<'a> Recorder<'a> {
         section: &'static str,
         question: Q,
     ) -> Option<Q::Answer> {
-        let listing = self.inquiry.get(question).await;
+        let listing = self.facts.get(question).await;
         self.keep(section, listing)
     }
 
@@ -164,7 +164,7 @@ impl<'a> Recorder<'a> {
     ) -> Result<Vec<Q::Answer>, Unknown> {
         let mut found = Vec::new();
         for question in questions {
-            found.extend(self.inquiry.find(question).await?);
+            found.extend(self.facts.find(question).await?);
         }
         Ok(found)
     }

@@ -7,7 +7,7 @@ use super::Recorder;
 
 pub(super) async fn project(recorder: &mut Recorder<'_>) -> Option<Project> {
     // Asking on after a refused login could lock the user out.
-    let identity = recorder.inquiry.get(os::CurrentProject).await;
+    let identity = recorder.facts.get(os::CurrentProject).await;
     let os::Named { name, id } = identity.map_err(|reason| recorder.give_up(reason)).ok()?;
     let (all, secret) = (os::Filter::default, recorder.secret());
     let servers = recorder.instances("servers", os::ServerById).await;

@@ -16,12 +16,12 @@ pub static RULE: Rule = Rule {
     check: Check::Aws(check),
 };
 
-fn check(spec: &machine_api::aws::Spec, cx: &mut Context<'_>) -> Checked {
-    if let Some(image) = super::resolve::ami(spec, cx)?
+fn check(plan: &aws::Plan, cx: &mut PlanContext<'_>) -> Checked {
+    if let Some(image) = super::lookup::ami(plan, cx)?
         && let Some(since) = image.deprecated_at.filter(|since| *since <= cx.input.now)
     {
         cx.report(
-            "ami.id",
+            &plan.image.path,
             &image.id,
             format!("AMI {} has been deprecated since {}", quoted(&image.id), since.strftime("%F")),
         );

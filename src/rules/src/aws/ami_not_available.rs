@@ -16,8 +16,8 @@ pub static RULE: Rule = Rule {
     check: Check::Aws(check),
 };
 
-fn check(spec: &machine_api::aws::Spec, cx: &mut Context<'_>) -> Checked {
-    if let Some(image) = super::resolve::ami(spec, cx)?
+fn check(plan: &aws::Plan, cx: &mut PlanContext<'_>) -> Checked {
+    if let Some(image) = super::lookup::ami(plan, cx)?
         && !matches!(image.state.as_str(), "available" | "")
     {
         let message = format!(
@@ -26,8 +26,8 @@ fn check(spec: &machine_api::aws::Spec, cx: &mut Context<'_>) -> Checked {
             cx.place(),
             image.state
         );
-        let recorded = already_runs_on(Effect::Image, cx);
-        cx.report("ami.id", &image.id, message).certain_if(!recorded);
+        let recorded = already_runs_on(Setting::Image, cx);
+        cx.report(&plan.image.path, &image.id, message).certain_if(!recorded);
     }
     Ok(())
 }

@@ -1,5 +1,3 @@
-use machineguard_model::machine_api::ProviderSpec;
-
 use crate::prelude::*;
 
 pub static RULE: Rule = Rule {
@@ -18,17 +16,12 @@ pub static RULE: Rule = Rule {
     check: Check::Aws(check),
 };
 
-fn check(spec: &machine_api::aws::Spec, cx: &mut Context<'_>) -> Checked {
-    if super::resolve::ami(spec, cx)?.is_none() {
-        let sets = cx.facts.sets(&cx.input.object.metadata.namespace);
-        let in_use = sets.iter().flat_map(|set| &set.view.launches).filter_map(|launch| {
-            match &launch.spec {
-                ProviderSpec::Aws(sibling) => Some(sibling.ami.id.as_str()),
-                ProviderSpec::OpenStack(_) => None,
-            }
-        });
-        let recorded = already_runs_on(Effect::Image, cx);
-        cx.not_found("ami.id", "AMI", &spec.ami.id, in_use).certain_if(!recorded);
+fn check(plan: &aws::Plan, cx: &mut PlanContext<'_>) -> Checked {
+    if super::lookup::ami(plan, cx)?.is_none() {
+        let siblings = cx.plans_of_sets();
+        let in_use = siblings.iter().filter_map(|it| Some(it.aws()?.image.value.id()));
+        let recorded = already_runs_on(Setting::Image, cx);
+        cx.not_found(&cx.input.plan.image(), "AMI", in_use).certain_if(!recorded);
     }
     Ok(())
 }

@@ -16,8 +16,8 @@ pub static RULE: Rule = Rule {
     check: Check::Aws(check),
 };
 
-fn check(spec: &machine_api::aws::Spec, cx: &mut Context<'_>) -> Checked {
-    let (image, kind) = super::resolve::ami_and_type(spec, cx)?;
+fn check(plan: &aws::Plan, cx: &mut PlanContext<'_>) -> Checked {
+    let (image, kind) = super::lookup::ami_and_type(plan, cx)?;
     if !image.architecture.is_empty()
         && !kind.architectures.is_empty()
         && !kind.architectures.contains(&image.architecture)
@@ -29,7 +29,11 @@ fn check(spec: &machine_api::aws::Spec, cx: &mut Context<'_>) -> Checked {
             quoted(&image.id),
             image.architecture
         );
-        cx.report("instanceType", format!("{} {}", kind.name, image.architecture), message);
+        cx.report(
+            &plan.instance_type.path,
+            format!("{} {}", kind.name, image.architecture),
+            message,
+        );
     }
     Ok(())
 }

@@ -17,8 +17,8 @@ pub static RULE: Rule = Rule {
     check: Check::Aws(check),
 };
 
-fn check(spec: &machine_api::aws::Spec, cx: &mut Context<'_>) -> Checked {
-    let (image, kind) = super::resolve::ami_and_type(spec, cx)?;
+fn check(plan: &aws::Plan, cx: &mut PlanContext<'_>) -> Checked {
+    let (image, kind) = super::lookup::ami_and_type(plan, cx)?;
     let fixed_mode = matches!(image.boot_mode.as_str(), "uefi" | "legacy-bios");
     if fixed_mode && !kind.boot_modes.is_empty() && !kind.boot_modes.contains(&image.boot_mode) {
         let message = format!(
@@ -28,7 +28,7 @@ fn check(spec: &machine_api::aws::Spec, cx: &mut Context<'_>) -> Checked {
             quoted(&image.id),
             image.boot_mode
         );
-        cx.report("instanceType", format!("{} {}", kind.name, image.boot_mode), message);
+        cx.report(&plan.instance_type.path, format!("{} {}", kind.name, image.boot_mode), message);
     }
     Ok(())
 }

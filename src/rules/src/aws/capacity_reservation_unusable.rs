@@ -17,15 +17,13 @@ pub static RULE: Rule = Rule {
     check: Check::Aws(check),
 };
 
-const FIELD: &str = "capacityReservationId";
-
-fn check(spec: &machine_api::aws::Spec, cx: &mut Context<'_>) -> Checked {
-    let id = &spec.capacity_reservation_id;
+fn check(plan: &aws::Plan, cx: &mut PlanContext<'_>) -> Checked {
+    let Field { path, value: id } = &plan.capacity_reservation;
     if !super::is_reservation_id(id) {
         return Ok(());
     }
-    let Some(reservation) = cx.find(FIELD, aws::CapacityReservationById(id.clone()))? else {
-        cx.not_found(FIELD, "capacity reservation", id, []);
+    let Some(reservation) = cx.find(path, aws::CapacityReservationById(id.clone()))? else {
+        cx.not_found(&plan.capacity_reservation, "capacity reservation", []);
         return Ok(());
     };
     let fault = if matches!(
@@ -33,15 +31,15 @@ fn check(spec: &machine_api::aws::Spec, cx: &mut Context<'_>) -> Checked {
         "expired" | "cancelled" | "failed" | "payment-failed"
     ) {
         format!("is {}", reservation.state)
-    } else if reservation.instance_type != spec.instance_type {
-        format!("is for {}, not {}", reservation.instance_type, quoted(&spec.instance_type))
+    } else if reservation.instance_type != plan.instance_type.value {
+        format!("is for {}, not {}", reservation.instance_type, quoted(&plan.instance_type.value))
     } else {
-        let zones = super::resolve::zones(spec, cx)?;
-        if super::resolve::lands_in(&zones, |zone| *zone == reservation.zone, cx)? {
+        let zones = super::lookup::zones(plan, cx)?;
+        if super::lookup::lands_in(plan, &zones, |zone| *zone == reservation.zone, cx)? {
             return Ok(());
         }
         format!("is in {}, not {}", reservation.zone, listed(zones))
     };
-    cx.report(FIELD, format!("{id} {fault}"), format!("reservation {} {fault}", quoted(id)));
+    cx.report(path, format!("{id} {fault}"), format!("reservation {} {fault}", quoted(id)));
     Ok(())
 }

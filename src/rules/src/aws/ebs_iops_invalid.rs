@@ -20,12 +20,13 @@ pub static RULE: Rule = Rule {
 
 pub(super) const GP3_BASELINE: i64 = 3_000;
 
-fn check(spec: &machine_api::aws::Spec, cx: &mut Context<'_>) -> Checked {
-    for (index, _, ebs) in spec.volumes() {
-        let (kind, iops, size) = (ebs.volume_type.as_str(), ebs.iops, ebs.volume_size);
-        if kind == "io2" && cx.input.cluster.has(Behaviour::AwsSendsIopsOnlyForIo1) {
+fn check(plan: &aws::Plan, cx: &mut PlanContext<'_>) -> Checked {
+    for volume in &plan.volumes {
+        let (kind, iops, size) =
+            (volume.kind.value.as_str(), volume.iops.value, volume.size_gib.value);
+        if kind == "io2" && volume.sends_iops_only_for_io1 {
             let message = "is required for io2, but this release sends it only for io1";
-            cx.report(&super::ebs_field(index, "iops"), kind, message).remedy("Use io1.");
+            cx.report(&volume.iops.path, kind, message).remedy("Use io1.");
             continue;
         }
         let (least, most, per_gib) = match kind {
@@ -39,7 +40,7 @@ fn check(spec: &machine_api::aws::Spec, cx: &mut Context<'_>) -> Checked {
             // EC2 documents the baseline as the least, but launches with less are reported.
             let tolerated = kind == "gp3" && (100..GP3_BASELINE).contains(&iops);
             let message = format!("is {iops}, and this {kind} volume needs {least} to {most}");
-            cx.report(&super::ebs_field(index, "iops"), iops, message).certain_if(!tolerated);
+            cx.report(&volume.iops.path, iops, message).certain_if(!tolerated);
         }
     }
     Ok(())

@@ -17,9 +17,9 @@ pub static RULE: Rule = Rule {
     check: Check::Aws(check),
 };
 
-fn check(spec: &machine_api::aws::Spec, cx: &mut Context<'_>) -> Checked {
-    for (index, device, ebs) in spec.volumes() {
-        let (least, most) = match ebs.volume_type.as_str() {
+fn check(plan: &aws::Plan, cx: &mut PlanContext<'_>) -> Checked {
+    for volume in &plan.volumes {
+        let (least, most) = match volume.kind.value.as_str() {
             "gp2" => (1, 16_384),
             "io1" => (4, 16_384),
             "io2" | "io2a" => (4, 65_536),
@@ -27,20 +27,19 @@ fn check(spec: &machine_api::aws::Spec, cx: &mut Context<'_>) -> Checked {
             "standard" => (1, 1_024),
             _ => (1, 65_536),
         };
-        let size = ebs.volume_size;
-        let field = super::ebs_field(index, "volumeSize");
-        if (least..=most).contains(&size) || super::is_mistyped(&field, cx) {
+        let Field { path, value: size } = &volume.size_gib;
+        if (least..=most).contains(size) || volume.size_is == aws::Presence::Malformed {
             continue;
         }
-        if size != 0 || super::is_written(index, "volumeSize", cx) {
+        if volume.size_is == aws::Presence::Set {
             let message = format!("{size} GiB is outside this volume type's {least} to {most}");
-            cx.report(&field, size, message);
-        } else if !super::is_made_root(index, device, cx)
-            && let Ok(Some(image)) = super::resolve::ami(spec, cx)
-            && image.root_device_name != device.device_name
+            cx.report(path, size, message);
+        } else if !volume.is_made_root
+            && let Ok(Some(image)) = super::lookup::ami(plan, cx)
+            && image.root_device_name != volume.device_name.value
         {
             let message = "is not set, and only a device that the AMI has can do without";
-            cx.report(&field, "", message).certain_if(false);
+            cx.report(path, "", message).certain_if(false);
         }
     }
     Ok(())

@@ -18,19 +18,19 @@ pub static RULE: Rule = Rule {
     check: Check::Aws(check),
 };
 
-fn check(spec: &machine_api::aws::Spec, cx: &mut Context<'_>) -> Checked {
-    for (index, _, ebs) in spec.volumes() {
-        let iops = ebs.iops.max(GP3_BASELINE);
-        let (message, certain) = match (ebs.volume_type.as_str(), i64::from(ebs.throughput_mib)) {
+fn check(plan: &aws::Plan, cx: &mut PlanContext<'_>) -> Checked {
+    for volume in &plan.volumes {
+        let iops = volume.iops.value.max(GP3_BASELINE);
+        let (message, certain) = match (volume.kind.value.as_str(), volume.throughput_mib.value) {
             ("", _) | (_, 0) => continue,
             ("gp3", rate @ 125..=2000) if rate * 4 <= iops => continue,
             ("gp3", rate @ 125..=2000) => {
-                (format!("{rate} MiB/s needs {} IOPS, not {iops}", rate * 4), ebs.iops > 0)
+                (format!("{rate} MiB/s needs {} IOPS, not {iops}", rate * 4), volume.iops.value > 0)
             }
             ("gp3", rate) => (format!("{rate} MiB/s is outside 125 to 2000"), true),
             (other, _) => (format!("can be set only on gp3, not on {}", quoted(other)), true),
         };
-        cx.report(&super::ebs_field(index, "throughputMib"), ebs.throughput_mib, message)
+        cx.report(&volume.throughput_mib.path, volume.throughput_mib.value, message)
             .certain_if(certain);
     }
     Ok(())

@@ -20,28 +20,18 @@ pub static RULE: Rule = Rule {
 
 const TYPES: [&str; 9] = ["gp2", "gp3", "gp3a", "io1", "io2", "io2a", "sc1", "st1", "standard"];
 
-fn check(spec: &machine_api::aws::Spec, cx: &mut Context<'_>) -> Checked {
-    for (index, device, ebs) in spec.volumes() {
-        let kind = ebs.volume_type.as_str();
-        if cx.input.cluster.has(Behaviour::AwsPanicsWithoutVolumeType)
-            && !super::is_written(index, "volumeType", cx)
-        {
+fn check(plan: &aws::Plan, cx: &mut PlanContext<'_>) -> Checked {
+    for volume in &plan.volumes {
+        let (path, kind) = (&volume.kind.path, volume.kind.value.as_str());
+        if volume.crashes_without_kind {
             let message = "is not set, which crashes this release's machine controller";
-            cx.report(&super::ebs_field(index, "volumeType"), "", message);
+            cx.report(path, "", message);
         }
-        if super::is_made_root(index, device, cx) && matches!(kind, "sc1" | "st1") {
-            cx.report(
-                &super::ebs_field(index, "volumeType"),
-                kind,
-                format!("{kind} cannot be a root volume"),
-            );
+        if volume.is_made_root && matches!(kind, "sc1" | "st1") {
+            cx.report(path, kind, format!("{kind} cannot be a root volume"));
         }
         if !kind.is_empty() && !TYPES.contains(&kind) {
-            cx.report(
-                &super::ebs_field(index, "volumeType"),
-                kind,
-                format!("{} is not one of {}", quoted(kind), TYPES.join(", ")),
-            );
+            cx.report(path, kind, format!("{} is not one of {}", quoted(kind), TYPES.join(", ")));
         }
     }
     Ok(())

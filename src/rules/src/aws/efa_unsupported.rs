@@ -16,16 +16,12 @@ pub static RULE: Rule = Rule {
     check: Check::Aws(check),
 };
 
-fn check(spec: &machine_api::aws::Spec, cx: &mut Context<'_>) -> Checked {
-    if spec.network_interface_type == "EFA"
-        && super::resolve::instance_type(spec, cx)?
-            .is_some_and(|kind| kind.efa_supported == Some(false))
+fn check(plan: &aws::Plan, cx: &mut PlanContext<'_>) -> Checked {
+    if plan.uses_efa.value
+        && super::lookup::instance_type(plan, cx)?.is_some_and(|it| it.efa_supported == Some(false))
     {
-        cx.report(
-            "networkInterfaceType",
-            &spec.instance_type,
-            format!("{} does not support EFA", quoted(&spec.instance_type)),
-        );
+        let name = &plan.instance_type.value;
+        cx.report(&plan.uses_efa.path, name, format!("{} does not support EFA", quoted(name)));
     }
     Ok(())
 }

@@ -17,11 +17,11 @@ pub static RULE: Rule = Rule {
     check: Check::Aws(check),
 };
 
-fn check(spec: &machine_api::aws::Spec, cx: &mut Context<'_>) -> Checked {
-    let (image, kind) = super::resolve::ami_and_type(spec, cx)?;
+fn check(plan: &aws::Plan, cx: &mut PlanContext<'_>) -> Checked {
+    let (image, kind) = super::lookup::ami_and_type(plan, cx)?;
     if kind.ena_required && image.ena_support == Some(false) {
         cx.report(
-            "ami.id",
+            &plan.image.path,
             &image.id,
             format!(
                 "AMI {} has no ENA support, which {} requires",

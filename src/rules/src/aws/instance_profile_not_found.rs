@@ -16,13 +16,11 @@ pub static RULE: Rule = Rule {
     check: Check::Aws(check),
 };
 
-const FIELD: &str = "iamInstanceProfile.id";
-
-fn check(spec: &machine_api::aws::Spec, cx: &mut Context<'_>) -> Checked {
-    let name = spec.instance_profile();
-    if !name.is_empty() && cx.find(FIELD, aws::InstanceProfileNamed(name.to_owned()))?.is_none() {
+fn check(plan: &aws::Plan, cx: &mut PlanContext<'_>) -> Checked {
+    let Field { path, value: name } = &plan.instance_profile;
+    if !name.is_empty() && cx.find(path, aws::InstanceProfileNamed(name.to_owned()))?.is_none() {
         cx.report(
-            FIELD,
+            path,
             name,
             format!("instance profile {} does not exist in the account", quoted(name)),
         );

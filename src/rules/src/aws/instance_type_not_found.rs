@@ -16,15 +16,10 @@ pub static RULE: Rule = Rule {
     check: Check::Aws(check),
 };
 
-fn check(spec: &machine_api::aws::Spec, cx: &mut Context<'_>) -> Checked {
-    if super::resolve::instance_type(spec, cx)?.is_none() {
+fn check(plan: &aws::Plan, cx: &mut PlanContext<'_>) -> Checked {
+    if super::lookup::instance_type(plan, cx)?.is_none() {
         let names = cx.hint(aws::InstanceTypeNames);
-        cx.not_found(
-            "instanceType",
-            "instance type",
-            &spec.instance_type,
-            names.iter().map(String::as_str),
-        );
+        cx.not_found(&plan.instance_type, "instance type", names.iter().map(String::as_str));
     }
     Ok(())
 }

@@ -1,4 +1,4 @@
-use super::resolve;
+use super::lookup;
 use crate::prelude::*;
 
 pub static RULE: Rule = Rule {
@@ -17,27 +17,25 @@ pub static RULE: Rule = Rule {
     check: Check::Aws(check),
 };
 
-fn check(spec: &machine_api::aws::Spec, cx: &mut Context<'_>) -> Checked {
-    let is_placed = !spec.placement.availability_zone.is_empty()
-        || !spec.subnet.id.is_empty()
-        || !spec.subnet.filters.is_empty();
-    if spec.instance_type.is_empty() || !is_placed {
+fn check(plan: &aws::Plan, cx: &mut PlanContext<'_>) -> Checked {
+    let Field { path, value: name } = &plan.instance_type;
+    if name.is_empty() || !(plan.zone.is_set() || plan.subnet.is_set()) {
         return Ok(());
     }
-    let offered = cx.need("instanceType", aws::ZonesOffering(spec.instance_type.clone()));
-    let (zones, kind) = (resolve::zones(spec, cx), resolve::instance_type(spec, cx));
+    let offered = cx.need(path, aws::ZonesOffering(name.clone()));
+    let (zones, kind) = (lookup::zones(plan, cx), lookup::instance_type(plan, cx));
     let (offered, zones) = (offered?, zones?);
     if kind?.is_some()
         && !offered.is_empty()
-        && !resolve::lands_in(&zones, |zone| offered.contains(zone), cx)?
+        && !lookup::lands_in(plan, &zones, |zone| offered.contains(zone), cx)?
     {
         let zone = listed(zones);
         let message = format!(
             "{} is not offered in {zone}, only in {}",
-            quoted(&spec.instance_type),
+            quoted(name),
             listed(offered.iter())
         );
-        cx.report("instanceType", format!("{} {zone}", spec.instance_type), message);
+        cx.report(path, format!("{name} {zone}"), message);
     }
     Ok(())
 }

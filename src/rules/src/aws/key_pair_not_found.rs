@@ -16,6 +16,6 @@ pub static RULE: Rule = Rule {
     check: Check::Aws(check),
 };
 
-fn check(spec: &machine_api::aws::Spec, cx: &mut Context<'_>) -> Checked {
-    cx.require_listed("keyName", "key pair", &spec.key_name, aws::KeyPairs)
+fn check(plan: &aws::Plan, cx: &mut PlanContext<'_>) -> Checked {
+    super::lookup::require_listed(&plan.key_pair, "key pair", aws::KeyPairs, cx)
 }

@@ -18,17 +18,16 @@ pub static RULE: Rule = Rule {
     check: Check::Aws(check),
 };
 
-fn check(spec: &machine_api::aws::Spec, cx: &mut Context<'_>) -> Checked {
-    for (index, _, ebs) in spec.volumes() {
-        let Some((key, name)) = ebs.kms_key() else { continue };
-        let field = super::ebs_field(index, "kmsKey.") + key;
-        match cx.find(&field, aws::KmsKeyById(name.to_owned())) {
+fn check(plan: &aws::Plan, cx: &mut PlanContext<'_>) -> Checked {
+    for key in plan.volumes.iter().flat_map(|volume| &volume.kms_key) {
+        let Field { path, value: name } = key;
+        match cx.find(path, aws::KmsKeyById(name.to_owned())) {
             Ok(None) => {
-                cx.not_found(&field, "KMS key", name, []).certain_if(false);
+                cx.not_found(key, "KMS key", []).certain_if(false);
             }
             Ok(Some(found)) if !matches!(found.state.as_str(), "Enabled" | "Updating" | "") => {
                 cx.report(
-                    &field,
+                    path,
                     name,
                     format!("KMS key {} is in the state {}", quoted(name), found.state),
                 );

@@ -17,19 +17,15 @@ pub static RULE: Rule = Rule {
     check: Check::Aws(check),
 };
 
-fn check(spec: &machine_api::aws::Spec, cx: &mut Context<'_>) -> Checked {
-    for (index, wanted) in spec.load_balancers.iter().enumerate() {
-        // The provider skips any other type.
-        if !matches!(wanted.kind.as_str(), "classic" | "network") {
-            continue;
-        }
-        let existing = cx.need("loadBalancers", aws::LoadBalancers)?;
+fn check(plan: &aws::Plan, cx: &mut PlanContext<'_>) -> Checked {
+    for Field { path, value: wanted } in &plan.load_balancers.value {
+        let existing = cx.need(&plan.load_balancers.path, aws::LoadBalancers)?;
         let of_kind = existing.iter().filter(|balancer| balancer.kind == wanted.kind);
         let names = of_kind.map(|balancer| balancer.name.as_str());
         // AWS does not say whether letter case matters.
         if !names.clone().any(|name| name.eq_ignore_ascii_case(&wanted.name)) {
-            let field = format!("loadBalancers[{index}].name");
-            cx.not_found(&field, &format!("{} load balancer", wanted.kind), &wanted.name, names);
+            let name = Field::text(path.clone(), &wanted.name);
+            cx.not_found(&name, &format!("{} load balancer", wanted.kind), names);
         }
     }
     Ok(())

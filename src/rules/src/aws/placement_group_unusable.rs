@@ -16,32 +16,30 @@ pub static RULE: Rule = Rule {
     check: Check::Aws(check),
 };
 
-fn check(spec: &machine_api::aws::Spec, cx: &mut Context<'_>) -> Checked {
-    let name = &spec.placement_group_name;
-    // With a host placement, the provider drops the group.
-    if name.is_empty() || spec.placement.host.is_some() {
+fn check(plan: &aws::Plan, cx: &mut PlanContext<'_>) -> Checked {
+    let Field { path, value: name } = &plan.placement_group;
+    if name.is_empty() {
         return Ok(());
     }
-    let groups = cx.need("placementGroupName", aws::PlacementGroups)?;
-    match (groups.iter().find(|group| group.name == *name), spec.placement_group_partition) {
+    let groups = cx.need(path, aws::PlacementGroups)?;
+    match (groups.iter().find(|group| group.name == *name), plan.partition.value) {
         (None, _) => {
             cx.not_found(
-                "placementGroupName",
+                &plan.placement_group,
                 "placement group",
-                name,
                 groups.iter().map(|group| group.name.as_str()),
             );
         }
         (Some(group), Some(1..=7)) if group.strategy != "partition" => {
             cx.report(
-                "placementGroupPartition",
+                &plan.partition.path,
                 name,
                 format!("is set, but group {} has the strategy {}", quoted(name), group.strategy),
             );
         }
         (Some(group), Some(partition @ 1..=7)) if (1..partition).contains(&group.partitions) => {
             cx.report(
-                "placementGroupPartition",
+                &plan.partition.path,
                 partition,
                 format!(
                     "is {partition}, but group {} has {} partitions",

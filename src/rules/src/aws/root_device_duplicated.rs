@@ -19,32 +19,23 @@ pub static RULE: Rule = Rule {
     check: Check::Aws(check),
 };
 
-fn check(spec: &machine_api::aws::Spec, cx: &mut Context<'_>) -> Checked {
-    let mut seen = BTreeSet::new();
-    for (index, device, _) in
-        spec.volumes().filter(|(_, device, _)| !seen.insert(&device.device_name))
-    {
-        let name = &device.device_name;
-        let message = if name.is_empty() {
-            "is not set, which makes this a second root device".to_owned()
+fn check(plan: &aws::Plan, cx: &mut PlanContext<'_>) -> Checked {
+    let (names, mut seen) = (|| plan.volumes.iter().map(|it| &it.device_name), BTreeSet::new());
+    for name in names().filter(|name| !seen.insert(name.value.as_str())) {
+        let message = if name.is_set() {
+            format!("{} is used twice", quoted(&name.value))
         } else {
-            format!("{} is used twice", quoted(name))
+            "is not set, which makes this a second root device".to_owned()
         };
-        cx.report(&format!("blockDevices[{index}].deviceName"), name, message);
+        cx.report(&name.path, &name.value, message);
     }
-    let named = || spec.volumes().filter(|(_, device, _)| !device.device_name.is_empty());
-    if seen.contains(&String::new())
-        && named().next().is_some()
-        && let Some(image) = super::resolve::ami(spec, cx)?
+    if seen.contains("")
+        && seen.len() > 1
+        && let Some(image) = super::lookup::ami(plan, cx)?
     {
-        for (index, device, _) in
-            named().filter(|(_, device, _)| device.device_name == image.root_device_name)
-        {
-            let message = format!(
-                "{} is the AMI's root device, and so is the entry without a name",
-                quoted(&device.device_name)
-            );
-            cx.report(&format!("blockDevices[{index}].deviceName"), &device.device_name, message);
+        for name in names().filter(|name| name.is_set() && name.value == image.root_device_name) {
+            let fault = "is the AMI's root device, and so is the entry without a name";
+            cx.report(&name.path, &name.value, format!("{} {fault}", quoted(&name.value)));
         }
     }
     Ok(())

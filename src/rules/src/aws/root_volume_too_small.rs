@@ -16,19 +16,18 @@ pub static RULE: Rule = Rule {
     check: Check::Aws(check),
 };
 
-fn check(spec: &machine_api::aws::Spec, cx: &mut Context<'_>) -> Checked {
-    let Some(image) = super::resolve::ami(spec, cx)? else { return Ok(()) };
-    for (index, device, ebs) in spec.volumes() {
-        let is_root =
-            super::is_made_root(index, device, cx) || device.device_name == image.root_device_name;
-        if is_root && (1..image.root_size_gib).contains(&ebs.volume_size) {
+fn check(plan: &aws::Plan, cx: &mut PlanContext<'_>) -> Checked {
+    let Some(image) = super::lookup::ami(plan, cx)? else { return Ok(()) };
+    for volume in &plan.volumes {
+        let Field { path, value: size } = &volume.size_gib;
+        let is_root = volume.is_made_root || volume.device_name.value == image.root_device_name;
+        if is_root && (1..image.root_size_gib).contains(size) {
             let message = format!(
-                "{} GiB is less than the {} GiB snapshot of AMI {}",
-                ebs.volume_size,
+                "{size} GiB is less than the {} GiB snapshot of AMI {}",
                 image.root_size_gib,
                 quoted(&image.id)
             );
-            cx.report(&super::ebs_field(index, "volumeSize"), ebs.volume_size, message);
+            cx.report(path, size, message);
         }
     }
     Ok(())

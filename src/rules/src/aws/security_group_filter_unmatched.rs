@@ -1,4 +1,4 @@
-use super::resolve;
+use super::lookup::{self, GroupEntry};
 use crate::prelude::*;
 
 pub static RULE: Rule = Rule {
@@ -18,21 +18,16 @@ pub static RULE: Rule = Rule {
     check: Check::Aws(check),
 };
 
-fn check(spec: &machine_api::aws::Spec, cx: &mut Context<'_>) -> Checked {
-    let entries = resolve::security_groups(spec, cx);
-    if super::security_group_not_found::none_resolves(&entries) {
+fn check(plan: &aws::Plan, cx: &mut PlanContext<'_>) -> Checked {
+    let entries = lookup::security_groups(plan, cx);
+    // Then the launch has no group, which is another rule's to report.
+    if entries.iter().all(GroupEntry::is_unmatched_filter) {
         return Ok(());
     }
-    for entry in
-        entries.iter().filter(|entry| entry.matches_nothing() && entry.reference.id.is_empty())
-    {
-        let wanted = resolve::describe(&entry.reference.filters);
-        let message = format!(
-            "no security group in {} matches {wanted}{}",
-            cx.place(),
-            resolve::groups_of_siblings(spec, cx)
-        );
-        cx.report(&entry.field, wanted, message);
+    for entry in entries.iter().filter(|entry| entry.is_unmatched_filter()) {
+        let wanted = lookup::describe(&entry.wanted.filters.value);
+        let message = lookup::no_group_matches(&wanted, plan, cx);
+        cx.report(&entry.wanted.path, wanted, message);
     }
     Ok(())
 }

@@ -1,4 +1,4 @@
-use super::resolve::{self, GroupEntry};
+use super::lookup::{self, GroupEntry};
 use crate::prelude::*;
 
 pub static RULE: Rule = Rule {
@@ -18,34 +18,17 @@ pub static RULE: Rule = Rule {
     check: Check::Aws(check),
 };
 
-/// Whether every entry is a filter that matches nothing.
-pub(super) fn none_resolves(entries: &[GroupEntry<'_>]) -> bool {
-    !entries.is_empty()
-        && entries.iter().all(|entry| entry.matches_nothing() && entry.reference.id.is_empty())
-}
-
-fn check(spec: &machine_api::aws::Spec, cx: &mut Context<'_>) -> Checked {
-    let entries = resolve::security_groups(spec, cx);
-    if none_resolves(&entries) {
-        let wanted: Vec<String> = entries
-            .iter()
-            .take(5)
-            .map(|entry| resolve::describe(&entry.reference.filters))
-            .collect();
-        let wanted = wanted.join(" or ");
-        let message = format!(
-            "no security group in {} matches {wanted}{}",
-            cx.place(),
-            resolve::groups_of_siblings(spec, cx)
-        );
-        // That provider goes on with no group.
-        let launches = cx.input.cluster.has(Behaviour::AwsLaunchesWithoutSecurityGroups);
-        cx.report("securityGroups", wanted, message).certain_if(!launches);
+fn check(plan: &aws::Plan, cx: &mut PlanContext<'_>) -> Checked {
+    let entries = lookup::security_groups(plan, cx);
+    if !entries.is_empty() && entries.iter().all(GroupEntry::is_unmatched_filter) {
+        let filters = entries.iter().take(5).map(|it| lookup::describe(&it.wanted.filters.value));
+        let wanted = Vec::from_iter(filters).join(" or ");
+        let message = lookup::no_group_matches(&wanted, plan, cx);
+        cx.report(&plan.security_groups.path, wanted, message)
+            .certain_if(plan.needs_security_group);
     }
-    for entry in
-        entries.iter().filter(|entry| entry.matches_nothing() && !entry.reference.id.is_empty())
-    {
-        cx.not_found(&format!("{}.id", entry.field), "security group", &entry.reference.id, []);
+    for entry in entries.iter().filter(|it| it.matches_nothing() && it.wanted.id.is_set()) {
+        cx.not_found(&entry.wanted.id, "security group", []);
     }
     Ok(())
 }

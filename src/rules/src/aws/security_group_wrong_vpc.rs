@@ -2,7 +2,7 @@ use std::collections::BTreeSet;
 
 use machineguard_model::facts::{Cause, Unknown};
 
-use super::resolve;
+use super::lookup;
 use crate::prelude::*;
 
 pub static RULE: Rule = Rule {
@@ -28,9 +28,9 @@ const IF_ASSOCIATED: &str = "Use groups of the subnet's VPC. If this one is asso
     let machineguard call ec2:GetSecurityGroupsForVpc, or give this rule an exception in a \
     MachinePolicy.";
 
-fn check(spec: &machine_api::aws::Spec, cx: &mut Context<'_>) -> Checked {
-    let entries = resolve::security_groups(spec, cx);
-    let subnets = resolve::subnets(spec, cx)?;
+fn check(plan: &aws::Plan, cx: &mut PlanContext<'_>) -> Checked {
+    let entries = lookup::security_groups(plan, cx);
+    let subnets = lookup::subnets(plan, cx)?;
     let Some(subnet) = subnets.first() else { return Ok(()) };
     let vpcs: BTreeSet<&String> = subnets.iter().map(|subnet| &subnet.vpc).collect();
     for entry in &entries {
@@ -47,14 +47,14 @@ fn check(spec: &machine_api::aws::Spec, cx: &mut Context<'_>) -> Checked {
             );
             match answers.into_iter().find_map(Result::err) {
                 None => {
-                    cx.report(&entry.field, &group.id, message);
+                    cx.report(&entry.wanted.path, &group.id, message);
                 }
                 Some(unasked) if unasked.cause == Cause::NotLoaded => {
-                    cx.leave_unchecked(&entry.field, unasked);
+                    cx.leave_unchecked(&entry.wanted.path, unasked);
                 }
                 Some(unknown) => {
                     let message = format!("{message} (its associations are unknown: {unknown})");
-                    cx.report(&entry.field, &group.id, message).remedy(IF_ASSOCIATED);
+                    cx.report(&entry.wanted.path, &group.id, message).remedy(IF_ASSOCIATED);
                 }
             }
         }
@@ -62,7 +62,7 @@ fn check(spec: &machine_api::aws::Spec, cx: &mut Context<'_>) -> Checked {
     Ok(())
 }
 
-fn is_associated(group: &str, vpc: &str, cx: &mut Context<'_>) -> Result<bool, Unknown> {
+fn is_associated(group: &str, vpc: &str, cx: &mut PlanContext<'_>) -> Result<bool, Unknown> {
     match cx.ask(aws::SecurityGroupsForVpc(vpc.to_owned())) {
         Ok(usable) => Ok(usable.is_some_and(|usable| usable.iter().any(|id| id == group))),
         Err(unlisted) => {

@@ -1,4 +1,4 @@
-use super::resolve;
+use super::lookup;
 use crate::prelude::*;
 
 pub static RULE: Rule = Rule {
@@ -17,19 +17,19 @@ pub static RULE: Rule = Rule {
     check: Check::Aws(check),
 };
 
-fn check(spec: &machine_api::aws::Spec, cx: &mut Context<'_>) -> Checked {
-    if !resolve::subnets(spec, cx)?.is_empty() {
+fn check(plan: &aws::Plan, cx: &mut PlanContext<'_>) -> Checked {
+    if !lookup::subnets(plan, cx)?.is_empty() {
         return Ok(());
     }
-    if !spec.subnet.id.is_empty() {
-        cx.not_found("subnet.id", "subnet", &spec.subnet.id, []);
+    if plan.subnet.id.is_set() {
+        cx.not_found(&plan.subnet.id, "subnet", []);
         return Ok(());
     }
     // A zone that does not exist has a rule of its own.
-    if !spec.placement.availability_zone.is_empty() {
-        resolve::zones(spec, cx)?;
+    if plan.zone.is_set() {
+        lookup::zones(plan, cx)?;
     }
-    let elsewhere = cx.hint(aws::Subnets(spec.subnet.filters.clone()));
+    let elsewhere = cx.hint(aws::Subnets(plan.subnet.filters.value.clone()));
     let hint = match elsewhere.as_slice() {
         [] => String::new(),
         subnets => format!(
@@ -37,8 +37,8 @@ fn check(spec: &machine_api::aws::Spec, cx: &mut Context<'_>) -> Checked {
             listed(subnets.iter().map(|subnet| format!("{} in {}", subnet.id, subnet.zone)))
         ),
     };
-    let wanted = resolve::describe(&spec.subnet_filters());
+    let wanted = lookup::describe(&plan.subnet_filters());
     let message = format!("no subnet in {} matches {wanted}{hint}", cx.place());
-    cx.report("subnet", wanted, message);
+    cx.report(&plan.subnet.path, wanted, message);
     Ok(())
 }

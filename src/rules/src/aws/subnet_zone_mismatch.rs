@@ -1,4 +1,4 @@
-use super::resolve;
+use super::lookup;
 use crate::prelude::*;
 
 pub static RULE: Rule = Rule {
@@ -18,22 +18,15 @@ pub static RULE: Rule = Rule {
     check: Check::Aws(check),
 };
 
-fn check(spec: &machine_api::aws::Spec, cx: &mut Context<'_>) -> Checked {
-    let written = &spec.placement.availability_zone;
-    if spec.subnet.id.is_empty() || written.is_empty() || resolve::zone_is_outside_region(spec) {
+fn check(plan: &aws::Plan, cx: &mut PlanContext<'_>) -> Checked {
+    let (zone, subnet) = (&plan.zone, &plan.subnet.id);
+    if !subnet.is_set() || !zone.is_set() || lookup::zone_is_outside_region(plan) {
         return Ok(());
     }
-    let actual = listed(resolve::zones(spec, cx)?);
-    if actual != *written {
-        cx.report(
-            "placement.availabilityZone",
-            written,
-            format!(
-                "is {}, but subnet {} is in {actual}",
-                quoted(written),
-                quoted(&spec.subnet.id)
-            ),
-        );
+    let actual = listed(lookup::zones(plan, cx)?);
+    if actual != zone.value {
+        let (written, id) = (quoted(&zone.value), quoted(&subnet.value));
+        cx.report(&zone.path, &zone.value, format!("is {written}, but subnet {id} is in {actual}"));
     }
     Ok(())
 }

@@ -19,34 +19,27 @@ pub static RULE: Rule = Rule {
 };
 
 const MAX_TAGS: usize = 50;
-const PROVIDER_TAGS: usize = 2;
 const MAX_NAME_CHARS: usize = 128;
 const MAX_VALUE_CHARS: usize = 256;
 
-fn check(spec: &machine_api::aws::Spec, cx: &mut Context<'_>) -> Checked {
-    let mut names = std::collections::BTreeSet::new();
-    let sent = spec
-        .tags
-        .iter()
-        .enumerate()
-        .filter(|(_, tag)| !tag.is_reserved() && names.insert(&tag.name));
-    for (index, tag) in sent {
-        let (key, fault) = if tag.name.is_empty() {
-            ("name", "is empty".to_owned())
-        } else if tag.name.chars().count() > MAX_NAME_CHARS {
-            ("name", format!("is longer than {MAX_NAME_CHARS} characters"))
-        } else if tag.name.starts_with("aws:") {
-            ("name", format!("{} has the prefix aws:, which AWS reserves", quoted(&tag.name)))
-        } else if tag.value.chars().count() > MAX_VALUE_CHARS {
-            ("value", format!("is longer than {MAX_VALUE_CHARS} characters"))
+fn check(plan: &aws::Plan, cx: &mut PlanContext<'_>) -> Checked {
+    for (name, value) in &plan.tags {
+        let (field, fault) = if name.value.is_empty() {
+            (name, "is empty".to_owned())
+        } else if name.value.chars().count() > MAX_NAME_CHARS {
+            (name, format!("is longer than {MAX_NAME_CHARS} characters"))
+        } else if name.value.starts_with("aws:") {
+            (name, format!("{} has the prefix aws:, which AWS reserves", quoted(&name.value)))
+        } else if value.value.chars().count() > MAX_VALUE_CHARS {
+            (value, format!("is longer than {MAX_VALUE_CHARS} characters"))
         } else {
             continue;
         };
-        cx.report(&format!("tags[{index}].{key}"), &tag.name, fault);
+        cx.report(&field.path, &name.value, fault);
     }
-    let count = spec.effective_tags(cx.input.cluster).len() + PROVIDER_TAGS;
+    let count = plan.tag_count.value;
     if count > MAX_TAGS {
-        cx.report("tags", "", format!("the instance would have {count} tags with the provider's and the cluster's; EC2 allows {MAX_TAGS}"));
+        cx.report(&plan.tag_count.path, "", format!("the instance would have {count} tags with the provider's and the cluster's; EC2 allows {MAX_TAGS}"));
     }
     Ok(())
 }

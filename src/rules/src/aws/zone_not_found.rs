@@ -1,3 +1,4 @@
+use super::lookup;
 use crate::prelude::*;
 
 pub static RULE: Rule = Rule {
@@ -16,14 +17,9 @@ pub static RULE: Rule = Rule {
     check: Check::Aws(check),
 };
 
-fn check(spec: &machine_api::aws::Spec, cx: &mut Context<'_>) -> Checked {
-    if spec.subnet.id.is_empty() && !super::resolve::zone_is_outside_region(spec) {
-        cx.require_listed(
-            "placement.availabilityZone",
-            "zone",
-            &spec.placement.availability_zone,
-            aws::Zones,
-        )?;
+fn check(plan: &aws::Plan, cx: &mut PlanContext<'_>) -> Checked {
+    if plan.subnet.id.is_set() || lookup::zone_is_outside_region(plan) {
+        return Ok(());
     }
-    Ok(())
+    lookup::require_listed(&plan.zone, "zone", aws::Zones, cx)
 }

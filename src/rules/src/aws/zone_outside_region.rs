@@ -17,16 +17,16 @@ pub static RULE: Rule = Rule {
     check: Check::Aws(check),
 };
 
-fn check(spec: &machine_api::aws::Spec, cx: &mut Context<'_>) -> Checked {
-    let machine_api::aws::Placement { region, availability_zone: zone, .. } = &spec.placement;
-    if super::resolve::zone_is_outside_region(spec) {
-        let used = spec.subnet.id.is_empty();
+fn check(plan: &aws::Plan, cx: &mut PlanContext<'_>) -> Checked {
+    let Field { path, value: zone } = &plan.zone;
+    if super::lookup::zone_is_outside_region(plan) {
+        let used = !plan.subnet.id.is_set();
         // Dropping the subnet id makes it another fault, which that update introduces.
         let value = if used { zone.clone() } else { format!("{zone}, unused") };
         cx.report(
-            "placement.availabilityZone",
+            path,
             value,
-            format!("{} is not in region {}", quoted(zone), quoted(region)),
+            format!("{} is not in region {}", quoted(zone), quoted(&plan.region)),
         )
         .certain_if(used);
     }

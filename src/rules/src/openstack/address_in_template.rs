@@ -18,28 +18,15 @@ pub static RULE: Rule = Rule {
     check: Check::OpenStack(check),
 };
 
-fn check(spec: &machine_api::openstack::Spec, cx: &mut Context<'_>) -> Checked {
-    let (object, cluster) = (cx.input.object, cx.input.cluster);
-    if object.kind == Kind::Machine {
+fn check(plan: &os::Plan, cx: &mut PlanContext<'_>) -> Checked {
+    if cx.input.replicas_field.is_none() {
         return Ok(());
     }
-    let mut single = |field: &str, address: &str| {
-        if !address.is_empty() {
-            cx.report(
-                field,
-                address,
-                format!("{} can belong to one Machine only", quoted(address)),
-            )
-            .certain_if(object.wanted_machines() > 1);
-        }
-    };
-    single("floatingIP", &spec.floating_ip);
-    for (field, address) in spec
-        .ports_on(cluster)
-        .iter()
-        .flat_map(machine_api::openstack::PlannedPort::chosen_addresses)
-    {
-        single(&field, address);
+    let of_ports = plan.ports.value.iter().flat_map(os::PlannedPort::chosen_addresses);
+    let is_shared = cx.input.wanted_machines > 1;
+    for address in [&plan.floating_ip].into_iter().filter(|it| it.is_set()).chain(of_ports) {
+        let message = format!("{} can belong to one Machine only", quoted(&address.value));
+        cx.report(&address.path, &address.value, message).certain_if(is_shared);
     }
     Ok(())
 }

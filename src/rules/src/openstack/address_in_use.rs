@@ -1,8 +1,5 @@
 use std::collections::BTreeMap;
 
-use machineguard_model::ClusterInfo;
-
-use super::resolve::PortLookups;
 use crate::Fault;
 use crate::prelude::*;
 
@@ -23,35 +20,32 @@ pub static RULE: Rule = Rule {
     check: Check::OpenStack(check),
 };
 
-fn check(spec: &machine_api::openstack::Spec, cx: &mut Context<'_>) -> Checked {
-    let object = cx.input.object;
-    // The first has its ports. The second has no names to know its ports by, and another rule
-    // denies it any address.
-    if cx.input.was_launched() || object.kind == Kind::ControlPlaneMachineSet {
+fn check(plan: &os::Plan, cx: &mut PlanContext<'_>) -> Checked {
+    // Without names to know its own ports by, another rule denies a template any address.
+    let Some(prefix) = &plan.port_names.prefix else { return Ok(()) };
+    if cx.input.was_launched {
         return Ok(());
     }
-    let cluster = cx.input.cluster;
-    let ports = spec.ports_on(cluster);
     let mut earlier = BTreeMap::new();
-    for (index, port) in ports.iter().enumerate().filter(|(_, port)| port.explicit.is_some()) {
-        let is_own = |holder: &os::Port| is_own(holder, &port.name_suffix(index), object, cluster);
-        let lookups = PortLookups::of(port, cx);
-        let Some(network) = lookups.network_id() else { continue };
-        for (field, text) in port.chosen_addresses() {
+    for (index, port) in plan.ports.value.iter().enumerate().filter(|(_, port)| port.is_explicit) {
+        let suffix = plan.port_names.are_exact.then(|| port.suffix_at(index));
+        let is_own = |holder: &os::Port| is_own(holder, prefix, suffix.as_deref());
+        let Some(network) = port.find(cx).network_id else { continue };
+        for Field { path: field, value: text } in port.chosen_addresses() {
             let ip = text.parse().ok().map(os::Address::Ip);
             let Some(address) = ip.or_else(|| os::Mac::parse(text).map(os::Address::Mac)) else {
                 continue;
             };
             // Neutron can keep a MAC address as it is written, and then compares the texts.
             let collides = |mac: &str| ip.is_some() || mac.eq_ignore_ascii_case(text);
-            let place = (network.to_owned(), address);
-            if let Some((first, spelling)) = earlier.insert(place, (field.clone(), text)) {
-                cx.report(&field, address, format!("{address} is also given in {first}"))
+            let place = (network.clone(), address);
+            if let Some((first, spelling)) = earlier.insert(place, (field, text)) {
+                cx.report(field, address, format!("{address} is also given in {first}"))
                     .certain_if(collides(spelling));
-            } else if let Ok(holders) = cx.need(&field, os::Ports(network.to_owned(), address))
+            } else if let Ok(holders) = cx.need(field, os::Ports(network.clone(), address))
                 && let Some(holder) = holders.iter().find(|holder| !is_own(holder))
             {
-                report(cx, &field, address, holder).certain_if(collides(&holder.mac_address));
+                report(cx, field, address, holder).certain_if(collides(&holder.mac_address));
             }
         }
     }
@@ -59,20 +53,16 @@ fn check(spec: &machine_api::openstack::Spec, cx: &mut Context<'_>) -> Checked {
 }
 
 /// The provider takes up a port that is named after the Machine, and a set's Machines after it.
-fn is_own(port: &os::Port, planned: &str, object: &Object, cluster: &ClusterInfo) -> bool {
-    // Otherwise the whole name is not known.
-    if object.kind == Kind::Machine
-        && !object.metadata.name.is_empty()
-        && !cluster.has(Behaviour::OpenStackNamesPortsWithoutIndex)
-    {
-        return port.name == format!("{}-{planned}", object.name());
+fn is_own(port: &os::Port, prefix: &str, known_suffix: Option<&str>) -> bool {
+    if let Some(suffix) = known_suffix {
+        return port.name == format!("{prefix}-{suffix}");
     }
-    let suffix = port.name.strip_prefix(object.name().trim_end_matches('-'));
+    let suffix = port.name.strip_prefix(prefix.trim_end_matches('-'));
     suffix.is_some_and(|suffix| suffix.is_empty() || suffix.starts_with('-'))
 }
 
 fn report<'a>(
-    cx: &'a mut Context<'_>,
+    cx: &'a mut PlanContext<'_>,
     field: &str,
     address: os::Address,
     holder: &os::Port,

@@ -1,6 +1,7 @@
 use std::net::IpAddr;
 
-use super::resolve::{PortLookups, Wanted};
+use ipnet::IpNet;
+
 use crate::prelude::*;
 
 pub static RULE: Rule = Rule {
@@ -20,40 +21,39 @@ pub static RULE: Rule = Rule {
     check: Check::OpenStack(check),
 };
 
-fn check(spec: &machine_api::openstack::Spec, cx: &mut Context<'_>) -> Checked {
-    for port in spec.ports_on(cx.input.cluster) {
-        let Some(entry) = port.explicit else { continue };
-        let (lookups, mac) = (PortLookups::of(&port, cx), os::Mac::parse(&entry.mac_address));
-        for (address, subnet) in lookups.settled(Wanted::Subnet).filter_map(|(field, subnet)| {
-            port.addresses.iter().find(|address| address.field == field).zip(Some(subnet))
-        }) {
-            if let Ok(ip) = address.ip.parse()
-                && let Some(fault) = fault(ip, subnet)
+fn check(plan: &os::Plan, cx: &mut PlanContext<'_>) -> Checked {
+    for port in plan.ports.value.iter().filter(|port| port.is_explicit) {
+        let mac = os::Mac::parse(&port.mac_address.value);
+        for lookup in port.find(cx).lookups {
+            let fixed = port.fixed_ips.iter().find(|fixed| fixed.subnet.path == lookup.path);
+            if let Some((fixed, subnet)) = fixed.zip(lookup.only())
+                && let Ok(ip) = fixed.address.value.parse()
+                // An inventory may leave the range out.
+                && let Ok(range) = subnet.cidr.parse()
+                && let Some(fault) = fault(ip, range, subnet)
             {
                 // Neutron means to allow the derived address itself, though Zed allocates it twice.
                 let is_derived =
                     matches!(ip, IpAddr::V6(v6) if mac.is_some_and(|it| it.yields(v6)));
-                let is_inside = os::Range::parse(&subnet.cidr).is_some_and(|it| it.contains(ip));
-                cx.report(&format!("{}.ipAddress", address.field), ip, format!("{ip} {fault}"))
-                    .certain_if(!(is_derived && is_inside));
+                cx.report(&fixed.address.path, ip, format!("{ip} {fault}"))
+                    .certain_if(!(is_derived && range.contains(&ip)));
             }
         }
     }
     Ok(())
 }
 
-fn fault(ip: IpAddr, subnet: &os::NeutronResource) -> Option<String> {
+fn fault(ip: IpAddr, range: IpNet, subnet: &os::NeutronResource) -> Option<String> {
     let os::NeutronResource { id, cidr, ipv6_address_mode, ipv6_ra_mode, .. } = subnet;
-    // An inventory may leave the range out.
-    let range = os::Range::parse(cidr)?;
     let is_automatic = [ipv6_address_mode, ipv6_ra_mode]
         .iter()
         .any(|mode| matches!(mode.as_str(), "slaac" | "dhcpv6-stateless"));
-    if !range.contains(ip) {
+    if !range.contains(&ip) {
         Some(format!("is outside {cidr}, the range of subnet {id}"))
     } else if is_automatic {
         Some(format!("cannot be chosen: subnet {id} derives addresses from MAC addresses"))
     } else {
-        range.reserves(ip).map(|end| format!("is the {end} address of subnet {id}, {cidr}"))
+        os::reserved_end(range, ip)
+            .map(|end| format!("is the {end} address of subnet {id}, {cidr}"))
     }
 }

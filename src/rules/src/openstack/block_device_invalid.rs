@@ -19,29 +19,29 @@ pub static RULE: Rule = Rule {
     check: Check::OpenStack(check),
 };
 
-fn check(spec: &machine_api::openstack::Spec, cx: &mut Context<'_>) -> Checked {
+fn check(plan: &os::Plan, cx: &mut PlanContext<'_>) -> Checked {
     let mut volumes = BTreeSet::new();
-    for (index, device) in spec.additional_block_devices.iter().enumerate() {
-        let field = |key| format!("additionalBlockDevices[{index}].{key}");
-        let (name, kind, size) = (&device.name, device.storage.kind.as_str(), device.size_gib);
+    for device in &plan.block_devices.value {
+        let (name, kind, size) =
+            (&device.name.value, device.storage.value.as_str(), device.size_gib.value);
         let name_fault = match name.as_str() {
             "root" => Some("is reserved for the root volume".to_owned()),
             _ if kind == "Volume" && !volumes.insert(name) => Some("is used twice".to_owned()),
             _ => super::tag_fault(name),
         };
         if let Some(fault) = name_fault {
-            cx.report(&field("name"), name, format!("{} {fault}", quoted(name)));
+            cx.report(&device.name.path, name, format!("{} {fault}", quoted(name)));
         }
         if !matches!(kind, "Local" | "Volume") {
             cx.report(
-                &field("storage.type"),
+                &device.storage.path,
                 kind,
                 format!("{} is not Local or Volume", quoted(kind)),
             );
         }
         // A local disk without a size takes the flavor's ephemeral space.
         if size < 0 || (size == 0 && kind == "Volume") {
-            cx.report(&field("sizeGiB"), size, format!("is {size}, and must be at least 1"));
+            cx.report(&device.size_gib.path, size, format!("is {size}, and must be at least 1"));
         }
     }
     Ok(())

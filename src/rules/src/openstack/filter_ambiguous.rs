@@ -1,4 +1,5 @@
-use super::resolve::{self, Wanted};
+use machineguard_model::openstack::Wanted;
+
 use crate::prelude::*;
 
 pub static RULE: Rule = Rule {
@@ -18,22 +19,17 @@ pub static RULE: Rule = Rule {
     check: Check::OpenStack(check),
 };
 
-fn check(spec: &machine_api::openstack::Spec, cx: &mut Context<'_>) -> Checked {
-    for lookup in resolve::port_lookups(spec, cx).iter().filter(|lookup| lookup.found.len() > 1) {
+fn check(plan: &os::Plan, cx: &mut PlanContext<'_>) -> Checked {
+    for lookup in super::lookup::of_ports(plan, cx) {
+        let Some(found @ [_, _, ..]) = lookup.all() else { continue };
         let noun = match lookup.wanted {
             Wanted::Network => "networks",
             Wanted::Subnet => "subnets",
             Wanted::AnySubnet => continue,
         };
-        let ids = listed(lookup.found.iter().map(|resource| &resource.id));
-        let message = format!(
-            "{} {noun} in {} match {}: {ids}",
-            lookup.found.len(),
-            cx.place(),
-            lookup.filter
-        );
-        let takes_all = cx.input.cluster.has(Behaviour::OpenStackTakesEveryMatch);
-        cx.report(&lookup.field, &lookup.filter, message).certain_if(!takes_all);
+        let (ids, filter) = (listed(found.iter().map(|resource| &resource.id)), &lookup.filter);
+        let message = format!("{} {noun} in {} match {filter}: {ids}", found.len(), cx.place());
+        cx.report(&lookup.path, filter, message).certain_if(!plan.takes_every_match);
     }
     Ok(())
 }

@@ -17,15 +17,16 @@ pub static RULE: Rule = Rule {
     check: Check::OpenStack(check),
 };
 
-fn check(spec: &machine_api::openstack::Spec, cx: &mut Context<'_>) -> Checked {
-    if spec.boot_volume().is_none()
-        && super::resolve::flavor(spec, cx)?.disk_gib == 0
-        && !*cx.need("flavor", os::IsAdmin)?
+fn check(plan: &os::Plan, cx: &mut PlanContext<'_>) -> Checked {
+    let Field { path, value: name } = &plan.flavor;
+    if !plan.boots_from_volume()
+        && super::lookup::flavor(plan, cx)?.disk_gib == 0
+        && !*cx.need(path, os::IsAdmin)?
     {
         cx.report(
-            "flavor",
-            &spec.flavor,
-            format!("{} has no disk, and the spec has no root volume", quoted(&spec.flavor)),
+            path,
+            name,
+            format!("{} has no disk, and the spec has no root volume", quoted(name)),
         );
     }
     Ok(())

@@ -16,18 +16,12 @@ pub static RULE: Rule = Rule {
     check: Check::OpenStack(check),
 };
 
-fn check(spec: &machine_api::openstack::Spec, cx: &mut Context<'_>) -> Checked {
-    let flavors = super::resolve::flavors(spec, cx)?;
-    if !flavors.iter().any(|flavor| flavor.name == spec.flavor) {
-        let recorded = already_runs_on(Effect::Size, cx);
-        let fault = cx.not_found(
-            "flavor",
-            "flavor",
-            &spec.flavor,
-            flavors.iter().map(|flavor| flavor.name.as_str()),
-        );
+fn check(plan: &os::Plan, cx: &mut PlanContext<'_>) -> Checked {
+    if plan.flavor.is_set() && plan.find_flavors(cx)?.is_empty() {
+        let (flavors, recorded) = (cx.hint(os::Flavors), already_runs_on(Setting::Size, cx));
+        let fault = cx.not_found(&plan.flavor, "flavor", flavors.iter().map(|it| it.name.as_str()));
         fault.certain_if(!recorded);
-        if let Some(flavor) = flavors.iter().find(|flavor| flavor.id == spec.flavor) {
+        if let Some(flavor) = flavors.iter().find(|flavor| flavor.id == plan.flavor.value) {
             fault
                 .remedy(format!("That is an id; use the flavor's name, {}.", quoted(&flavor.name)));
         }

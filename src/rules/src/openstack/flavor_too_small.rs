@@ -1,4 +1,4 @@
-use super::resolve;
+use super::lookup;
 use crate::prelude::*;
 
 pub static RULE: Rule = Rule {
@@ -18,8 +18,8 @@ pub static RULE: Rule = Rule {
     check: Check::OpenStack(check),
 };
 
-fn check(spec: &machine_api::openstack::Spec, cx: &mut Context<'_>) -> Checked {
-    let (image, flavor) = (resolve::boot_image(spec, cx), resolve::flavor(spec, cx));
+fn check(plan: &os::Plan, cx: &mut PlanContext<'_>) -> Checked {
+    let (image, flavor) = (lookup::boot_image(plan, cx), lookup::flavor(plan, cx));
     let (image, flavor) = (image?, flavor?);
     let mut too_little = |what: &str, has: i64, needs: i64| {
         let message = format!(
@@ -27,13 +27,13 @@ fn check(spec: &machine_api::openstack::Spec, cx: &mut Context<'_>) -> Checked {
             quoted(&flavor.name),
             quoted(&image.name)
         );
-        cx.report("flavor", format!("{} {what}", flavor.name), message);
+        cx.report(&plan.flavor.path, format!("{} {what}", flavor.name), message);
     };
     if flavor.ram_mib < image.min_ram_mib {
         too_little("MiB of memory", flavor.ram_mib, image.min_ram_mib);
     }
-    let disk = resolve::disk_needed(&image);
-    if spec.boot_volume().is_none() && (1..disk).contains(&flavor.disk_gib) {
+    let disk = lookup::disk_needed(&image);
+    if !plan.boots_from_volume() && (1..disk).contains(&flavor.disk_gib) {
         too_little("GiB of disk", flavor.disk_gib, disk);
     }
     Ok(())

@@ -18,13 +18,14 @@ pub static RULE: Rule = Rule {
     check: Check::OpenStack(check),
 };
 
-fn check(spec: &machine_api::openstack::Spec, cx: &mut Context<'_>) -> Checked {
-    let wanted = super::resolve::wanted_floating_ip(spec, cx)?;
-    let existing = cx.need("floatingIP", os::FloatingIps)?;
-    if existing.iter().all(|address| address != wanted) {
-        let panics = !cx.input.cluster.has(Behaviour::OpenStackAttachesFloatingIp);
-        cx.not_found("floatingIP", "floating IP", wanted, existing.iter().map(String::as_str))
-            .certain_if(panics);
+fn check(plan: &os::Plan, cx: &mut PlanContext<'_>) -> Checked {
+    let wanted = &plan.floating_ip;
+    if wanted.is_set() {
+        let existing = cx.need(&wanted.path, os::FloatingIps)?;
+        if !existing.contains(&wanted.value) {
+            cx.not_found(wanted, "floating IP", existing.iter().map(String::as_str))
+                .certain_if(plan.crashes_without_floating_ip);
+        }
     }
     Ok(())
 }

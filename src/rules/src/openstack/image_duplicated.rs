@@ -16,10 +16,10 @@ pub static RULE: Rule = Rule {
     check: Check::OpenStack(check),
 };
 
-fn check(spec: &machine_api::openstack::Spec, cx: &mut Context<'_>) -> Checked {
-    let images = super::resolve::boot_images(spec, cx)?;
+fn check(plan: &os::Plan, cx: &mut PlanContext<'_>) -> Checked {
+    let images = plan.find_images(cx)?;
     if images.len() > 1 {
-        let (field, name) = spec.boot_image();
+        let Field { path: field, value: name } = &plan.image;
         let message = format!(
             "{} images in {} are called {}: {}",
             images.len(),
@@ -27,7 +27,7 @@ fn check(spec: &machine_api::openstack::Spec, cx: &mut Context<'_>) -> Checked {
             quoted(name),
             listed(images.iter().map(|image| &image.id))
         );
-        let recorded = already_runs_on(Effect::Image, cx);
+        let recorded = already_runs_on(Setting::Image, cx);
         cx.report(field, name, message).certain_if(!recorded);
     }
     Ok(())

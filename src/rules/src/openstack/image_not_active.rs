@@ -17,10 +17,10 @@ pub static RULE: Rule = Rule {
     check: Check::OpenStack(check),
 };
 
-fn check(spec: &machine_api::openstack::Spec, cx: &mut Context<'_>) -> Checked {
-    let image = super::resolve::boot_image(spec, cx)?;
+fn check(plan: &os::Plan, cx: &mut PlanContext<'_>) -> Checked {
+    let image = super::lookup::boot_image(plan, cx)?;
     if !matches!(image.status.as_str(), "active" | "") {
-        let (field, name) = spec.boot_image();
+        let Field { path: field, value: name } = &plan.image;
         let message = format!(
             "image {} ({}) in {} is {}, not active",
             quoted(name),
@@ -28,7 +28,7 @@ fn check(spec: &machine_api::openstack::Spec, cx: &mut Context<'_>) -> Checked {
             cx.place(),
             image.status
         );
-        let recorded = already_runs_on(Effect::Image, cx);
+        let recorded = already_runs_on(Setting::Image, cx);
         cx.report(field, name, message).certain_if(!recorded);
     }
     Ok(())

@@ -20,11 +20,11 @@ pub static RULE: Rule = Rule {
     check: Check::OpenStack(check),
 };
 
-fn check(spec: &machine_api::openstack::Spec, cx: &mut Context<'_>) -> Checked {
-    if !super::resolve::boot_images(spec, cx)?.is_empty() {
+fn check(plan: &os::Plan, cx: &mut PlanContext<'_>) -> Checked {
+    if !plan.names_image() || !plan.find_images(cx)?.is_empty() {
         return Ok(());
     }
-    let (field, name) = spec.boot_image();
+    let Field { path: field, value: name } = &plan.image;
     let (namesakes, images) = (cx.hint(os::AnyImagesNamed(name.to_owned())), cx.hint(os::Images));
     if let Some((obstacle, remedy)) = namesakes.first().and_then(|image| obstacle(image, name)) {
         let ids = listed(namesakes.iter().map(|image| &image.id));
@@ -34,12 +34,12 @@ fn check(spec: &machine_api::openstack::Spec, cx: &mut Context<'_>) -> Checked {
             cx.place()
         );
         cx.report(field, name, message).remedy(remedy);
-    } else if let Some(image) = images.iter().find(|image| image.id == name) {
+    } else if let Some(image) = images.iter().find(|image| image.id == *name) {
         let message =
             format!("{} is an image id, but the provider looks images up by name", quoted(name));
         cx.report(field, name, message).remedy(format!("Use its name, {}.", quoted(&image.name)));
     } else {
-        cx.not_found(field, "image", name, images.iter().map(|image| image.name.as_str()));
+        cx.not_found(&plan.image, "image", images.iter().map(|image| image.name.as_str()));
     }
     Ok(())
 }

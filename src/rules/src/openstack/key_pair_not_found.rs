@@ -18,13 +18,10 @@ pub static RULE: Rule = Rule {
     check: Check::OpenStack(check),
 };
 
-fn check(spec: &machine_api::openstack::Spec, cx: &mut Context<'_>) -> Checked {
-    if spec.key_name.is_empty() {
-        return Ok(());
-    }
-    let names = cx.need("keyName", os::KeyPairs)?;
-    if !names.iter().any(|name| os::same_name(name, &spec.key_name)) {
-        cx.not_found("keyName", "key pair", &spec.key_name, names.iter().map(String::as_str));
+fn check(plan: &os::Plan, cx: &mut PlanContext<'_>) -> Checked {
+    if plan.key_pair.is_set() && plan.find_key_pairs(cx)?.is_empty() {
+        let names = cx.hint(os::KeyPairs);
+        cx.not_found(&plan.key_pair, "key pair", names.iter().map(String::as_str));
     }
     Ok(())
 }

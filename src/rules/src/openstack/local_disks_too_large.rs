@@ -16,21 +16,20 @@ pub static RULE: Rule = Rule {
     check: Check::OpenStack(check),
 };
 
-fn check(spec: &machine_api::openstack::Spec, cx: &mut Context<'_>) -> Checked {
-    let local =
-        spec.additional_block_devices.iter().filter(|device| device.storage.kind == "Local");
-    let wanted = local.fold(0_i64, |sum, device| sum.saturating_add(device.size_gib));
+fn check(plan: &os::Plan, cx: &mut PlanContext<'_>) -> Checked {
+    let local = plan.block_devices.value.iter().filter(|device| device.storage.value == "Local");
+    let wanted = local.fold(0_i64, |sum, device| sum.saturating_add(device.size_gib.value));
     if wanted <= 0 {
         return Ok(());
     }
-    let flavor = super::resolve::flavor(spec, cx)?;
+    let flavor = super::lookup::flavor(plan, cx)?;
     if wanted > flavor.ephemeral_gib {
         let message = format!(
             "need {wanted} GiB of local disk, and flavor {} has {}",
             quoted(&flavor.name),
             flavor.ephemeral_gib
         );
-        cx.report("additionalBlockDevices", wanted, message);
+        cx.report(&plan.block_devices.path, wanted, message);
     }
     Ok(())
 }

@@ -23,8 +23,9 @@ pub static RULE: Rule = Rule {
 const MAX_CHARS: usize = 255;
 const DEFAULT_QUOTA: usize = 128;
 
-fn check(spec: &machine_api::openstack::Spec, cx: &mut Context<'_>) -> Checked {
-    for (key, value) in &spec.server_metadata {
+fn check(plan: &os::Plan, cx: &mut PlanContext<'_>) -> Checked {
+    let Field { path, value: metadata } = &plan.metadata;
+    for (key, value) in metadata {
         let message = if !(1..=MAX_CHARS).contains(&key.len())
             || !key.chars().all(|c| c.is_ascii_alphanumeric() || "-_:. ".contains(c))
         {
@@ -34,12 +35,12 @@ fn check(spec: &machine_api::openstack::Spec, cx: &mut Context<'_>) -> Checked {
         } else {
             continue;
         };
-        cx.report(&format!("serverMetadata[{}]", shortened(key, 80)), key, message);
+        cx.report(&format!("{path}[{}]", shortened(key, 80)), key, message);
     }
-    let count = spec.server_metadata.len();
+    let count = metadata.len();
     if count > DEFAULT_QUOTA {
         cx.report(
-            "serverMetadata",
+            path,
             "",
             format!("has {count} entries, and Nova's default quota is {DEFAULT_QUOTA}"),
         )

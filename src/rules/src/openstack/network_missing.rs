@@ -16,13 +16,13 @@ pub static RULE: Rule = Rule {
     check: Check::OpenStack(check),
 };
 
-fn check(spec: &machine_api::openstack::Spec, cx: &mut Context<'_>) -> Checked {
-    let ports = spec.ports_on(cx.input.cluster);
+fn check(plan: &os::Plan, cx: &mut PlanContext<'_>) -> Checked {
+    let Field { path, value: ports } = &plan.ports;
     if ports.is_empty() {
-        cx.report("networks", "", "neither networks nor ports gives the server a port");
+        cx.report(path, "", "neither networks nor ports gives the server a port");
     }
-    for port in ports.iter().filter(|port| port.network.is_none() && port.addresses.is_empty()) {
-        cx.report(&port.field, "", "names neither a network nor a subnet");
+    for port in ports.iter().filter(|port| port.network.is_none() && port.fixed_ips.is_empty()) {
+        cx.report(&port.path, "", "names neither a network nor a subnet");
     }
     Ok(())
 }

@@ -1,4 +1,4 @@
-use super::resolve::{self, Wanted};
+use super::lookup;
 use crate::prelude::*;
 
 pub static RULE: Rule = Rule {
@@ -17,13 +17,12 @@ pub static RULE: Rule = Rule {
     check: Check::OpenStack(check),
 };
 
-fn check(spec: &machine_api::openstack::Spec, cx: &mut Context<'_>) -> Checked {
-    for lookup in resolve::port_lookups(spec, cx)
-        .iter()
-        .filter(|lookup| lookup.wanted == Wanted::Network && lookup.found.is_empty())
-    {
-        let existing = cx.hint(os::Networks(os::Filter::default()));
-        resolve::report_unmatched(cx, &lookup.field, "network", &lookup.filter, &existing);
+fn check(plan: &os::Plan, cx: &mut PlanContext<'_>) -> Checked {
+    for found in lookup::of_ports(plan, cx) {
+        if found.wanted == os::Wanted::Network && found.all() == Some(&[]) {
+            let existing = cx.hint(os::Networks(os::Filter::default()));
+            lookup::report_unmatched(cx, &found.path, "network", &found.filter, &existing);
+        }
     }
     Ok(())
 }

@@ -1,4 +1,4 @@
-use super::resolve::PortLookups;
+use super::lookup;
 use crate::prelude::*;
 
 pub static RULE: Rule = Rule {
@@ -20,68 +20,55 @@ pub static RULE: Rule = Rule {
     check: Check::OpenStack(check),
 };
 
-fn check(spec: &machine_api::openstack::Spec, cx: &mut Context<'_>) -> Checked {
+fn check(plan: &os::Plan, cx: &mut PlanContext<'_>) -> Checked {
     // A server that runs shows that the policy is open.
-    if !cx.input.was_launched() {
-        for port in spec.ports_on(cx.input.cluster) {
-            check_profile(&port, cx).ok();
-            check_network(&port, cx).ok();
+    if !cx.input.was_launched {
+        for port in &plan.ports.value {
+            check_profile(&port.has_profile, cx).ok();
+            check_network(port, plan, cx).ok();
         }
     }
     Ok(())
 }
 
-fn check_profile(port: &machine_api::openstack::PlannedPort<'_>, cx: &mut Context<'_>) -> Checked {
-    let is_sent = if cx.input.cluster.has(Behaviour::OpenStackFiltersProfile) {
-        port.is_offloaded() || port.is_trusted()
-    } else {
-        // Some of those releases drop the profile of an entry that names its network.
-        !port.profile.is_empty() && (port.explicit.is_some() || port.network.is_none())
-    };
-    if is_sent {
-        let field = format!("{}.profile", port.field);
-        if !*cx.need(&field, os::IsAdmin)? {
-            cx.report(
-                &field,
-                "",
-                "by default only an administrator may set a port's binding profile",
-            );
-        }
+fn check_profile(has_profile: &Field<bool>, cx: &mut PlanContext<'_>) -> Checked {
+    if has_profile.value && !*cx.need(&has_profile.path, os::IsAdmin)? {
+        let message = "by default only an administrator may set a port's binding profile";
+        cx.report(&has_profile.path, "", message);
     }
     Ok(())
 }
 
-fn check_network(port: &machine_api::openstack::PlannedPort<'_>, cx: &mut Context<'_>) -> Checked {
-    let cluster = cx.input.cluster;
-    let lookups = PortLookups::of(port, cx);
-    let chosen = port.chosen_addresses().into_iter();
-    let mut settings: Vec<_> = chosen.map(|(field, _)| (field, "choose an address")).collect();
-    if port.port_security.is_some() {
-        settings.push((format!("{}.portSecurity", port.field), "set port security"));
+fn check_network(port: &os::PlannedPort, plan: &os::Plan, cx: &mut PlanContext<'_>) -> Checked {
+    let found = port.find(cx);
+    let mut settings: Vec<_> =
+        port.chosen_addresses().map(|it| (&it.path, "choose an address")).collect();
+    if port.port_security.value.is_some() {
+        settings.push((&port.port_security.path, "set port security"));
     }
-    // The cluster's nodes have the same pairs there.
-    let is_usual = port.takes_virtual_ips && lookups.is_on_cluster_subnet(cluster);
-    if !port.address_pairs(cluster).is_empty() && !is_usual {
-        settings.push(if port.takes_virtual_ips {
-            (port.field.clone(), "add the virtual IPs, which noAllowedAddressPairs leaves out")
-        } else {
-            (format!("{}.allowedAddressPairs", port.field), "set address pairs")
-        });
+    if !port.sent_pairs().is_empty() {
+        let path = &port.address_pairs.path;
+        if !port.takes_virtual_ips {
+            settings.push((path, "set address pairs"));
+        } else if !lookup::is_on_cluster_subnet(&found, plan) {
+            // On that subnet, the cluster's nodes have the same pairs.
+            settings.push((path, "add the virtual IPs, which noAllowedAddressPairs leaves out"));
+        }
     }
     if settings.is_empty() {
         return Ok(());
     }
-    let network = lookups.network(&port.field, cx)?;
+    let network = lookup::network(&found, &port.path, cx)?;
     if !network.project_id.is_empty()
-        && *cx.need(&port.field, os::ProjectId)? != network.project_id
-        && !*cx.need(&port.field, os::IsAdmin)?
+        && *cx.need(&port.path, os::ProjectId)? != network.project_id
+        && !*cx.need(&port.path, os::IsAdmin)?
     {
         let name = quoted(&network.name);
         for (field, act) in settings {
             let message = format!(
                 "network {name} is another project's, and by default only its owner may {act}"
             );
-            cx.report(&field, &network.id, message);
+            cx.report(field, &network.id, message);
         }
     }
     Ok(())

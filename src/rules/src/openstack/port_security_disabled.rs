@@ -1,4 +1,4 @@
-use super::resolve::PortLookups;
+use super::lookup;
 use crate::prelude::*;
 
 pub static RULE: Rule = Rule {
@@ -18,38 +18,32 @@ pub static RULE: Rule = Rule {
     check: Check::OpenStack(check),
 };
 
-fn check(spec: &machine_api::openstack::Spec, cx: &mut Context<'_>) -> Checked {
-    let cluster = cx.input.cluster;
-    for mut port in spec.ports_on(cluster) {
-        let is_settable = cluster.has(match port.explicit {
-            Some(_) => Behaviour::OpenStackReadsPortSecurityOfPorts,
-            None => Behaviour::OpenStackCreatesWithPortSecurity,
-        });
-        if port.port_security.take().is_some() && is_settable {
+fn check(plan: &os::Plan, cx: &mut PlanContext<'_>) -> Checked {
+    for port in &plan.ports.value {
+        let is_settable = port.is_created_with_port_security;
+        if port.port_security.value.is_some() && is_settable {
             continue;
         }
-        let inherits =
-            port.explicit.is_none() || cluster.has(Behaviour::OpenStackPortsInheritGroups);
-        let has_groups =
-            !port.own_groups().is_empty() || (inherits && !spec.security_groups.is_empty());
-        let what = match (has_groups, port.address_pairs(cluster).is_empty()) {
+        let has_groups = !port.security_groups.is_empty()
+            || (port.inherits_groups && !plan.security_groups.is_empty());
+        let what = match (has_groups, port.address_pairs.value.is_empty()) {
             (true, _) => "security groups",
             (_, false) if port.takes_virtual_ips => "the cluster's virtual IPs as address pairs",
             (_, false) => "address pairs",
             _ => continue,
         };
-        let lookups = PortLookups::of(&port, cx);
+        let found = port.find(cx);
         // The cluster's nodes have both, so their network is not worth a look-up of its own.
-        if port.network.is_none() && lookups.is_on_cluster_subnet(cluster) {
+        if port.network.is_none() && lookup::is_on_cluster_subnet(&found, plan) {
             continue;
         }
-        if let Ok(network) = lookups.network(&port.field, cx)
+        if let Ok(network) = lookup::network(&found, &port.path, cx)
             && network.port_security == Some(false)
         {
             let name = quoted(&network.name);
             let message =
                 format!("network {name} has no port security, so its port cannot have {what}");
-            let fault = cx.report(&port.field, &network.id, message);
+            let fault = cx.report(&port.path, &network.id, message);
             if !is_settable {
                 fault.remedy("Use an entry of ports without groups or pairs, or another network.");
             }

@@ -1,7 +1,8 @@
 use machineguard_model::facts::{Cause, Unknown};
-use machineguard_model::machine_api::ProviderSpec;
 use machineguard_model::openstack::Usage;
+use machineguard_model::text::counted;
 
+use crate::PlanInput;
 use crate::prelude::*;
 
 pub static RULE: Rule = Rule {
@@ -19,43 +20,28 @@ pub static RULE: Rule = Rule {
         field: "spec.replicas",
         good: "spec: {replicas: 3}",
     },
-    check: Check::Object(check),
+    check: Check::OpenStack(check),
 };
 
-fn check(object: &Object, cx: &mut Context<'_>) -> Checked {
-    let added = cx.input.added_machines();
-    let adopts_masters = object.kind == Kind::ControlPlaneMachineSet && cx.input.old().is_none();
-    let launch = cx.input.object.view.launches.first().filter(|_| added > 0 && !adopts_masters);
-    let Some(launch) = launch else { return Ok(()) };
-    let ProviderSpec::OpenStack(spec) = &launch.spec else { return Ok(()) };
-    let (shortfalls, place) = cx.about(launch, |cx| (shortfalls(spec, added, cx), cx.place()));
-    if !shortfalls.is_empty() {
-        let field = if object.kind == Kind::Machine {
-            object.kind.provider_field("flavor")
-        } else {
-            "spec.replicas".to_owned()
-        };
-        let more = machineguard_model::text::counted(
-            usize::try_from(added).unwrap_or(usize::MAX),
-            "more Machine",
-        );
-        cx.report(
-            &field,
-            object.wanted_machines(),
-            format!("{more} would pass the quota of {place}: {}", shortfalls.join("; ")),
-        );
+fn check(plan: &os::Plan, cx: &mut PlanContext<'_>) -> Checked {
+    let PlanInput { added_machines: added, wanted_machines, replicas_field, .. } = cx.input;
+    let excesses = if added > 0 { excesses(plan, added, cx) } else { Vec::new() };
+    if !excesses.is_empty() {
+        let more = counted(usize::try_from(added).unwrap_or(usize::MAX), "more Machine");
+        let message =
+            format!("{more} would pass the quota of {}: {}", cx.place(), excesses.join("; "));
+        let fault = cx.report(&plan.flavor.path, wanted_machines, message);
+        if let Some(replicas) = replicas_field {
+            replicas.clone_into(&mut fault.finding.field);
+        }
     }
     Ok(())
 }
 
-fn shortfalls(
-    spec: &machine_api::openstack::Spec,
-    added: i64,
-    cx: &mut Context<'_>,
-) -> Vec<String> {
+fn excesses(plan: &os::Plan, added: i64, cx: &mut PlanContext<'_>) -> Vec<String> {
     let mut demands: Vec<(&str, Usage, i64)> = Vec::new();
     if let (Ok(flavor), Ok(quota)) =
-        (super::resolve::flavor(spec, cx), cx.need("flavor", os::ComputeQuota))
+        (super::lookup::flavor(plan, cx), cx.need(&plan.flavor.path, os::ComputeQuota))
     {
         demands.extend([
             ("instances", quota.instances, 1),
@@ -69,13 +55,12 @@ fn shortfalls(
         if !unknown.is_empty() {
             let detail =
                 format!("Nova shows a limit of 0 for {}, yet some are in use", listed(unknown));
-            cx.leave_unchecked("flavor", Unknown::new(Cause::Inconclusive, detail));
+            cx.leave_unchecked(&plan.flavor.path, Unknown::new(Cause::Inconclusive, detail));
         }
     }
-    let volumes = spec.volumes_on(cx.input.cluster);
-    let sizes: Vec<i64> = volumes.iter().map(|volume| volume.size_gib).collect();
+    let sizes: Vec<i64> = plan.volumes.value.iter().map(|volume| volume.size_gib).collect();
     if !sizes.is_empty()
-        && let Ok(quota) = cx.need("rootVolume", os::VolumeQuota)
+        && let Ok(quota) = cx.need(&plan.volumes.path, os::VolumeQuota)
     {
         let total = sizes.iter().fold(0_i64, |sum, size| sum.saturating_add(*size));
         demands.extend([
@@ -83,10 +68,10 @@ fn shortfalls(
             ("GiB of volumes", quota.size_gib, total),
         ]);
     }
-    let shortfall = |(what, Usage { used, limit }, each): (&str, Usage, i64)| {
+    let excess = |(what, Usage { used, limit }, each): (&str, Usage, i64)| {
         let needed = each.saturating_mul(added);
         (limit >= 0 && used.saturating_add(needed) > limit)
             .then(|| format!("{needed} {what} needed, {used} of {limit} in use"))
     };
-    demands.into_iter().filter_map(shortfall).collect()
+    demands.into_iter().filter_map(excess).collect()
 }

@@ -1,4 +1,4 @@
-use super::resolve;
+use super::lookup;
 use crate::prelude::*;
 
 pub static RULE: Rule = Rule {
@@ -17,13 +17,15 @@ pub static RULE: Rule = Rule {
     check: Check::OpenStack(check),
 };
 
-fn check(spec: &machine_api::openstack::Spec, cx: &mut Context<'_>) -> Checked {
-    let Some(volume) = spec.boot_volume() else { return Ok(()) };
-    let image = resolve::boot_image(spec, cx)?;
-    let (size, needed) = (volume.disk_size, resolve::disk_needed(&image));
+fn check(plan: &os::Plan, cx: &mut PlanContext<'_>) -> Checked {
+    if !plan.boots_from_volume() {
+        return Ok(());
+    }
+    let image = lookup::boot_image(plan, cx)?;
+    let (size, needed) = (plan.root_volume_gib.value, lookup::disk_needed(&image));
     if size < needed {
         cx.report(
-            "rootVolume.diskSize",
+            &plan.root_volume_gib.path,
             size,
             format!("is {size} GiB, and image {} needs {needed}", quoted(&image.name)),
         );

@@ -1,3 +1,4 @@
+use super::lookup;
 use crate::prelude::*;
 
 pub static RULE: Rule = Rule {
@@ -17,29 +18,15 @@ pub static RULE: Rule = Rule {
     check: Check::OpenStack(check),
 };
 
-fn check(spec: &machine_api::openstack::Spec, cx: &mut Context<'_>) -> Checked {
-    let ports = spec.ports_on(cx.input.cluster);
-    let mut groups = spec.planned_groups();
+fn check(plan: &os::Plan, cx: &mut PlanContext<'_>) -> Checked {
+    let ports = &plan.ports.value;
     // The provider resolves every filter, but an id fails only on a port that is given it.
-    if !ports.iter().any(machine_api::openstack::PlannedPort::takes_machine_groups) {
-        groups.retain(|group| group.filter.get("id").is_none());
-    }
-    for group in groups
-        .into_iter()
-        .chain(ports.iter().flat_map(machine_api::openstack::PlannedPort::own_groups))
-    {
-        if cx
-            .need(&group.field, os::SecurityGroups(group.filter.clone()))
-            .is_ok_and(|found| found.is_empty())
-        {
+    let are_given = ports.iter().any(os::PlannedPort::takes_machine_groups);
+    let own = plan.security_groups.iter().filter(|it| are_given || it.value.get("id").is_none());
+    for group in own.chain(ports.iter().flat_map(os::PlannedPort::sent_groups)) {
+        if os::find_security_groups(group, cx).is_ok_and(|found| found.is_empty()) {
             let existing = cx.hint(os::SecurityGroups(os::Filter::default()));
-            super::resolve::report_unmatched(
-                cx,
-                &group.field,
-                "security group",
-                &group.filter,
-                &existing,
-            );
+            lookup::report_unmatched(cx, &group.path, "security group", &group.value, &existing);
         }
     }
     Ok(())

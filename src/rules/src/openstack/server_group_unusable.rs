@@ -18,44 +18,36 @@ pub static RULE: Rule = Rule {
     check: Check::OpenStack(check),
 };
 
-fn check(spec: &machine_api::openstack::Spec, cx: &mut Context<'_>) -> Checked {
-    let (id, name) = (&spec.server_group_id, &spec.server_group_name);
-    if !id.is_empty() {
-        match cx.need("serverGroupID", os::ServerGroups)?.iter().find(|group| group.id == *id) {
-            None => {
-                cx.not_found("serverGroupID", "server group", id, []);
-            }
-            Some(group) if !name.is_empty() && group.name != *name => {
-                cx.report(
-                    "serverGroupName",
-                    name,
-                    format!(
-                        "is {}, but group {} is called {}",
-                        quoted(name),
-                        group.id,
-                        quoted(&group.name)
-                    ),
-                );
-            }
-            Some(_) => {}
+fn check(plan: &os::Plan, cx: &mut PlanContext<'_>) -> Checked {
+    let (id, Field { path, value: name }) = (&plan.server_group_id, &plan.server_group_name);
+    match plan.find_server_groups(cx)?.as_slice() {
+        [] if id.is_set() => {
+            cx.not_found(id, "server group", []);
         }
-    } else if !name.is_empty() {
-        let groups = cx.need("serverGroupName", os::ServerGroups)?;
-        let ids: Vec<&String> =
-            groups.iter().filter(|group| group.name == *name).map(|group| &group.id).collect();
-        if ids.len() > 1 {
-            let message = format!(
-                "{} server groups in {} are called {}: {}",
-                ids.len(),
-                cx.place(),
-                quoted(name),
-                listed(ids)
+        [] => {
+            if let Some(flaw) = flaw_of_name(name) {
+                let message = format!("Nova will not create a group {}: it {flaw}", quoted(name));
+                cx.report(path, name, message).remedy("Choose another name.");
+            }
+        }
+        [group, ..] if !name.is_empty() && group.name != *name => {
+            let actual = quoted(&group.name);
+            cx.report(
+                path,
+                name,
+                format!("is {}, but group {} is called {actual}", quoted(name), group.id),
             );
-            cx.report("serverGroupName", name, message);
-        } else if let Some(flaw) = flaw_of_name(name).filter(|_| ids.is_empty()) {
-            let message = format!("Nova will not create a group {}: it {flaw}", quoted(name));
-            cx.report("serverGroupName", name, message).remedy("Choose another name.");
         }
+        groups @ [_, _, ..] if !id.is_set() => {
+            let (count, ids) = (groups.len(), listed(groups.iter().map(|group| &group.id)));
+            let message = format!(
+                "{count} server groups in {} are called {}: {ids}",
+                cx.place(),
+                quoted(name)
+            );
+            cx.report(path, name, message);
+        }
+        _ => {}
     }
     Ok(())
 }

@@ -1,4 +1,6 @@
-use super::resolve::{self, Wanted};
+use machineguard_model::openstack::Wanted;
+
+use super::lookup;
 use crate::prelude::*;
 
 pub static RULE: Rule = Rule {
@@ -18,17 +20,17 @@ pub static RULE: Rule = Rule {
     check: Check::OpenStack(check),
 };
 
-fn check(spec: &machine_api::openstack::Spec, cx: &mut Context<'_>) -> Checked {
-    for lookup in resolve::port_lookups(spec, cx).iter().filter(|lookup| lookup.found.is_empty()) {
-        match lookup.wanted {
+fn check(plan: &os::Plan, cx: &mut PlanContext<'_>) -> Checked {
+    for found in lookup::of_ports(plan, cx).iter().filter(|it| it.all() == Some(&[])) {
+        match found.wanted {
             Wanted::Network => {}
             Wanted::Subnet => {
                 let existing = cx.hint(os::Subnets(os::Filter::default()));
-                resolve::report_unmatched(cx, &lookup.field, "subnet", &lookup.filter, &existing);
+                lookup::report_unmatched(cx, &found.path, "subnet", &found.filter, &existing);
             }
             Wanted::AnySubnet => {
-                let network = lookup.filter.get("network_id").unwrap_or_default();
-                cx.report(&lookup.field, network, format!("network {network} has no subnet, and Nova refuses a port without an address"))
+                let network = found.filter.get("network_id").unwrap_or_default();
+                cx.report(&found.path, network, format!("network {network} has no subnet, and Nova refuses a port without an address"))
                 .remedy("Create a subnet on it, or use another network.");
             }
         }

@@ -1,5 +1,3 @@
-use std::fmt::Arguments;
-
 use super::MAX_NEUTRON_CHARS;
 use crate::prelude::*;
 
@@ -22,55 +20,28 @@ pub static RULE: Rule = Rule {
 };
 
 const MAX_TAGS: usize = 50;
-const PROVIDER_TAGS: usize = 2;
 
-fn check(spec: &machine_api::openstack::Spec, cx: &mut Context<'_>) -> Checked {
-    for (index, tag) in spec.tags.iter().enumerate() {
-        if let Some(fault) =
-            if tag.is_empty() { Some("is empty".to_owned()) } else { super::tag_fault(tag) }
-        {
-            cx.report(&format!("tags[{index}]"), tag, format!("{} {fault}", quoted(tag)));
+fn check(plan: &os::Plan, cx: &mut PlanContext<'_>) -> Checked {
+    for Field { path, value: tag } in &plan.tags {
+        let fault =
+            if tag.is_empty() { Some("is empty".to_owned()) } else { super::tag_fault(tag) };
+        if let Some(fault) = fault {
+            cx.report(path, tag, format!("{} {fault}", quoted(tag)));
         }
     }
-    // The provider removes no duplicates, and Nova counts them.
-    let count = spec.tags.len() + PROVIDER_TAGS;
+    let count = plan.tag_count.value;
     if count > MAX_TAGS {
-        cx.report(
-            "tags",
-            "",
-            format!(
-                "the server would have {count} tags with the provider's; Nova allows {MAX_TAGS}"
-            ),
+        let message = format!(
+            "the server would have {count} tags with the provider's; Nova allows {MAX_TAGS}"
         );
+        cx.report(&plan.tag_count.path, "", message);
     }
-    if cx.input.cluster.has(Behaviour::OpenStackReadsPorts) {
-        check_port_tags(spec, cx);
+    for Field { path, value: tag } in &plan.port_tags {
+        if tag.chars().count() > MAX_NEUTRON_CHARS {
+            let fault = format!("is longer than {MAX_NEUTRON_CHARS} characters");
+            let message = format!("{} {fault}, so the port gets no tag or trunk", quoted(tag));
+            cx.report(path, tag, message).certain_if(false);
+        }
     }
     Ok(())
-}
-
-fn check_port_tags(spec: &machine_api::openstack::Spec, cx: &mut Context<'_>) {
-    let mut check = |list: Arguments<'_>, tags: &[String]| {
-        for (index, tag) in tags.iter().enumerate() {
-            if tag.chars().count() > MAX_NEUTRON_CHARS {
-                let message = format!(
-                    "{} is longer than {MAX_NEUTRON_CHARS} characters, so the port gets no tag or trunk",
-                    quoted(tag)
-                );
-                cx.report(&format!("{list}[{index}]"), tag, message).certain_if(false);
-            }
-        }
-    };
-    for (index, network) in spec.networks.iter().enumerate() {
-        check(format_args!("networks[{index}].portTags"), &network.port_tags);
-        for (position, subnet) in network.subnets.iter().enumerate() {
-            check(
-                format_args!("networks[{index}].subnets[{position}].portTags"),
-                &subnet.port_tags,
-            );
-        }
-    }
-    for (index, port) in spec.ports.iter().enumerate() {
-        check(format_args!("ports[{index}].tags"), &port.tags);
-    }
 }

@@ -16,16 +16,18 @@ pub static RULE: Rule = Rule {
     check: Check::OpenStack(check),
 };
 
-fn check(spec: &machine_api::openstack::Spec, cx: &mut Context<'_>) -> Checked {
-    let ports = spec.ports_on(cx.input.cluster);
-    let explicit = ports.iter().find(|port| port.explicit.is_some_and(|it| it.trunk == Some(true)));
-    let field = match explicit {
-        Some(port) => format!("{}.trunk", port.field),
-        None if ports.iter().any(|port| port.trunk) => "trunk".to_owned(),
-        None => return Ok(()),
+fn check(plan: &os::Plan, cx: &mut PlanContext<'_>) -> Checked {
+    let trunks = plan.ports.value.iter().filter(|port| port.trunk.value);
+    // A port's own setting is named before the one that all ports share.
+    let Some(port) = trunks.min_by_key(|port| !port.trunk.path.starts_with(&*port.path)) else {
+        return Ok(());
     };
-    if !cx.need(&field, os::NetworkExtensions)?.iter().any(|alias| alias == "trunk") {
-        cx.report(&field, "", "is true, but this cloud's Neutron does not support trunks");
+    if !cx.need(&port.trunk.path, os::NetworkExtensions)?.iter().any(|alias| alias == "trunk") {
+        cx.report(
+            &port.trunk.path,
+            "",
+            "is true, but this cloud's Neutron does not support trunks",
+        );
     }
     Ok(())
 }

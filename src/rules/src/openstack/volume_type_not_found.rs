@@ -16,19 +16,11 @@ pub static RULE: Rule = Rule {
     check: Check::OpenStack(check),
 };
 
-fn check(spec: &machine_api::openstack::Spec, cx: &mut Context<'_>) -> Checked {
-    let volumes = spec.volumes_on(cx.input.cluster);
-    for volume in volumes.iter().filter(|volume| !volume.volume_type.is_empty()) {
-        let types = cx.need(&volume.type_field, os::VolumeTypes)?;
-        if !types.iter().any(|kind| {
-            kind.id == volume.volume_type || os::same_name(&kind.name, volume.volume_type)
-        }) {
-            cx.not_found(
-                &volume.type_field,
-                "volume type",
-                volume.volume_type,
-                types.iter().map(|kind| kind.name.as_str()),
-            );
+fn check(plan: &os::Plan, cx: &mut PlanContext<'_>) -> Checked {
+    for wanted in plan.volumes.value.iter().map(|volume| &volume.kind).filter(|it| it.is_set()) {
+        let types = cx.need(&wanted.path, os::VolumeTypes)?;
+        if !types.iter().any(|it| it.id == wanted.value || os::same_name(&it.name, &wanted.value)) {
+            cx.not_found(wanted, "volume type", types.iter().map(|it| it.name.as_str()));
         }
     }
     Ok(())

@@ -19,14 +19,12 @@ pub static RULE: Rule = Rule {
     check: Check::OpenStack(check),
 };
 
-fn check(spec: &machine_api::openstack::Spec, cx: &mut Context<'_>) -> Checked {
-    let volumes = spec.volumes_on(cx.input.cluster);
-    for volume in volumes.iter().filter(|volume| !volume.zone.is_empty()) {
-        let zones = cx.need(&volume.zone_field, os::VolumeZones)?;
-        if !zones.iter().any(|zone| zone == volume.zone) {
-            let zones = zones.iter().map(String::as_str);
-            cx.not_found(&volume.zone_field, "volume zone", volume.zone, zones)
-                .certain_if(!volume.inherits_zone());
+fn check(plan: &os::Plan, cx: &mut PlanContext<'_>) -> Checked {
+    for volume in plan.volumes.value.iter().filter(|volume| volume.zone.is_set()) {
+        let zones = cx.need(&volume.zone.path, os::VolumeZones)?;
+        if !zones.contains(&volume.zone.value) {
+            cx.not_found(&volume.zone, "volume zone", zones.iter().map(String::as_str))
+                .certain_if(!volume.inherits_zone);
         }
     }
     Ok(())

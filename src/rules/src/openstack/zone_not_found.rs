@@ -16,6 +16,10 @@ pub static RULE: Rule = Rule {
     check: Check::OpenStack(check),
 };
 
-fn check(spec: &machine_api::openstack::Spec, cx: &mut Context<'_>) -> Checked {
-    cx.require_listed("availabilityZone", "compute zone", &spec.availability_zone, os::ComputeZones)
+fn check(plan: &os::Plan, cx: &mut PlanContext<'_>) -> Checked {
+    if plan.zone.is_set() && plan.find_zones(cx)?.is_empty() {
+        let names = cx.hint(os::ComputeZones);
+        cx.not_found(&plan.zone, "compute zone", names.iter().map(String::as_str));
+    }
+    Ok(())
 }

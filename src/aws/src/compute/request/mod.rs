@@ -11,7 +11,7 @@ use aws_sdk_ec2::types::{self as sdk, MarketType, ResourceType};
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use machineguard_cloud::CreateError;
-use machineguard_model::aws::{IpFamily, Tags};
+use machineguard_model::aws::{IpFamily, Subnet, Tags};
 use machineguard_model::machine_api::aws::{Ebs, HostPlacement, Spec};
 use machineguard_model::text::quoted;
 use machineguard_model::{ClusterInfo, Kind};
@@ -23,7 +23,7 @@ pub(super) struct Resolved {
     pub image: String,
     pub root_device: String,
     pub security_groups: Vec<String>,
-    pub subnet: String,
+    pub subnet: Subnet,
     pub in_wavelength_zone: bool,
 }
 
@@ -84,7 +84,7 @@ fn interface(
     let kinds = [("ENA", "interface"), ("EFA", "efa")];
     let mut interface = sdk::InstanceNetworkInterfaceSpecification::builder()
         .device_index(narrow("deviceIndex", spec.device_index)?)
-        .subnet_id(&resolved.subnet)
+        .subnet_id(&resolved.subnet.id)
         .set_groups(Some(resolved.security_groups.clone()))
         .set_interface_type(choice("networkInterfaceType", &spec.network_interface_type, &kinds)?)
         .delete_on_termination(true);

@@ -10,7 +10,7 @@ fn resolved() -> Resolved {
         image: "ami-1".to_owned(),
         root_device: "/dev/xvda".to_owned(),
         security_groups: vec!["sg-1".to_owned(), "sg-2".to_owned()],
-        subnet: "subnet-1".to_owned(),
+        subnet: Subnet { id: "subnet-1".to_owned(), ..Subnet::default() },
         in_wavelength_zone: false,
     }
 }

@@ -168,32 +168,12 @@ impl Spec {
         all.filter(|tag| !tag.is_reserved() && names.insert(&tag.name)).collect()
     }
 
-    /// How the provider finds the subnet: by id alone, else by the filters within the zone.
-    pub fn subnet_filters(&self) -> Vec<Filter> {
-        if !self.subnet.id.is_empty() {
-            return vec![Filter::exactly("subnet-id", &self.subnet.id)];
-        }
-        let zone = &self.placement.availability_zone;
-        let in_zone = (!zone.is_empty()).then(|| Filter::exactly("availability-zone", zone));
-        in_zone.into_iter().chain(self.subnet.filters.iter().cloned()).collect()
-    }
-
     pub fn instance_profile(&self) -> &str {
         self.iam_instance_profile.as_ref().map_or("", |profile| &profile.id)
     }
 
     pub fn is_spot(&self) -> bool {
         self.market_type == "Spot" || self.spot_market_options.is_some()
-    }
-}
-
-impl Reference {
-    /// How the provider finds security groups: by id, else by filters, else not at all.
-    pub fn group_filters(&self) -> Option<Vec<Filter>> {
-        if !self.id.is_empty() {
-            return Some(vec![Filter::exactly("group-id", &self.id)]);
-        }
-        (!self.filters.is_empty()).then(|| self.filters.clone())
     }
 }
 

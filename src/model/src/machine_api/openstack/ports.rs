@@ -1,124 +1,25 @@
-//! The ports that the provider derives from `networks` and `ports`.
+//! The ports and security groups that the provider derives from a providerSpec.
 
 use std::collections::BTreeMap;
 
 use super::{NetworkFilter, NetworkParam, PortParam, Spec, SubnetParam};
-use crate::openstack::Filter;
-use crate::{Behaviour, ClusterInfo};
+use crate::openstack::{AddressPair, Filter, FixedIp, PlannedPort};
+use crate::{Behaviour, ClusterInfo, Field};
 
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct PlannedPort<'a> {
-    /// The entry that this port comes from, such as `networks[0]`.
-    pub field: String,
-    /// The network and its field. Without one, the network is that of the addresses' subnets.
-    pub network: Option<(String, Filter)>,
-    pub addresses: Vec<PlannedAddress<'a>>,
-    pub port_security: Option<bool>,
-    pub trunk: bool,
-    pub tags: Vec<&'a str>,
-    pub vnic_type: &'a str,
-    pub profile: &'a BTreeMap<String, String>,
-    /// Whether the cluster's virtual addresses may move to this port.
-    pub takes_virtual_ips: bool,
-    /// The entry of `ports`, for what only those can say.
-    pub explicit: Option<&'a PortParam>,
-}
-
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct PlannedAddress<'a> {
-    pub field: String,
-    pub subnet: Filter,
-    pub ip: &'a str,
-}
-
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct PlannedGroup {
-    pub field: String,
-    pub filter: Filter,
-}
-
-impl PlannedPort<'_> {
-    /// The groups that replace the Machine's on this port.
-    pub fn own_groups(&self) -> Vec<PlannedGroup> {
-        let ids = self
-            .explicit
-            .filter(|_| self.port_security != Some(false))
-            .map_or(&[][..], |port| &port.security_groups);
-        let group = |(index, id): (usize, &String)| PlannedGroup {
-            field: format!("{}.securityGroups[{index}]", self.field),
-            filter: Filter::by_id(id),
-        };
-        ids.iter().enumerate().map(group).collect()
-    }
-
-    /// What follows the Machine's name in that of the port at `index`.
-    pub fn name_suffix(&self, index: usize) -> String {
-        let own = self.explicit.map(|port| &port.name_suffix).filter(|own| !own.is_empty());
-        own.cloned().unwrap_or_else(|| index.to_string())
-    }
-
-    /// The IP and MAC address of each pair that is sent. The MAC address may be empty.
-    pub fn address_pairs<'b>(&'b self, cluster: &'b ClusterInfo) -> Vec<(&'b str, &'b str)> {
-        if cluster.user_managed_load_balancer || self.port_security == Some(false) {
-            return Vec::new();
-        }
-        let shared = cluster.virtual_ips.iter().filter(|_| self.takes_virtual_ips);
-        let own = self.explicit.into_iter().flat_map(|port| &port.allowed_address_pairs);
-        (shared.map(|ip| (ip.as_str(), "")))
-            .chain(own.map(|pair| (pair.ip_address.as_str(), pair.mac_address.as_str())))
+impl Spec {
+    /// Without what the cluster's release does not read.
+    pub fn planned_ports(&self, cluster: &ClusterInfo) -> Vec<PlannedPort> {
+        let networks = self.networks.iter().enumerate();
+        let of_networks = networks.flat_map(|(index, it)| self.network_ports(index, it, cluster));
+        let read = if cluster.has(Behaviour::OpenStackReadsPorts) { &*self.ports } else { &[] };
+        let explicit = read.iter().enumerate();
+        of_networks
+            .chain(explicit.map(|(index, it)| self.explicit_port(index, it, cluster)))
             .collect()
     }
 
-    /// The MAC address and the fixed IPs that the spec chooses, each after its field.
-    pub fn chosen_addresses(&self) -> Vec<(String, &str)> {
-        let mac = self.explicit.map(|port| (&self.field, "macAddress", port.mac_address.as_str()));
-        let ips = self.addresses.iter().map(|address| (&address.field, "ipAddress", address.ip));
-        let chosen = mac.into_iter().chain(ips).filter(|(_, _, address)| !address.is_empty());
-        chosen.map(|(entry, key, address)| (format!("{entry}.{key}"), address)).collect()
-    }
-
-    pub fn is_offloaded(&self) -> bool {
-        self.profile.get("capabilities").is_some_and(|all| all.contains("switchdev"))
-    }
-
-    pub fn is_trusted(&self) -> bool {
-        self.profile.get("trusted").is_some_and(|trusted| trusted == "true")
-    }
-
-    pub fn takes_machine_groups(&self) -> bool {
-        self.port_security != Some(false)
-            && self.explicit.is_none_or(|port| port.security_groups.is_empty())
-    }
-}
-
-impl Spec {
-    /// In the order in which they are created, which also numbers them.
-    pub fn planned_ports(&self) -> Vec<PlannedPort<'_>> {
-        let networks = self
-            .networks
-            .iter()
-            .enumerate()
-            .flat_map(|(index, network)| self.network_ports(index, network));
-        let explicit =
-            self.ports.iter().enumerate().map(|(index, port)| self.explicit_port(index, port));
-        networks.chain(explicit).collect()
-    }
-
-    /// Without what the cluster's release does not read.
-    pub fn ports_on(&self, cluster: &ClusterInfo) -> Vec<PlannedPort<'_>> {
-        static NO_PROFILE: BTreeMap<String, String> = BTreeMap::new();
-        let mut ports = self.planned_ports();
-        if !cluster.has(Behaviour::OpenStackReadsPorts) {
-            ports.retain(|port| port.explicit.is_none());
-            for port in &mut ports {
-                (port.vnic_type, port.profile, port.tags) = ("", &NO_PROFILE, Vec::new());
-            }
-        }
-        ports
-    }
-
-    /// The Machine's security groups. An id is used as it is; anything else is looked up.
-    pub fn planned_groups(&self) -> Vec<PlannedGroup> {
+    /// An id is used as it is; anything else is looked up.
+    pub(super) fn planned_groups(&self) -> Vec<Field<Filter>> {
         let groups = self.security_groups.iter().enumerate().map(|(index, group)| {
             let filter = match first_set(&group.uuid, &group.filter.id) {
                 "" => group
@@ -127,36 +28,65 @@ impl Spec {
                     .with("name", first_set(&group.name, &group.filter.name)),
                 id => Filter::by_id(id),
             };
-            PlannedGroup { field: format!("securityGroups[{index}]"), filter }
+            Field::new(format!("securityGroups[{index}]"), filter)
         });
         groups.collect()
     }
 
-    fn network_ports<'a>(&self, index: usize, network: &'a NetworkParam) -> Vec<PlannedPort<'a>> {
-        let field = format!("networks[{index}]");
-        let port = |target, subnets: &[(usize, &'a SubnetParam)]| PlannedPort {
-            field: field.clone(),
-            network: target,
-            addresses: subnets
-                .iter()
-                .map(|(index, subnet)| PlannedAddress {
-                    field: format!("{field}.subnets[{index}]"),
-                    subnet: subnet_query(subnet),
-                    ip: "",
-                })
-                .collect(),
-            port_security: network.port_security,
-            trunk: self.trunk,
-            tags: network
-                .port_tags
-                .iter()
-                .chain(subnets.iter().flat_map(|(_, subnet)| &subnet.port_tags))
-                .map(String::as_str)
-                .collect(),
-            vnic_type: &network.vnic_type,
-            profile: &network.profile,
-            takes_virtual_ips: !network.no_allowed_address_pairs,
-            explicit: None,
+    pub(super) fn port_tags(&self, cluster: &ClusterInfo) -> Vec<Field> {
+        let mut all = Vec::new();
+        if cluster.has(Behaviour::OpenStackReadsPorts) {
+            for (index, network) in self.networks.iter().enumerate() {
+                all.extend(each(format_args!("networks[{index}].portTags"), &network.port_tags));
+                for (at, subnet) in network.subnets.iter().enumerate() {
+                    let list = format_args!("networks[{index}].subnets[{at}].portTags");
+                    all.extend(each(list, &subnet.port_tags));
+                }
+            }
+            for (index, port) in self.ports.iter().enumerate() {
+                all.extend(each(format_args!("ports[{index}].tags"), &port.tags));
+            }
+        }
+        all
+    }
+
+    fn network_ports(
+        &self,
+        index: usize,
+        network: &NetworkParam,
+        cluster: &ClusterInfo,
+    ) -> Vec<PlannedPort> {
+        let path = format!("networks[{index}]");
+        let takes_virtual_ips = !network.no_allowed_address_pairs;
+        let port = |target: Option<_>, subnets: &[(usize, &SubnetParam)]| {
+            let fixed_ips = subnets.iter().map(|(index, subnet)| FixedIp {
+                subnet: Field::new(format!("{path}.subnets[{index}]"), subnet_query(subnet)),
+                address: Field::default(),
+            });
+            let pairs = (cluster.virtual_ips.iter())
+                .filter(|_| takes_virtual_ips && !cluster.user_managed_load_balancer)
+                .map(|ip| AddressPair { ip: Field::text(path.clone(), ip), mac: Field::default() });
+            let mut port = PlannedPort::default();
+            if cluster.has(Behaviour::OpenStackReadsPorts) {
+                // Some releases drop the profile of an entry that names its network.
+                port =
+                    bound(&path, &network.vnic_type, &network.profile, target.is_none(), cluster);
+                let of_subnets = subnets.iter().flat_map(|(_, subnet)| &subnet.port_tags);
+                port.tags = network.port_tags.iter().chain(of_subnets).cloned().collect();
+            }
+            PlannedPort {
+                path: path.clone().into(),
+                network: target,
+                fixed_ips: fixed_ips.collect(),
+                port_security: Field::new(format!("{path}.portSecurity"), network.port_security),
+                is_created_with_port_security: cluster
+                    .has(Behaviour::OpenStackCreatesWithPortSecurity),
+                inherits_groups: true,
+                address_pairs: Field::new(path.clone(), pairs.collect()),
+                takes_virtual_ips,
+                trunk: Field::new("trunk", self.trunk),
+                ..port
+            }
         };
         let subnets: Vec<_> = network.subnets.iter().enumerate().collect();
         if network.uuid.is_empty() && network.filter == NetworkFilter::default() {
@@ -167,31 +97,84 @@ impl Spec {
             id => Filter::by_id(id),
         };
         let source = if network.uuid.is_empty() { "filter" } else { "uuid" };
-        let target = (query != Filter::default()).then(|| (format!("{field}.{source}"), query));
+        let target =
+            (query != Filter::default()).then(|| Field::new(format!("{path}.{source}"), query));
         vec![port(target, &subnets)]
     }
 
-    fn explicit_port<'a>(&self, index: usize, port: &'a PortParam) -> PlannedPort<'a> {
-        let field = format!("ports[{index}]");
-        let addresses = port.fixed_ips.iter().enumerate().map(|(index, address)| PlannedAddress {
-            field: format!("{field}.fixedIPs[{index}]"),
-            subnet: Filter::by_id(&address.subnet_id),
-            ip: &address.ip_address,
+    fn explicit_port(&self, index: usize, port: &PortParam, cluster: &ClusterInfo) -> PlannedPort {
+        let path = |key: &str| format!("ports[{index}].{key}");
+        let entry = |list: &str, at: usize, key: &str| format!("ports[{index}].{list}[{at}]{key}");
+        let fixed_ips = port.fixed_ips.iter().enumerate().map(|(at, fixed)| FixedIp {
+            subnet: Field::new(entry("fixedIPs", at, ""), Filter::by_id(&fixed.subnet_id)),
+            address: Field::text(entry("fixedIPs", at, ".ipAddress"), &fixed.ip_address),
         });
+        let groups = port.security_groups.iter().enumerate();
+        let groups =
+            groups.map(|(at, id)| Field::new(entry("securityGroups", at, ""), Filter::by_id(id)));
+        let pairs = port.allowed_address_pairs.iter().enumerate();
+        let pairs =
+            pairs.filter(|_| !cluster.user_managed_load_balancer).map(|(at, pair)| AddressPair {
+                ip: Field::text(entry("allowedAddressPairs", at, ".ipAddress"), &pair.ip_address),
+                mac: Field::text(
+                    entry("allowedAddressPairs", at, ".macAddress"),
+                    &pair.mac_address,
+                ),
+            });
+        let own_path = format!("ports[{index}]");
         PlannedPort {
+            is_explicit: true,
             network: (!port.network_id.is_empty())
-                .then(|| (format!("{field}.networkID"), Filter::by_id(&port.network_id))),
-            addresses: addresses.collect(),
-            port_security: port.port_security,
-            trunk: port.trunk.unwrap_or(self.trunk),
-            tags: port.tags.iter().map(String::as_str).collect(),
-            vnic_type: &port.vnic_type,
-            profile: &port.profile,
-            takes_virtual_ips: false,
-            explicit: Some(port),
-            field,
+                .then(|| Field::new(path("networkID"), Filter::by_id(&port.network_id))),
+            fixed_ips: fixed_ips.collect(),
+            name_suffix: Field::text(path("nameSuffix"), &port.name_suffix),
+            description: Field::text(path("description"), &port.description),
+            mac_address: Field::text(path("macAddress"), &port.mac_address),
+            admin_state_up: port.admin_state_up,
+            port_security: Field::new(path("portSecurity"), port.port_security),
+            is_created_with_port_security: cluster
+                .has(Behaviour::OpenStackReadsPortSecurityOfPorts),
+            security_groups: groups.collect(),
+            inherits_groups: cluster.has(Behaviour::OpenStackPortsInheritGroups),
+            address_pairs: Field::new(path("allowedAddressPairs"), pairs.collect()),
+            trunk: match port.trunk {
+                Some(own) => Field::new(path("trunk"), own),
+                None => Field::new("trunk", self.trunk),
+            },
+            tags: port.tags.clone(),
+            path: own_path.clone().into(),
+            ..bound(&own_path, &port.vnic_type, &port.profile, true, cluster)
         }
     }
+}
+
+/// A port with only its binding. `is_whole` says whether a release that filters nothing sends the
+/// profile.
+fn bound(
+    path: &str,
+    vnic_type: &str,
+    profile: &BTreeMap<String, String>,
+    is_whole: bool,
+    cluster: &ClusterInfo,
+) -> PlannedPort {
+    let is_offloaded = profile.get("capabilities").is_some_and(|all| all.contains("switchdev"));
+    let is_trusted = profile.get("trusted").is_some_and(|trusted| trusted == "true");
+    let has_profile = if cluster.has(Behaviour::OpenStackFiltersProfile) {
+        is_offloaded || is_trusted
+    } else {
+        is_whole && !profile.is_empty()
+    };
+    PlannedPort {
+        vnic_type: Field::text(format!("{path}.vnicType"), vnic_type),
+        has_profile: Field::new(format!("{path}.profile"), has_profile),
+        is_offloaded,
+        is_trusted,
+        ..PlannedPort::default()
+    }
+}
+
+pub(super) fn each(list: impl std::fmt::Display, texts: &[String]) -> impl Iterator<Item = Field> {
+    texts.iter().enumerate().map(move |(index, text)| Field::text(format!("{list}[{index}]"), text))
 }
 
 fn subnet_query(subnet: &SubnetParam) -> Filter {

@@ -206,27 +206,6 @@ pub struct VolumeStorage {
     pub availability_zone: String,
 }
 
-/// A Cinder volume that the provider would create, with the field behind each value.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct PlannedVolume<'a> {
-    /// `root`, or the block device's name.
-    pub name: &'a str,
-    pub size_gib: i64,
-    pub volume_type: &'a str,
-    pub type_field: String,
-    pub zone: &'a str,
-    pub zone_field: String,
-}
-
-const SERVER_ZONE: &str = "availabilityZone";
-
-impl PlannedVolume<'_> {
-    /// Whether the zone is only the server's.
-    pub fn inherits_zone(&self) -> bool {
-        self.zone_field == SERVER_ZONE
-    }
-}
-
 impl Spec {
     /// The name of the image that boots, and its field. Any `rootVolume` makes `image` irrelevant.
     pub fn boot_image(&self) -> (&'static str, &str) {
@@ -245,63 +224,6 @@ impl Spec {
     pub fn existing_boot_volume(&self, cluster: &ClusterInfo) -> Option<&str> {
         let volume = self.boot_volume().filter(|volume| volume.source_type != "image")?;
         cluster.has(Behaviour::OpenStackReadsSourceType).then_some(volume.source.as_str())
-    }
-
-    /// The volumes that the cluster's release creates, with the zones that it asks for.
-    pub fn volumes_on(&self, cluster: &ClusterInfo) -> Vec<PlannedVolume<'_>> {
-        let has_root = self.existing_boot_volume(cluster).is_some();
-        let volumes = self.volumes().into_iter().skip(usize::from(has_root));
-        let volumes = volumes.map(|volume| {
-            let is_sent = cluster.has(if volume.inherits_zone() {
-                Behaviour::OpenStackVolumeInheritsZone
-            } else {
-                Behaviour::OpenStackReadsVolumeZone
-            });
-            PlannedVolume { zone: if is_sent { volume.zone } else { "" }, ..volume }
-        });
-        volumes.collect()
-    }
-
-    /// As the newest release creates them.
-    pub fn volumes(&self) -> Vec<PlannedVolume<'_>> {
-        let root = self.boot_volume().map(|root| {
-            let (zone, zone_field) = self.volume_zone(&root.availability_zone, "rootVolume");
-            let type_field = "rootVolume.volumeType".to_owned();
-            PlannedVolume {
-                name: "root",
-                size_gib: root.disk_size,
-                volume_type: &root.volume_type,
-                type_field,
-                zone,
-                zone_field,
-            }
-        });
-        let devices = self.additional_block_devices.iter().enumerate();
-        let extra =
-            devices.filter(|(_, device)| device.storage.kind == "Volume").map(|(index, device)| {
-                let field = format!("additionalBlockDevices[{index}].storage.volume");
-                let volume = &device.storage.volume;
-                let (zone, zone_field) = self.volume_zone(&volume.availability_zone, &field);
-                let type_field = format!("{field}.type");
-                PlannedVolume {
-                    name: &device.name,
-                    size_gib: device.size_gib,
-                    volume_type: &volume.kind,
-                    type_field,
-                    zone,
-                    zone_field,
-                }
-            });
-        root.into_iter().chain(extra).collect()
-    }
-
-    /// A volume with no zone of its own is asked for in the server's.
-    fn volume_zone<'a>(&'a self, own: &'a str, field: &str) -> (&'a str, String) {
-        if own.is_empty() {
-            (&self.availability_zone, SERVER_ZONE.to_owned())
-        } else {
-            (own, format!("{field}.availabilityZone"))
-        }
     }
 }
 

@@ -1,0 +1,214 @@
+//! The entry points: mutation, admission and the forecast of a launch.
+
+use std::collections::HashSet;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use jiff::Timestamp;
+use json_patch::Patch;
+use machineguard_cloud::Cloud;
+use machineguard_model::facts::Unknown;
+use machineguard_model::{Account, Action, ClusterInfo, MachineRecord, Object};
+use machineguard_rules::{self as rules, Change, ReviewInput};
+
+use crate::cache::FactCache;
+use crate::connections::Connections;
+use crate::fetch::{WaitLimit, judge_as_facts_arrive};
+use crate::judge::{Judge, Judgement, Scope};
+use crate::policy::{Policies, TIME_FOR_EXPRESSIONS, Validator};
+use crate::review_facts::ReviewFacts;
+use crate::{Clouds, ClusterView, Metrics, Settings, Verdict};
+
+#[derive(Clone, Copy)]
+pub struct Request<'a> {
+    pub object: &'a Object,
+    pub change: Change<'a>,
+    /// Empty outside admission.
+    pub user: &'a str,
+}
+
+pub struct Engine {
+    view: Arc<dyn ClusterView>,
+    connections: Connections,
+    cache: Arc<FactCache>,
+    settings: Settings,
+    /// From files, beside the cluster's.
+    own_policies: Policies,
+    own_machines: Vec<Arc<MachineRecord>>,
+}
+
+impl Engine {
+    pub fn new(view: Arc<dyn ClusterView>, clouds: Clouds, settings: Settings) -> Self {
+        Self {
+            view,
+            connections: Connections::new(clouds),
+            cache: Arc::new(FactCache::new()),
+            settings,
+            own_policies: Policies::default(),
+            own_machines: Vec::new(),
+        }
+    }
+
+    /// Adds policies, each in place of any of the cluster's with the same name.
+    #[must_use]
+    pub fn with_policies(self, own_policies: Policies) -> Self {
+        Self { own_policies, ..self }
+    }
+
+    /// Adds the Machines of files, for the rules that compare an object with its neighbours. A
+    /// stored namesake takes precedence, since applying the file keeps its owner and its instance.
+    #[must_use]
+    pub fn with_machines(self, mut own_machines: Vec<Arc<MachineRecord>>) -> Self {
+        let stored = self.view.machines().unwrap_or_default();
+        let stored: HashSet<_> = stored.iter().map(|it| (&it.namespace, &it.name)).collect();
+        own_machines.retain(|it| !stored.contains(&(&it.namespace, &it.name)));
+        Self { own_machines, ..self }
+    }
+
+    fn policies(&self) -> Arc<Policies> {
+        let stored = self.view.policies();
+        if self.own_policies.iter().next().is_none() {
+            return stored;
+        }
+        let kept = stored
+            .iter()
+            .filter(|policy| self.own_policies.iter().all(|own| own.name != policy.name));
+        Arc::new(kept.chain(self.own_policies.iter()).cloned().collect())
+    }
+
+    pub fn view(&self) -> &dyn ClusterView {
+        &*self.view
+    }
+
+    /// The cloud behind an account, under its current credentials.
+    pub fn cloud(&self, account: &Arc<Account>) -> Result<Arc<dyn Cloud>, Unknown> {
+        self.connections.get(account, &*self.view).map(|connection| Arc::clone(&connection.cloud))
+    }
+
+    pub fn metrics(&self) -> &Metrics {
+        &self.cache.metrics
+    }
+
+    /// The defaults for a new object, and the findings about how it is written. Calls no cloud.
+    pub fn mutate(&self, object: &Object, user: &str) -> (Patch, Verdict) {
+        let (cluster, policies) = (self.view.info(), self.policies());
+        let request = Request { object, change: Change::Create, user };
+        let (mut judge, input) = self.prepare(Scope::Spelling, request, &cluster, &policies);
+        let Judgement { findings, unchecked, .. } = judge.judge(input, &mut self.facts(None));
+        let machines = || self.view.machines();
+        (
+            rules::defaults::for_new(object, user, &cluster, machines, policies.defaults(object)),
+            Verdict { findings, unchecked },
+        )
+    }
+
+    /// The one write on an update: our annotation, for a Machine that would be left with none.
+    pub fn mutate_update(&self, object: &Object, old: &Object) -> Patch {
+        rules::defaults::for_update(object, old)
+    }
+
+    /// Whether `user` is only ever warned about `object`.
+    pub fn is_controller(&self, user: &str, object: &Object) -> bool {
+        self.settings.is_controller(user) || self.policies().is_controller(user, object)
+    }
+
+    /// Whether a review of `object` runs CEL, and so may take much longer than others.
+    pub fn runs_expressions(&self, object: &Object) -> bool {
+        self.policies().has_validations(object)
+    }
+
+    pub async fn review(&self, request: Request<'_>, wait_limit: WaitLimit) -> Verdict {
+        self.review_under(&self.policies(), request, wait_limit).await
+    }
+
+    /// A review whose expressions get only `time`, and whether that was enough for all of them.
+    pub async fn review_briefly(
+        &self,
+        request: Request<'_>,
+        wait_limit: WaitLimit,
+        time: Duration,
+    ) -> (Verdict, bool) {
+        self.review_within(&self.policies(), request, wait_limit, time).await
+    }
+
+    /// What the cloud would make of a stored object, which no policy changes: each denial is
+    /// certain to fail a launch.
+    pub async fn forecast(&self, object: &Object, wait_limit: WaitLimit) -> Verdict {
+        self.forecast_after(object, Change::None, wait_limit).await
+    }
+
+    /// The same, were the object created now, which is when a quota counts.
+    pub async fn forecast_as_new(&self, object: &Object, wait_limit: WaitLimit) -> Verdict {
+        self.forecast_after(object, Change::Create, wait_limit).await
+    }
+
+    async fn forecast_after(
+        &self,
+        object: &Object,
+        change: Change<'_>,
+        wait_limit: WaitLimit,
+    ) -> Verdict {
+        let request = Request { object, change, user: "" };
+        let mut verdict = self.review_under(&Policies::default(), request, wait_limit).await;
+        verdict.unchecked.retain(|skipped| rules::concerns_launch(&skipped.rule));
+        for finding in verdict.findings.iter_mut().filter(|it| !rules::concerns_launch(&it.rule)) {
+            finding.action = finding.action.min(Action::Warn);
+        }
+        verdict
+    }
+
+    async fn review_under(
+        &self,
+        policies: &Policies,
+        request: Request<'_>,
+        wait_limit: WaitLimit,
+    ) -> Verdict {
+        self.review_within(policies, request, wait_limit, TIME_FOR_EXPRESSIONS).await.0
+    }
+
+    async fn review_within(
+        &self,
+        policies: &Policies,
+        request: Request<'_>,
+        wait_limit: WaitLimit,
+        time_for_expressions: Duration,
+    ) -> (Verdict, bool) {
+        let cluster = self.view.info();
+        let (mut judge, input) = self.prepare(Scope::Everything, request, &cluster, policies);
+        judge.validator.limit_time(time_for_expressions);
+        if let WaitLimit::Admission { deadline } = wait_limit {
+            judge.validator.end_soon_after(deadline);
+        }
+        let mut facts = self.facts(wait_limit.oldest());
+        let Judgement { findings, mut unchecked, unevaluated, .. } =
+            judge_as_facts_arrive(&mut judge, input, &mut facts, wait_limit).await;
+        self.metrics().record_lookups(facts.hits_and_misses(), &unchecked);
+        unchecked.extend(unevaluated);
+        (Verdict { findings, unchecked }, !judge.validator.ran_out())
+    }
+
+    fn facts(&self, oldest: Option<Instant>) -> ReviewFacts<'_> {
+        ReviewFacts::new(&self.cache, &self.connections, &*self.view, &self.own_machines, oldest)
+    }
+
+    fn prepare<'a>(
+        &self,
+        scope: Scope,
+        request: Request<'a>,
+        cluster: &'a ClusterInfo,
+        policies: &'a Policies,
+    ) -> (Judge<'a>, ReviewInput<'a>) {
+        let Request { object, change, user } = request;
+        let by_controller =
+            self.settings.is_controller(user) || policies.is_controller(user, object);
+        (
+            Judge {
+                scope,
+                policies,
+                validator: Validator::new(policies, user),
+                warn_only: self.settings.warn_only,
+            },
+            ReviewInput { object, change, cluster, by_controller, now: Timestamp::now() },
+        )
+    }
+}

@@ -1,0 +1,87 @@
+//! The instance that a provider would ask EC2 for.
+
+use super::{Filter, LoadBalancer};
+use crate::{Field, FieldPath};
+
+#[derive(Clone, Debug)]
+pub struct Plan {
+    pub region: String,
+    /// A subnet's id takes precedence.
+    pub zone: Field,
+    pub image: Field<ImageSource>,
+    pub instance_type: Field,
+    pub subnet: Lookup,
+    pub security_groups: Field<Vec<Lookup>>,
+    /// Whether the launch fails if no group is found.
+    pub needs_security_group: bool,
+    pub volumes: Vec<Volume>,
+    pub uses_efa: Field<bool>,
+    pub key_pair: Field,
+    pub placement_group: Field,
+    pub partition: Field<Option<i32>>,
+    pub capacity_reservation: Field,
+    pub instance_profile: Field,
+    pub load_balancers: Field<Vec<Field<LoadBalancer>>>,
+    /// The name and value of each of the user's tags that is sent.
+    pub tags: Vec<(Field, Field)>,
+    /// With the provider's and the cluster's.
+    pub tag_count: Field<usize>,
+}
+
+#[derive(Clone, Debug)]
+pub enum ImageSource {
+    Id(String),
+    /// In Systems Manager, which EC2 reads at the launch.
+    Parameter(String),
+    NewestOf {
+        filters: Field<Vec<Filter>>,
+        is_supported: bool,
+    },
+}
+
+impl ImageSource {
+    /// What is sent as the AMI's id. Empty if it has to be found first.
+    pub fn id(&self) -> &str {
+        match self {
+            Self::Id(id) | Self::Parameter(id) => id,
+            Self::NewestOf { .. } => "",
+        }
+    }
+}
+
+/// A subnet or security groups, by id or else by filters.
+#[derive(Clone, Debug)]
+pub struct Lookup {
+    pub path: FieldPath,
+    pub id: Field,
+    pub filters: Field<Vec<Filter>>,
+}
+
+impl Lookup {
+    pub fn is_set(&self) -> bool {
+        self.id.is_set() || !self.filters.value.is_empty()
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct Volume {
+    pub device_name: Field,
+    /// Whether it gets the name of the AMI's root device.
+    pub is_made_root: bool,
+    pub size_gib: Field<i64>,
+    pub size_is: Presence,
+    pub kind: Field,
+    pub crashes_without_kind: bool,
+    pub iops: Field<i64>,
+    pub sends_iops_only_for_io1: bool,
+    pub throughput_mib: Field<i64>,
+    pub kms_key: Option<Field>,
+}
+
+/// Tells apart what all reads as zero.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Presence {
+    Unset,
+    Set,
+    Malformed,
+}

@@ -1,0 +1,117 @@
+//! From a providerSpec to the plan that the cluster's release makes of it.
+
+use std::collections::BTreeSet;
+
+use super::{BlockDevice, Ebs, Reference, Spec};
+use crate::aws::{ImageSource, Lookup, Plan, Presence, Volume};
+use crate::decode::value_in_any_case;
+use crate::{Behaviour, ClusterInfo, Field, Object};
+
+/// `Name`, and the cluster's mark.
+const PROVIDER_TAGS: usize = 2;
+
+impl Spec {
+    /// `object` is the one that has this spec.
+    pub fn plan(&self, object: &Object, cluster: &ClusterInfo) -> Plan {
+        let groups = self.security_groups.iter().enumerate();
+        let groups = groups.map(|(index, group)| group.lookup(format!("securityGroups[{index}]")));
+        // The provider skips any other type.
+        let balancers = (self.load_balancers.iter().enumerate())
+            .filter(|(_, balancer)| matches!(balancer.kind.as_str(), "classic" | "network"))
+            .map(|(index, it)| Field::new(format!("loadBalancers[{index}].name"), it.clone()));
+        // With a host placement, the provider drops the group.
+        let group = if self.placement.host.is_some() { "" } else { &self.placement_group_name };
+        Plan {
+            region: self.placement.region.clone(),
+            zone: Field::text("placement.availabilityZone", &self.placement.availability_zone),
+            image: Field::new("ami.id", self.image_source(cluster)),
+            instance_type: Field::text("instanceType", &self.instance_type),
+            subnet: self.subnet.lookup("subnet".to_owned()),
+            security_groups: Field::new("securityGroups", groups.filter(Lookup::is_set).collect()),
+            needs_security_group: !cluster.has(Behaviour::AwsLaunchesWithoutSecurityGroups),
+            volumes: self.volumes().map(|it| volume(it, object, cluster)).collect(),
+            uses_efa: Field::new("networkInterfaceType", self.network_interface_type == "EFA"),
+            key_pair: Field::text("keyName", &self.key_name),
+            placement_group: Field::text("placementGroupName", group),
+            partition: Field::new("placementGroupPartition", self.placement_group_partition),
+            capacity_reservation: Field::text(
+                "capacityReservationId",
+                &self.capacity_reservation_id,
+            ),
+            instance_profile: Field::text("iamInstanceProfile.id", self.instance_profile()),
+            load_balancers: Field::new("loadBalancers", balancers.collect()),
+            tags: self.sent_tags(),
+            tag_count: Field::new("tags", self.effective_tags(cluster).len() + PROVIDER_TAGS),
+        }
+    }
+
+    fn image_source(&self, cluster: &ClusterInfo) -> ImageSource {
+        let Reference { id, filters, .. } = &self.ami;
+        if self.has_parameter_ami() {
+            ImageSource::Parameter(id.clone())
+        } else if id.is_empty() && !filters.is_empty() {
+            let filters = Field::new("ami.filters", filters.clone());
+            ImageSource::NewestOf {
+                filters,
+                is_supported: cluster.has(Behaviour::AwsFindsAmiByFilters),
+            }
+        } else {
+            ImageSource::Id(id.clone())
+        }
+    }
+
+    fn sent_tags(&self) -> Vec<(Field, Field)> {
+        let mut names = BTreeSet::new();
+        let tags = self.tags.iter().enumerate();
+        let sent = tags.filter(|(_, tag)| !tag.is_reserved() && names.insert(&tag.name));
+        let field = |index, key, text| Field::text(format!("tags[{index}].{key}"), text);
+        sent.map(|(at, tag)| (field(at, "name", &tag.name), field(at, "value", &tag.value)))
+            .collect()
+    }
+}
+
+impl Reference {
+    fn lookup(&self, path: String) -> Lookup {
+        Lookup {
+            id: Field::text(format!("{path}.id"), &self.id),
+            filters: Field::new(format!("{path}.filters"), self.filters.clone()),
+            path: path.into(),
+        }
+    }
+}
+
+fn volume(
+    (index, device, ebs): (usize, &BlockDevice, &Ebs),
+    object: &Object,
+    cluster: &ClusterInfo,
+) -> Volume {
+    let path = |key: &str| format!("blockDevices[{index}].ebs.{key}");
+    // The provider tells a key that is left out from one that is zero or empty.
+    let is_written = |key| {
+        let devices = value_in_any_case(object.provider_value(), &["blockDevices"]);
+        let value =
+            devices.and_then(|devices| value_in_any_case(devices.get(index)?, &["ebs", key]));
+        value.is_some_and(|value| !value.is_null())
+    };
+    let size_gib = Field::new(path("volumeSize"), ebs.volume_size);
+    Volume {
+        device_name: Field::text(format!("blockDevices[{index}].deviceName"), &device.device_name),
+        is_made_root: device.device_name.is_empty()
+            || (index == 0 && cluster.has(Behaviour::AwsSendsOnlyRootVolume)),
+        size_is: if object.view.is_malformed(&size_gib.path) {
+            Presence::Malformed
+        } else if ebs.volume_size != 0 || is_written("volumeSize") {
+            Presence::Set
+        } else {
+            Presence::Unset
+        },
+        size_gib,
+        kind: Field::text(path("volumeType"), &ebs.volume_type),
+        crashes_without_kind: cluster.has(Behaviour::AwsPanicsWithoutVolumeType)
+            && !is_written("volumeType"),
+        iops: Field::new(path("iops"), ebs.iops),
+        sends_iops_only_for_io1: cluster.has(Behaviour::AwsSendsIopsOnlyForIo1),
+        throughput_mib: Field::new(path("throughputMib"), ebs.throughput_mib.into()),
+        kms_key: ebs.kms_key().map(|(key, name)| Field::text(path("kmsKey.") + key, name)),
+    }
+}

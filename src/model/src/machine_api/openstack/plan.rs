@@ -1,0 +1,107 @@
+//! From a providerSpec to the plan that the cluster's release makes of it.
+
+use super::Spec;
+use super::ports::each;
+use crate::openstack::{BlockDevice, Plan, PlannedVolume, PortNames};
+use crate::{Behaviour, ClusterInfo, Field, Kind, Object};
+
+const PROVIDER_TAGS: usize = 2;
+/// Of the name that the API server generates for a set's Machine.
+const MAX_GENERATED_NAME: usize = 63;
+
+impl Spec {
+    /// `object` is the one that has this spec.
+    pub fn plan(&self, object: &Object, cluster: &ClusterInfo) -> Plan {
+        let (image_path, image) = self.boot_image();
+        let devices = self.additional_block_devices.iter().enumerate().map(|(index, device)| {
+            let path = |key| format!("additionalBlockDevices[{index}].{key}");
+            BlockDevice {
+                name: Field::text(path("name"), &device.name),
+                storage: Field::text(path("storage.type"), &device.storage.kind),
+                size_gib: Field::new(path("sizeGiB"), device.size_gib),
+            }
+        });
+        let root_size = self.boot_volume().map_or(0, |root| root.disk_size);
+        Plan {
+            image: Field::text(image_path, image),
+            boots_existing_volume: self.existing_boot_volume(cluster).is_some(),
+            flavor: Field::text("flavor", &self.flavor),
+            zone: Field::text("availabilityZone", &self.availability_zone),
+            key_pair: Field::text("keyName", &self.key_name),
+            server_group_id: Field::text("serverGroupID", &self.server_group_id),
+            server_group_name: Field::text("serverGroupName", &self.server_group_name),
+            root_volume_gib: Field::new("rootVolume.diskSize", root_size),
+            volumes: Field::new("rootVolume", self.volumes(cluster)),
+            block_devices: Field::new("additionalBlockDevices", devices.collect()),
+            ports: Field::new("networks", self.planned_ports(cluster)),
+            port_names: port_names(object, cluster),
+            port_tags: self.port_tags(cluster),
+            takes_every_match: cluster.has(Behaviour::OpenStackTakesEveryMatch),
+            security_groups: self.planned_groups(),
+            floating_ip: Field::text(
+                "floatingIP",
+                self.wanted_floating_ip(object).unwrap_or_default(),
+            ),
+            crashes_without_floating_ip: !cluster.has(Behaviour::OpenStackAttachesFloatingIp),
+            tags: each("tags", &self.tags).collect(),
+            // The provider removes no duplicates, and Nova counts them.
+            tag_count: Field::new("tags", self.tags.len() + PROVIDER_TAGS),
+            metadata: Field::new("serverMetadata", self.server_metadata.clone()),
+            infra_id: cluster.infra_id.clone(),
+            virtual_ips: cluster.virtual_ips.clone(),
+        }
+    }
+
+    /// The floating IP, unless the Machine has it already.
+    pub fn wanted_floating_ip(&self, object: &Object) -> Option<&str> {
+        let (wanted, held) = (self.floating_ip.as_str(), &object.view.status.addresses);
+        (!wanted.is_empty() && held.iter().all(|held| held.address != wanted)).then_some(wanted)
+    }
+
+    fn volumes(&self, cluster: &ClusterInfo) -> Vec<PlannedVolume> {
+        let volume = |name: &str, size_gib, kind, path: &str, own_zone: &str| {
+            let inherits_zone = own_zone.is_empty();
+            let (mut zone, behaviour) = if inherits_zone {
+                let zone = Field::text("availabilityZone", &self.availability_zone);
+                (zone, Behaviour::OpenStackVolumeInheritsZone)
+            } else {
+                let zone = Field::text(format!("{path}.availabilityZone"), own_zone);
+                (zone, Behaviour::OpenStackReadsVolumeZone)
+            };
+            if !cluster.has(behaviour) {
+                zone.value.clear();
+            }
+            PlannedVolume { name: name.to_owned(), size_gib, kind, zone, inherits_zone }
+        };
+        let root = self.boot_volume().filter(|_| self.existing_boot_volume(cluster).is_none());
+        let root = root.map(|root| {
+            let kind = Field::text("rootVolume.volumeType", &root.volume_type);
+            volume("root", root.disk_size, kind, "rootVolume", &root.availability_zone)
+        });
+        let devices = self.additional_block_devices.iter().enumerate();
+        let others =
+            devices.filter(|(_, it)| it.storage.kind == "Volume").map(|(index, device)| {
+                let path = format!("additionalBlockDevices[{index}].storage.volume");
+                let storage = &device.storage.volume;
+                let kind = Field::text(format!("{path}.type"), &storage.kind);
+                volume(&device.name, device.size_gib, kind, &path, &storage.availability_zone)
+            });
+        root.into_iter().chain(others).collect()
+    }
+}
+
+fn port_names(object: &Object, cluster: &ClusterInfo) -> PortNames {
+    let name = &object.metadata.name;
+    PortNames {
+        prefix: (object.kind != Kind::ControlPlaneMachineSet).then(|| object.name().to_owned()),
+        are_exact: object.kind == Kind::Machine
+            && !name.is_empty()
+            && !cluster.has(Behaviour::OpenStackNamesPortsWithoutIndex),
+        shortest_machine_name: match object.kind {
+            Kind::Machine => name.len(),
+            Kind::MachineSet => MAX_GENERATED_NAME.min(name.len() + "-xxxxx".len()),
+            Kind::ControlPlaneMachineSet => "x-xxxxx-0".len(),
+        },
+        are_numbered: cluster.has(Behaviour::OpenStackNumbersPorts),
+    }
+}

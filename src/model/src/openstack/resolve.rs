@@ -1,0 +1,183 @@
+//! Finds what a plan refers to, as the provider does. Each look-up returns every candidate.
+
+use std::sync::Arc;
+
+use super::{
+    ComputeZones, Filter, Flavor, Flavors, Image, ImagesNamed, KeyPairs, Named, Networks,
+    NeutronResource, Plan, PlannedPort, SecurityGroups, ServerGroups, Subnets, same_name,
+};
+use crate::facts::{CloudFacts, Question};
+use crate::{Field, FieldPath};
+
+type Found<T, F> = Result<Arc<Vec<T>>, <F as CloudFacts>::Error>;
+
+/// A field that is not set finds nothing, and asks nothing.
+impl Plan {
+    pub fn names_image(&self) -> bool {
+        self.image.is_set() && !self.boots_existing_volume
+    }
+
+    pub fn find_images<F: CloudFacts>(&self, facts: &mut F) -> Found<Image, F> {
+        if !self.names_image() {
+            return Ok(Arc::default());
+        }
+        facts.need(&self.image.path, ImagesNamed(self.image.value.clone()))
+    }
+
+    pub fn find_flavors<F: CloudFacts>(&self, facts: &mut F) -> Found<Flavor, F> {
+        among(&self.flavor, Flavors, |flavor, name| flavor.name == name, facts)
+    }
+
+    pub fn find_zones<F: CloudFacts>(&self, facts: &mut F) -> Found<String, F> {
+        among(&self.zone, ComputeZones, |zone, name| zone == name, facts)
+    }
+
+    pub fn find_key_pairs<F: CloudFacts>(&self, facts: &mut F) -> Found<String, F> {
+        among(&self.key_pair, KeyPairs, |pair, name| same_name(pair, name), facts)
+    }
+
+    /// By id, else by name.
+    pub fn find_server_groups<F: CloudFacts>(&self, facts: &mut F) -> Found<Named, F> {
+        if self.server_group_id.is_set() {
+            return among(&self.server_group_id, ServerGroups, |group, id| group.id == id, facts);
+        }
+        among(&self.server_group_name, ServerGroups, |group, name| group.name == name, facts)
+    }
+}
+
+fn among<T: Clone, F: CloudFacts>(
+    wanted: &Field,
+    listing: impl Question<Answer = Vec<T>>,
+    is_match: impl Fn(&T, &str) -> bool,
+    facts: &mut F,
+) -> Found<T, F> {
+    if !wanted.is_set() {
+        return Ok(Arc::default());
+    }
+    let all = facts.need(&wanted.path, listing)?;
+    Ok(Arc::new(all.iter().filter(|it| is_match(it, &wanted.value)).cloned().collect()))
+}
+
+pub fn find_security_groups<F: CloudFacts>(
+    wanted: &Field<Filter>,
+    facts: &mut F,
+) -> Found<NeutronResource, F> {
+    facts.need(&wanted.path, SecurityGroups(wanted.value.clone()))
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Wanted {
+    Network,
+    Subnet,
+    /// A port that names no subnet still needs one on its network.
+    AnySubnet,
+}
+
+/// One look-up for a port, and what it matched.
+pub struct Matches<E> {
+    pub wanted: Wanted,
+    pub path: FieldPath,
+    pub filter: Filter,
+    pub found: Result<Arc<Vec<NeutronResource>>, E>,
+}
+
+impl<E> Matches<E> {
+    fn of(
+        wanted: Wanted,
+        path: &FieldPath,
+        filter: Filter,
+        facts: &mut impl CloudFacts<Error = E>,
+    ) -> Self {
+        let found = match wanted {
+            Wanted::Network => facts.need(path, Networks(filter.clone())),
+            Wanted::Subnet | Wanted::AnySubnet => facts.need(path, Subnets(filter.clone())),
+        };
+        Self { wanted, path: path.clone(), filter, found }
+    }
+
+    /// `None` if the cloud did not answer.
+    pub fn all(&self) -> Option<&[NeutronResource]> {
+        self.found.as_ref().ok().map(|found| found.as_slice())
+    }
+
+    pub fn only(&self) -> Option<&NeutronResource> {
+        self.all().filter(|all| all.len() == 1)?.first()
+    }
+}
+
+/// The look-ups for one port, as far as its network is settled.
+pub struct PortMatches<E> {
+    pub lookups: Vec<Matches<E>>,
+    pub network_id: Option<String>,
+}
+
+impl PlannedPort {
+    /// The network, and the subnets on it.
+    pub fn find<F: CloudFacts>(&self, facts: &mut F) -> PortMatches<F::Error> {
+        let (mut lookups, mut network_id) = (Vec::new(), String::new());
+        let on = |network_id: &str, subnet: &Filter| subnet.clone().with("network_id", network_id);
+        if let Some(Field { path, value: filter }) = &self.network {
+            let networks =
+                lookups.push_mut(Matches::of(Wanted::Network, path, filter.clone(), facts));
+            let Some(network) = networks.only() else {
+                return PortMatches { lookups, network_id: None };
+            };
+            network_id.clone_from(&network.id);
+            if self.fixed_ips.is_empty() {
+                let any = on(&network_id, &Filter::default());
+                lookups.push(Matches::of(Wanted::AnySubnet, path, any, facts));
+            }
+        }
+        let mut unsettled = Vec::new();
+        for subnet in self.fixed_ips.iter().map(|fixed| &fixed.subnet) {
+            let found =
+                Matches::of(Wanted::Subnet, &subnet.path, on(&network_id, &subnet.value), facts);
+            // Without a network, the first subnet that is unambiguous supplies it.
+            match found.only() {
+                Some(only) if network_id.is_empty() => network_id.clone_from(&only.network_id),
+                None if network_id.is_empty() => unsettled.push(subnet),
+                _ => {}
+            }
+            lookups.push(found);
+        }
+        // Those before it are then looked for on that network.
+        for subnet in unsettled.into_iter().filter(|_| !network_id.is_empty()) {
+            lookups.retain(|earlier| earlier.path != subnet.path);
+            lookups.push(Matches::of(
+                Wanted::Subnet,
+                &subnet.path,
+                on(&network_id, &subnet.value),
+                facts,
+            ));
+        }
+        PortMatches { lookups, network_id: Some(network_id).filter(|id| !id.is_empty()) }
+    }
+
+    /// The networks that match, and then the subnets that match on any of them.
+    pub fn find_on_every_network<F: CloudFacts<Error: Clone>>(
+        &self,
+        facts: &mut F,
+    ) -> Vec<Matches<F::Error>> {
+        let network = self.network.as_ref();
+        let networks =
+            network.map(|it| Matches::of(Wanted::Network, &it.path, it.value.clone(), facts));
+        let named = self
+            .fixed_ips
+            .iter()
+            .map(|it| (Wanted::Subnet, &it.subnet.path, it.subnet.value.clone()));
+        let any = network.filter(|_| self.fixed_ips.is_empty());
+        let any = any.map(|it| (Wanted::AnySubnet, &it.path, Filter::default()));
+        let mut lookups = Vec::new();
+        for (wanted, path, filter) in named.chain(any) {
+            let subnets = lookups.push_mut(Matches::of(wanted, path, filter, facts));
+            if let (Some(networks), Ok(found)) = (&networks, &subnets.found) {
+                subnets.found = networks.found.clone().map(|networks| {
+                    let is_on =
+                        |it: &&NeutronResource| networks.iter().any(|on| on.id == it.network_id);
+                    Arc::new(found.iter().filter(is_on).cloned().collect())
+                });
+            }
+        }
+        networks.into_iter().chain(lookups).collect()
+    }
+}

@@ -1,0 +1,42 @@
+//! What a provider would ask its cloud for, whichever API the request was written in.
+//!
+//! Whatever differs between releases is settled when a plan is made.
+
+use crate::{Field, Platform, aws, openstack};
+
+#[derive(Clone, Debug)]
+pub enum Plan {
+    Aws(Box<aws::Plan>),
+    OpenStack(Box<openstack::Plan>),
+}
+
+impl Plan {
+    pub fn platform(&self) -> Platform {
+        match self {
+            Self::Aws(_) => Platform::Aws,
+            Self::OpenStack(_) => Platform::OpenStack,
+        }
+    }
+
+    pub fn aws(&self) -> Option<&aws::Plan> {
+        match self {
+            Self::Aws(plan) => Some(plan),
+            Self::OpenStack(_) => None,
+        }
+    }
+
+    /// The image's name or id.
+    pub fn image(&self) -> Field {
+        match self {
+            Self::Aws(plan) => Field::text(plan.image.path.clone(), plan.image.value.id()),
+            Self::OpenStack(plan) => plan.image.clone(),
+        }
+    }
+
+    pub fn flavor(&self) -> &Field {
+        match self {
+            Self::Aws(plan) => &plan.instance_type,
+            Self::OpenStack(plan) => &plan.flavor,
+        }
+    }
+}

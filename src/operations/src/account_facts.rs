@@ -1,0 +1,62 @@
+//! Questions to one account's cloud, for commands that ask once and exit.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use async_trait::async_trait;
+use backon::{ConstantBuilder, Retryable};
+use machineguard_cloud::{Answers, Cloud};
+use machineguard_engine::Engine;
+use machineguard_model::Account;
+use machineguard_model::facts::{Answer, Cause, CloudFacts, Query, Question, Unknown};
+
+/// Outlasts the first pauses that follow a failure, so that it does not fail the next question too.
+const RETRY: ConstantBuilder =
+    ConstantBuilder::new().with_delay(Duration::from_secs(1)).with_max_times(1);
+
+pub(crate) struct AccountFacts {
+    cloud: Retrying,
+    answers: Answers,
+}
+
+impl AccountFacts {
+    pub fn new(engine: &Engine, account: &Arc<Account>) -> Self {
+        Self { cloud: Retrying(engine.cloud(account)), answers: Answers::default() }
+    }
+
+    pub async fn resolve<T>(&mut self, look_up: impl Fn(&mut Answers) -> T) -> T {
+        self.answers.resolve(&self.cloud, look_up).await
+    }
+
+    pub async fn find<Q: Question<Answer: Clone>>(
+        &mut self,
+        question: Q,
+    ) -> Result<Option<Q::Answer>, Unknown> {
+        Ok(self.resolve(|facts| facts.find("", question.clone())).await?.as_deref().cloned())
+    }
+
+    /// For a question whose answer cannot be absent.
+    pub async fn get<Q: Question<Answer: Clone>>(
+        &mut self,
+        question: Q,
+    ) -> Result<Q::Answer, Unknown> {
+        self.resolve(|facts| facts.need("", question.clone())).await.map(Arc::unwrap_or_clone)
+    }
+}
+
+/// With unusable credentials, every question fails for that reason.
+struct Retrying(Result<Arc<dyn Cloud>, Unknown>);
+
+#[async_trait]
+impl Cloud for Retrying {
+    async fn answer(&self, query: &Query) -> Result<Answer, Unknown> {
+        let cloud = self.0.clone()?;
+        let may_pass =
+            |failure: &Unknown| matches!(failure.cause, Cause::Throttled | Cause::Unavailable);
+        (|| cloud.answer(query)).retry(RETRY).when(may_pass).await
+    }
+
+    fn place(&self) -> String {
+        self.0.as_ref().map(|cloud| cloud.place()).unwrap_or_default()
+    }
+}

@@ -1,0 +1,128 @@
+//! Every rule, in the order of the manual and of findings.
+
+use crate::machine_api::{aws as aws_spec, common, live, openstack as os_spec};
+use crate::{Rule, aws, openstack as os, unknown};
+
+/// For each cloud, first the rules that ask it nothing.
+static AWS: &[&Rule] = &[
+    &aws_spec::ami_missing::RULE,
+    &aws_spec::ami_id_malformed::RULE,
+    &aws_spec::region_missing::RULE,
+    &aws_spec::region_malformed::RULE,
+    &aws_spec::instance_type_missing::RULE,
+    &aws_spec::user_data_secret_missing::RULE,
+    &aws_spec::credentials_secret_missing::RULE,
+    &aws_spec::subnet_missing::RULE,
+    &aws_spec::instance_profile_missing::RULE,
+    &aws_spec::security_groups_missing::RULE,
+    &aws_spec::reference_ignored::RULE,
+    &aws_spec::unquoted_value_in_update::RULE,
+    &aws_spec::enum_value_invalid::RULE,
+    &aws::zone_outside_region::RULE,
+    &aws::tag_invalid::RULE,
+    &aws_spec::tag_duplicated::RULE,
+    &aws_spec::tag_reserved::RULE,
+    &aws_spec::capacity_reservation_id_malformed::RULE,
+    &aws_spec::market_options_conflict::RULE,
+    &aws_spec::cpu_options_empty::RULE,
+    &aws::root_device_duplicated::RULE,
+    &aws::ebs_type_invalid::RULE,
+    &aws::ebs_size_invalid::RULE,
+    &aws::ebs_iops_invalid::RULE,
+    &aws::ebs_throughput_invalid::RULE,
+    &aws_spec::placement_partition_invalid::RULE,
+    &aws_spec::dedicated_host_invalid::RULE,
+    &aws::ami_not_found::RULE,
+    &aws::ami_not_available::RULE,
+    &aws::ami_deprecated::RULE,
+    &aws::instance_type_not_found::RULE,
+    &aws::architecture_mismatch::RULE,
+    &aws::boot_mode_mismatch::RULE,
+    &aws::ena_unsupported::RULE,
+    &aws::efa_unsupported::RULE,
+    &aws::root_volume_too_small::RULE,
+    &aws::zone_not_found::RULE,
+    &aws::instance_type_not_offered::RULE,
+    &aws::subnet_not_found::RULE,
+    &aws::subnet_zone_mismatch::RULE,
+    &aws::security_group_not_found::RULE,
+    &aws::security_group_filter_unmatched::RULE,
+    &aws::security_group_wrong_vpc::RULE,
+    &aws::key_pair_not_found::RULE,
+    &aws::placement_group_unusable::RULE,
+    &aws::capacity_reservation_unusable::RULE,
+    &aws::instance_profile_not_found::RULE,
+    &aws::kms_key_unusable::RULE,
+    &aws::load_balancer_not_found::RULE,
+];
+
+static OPENSTACK: &[&Rule] = &[
+    &os_spec::credentials_missing::RULE,
+    &os_spec::image_missing::RULE,
+    &os_spec::root_volume_source_invalid::RULE,
+    &os_spec::flavor_missing::RULE,
+    &os::network_missing::RULE,
+    &os_spec::user_data_secret_unnamed::RULE,
+    &os_spec::user_data_unusable::RULE,
+    &os::port_invalid::RULE,
+    &os::block_device_invalid::RULE,
+    &os::tag_invalid::RULE,
+    &os::metadata_invalid::RULE,
+    &os::address_in_template::RULE,
+    &os_spec::floating_ip_unattached::RULE,
+    &os_spec::cloud_not_found::RULE,
+    &os::image_not_found::RULE,
+    &os::image_duplicated::RULE,
+    &os::image_not_active::RULE,
+    &os::flavor_not_found::RULE,
+    &os::flavor_too_small::RULE,
+    &os::flavor_has_no_disk::RULE,
+    &os::root_volume_too_small::RULE,
+    &os::local_disks_too_large::RULE,
+    &os::zone_not_found::RULE,
+    &os::volume_zone_not_found::RULE,
+    &os::volume_type_not_found::RULE,
+    &os::network_not_found::RULE,
+    &os::subnet_not_found::RULE,
+    &os::filter_ambiguous::RULE,
+    &os::address_outside_subnet::RULE,
+    &os::address_in_use::RULE,
+    &os::port_security_disabled::RULE,
+    &os::port_not_permitted::RULE,
+    &os::floating_ip_not_found::RULE,
+    &os::security_group_not_found::RULE,
+    &os::key_pair_not_found::RULE,
+    &os::server_group_unusable::RULE,
+    &os::trunk_unsupported::RULE,
+    &os::quota_exceeded::RULE,
+];
+
+pub fn all() -> impl Iterator<Item = &'static Rule> + Clone {
+    [common::RULES, live::RULES, AWS, OPENSTACK, unknown::RULES].into_iter().flatten().copied()
+}
+
+pub fn find(id: &str) -> Option<&'static Rule> {
+    all().find(|rule| rule.id == id)
+}
+
+/// The rules about how an object is written. The mutating endpoint runs these too, because the
+/// stock mutator may delete the evidence before validation.
+pub fn about_spelling() -> impl Iterator<Item = &'static Rule> + Clone {
+    common::ABOUT_SPELLING.iter().copied()
+}
+
+/// Whether a rule has anything to say about a deletion. The spec's own faults go with the Machine.
+pub fn concerns_deletion(id: &str) -> bool {
+    id == common::replacement_cannot_launch::RULE.id
+        || id == common::provider_id_duplicated::RULE.id
+}
+
+/// Whether a rule's denial foretells a failed launch, and not harm to another Machine.
+pub fn concerns_launch(id: &str) -> bool {
+    common::ABOUT_NEIGHBOURS.iter().all(|rule| rule.id != id)
+}
+
+/// Whether a rule still denies on an object that is being deleted.
+pub fn binds_while_deleting(id: &str) -> bool {
+    id == common::hook_added_while_deleting::RULE.id
+}

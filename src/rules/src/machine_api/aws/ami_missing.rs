@@ -1,0 +1,27 @@
+use crate::machine_api::prelude::*;
+
+pub static RULE: Rule = Rule {
+    id: "aws-ami-missing",
+    action: Action::Deny,
+    what: "`ami.id` is not set.",
+    why: "The stock webhook takes no `arn` or `filters` in its place, and no instance starts \
+        without an image. Before OpenShift 4.10, `filters` will do.",
+    remedy: "Set ami.id to the RHCOS image of this region.",
+    example: Example {
+        platform: Platform::Aws,
+        scenario: Scenario::NewSpec,
+        bad: "ami: {id: null}",
+        field: "ami",
+        good: "ami: {id: ami-0a1b2c3d4e5f60718}",
+    },
+    check: Check::AwsSpec(check),
+};
+
+fn check(spec: &AwsSpec, cx: &mut Context<'_>) -> Checked {
+    let by_filters =
+        !spec.ami.filters.is_empty() && cx.input.cluster.has(Behaviour::AwsFindsAmiByFilters);
+    if spec.ami.id.is_empty() && !by_filters {
+        cx.report("ami", "", "needs an id");
+    }
+    Ok(())
+}

@@ -1,0 +1,29 @@
+use crate::machine_api::prelude::*;
+
+pub static RULE: Rule = Rule {
+    id: "aws-capacity-reservation-id-malformed",
+    action: Action::Deny,
+    what: "`capacityReservationId` is not `cr-` and 17 hexadecimal digits.",
+    why: "The stock webhook and EC2 refuse it.",
+    remedy: "Copy the id from EC2.",
+    example: Example {
+        platform: Platform::Aws,
+        scenario: Scenario::NewSpec,
+        bad: "capacityReservationId: cr-0123",
+        field: "capacityReservationId",
+        good: "capacityReservationId: cr-0123456789abcdef0",
+    },
+    check: Check::AwsSpec(check),
+};
+
+fn check(spec: &AwsSpec, cx: &mut Context<'_>) -> Checked {
+    let id = &spec.capacity_reservation_id;
+    if !id.is_empty() && !crate::aws::is_reservation_id(id) {
+        cx.report(
+            "capacityReservationId",
+            id,
+            format!("{} is not cr- and 17 hexadecimal digits", quoted(id)),
+        );
+    }
+    Ok(())
+}

@@ -1,0 +1,57 @@
+use crate::machine_api::prelude::*;
+
+pub static RULE: Rule = Rule {
+    id: "aws-enum-value-invalid",
+    action: Action::Deny,
+    what: "A field with a fixed set of values has another. Letter case matters.",
+    why: "The stock webhook refuses it.",
+    remedy: "Use one of the listed values.",
+    example: Example {
+        platform: Platform::Aws,
+        scenario: Scenario::NewSpec,
+        bad: "metadataServiceOptions: {authentication: required}",
+        field: "metadataServiceOptions.authentication",
+        good: "metadataServiceOptions: {authentication: Required}",
+    },
+    check: Check::AwsSpec(check),
+};
+
+fn check(spec: &AwsSpec, cx: &mut Context<'_>) -> Checked {
+    let mut one_of = |field: &str, value: &str, allowed: &[&str]| {
+        if !value.is_empty() && !allowed.contains(&value) {
+            cx.report(
+                field,
+                value,
+                format!("{} is not one of {}", quoted(value), allowed.join(", ")),
+            );
+        }
+    };
+    one_of("marketType", &spec.market_type, &["OnDemand", "Spot", "CapacityBlock"]);
+    one_of("networkInterfaceType", &spec.network_interface_type, &["ENA", "EFA"]);
+    one_of(
+        "metadataServiceOptions.authentication",
+        &spec.metadata_service_options.authentication,
+        &["Required", "Optional"],
+    );
+    one_of("placement.tenancy", &spec.placement.tenancy, &["default", "dedicated", "host"]);
+    if let Some(policy) =
+        spec.cpu_options.as_ref().and_then(|options| options.confidential_compute.as_ref())
+    {
+        one_of(
+            "cpuOptions.confidentialCompute",
+            policy,
+            &["Disabled", "AMDEncryptedVirtualizationNestedPaging"],
+        );
+    }
+    if let Some(host) = &spec.placement.host {
+        one_of("placement.host.affinity", &host.affinity, &["AnyAvailable", "DedicatedHost"]);
+        if let Some(dedicated) = &host.dedicated_host {
+            one_of(
+                "placement.host.dedicatedHost.allocationStrategy",
+                &dedicated.allocation_strategy,
+                &["UserProvided", "Dynamic"],
+            );
+        }
+    }
+    Ok(())
+}

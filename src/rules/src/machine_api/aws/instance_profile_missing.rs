@@ -1,0 +1,28 @@
+use crate::machine_api::prelude::*;
+
+pub static RULE: Rule = Rule {
+    id: "aws-instance-profile-missing",
+    action: Action::Warn,
+    what: "No instance profile is given.",
+    why: "The instance starts, but its kubelet may be unable to join the cluster.",
+    remedy: "Set iamInstanceProfile.id to the profile's name.",
+    example: Example {
+        platform: Platform::Aws,
+        scenario: Scenario::NewSpec,
+        bad: "iamInstanceProfile: null",
+        field: "iamInstanceProfile",
+        good: "iamInstanceProfile: {id: demo-x7k2p-worker-profile}",
+    },
+    check: Check::AwsSpec(check),
+};
+
+fn check(spec: &AwsSpec, cx: &mut Context<'_>) -> Checked {
+    if spec
+        .iam_instance_profile
+        .as_ref()
+        .is_none_or(|profile| *profile == spec::Reference::default())
+    {
+        cx.report("iamInstanceProfile", "", "is not set, so the Node may be unable to join");
+    }
+    Ok(())
+}

@@ -1,0 +1,22 @@
+use crate::machine_api::prelude::*;
+
+pub static RULE: Rule = Rule {
+    id: "aws-instance-type-missing",
+    action: Action::Deny,
+    what: "`instanceType` is not set. On creation it has a default.",
+    why: "The stock webhook refuses it, and nothing is defaulted on update.",
+    remedy: "Name an instance type.",
+    example: Example {
+        platform: Platform::Aws,
+        scenario: Scenario::SpecEdit,
+        bad: "instanceType: null",
+        field: "instanceType",
+        good: "instanceType: m5.large",
+    },
+    check: Check::AwsSpec(check),
+};
+
+fn check(spec: &AwsSpec, cx: &mut Context<'_>) -> Checked {
+    cx.require("instanceType", &spec.instance_type);
+    Ok(())
+}

@@ -1,0 +1,41 @@
+use crate::machine_api::prelude::*;
+
+pub static RULE: Rule = Rule {
+    id: "aws-market-options-conflict",
+    action: Action::Deny,
+    what: "`marketType`, `spotMarketOptions` and `capacityReservationId` contradict each other.",
+    why: "An instance is on-demand, Spot or in a capacity block, and a Spot instance cannot use \
+        a reservation.",
+    remedy: "Keep the settings of one market.",
+    example: Example {
+        platform: Platform::Aws,
+        scenario: Scenario::NewSpec,
+        bad: "marketType: OnDemand\nspotMarketOptions: {}",
+        field: "marketType",
+        good: "marketType: Spot\nspotMarketOptions: {}",
+    },
+    check: Check::AwsSpec(check),
+};
+
+fn check(spec: &AwsSpec, cx: &mut Context<'_>) -> Checked {
+    let (market, spot_options, reserved) = (
+        spec.market_type.as_str(),
+        spec.spot_market_options.is_some(),
+        !spec.capacity_reservation_id.is_empty(),
+    );
+    let (field, message) = match (market, spot_options, reserved) {
+        ("OnDemand" | "CapacityBlock", true, _) => {
+            ("marketType", format!("{market} cannot have spotMarketOptions"))
+        }
+        ("CapacityBlock", _, false) => {
+            ("marketType", "CapacityBlock needs a capacityReservationId".to_owned())
+        }
+        ("Spot", _, true) => ("marketType", "Spot cannot have a capacityReservationId".to_owned()),
+        ("", true, true) => {
+            ("capacityReservationId", "cannot be used with spotMarketOptions".to_owned())
+        }
+        _ => return Ok(()),
+    };
+    cx.report(field, &message, &message);
+    Ok(())
+}

@@ -1,0 +1,30 @@
+use crate::machine_api::prelude::*;
+
+pub static RULE: Rule = Rule {
+    id: "aws-placement-partition-invalid",
+    action: Action::Deny,
+    what: "`placementGroupPartition` is outside 1 to 7, or is set without `placementGroupName`.",
+    why: "The stock webhook refuses it, zero included.",
+    remedy: "Name the group and a partition from 1 to 7, or remove the partition.",
+    example: Example {
+        platform: Platform::Aws,
+        scenario: Scenario::NewSpec,
+        bad: "placementGroupName: racks\nplacementGroupPartition: 8",
+        field: "placementGroupPartition",
+        good: "placementGroupName: racks\nplacementGroupPartition: 3",
+    },
+    check: Check::AwsSpec(check),
+};
+
+fn check(spec: &AwsSpec, cx: &mut Context<'_>) -> Checked {
+    let Some(partition) = spec.placement_group_partition else { return Ok(()) };
+    if cx.input.object.view.is_malformed("placementGroupPartition") {
+        return Ok(());
+    }
+    if !(1..=7).contains(&partition) {
+        cx.report("placementGroupPartition", partition, format!("{partition} is outside 1 to 7"));
+    } else if spec.placement_group_name.is_empty() {
+        cx.report("placementGroupPartition", partition, "is set without a placementGroupName");
+    }
+    Ok(())
+}

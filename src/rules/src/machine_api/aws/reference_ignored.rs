@@ -1,0 +1,62 @@
+use serde_json::Value;
+
+use crate::machine_api::prelude::*;
+
+pub static RULE: Rule = Rule {
+    id: "aws-reference-ignored",
+    action: Action::Warn,
+    what: "A resource is referred to in a way that is ignored: an `arn` of an AMI, subnet, \
+        security group or instance profile, or `filters` of an AMI or instance profile, or `filters` \
+        beside an `id` that is present but empty.",
+    why: "The instance is launched as if the reference were not there.",
+    remedy: "Refer to it by id.",
+    example: Example {
+        platform: Platform::Aws,
+        scenario: Scenario::NewSpec,
+        bad: "ami: {arn: 'arn:aws:ec2:us-east-1::image/ami-0a1b2c3d4e5f60718'}",
+        field: "ami.arn",
+        good: "ami: {arn: ''}",
+    },
+    check: Check::AwsSpec(check),
+};
+
+fn check(spec: &AwsSpec, cx: &mut Context<'_>) -> Checked {
+    let ami_by_filters =
+        spec.ami.id.is_empty() && cx.input.cluster.has(Behaviour::AwsFindsAmiByFilters);
+    let mut ignored = |field: &str, reference: &spec::Reference, filters_work: bool| {
+        if !reference.arn.is_empty() {
+            cx.report(&format!("{field}.arn"), &reference.arn, "is ignored");
+        }
+        if !filters_work && !reference.filters.is_empty() {
+            cx.report(&format!("{field}.filters"), "", "are ignored");
+        }
+    };
+    ignored("ami", &spec.ami, ami_by_filters);
+    ignored("subnet", &spec.subnet, true);
+    if let Some(profile) = &spec.iam_instance_profile {
+        ignored("iamInstanceProfile", profile, false);
+    }
+    for (index, group) in
+        spec.security_groups.iter().enumerate().filter(|(_, group)| !group.arn.is_empty())
+    {
+        ignored(&format!("securityGroups[{index}]"), group, true);
+    }
+
+    // The provider's `id` is a pointer, which an empty string sets.
+    let written = cx.input.object.provider_value();
+    let mut shadowed = |field: &dyn Fn() -> String,
+                        written: Option<&Value>,
+                        read: &spec::Reference| {
+        let id = written.and_then(|written| written.get("id"));
+        if id.is_some_and(|id| id == "") && !read.filters.is_empty() {
+            cx.report(&field(), "", "is empty, yet the provider uses it in place of the filters")
+                .remedy("Remove the empty id.");
+        }
+    };
+    shadowed(&|| "subnet.id".to_owned(), written.get("subnet"), &spec.subnet);
+    for (index, group) in spec.security_groups.iter().enumerate() {
+        let entry = written.get("securityGroups").and_then(|groups| groups.get(index));
+        shadowed(&|| format!("securityGroups[{index}].id"), entry, group);
+    }
+    Ok(())
+}

@@ -1,0 +1,33 @@
+use crate::machine_api::prelude::*;
+
+pub static RULE: Rule = Rule {
+    id: "aws-region-malformed",
+    action: Action::Deny,
+    what: "`placement.region` does not have the form of a region's name. If it is the \
+        cluster's own region, this only warns.",
+    why: "The provider finds no EC2 endpoint for it, and launches nothing.",
+    remedy: "Set it to the cluster's region.",
+    example: Example {
+        platform: Platform::Aws,
+        scenario: Scenario::NewSpec,
+        bad: "placement: {region: us-east1, availabilityZone: null}",
+        field: "placement.region",
+        good: "placement: {region: us-east-1, availabilityZone: null}",
+    },
+    check: Check::AwsSpec(check),
+};
+
+fn check(spec: &AwsSpec, cx: &mut Context<'_>) -> Checked {
+    let (region, own) = (&spec.placement.region, cx.input.cluster.region.as_deref());
+    if !region.is_empty() && !aws::is_region_name(region) {
+        // A private cloud with EC2's API names its region as it likes.
+        let is_own = own == Some(region);
+        let message = format!(
+            "{} is not the name of an AWS region{}",
+            quoted(region),
+            did_you_mean(region, own.filter(|_| !is_own))
+        );
+        cx.report("placement.region", region, message).certain_if(!is_own);
+    }
+    Ok(())
+}

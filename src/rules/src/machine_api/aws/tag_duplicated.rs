@@ -1,0 +1,31 @@
+use std::collections::BTreeSet;
+
+use crate::machine_api::prelude::*;
+
+pub static RULE: Rule = Rule {
+    id: "aws-tag-duplicated",
+    action: Action::Warn,
+    what: "A tag name occurs twice.",
+    why: "Only the first value is used.",
+    remedy: "Keep one of them.",
+    example: Example {
+        platform: Platform::Aws,
+        scenario: Scenario::NewSpec,
+        bad: "tags: [{name: team, value: a}, {name: team, value: b}]",
+        field: "tags",
+        good: "tags: [{name: team, value: a}]",
+    },
+    check: Check::AwsSpec(check),
+};
+
+fn check(spec: &AwsSpec, cx: &mut Context<'_>) -> Checked {
+    let mut seen = BTreeSet::new();
+    for tag in spec.tags.iter().filter(|tag| !seen.insert(&tag.name)) {
+        cx.report(
+            "tags",
+            &tag.name,
+            format!("{} occurs twice, and only the first value is used", quoted(&tag.name)),
+        );
+    }
+    Ok(())
+}

@@ -1,0 +1,44 @@
+use crate::machine_api::prelude::*;
+
+pub static RULE: Rule = Rule {
+    id: "aws-tag-reserved",
+    action: Action::Warn,
+    what: "A tag is called `Name` or `kubernetes.io/cluster/…`. The installer's own `owned` tag \
+        passes.",
+    why: "The provider finds its instances by these tags. Current ones discard yours; older \
+        ones let it win and lose the instance.",
+    remedy: "Remove the tag.",
+    example: Example {
+        platform: Platform::Aws,
+        scenario: Scenario::NewSpec,
+        bad: "tags: [{name: Name, value: payments}]",
+        field: "tags[0].name",
+        good: "tags: [{name: kubernetes.io/cluster/demo-x7k2p, value: owned}]",
+    },
+    check: Check::AwsSpec(check),
+};
+
+fn check(spec: &AwsSpec, cx: &mut Context<'_>) -> Checked {
+    let cluster = cx.input.object.cluster_label().or(cx.input.cluster.infra_id.as_deref());
+    let ours = |id: &str| {
+        cluster.is_none_or(|cluster| cluster == id)
+            || cx.input.cluster.infra_id.as_deref() == Some(id)
+    };
+    let conventional = |tag: &aws::Tag| {
+        tag.value == "owned" && tag.name.strip_prefix(aws::CLUSTER_TAG_PREFIX).is_some_and(ours)
+    };
+    let reserved: Vec<_> = spec
+        .tags
+        .iter()
+        .enumerate()
+        .filter(|(_, tag)| tag.is_reserved() && !conventional(tag))
+        .collect();
+    for (index, tag) in reserved {
+        cx.report(
+            &format!("tags[{index}].name"),
+            &tag.name,
+            format!("{} is the provider's to set, and is discarded", quoted(&tag.name)),
+        );
+    }
+    Ok(())
+}

@@ -1,0 +1,27 @@
+use crate::machine_api::prelude::*;
+
+pub static RULE: Rule = Rule {
+    id: "credentials-secret-not-found",
+    action: Action::Warn,
+    what: "The credentials Secret that the spec names does not exist, or has no `clouds.yaml`.",
+    why: "The Machine waits until it does. This only warns, because GitOps may create the \
+        Secret a moment later. The cloud is not checked meanwhile.",
+    remedy: "Create the Secret, or correct the name.",
+    example: Example {
+        platform: Platform::Aws,
+        scenario: Scenario::NewSpec,
+        bad: "credentialsSecret: {name: aws-credentials}",
+        field: "credentialsSecret",
+        good: "credentialsSecret: {name: aws-cloud-credentials}",
+    },
+    check: Check::Launch(check),
+};
+
+fn check(launch: &Launch, cx: &mut Context<'_>) -> Checked {
+    let (field, key) = match launch.account.platform {
+        Platform::Aws => ("credentialsSecret", None),
+        Platform::OpenStack => ("cloudsSecret", Some("clouds.yaml")),
+    };
+    super::require_secret(cx, field, &launch.account.secret, key);
+    Ok(())
+}

@@ -1,0 +1,82 @@
+//! What several rules make of the resolver's candidates.
+//!
+//! Each is `Unresolved` where the plan gives nothing to look up, or another rule reports the fault.
+
+use ipnet::IpNet;
+use machineguard_model::openstack::{
+    Filter, Flavor, INSTALLER_KEY, Image, Matches, NeutronResource, Plan, PortMatches, Wanted,
+};
+
+use crate::Context;
+use crate::Undecided::{self, Unresolved};
+use crate::prelude::*;
+
+pub fn boot_image<I>(plan: &Plan, cx: &mut Context<'_, I>) -> Checked<Image> {
+    match plan.find_images(cx)?.as_slice() {
+        [image] => Ok(image.clone()),
+        _ => Err(Unresolved),
+    }
+}
+
+pub fn flavor<I>(plan: &Plan, cx: &mut Context<'_, I>) -> Checked<Flavor> {
+    plan.find_flavors(cx)?.first().cloned().ok_or(Unresolved)
+}
+
+/// The GiB of disk that an image needs.
+pub(super) fn disk_needed(image: &Image) -> i64 {
+    const GIB: i64 = 1 << 30;
+    image.min_disk_gib.max(image.size_bytes.saturating_add(GIB - 1) / GIB)
+}
+
+/// The look-ups of every port.
+pub(super) fn of_ports(plan: &Plan, cx: &mut PlanContext<'_>) -> Vec<Matches<Undecided>> {
+    plan.ports.value.iter().flat_map(|port| port.find(cx).lookups).collect()
+}
+
+/// Whether the port is on the subnet that the cluster was installed on.
+pub(super) fn is_on_cluster_subnet(port: &PortMatches<Undecided>, plan: &Plan) -> bool {
+    let names_cluster = |tag: &String| {
+        tag.split_once('=').is_some_and(|(key, id)| {
+            key == INSTALLER_KEY && plan.infra_id.as_deref().is_none_or(|own| own == id)
+        })
+    };
+    let has_virtual_ip = |range: IpNet| {
+        plan.virtual_ips
+            .iter()
+            .flat_map(|ip| ip.parse())
+            .any(|ip: std::net::IpAddr| range.contains(&ip))
+    };
+    let subnets = port.lookups.iter().filter(|lookup| lookup.wanted != Wanted::Network);
+    subnets.filter_map(Matches::all).flatten().any(|subnet| {
+        subnet.tags.iter().any(names_cluster) || subnet.cidr.parse().is_ok_and(has_virtual_ip)
+    })
+}
+
+/// Costs a look-up of its own if the port names only subnets.
+pub(super) fn network(
+    port: &PortMatches<Undecided>,
+    field: &str,
+    cx: &mut PlanContext<'_>,
+) -> Checked<NeutronResource> {
+    let named = port.lookups.iter().find(|lookup| lookup.wanted == Wanted::Network);
+    if let Some(network) = named.and_then(Matches::only) {
+        return Ok(network.clone());
+    }
+    let id = port.network_id.as_deref().ok_or(Unresolved)?;
+    let found = cx.need(field, os::Networks(Filter::by_id(id)))?;
+    found.iter().find(|network| network.id == id).cloned().ok_or(Unresolved)
+}
+
+/// Reports that `filter` matches no `noun`, with the nearest names among `existing`.
+pub(super) fn report_unmatched(
+    cx: &mut PlanContext<'_>,
+    field: &str,
+    noun: &str,
+    filter: &Filter,
+    existing: &[NeutronResource],
+) {
+    let names = existing.iter().map(|resource| resource.name.as_str());
+    let suggestion = filter.get("name").map(|name| did_you_mean(name, names)).unwrap_or_default();
+    let message = format!("no {noun} in {} matches {filter}{suggestion}", cx.place());
+    cx.report(field, filter, message);
+}

@@ -1,0 +1,106 @@
+//! Runs rules on one object.
+
+use std::cell::LazyCell;
+
+use machineguard_model::facts::Facts;
+use machineguard_model::machine_api::{Launch, ProviderSpec};
+use machineguard_model::{Kind, Plan};
+
+use crate::machine_api::aws::older_providers;
+use crate::machine_api::live;
+use crate::{Check, Context, Fault, MAX_FAULTS_PER_RULE, Outcome, PlanInput, ReviewInput, Rule};
+
+/// Every fault has its rule's default action, or a milder one.
+pub fn evaluate(
+    rules: impl Iterator<Item = &'static Rule>,
+    input: ReviewInput<'_>,
+    facts: &mut dyn Facts,
+) -> Outcome {
+    // The mutating endpoint runs no rule that needs them.
+    let plans = LazyCell::new(|| input.object.plans(input.cluster));
+    let plan_inputs = LazyCell::new(|| plan_inputs(input, &plans));
+    let mut outcome = Outcome::default();
+    for rule in rules {
+        let first = outcome.faults.len();
+        let id = || (rule.id.into(), rule.action);
+        // `Undecided` only cuts a rule short, and needs no handling.
+        if let Check::Object(check) = rule.check {
+            check(input.object, &mut Context::new(id(), input, None, facts, &mut outcome)).ok();
+        } else {
+            for (index, launch) in input.object.view.launches.iter().enumerate() {
+                let earlier = outcome.faults.len();
+                let cx = Context::new(id(), input, Some(launch), facts, &mut outcome);
+                run_on_launch(rule.check, launch, || plan_inputs.get(index).copied(), cx);
+                if let (Check::Aws(_) | Check::AwsSpec(_), ProviderSpec::Aws(spec)) =
+                    (rule.check, &launch.spec)
+                {
+                    older_providers::excuse(
+                        outcome.faults.get_mut(earlier..).unwrap_or_default(),
+                        spec,
+                        input,
+                    );
+                }
+            }
+        }
+        keep_distinct(&mut outcome.faults, first, rule);
+    }
+    outcome
+}
+
+fn run_on_launch<'a>(
+    check: Check,
+    launch: &Launch,
+    plan_input: impl FnOnce() -> Option<PlanInput<'a>>,
+    mut cx: Context<'a, ReviewInput<'a>>,
+) -> Option<()> {
+    match (check, &launch.spec) {
+        (Check::Launch(check), _) => check(launch, &mut cx).ok(),
+        (Check::AwsSpec(check), ProviderSpec::Aws(spec)) => check(spec, &mut cx).ok(),
+        (Check::OpenStackSpec(check), ProviderSpec::OpenStack(spec)) => check(spec, &mut cx).ok(),
+        (Check::Aws(_) | Check::OpenStack(_), _) => {
+            let input = plan_input()?;
+            match (check, input.plan) {
+                (Check::Aws(check), Plan::Aws(plan)) => check(plan, &mut cx.for_plan(input)).ok(),
+                (Check::OpenStack(check), Plan::OpenStack(plan)) => {
+                    check(plan, &mut cx.for_plan(input)).ok()
+                }
+                _ => None,
+            }
+        }
+        _ => None,
+    }
+}
+
+fn plan_inputs<'a>(input: ReviewInput<'a>, plans: &'a [Plan]) -> Vec<PlanInput<'a>> {
+    let (object, was_launched, instance) =
+        (input.object, input.was_launched(), live::instance(&input));
+    let adopts_masters = object.kind == Kind::ControlPlaneMachineSet && input.old().is_none();
+    let plan_input = |(index, plan)| PlanInput {
+        plan,
+        now: input.now,
+        was_launched,
+        instance,
+        wanted_machines: object.wanted_machines(),
+        // Failure domains share a quota, so the first counts for all.
+        added_machines: if index == 0 && !adopts_masters { input.added_machines() } else { 0 },
+        replicas_field: (object.kind != Kind::Machine).then_some("spec.replicas"),
+    };
+    plans.iter().enumerate().map(plan_input).collect()
+}
+
+/// Failure domains share most of a spec, and so most of its faults. Those from `first` on are
+/// `rule`'s, and get its remedy unless they have their own.
+fn keep_distinct(faults: &mut Vec<Fault>, first: usize, rule: &Rule) {
+    for mut fault in faults.split_off(first) {
+        let mut kept = faults.iter().skip(first).map(|kept| &kept.finding);
+        let new = &mut fault.finding;
+        if kept.len() < MAX_FAULTS_PER_RULE
+            && !kept.any(|it| it.field == new.field && it.value == new.value)
+        {
+            if new.remedy.is_empty() {
+                new.remedy = rule.remedy.into();
+            }
+            faults.push(fault);
+        }
+    }
+}
