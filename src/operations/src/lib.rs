@@ -6,6 +6,7 @@
 //! | [`impact`], [`replace`], [`snapshot`] | The command line |
 //! | [`actuator`], [`failed_workers`], [`launchability`] | The reconciler |
 
+mod account_facts;
 pub mod actuator;
 pub mod age;
 pub mod audit;
@@ -13,7 +14,6 @@ mod context;
 pub mod diagnosis;
 pub mod failed_workers;
 pub mod impact;
-mod account_facts;
 pub mod launchability;
 pub mod leaks;
 pub mod replace;

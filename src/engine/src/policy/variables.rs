@@ -13,19 +13,6 @@ use serde_json::{Value, json};
 
 use crate::policy::cel::{duration, from_json};
 
-pub(crate) const NAMES: [&str; 7] =
-    ["object", "oldObject", "request", "providerSpec", "replicas", "flavor", "image"];
-
-/// The fields of a variable, where they are the same for every object.
-pub(crate) fn fields_of(variable: &str) -> Option<&'static [&'static str]> {
-    match variable {
-        "flavor" => Some(&["name", "vcpus", "memoryMiB", "gpus", "architecture"]),
-        "image" => Some(&["id", "name", "owner", "tags", "deprecated", "age"]),
-        "request" => Some(&["operation", "kind", "namespace", "name", "userInfo"]),
-        _ => None,
-    }
-}
-
 pub(crate) struct Variables<'a> {
     input: ReviewInput<'a>,
     user: &'a str,
