@@ -25,6 +25,23 @@ pub trait Record: DeserializeOwned + Send {
     }
 }
 
+macro_rules! record {
+    ($name:ident, $service:ident, $path:literal, $key:literal $(, $microversion:expr)?) => {
+        impl Record for $name {
+            const SERVICE: Service = Service::$service;
+            const PATH: &str = $path;
+            const KEY: &str = $key;
+            $(const MICROVERSION: Option<ApiVersion> = Some($microversion);)?
+        }
+    };
+}
+
+record!(Server, Nova, "servers", "server", ApiVersion(2, 26));
+record!(Port, Neutron, "ports", "port");
+record!(Trunk, Neutron, "trunks", "trunk");
+record!(Group, Neutron, "security-groups", "security_group");
+record!(Volume, Cinder, "volumes", "volume");
+
 /// What every kind has.
 #[derive(Deserialize)]
 pub struct Common {
@@ -92,13 +109,6 @@ impl Server {
     }
 }
 
-impl Record for Server {
-    const SERVICE: Service = Service::Nova;
-    const PATH: &str = "servers";
-    const KEY: &str = "server";
-    const MICROVERSION: Option<ApiVersion> = Some(ApiVersion(2, 26));
-}
-
 #[derive(Deserialize)]
 pub struct Port {
     #[serde(flatten)]
@@ -152,12 +162,6 @@ impl Port {
     }
 }
 
-impl Record for Port {
-    const SERVICE: Service = Service::Neutron;
-    const PATH: &str = "ports";
-    const KEY: &str = "port";
-}
-
 #[derive(Deserialize)]
 pub struct Trunk {
     #[serde(flatten)]
@@ -179,12 +183,6 @@ impl Trunk {
     }
 }
 
-impl Record for Trunk {
-    const SERVICE: Service = Service::Neutron;
-    const PATH: &str = "trunks";
-    const KEY: &str = "trunk";
-}
-
 #[derive(Deserialize)]
 pub struct Group {
     #[serde(flatten)]
@@ -197,12 +195,6 @@ pub struct Group {
 pub struct Rule {
     pub id: String,
     pub remote_group_id: Option<String>,
-}
-
-impl Record for Group {
-    const SERVICE: Service = Service::Neutron;
-    const PATH: &str = "security-groups";
-    const KEY: &str = "security_group";
 }
 
 #[derive(Deserialize)]
@@ -231,12 +223,6 @@ pub struct SourceImage {
 #[derive(Deserialize)]
 pub struct Attachment {
     pub server_id: Option<String>,
-}
-
-impl Record for Volume {
-    const SERVICE: Service = Service::Cinder;
-    const PATH: &str = "volumes";
-    const KEY: &str = "volume";
 }
 
 #[cfg(test)]

@@ -29,7 +29,7 @@ struct Record {
 #[derive(Default, Deserialize)]
 struct ExtraSpecs(BTreeMap<String, Value>);
 
-/// Raw: the typed listing takes more round trips, and fails on a flavor whose ephemeral disk is `""`.
+/// Raw: the typed listing ends at an empty page, takes more round trips, and refuses `""` as a size.
 pub async fn all(session: &Session) -> Result<Vec<Flavor>, Unknown> {
     let request = Request::get(Service::Nova, &["flavors", "detail"]).preferring(WITH_EXTRA_SPECS);
     let records: Vec<Record> = session.list(&request, "flavors").await?;

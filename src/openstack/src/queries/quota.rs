@@ -2,60 +2,47 @@
 
 use machineguard_model::facts::Unknown;
 use machineguard_model::openstack::{ComputeLimits, Usage, VolumeLimits};
-use serde::Deserialize;
-use serde::de::DeserializeOwned;
+use serde_json::Value;
 
-use crate::session::{Request, Service, Session};
-
-#[derive(Deserialize)]
-struct Limits<T> {
-    absolute: T,
-}
-
-#[derive(Deserialize)]
-#[serde(rename_all = "camelCase")]
-struct Compute {
-    max_total_instances: i64,
-    total_instances_used: i64,
-    max_total_cores: i64,
-    total_cores_used: i64,
-    #[serde(rename = "maxTotalRAMSize")]
-    max_total_ram: i64,
-    #[serde(rename = "totalRAMUsed")]
-    total_ram_used: i64,
-}
-
-#[derive(Deserialize)]
-#[serde(rename_all = "camelCase")]
-struct Volume {
-    max_total_volumes: i64,
-    total_volumes_used: i64,
-    max_total_volume_gigabytes: i64,
-    total_gigabytes_used: i64,
-}
+use crate::session::{Reply, Request, Service, Session};
 
 pub async fn compute(session: &Session) -> Result<ComputeLimits, Unknown> {
-    let limits: Compute = absolute(session, Service::Nova).await?;
+    let reply = limits(session, Service::Nova).await?;
     Ok(ComputeLimits {
-        instances: Usage { used: limits.total_instances_used, limit: limits.max_total_instances },
-        cores: Usage { used: limits.total_cores_used, limit: limits.max_total_cores },
-        ram_mib: Usage { used: limits.total_ram_used, limit: limits.max_total_ram },
+        instances: usage(&reply, "totalInstancesUsed", "maxTotalInstances")?,
+        cores: usage(&reply, "totalCoresUsed", "maxTotalCores")?,
+        ram_mib: usage(&reply, "totalRAMUsed", "maxTotalRAMSize")?,
     })
 }
 
 pub async fn volume(session: &Session) -> Result<VolumeLimits, Unknown> {
-    let limits: Volume = absolute(session, Service::Cinder).await?;
+    let reply = limits(session, Service::Cinder).await?;
     Ok(VolumeLimits {
-        volumes: Usage { used: limits.total_volumes_used, limit: limits.max_total_volumes },
-        size_gib: Usage {
-            used: limits.total_gigabytes_used,
-            limit: limits.max_total_volume_gigabytes,
-        },
+        volumes: usage(&reply, "totalVolumesUsed", "maxTotalVolumes")?,
+        size_gib: usage(&reply, "totalGigabytesUsed", "maxTotalVolumeGigabytes")?,
     })
 }
 
 /// Raw: the `openstack` crate has no call for limits.
-async fn absolute<T: DeserializeOwned>(session: &Session, service: Service) -> Result<T, Unknown> {
-    let limits: Limits<T> = session.fetch(&Request::get(service, &["limits"]), "limits").await?;
-    Ok(limits.absolute)
+async fn limits(session: &Session, service: Service) -> Result<Reply, Unknown> {
+    session.send(&Request::get(service, &["limits"])).await
+}
+
+fn usage(reply: &Reply, used: &str, limit: &str) -> Result<Usage, Unknown> {
+    let limits: Value = reply.member("limits")?;
+    let number = |name| limits.get("absolute")?.get(name)?.as_i64();
+    let usage = number(used).zip(number(limit)).map(|(used, limit)| Usage { used, limit });
+    usage.ok_or_else(|| reply.bad_response(r#"has malformed "limits""#))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_missing_limit_is_not_a_limit_of_zero() {
+        let reply = Reply::of(200, r#"{"limits": {"absolute": {"used": 3, "max": -1}}}"#);
+        assert_eq!(usage(&reply, "used", "max"), Ok(Usage { used: 3, limit: -1 }));
+        assert!(usage(&reply, "used", "other").is_err());
+    }
 }

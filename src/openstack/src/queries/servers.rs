@@ -4,6 +4,7 @@ use machineguard_model::facts::Unknown;
 use machineguard_model::openstack::Server;
 use osauth::ApiVersion;
 use serde::Deserialize;
+use serde_json::{Map, Value};
 
 use crate::session::{Request, Service, Session};
 
@@ -14,7 +15,9 @@ struct Record {
     id: String,
     status: String,
     flavor: FlavorReference,
-    image: Option<ImageReference>,
+    /// Nova writes `""` for a server that booted from a volume.
+    #[serde(default)]
+    image: Value,
 }
 
 #[derive(Deserialize)]
@@ -22,16 +25,6 @@ struct Record {
 enum FlavorReference {
     Named { original_name: String },
     Id { id: String },
-}
-
-#[derive(Deserialize)]
-#[serde(untagged)]
-enum ImageReference {
-    Id {
-        id: String,
-    },
-    /// Nova writes `""` for a server that booted from a volume.
-    None(serde::de::IgnoredAny),
 }
 
 #[derive(Deserialize)]
@@ -46,18 +39,6 @@ struct Attachment {
     device: Option<String>,
 }
 
-#[derive(Deserialize)]
-struct Volume {
-    #[serde(default)]
-    volume_image_metadata: ImageMetadata,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default)]
-struct ImageMetadata {
-    image_id: String,
-}
-
 /// Raw: a typed call cannot tell Nova's own 404 from a proxy's.
 pub async fn by_id(session: &Session, id: &str) -> Result<Option<Server>, Unknown> {
     let request = Request::get(Service::Nova, &["servers", id]).preferring(WITH_FLAVOR_NAME);
@@ -70,9 +51,9 @@ pub async fn by_id(session: &Session, id: &str) -> Result<Option<Server>, Unknow
             session.fetch::<Flavor>(&request, "flavor").await?.name
         }
     };
-    let image_id = match server.image {
-        Some(ImageReference::Id { id }) => id,
-        _ => root_volume_image(session, &server.id).await?,
+    let image_id = match server.image.get("id").and_then(Value::as_str) {
+        Some(id) => id.to_owned(),
+        None => root_volume_image(session, &server.id).await?,
     };
     Ok(Some(Server { id: server.id, flavor, image_id }))
 }
@@ -82,9 +63,10 @@ async fn root_volume_image(session: &Session, server: &str) -> Result<String, Un
     let request = Request::get(Service::Nova, &["servers", server, "os-volume_attachments"]);
     let attachments: Vec<Attachment> = session.list(&request, "volumeAttachments").await?;
     let Some(root) = root_volume(&attachments) else { return Ok(String::new()) };
-    let volume: Volume =
-        session.fetch(&Request::get(Service::Cinder, &["volumes", root]), "volume").await?;
-    Ok(volume.volume_image_metadata.image_id)
+    let request = Request::get(Service::Cinder, &["volumes", root]);
+    let volume: Map<String, Value> = session.fetch(&request, "volume").await?;
+    let image = volume.get("volume_image_metadata").and_then(|it| it.get("image_id")?.as_str());
+    Ok(image.unwrap_or_default().to_owned())
 }
 
 /// The first disk, such as `/dev/vda`. Only an admin is told the root device outright.

@@ -11,7 +11,7 @@ use parking_lot::Mutex;
 use reqwest::{Client, StatusCode};
 
 use super::http;
-use super::login::{Age, Login};
+use super::login::Login;
 use super::service::at_version;
 use crate::config::Config;
 
@@ -55,14 +55,11 @@ impl Keystone {
         acceptable: impl Fn(&Arc<Login>) -> bool,
     ) -> Result<Arc<Login>, Unknown> {
         let attempt = {
-            let mut state = self.state.lock();
-            let usable = state
-                .latest
-                .clone()
-                .filter(|login| acceptable(login) && login.age() != Age::Expired);
+            let (mut state, now) = (self.state.lock(), Instant::now());
+            let usable = state.latest.clone().filter(|it| acceptable(it) && !it.is_expired(now));
             if let Some(login) = usable {
                 // Renewal runs beside the requests, so a slow Keystone delays none of them.
-                if login.age() == Age::DueForRenewal {
+                if login.is_due_for_renewal(now) {
                     state.attempt.get_or_insert_with(|| self.start_attempt());
                 }
                 return Ok(login);

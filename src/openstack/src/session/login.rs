@@ -51,23 +51,6 @@ struct Role {
     name: String,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Age {
-    Fresh,
-    DueForRenewal,
-    Expired,
-}
-
-impl Age {
-    fn of(elapsed: Duration, lifetime: Duration) -> Self {
-        match elapsed {
-            _ if elapsed >= lifetime => Self::Expired,
-            _ if elapsed >= lifetime / 4 * 3 => Self::DueForRenewal,
-            _ => Self::Fresh,
-        }
-    }
-}
-
 impl TokenDetails {
     /// By Keystone's clock alone, which may differ from ours.
     fn lifetime(&self) -> Duration {
@@ -127,8 +110,12 @@ impl Login {
         }
     }
 
-    pub(super) fn age(&self) -> Age {
-        Age::of(self.started.elapsed(), self.lifetime)
+    pub(super) fn is_expired(&self, now: Instant) -> bool {
+        now.duration_since(self.started) >= self.lifetime
+    }
+
+    pub(super) fn is_due_for_renewal(&self, now: Instant) -> bool {
+        now.duration_since(self.started) >= self.lifetime / 4 * 3
     }
 
     pub(super) fn url(&self, service: Service, path: &[String]) -> Result<Url, Unknown> {
@@ -161,11 +148,10 @@ mod tests {
 
     #[test]
     fn a_token_is_renewed_in_the_last_quarter_of_its_life() {
-        let age = |minutes| Age::of(Duration::from_mins(minutes), Duration::from_hours(1));
-        assert_eq!(
-            [44, 45, 59, 60].map(age),
-            [Age::Fresh, Age::DueForRenewal, Age::DueForRenewal, Age::Expired]
-        );
+        let login = Login { lifetime: Duration::from_hours(1), ..login("https://cinder.test") };
+        let times = [44, 45, 59, 60].map(|minutes| login.started + Duration::from_mins(minutes));
+        assert_eq!(times.map(|now| login.is_due_for_renewal(now)), [false, true, true, true]);
+        assert_eq!(times.map(|now| login.is_expired(now)), [false, false, false, true]);
     }
 
     fn login(cinder: &str) -> Login {

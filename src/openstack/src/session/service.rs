@@ -1,6 +1,7 @@
 //! The services that we call, and where their APIs start.
 
 use osauth::ApiVersion;
+use osauth::services::ServiceType;
 use url::Url;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -21,23 +22,14 @@ impl Service {
         }
     }
 
-    pub(super) fn official_type(self) -> &'static str {
-        match self {
-            Self::Glance => "image",
-            Self::Nova => "compute",
-            Self::Neutron => "network",
-            Self::Cinder => "block-storage",
-        }
-    }
-
     /// The types that a catalog may list the service under, best first.
     pub(super) fn catalog_types(self) -> impl Iterator<Item = &'static str> {
         let versioned = (self == Self::Cinder).then_some("volumev3");
-        versioned.into_iter().chain([self.official_type()])
+        versioned.into_iter().chain([self.catalog_type()])
     }
 
     pub(super) fn version_header(self, version: ApiVersion) -> String {
-        let service = if self == Self::Cinder { "volume" } else { self.official_type() };
+        let service = if self == Self::Cinder { "volume" } else { self.catalog_type() };
         format!("{service} {version}")
     }
 
@@ -52,6 +44,22 @@ impl Service {
             Self::Nova => at_version(endpoint, &["v2.1"]),
             Self::Cinder => at_version(endpoint, &["v3", project_id]),
         }
+    }
+}
+
+impl ServiceType for Service {
+    fn catalog_type(&self) -> &'static str {
+        match self {
+            Self::Glance => "image",
+            Self::Nova => "compute",
+            Self::Neutron => "network",
+            Self::Cinder => "block-storage",
+        }
+    }
+
+    /// Discovery costs a round trip, and then sends the token to any host that the reply links to.
+    fn version_discovery_supported(&self) -> bool {
+        false
     }
 }
 

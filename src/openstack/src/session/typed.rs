@@ -8,7 +8,6 @@ use machineguard_model::facts::{Cause, Unknown};
 use openstack::{Cloud, EndpointFilters, Error, ErrorKind};
 use osauth::AuthType;
 use osauth::client::NO_PATH;
-use osauth::services::ServiceType;
 use reqwest::{Client, RequestBuilder};
 use url::Url;
 
@@ -52,17 +51,6 @@ fn failure(service: Service, kind: ErrorKind) -> Failure {
         _ => (Cause::BadResponse, "refused the request"),
     };
     Unknown::new(cause, format!("{} {meaning}", service.name())).into()
-}
-
-impl ServiceType for Service {
-    fn catalog_type(&self) -> &'static str {
-        self.official_type()
-    }
-
-    /// Discovery costs a round trip, and then sends the token to any host that the reply links to.
-    fn version_discovery_supported(&self) -> bool {
-        false
-    }
 }
 
 /// Hands our login to the crate. Its own takes no domain ids, never replaces a revoked token and
