@@ -97,16 +97,16 @@ def test_without_a_cluster_the_users_aws_profile_is_used(
 
     clean = credentials.read_text()
     env["AWS_CONFIG_FILE"] = product.folder  # what a bind mount of a missing file leaves
-    for encoding, newline in (("utf-8-sig", "\r\n"), ("utf-16", "\r\n"), ("utf-8", "\r")):
+    for encoding, newline in (("utf-8-sig", "\r\n"), ("utf-16", "\r\n"), ("latin-1", "\r")):
         credentials.write_text(f"{clean}# clé\n", encoding=encoding, newline=newline)
         run = check(product, [machine_set("aws", ami=MISSING_AMI)], env=env)
         assert pairs(run.findings("deny")) == AMI_DENIED, encoding
 
-    for encoding in ("latin-1", "utf-16-le", "utf-16-be"):
+    for encoding in ("utf-16-le", "utf-16-be"):  # without a byte order mark
         credentials.write_text(f"{clean}# clé\n", encoding=encoding)
         run = check(product, [machine_set("aws")], "--strict", env=env)
         [reason] = {entry["reason"] for entry in run.json()["unchecked"]}
-        assert (run.returncode, "save it as UTF-8" in reason) == (2, True), encoding
+        assert (run.returncode, "is malformed" in reason) == (2, True), encoding
 
     credentials.write_text(clean.replace("key = not", "key not"))
     run = check(product, [machine_set("aws")], "--strict", env=env | {"AWS_ACCESS_KEY_ID": ""})

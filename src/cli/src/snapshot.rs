@@ -9,7 +9,7 @@ use std::process::ExitCode;
 use anyhow::{Context, ensure};
 use machineguard_cloud::inventory::Inventory;
 use machineguard_model::text::json_escaped;
-use machineguard_operations::snapshot::{self, Extent, Scope, Shortfall, Snapshot};
+use machineguard_operations::snapshot::{self, Extent, IncompleteSections, Scope, Snapshot};
 
 use crate::output::eprint_line;
 use crate::setup::LiveSources;
@@ -70,13 +70,13 @@ pub async fn run(args: Args) -> anyhow::Result<ExitCode> {
         ami_owners: &args.ami_owner,
     };
     let taken = snapshot::take(&engine, &scope).await?;
-    let Snapshot { inventory, shortfalls } = &taken;
-    shortfalls.iter().for_each(warn_about);
+    let Snapshot { inventory, incomplete } = &taken;
+    incomplete.iter().for_each(warn_about);
     ensure!(
         !inventory.aws.is_empty() || !inventory.openstack.is_empty(),
         "nothing could be listed, so nothing is written"
     );
-    if args.strict && shortfalls.iter().any(|shortfall| shortfall.extent == Extent::Omitted) {
+    if args.strict && incomplete.iter().any(|sections| sections.extent == Extent::Omitted) {
         anstream::eprintln!("error: something could not be listed, so nothing is written");
         return Ok(ExitCode::from(INCOMPLETE));
     }
@@ -109,15 +109,16 @@ pub async fn run(args: Args) -> anyhow::Result<ExitCode> {
 fn loss(path: &Path, taken: &Snapshot) -> Option<String> {
     fs::metadata(path).ok().filter(|old| old.is_file() && old.len() > 0)?;
     let Ok(old) = crate::inventory::read(path) else {
-        let failed = taken.shortfalls.iter().any(|it| it.extent == Extent::Omitted);
+        let failed = taken.incomplete.iter().any(|it| it.extent == Extent::Omitted);
         return failed.then(|| "cannot be read, and may have what could not be listed".to_owned());
     };
     let lost = Vec::from_iter(taken.lost_sections(&old));
     (!lost.is_empty()).then(|| format!("would lose {}", lost.join(", ")))
 }
 
-fn warn_about(shortfall: &Shortfall) {
-    let (account, Shortfall { sections, extent, reason, .. }) = (shortfall.account(), shortfall);
+fn warn_about(sections: &IncompleteSections) {
+    let (account, IncompleteSections { sections, extent, reason, .. }) =
+        (sections.account(), sections);
     let (level, what) = match extent {
         Extent::Partial => ("note", "recorded only some"),
         Extent::NotPermitted => ("note", "left out"),

@@ -24,8 +24,8 @@ pub(crate) fn read<'a>(paths: impl IntoIterator<Item = &'a PathBuf>) -> Result<K
         // A parser's own message may quote the line, and the line may hold a token.
         let invalid =
             || unusable(format!("{} is not valid YAML, or not a kubeconfig", path.display()));
-        let text =
-            machineguard_model::documents::decode_text(&read_file(path)?).map_err(|_| invalid())?;
+        let text = machineguard_model::documents::decode_text(&read_file(path)?)
+            .map_err(|error| unusable(format!("{}: {error}", path.display())))?;
         for mut document in machineguard_model::documents::parse(&text).map_err(|_| invalid())? {
             normalise(&mut document.value, path.parent().unwrap_or(path));
             let next = serde_json::from_value(document.value).map_err(|_| invalid())?;

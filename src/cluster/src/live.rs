@@ -80,7 +80,7 @@ impl LiveCluster {
     }
 
     /// Why it is not ready.
-    pub fn obstacle(&self) -> Option<String> {
+    pub fn not_ready_reason(&self) -> Option<String> {
         self.essential().find_map(Health::unlisted).map(|why| why.to_string())
     }
 

@@ -150,7 +150,7 @@ impl Engine {
     ) -> Verdict {
         let request = Request { object, change, user: "" };
         let mut verdict = self.review_under(&Policies::default(), request, wait_limit).await;
-        verdict.unchecked.retain(|skipped| rules::concerns_launch(&skipped.rule));
+        verdict.unchecked.retain(|it| rules::concerns_launch(&it.rule));
         for finding in verdict.findings.iter_mut().filter(|it| !rules::concerns_launch(&it.rule)) {
             finding.action = finding.action.min(Action::Warn);
         }

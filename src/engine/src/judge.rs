@@ -58,7 +58,7 @@ impl Judge<'_> {
             self.policies.settle(&mut fault.finding, input.object, input.now);
         }
         evidence.extend(evidence_for_denials(&faults));
-        unchecked.retain(|skipped| !faults.iter().any(|fault| explains(fault, skipped)));
+        unchecked.retain(|it| !faults.iter().any(|fault| explains(fault, it)));
         // A region that cannot be asked is the fault, and no failure to look.
         if faults
             .iter()
@@ -161,7 +161,7 @@ impl Judge<'_> {
             Action::Warn
         };
         let (deniable, others): (Vec<_>, Vec<_>) =
-            unchecked.iter().cloned().partition(|skipped| may_deny(skipped, input));
+            unchecked.iter().cloned().partition(|it| may_deny(it, input));
         let mut findings = Vec::new();
         for (unchecked, strictest) in [(deniable, strictest), (others, Action::Warn)] {
             for mut finding in rules::findings_for_unchecked(object.kind, &unchecked) {
@@ -176,22 +176,22 @@ impl Judge<'_> {
 
 /// `onUnknown` is about the spec's cloud, not about our view of the other Machines. Nor does it
 /// lock a stored object over a setting that can never be checked.
-fn may_deny(skipped: &UncheckedField, input: &ReviewInput<'_>) -> bool {
+fn may_deny(it: &UncheckedField, input: &ReviewInput<'_>) -> bool {
     let is_inherited = || {
-        skipped.unknown.cause == Cause::NotCovered
-            && input.old().is_some_and(|old| same_setting(input.object, old, &skipped.field))
+        it.unknown.cause == Cause::NotCovered
+            && input.old().is_some_and(|old| same_setting(input.object, old, &it.field))
     };
-    rules::concerns_launch(&skipped.rule) && !is_inherited()
+    rules::concerns_launch(&it.rule) && !is_inherited()
 }
 
 /// Whether a validation lacks an image or flavor only because of a fault that the user is told of.
-fn explains(Fault { finding, .. }: &Fault, skipped: &UncheckedField) -> bool {
-    let within = skipped.field.strip_prefix(&finding.field);
-    skipped.unknown.cause == Cause::NotCovered
+fn explains(Fault { finding, .. }: &Fault, it: &UncheckedField) -> bool {
+    let within = it.field.strip_prefix(&finding.field);
+    it.unknown.cause == Cause::NotCovered
         && finding.action >= Action::Warn
         && within.is_some_and(|rest| rest.is_empty() || rest.starts_with('.'))
         && rules::find(&finding.rule).is_some_and(|rule| rule.action == Action::Deny)
-        && rules::find(&skipped.rule).is_none()
+        && rules::find(&it.rule).is_none()
 }
 
 fn as_unchecked(fault: &Fault) -> Option<UncheckedField> {

@@ -33,31 +33,16 @@ impl Default for Metrics {
 
 impl Metrics {
     pub fn register(&self, registry: &mut Registry) {
-        registry.register(
-            "cache_hits",
-            "Facts that a review took from the cache",
-            self.cache_hits.clone(),
-        );
-        registry.register(
-            "cache_misses",
-            "Facts that a review did not find in the cache",
-            self.cache_misses.clone(),
-        );
-        registry.register(
-            "unknown_facts",
-            "Reviews with a check that could not be made, by cause",
-            self.unknown_facts.clone(),
-        );
-        registry.register(
-            "cloud_query_duration_seconds",
-            "Time that the cloud took to answer",
-            self.query_seconds.clone(),
-        );
-        registry.register(
-            "query_not_permitted",
-            "1 while the credentials may not make an optional query",
-            self.not_permitted.clone(),
-        );
+        let help = "Facts that a review took from the cache";
+        registry.register("cache_hits", help, self.cache_hits.clone());
+        let help = "Facts that a review did not find in the cache";
+        registry.register("cache_misses", help, self.cache_misses.clone());
+        let help = "Reviews with a check that could not be made, by cause";
+        registry.register("unknown_facts", help, self.unknown_facts.clone());
+        let help = "Time that the cloud took to answer";
+        registry.register("cloud_query_duration_seconds", help, self.query_seconds.clone());
+        let help = "1 while the credentials may not make an optional query";
+        registry.register("query_not_permitted", help, self.not_permitted.clone());
     }
 
     pub(crate) fn record_lookups(
@@ -67,8 +52,7 @@ impl Metrics {
     ) {
         self.cache_hits.inc_by(hits as u64);
         self.cache_misses.inc_by(misses as u64);
-        let causes: BTreeSet<Cause> =
-            unchecked.iter().map(|skipped| skipped.unknown.cause).collect();
+        let causes: BTreeSet<Cause> = unchecked.iter().map(|it| it.unknown.cause).collect();
         for cause in causes.into_iter().filter(|cause| *cause != Cause::NotLoaded) {
             self.unknown_facts.get_or_create(&[("cause", cause.as_str())]).inc();
         }

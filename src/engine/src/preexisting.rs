@@ -26,10 +26,10 @@ pub(crate) fn excuse_old_faults(
         };
         let matched = unmatched.iter().position(same).map(|index| unmatched.swap_remove(index));
         // Mending broken credentials reveals old faults, and must not be blamed for them.
-        let hid_it = |skipped: &UncheckedField| {
+        let hid_it = |it: &UncheckedField| {
             // A validation's own field need not be the one whose fact was unknown.
-            let field = if rules::find(&new.rule).is_some() { &new.field } else { &skipped.field };
-            skipped.rule == new.rule && same_setting(object, old, field)
+            let field = if rules::find(&new.rule).is_some() { &new.field } else { &it.field };
+            it.rule == new.rule && same_setting(object, old, field)
         };
         let was_hidden = || before.unchecked.iter().any(hid_it);
         // Where the old faults of a rule were cut short, this one may be among the rest.

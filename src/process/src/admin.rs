@@ -16,7 +16,7 @@ use prometheus_client::registry::Registry;
 use tokio::net::TcpListener;
 use tokio_util::sync::CancellationToken;
 
-use crate::Port;
+use crate::Server;
 use crate::metrics::register;
 
 const OPENMETRICS: &str = "application/openmetrics-text; version=1.0.0; charset=utf-8";
@@ -42,7 +42,7 @@ impl Admin {
     }
 
     /// Gives `/readyz` the reason why the start-up has not ended.
-    pub fn explain_start(&self, reason: impl Fn() -> Option<String> + Send + Sync + 'static) {
+    pub fn explain_startup(&self, reason: impl Fn() -> Option<String> + Send + Sync + 'static) {
         self.why_starting.get_or_init(|| Box::new(reason));
     }
 
@@ -53,7 +53,7 @@ impl Admin {
     /// Answers until the process ends.
     pub fn serve(self: &Arc<Self>, listener: TcpListener) -> impl Future<Output = ()> + use<> {
         let (router, evicted) = (self.router(), self.evictions("admin"));
-        Port { listener, tls: None, router, evicted }
+        Server { listener, tls: None, router, evicted }
             .serve(CancellationToken::new(), Duration::ZERO)
     }
 

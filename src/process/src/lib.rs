@@ -8,7 +8,7 @@ pub mod metrics;
 mod server;
 pub mod tls;
 
-pub use server::Port;
+pub use server::Server;
 use tokio::signal::unix::{SignalKind, signal};
 use tokio_util::sync::CancellationToken;
 

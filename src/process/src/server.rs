@@ -35,7 +35,7 @@ const FINISH_TIMEOUT: Duration = Duration::from_secs(15);
 const ACCEPT_RETRY: Duration = Duration::from_millis(20);
 
 /// An HTTP server on one port.
-pub struct Port {
+pub struct Server {
     pub listener: TcpListener,
     pub tls: Option<Arc<Tls>>,
     pub router: Router,
@@ -43,7 +43,7 @@ pub struct Port {
     pub evicted: Counter,
 }
 
-impl Port {
+impl Server {
     /// Serves until `delay` after `draining`, and then until what is in flight has been answered.
     /// The API server keeps calling until it has seen the endpoint go.
     pub async fn serve(self, draining: CancellationToken, delay: Duration) {

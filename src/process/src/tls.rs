@@ -140,7 +140,7 @@ impl Tls {
     }
 
     /// Follows `files` for ever. While they are broken, the last good certificate is served.
-    pub async fn follow(self: Arc<Self>, files: Files, mut serving: Pem) {
+    pub async fn watch(self: Arc<Self>, files: Files, mut serving: Pem) {
         let mut next_reminder = Instant::now();
         let mut last_error = None;
         loop {
@@ -175,7 +175,7 @@ impl Tls {
     }
 
     /// The API server refuses a certificate outside its dates, and by default then admits everything.
-    pub fn obstacle(&self) -> Option<&'static str> {
+    pub fn not_ready_reason(&self) -> Option<&'static str> {
         self.certificate.load().check_dates().err().map(|error| match error {
             Error::NotYetValid(_) => "the serving certificate is not valid yet",
             _ => "the serving certificate has expired",

@@ -75,7 +75,7 @@ async fn run(args: &Args) -> anyhow::Result<ExitCode> {
     let cx = context(&client, Arc::clone(&cluster), args);
     cx.engine.metrics().register(&mut admin.registry());
     cluster.register(&mut admin.registry());
-    admin.explain_start(move || cluster.obstacle());
+    admin.explain_startup(move || cluster.not_ready_reason());
     let lead = async {
         // A pod that waits, not ready, recovers sooner than one in a crash loop.
         cx.cluster.ready().await;

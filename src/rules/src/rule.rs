@@ -42,6 +42,14 @@ pub struct Example {
     pub good: &'static str,
 }
 
+/// What most examples patch.
+impl Example {
+    pub(crate) const NEW_AWS_SPEC: Self =
+        Self { platform: Platform::Aws, scenario: Scenario::NewSpec, bad: "", field: "", good: "" };
+    pub(crate) const NEW_OPENSTACK_SPEC: Self =
+        Self { platform: Platform::OpenStack, ..Self::NEW_AWS_SPEC };
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Scenario {
     NewSpec,

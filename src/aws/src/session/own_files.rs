@@ -5,7 +5,7 @@ use std::fs::File;
 use std::path::{Path, PathBuf};
 
 use aws_runtime::env_config::file::{EnvConfigFileKind, EnvConfigFiles};
-use machineguard_model::documents::{decode_text, read_bounded};
+use machineguard_model::documents::read_bounded;
 use machineguard_model::facts::{Cause, Unknown};
 
 const MAX_BYTES: usize = 16 << 20;
@@ -52,7 +52,8 @@ fn contents(path: &Path) -> Result<String, String> {
     if bytes.len() > MAX_BYTES {
         return Err(format!("the file is over the limit of {} MiB", MAX_BYTES >> 20));
     }
-    let text = decode_text(&bytes).map_err(|error| error.to_string())?;
+    // Settings are ASCII, so a comment in some older encoding does no harm.
+    let (text, ..) = encoding_rs::UTF_8.decode(&bytes);
     let text = text.replace("\r\n", "\n").replace('\r', "\n").replace('\u{a0}', " ");
     let malformed = |line: &str| {
         line.starts_with(|c: char| !c.is_whitespace() && !"#;[".contains(c)) && !line.contains('=')

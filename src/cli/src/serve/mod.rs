@@ -13,7 +13,7 @@ use kube::Client;
 use machineguard_cluster::{ClusterArgs, LiveCluster};
 use machineguard_engine::{Ambient, ClusterView, Engine};
 use machineguard_model::ClusterInfo;
-use machineguard_process::Port;
+use machineguard_process::Server;
 use machineguard_process::admin::Admin;
 use machineguard_process::tls::{Files, Tls};
 use machineguard_webhook::{Metrics, Webhook, WorkerThread};
@@ -50,14 +50,16 @@ pub async fn run(args: Args) -> anyhow::Result<ExitCode> {
     let webhook = Webhook::new(engine, metrics, args.cloud_timeout);
     let router = webhook.context("cannot start a thread")?.router();
     let evicted = admin.evictions("webhook");
-    let port = Port { listener, tls: Some(Arc::clone(&tls)), router, evicted };
+    let port = Server { listener, tls: Some(Arc::clone(&tls)), router, evicted };
     let server = thread.run(port.serve(terminated.clone(), args.shutdown_delay));
     tracing::info!(%address, %admin_address, version = env!("CARGO_PKG_VERSION"), "serving");
     if let Some(demo) = &demo {
         demo.print_examples(address, args.tls_cert.is_none());
     }
     let stopping = terminated.clone();
-    admin.ready_unless(move || stopping.is_cancelled().then_some("stopping").or(tls.obstacle()));
+    admin.ready_unless(move || {
+        stopping.is_cancelled().then_some("stopping").or(tls.not_ready_reason())
+    });
 
     terminated.cancelled().await;
     tracing::info!(delay = ?args.shutdown_delay, "draining");
@@ -76,7 +78,7 @@ async fn tls(args: &Args, demo: Option<&Demo>, admin: &Admin) -> anyhow::Result<
             let files = Files { certificate, key, client_ca: args.tls_client_ca.clone() };
             let pem = files.read().await?;
             let tls = Tls::new(&pem, &mut admin.registry())?;
-            tokio::spawn(Arc::clone(&tls).follow(files, pem));
+            tokio::spawn(Arc::clone(&tls).watch(files, pem));
             Ok(tls)
         }
         (None, Some(demo)) => Ok(Tls::new(&demo.pem, &mut admin.registry())?),
@@ -108,7 +110,7 @@ async fn watch(client: &Client, args: &ClusterArgs, admin: &Admin) -> Arc<dyn Cl
     let cluster = Arc::new(LiveCluster::watch(client, args));
     cluster.register(&mut admin.registry());
     let awaited = Arc::clone(&cluster);
-    admin.explain_start(move || awaited.obstacle());
+    admin.explain_startup(move || awaited.not_ready_reason());
     cluster.ready().await;
     cluster
 }

@@ -75,7 +75,7 @@ pub async fn run(args: Args) -> anyhow::Result<ExitCode> {
         Owner { infra_id: infra_id.to_owned(), namespaces: args.cluster.namespaces.clone() };
     let claims = contexts::check(&args.cluster, &owner, args.allow_live_cluster).await?;
     let account = own_account(&args.cluster, platform).await?;
-    let resources = account.survey(&owner).await?;
+    let resources = account.list(&owner).await?;
     let found = !resources.is_empty();
     let plan = Plan::new(&resources.into_iter().collect(), &claims);
     let mut report = Report { infra_id, place: account.place(), outcome: Outcome::Planned, plan };
@@ -106,8 +106,8 @@ pub async fn run(args: Args) -> anyhow::Result<ExitCode> {
         }
         let show = |progress: Progress<'_>| anstream::eprintln!("{progress}");
         let outcome = teardown::execute(&report.plan.steps, api, &owner, args.timeout, show).await;
-        let resources = account.survey(&owner).await.context("cannot confirm what is left")?;
-        let lost = teardown::lost(&report.plan.kept, &resources, api, &owner).await;
+        let resources = account.list(&owner).await.context("cannot confirm what is left")?;
+        let lost = teardown::lost_volumes(&report.plan.kept, &resources, api, &owner).await;
         let lost = lost.context("cannot confirm what is kept")?;
         report.plan.left = outcome.remains(resources, &claims);
         report.plan.kept.retain(|volume| !lost.contains(volume));

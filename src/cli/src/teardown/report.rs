@@ -6,7 +6,7 @@ use jiff::Timestamp;
 use machineguard_model::resource::{Resource, ResourceKind};
 use machineguard_model::text::{listed, one_line, quoted};
 use machineguard_operations::leaks::ResourceName;
-use machineguard_operations::teardown::{Holder, Left, Plan, Step};
+use machineguard_operations::teardown::{Holder, Leftover, Plan, Step};
 use serde::{Serialize, Serializer};
 
 use crate::output::{age, section};
@@ -32,7 +32,7 @@ impl Report<'_> {
         self.plan.left.is_empty() && self.lost().is_empty()
     }
 
-    fn lost(&self) -> &[Resource] {
+    fn lost_volumes(&self) -> &[Resource] {
         if let Outcome::Executed(lost) = &self.outcome { lost } else { &[] }
     }
 
@@ -56,7 +56,7 @@ impl Report<'_> {
     }
 
     fn left(&self) -> String {
-        let line = |Left { resource, reason }: &Left| {
+        let line = |Leftover { resource, reason }: &Leftover| {
             format!("{resource}{}: {reason}", condition(resource))
         };
         section("Left", self.plan.left.iter().map(line))

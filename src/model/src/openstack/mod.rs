@@ -17,3 +17,8 @@ pub use resolve::{Matches, PortMatches, Wanted, find_security_groups};
 pub const PROVIDER_TAG: &str = "cluster-api-provider-openstack";
 /// The installer tags what it creates with `openshiftClusterID=<cluster>`.
 pub const INSTALLER_KEY: &str = "openshiftClusterID";
+
+pub fn is_uuid(text: &str) -> bool {
+    text.split('-').map(str::len).eq([8, 4, 4, 4, 12])
+        && text.chars().all(|c| c == '-' || c.is_ascii_hexdigit())
+}

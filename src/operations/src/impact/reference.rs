@@ -1,7 +1,7 @@
 //! Whether one field of a spec refers to the target. Pure.
 
 use machineguard_model::facts::Unknown;
-use machineguard_model::openstack::same_name;
+use machineguard_model::openstack::{is_uuid, same_name};
 use machineguard_model::{Field, Platform};
 
 use super::{Category, Target};
@@ -113,7 +113,7 @@ impl Reference {
 pub(super) fn looks_like_id(target: Target<'_>, platform: Platform) -> bool {
     let text = target.name_or_id;
     let hex = |part: &str| part.bytes().all(|byte| byte.is_ascii_hexdigit());
-    let uuid = text.split('-').map(str::len).eq([8, 4, 4, 4, 12]) && text.split('-').all(hex);
+    let uuid = is_uuid(text);
     match (platform, target.category) {
         (Platform::Aws, _) => text.split_once('-').is_some_and(|(prefix, number)| {
             ["ami", "subnet", "vpc", "sg", "key"].contains(&prefix)

@@ -6,7 +6,7 @@ use machineguard_model::names;
 use machineguard_model::resource::{Purpose, Resource, ResourceKind};
 use serde_json::Value;
 
-use super::Survey;
+use super::CloudResources;
 
 /// Every place where some kind of machine records its instance.
 const INSTANCE_FIELDS: [&str; 5] = [
@@ -119,7 +119,7 @@ impl Claims {
     }
 
     /// Whether only the PersistentVolumes that could not be listed would tell.
-    pub fn may_be_data(&self, resource: &Resource, cloud: &Survey) -> bool {
+    pub fn may_be_data(&self, resource: &Resource, cloud: &CloudResources) -> bool {
         let is_own_disk = resource.bootable
             || cloud.with_parents(resource).skip(1).any(|host| resource.is_named_after(host));
         self.volumes_unread && resource.kind == ResourceKind::Volume && !is_own_disk
@@ -157,7 +157,7 @@ impl Claims {
     }
 
     /// The object that accounts for `resource` itself, whatever it is attached to.
-    pub fn tracked_by(&self, resource: &Resource, cloud: &Survey) -> Option<&str> {
+    pub fn tracked_by(&self, resource: &Resource, cloud: &CloudResources) -> Option<&str> {
         let by_name = || {
             let mut claims = self.claims_on(resource);
             match resource.kind {
@@ -174,14 +174,14 @@ impl Claims {
     pub(super) fn duplicated_machine<'a>(
         &'a self,
         instance: &'a Resource,
-        cloud: &'a Survey,
+        cloud: &'a CloudResources,
     ) -> Option<(&'a str, &'a Resource)> {
         let mut claims = self.claims_on(instance);
         claims.find_map(|claim| Some((claim.object.as_str(), claim.instance(cloud)?)))
     }
 
     /// A Node that could be running on any instance, for all that we can tell.
-    pub(super) fn unexplained_node(&self, cloud: &Survey) -> Option<String> {
+    pub(super) fn unexplained_node(&self, cloud: &CloudResources) -> Option<String> {
         let explained = |node: &str| {
             self.nodes_of_machines.contains(node)
                 || cloud.of_kind(ResourceKind::Instance).any(|it| host(&it.name) == host(node))
@@ -200,7 +200,7 @@ impl Claims {
 
 impl Claim {
     /// The recorded instance, if it exists and is staying.
-    fn instance<'a>(&self, cloud: &'a Survey) -> Option<&'a Resource> {
+    fn instance<'a>(&self, cloud: &'a CloudResources) -> Option<&'a Resource> {
         self.instances.iter().filter_map(|id| cloud.get(id)).find(|instance| !instance.deleting)
     }
 }

@@ -11,7 +11,7 @@ const LONGEST_CHAIN: usize = 4;
 
 /// Resources by id, and what each is attached to.
 #[derive(Clone, Debug, Default)]
-pub struct Survey {
+pub struct CloudResources {
     pub(super) resources: BTreeMap<String, Resource>,
     /// For each id, the index of the account that listed it.
     pub(super) accounts: BTreeMap<String, usize>,
@@ -32,7 +32,7 @@ impl fmt::Display for UnlistedKind {
     }
 }
 
-impl Survey {
+impl CloudResources {
     pub fn get(&self, id: &str) -> Option<&Resource> {
         self.resources.get(id)
     }
@@ -66,7 +66,7 @@ impl Survey {
     }
 }
 
-impl FromIterator<Resource> for Survey {
+impl FromIterator<Resource> for CloudResources {
     fn from_iter<I: IntoIterator<Item = Resource>>(resources: I) -> Self {
         let resources = resources.into_iter().map(|found| (found.id.clone(), found)).collect();
         Self { resources, ..Self::default() }

@@ -3,7 +3,7 @@
 use machineguard_model::resource::{Ownership, Purpose, Resource};
 use machineguard_model::text::one_line;
 
-use super::{Claims, Survey};
+use super::{Claims, CloudResources};
 
 /// A volume that is set to be deleted with an instance, and is not one of its own disks.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -17,7 +17,7 @@ pub struct EndangeredVolume {
 }
 
 impl EndangeredVolume {
-    pub fn of(instance: &Resource, cloud: &Survey, claims: &Claims) -> Option<Self> {
+    pub fn of(instance: &Resource, cloud: &CloudResources, claims: &Claims) -> Option<Self> {
         instance.deletes_with_it.iter().find_map(|id| {
             let Some(volume) = cloud.get(id) else {
                 let volume = format!("volume {}", one_line(id));

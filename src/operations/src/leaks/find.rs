@@ -5,7 +5,7 @@ use std::time::Duration;
 use jiff::Timestamp;
 use machineguard_model::resource::{Purpose, Resource, ResourceKind};
 
-use super::{Claims, Survey};
+use super::{Claims, CloudResources};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Leak {
@@ -32,13 +32,13 @@ pub(super) fn elapsed(since: Timestamp, now: Timestamp) -> Duration {
 }
 
 /// In the order of removal. `claims` must have been read after `cloud`.
-pub fn find(cloud: &Survey, claims: &Claims) -> Vec<Leak> {
+pub fn find(cloud: &CloudResources, claims: &Claims) -> Vec<Leak> {
     let mut leaks: Vec<Leak> = cloud.all().filter_map(|found| leak(found, cloud, claims)).collect();
     leaks.sort_by_key(|leak| leak.resource.kind);
     leaks
 }
 
-fn leak(resource: &Resource, cloud: &Survey, claims: &Claims) -> Option<Leak> {
+fn leak(resource: &Resource, cloud: &CloudResources, claims: &Claims) -> Option<Leak> {
     let abandoned = |link: &Resource| {
         link.is_owned()
             && link.purpose == Purpose::Machine

@@ -6,7 +6,7 @@ use jiff::Timestamp;
 use machineguard_model::resource::{Ownership, Resource, ResourceKind};
 
 use super::find::elapsed;
-use super::{Claims, EndangeredVolume, Leak, Origins, Survey, UNKNOWN_ORIGIN};
+use super::{Claims, CloudResources, EndangeredVolume, Leak, Origins, UNKNOWN_ORIGIN};
 
 #[derive(Clone, Copy, Debug)]
 pub struct Guards {
@@ -59,7 +59,7 @@ pub(super) struct Sighting {
 
 /// The cloud and the cluster at one moment.
 pub(super) struct Observation {
-    pub cloud: Survey,
+    pub cloud: CloudResources,
     pub claims: Claims,
     pub origins: Origins,
     pub has_machines: bool,

@@ -17,7 +17,7 @@ mod tests;
 
 pub use claim_source::{ClaimSource, ClusterClaimSource};
 pub use claims::Claims;
-pub use cloud_resources::{ResourceName, Survey, UnlistedKind};
+pub use cloud_resources::{CloudResources, ResourceName, UnlistedKind};
 pub(crate) use endangered_volume::EndangeredVolume;
 pub use find::{Leak, find};
 pub use guards::{Guards, KeepReason};
@@ -25,7 +25,7 @@ pub use listing::list_anywhere;
 use machineguard_model::facts::Unknown;
 pub use origin::{Origins, UNKNOWN_ORIGIN};
 pub use search_scope::{CloudAccount, SearchScope};
-pub use sweep::{Sighted, Sweep, Sweeper};
+pub use sweep::{LeakOutcome, Sweep, Sweeper};
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {

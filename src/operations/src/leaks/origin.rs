@@ -6,7 +6,7 @@ use std::collections::BTreeMap;
 
 use machineguard_model::resource::{Resource, ResourceKind};
 
-use super::{Claims, Survey};
+use super::{Claims, CloudResources};
 
 pub const UNKNOWN_ORIGIN: &str = "nothing shows that a machine controller launched it";
 
@@ -21,7 +21,7 @@ pub struct Origins(BTreeMap<String, String>);
 
 impl Origins {
     /// Adds what the cluster shows now, and forgets what the cloud no longer has.
-    pub fn update(&mut self, cloud: &Survey, claims: &Claims) {
+    pub fn update(&mut self, cloud: &CloudResources, claims: &Claims) {
         self.0.retain(|id, _| cloud.get(id).is_some());
         for resource in cloud.all() {
             if let Some(evidence) = direct_evidence(resource, claims) {

@@ -9,7 +9,7 @@ use machineguard_model::resource::{Owner, Ownership, Resource, ResourceKind};
 use machineguard_model::text::counted;
 
 use super::claim_source::AccountUsage;
-use super::{ClusterClaimSource, Error, Survey, UnlistedKind};
+use super::{CloudResources, ClusterClaimSource, Error, UnlistedKind};
 
 /// How many recorded instances are asked for by id, where a listing has none of them.
 const MAX_PROBES: usize = 5;
@@ -29,7 +29,7 @@ impl CloudAccount {
     }
 
     /// Complete, or an error.
-    pub async fn survey(&self, owner: &Owner) -> Result<Vec<Resource>, Error> {
+    pub async fn list(&self, owner: &Owner) -> Result<Vec<Resource>, Error> {
         self.listing(owner).await?.complete().map_err(|reason| self.failed(reason))
     }
 
@@ -81,13 +81,13 @@ impl SearchScope {
         self.accounts.iter().map(|(account, _)| account)
     }
 
-    pub fn account_of(&self, resource: &Resource, cloud: &Survey) -> Option<&CloudAccount> {
+    pub fn account_of(&self, resource: &Resource, cloud: &CloudResources) -> Option<&CloudAccount> {
         self.accounts().nth(*cloud.accounts.get(&resource.id)?)
     }
 
     /// Two Secrets may lead to one account, so a resource counts where it is first seen.
-    pub async fn list(&self) -> Result<Survey, Error> {
-        let (mut cloud, mut has_marks) = (Survey::default(), Vec::new());
+    pub async fn list(&self) -> Result<CloudResources, Error> {
+        let (mut cloud, mut has_marks) = (CloudResources::default(), Vec::new());
         for (index, account) in self.accounts().enumerate() {
             let Listing { resources, unlisted } = account.listing(&self.owner).await?;
             has_marks.push(resources.iter().any(Resource::is_owned));
@@ -129,7 +129,7 @@ impl SearchScope {
         &self,
         account: &CloudAccount,
         recorded: &[String],
-        cloud: &Survey,
+        cloud: &CloudResources,
     ) -> Result<bool, Error> {
         // An admin is shown another project's server too, which is foreign.
         let is_here = |found: &Resource| !matches!(found.ownership, Ownership::Foreign(_));

@@ -8,19 +8,19 @@ use machineguard_cloud::Removal;
 use machineguard_model::resource::Resource;
 
 use super::guards::{Guards, KeepReason, Observation, Sighting};
-use super::{ClaimSource, Error, Leak, Origins, SearchScope, Survey, UnlistedKind, find};
+use super::{ClaimSource, CloudResources, Error, Leak, Origins, SearchScope, UnlistedKind, find};
 
 #[derive(Debug)]
-pub struct Sighted {
+pub struct LeakOutcome {
     pub leak: Leak,
     /// `None` when it was deleted.
-    pub hold: Option<KeepReason>,
+    pub keep_reason: Option<KeepReason>,
 }
 
 #[derive(Debug)]
 pub struct Sweep {
     /// Without those known to be too young.
-    pub leaks: Vec<Sighted>,
+    pub leaks: Vec<LeakOutcome>,
     /// While there is one, nothing is deleted.
     pub unlisted: Vec<UnlistedKind>,
     /// What stopped the deletions, after the listings had succeeded.
@@ -82,7 +82,7 @@ impl Sweeper {
                 sightings.remove(&leak.resource.id);
             }
             deleted += usize::from(kept.is_none());
-            sweep.leaks.push(Sighted { leak, hold: kept });
+            sweep.leaks.push(LeakOutcome { leak, keep_reason: kept });
         }
         // Without Machines everything looks abandoned, and such a sighting proves nothing.
         if sweep.error.is_none() && sweep.unlisted.is_empty() && observed.has_machines {
@@ -94,7 +94,7 @@ impl Sweeper {
     /// Reads the cluster second, so that whatever launched something in `cloud` is in its lists.
     async fn observe(
         &self,
-        cloud: Survey,
+        cloud: CloudResources,
         scope: &SearchScope,
         cluster: &dyn ClaimSource,
         now: Timestamp,

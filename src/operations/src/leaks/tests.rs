@@ -57,7 +57,7 @@ impl Fixture {
     }
 
     async fn keep_reasons(&mut self, at: u32) -> Vec<Option<KeepReason>> {
-        self.sweep(at).await.unwrap().leaks.into_iter().map(|sighted| sighted.hold).collect()
+        self.sweep(at).await.unwrap().leaks.into_iter().map(|sighted| sighted.keep_reason).collect()
     }
 
     /// What is deleted given plenty of time.
@@ -330,11 +330,11 @@ async fn a_partial_listing_is_reported_and_neither_deletes_nor_counts() {
     let mut fixture = Fixture::with_leak();
     fixture.world.state().unlisted = vec![Volume];
     let sweep = fixture.sweep(2).await.unwrap();
-    assert_eq!(sweep.leaks[0].hold, Some(KeepReason::PartialListing));
+    assert_eq!(sweep.leaks[0].keep_reason, Some(KeepReason::PartialListing));
     assert_eq!(sweep.unlisted[0].to_string(), "could not look at volumes in region test: refused");
     assert_eq!(fixture.settle().await, NOTHING);
     let SearchScope { owner, accounts } = fixture.world.scope();
-    assert!(matches!(accounts[0].0.survey(&owner).await, Err(Error::Cloud { .. })));
+    assert!(matches!(accounts[0].0.list(&owner).await, Err(Error::Cloud { .. })));
 
     fixture.world.state().unlisted.clear();
     assert_eq!(fixture.keep_reasons(30).await, [Some(KeepReason::TooFewSightings)]);

@@ -6,15 +6,15 @@ use machineguard_cloud::inventory::Inventory;
 use machineguard_model::{Platform, SecretRef};
 use serde_json::to_value;
 
-use super::{EVERYTHING, Extent, Shortfall, Snapshot};
+use super::{EVERYTHING, Extent, IncompleteSections, Snapshot};
 
 impl Snapshot {
     pub fn lost_sections(&self, old: &Inventory) -> BTreeSet<&'static str> {
         let mut lost = BTreeSet::new();
-        for shortfall in self.shortfalls.iter().filter(|it| it.extent != Extent::Partial) {
-            for entry in entries(old, shortfall) {
+        for sections in self.incomplete.iter().filter(|it| it.extent != Extent::Partial) {
+            for entry in entries(old, sections) {
                 let had = |section: &&str| *section == EVERYTHING || entry.get(section).is_some();
-                lost.extend(shortfall.sections.iter().copied().filter(had));
+                lost.extend(sections.sections.iter().copied().filter(had));
             }
         }
         lost
@@ -22,8 +22,8 @@ impl Snapshot {
 }
 
 /// The entries that may be for the shortfall's account. What either leaves unsaid matches.
-fn entries(old: &Inventory, shortfall: &Shortfall) -> Vec<serde_json::Value> {
-    let Shortfall { platform, scope, secret, .. } = shortfall;
+fn entries(old: &Inventory, sections: &IncompleteSections) -> Vec<serde_json::Value> {
+    let IncompleteSections { platform, scope, secret, .. } = sections;
     let matches = |their_scope: Option<&String>, their_secret: &Option<SecretRef>| {
         let same_secret = secret.as_ref().zip(their_secret.as_ref());
         same_secret.is_none_or(|(ours, theirs)| *ours == theirs.or_in(&ours.namespace))
@@ -51,7 +51,7 @@ mod tests {
         let old = "version: 1\naws:\n- {region: r, secret: {namespace: ns, name: a}, zones: []}";
         let old = Inventory::parse(old.as_bytes()).unwrap();
         let lost = |name: &str, section, extent| {
-            let shortfall = Shortfall {
+            let sections = IncompleteSections {
                 platform: Platform::Aws,
                 scope: "r".into(),
                 secret: Some(SecretRef { namespace: "ns".into(), name: name.into() }),
@@ -59,7 +59,7 @@ mod tests {
                 extent,
                 reason: Unknown::new(Cause::Unavailable, "down"),
             };
-            let new = Snapshot { inventory: old.clone(), shortfalls: vec![shortfall] };
+            let new = Snapshot { inventory: old.clone(), incomplete: vec![sections] };
             !new.lost_sections(&old).is_empty()
         };
         assert!(lost("a", "zones", Extent::Omitted));

@@ -33,11 +33,11 @@ pub struct Scope<'a> {
 
 pub struct Snapshot {
     pub inventory: Inventory,
-    pub shortfalls: Vec<Shortfall>,
+    pub incomplete: Vec<IncompleteSections>,
 }
 
 /// Sections of one account that are not whole, for one reason.
-pub struct Shortfall {
+pub struct IncompleteSections {
     platform: Platform,
     scope: String,
     /// `None` for the user's own credentials.
@@ -47,7 +47,7 @@ pub struct Shortfall {
     pub reason: Unknown,
 }
 
-impl Shortfall {
+impl IncompleteSections {
     pub fn account(&self) -> String {
         let Self { platform, scope, .. } = self;
         match &self.secret {
@@ -75,14 +75,14 @@ pub async fn take(engine: &Engine, scope: &Scope<'_>) -> Result<Snapshot, NoPlat
     let now = Timestamp::now();
     let taken_at = Some(now - SignedDuration::from_nanos(now.subsec_nanosecond().into()));
     let mut inventory = Inventory { version: VERSION, taken_at, openstack: vec![], aws: vec![] };
-    let mut shortfalls = Vec::new();
+    let mut incomplete = Vec::new();
     for account in accounts(engine, scope)? {
         let mut recorder = Recorder {
             facts: AccountFacts::new(engine, &account),
             account: &account,
             objects: scope.objects,
             listed_any: false,
-            shortfalls: &mut shortfalls,
+            incomplete: &mut incomplete,
         };
         match account.platform {
             Platform::Aws => {
@@ -94,7 +94,7 @@ pub async fn take(engine: &Engine, scope: &Scope<'_>) -> Result<Snapshot, NoPlat
         }
     }
     inventory.sort();
-    Ok(Snapshot { inventory, shortfalls })
+    Ok(Snapshot { inventory, incomplete })
 }
 
 /// Those that the specs name or, if there are none, the one that an installation starts with.
@@ -125,7 +125,7 @@ struct Recorder<'a> {
     account: &'a Account,
     objects: Option<&'a [Object]>,
     listed_any: bool,
-    shortfalls: &'a mut Vec<Shortfall>,
+    incomplete: &'a mut Vec<IncompleteSections>,
 }
 
 impl<'a> Recorder<'a> {
@@ -190,13 +190,14 @@ impl<'a> Recorder<'a> {
     fn note(&mut self, section: &'static str, extent: Extent, reason: Unknown) {
         let Account { platform, scope, .. } = self.account;
         let (platform, scope, secret) = (*platform, scope.clone(), self.secret());
-        let new = Shortfall { platform, scope, secret, sections: vec![section], extent, reason };
-        let same = |other: &&mut Shortfall| {
+        let new =
+            IncompleteSections { platform, scope, secret, sections: vec![section], extent, reason };
+        let same = |other: &&mut IncompleteSections| {
             other.account() == new.account() && other.extent == extent && other.reason == new.reason
         };
-        match self.shortfalls.iter_mut().find(same) {
-            Some(shortfall) => shortfall.sections.push(section),
-            None => self.shortfalls.push(new),
+        match self.incomplete.iter_mut().find(same) {
+            Some(sections) => sections.sections.push(section),
+            None => self.incomplete.push(new),
         }
     }
 }

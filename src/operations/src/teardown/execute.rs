@@ -10,7 +10,7 @@ use machineguard_model::resource::{Owner, Ownership, Purpose, Resource};
 use machineguard_model::text::one_line;
 use tokio::time::{Instant, sleep_until};
 
-use super::{LeaveReason, Left, Plan, Step};
+use super::{LeaveReason, Leftover, Plan, Step};
 use crate::leaks::Claims;
 
 const FIRST_PAUSE: Duration = Duration::from_millis(250);
@@ -43,13 +43,13 @@ pub struct Outcome {
 
 impl Outcome {
     /// What remains, given what was `listed` afterwards. Listings lag, so what is gone stays gone.
-    pub fn remains(&self, listed: Vec<Resource>, claims: &Claims) -> Vec<Left> {
+    pub fn remains(&self, listed: Vec<Resource>, claims: &Claims) -> Vec<Leftover> {
         let cloud = listed.into_iter().filter(|found| !self.gone.contains(&found.id)).collect();
         let Plan { steps, mut left, .. } = Plan::new(&cloud, claims);
         for step in steps {
             if let Step::Delete { resource, .. } = step {
                 let why = self.failed.get(&resource.id).map_or("it was not in the plan", |why| why);
-                left.push(Left { reason: LeaveReason::NotRemoved(why.to_owned()), resource });
+                left.push(Leftover { reason: LeaveReason::NotRemoved(why.to_owned()), resource });
             }
         }
         left
@@ -57,7 +57,7 @@ impl Outcome {
 }
 
 /// Which of `kept` the cloud no longer has. `listed` is from afterwards.
-pub async fn lost(
+pub async fn lost_volumes(
     kept: &[Resource],
     listed: &[Resource],
     account: &dyn OwnedResources,

@@ -101,7 +101,7 @@ impl HostedCluster {
 
     /// The steps that free the groups; groups and volumes are HyperShift's to delete. An instance's
     /// parts are not counted against `limit`, as an unmarked one cannot be recognised later.
-    pub fn cleanup(plan: &Plan, limit: usize) -> Vec<Step> {
+    pub fn cleanup_steps(plan: &Plan, limit: usize) -> Vec<Step> {
         let mut chosen: Vec<Step> = Vec::new();
         let mut counted = 0;
         for step in plan.steps.iter().filter(|it| it.resource().kind <= ResourceKind::Interface) {

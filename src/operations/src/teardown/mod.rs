@@ -9,9 +9,9 @@ mod plan;
 mod tests;
 mod tree;
 
-pub use execute::{Outcome, Progress, execute, lost};
+pub use execute::{Outcome, Progress, execute, lost_volumes};
 pub use hosted::{HYPERSHIFT_GROUP, HostedCluster};
 pub use liveness::{Liveness, liveness};
 pub use near_ids::NearIds;
-pub use plan::{LeaveReason, Left, Plan, Step};
+pub use plan::{LeaveReason, Leftover, Plan, Step};
 pub use tree::Holder;

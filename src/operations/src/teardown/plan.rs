@@ -7,14 +7,14 @@ use machineguard_model::resource::{Ownership, Purpose, Resource, ResourceKind};
 use machineguard_model::text::{listed, one_line};
 
 use super::Holder;
-use crate::leaks::{Claims, EndangeredVolume, Survey, UNKNOWN_ORIGIN};
+use crate::leaks::{Claims, CloudResources, EndangeredVolume, UNKNOWN_ORIGIN};
 
 #[derive(Clone, Debug, Default)]
 pub struct Plan {
     /// What holds each of the cluster's groups.
     pub groups: Vec<Holder>,
     pub steps: Vec<Step>,
-    pub left: Vec<Left>,
+    pub left: Vec<Leftover>,
     /// Users' data, which is never removed and is in nobody's way.
     pub kept: Vec<Resource>,
     /// While there is one, the cluster may be alive.
@@ -30,7 +30,7 @@ pub enum Step {
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Left {
+pub struct Leftover {
     pub resource: Resource,
     pub reason: LeaveReason,
 }
@@ -93,16 +93,20 @@ impl fmt::Display for Step {
 
 impl Plan {
     /// Whatever `claims` accounts for is left.
-    pub fn new(cloud: &Survey, claims: &Claims) -> Self {
+    pub fn new(cloud: &CloudResources, claims: &Claims) -> Self {
         Self::for_resources(|_| true, cloud, claims)
     }
 
     /// For a run that nobody confirms: only what a machine controller launched goes.
-    pub fn unattended(cloud: &Survey, claims: &Claims) -> Self {
+    pub fn unattended(cloud: &CloudResources, claims: &Claims) -> Self {
         Self::for_resources(|resource| is_controller_made(resource, cloud), cloud, claims)
     }
 
-    fn for_resources(may_go: impl Fn(&Resource) -> bool, cloud: &Survey, claims: &Claims) -> Self {
+    fn for_resources(
+        may_go: impl Fn(&Resource) -> bool,
+        cloud: &CloudResources,
+        claims: &Claims,
+    ) -> Self {
         let running_masters = cloud.all().filter(|it| is_running_master(it)).cloned().collect();
         let mut plan = Self { running_masters, ..Self::default() };
         let mut removed = BTreeMap::new();
@@ -126,7 +130,7 @@ impl Plan {
                 })
                 .or_else(|| held(resource, cloud, &removed));
             match reason {
-                Some(reason) => plan.left.push(Left { resource: resource.clone(), reason }),
+                Some(reason) => plan.left.push(Leftover { resource: resource.clone(), reason }),
                 None => drop(removed.insert(resource.id.as_str(), resource)),
             }
         }
@@ -157,7 +161,7 @@ fn is_running_master(instance: &Resource) -> bool {
 }
 
 /// Whether a machine controller made it, given that one made whatever it is attached to.
-fn is_controller_made(resource: &Resource, cloud: &Survey) -> bool {
+fn is_controller_made(resource: &Resource, cloud: &CloudResources) -> bool {
     let host = cloud.with_parents(resource).skip(1).last();
     resource.controller_marked
         || host.is_some_and(|host| resource.is_owned() || resource.is_named_after(host))
@@ -172,7 +176,7 @@ fn editable(group: &Resource) -> bool {
 
 fn held(
     group: &Resource,
-    cloud: &Survey,
+    cloud: &CloudResources,
     removed: &BTreeMap<&str, &Resource>,
 ) -> Option<LeaveReason> {
     let stays = |holder: &&Resource| match holder.kind {
@@ -184,13 +188,20 @@ fn held(
     (!staying.is_empty()).then(|| LeaveReason::Held(listed(staying)))
 }
 
-fn prerequisites<'a>(resource: &'a Resource, cloud: &'a Survey) -> impl Iterator<Item = &'a str> {
+fn prerequisites<'a>(
+    resource: &'a Resource,
+    cloud: &'a CloudResources,
+) -> impl Iterator<Item = &'a str> {
     let related = cloud.with_parents(resource).chain(cloud.attachments(resource));
     let earlier = related.chain(cloud.holders(resource)).filter(|other| other.kind < resource.kind);
     earlier.map(|other| other.id.as_str())
 }
 
-fn reason_to_leave(resource: &Resource, cloud: &Survey, claims: &Claims) -> Option<LeaveReason> {
+fn reason_to_leave(
+    resource: &Resource,
+    cloud: &CloudResources,
+    claims: &Claims,
+) -> Option<LeaveReason> {
     let root = cloud.with_parents(resource).last()?;
     let is_service =
         |link: &Resource| matches!(link.purpose, Purpose::LoadBalancer | Purpose::Service);

@@ -41,7 +41,7 @@ fn plan(world: &World) -> Plan {
 }
 
 /// What was removed, and what is left.
-async fn tear_down(world: &World, timeout: Duration) -> (Vec<String>, Vec<Left>) {
+async fn tear_down(world: &World, timeout: Duration) -> (Vec<String>, Vec<Leftover>) {
     let outcome = execute(&plan(world).steps, world, &owner(), timeout, |_| ()).await;
     let state = world.state();
     (state.removed.clone(), outcome.remains(state.resources.clone(), &state.claims))
@@ -253,7 +253,10 @@ fn a_hosted_cleanup_takes_whole_instances_and_no_group_or_volume() {
     ]);
     let plan = plan(&world(resources));
     let ids = |cap| -> Vec<String> {
-        HostedCluster::cleanup(&plan, cap).iter().map(|step| step.resource().id.clone()).collect()
+        HostedCluster::cleanup_steps(&plan, cap)
+            .iter()
+            .map(|step| step.resource().id.clone())
+            .collect()
     };
     assert_eq!(ids(0), NOTHING);
     assert_eq!(ids(1), ["i-1", "eni"]);
@@ -331,7 +334,7 @@ async fn what_was_to_be_kept_and_is_gone_is_lost() {
     let kept = ["listed", "detached", "going", "gone"].map(|id| owned(Volume, id));
     let going = Resource { deleting: true, ..kept[2].clone() };
     let world = world(vec![kept[1].clone(), going]);
-    assert_eq!(lost(&kept, &kept[..1], &*world, &owner()).await.unwrap(), kept[2..]);
+    assert_eq!(lost_volumes(&kept, &kept[..1], &*world, &owner()).await.unwrap(), kept[2..]);
 }
 
 #[test]

@@ -6,7 +6,7 @@ use machineguard_model::resource::{Ownership, Resource, ResourceKind};
 use machineguard_model::text::one_line;
 use serde::Serialize;
 
-use crate::leaks::{Claims, ResourceName, Survey};
+use crate::leaks::{Claims, CloudResources, ResourceName};
 
 const OWNED: &str = "owned";
 
@@ -22,7 +22,7 @@ pub struct Holder {
 }
 
 impl Holder {
-    pub(super) fn tree(group: &Resource, cloud: &Survey, claims: &Claims) -> Self {
+    pub(super) fn tree(group: &Resource, cloud: &CloudResources, claims: &Claims) -> Self {
         let node = |resource: &Resource, held_by| Self {
             name: resource.into(),
             title: resource.to_string(),
@@ -76,7 +76,7 @@ impl fmt::Display for Holder {
     }
 }
 
-fn owner(resource: &Resource, cloud: &Survey, claims: &Claims) -> String {
+fn owner(resource: &Resource, cloud: &CloudResources, claims: &Claims) -> String {
     let mark = match &resource.ownership {
         Ownership::Owned(_) => OWNED.to_owned(),
         Ownership::Foreign(owner) => format!("foreign: {}", one_line(owner)),

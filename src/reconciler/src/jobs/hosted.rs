@@ -14,10 +14,10 @@ use machineguard_model::text::listed;
 use machineguard_model::{Account, names};
 use machineguard_operations::Context;
 use machineguard_operations::leaks::{
-    ClaimSource, CloudAccount, ClusterClaimSource, Survey, list_anywhere,
+    ClaimSource, CloudAccount, CloudResources, ClusterClaimSource, list_anywhere,
 };
 use machineguard_operations::teardown::{
-    self, HYPERSHIFT_GROUP, Holder, HostedCluster, Left, Plan, Progress,
+    self, HYPERSHIFT_GROUP, Holder, HostedCluster, Leftover, Plan, Progress,
 };
 
 use crate::args::{HostedArgs, LeakAction};
@@ -52,13 +52,13 @@ impl Hosted {
         account: Account,
     ) -> anyhow::Result<()> {
         let cloud = CloudAccount(cx.engine.cloud(&Arc::new(account))?);
-        let survey: Survey = cloud.survey(&cluster.owner).await?.into_iter().collect();
+        let survey: CloudResources = cloud.list(&cluster.owner).await?.into_iter().collect();
         let claims =
             ClusterClaimSource { client: &cx.client, namespaces: &cx.namespaces }.claims().await?;
         let plan = Plan::unattended(&survey, &claims);
         explain(cx, object, &plan, &cloud).await?;
 
-        let steps = HostedCluster::cleanup(&plan, self.max_deletions);
+        let steps = HostedCluster::cleanup_steps(&plan, self.max_deletions);
         if self.args.hosted_cleanup == LeakAction::Report || steps.is_empty() {
             return Ok(());
         }
@@ -84,7 +84,8 @@ impl Hosted {
                 .await?;
         }
         let lost =
-            teardown::lost(&plan.kept, &[], cloud.owned_resources()?, &cluster.owner).await?;
+            teardown::lost_volumes(&plan.kept, &[], cloud.owned_resources()?, &cluster.owner)
+                .await?;
         if !lost.is_empty() {
             bail!("PersistentVolumes' data is gone: {}", listed(lost.iter().map(|it| &it.id)));
         }
@@ -128,9 +129,10 @@ async fn explain(
     plan: &Plan,
     cloud: &CloudAccount,
 ) -> anyhow::Result<()> {
-    let would_go =
-        |left: &&Left| left.resource.is_owned() && left.resource.kind <= ResourceKind::Interface;
-    for Left { resource, reason } in plan.left.iter().filter(would_go).take(MAX_ANNOUNCED) {
+    let would_go = |left: &&Leftover| {
+        left.resource.is_owned() && left.resource.kind <= ResourceKind::Interface
+    };
+    for Leftover { resource, reason } in plan.left.iter().filter(would_go).take(MAX_ANNOUNCED) {
         let message = format!("{resource} stays: {reason}");
         subtopic(cx, object, &resource.id).inform("TeardownLeft", &message).await?;
     }

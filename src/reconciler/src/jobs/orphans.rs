@@ -6,7 +6,7 @@ use k8s_openapi::api::core::v1::ObjectReference;
 use machineguard_model::resource::ResourceKind;
 use machineguard_operations::Context;
 use machineguard_operations::leaks::{
-    ClusterClaimSource, Error, Guards, KeepReason, SearchScope, Sighted, Sweep, Sweeper,
+    ClusterClaimSource, Error, Guards, KeepReason, LeakOutcome, SearchScope, Sweep, Sweeper,
     UnlistedKind,
 };
 use machineguard_process::metrics::register;
@@ -66,7 +66,7 @@ impl Orphans {
     fn count(&self, Sweep { leaks, unlisted, .. }: &Sweep) {
         for kind in KINDS {
             let of_kind = leaks.iter().filter(|sighted| sighted.leak.resource.kind == kind);
-            let kept = of_kind.clone().filter(|sighted| sighted.hold.is_some()).count();
+            let kept = of_kind.clone().filter(|sighted| sighted.keep_reason.is_some()).count();
             let label = [("kind", kind.as_str())];
             // A zero would read as clean. Where instances are out of sight, so is everything.
             let hides = |it: &UnlistedKind| it.kind == kind || it.kind == ResourceKind::Instance;
@@ -103,7 +103,7 @@ impl Job for Orphans {
 
 async fn announce(
     cx: &Context,
-    leaks: &[Sighted],
+    leaks: &[LeakOutcome],
     unlisted: &[UnlistedKind],
     error: Option<&Error>,
 ) -> Result<(), machineguard_cluster::Error> {
@@ -113,17 +113,17 @@ async fn announce(
         name: Some("cluster".to_owned()),
         ..ObjectReference::default()
     };
-    for (index, Sighted { leak, hold }) in leaks.iter().enumerate() {
+    for (index, LeakOutcome { leak, keep_reason }) in leaks.iter().enumerate() {
         let events = cx.events.topic(&cluster, &format!("orphan-{}", leak.resource.id));
         let found = format!("{}: {}", leak.resource, leak.evidence);
-        let message = match hold {
+        let message = match keep_reason {
             None => {
                 events.inform("OrphanDeleted", &found).await?;
                 continue;
             }
             Some(_) if index >= MAX_ANNOUNCED => continue,
             Some(KeepReason::ReportOnly) => found,
-            Some(hold) => format!("{found}. Not deleted: {hold}"),
+            Some(keep_reason) => format!("{found}. Not deleted: {keep_reason}"),
         };
         events.warn("OrphanFound", &message).await?;
     }

@@ -7,11 +7,10 @@ pub static RULE: Rule = Rule {
     why: "It still launches, but its owner may withdraw it at any time.",
     remedy: "Move to a current image.",
     example: Example {
-        platform: Platform::Aws,
-        scenario: Scenario::NewSpec,
         bad: "ami: {id: ami-0de9eca7ed0000001}",
         field: "ami.id",
         good: "ami: {id: ami-0a1b2c3d4e5f60718}",
+        ..Example::NEW_AWS_SPEC
     },
     check: Check::Aws(check),
 };

@@ -7,11 +7,10 @@ pub static RULE: Rule = Rule {
     why: "Only an available image launches.",
     remedy: "Wait for the image or enable it, or use another.",
     example: Example {
-        platform: Platform::Aws,
-        scenario: Scenario::NewSpec,
         bad: "ami: {id: ami-0d15ab1ed00000001}",
         field: "ami.id",
         good: "ami: {id: ami-0a1b2c3d4e5f60718}",
+        ..Example::NEW_AWS_SPEC
     },
     check: Check::Aws(check),
 };

@@ -7,11 +7,10 @@ pub static RULE: Rule = Rule {
     why: "EC2 refuses the launch, and the Machine goes Failed.",
     remedy: "AMI ids differ by region; use the one that the cluster's other Machines boot from.",
     example: Example {
-        platform: Platform::Aws,
-        scenario: Scenario::NewSpec,
         bad: "ami: {id: ami-0fffffffffffffff0}",
         field: "ami.id",
         good: "ami: {id: ami-0a1b2c3d4e5f60718}",
+        ..Example::NEW_AWS_SPEC
     },
     check: Check::Aws(check),
 };

@@ -7,11 +7,10 @@ pub static RULE: Rule = Rule {
     why: "Both exist, but EC2 refuses the pair.",
     remedy: "Use an AMI and an instance type of one architecture.",
     example: Example {
-        platform: Platform::Aws,
-        scenario: Scenario::NewSpec,
         bad: "instanceType: m6g.large",
         field: "instanceType",
         good: "instanceType: m6g.large\nami: {id: ami-0a64a64a64a64a640}",
+        ..Example::NEW_AWS_SPEC
     },
     check: Check::Aws(check),
 };

@@ -8,11 +8,10 @@ pub static RULE: Rule = Rule {
         type.",
     remedy: "Use a newer instance type, or another AMI.",
     example: Example {
-        platform: Platform::Aws,
-        scenario: Scenario::NewSpec,
         bad: "instanceType: t2.large\nami: {id: ami-0e0e0e0e0e0e0e0e1}",
         field: "instanceType",
         good: "instanceType: m6i.xlarge\nami: {id: ami-0e0e0e0e0e0e0e0e1}",
+        ..Example::NEW_AWS_SPEC
     },
     check: Check::Aws(check),
 };

@@ -8,11 +8,10 @@ pub static RULE: Rule = Rule {
     why: "EC2 refuses the launch, and the Machine goes Failed.",
     remedy: "Use an active reservation for this type and zone.",
     example: Example {
-        platform: Platform::Aws,
-        scenario: Scenario::NewSpec,
         bad: "capacityReservationId: cr-0123456789abcdef0\ninstanceType: m5.large",
         field: "capacityReservationId",
         good: "capacityReservationId: cr-0123456789abcdef0\ninstanceType: m6i.xlarge",
+        ..Example::NEW_AWS_SPEC
     },
     check: Check::Aws(check),
 };

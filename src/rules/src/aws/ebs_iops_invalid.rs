@@ -9,11 +9,10 @@ pub static RULE: Rule = Rule {
         OpenShift 4.8 it sends them only for `io1`.",
     remedy: "Choose IOPS within the bounds.",
     example: Example {
-        platform: Platform::Aws,
-        scenario: Scenario::NewSpec,
         bad: "blockDevices: [{ebs: {volumeType: io1, volumeSize: 120}}]",
         field: "blockDevices[0].ebs.iops",
         good: "blockDevices: [{ebs: {volumeType: io1, volumeSize: 120, iops: 2000}}]",
+        ..Example::NEW_AWS_SPEC
     },
     check: Check::Aws(check),
 };

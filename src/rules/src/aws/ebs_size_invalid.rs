@@ -8,11 +8,10 @@ pub static RULE: Rule = Rule {
     why: "EC2 refuses the launch, and the Machine goes Failed.",
     remedy: "Choose a size within the bounds, or another type.",
     example: Example {
-        platform: Platform::Aws,
-        scenario: Scenario::NewSpec,
         bad: "blockDevices: [{ebs: {volumeType: gp2, volumeSize: 20000}}]",
         field: "blockDevices[0].ebs.volumeSize",
         good: "blockDevices: [{ebs: {volumeType: gp2, volumeSize: 16384}}]",
+        ..Example::NEW_AWS_SPEC
     },
     check: Check::Aws(check),
 };

@@ -9,11 +9,10 @@ pub static RULE: Rule = Rule {
     why: "EC2 refuses the launch.",
     remedy: "Use gp3 with 125 to 2000 MiB/s and four IOPS for each, or remove throughputMib.",
     example: Example {
-        platform: Platform::Aws,
-        scenario: Scenario::NewSpec,
         bad: "blockDevices: [{ebs: {volumeType: gp3, throughputMib: 124}}]",
         field: "blockDevices[0].ebs.throughputMib",
         good: "blockDevices: [{ebs: {volumeType: gp3, throughputMib: 125}}]",
+        ..Example::NEW_AWS_SPEC
     },
     check: Check::Aws(check),
 };

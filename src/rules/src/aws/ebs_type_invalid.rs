@@ -9,11 +9,10 @@ pub static RULE: Rule = Rule {
         controllers panic at every start.",
     remedy: "Use a current type, usually gp3.",
     example: Example {
-        platform: Platform::Aws,
-        scenario: Scenario::NewSpec,
         bad: "blockDevices: [{ebs: {volumeType: gp9}}]",
         field: "blockDevices[0].ebs.volumeType",
         good: "blockDevices: [{ebs: {volumeType: gp3}}]",
+        ..Example::NEW_AWS_SPEC
     },
     check: Check::Aws(check),
 };

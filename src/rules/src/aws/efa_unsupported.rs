@@ -7,11 +7,10 @@ pub static RULE: Rule = Rule {
     why: "EC2 refuses the launch, and the Machine goes Failed.",
     remedy: "Use an instance type with EFA, or remove networkInterfaceType.",
     example: Example {
-        platform: Platform::Aws,
-        scenario: Scenario::NewSpec,
         bad: "networkInterfaceType: EFA",
         field: "networkInterfaceType",
         good: "networkInterfaceType: EFA\ninstanceType: p4d.24xlarge",
+        ..Example::NEW_AWS_SPEC
     },
     check: Check::Aws(check),
 };

@@ -8,11 +8,10 @@ pub static RULE: Rule = Rule {
     why: "EC2 refuses the pair.",
     remedy: "Use an AMI that is registered with ENA support.",
     example: Example {
-        platform: Platform::Aws,
-        scenario: Scenario::NewSpec,
         bad: "ami: {id: ami-00e4a00e4a00e4a01}",
         field: "ami.id",
         good: "ami: {id: ami-00e4a00e4a00e4a01}\ninstanceType: t2.large",
+        ..Example::NEW_AWS_SPEC
     },
     check: Check::Aws(check),
 };

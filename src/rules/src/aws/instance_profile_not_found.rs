@@ -7,11 +7,10 @@ pub static RULE: Rule = Rule {
     why: "EC2 refuses the launch, and the Machine goes Failed.",
     remedy: "Set iamInstanceProfile.id to the profile's name, not its ARN or its role.",
     example: Example {
-        platform: Platform::Aws,
-        scenario: Scenario::NewSpec,
         bad: "iamInstanceProfile: {id: demo-x7k2p-worker-role}",
         field: "iamInstanceProfile.id",
         good: "iamInstanceProfile: {id: demo-x7k2p-worker-profile}",
+        ..Example::NEW_AWS_SPEC
     },
     check: Check::Aws(check),
 };

@@ -7,11 +7,10 @@ pub static RULE: Rule = Rule {
     why: "EC2 refuses the launch, and the Machine goes Failed.",
     remedy: "Name a type that the region has.",
     example: Example {
-        platform: Platform::Aws,
-        scenario: Scenario::NewSpec,
         bad: "instanceType: m6i.xlarg",
         field: "instanceType",
         good: "instanceType: m6i.xlarge",
+        ..Example::NEW_AWS_SPEC
     },
     check: Check::Aws(check),
 };

@@ -8,11 +8,10 @@ pub static RULE: Rule = Rule {
     why: "EC2 refuses the launch, and the Machine goes Failed.",
     remedy: "Use one of those zones, or another type.",
     example: Example {
-        platform: Platform::Aws,
-        scenario: Scenario::NewSpec,
         bad: "instanceType: x2iedn.xlarge",
         field: "instanceType",
         good: "instanceType: m5.large",
+        ..Example::NEW_AWS_SPEC
     },
     check: Check::Aws(check),
 };

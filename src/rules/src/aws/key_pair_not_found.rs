@@ -7,11 +7,10 @@ pub static RULE: Rule = Rule {
     why: "EC2 refuses the launch, and the Machine goes Failed.",
     remedy: "Import the key pair, or remove keyName: RHCOS takes its keys from Ignition.",
     example: Example {
-        platform: Platform::Aws,
-        scenario: Scenario::NewSpec,
         bad: "keyName: opps",
         field: "keyName",
         good: "keyName: ops",
+        ..Example::NEW_AWS_SPEC
     },
     check: Check::Aws(check),
 };

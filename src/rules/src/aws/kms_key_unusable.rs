@@ -9,11 +9,10 @@ pub static RULE: Rule = Rule {
         use the key is not checked.",
     remedy: "Enable the key, or use another.",
     example: Example {
-        platform: Platform::Aws,
-        scenario: Scenario::NewSpec,
         bad: "blockDevices: [{ebs: {encrypted: true, kmsKey: {id: alias/retired}}}]",
         field: "blockDevices[0].ebs.kmsKey.id",
         good: "blockDevices: [{ebs: {encrypted: true, kmsKey: {id: alias/nodes}}}]",
+        ..Example::NEW_AWS_SPEC
     },
     check: Check::Aws(check),
 };

@@ -8,11 +8,10 @@ pub static RULE: Rule = Rule {
         its addresses, so the Node cannot join.",
     remedy: "Correct the name or the type, or remove the entry.",
     example: Example {
-        platform: Platform::Aws,
-        scenario: Scenario::NewSpec,
         bad: "loadBalancers: [{name: demo-x7k2p-int, type: classic}]",
         field: "loadBalancers[0].name",
         good: "loadBalancers: [{name: demo-x7k2p-int, type: network}]",
+        ..Example::NEW_AWS_SPEC
     },
     check: Check::Aws(check),
 };

@@ -7,11 +7,10 @@ pub static RULE: Rule = Rule {
     why: "EC2 refuses the launch. The provider does not create placement groups.",
     remedy: "Create the group, or correct the name or partition.",
     example: Example {
-        platform: Platform::Aws,
-        scenario: Scenario::NewSpec,
         bad: "placementGroupName: rack",
         field: "placementGroupName",
         good: "placementGroupName: racks",
+        ..Example::NEW_AWS_SPEC
     },
     check: Check::Aws(check),
 };

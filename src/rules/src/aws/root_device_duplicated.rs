@@ -10,11 +10,10 @@ pub static RULE: Rule = Rule {
         two.",
     remedy: "Give every device but the root a name of its own, such as /dev/xvdb.",
     example: Example {
-        platform: Platform::Aws,
-        scenario: Scenario::NewSpec,
         bad: "blockDevices: [{ebs: {volumeSize: 120}}, {ebs: {volumeSize: 50}}]",
         field: "blockDevices[1].deviceName",
         good: "blockDevices: [{ebs: {volumeSize: 120}}, {deviceName: /dev/xvdb, ebs: {volumeSize: 50}}]",
+        ..Example::NEW_AWS_SPEC
     },
     check: Check::Aws(check),
 };

@@ -7,11 +7,10 @@ pub static RULE: Rule = Rule {
     why: "EC2 refuses the launch, and the Machine goes Failed.",
     remedy: "Raise volumeSize.",
     example: Example {
-        platform: Platform::Aws,
-        scenario: Scenario::NewSpec,
         bad: "blockDevices: [{ebs: {volumeSize: 15}}]",
         field: "blockDevices[0].ebs.volumeSize",
         good: "blockDevices: [{ebs: {volumeSize: 16}}]",
+        ..Example::NEW_AWS_SPEC
     },
     check: Check::Aws(check),
 };

@@ -9,11 +9,10 @@ pub static RULE: Rule = Rule {
         load balancers.",
     remedy: "Correct the filter or remove it.",
     example: Example {
-        platform: Platform::Aws,
-        scenario: Scenario::NewSpec,
         bad: "securityGroups: [{id: sg-0aa11bb22cc33dd44}, {filters: [{name: 'tag:Name', values: [demo-x7k2p-elb]}]}]",
         field: "securityGroups[1]",
         good: "securityGroups: [{id: sg-0aa11bb22cc33dd44}, {filters: [{name: 'tag:Name', values: [demo-x7k2p-lb]}]}]",
+        ..Example::NEW_AWS_SPEC
     },
     check: Check::Aws(check),
 };

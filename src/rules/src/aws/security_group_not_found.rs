@@ -9,11 +9,10 @@ pub static RULE: Rule = Rule {
         templates copied from older clusters.",
     remedy: "Name the cluster's node security groups.",
     example: Example {
-        platform: Platform::Aws,
-        scenario: Scenario::NewSpec,
         bad: "securityGroups: [{filters: [{name: 'tag:Name', values: [demo-x7k2p-worker-sg]}]}]",
         field: "securityGroups",
         good: "securityGroups: [{filters: [{name: 'tag:Name', values: [demo-x7k2p-node]}]}]",
+        ..Example::NEW_AWS_SPEC
     },
     check: Check::Aws(check),
 };

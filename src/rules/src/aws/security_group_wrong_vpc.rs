@@ -15,11 +15,10 @@ pub static RULE: Rule = Rule {
         whatever VPC.",
     remedy: "Use groups of the subnet's VPC; add a vpc-id filter if names repeat.",
     example: Example {
-        platform: Platform::Aws,
-        scenario: Scenario::NewSpec,
         bad: "securityGroups: [{id: sg-0cc33dd44ee55ff66}]",
         field: "securityGroups[0]",
         good: "securityGroups: [{id: sg-0aa11bb22cc33dd44}]",
+        ..Example::NEW_AWS_SPEC
     },
     check: Check::Aws(check),
 };

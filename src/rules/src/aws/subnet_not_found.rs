@@ -8,11 +8,10 @@ pub static RULE: Rule = Rule {
     why: "The provider fails the Machine.",
     remedy: "Name a subnet of the cluster in that zone.",
     example: Example {
-        platform: Platform::Aws,
-        scenario: Scenario::NewSpec,
         bad: "placement: {availabilityZone: us-east-1b}",
         field: "subnet",
         good: "placement: {availabilityZone: us-east-1b}\nsubnet: {filters: [{name: 'tag:Name', values: ['demo-x7k2p-subnet-private-*']}]}",
+        ..Example::NEW_AWS_SPEC
     },
     check: Check::Aws(check),
 };

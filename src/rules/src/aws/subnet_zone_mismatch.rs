@@ -9,11 +9,10 @@ pub static RULE: Rule = Rule {
         expect it.",
     remedy: "Make the two agree.",
     example: Example {
-        platform: Platform::Aws,
-        scenario: Scenario::NewSpec,
         bad: "subnet: {id: subnet-0bb22cc33dd44ee55}",
         field: "placement.availabilityZone",
         good: "subnet: {id: subnet-0aa11bb22cc33dd44}",
+        ..Example::NEW_AWS_SPEC
     },
     check: Check::Aws(check),
 };

@@ -9,11 +9,10 @@ pub static RULE: Rule = Rule {
         count towards the 50.",
     remedy: "Shorten, rename or remove tags.",
     example: Example {
-        platform: Platform::Aws,
-        scenario: Scenario::NewSpec,
         bad: "tags: [{name: 'aws:team', value: payments}]",
         field: "tags[0].name",
         good: "tags: [{name: team, value: payments}]",
+        ..Example::NEW_AWS_SPEC
     },
     check: Check::Aws(check),
 };

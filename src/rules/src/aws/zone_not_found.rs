@@ -8,11 +8,10 @@ pub static RULE: Rule = Rule {
     why: "Without `subnet.id` the provider looks the zone up, and fails the Machine.",
     remedy: "Use a zone that has one of the cluster's subnets.",
     example: Example {
-        platform: Platform::Aws,
-        scenario: Scenario::NewSpec,
         bad: "placement: {availabilityZone: us-east-1z}",
         field: "placement.availabilityZone",
         good: "placement: {availabilityZone: us-east-1a}",
+        ..Example::NEW_AWS_SPEC
     },
     check: Check::Aws(check),
 };

@@ -8,11 +8,10 @@ pub static RULE: Rule = Rule {
     why: "The provider looks the zone up in the region, and fails the Machine.",
     remedy: "Use a zone of the region.",
     example: Example {
-        platform: Platform::Aws,
-        scenario: Scenario::NewSpec,
         bad: "placement: {availabilityZone: eu-west-1a}",
         field: "placement.availabilityZone",
         good: "placement: {availabilityZone: us-east-1a}",
+        ..Example::NEW_AWS_SPEC
     },
     check: Check::Aws(check),
 };

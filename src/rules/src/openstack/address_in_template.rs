@@ -9,11 +9,10 @@ pub static RULE: Rule = Rule {
         from each other.",
     remedy: "Remove the address from the template, or create single Machines.",
     example: Example {
-        platform: Platform::OpenStack,
-        scenario: Scenario::NewSpec,
         bad: "floatingIP: 192.0.2.10",
         field: "floatingIP",
         good: "floatingIP: null",
+        ..Example::NEW_OPENSTACK_SPEC
     },
     check: Check::OpenStack(check),
 };

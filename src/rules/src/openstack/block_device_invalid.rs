@@ -10,11 +10,10 @@ pub static RULE: Rule = Rule {
     why: "The provider, Cinder or Nova refuses it, and the Machine stays in Provisioning.",
     remedy: "Give each device its own name, a size, and the storage type Local or Volume.",
     example: Example {
-        platform: Platform::OpenStack,
-        scenario: Scenario::NewSpec,
         bad: "additionalBlockDevices: [{name: etcd, sizeGiB: 10, storage: {type: Tape}}]",
         field: "additionalBlockDevices[0].storage.type",
         good: "additionalBlockDevices: [{name: etcd, sizeGiB: 10, storage: {type: Volume}}]",
+        ..Example::NEW_OPENSTACK_SPEC
     },
     check: Check::OpenStack(check),
 };

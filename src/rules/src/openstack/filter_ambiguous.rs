@@ -10,11 +10,10 @@ pub static RULE: Rule = Rule {
         4.11 it makes a port for each, so there this only warns.",
     remedy: "Narrow the filter, or use an id.",
     example: Example {
-        platform: Platform::OpenStack,
-        scenario: Scenario::NewSpec,
         bad: "networks: [{subnets: [{filter: {ipVersion: 4}}]}]",
         field: "networks[0].subnets[0]",
         good: "networks: [{subnets: [{filter: {ipVersion: 4, name: demo-x7k2p-nodes}}]}]",
+        ..Example::NEW_OPENSTACK_SPEC
     },
     check: Check::OpenStack(check),
 };

@@ -8,11 +8,10 @@ pub static RULE: Rule = Rule {
         Provisioning. A cloud's operator can open that policy unseen, so this only warns.",
     remedy: "Add a rootVolume with a diskSize, or use a flavor with a disk.",
     example: Example {
-        platform: Platform::OpenStack,
-        scenario: Scenario::NewSpec,
         bad: "flavor: v1.large",
         field: "flavor",
         good: "flavor: v1.large\nrootVolume: {diskSize: 100, sourceUUID: rhcos-4.5}",
+        ..Example::NEW_OPENSTACK_SPEC
     },
     check: Check::OpenStack(check),
 };

@@ -7,11 +7,10 @@ pub static RULE: Rule = Rule {
     why: "The provider fails the Machine. It takes names, not ids, and letter case matters.",
     remedy: "Name a flavor from `openstack flavor list`.",
     example: Example {
-        platform: Platform::OpenStack,
-        scenario: Scenario::NewSpec,
         bad: "flavor: m1.smal",
         field: "flavor",
         good: "flavor: m1.small",
+        ..Example::NEW_OPENSTACK_SPEC
     },
     check: Check::OpenStack(check),
 };

@@ -9,11 +9,10 @@ pub static RULE: Rule = Rule {
     why: "Nova refuses the server, and the Machine stays in Provisioning.",
     remedy: "Use a larger flavor.",
     example: Example {
-        platform: Platform::OpenStack,
-        scenario: Scenario::NewSpec,
         bad: "flavor: m1.tiny",
         field: "flavor",
         good: "flavor: m1.small",
+        ..Example::NEW_OPENSTACK_SPEC
     },
     check: Check::OpenStack(check),
 };

@@ -7,11 +7,10 @@ pub static RULE: Rule = Rule {
     why: "Glance allows it, but the provider needs exactly one, and fails the Machine.",
     remedy: "Delete, hide or rename all but one.",
     example: Example {
-        platform: Platform::OpenStack,
-        scenario: Scenario::NewSpec,
         bad: "image: rhcos-nightly",
         field: "image",
         good: "image: rhcos-4.5",
+        ..Example::NEW_OPENSTACK_SPEC
     },
     check: Check::OpenStack(check),
 };

@@ -8,11 +8,10 @@ pub static RULE: Rule = Rule {
         Provisioning.",
     remedy: "Finish the upload or reactivate the image.",
     example: Example {
-        platform: Platform::OpenStack,
-        scenario: Scenario::NewSpec,
         bad: "image: rhcos-4.4",
         field: "image",
         good: "image: rhcos-4.5",
+        ..Example::NEW_OPENSTACK_SPEC
     },
     check: Check::OpenStack(check),
 };

@@ -11,11 +11,10 @@ pub static RULE: Rule = Rule {
         `rootVolume.sourceUUID` is a name too; before OpenShift 4.11, only with `sourceType: image`.",
     remedy: "Upload the image, or name one that exists.",
     example: Example {
-        platform: Platform::OpenStack,
-        scenario: Scenario::NewSpec,
         bad: "image: rhcos-4.55",
         field: "image",
         good: "image: rhcos-4.5",
+        ..Example::NEW_OPENSTACK_SPEC
     },
     check: Check::OpenStack(check),
 };

@@ -9,11 +9,10 @@ pub static RULE: Rule = Rule {
     remedy: "Import the key pair as that user, or remove keyName: RHCOS takes its keys from \
         Ignition.",
     example: Example {
-        platform: Platform::OpenStack,
-        scenario: Scenario::NewSpec,
         bad: "keyName: opps",
         field: "keyName",
         good: "keyName: ops",
+        ..Example::NEW_OPENSTACK_SPEC
     },
     check: Check::OpenStack(check),
 };

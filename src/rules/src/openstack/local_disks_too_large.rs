@@ -7,11 +7,10 @@ pub static RULE: Rule = Rule {
     why: "Nova refuses the server, and the Machine stays in Provisioning.",
     remedy: "Use a flavor with more ephemeral space, or the storage type Volume.",
     example: Example {
-        platform: Platform::OpenStack,
-        scenario: Scenario::NewSpec,
         bad: "additionalBlockDevices: [{name: etcd, sizeGiB: 10, storage: {type: Local}}]",
         field: "additionalBlockDevices",
         good: "flavor: m1.xlarge\nadditionalBlockDevices: [{name: etcd, sizeGiB: 10, storage: {type: Local}}]",
+        ..Example::NEW_OPENSTACK_SPEC
     },
     check: Check::OpenStack(check),
 };

@@ -11,11 +11,10 @@ pub static RULE: Rule = Rule {
     why: "Nova refuses the server, and the Machine stays in Provisioning.",
     remedy: "Rename or shorten the entry.",
     example: Example {
-        platform: Platform::OpenStack,
-        scenario: Scenario::NewSpec,
         bad: "serverMetadata: {example.com/team: payments}",
         field: "serverMetadata[example.com/team]",
         good: "serverMetadata: {team: payments}",
+        ..Example::NEW_OPENSTACK_SPEC
     },
     check: Check::OpenStack(check),
 };

@@ -7,11 +7,10 @@ pub static RULE: Rule = Rule {
     why: "The provider panics on it, and the Machine is stuck.",
     remedy: "Name a network or a subnet.",
     example: Example {
-        platform: Platform::OpenStack,
-        scenario: Scenario::NewSpec,
         bad: "networks: []",
         field: "networks",
         good: "networks: [{filter: {name: demo-x7k2p-openshift}}]",
+        ..Example::NEW_OPENSTACK_SPEC
     },
     check: Check::OpenStack(check),
 };

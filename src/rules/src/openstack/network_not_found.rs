@@ -8,11 +8,10 @@ pub static RULE: Rule = Rule {
     why: "No port can be created, and the Machine stays in Provisioning.",
     remedy: "Name a network from `openstack network list`.",
     example: Example {
-        platform: Platform::OpenStack,
-        scenario: Scenario::NewSpec,
         bad: "networks: [{filter: {name: demo-x7k2p-openshit}}]",
         field: "networks[0].filter",
         good: "networks: [{filter: {name: demo-x7k2p-openshift}}]",
+        ..Example::NEW_OPENSTACK_SPEC
     },
     check: Check::OpenStack(check),
 };

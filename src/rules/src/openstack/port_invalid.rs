@@ -16,11 +16,10 @@ pub static RULE: Rule = Rule {
         stays in Provisioning.",
     remedy: "Correct the value.",
     example: Example {
-        platform: Platform::OpenStack,
-        scenario: Scenario::NewSpec,
         bad: "ports: [{networkID: 6f1c2a54-0d1e-4c7b-9a55-3e1f0b7c9d01, allowedAddressPairs: [{ipAddress: 10.0.0.256}]}]",
         field: "ports[0].allowedAddressPairs[0].ipAddress",
         good: "ports: [{networkID: 6f1c2a54-0d1e-4c7b-9a55-3e1f0b7c9d01, allowedAddressPairs: [{ipAddress: 10.0.0.0/24}]}]",
+        ..Example::NEW_OPENSTACK_SPEC
     },
     check: Check::OpenStack(check),
 };

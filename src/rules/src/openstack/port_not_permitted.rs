@@ -11,11 +11,10 @@ pub static RULE: Rule = Rule {
         policy unseen, so this only warns.",
     remedy: "Remove the setting, or ask the cloud's operator to allow it.",
     example: Example {
-        platform: Platform::OpenStack,
-        scenario: Scenario::NewSpec,
         bad: "networks: [{filter: {name: storage}, vnicType: direct, profile: {trusted: 'true'}}]",
         field: "networks[0].profile",
         good: "networks: [{filter: {name: storage}, vnicType: direct}]",
+        ..Example::NEW_OPENSTACK_SPEC
     },
     check: Check::OpenStack(check),
 };

@@ -9,11 +9,10 @@ pub static RULE: Rule = Rule {
     why: "Neutron refuses the port, and the Machine stays in Provisioning.",
     remedy: "Set portSecurity on that entry: false leaves out the groups and pairs, true keeps them.",
     example: Example {
-        platform: Platform::OpenStack,
-        scenario: Scenario::NewSpec,
         bad: "networks: [{filter: {name: radio}}]",
         field: "networks[0]",
         good: "networks: [{filter: {name: radio}, portSecurity: false}]",
+        ..Example::NEW_OPENSTACK_SPEC
     },
     check: Check::OpenStack(check),
 };

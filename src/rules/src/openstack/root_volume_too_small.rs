@@ -8,11 +8,10 @@ pub static RULE: Rule = Rule {
     why: "Cinder refuses the volume, and the Machine stays in Provisioning.",
     remedy: "Raise diskSize.",
     example: Example {
-        platform: Platform::OpenStack,
-        scenario: Scenario::NewSpec,
         bad: "rootVolume: {diskSize: 15, sourceUUID: rhcos-4.5}",
         field: "rootVolume.diskSize",
         good: "rootVolume: {diskSize: 16, sourceUUID: rhcos-4.5}",
+        ..Example::NEW_OPENSTACK_SPEC
     },
     check: Check::OpenStack(check),
 };

@@ -9,11 +9,10 @@ pub static RULE: Rule = Rule {
     why: "The provider or Neutron refuses, and the Machine stays in Provisioning.",
     remedy: "Name a group from `openstack security group list`; on a port, give its id.",
     example: Example {
-        platform: Platform::OpenStack,
-        scenario: Scenario::NewSpec,
         bad: "securityGroups: [{name: demo-x7k2p-workers}]",
         field: "securityGroups[0]",
         good: "securityGroups: [{name: demo-x7k2p-worker}]",
+        ..Example::NEW_OPENSTACK_SPEC
     },
     check: Check::OpenStack(check),
 };

@@ -9,11 +9,10 @@ pub static RULE: Rule = Rule {
     why: "The provider fails the Machine.",
     remedy: "Give the id of one existing group, or a unique name.",
     example: Example {
-        platform: Platform::OpenStack,
-        scenario: Scenario::NewSpec,
         bad: "serverGroupID: 0c7e5b1a-52f4-4d3c-8b0e-7a9d1c2e3f01\nserverGroupName: infra",
         field: "serverGroupName",
         good: "serverGroupName: infra",
+        ..Example::NEW_OPENSTACK_SPEC
     },
     check: Check::OpenStack(check),
 };

@@ -11,11 +11,10 @@ pub static RULE: Rule = Rule {
     why: "The port gets no address, and the Machine stays in Provisioning.",
     remedy: "Name a subnet from `openstack subnet list`.",
     example: Example {
-        platform: Platform::OpenStack,
-        scenario: Scenario::NewSpec,
         bad: "networks: [{subnets: [{filter: {name: demo-x7k2p-node}}]}]",
         field: "networks[0].subnets[0]",
         good: "networks: [{subnets: [{filter: {tags: openshiftClusterID=demo-x7k2p}}]}]",
+        ..Example::NEW_OPENSTACK_SPEC
     },
     check: Check::OpenStack(check),
 };

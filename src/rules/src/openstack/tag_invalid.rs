@@ -10,11 +10,10 @@ pub static RULE: Rule = Rule {
         Neutron refuses a tag, the provider's next attempt takes the port without any tag or trunk.",
     remedy: "Shorten, rename or remove tags.",
     example: Example {
-        platform: Platform::OpenStack,
-        scenario: Scenario::NewSpec,
         bad: "tags: [team/payments]",
         field: "tags[0]",
         good: "tags: [team=payments]",
+        ..Example::NEW_OPENSTACK_SPEC
     },
     check: Check::OpenStack(check),
 };

@@ -7,11 +7,10 @@ pub static RULE: Rule = Rule {
     why: "The provider refuses, and the Machine stays in Provisioning.",
     remedy: "Set trunk to false.",
     example: Example {
-        platform: Platform::OpenStack,
-        scenario: Scenario::NewSpec,
         bad: "trunk: true",
         field: "trunk",
         good: "trunk: false",
+        ..Example::NEW_OPENSTACK_SPEC
     },
     check: Check::OpenStack(check),
 };

@@ -7,11 +7,10 @@ pub static RULE: Rule = Rule {
     why: "Cinder refuses the volume, and the Machine stays in Provisioning.",
     remedy: "Name a type from `openstack volume type list`.",
     example: Example {
-        platform: Platform::OpenStack,
-        scenario: Scenario::NewSpec,
         bad: "rootVolume: {diskSize: 100, sourceUUID: rhcos-4.5, volumeType: fats}",
         field: "rootVolume.volumeType",
         good: "rootVolume: {diskSize: 100, sourceUUID: rhcos-4.5, volumeType: fast}",
+        ..Example::NEW_OPENSTACK_SPEC
     },
     check: Check::OpenStack(check),
 };

@@ -10,11 +10,10 @@ pub static RULE: Rule = Rule {
     remedy: "Give the volume an availabilityZone from `openstack availability zone list \
         --volume`.",
     example: Example {
-        platform: Platform::OpenStack,
-        scenario: Scenario::NewSpec,
         bad: "availabilityZone: az1\nrootVolume: {diskSize: 100, sourceUUID: rhcos-4.5, availabilityZone: az1}",
         field: "rootVolume.availabilityZone",
         good: "availabilityZone: az1\nrootVolume: {diskSize: 100, sourceUUID: rhcos-4.5, availabilityZone: nova}",
+        ..Example::NEW_OPENSTACK_SPEC
     },
     check: Check::OpenStack(check),
 };

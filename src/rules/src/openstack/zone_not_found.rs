@@ -7,11 +7,10 @@ pub static RULE: Rule = Rule {
     why: "The provider fails the Machine.",
     remedy: "Name a zone from `openstack availability zone list --compute`.",
     example: Example {
-        platform: Platform::OpenStack,
-        scenario: Scenario::NewSpec,
         bad: "availabilityZone: AZ1",
         field: "availabilityZone",
         good: "availabilityZone: az1",
+        ..Example::NEW_OPENSTACK_SPEC
     },
     check: Check::OpenStack(check),
 };

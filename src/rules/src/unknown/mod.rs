@@ -18,19 +18,18 @@ pub static FACT_UNKNOWN: &str = fact_unknown::RULE.id;
 /// One finding per cause, however many fields it left unchecked.
 pub fn findings_for_unchecked(kind: Kind, unchecked: &[UncheckedField]) -> Vec<Finding> {
     let mut groups: BTreeMap<(Cause, &str), (&Rule, Vec<&str>)> = BTreeMap::new();
-    for skipped in unchecked {
-        let rule = match skipped.unknown.cause {
+    for it in unchecked {
+        let rule = match it.unknown.cause {
             Cause::NotLoaded | Cause::Offline | Cause::Inconclusive => continue,
             // A rule reports the Secret, but only warns, which must not lift a policy's `onUnknown`.
-            Cause::NoCredentials if crate::find(&skipped.rule).is_some() => continue,
+            Cause::NoCredentials if crate::find(&it.rule).is_some() => continue,
             Cause::NotPermitted => &check_not_permitted::RULE,
             _ => &fact_unknown::RULE,
         };
-        let (_, fields) = groups
-            .entry((skipped.unknown.cause, &skipped.unknown.detail))
-            .or_insert((rule, Vec::new()));
-        if !fields.contains(&skipped.field.as_str()) {
-            fields.push(&skipped.field);
+        let (_, fields) =
+            groups.entry((it.unknown.cause, &it.unknown.detail)).or_insert((rule, Vec::new()));
+        if !fields.contains(&it.field.as_str()) {
+            fields.push(&it.field);
         }
     }
     let finding = |((cause, detail), (rule, fields)): ((Cause, &str), (&Rule, Vec<&str>))| {

@@ -8,11 +8,10 @@ pub static RULE: Rule = Rule {
         without an image. Before OpenShift 4.10, `filters` will do.",
     remedy: "Set ami.id to the RHCOS image of this region.",
     example: Example {
-        platform: Platform::Aws,
-        scenario: Scenario::NewSpec,
         bad: "ami: {id: null}",
         field: "ami",
         good: "ami: {id: ami-0a1b2c3d4e5f60718}",
+        ..Example::NEW_AWS_SPEC
     },
     check: Check::AwsSpec(check),
 };

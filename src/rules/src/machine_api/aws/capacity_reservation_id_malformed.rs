@@ -7,11 +7,10 @@ pub static RULE: Rule = Rule {
     why: "The stock webhook and EC2 refuse it.",
     remedy: "Copy the id from EC2.",
     example: Example {
-        platform: Platform::Aws,
-        scenario: Scenario::NewSpec,
         bad: "capacityReservationId: cr-0123",
         field: "capacityReservationId",
         good: "capacityReservationId: cr-0123456789abcdef0",
+        ..Example::NEW_AWS_SPEC
     },
     check: Check::AwsSpec(check),
 };

@@ -7,11 +7,10 @@ pub static RULE: Rule = Rule {
     why: "The stock webhook refuses it.",
     remedy: "Set confidentialCompute, or remove cpuOptions.",
     example: Example {
-        platform: Platform::Aws,
-        scenario: Scenario::NewSpec,
         bad: "cpuOptions: {}",
         field: "cpuOptions",
         good: "cpuOptions: {confidentialCompute: Disabled}",
+        ..Example::NEW_AWS_SPEC
     },
     check: Check::AwsSpec(check),
 };

@@ -9,11 +9,10 @@ pub static RULE: Rule = Rule {
         Machine is created.",
     remedy: "Use tenancy host, an affinity, and either a host id or Dynamic allocation.",
     example: Example {
-        platform: Platform::Aws,
-        scenario: Scenario::NewSpec,
         bad: "placement: {tenancy: host, host: {affinity: DedicatedHost}}",
         field: "placement.host.dedicatedHost",
         good: "placement: {tenancy: host, host: {affinity: AnyAvailable}}",
+        ..Example::NEW_AWS_SPEC
     },
     check: Check::AwsSpec(check),
 };

@@ -7,11 +7,10 @@ pub static RULE: Rule = Rule {
     why: "The stock webhook refuses it.",
     remedy: "Use one of the listed values.",
     example: Example {
-        platform: Platform::Aws,
-        scenario: Scenario::NewSpec,
         bad: "metadataServiceOptions: {authentication: required}",
         field: "metadataServiceOptions.authentication",
         good: "metadataServiceOptions: {authentication: Required}",
+        ..Example::NEW_AWS_SPEC
     },
     check: Check::AwsSpec(check),
 };

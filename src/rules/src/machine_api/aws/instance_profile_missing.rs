@@ -7,11 +7,10 @@ pub static RULE: Rule = Rule {
     why: "The instance starts, but its kubelet may be unable to join the cluster.",
     remedy: "Set iamInstanceProfile.id to the profile's name.",
     example: Example {
-        platform: Platform::Aws,
-        scenario: Scenario::NewSpec,
         bad: "iamInstanceProfile: null",
         field: "iamInstanceProfile",
         good: "iamInstanceProfile: {id: demo-x7k2p-worker-profile}",
+        ..Example::NEW_AWS_SPEC
     },
     check: Check::AwsSpec(check),
 };

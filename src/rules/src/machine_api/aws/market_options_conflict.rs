@@ -8,11 +8,10 @@ pub static RULE: Rule = Rule {
         a reservation.",
     remedy: "Keep the settings of one market.",
     example: Example {
-        platform: Platform::Aws,
-        scenario: Scenario::NewSpec,
         bad: "marketType: OnDemand\nspotMarketOptions: {}",
         field: "marketType",
         good: "marketType: Spot\nspotMarketOptions: {}",
+        ..Example::NEW_AWS_SPEC
     },
     check: Check::AwsSpec(check),
 };

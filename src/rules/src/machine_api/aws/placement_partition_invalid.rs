@@ -7,11 +7,10 @@ pub static RULE: Rule = Rule {
     why: "The stock webhook refuses it, zero included.",
     remedy: "Name the group and a partition from 1 to 7, or remove the partition.",
     example: Example {
-        platform: Platform::Aws,
-        scenario: Scenario::NewSpec,
         bad: "placementGroupName: racks\nplacementGroupPartition: 8",
         field: "placementGroupPartition",
         good: "placementGroupName: racks\nplacementGroupPartition: 3",
+        ..Example::NEW_AWS_SPEC
     },
     check: Check::AwsSpec(check),
 };

@@ -11,11 +11,10 @@ pub static RULE: Rule = Rule {
     why: "The instance is launched as if the reference were not there.",
     remedy: "Refer to it by id.",
     example: Example {
-        platform: Platform::Aws,
-        scenario: Scenario::NewSpec,
         bad: "ami: {arn: 'arn:aws:ec2:us-east-1::image/ami-0a1b2c3d4e5f60718'}",
         field: "ami.arn",
         good: "ami: {arn: ''}",
+        ..Example::NEW_AWS_SPEC
     },
     check: Check::AwsSpec(check),
 };

@@ -8,11 +8,10 @@ pub static RULE: Rule = Rule {
     why: "The provider finds no EC2 endpoint for it, and launches nothing.",
     remedy: "Set it to the cluster's region.",
     example: Example {
-        platform: Platform::Aws,
-        scenario: Scenario::NewSpec,
         bad: "placement: {region: us-east1, availabilityZone: null}",
         field: "placement.region",
         good: "placement: {region: us-east-1, availabilityZone: null}",
+        ..Example::NEW_AWS_SPEC
     },
     check: Check::AwsSpec(check),
 };

@@ -8,11 +8,10 @@ pub static RULE: Rule = Rule {
         launches with the VPC's default group, so there this only warns.",
     remedy: "List the cluster's node security groups.",
     example: Example {
-        platform: Platform::Aws,
-        scenario: Scenario::NewSpec,
         bad: "securityGroups: []",
         field: "securityGroups",
         good: "securityGroups: [{id: sg-0aa11bb22cc33dd44}]",
+        ..Example::NEW_AWS_SPEC
     },
     check: Check::AwsSpec(check),
 };

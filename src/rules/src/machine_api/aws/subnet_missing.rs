@@ -7,11 +7,10 @@ pub static RULE: Rule = Rule {
     why: "The provider takes the first subnet that EC2 lists, which may be in another VPC.",
     remedy: "Set subnet.id or subnet.filters.",
     example: Example {
-        platform: Platform::Aws,
-        scenario: Scenario::NewSpec,
         bad: "subnet: null",
         field: "subnet",
         good: "subnet: {id: subnet-0aa11bb22cc33dd44}",
+        ..Example::NEW_AWS_SPEC
     },
     check: Check::AwsSpec(check),
 };

@@ -9,11 +9,10 @@ pub static RULE: Rule = Rule {
     why: "Only the first value is used.",
     remedy: "Keep one of them.",
     example: Example {
-        platform: Platform::Aws,
-        scenario: Scenario::NewSpec,
         bad: "tags: [{name: team, value: a}, {name: team, value: b}]",
         field: "tags",
         good: "tags: [{name: team, value: a}]",
+        ..Example::NEW_AWS_SPEC
     },
     check: Check::AwsSpec(check),
 };

@@ -9,11 +9,10 @@ pub static RULE: Rule = Rule {
         ones let it win and lose the instance.",
     remedy: "Remove the tag.",
     example: Example {
-        platform: Platform::Aws,
-        scenario: Scenario::NewSpec,
         bad: "tags: [{name: Name, value: payments}]",
         field: "tags[0].name",
         good: "tags: [{name: kubernetes.io/cluster/demo-x7k2p, value: owned}]",
+        ..Example::NEW_AWS_SPEC
     },
     check: Check::AwsSpec(check),
 };

@@ -8,11 +8,10 @@ pub static RULE: Rule = Rule {
         Secret a moment later. The cloud is not checked meanwhile.",
     remedy: "Create the Secret, or correct the name.",
     example: Example {
-        platform: Platform::Aws,
-        scenario: Scenario::NewSpec,
         bad: "credentialsSecret: {name: aws-credentials}",
         field: "credentialsSecret",
         good: "credentialsSecret: {name: aws-cloud-credentials}",
+        ..Example::NEW_AWS_SPEC
     },
     check: Check::Launch(check),
 };

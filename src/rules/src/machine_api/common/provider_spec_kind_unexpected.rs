@@ -10,11 +10,10 @@ pub static RULE: Rule = Rule {
         from elsewhere.",
     remedy: "Use the values of the cluster's other Machines.",
     example: Example {
-        platform: Platform::Aws,
-        scenario: Scenario::NewSpec,
         bad: "kind: AWSMachineProviderConf",
         field: "kind",
         good: "apiVersion: awsproviderconfig.openshift.io/v1beta1",
+        ..Example::NEW_AWS_SPEC
     },
     check: Check::Object(check),
 };

@@ -9,11 +9,10 @@ pub static RULE: Rule = Rule {
     why: "The provider fails on the whole spec, so the Machine is neither created nor deleted.",
     remedy: "Correct the value; numbers and booleans take no quotes.",
     example: Example {
-        platform: Platform::Aws,
-        scenario: Scenario::NewSpec,
         bad: "blockDevices: [{ebs: {volumeSize: '120'}}]",
         field: "blockDevices[0].ebs.volumeSize",
         good: "blockDevices: [{ebs: {volumeSize: 120}}]",
+        ..Example::NEW_AWS_SPEC
     },
     check: Check::Object(check),
 };

@@ -11,11 +11,10 @@ pub static RULE: Rule = Rule {
         warns because a newer provider may know it.",
     remedy: "Correct the key or remove it.",
     example: Example {
-        platform: Platform::Aws,
-        scenario: Scenario::NewSpec,
         bad: "spotMarketOption: {}",
         field: "spotMarketOption",
         good: "spotMarketOptions: {}",
+        ..Example::NEW_AWS_SPEC
     },
     check: Check::Object(check),
 };

@@ -9,11 +9,10 @@ pub static RULE: Rule = Rule {
         4.1 and `no` as false.",
     remedy: "Put the value in quotes.",
     example: Example {
-        platform: Platform::Aws,
-        scenario: Scenario::NewSpec,
         bad: "tags: [{name: cost-centre, value: 4711}]",
         field: "tags[0].value",
         good: "tags: [{name: cost-centre, value: '4711'}]",
+        ..Example::NEW_AWS_SPEC
     },
     check: Check::Object(check),
 };

@@ -9,11 +9,10 @@ pub static RULE: Rule = Rule {
     why: "The cluster's provider finds none of the fields that it needs.",
     remedy: "Start from a MachineSet of this cluster.",
     example: Example {
-        platform: Platform::Aws,
-        scenario: Scenario::NewSpec,
         bad: "kind: OpenstackProviderSpec",
         field: "",
         good: "kind: AWSMachineProviderConfig",
+        ..Example::NEW_AWS_SPEC
     },
     check: Check::Object(check),
 };

@@ -8,11 +8,10 @@ pub static RULE: Rule = Rule {
     remedy: "Correct it. A name has only lower-case letters, digits, dashes and dots, and a \
         namespace has no dots.",
     example: Example {
-        platform: Platform::Aws,
-        scenario: Scenario::NewSpec,
         bad: "userDataSecret: {name: worker_user_data}",
         field: "userDataSecret.name",
         good: "userDataSecret: {name: worker-user-data}",
+        ..Example::NEW_AWS_SPEC
     },
     check: Check::Launch(check),
 };

@@ -8,11 +8,10 @@ pub static RULE: Rule = Rule {
         create the Secret a moment later.",
     remedy: "Create the Secret, or correct the name.",
     example: Example {
-        platform: Platform::Aws,
-        scenario: Scenario::NewSpec,
         bad: "userDataSecret: {name: infra-user-data}",
         field: "userDataSecret",
         good: "userDataSecret: {name: worker-user-data}",
+        ..Example::NEW_AWS_SPEC
     },
     check: Check::Launch(check),
 };

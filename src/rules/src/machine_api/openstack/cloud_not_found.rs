@@ -8,11 +8,10 @@ pub static RULE: Rule = Rule {
     remedy: "Name an entry under `clouds` in that file; the installer's is openstack. \
         If you are adding a cloud, apply the Secret first.",
     example: Example {
-        platform: Platform::OpenStack,
-        scenario: Scenario::NewSpec,
         bad: "cloudName: shiftstack",
         field: "cloudName",
         good: "cloudName: openstack",
+        ..Example::NEW_OPENSTACK_SPEC
     },
     check: Check::OpenStackSpec(check),
 };

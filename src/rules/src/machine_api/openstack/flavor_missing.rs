@@ -7,11 +7,10 @@ pub static RULE: Rule = Rule {
     why: "The provider fails the Machine.",
     remedy: "Name a flavor.",
     example: Example {
-        platform: Platform::OpenStack,
-        scenario: Scenario::NewSpec,
         bad: "flavor: null",
         field: "flavor",
         good: "flavor: m1.large",
+        ..Example::NEW_OPENSTACK_SPEC
     },
     check: Check::OpenStackSpec(check),
 };

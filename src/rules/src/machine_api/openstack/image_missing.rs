@@ -7,11 +7,10 @@ pub static RULE: Rule = Rule {
     why: "With any `rootVolume`, the provider boots from `sourceUUID` and ignores `image`.",
     remedy: "Name a Glance image.",
     example: Example {
-        platform: Platform::OpenStack,
-        scenario: Scenario::NewSpec,
         bad: "rootVolume: {diskSize: 100}",
         field: "rootVolume.sourceUUID",
         good: "image: ''\nrootVolume: {diskSize: 100, sourceUUID: rhcos-4.5}",
+        ..Example::NEW_OPENSTACK_SPEC
     },
     check: Check::OpenStackSpec(check),
 };

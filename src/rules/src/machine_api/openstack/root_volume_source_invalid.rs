@@ -20,7 +20,7 @@ pub static RULE: Rule = Rule {
 
 fn check(spec: &OpenStackSpec, cx: &mut Context<'_>) -> Checked {
     let source = spec.existing_boot_volume(cx.input.cluster);
-    if let Some(source) = source.filter(|source| !source.is_empty() && !is_uuid(source)) {
+    if let Some(source) = source.filter(|source| !source.is_empty() && !os::is_uuid(source)) {
         let message = format!(
             "is not image, so this release takes the sourceUUID {} for a volume's id",
             quoted(source)
@@ -28,9 +28,4 @@ fn check(spec: &OpenStackSpec, cx: &mut Context<'_>) -> Checked {
         cx.report("rootVolume.sourceType", source, message);
     }
     Ok(())
-}
-
-fn is_uuid(text: &str) -> bool {
-    text.split('-').map(str::len).eq([8, 4, 4, 4, 12])
-        && text.chars().all(|c| c == '-' || c.is_ascii_hexdigit())
 }

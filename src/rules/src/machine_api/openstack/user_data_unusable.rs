@@ -13,11 +13,10 @@ pub static RULE: Rule = Rule {
         Machine stays in Provisioning.",
     remedy: "Correct the Secret first. If its text is no template, add the key disableTemplating.",
     example: Example {
-        platform: Platform::OpenStack,
-        scenario: Scenario::NewSpec,
         bad: "# Its userData is \"hostname: {{ v1.local_hostname }}\".\nuserDataSecret: {name: jinja-user-data}",
         field: "userDataSecret",
         good: "userDataSecret: {name: worker-user-data}",
+        ..Example::NEW_OPENSTACK_SPEC
     },
     check: Check::OpenStackSpec(check),
 };
