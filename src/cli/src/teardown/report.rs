@@ -29,7 +29,7 @@ pub enum Outcome {
 
 impl Report<'_> {
     pub fn is_clean(&self) -> bool {
-        self.plan.left.is_empty() && self.lost().is_empty()
+        self.plan.left.is_empty() && self.lost_volumes().is_empty()
     }
 
     fn lost_volumes(&self) -> &[Resource] {
@@ -173,7 +173,7 @@ impl Serialize for Report<'_> {
             steps: steps.collect(),
             left: left.collect(),
             kept: names(kept),
-            lost: names(self.lost()),
+            lost: names(self.lost_volumes()),
         };
         document.serialize(serializer)
     }
