@@ -7,6 +7,7 @@ use std::time::Duration;
 use jiff::Timestamp;
 use machineguard_cloud::inventory::{Inventory, MAX_BYTES};
 use machineguard_model::documents::read_bounded;
+use machineguard_operations::age::elapsed;
 
 pub fn read(path: &Path) -> anyhow::Result<Inventory> {
     Ok(Inventory::parse(&read_bounded(File::open(path)?, MAX_BYTES)?)?)
@@ -14,10 +15,7 @@ pub fn read(path: &Path) -> anyhow::Result<Inventory> {
 
 /// Prints the warning, and returns it for the report.
 pub fn warn_if_older(inventory: &Inventory, limit: Duration) -> Option<String> {
-    let taken_at = inventory.taken_at?;
-    Duration::try_from(Timestamp::now().duration_since(taken_at))
-        .ok()
-        .filter(|age| *age > limit)?;
+    let taken_at = inventory.taken_at.filter(|at| elapsed(*at, Timestamp::now()) > limit)?;
     let warning = format!(
         "the inventory was taken at {taken_at}, longer ago than --inventory-max-age: \
          renew it with `machineguard snapshot`"

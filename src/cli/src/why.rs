@@ -2,11 +2,9 @@
 
 use std::fmt;
 use std::process::ExitCode;
-use std::time::{Duration, Instant};
 
 use anyhow::Context;
 use machineguard_cluster::resources;
-use machineguard_engine::WaitLimit;
 use machineguard_model::Kind;
 use machineguard_model::text::quoted;
 use machineguard_operations::diagnosis::{Cause, Diagnoser, Stage};
@@ -14,8 +12,6 @@ use serde::Serialize;
 
 use crate::output::Format;
 use crate::setup::Sources;
-
-const TIMEOUT: Duration = Duration::from_secs(20);
 
 #[derive(clap::Args)]
 #[command(
@@ -60,8 +56,7 @@ pub async fn run(Args { machine: name, output, sources }: Args) -> anyhow::Resul
         .context("cannot read the Machine")?
         .with_context(|| format!("no Machine {} in namespace {namespace}", quoted(&name)))?;
     let machine = resources::to_object(Kind::Machine, stored, &engine.view().info());
-    let wait_limit = WaitLimit::Batch { since: Instant::now(), timeout: TIMEOUT };
-    let causes = Diagnoser::new(&client, &engine, wait_limit).diagnose(&machine).await;
+    let causes = Diagnoser::new(&client, &engine).diagnose(&machine).await;
     let report = Report { machine: name, stage: Stage::of(&machine), causes };
     output.print(&report)?;
     Ok(if report.causes.is_empty() { ExitCode::SUCCESS } else { ExitCode::FAILURE })

@@ -78,6 +78,11 @@ pub fn reference(object: &Object) -> ObjectReference {
     }
 }
 
+/// A message as an Event or a condition may hold it.
+pub fn one_short_line(message: &str) -> String {
+    shortened(&one_line(message), MAX_MESSAGE_CHARS).into_owned()
+}
+
 impl Recorder {
     /// `namespaces` are those of the Machine API.
     pub fn new(client: Client, namespaces: &[String]) -> Self {
@@ -210,7 +215,7 @@ fn entry(event: Event) -> (Key, Content) {
 
 impl Content {
     pub fn warning(reason: &str, message: &str) -> Self {
-        let message = shortened(&one_line(message), MAX_MESSAGE_CHARS).into_owned();
+        let message = one_short_line(message);
         Self { warning: true, reason: reason.to_owned(), message, rules: BTreeSet::new() }
     }
 

@@ -28,22 +28,19 @@ pub fn policy_api(client: &Client) -> Api<DynamicObject> {
     Api::all_with(client.clone(), &ApiResource::erase::<MachinePolicy>(&()))
 }
 
-pub(crate) fn config_api(client: &Client, kind: &str) -> Api<DynamicObject> {
-    Api::all_with(
-        client.clone(),
-        &ApiResource::from_gvk(&GroupVersionKind::gvk("config.openshift.io", "v1", kind)),
-    )
+pub fn config_resource(kind: &str) -> ApiResource {
+    ApiResource::from_gvk(&GroupVersionKind::gvk("config.openshift.io", "v1", kind))
+}
+
+pub fn config_api(client: &Client, kind: &str) -> Api<DynamicObject> {
+    Api::all_with(client.clone(), &config_resource(kind))
 }
 
 pub fn to_object(kind: Kind, mut stored: DynamicObject, cluster: &ClusterInfo) -> Object {
     // Often half of an object, and never read.
     stored.metadata.managed_fields = None;
-    Object::new(
-        kind,
-        serde_json::to_value(stored).unwrap_or_default(),
-        names::DEFAULT_NAMESPACE,
-        cluster,
-    )
+    let raw = serde_json::to_value(stored).unwrap_or_default();
+    Object::new(kind, raw, names::DEFAULT_NAMESPACE, cluster)
 }
 
 /// A listing from the API server, of which only a few objects are held at a time, each within

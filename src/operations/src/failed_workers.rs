@@ -9,15 +9,14 @@ use k8s_openapi::api::core::v1::Node;
 use kube::Api;
 use kube::api::{DeleteParams, ListParams, Preconditions};
 use machineguard_cluster::{Error, cannot, is_changed_or_gone, nodes, resources};
-use machineguard_engine::WaitLimit;
 use machineguard_model::facts::{Cause, Unknown};
 use machineguard_model::resource::{Owner, Resource, ResourceKind};
 use machineguard_model::{Kind, Object};
 use serde_json::Value;
 
-use crate::Context;
 use crate::age::{is_overdue, is_recent};
 use crate::diagnosis::instance_exists;
+use crate::{Context, facts_from_now};
 
 const TOPIC: &str = "replacement";
 /// How long a new instance may read as absent.
@@ -60,7 +59,6 @@ pub async fn confirm(
     namespace: &str,
     name: &str,
     stuck_after: Duration,
-    wait_limit: WaitLimit,
 ) -> Result<Option<(Object, Object)>, Error> {
     let machine = cx.get(Kind::Machine, namespace, name).await?;
     let Some(machine) = machine.filter(|it| is_lost(it, stuck_after)) else { return Ok(None) };
@@ -68,7 +66,7 @@ pub async fn confirm(
     let set = cx.get(kind, namespace, set).await?;
     let Some(set) = set.filter(|set| would_replace(set, &machine)) else { return Ok(None) };
 
-    let verdict = cx.engine.forecast(&set, wait_limit).await;
+    let verdict = cx.engine.forecast(&set, facts_from_now()).await;
     let because = if verdict.is_denied() {
         "its set's template has a fault".to_owned()
     } else if let Some(unchecked) = verdict.unchecked.first() {

@@ -19,5 +19,7 @@ pub mod leaks;
 pub mod replace;
 pub mod snapshot;
 pub mod teardown;
+mod wait_limit;
 
 pub use context::Context;
+pub use wait_limit::{CLOUD_TIMEOUT, facts_from_now};

@@ -1,6 +1,6 @@
 //! `/healthz`, `/readyz` and `/metrics`, over plain HTTP.
 
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
 use std::time::Duration;
 
 use axum::Router;
@@ -21,13 +21,11 @@ use crate::metrics::register;
 
 const OPENMETRICS: &str = "application/openmetrics-text; version=1.0.0; charset=utf-8";
 
-type Reason<T> = OnceLock<Box<dyn Fn() -> Option<T> + Send + Sync>>;
+type Reason = Box<dyn Fn() -> Option<String> + Send>;
 
 /// Alive from the start, and ready only when told so.
 pub struct Admin {
-    /// Set when the start-up ends.
-    why_not_ready: Reason<&'static str>,
-    why_starting: Reason<String>,
+    why_not_ready: Mutex<Reason>,
     registry: Mutex<Registry>,
     evicted: Family<[(&'static str, &'static str); 1], Counter>,
 }
@@ -37,13 +35,15 @@ impl Admin {
         let mut registry = Registry::with_prefix("machineguard");
         let help = "Connections closed to make room for others";
         let evicted = register(&mut registry, "connections_evicted", help);
-        let (why_not_ready, why_starting) = Default::default();
-        Arc::new(Self { why_not_ready, why_starting, registry: Mutex::new(registry), evicted })
+        let why_not_ready = Mutex::<Reason>::new(Box::new(|| Some("starting".to_owned())));
+        Arc::new(Self { why_not_ready, registry: Mutex::new(registry), evicted })
     }
 
     /// Gives `/readyz` the reason why the start-up has not ended.
     pub fn explain_startup(&self, reason: impl Fn() -> Option<String> + Send + Sync + 'static) {
-        self.why_starting.get_or_init(|| Box::new(reason));
+        *self.why_not_ready.lock() = Box::new(move || {
+            Some(reason().map_or_else(|| "starting".to_owned(), |why| format!("starting: {why}")))
+        });
     }
 
     pub fn evictions(&self, port: &'static str) -> Counter {
@@ -59,7 +59,7 @@ impl Admin {
 
     /// Ends the start-up. From now on the process is ready whenever `reason` gives none.
     pub fn ready_unless(&self, reason: impl Fn() -> Option<&'static str> + Send + Sync + 'static) {
-        self.why_not_ready.get_or_init(|| Box::new(reason));
+        *self.why_not_ready.lock() = Box::new(move || reason().map(str::to_owned));
     }
 
     pub fn registry(&self) -> MutexGuard<'_, Registry> {
@@ -76,13 +76,10 @@ impl Admin {
 }
 
 async fn readiness(State(admin): State<Arc<Admin>>) -> (StatusCode, String) {
-    let reason = match admin.why_not_ready.get().map(|reason| reason()) {
-        Some(None) => return (StatusCode::OK, "ok\n".to_owned()),
-        Some(Some(reason)) => reason.to_owned(),
-        None => (admin.why_starting.get().and_then(|reason| reason()))
-            .map_or_else(|| "starting".to_owned(), |reason| format!("starting: {reason}")),
-    };
-    (StatusCode::SERVICE_UNAVAILABLE, reason + "\n")
+    match admin.why_not_ready.lock()() {
+        Some(reason) => (StatusCode::SERVICE_UNAVAILABLE, reason + "\n"),
+        None => (StatusCode::OK, "ok\n".to_owned()),
+    }
 }
 
 async fn metrics(State(admin): State<Arc<Admin>>) -> Response {

@@ -1,13 +1,7 @@
 //! What a job is.
 
-use std::time::{Duration, Instant};
-
 use async_trait::async_trait;
-use machineguard_engine::WaitLimit;
 use machineguard_operations::Context;
-
-/// How long one object waits for the cloud.
-pub const CLOUD_TIMEOUT: Duration = Duration::from_secs(20);
 
 /// Ends a pass that had nothing to work on, which is neither a success nor a failure.
 #[derive(Debug, thiserror::Error)]
@@ -35,9 +29,4 @@ pub trait Job: Send + Sync {
 
     /// Reacts to changes between passes. Started after the first pass, and never with `--once`.
     async fn follow(&self, _cx: &Context) {}
-}
-
-/// For reviews that share their facts, none of which is older than this call.
-pub fn facts_from_now() -> WaitLimit {
-    WaitLimit::Batch { since: Instant::now(), timeout: CLOUD_TIMEOUT }
 }

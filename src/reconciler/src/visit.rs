@@ -43,9 +43,6 @@ where
     F: Future<Output = anyhow::Result<()>> + Send,
 {
     let visit = |changed| catch_panic(visit(changed));
-    let mut watches = Vec::new();
-    for namespace in &cx.namespaces {
-        watches.push(changes::follow(&cx.client, kind, namespace, &visit));
-    }
-    join_all(watches).await;
+    let follow = |namespace| changes::follow(&cx.client, kind, namespace, &visit);
+    join_all(cx.namespaces.iter().map(String::as_str).map(follow)).await;
 }

@@ -1,6 +1,5 @@
 //! The Machines among the files, for the rules that compare an object with the other Machines.
 
-use std::iter;
 use std::sync::Arc;
 
 use machineguard_model::{Kind, MachineRecord, Object};
@@ -11,7 +10,7 @@ use crate::manifests::{Input, Manifest, Manifests};
 pub fn read(inputs: &[Input], decode: impl Fn(&Manifest) -> Object) -> Vec<Arc<MachineRecord>> {
     let files = inputs.iter().filter_map(|input| input.read_if(may_hold_a_machine));
     files
-        .flat_map(|file| Manifests::from_iter(iter::once(file)).found)
+        .flat_map(|file| Manifests::from_iter([file]).found)
         .filter(|manifest| manifest.kind == Kind::Machine)
         .map(|manifest| Arc::new(MachineRecord::of(&decode(&manifest))))
         .collect()

@@ -1,13 +1,13 @@
 //! Takes objects through the steps of admission: defaults first, then the rules.
 
 use std::cell::Cell;
-use std::time::{Duration, Instant};
 
 use futures::{StreamExt, stream};
 use machineguard_engine::{Change, Engine, Request, UncheckedField, Verdict, WaitLimit};
 use machineguard_model::facts::{Cause, Fact, Unknown};
 use machineguard_model::machine_api::Dispatch;
 use machineguard_model::{Kind, Object};
+use machineguard_operations::facts_from_now;
 use machineguard_rules::{QUOTA_EXCEEDED, defaults};
 use serde_json::Value;
 
@@ -16,8 +16,6 @@ use super::progress::Progress;
 use crate::setup::ConfiguredEngine;
 
 const CONCURRENT_REVIEWS: usize = 16;
-/// How long one review waits for the cloud.
-const TIMEOUT: Duration = Duration::from_secs(20);
 
 /// Its reviews share their facts.
 pub struct Reviewer<'a> {
@@ -32,7 +30,7 @@ pub struct Reviewer<'a> {
 
 impl<'a> Reviewer<'a> {
     pub fn new(configured: &'a ConfiguredEngine, progress: &'a Progress) -> Self {
-        let wait_limit = WaitLimit::Batch { since: Instant::now(), timeout: TIMEOUT };
+        let wait_limit = facts_from_now();
         let ConfiguredEngine { engine, read_failures, credentials, .. } = configured;
         let failure_finder = credentials.map(|ambient| FailureFinder::new(engine, ambient));
         Self { engine, failure_finder, read_failures, progress, begun: Cell::new(0), wait_limit }

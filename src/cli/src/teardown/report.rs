@@ -5,6 +5,7 @@ use std::fmt;
 use jiff::Timestamp;
 use machineguard_model::resource::{Resource, ResourceKind};
 use machineguard_model::text::{listed, one_line, quoted};
+use machineguard_operations::age::elapsed;
 use machineguard_operations::leaks::ResourceName;
 use machineguard_operations::teardown::{Holder, Leftover, Plan, Step};
 use serde::{Serialize, Serializer};
@@ -72,8 +73,7 @@ fn condition(resource: &Resource) -> String {
 }
 
 fn age_seconds(resource: &Resource) -> Option<u64> {
-    let age = Timestamp::now().duration_since(resource.created_at?);
-    Some(age.as_secs().try_into().unwrap_or_default())
+    Some(elapsed(resource.created_at?, Timestamp::now()).as_secs())
 }
 
 impl fmt::Display for Report<'_> {

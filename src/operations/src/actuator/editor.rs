@@ -2,9 +2,9 @@
 
 use jiff::Timestamp;
 use machineguard_cloud::Instance;
+use machineguard_cluster::events::one_short_line;
 use machineguard_model::machine_api::Hook;
 use machineguard_model::names::STATE_ANNOTATION;
-use machineguard_model::text::{one_line, shortened};
 use machineguard_model::{Behaviour, ClusterInfo, Object, Platform, names};
 use serde_json::{Map, Value, json};
 
@@ -14,7 +14,8 @@ const REGION_LABEL: &str = "machine.openshift.io/region";
 const ZONE_LABEL: &str = "machine.openshift.io/zone";
 const SIZE_LABEL: &str = "machine.openshift.io/instance-type";
 const INTERRUPTIBLE_LABEL: &str = "machine.openshift.io/interruptible-instance";
-const MAX_MESSAGE_CHARS: usize = 1000;
+/// The labels that a controller copies from an instance.
+pub const INSTANCE_LABELS: [&str; 4] = [REGION_LABEL, ZONE_LABEL, SIZE_LABEL, INTERRUPTIBLE_LABEL];
 
 pub struct MachineEditor<'a> {
     machine: &'a Object,
@@ -224,8 +225,4 @@ impl<'a> MachineEditor<'a> {
             }
         })
     }
-}
-
-fn one_short_line(message: &str) -> String {
-    shortened(&one_line(message), MAX_MESSAGE_CHARS).into_owned()
 }

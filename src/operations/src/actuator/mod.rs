@@ -13,5 +13,6 @@ mod tests;
 mod user_data;
 
 pub use drain::Drains;
+pub(crate) use editor::INSTANCE_LABELS;
 pub use reconcile::{Error, Scope, reconcile};
 pub use state_machine::{Outcome, Problem, is_waiting};

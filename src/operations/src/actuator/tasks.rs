@@ -16,7 +16,7 @@ use crate::diagnosis::{
     InstanceRecords, SharedInstance, confirm_absence, in_time, recorded_location,
 };
 
-const CLOUD_TIMEOUT: Duration = Duration::from_secs(120);
+const TASK_TIMEOUT: Duration = Duration::from_secs(120);
 
 pub async fn perform(cx: &Context, drains: &Drains, machine: &Object, task: Task) -> TaskResult {
     let cluster = cx.cluster_info();
@@ -167,5 +167,5 @@ async fn call_cloud<T, E: From<Unknown>>(
         machine.view.launches.first().ok_or_else(|| unusable("the providerSpec is no map"))?;
     let cloud = cx.engine.cloud(&launch.account)?;
     let compute = cloud.compute().ok_or_else(|| unusable("this cloud cannot be acted on"))?;
-    in_time(CLOUD_TIMEOUT, call(compute)).await?
+    in_time(TASK_TIMEOUT, call(compute)).await?
 }

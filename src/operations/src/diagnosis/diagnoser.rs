@@ -16,6 +16,7 @@ use super::drain;
 use super::instance::{find, instance_exists, server_fault};
 use super::records::{InstanceRecords, SharedInstance};
 use super::stage::Stage;
+use crate::facts_from_now;
 
 type RecordListing = OnceCell<Result<InstanceRecords, String>>;
 
@@ -30,7 +31,8 @@ pub struct Diagnoser<'a> {
 }
 
 impl<'a> Diagnoser<'a> {
-    pub fn new(client: &'a Client, engine: &'a Engine, wait_limit: WaitLimit) -> Self {
+    pub fn new(client: &'a Client, engine: &'a Engine) -> Self {
+        let wait_limit = facts_from_now();
         Self { client, engine, wait_limit, inspect_pods: true, records: Mutex::default() }
     }
 
@@ -42,10 +44,6 @@ impl<'a> Diagnoser<'a> {
 
     /// What cannot be read is listed as such.
     pub async fn diagnose(&self, machine: &Object) -> Vec<Cause> {
-        causes::of(machine, &self.gather(machine).await)
-    }
-
-    async fn gather(&self, machine: &Object) -> Evidence {
         let (engine, mut evidence) = (self.engine, Evidence::default());
         if let Some(id) = machine.instance_id() {
             evidence.instance = Some(instance_exists(engine, machine, id).await);
@@ -66,7 +64,7 @@ impl<'a> Diagnoser<'a> {
                 Err("--inspect-pods is false; run `machineguard why`".to_owned())
             });
         }
-        evidence
+        causes::of(machine, &evidence)
     }
 
     async fn shared(&self, machine: &Object, id: &str) -> Result<Option<SharedInstance>, String> {

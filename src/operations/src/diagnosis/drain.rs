@@ -1,7 +1,6 @@
 //! What keeps a Node from being drained. Pods and budgets are read one page at a time.
 
 use std::future::ready;
-use std::pin::pin;
 
 use futures::{Stream, TryStreamExt};
 use k8s_openapi::api::core::v1::Pod;
@@ -67,12 +66,11 @@ async fn blocking_budgets(
 ) -> kube::Result<Vec<(String, Vec<String>)>> {
     let kind = GroupVersionKind::gvk("policy", version, "PodDisruptionBudget");
     let api = Api::<Budget>::all_with(client.clone(), &ApiResource::from_gvk(&kind));
-    let mut budgets = pin!(resources::list(api, ListParams::default()));
-    let mut blocking = Vec::new();
-    while let Some(budget) = budgets.try_next().await? {
-        blocking.extend(blocked_by(budget, version, pods));
-    }
-    Ok(blocking)
+    let budgets = resources::list(api, ListParams::default());
+    budgets
+        .try_filter_map(|budget| ready(Ok(blocked_by(budget, version, pods))))
+        .try_collect()
+        .await
 }
 
 fn blocked_by(budget: Budget, version: &str, pods: &[NodePod]) -> Option<(String, Vec<String>)> {

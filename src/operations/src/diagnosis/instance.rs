@@ -9,8 +9,7 @@ use machineguard_model::facts::{Cause, Question, Unknown};
 use machineguard_model::{Object, Platform, aws, openstack};
 
 use super::location::confirm_absence;
-
-const LOOKUP_TIMEOUT: Duration = Duration::from_secs(20);
+use crate::CLOUD_TIMEOUT;
 
 /// A terminated instance does not exist.
 pub async fn instance_exists(engine: &Engine, machine: &Object, id: &str) -> Result<bool, Unknown> {
@@ -25,7 +24,7 @@ pub async fn instance_exists(engine: &Engine, machine: &Object, id: &str) -> Res
         }
         Ok(found)
     };
-    in_time(LOOKUP_TIMEOUT, lookup).await?
+    in_time(CLOUD_TIMEOUT, lookup).await?
 }
 
 pub async fn in_time<T>(limit: Duration, call: impl Future<Output = T>) -> Result<T, Unknown> {
@@ -49,7 +48,7 @@ pub async fn server_fault(engine: &Engine, machine: &Object, id: &str) -> Option
 /// For details only: a failure to reach the cloud is reported by [`instance_exists`].
 pub async fn find(engine: &Engine, machine: &Object, id: &str) -> Option<Instance> {
     let cloud = cloud_of(engine, machine).ok()?;
-    let found = in_time(LOOKUP_TIMEOUT, cloud.compute()?.find(machine)).await.ok()?;
+    let found = in_time(CLOUD_TIMEOUT, cloud.compute()?.find(machine)).await.ok()?;
     found.ok()?.into_iter().find(|instance| instance.id == id)
 }
 

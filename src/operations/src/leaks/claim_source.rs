@@ -11,7 +11,7 @@ use machineguard_cluster::resources::{machine_api, machine_resource, to_object};
 use machineguard_model::{Account, ClusterInfo, Kind, Object};
 use serde_json::Value;
 
-use super::listing::{Served, each, failed, list_anywhere};
+use super::listing::{each, failed, list_anywhere};
 use super::{Claims, Error};
 
 /// Group, kind, and how messages call it.
@@ -147,10 +147,8 @@ async fn each_built_in(
     what: &'static str,
     mut take: impl FnMut(&Value),
 ) -> Result<(), Error> {
-    match each(api, what, |stored| json(stored).map(|stored| take(&stored))).await? {
-        Served::Yes => Ok(()),
-        Served::No => Err(failed(what, "the API server answered 404")),
-    }
+    let is_served = each(api, what, |stored| json(stored).map(|stored| take(&stored))).await?;
+    if is_served { Ok(()) } else { Err(failed(what, "the API server answered 404")) }
 }
 
 fn json(object: DynamicObject) -> Result<Value, Error> {

@@ -6,6 +6,7 @@ use jiff::Timestamp;
 use machineguard_model::resource::{Purpose, Resource, ResourceKind};
 
 use super::{Claims, CloudResources};
+use crate::age::elapsed;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Leak {
@@ -24,11 +25,6 @@ impl Leak {
     pub fn is_young(&self, min_age: Duration, now: Timestamp) -> bool {
         self.age(now).is_some_and(|age| age < min_age)
     }
-}
-
-/// Zero if the cloud's clock is ahead of ours.
-pub(super) fn elapsed(since: Timestamp, now: Timestamp) -> Duration {
-    now.duration_since(since).try_into().unwrap_or_default()
 }
 
 /// In the order of removal. `claims` must have been read after `cloud`.

@@ -5,8 +5,8 @@ use std::time::Duration;
 use jiff::Timestamp;
 use machineguard_model::resource::{Ownership, Resource, ResourceKind};
 
-use super::find::elapsed;
 use super::{Claims, CloudResources, EndangeredVolume, Leak, Origins, UNKNOWN_ORIGIN};
+use crate::age::elapsed;
 
 #[derive(Clone, Copy, Debug)]
 pub struct Guards {

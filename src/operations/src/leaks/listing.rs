@@ -27,33 +27,27 @@ pub async fn list_anywhere(
             objects.push(object);
             Ok(())
         };
-        if each(api, kind, keep).await? == Served::Yes {
+        if each(api, kind, keep).await? {
             return Ok(objects);
         }
     }
     Ok(Vec::new())
 }
 
-/// Whether the API server knows a kind.
-#[derive(PartialEq, Eq)]
-pub(super) enum Served {
-    Yes,
-    No,
-}
-
-/// Hands over the objects of every page, and holds one page at a time.
+/// Hands over the objects of every page, and holds one page at a time. False if the API server
+/// does not know the kind.
 pub(super) async fn each(
     api: Api<DynamicObject>,
     what: &'static str,
     mut take: impl FnMut(DynamicObject) -> Result<(), Error>,
-) -> Result<Served, Error> {
+) -> Result<bool, Error> {
     let mut listing = pin!(resources::list(api, ListParams::default()));
     let mut begun = false;
     loop {
         match in_time(what, listing.try_next()).await? {
             Ok(Some(object)) => take(object)?,
-            Ok(None) => return Ok(Served::Yes),
-            Err(error) if status_code(&error) == Some(404) && !begun => return Ok(Served::No),
+            Ok(None) => return Ok(true),
+            Err(error) if status_code(&error) == Some(404) && !begun => return Ok(false),
             Err(error) => return Err(failed(what, error)),
         }
         begun = true;

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use kube::api::{DeleteParams, DynamicObject, PostParams, Preconditions};
 use kube::{Api, Client};
-use machineguard_cluster::{resources, status_code};
+use machineguard_cluster::{is_changed_or_gone, resources, status_code};
 use machineguard_model::text::listed;
 use machineguard_model::{Kind, Object};
 use serde_json::Value;
@@ -123,7 +123,7 @@ impl Run<'_> {
                 (self.report)(&format!("{name} is Running and Ready; deleting {}", old.name()))
             }
             // Gone already, whether or not another Machine has taken its name.
-            Err(error) if matches!(status_code(&error), Some(404 | 409)) => {}
+            Err(error) if is_changed_or_gone(&error) => {}
             Err(error) => return Err(error),
         }
         Ok(Break(Ok(())))
@@ -152,13 +152,8 @@ impl Run<'_> {
 
     async fn now(&self) -> kube::Result<ClusterState> {
         let ClusterState { cluster, kubectl, .. } = self.start;
-        ClusterState::read(
-            self.client,
-            &self.old.metadata.namespace,
-            cluster.clone(),
-            kubectl.clone(),
-        )
-        .await
+        let namespace = &self.old.metadata.namespace;
+        ClusterState::read(self.client, namespace, cluster.clone(), kubectl.clone()).await
     }
 
     fn is_old(&self, machine: &Object) -> bool {

@@ -1,7 +1,6 @@
 //! Asks the engine whether a replacement could launch.
 
 use std::collections::BTreeSet;
-use std::time::{Duration, Instant};
 
 use machineguard_engine::{Change, Engine, Request, Verdict, WaitLimit};
 use machineguard_model::facts::Cause;
@@ -11,8 +10,7 @@ use serde_json::Value;
 
 use super::plan::{NextAction, Plan, Proposal};
 use crate::audit::is_permanent;
-
-const TIMEOUT: Duration = Duration::from_secs(20);
+use crate::facts_from_now;
 
 #[derive(Default)]
 struct Concerns {
@@ -22,7 +20,7 @@ struct Concerns {
 
 /// Adds to `plan` what admission would say of the new Machine, and what could not be checked.
 pub async fn review(engine: &Engine, plan: &mut Plan) {
-    let wait_limit = WaitLimit::Batch { since: Instant::now(), timeout: TIMEOUT };
+    let wait_limit = facts_from_now();
     let concerns = match &mut plan.action {
         NextAction::Create { manifest, .. } => of_successor(engine, manifest, wait_limit).await,
         NextAction::ChangeTemplate { commands, proposal, .. } => {

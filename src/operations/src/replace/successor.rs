@@ -6,6 +6,7 @@ use machineguard_model::{Behaviour, ClusterInfo, Object, Platform, names};
 use serde_json::{Value, json};
 
 use super::machine::ETCD_HOOK;
+use crate::actuator::INSTANCE_LABELS;
 
 /// On a successor: `<name>/<uid>` of the Machine that it replaces.
 const REPLACES: &str = "machineguard.io/replaces";
@@ -14,12 +15,6 @@ const REPLACES: &str = "machineguard.io/replaces";
 const MAX_NAME: usize = 63;
 const TOKEN_LENGTH: usize = 5;
 
-const INSTANCE_LABELS: [&str; 4] = [
-    "machine.openshift.io/region",
-    "machine.openshift.io/zone",
-    "machine.openshift.io/instance-type",
-    "machine.openshift.io/interruptible-instance",
-];
 const INSTANCE_ANNOTATIONS: [&str; 11] = [
     crate::diagnosis::LOCATION_ANNOTATION,
     names::STATE_ANNOTATION,

@@ -2,7 +2,7 @@
 
 use machineguard_cloud::inventory::{AwsSection, OptionalSection, Region};
 use machineguard_model::aws::{self, Image, ImageScope, MAX_LISTED_IMAGES};
-use machineguard_model::facts::{Cause, Unknown};
+use machineguard_model::facts::{Cause, Question, Unknown};
 use machineguard_model::machine_api::ProviderSpec;
 
 use super::{Extent, Recorder};
@@ -60,36 +60,32 @@ async fn images(
 async fn add_optional_sections(recorder: &mut Recorder<'_>, region: &mut Region) {
     use OptionalSection as Section;
 
-    let offerings = recorder.facts.get(aws::Offerings).await;
-    region.offerings = optional(recorder, region, Section::Offerings, offerings);
+    region.offerings = optional(recorder, region, Section::Offerings, aws::Offerings).await;
     if let Some(offerings) = &mut region.offerings {
         // The listing was whole, so no zone offers a type that it lacks.
         for kind in region.instance_types.iter().flatten() {
             offerings.entry(kind.name.clone()).or_default();
         }
     }
-    let pairs = recorder.facts.get(aws::KeyPairs).await;
-    region.key_pairs = optional(recorder, region, Section::KeyPairs, pairs);
-    let groups = recorder.facts.get(aws::PlacementGroups).await;
-    region.placement_groups = optional(recorder, region, Section::PlacementGroups, groups);
-    let reservations = recorder.facts.get(aws::CapacityReservations).await;
+    region.key_pairs = optional(recorder, region, Section::KeyPairs, aws::KeyPairs).await;
+    region.placement_groups =
+        optional(recorder, region, Section::PlacementGroups, aws::PlacementGroups).await;
     region.capacity_reservations =
-        optional(recorder, region, Section::CapacityReservations, reservations);
-    let profiles = recorder.facts.get(aws::InstanceProfiles).await;
-    region.instance_profiles = optional(recorder, region, Section::InstanceProfiles, profiles);
-    let keys = recorder.facts.get(aws::KmsKeys).await;
-    region.kms_keys = optional(recorder, region, Section::KmsKeys, keys);
-    let balancers = recorder.facts.get(aws::LoadBalancers).await;
-    region.load_balancers = optional(recorder, region, Section::LoadBalancers, balancers);
+        optional(recorder, region, Section::CapacityReservations, aws::CapacityReservations).await;
+    region.instance_profiles =
+        optional(recorder, region, Section::InstanceProfiles, aws::InstanceProfiles).await;
+    region.kms_keys = optional(recorder, region, Section::KmsKeys, aws::KmsKeys).await;
+    region.load_balancers =
+        optional(recorder, region, Section::LoadBalancers, aws::LoadBalancers).await;
 }
 
-fn optional<T>(
+async fn optional<Q: Question<Answer: Clone>>(
     recorder: &mut Recorder<'_>,
     region: &mut Region,
     section: OptionalSection,
-    listing: Result<T, Unknown>,
-) -> Option<T> {
-    match listing {
+    question: Q,
+) -> Option<Q::Answer> {
+    match recorder.facts.get(question).await {
         Err(reason) if reason.cause == Cause::NotPermitted => {
             region.not_permitted.insert(section);
             recorder.note(section.as_str(), Extent::NotPermitted, reason);

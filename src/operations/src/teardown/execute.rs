@@ -90,7 +90,8 @@ pub async fn execute(
     for stage in stages {
         let deadline = Instant::now() + timeout;
         let mut pause = FIRST_PAUSE;
-        let mut pending: Vec<Task> = stage.iter().map(Task::new).collect();
+        let new = |step| Task { step, accepted: false, last_reported: String::new() };
+        let mut pending: Vec<Task> = stage.iter().map(new).collect();
         while !pending.is_empty() {
             let last_round = Instant::now() >= deadline;
             for mut task in mem::take(&mut pending) {
@@ -140,12 +141,6 @@ struct Task<'a> {
     step: &'a Step,
     accepted: bool,
     last_reported: String,
-}
-
-impl<'a> Task<'a> {
-    fn new(step: &'a Step) -> Self {
-        Self { step, accepted: false, last_reported: String::new() }
-    }
 }
 
 struct Run<'a> {

@@ -10,6 +10,7 @@ use machineguard_model::{Account, Platform, SecretRef, machine_api};
 use serde_json::Value;
 
 use super::{Plan, Step};
+use crate::age::is_recent;
 use crate::leaks::{Claims, Error, list_anywhere};
 
 pub const HYPERSHIFT_GROUP: &str = "hypershift.openshift.io";
@@ -58,8 +59,7 @@ impl HostedCluster {
     }
 
     pub fn is_stuck(&self, after: Duration, now: Timestamp) -> bool {
-        let deleting_for = |since| Duration::try_from(now.duration_since(since)).ok();
-        self.deleting_since.and_then(deleting_for).is_some_and(|so_far| so_far >= after)
+        self.deleting_since.is_some_and(|since| !is_recent(since, after, now))
     }
 
     /// With a Secret of ours, by default the Machine API's. `None` if there is nothing to look for.

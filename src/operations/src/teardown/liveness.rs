@@ -5,10 +5,8 @@ use std::time::Duration;
 use std::{io, iter};
 
 use futures::future::try_join;
-use kube::Api;
-use kube::api::{ApiResource, DynamicObject, GroupVersionKind};
 use kube::client::AuthError;
-use machineguard_cluster::status_code;
+use machineguard_cluster::{resources, status_code};
 use machineguard_model::text::counted;
 use machineguard_model::{ClusterInfo, Kind, Object};
 
@@ -33,8 +31,7 @@ pub enum Liveness {
 }
 
 pub async fn liveness(cluster: &ClusterClaimSource<'_>, infra_id: &str) -> Liveness {
-    let kind = GroupVersionKind::gvk("config.openshift.io", "v1", "Infrastructure");
-    let api = Api::<DynamicObject>::all_with(cluster.client.clone(), &ApiResource::from_gvk(&kind));
+    let api = resources::config_api(cluster.client, "Infrastructure");
     let has_the_id = match tokio::time::timeout(ANSWER_TIMEOUT, api.get("cluster")).await {
         Ok(Ok(found)) => {
             found.data.pointer("/status/infrastructureName").is_some_and(|id| id == infra_id)

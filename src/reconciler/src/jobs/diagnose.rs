@@ -15,7 +15,7 @@ use prometheus_client::metrics::family::Family;
 use prometheus_client::metrics::gauge::Gauge;
 use prometheus_client::registry::Registry;
 
-use crate::job::{Job, facts_from_now};
+use crate::job::Job;
 use crate::visit;
 
 const TOPIC: &str = "diagnosis";
@@ -43,8 +43,7 @@ impl Diagnose {
 #[async_trait]
 impl Job for Diagnose {
     async fn pass(&self, cx: &Context) -> anyhow::Result<()> {
-        let diagnoser = Diagnoser::new(&cx.client, &cx.engine, facts_from_now())
-            .inspecting_pods(self.inspect_pods);
+        let diagnoser = Diagnoser::new(&cx.client, &cx.engine).inspecting_pods(self.inspect_pods);
         let counts = Mutex::new(HashMap::<_, i64>::new());
         let outcome = visit::each_object(cx, Kind::Machine, |machine| {
             let stage = self.stuck_in(&machine);

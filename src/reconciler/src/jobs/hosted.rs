@@ -31,15 +31,11 @@ const STAGE_TIMEOUT: Duration = Duration::from_secs(3 * 60);
 const MAX_ANNOUNCED: usize = 50;
 
 pub struct Hosted {
-    args: HostedArgs,
-    max_deletions: usize,
+    pub args: HostedArgs,
+    pub max_deletions: usize,
 }
 
 impl Hosted {
-    pub fn new(args: &HostedArgs, max_deletions: usize) -> Self {
-        Self { args: args.clone(), max_deletions }
-    }
-
     fn is_stuck(&self, cluster: &HostedCluster) -> bool {
         cluster.is_stuck(self.args.hosted_stuck_after, Timestamp::now())
     }
@@ -52,10 +48,10 @@ impl Hosted {
         account: Account,
     ) -> anyhow::Result<()> {
         let cloud = CloudAccount(cx.engine.cloud(&Arc::new(account))?);
-        let survey: CloudResources = cloud.list(&cluster.owner).await?.into_iter().collect();
+        let resources: CloudResources = cloud.list(&cluster.owner).await?.into_iter().collect();
         let claims =
             ClusterClaimSource { client: &cx.client, namespaces: &cx.namespaces }.claims().await?;
-        let plan = Plan::unattended(&survey, &claims);
+        let plan = Plan::unattended(&resources, &claims);
         explain(cx, object, &plan, &cloud).await?;
 
         let steps = HostedCluster::cleanup_steps(&plan, self.max_deletions);
@@ -74,18 +70,15 @@ impl Hosted {
         let log = |progress: Progress<'_>| {
             tracing::info!(infra_id = cluster.owner.infra_id, "{progress}")
         };
-        let outcome =
-            teardown::execute(&steps, cloud.owned_resources()?, &cluster.owner, STAGE_TIMEOUT, log)
-                .await;
+        let (api, owner) = (cloud.owned_resources()?, &cluster.owner);
+        let outcome = teardown::execute(&steps, api, owner, STAGE_TIMEOUT, log).await;
         for id in &outcome.gone {
-            let Some(resource) = survey.get(id) else { continue };
+            let Some(resource) = resources.get(id) else { continue };
             subtopic(cx, object, id)
                 .inform("TeardownRemoved", &format!("removed {resource}"))
                 .await?;
         }
-        let lost =
-            teardown::lost_volumes(&plan.kept, &[], cloud.owned_resources()?, &cluster.owner)
-                .await?;
+        let lost = teardown::lost_volumes(&plan.kept, &[], api, owner).await?;
         if !lost.is_empty() {
             bail!("PersistentVolumes' data is gone: {}", listed(lost.iter().map(|it| &it.id)));
         }

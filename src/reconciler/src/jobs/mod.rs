@@ -18,11 +18,12 @@ use crate::job::NamedJob;
 
 pub fn all(args: &Args, registry: &mut Registry) -> Vec<NamedJob> {
     let Args { stuck_after, replace_pause: pause, .. } = *args;
+    let max_deletions = args.orphans.orphan_max_deletions;
     let mut jobs: Vec<NamedJob> = vec![
         ("audit", Box::new(audit::Audit::new(args.reports, registry))),
         ("diagnose", Box::new(diagnose::Diagnose::new(stuck_after, args.inspect_pods, registry))),
         ("orphans", Box::new(orphans::Orphans::new(&args.orphans, registry))),
-        ("hosted", Box::new(hosted::Hosted::new(&args.hosted, args.orphans.orphan_max_deletions))),
+        ("hosted", Box::new(hosted::Hosted { args: args.hosted.clone(), max_deletions })),
         ("policies", Box::new(policy_status::PolicyStatus::default())),
     ];
     if args.backfill {

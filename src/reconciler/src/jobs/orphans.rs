@@ -2,7 +2,9 @@
 
 use async_trait::async_trait;
 use jiff::Timestamp;
-use k8s_openapi::api::core::v1::ObjectReference;
+use kube::api::DynamicObject;
+use kube::runtime::reflector::ObjectRef;
+use machineguard_cluster::resources;
 use machineguard_model::resource::ResourceKind;
 use machineguard_operations::Context;
 use machineguard_operations::leaks::{
@@ -107,12 +109,8 @@ async fn announce(
     unlisted: &[UnlistedKind],
     error: Option<&Error>,
 ) -> Result<(), machineguard_cluster::Error> {
-    let cluster = ObjectReference {
-        api_version: Some("config.openshift.io/v1".to_owned()),
-        kind: Some("Infrastructure".to_owned()),
-        name: Some("cluster".to_owned()),
-        ..ObjectReference::default()
-    };
+    let infrastructure = resources::config_resource("Infrastructure");
+    let cluster = ObjectRef::<DynamicObject>::new_with("cluster", infrastructure).into();
     for (index, LeakOutcome { leak, keep_reason }) in leaks.iter().enumerate() {
         let events = cx.events.topic(&cluster, &format!("orphan-{}", leak.resource.id));
         let found = format!("{}: {}", leak.resource, leak.evidence);

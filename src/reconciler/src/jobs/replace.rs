@@ -7,7 +7,7 @@ use machineguard_operations::Context;
 use machineguard_operations::failed_workers::{candidates, confirm, delete, was_replaced_within};
 
 use crate::failures::Failures;
-use crate::job::{Job, facts_from_now};
+use crate::job::Job;
 
 pub struct Replace {
     pub stuck_after: Duration,
@@ -33,7 +33,7 @@ impl Replace {
         }
         let mut failures = Failures::default();
         for name in candidates(cx, namespace, self.stuck_after).await? {
-            match confirm(cx, namespace, &name, self.stuck_after, facts_from_now()).await {
+            match confirm(cx, namespace, &name, self.stuck_after).await {
                 Ok(Some((machine, set))) => {
                     failures.add(delete(cx, &machine, &set).await);
                     break;

@@ -7,8 +7,9 @@ use std::time::Duration;
 use anyhow::{Context as _, anyhow, ensure};
 use futures::TryStreamExt;
 use jiff::Timestamp;
-use k8s_openapi::api::core::v1::ObjectReference;
+use k8s_openapi::api::coordination::v1 as coordination;
 use kube::Client;
+use kube::runtime::reflector::ObjectRef;
 use machineguard_cluster::cannot;
 use machineguard_cluster::events::Content;
 use machineguard_cluster::lease::{Lease, LeaseLost, LeaseState};
@@ -258,16 +259,9 @@ impl Backoff {
 }
 
 async fn announce(cx: &Context, scope: &Scope, content: Content) {
-    let lease = ObjectReference {
-        api_version: Some("coordination.k8s.io/v1".to_owned()),
-        kind: Some("Lease".to_owned()),
-        namespace: Some(scope.namespace.clone()),
-        name: Some(lease_name(scope.platform).to_owned()),
-        ..ObjectReference::default()
-    };
-    let record = async {
-        anyhow::Ok(timeout(API_TIMEOUT, cx.events.topic(&lease, TOPIC).record(content)).await??)
-    };
+    let lease = ObjectRef::<coordination::Lease>::new(lease_name(scope.platform));
+    let events = cx.events.topic(&lease.within(&scope.namespace).into(), TOPIC);
+    let record = async { anyhow::Ok(timeout(API_TIMEOUT, events.record(content)).await??) };
     if let Err(error) = record.await {
         tracing::warn!(%error, "cannot announce a change of the Lease");
     }

@@ -15,8 +15,8 @@ use machineguard_cluster::{fingerprint, resources};
 use machineguard_engine::policy::Policies;
 use machineguard_engine::{Change, Request, Verdict, WaitLimit};
 use machineguard_model::{Action, Finding, Kind, Object};
-use machineguard_operations::Context;
 use machineguard_operations::launchability::{self, Launchability, is_warning};
+use machineguard_operations::{CLOUD_TIMEOUT, Context, facts_from_now};
 use machineguard_process::metrics::register;
 use parking_lot::Mutex;
 use prometheus_client::metrics::family::Family;
@@ -26,7 +26,7 @@ use tokio::sync::RwLock;
 
 use self::reports::Reports;
 use crate::failures::Failures;
-use crate::job::{CLOUD_TIMEOUT, Job, facts_from_now};
+use crate::job::Job;
 use crate::visit;
 
 const FAULTS: &str = "audit";
