@@ -169,13 +169,11 @@ impl Health {
 
     /// Why the contents are missing or out of date.
     pub fn failure(&self) -> Option<Unknown> {
-        let state = self.state.borrow();
-        if state.listed {
+        self.unlisted().or_else(|| {
+            let state = self.state.borrow();
             let stale = state.failure.as_ref().filter(|it| it.since.elapsed() > STALE_AFTER);
-            return stale.map(|failure| failure.why.clone());
-        }
-        drop(state);
-        self.unlisted()
+            stale.map(|failure| failure.why.clone())
+        })
     }
 
     /// Which objects are not held: `name`, or any.

@@ -18,12 +18,11 @@ use machineguard_model::{
 };
 use parking_lot::Mutex;
 use prometheus_client::registry::Registry;
-use serde_json::Value;
 
 use crate::health::{Gauges, Health};
 use crate::listing::Collection;
 use crate::reduce::{self, StoredSet};
-use crate::watch_cache::{Follow, WatchCache};
+use crate::watch_cache::{CacheFactory, Follow, WatchCache};
 use crate::{ClusterArgs, Error, PolicyWatch, info, resources};
 
 const ANSWER_TIMEOUT: Duration = Duration::from_secs(20);
@@ -209,24 +208,6 @@ impl LiveCluster {
             policies: PolicyWatch::start(policies),
             gauges: factory.gauges,
         }
-    }
-}
-
-struct CacheFactory {
-    gauges: Gauges,
-    follow: Follow,
-}
-
-impl CacheFactory {
-    fn start<T: Clone + Send + Sync + 'static>(
-        &self,
-        (resource, namespace): (&str, &str),
-        collection: Collection,
-        budget: &Budget,
-        reduce: impl Fn(Value) -> Option<(T, usize)> + Send + Sync + 'static,
-    ) -> WatchCache<T> {
-        let health = Health::new(resource, namespace, &self.gauges);
-        WatchCache::start(collection, health, budget.clone(), Box::new(reduce), self.follow)
     }
 }
 

@@ -11,7 +11,7 @@ use serde_json::Value;
 use tokio::sync::watch;
 use tokio::task::JoinSet;
 
-use crate::health::Health;
+use crate::health::{Gauges, Health};
 use crate::list_watch::{Event, ListWatch};
 use crate::listing::Collection;
 use crate::status_code;
@@ -29,7 +29,7 @@ const BELIEVE_REMOVAL_AFTER: Duration = Duration::from_secs(30);
 const LEAST_BETWEEN_RELISTS: Duration = Duration::from_secs(30);
 
 /// What is kept of an object and the bytes that it takes; `None` if it is too large to be of use.
-pub(crate) type Reduce<T> = Box<dyn Fn(Value) -> Option<(T, usize)> + Send + Sync>;
+type Reduce<T> = Box<dyn Fn(Value) -> Option<(T, usize)> + Send + Sync>;
 type Objects<T> = BTreeMap<String, (T, Share)>;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -48,27 +48,36 @@ pub(crate) struct WatchCache<T> {
     _task: JoinSet<()>,
 }
 
-impl<T: Clone + Send + Sync + 'static> WatchCache<T> {
-    pub fn start(
+/// What the caches of one cluster have in common.
+pub(crate) struct CacheFactory {
+    pub gauges: Gauges,
+    pub follow: Follow,
+}
+
+impl CacheFactory {
+    pub fn start<T: Send + Sync + 'static>(
+        &self,
+        (resource, namespace): (&str, &str),
         collection: Collection,
-        health: Health,
-        budget: Budget,
-        reduce: Reduce<T>,
-        follow: Follow,
-    ) -> Self {
-        let ((sender, objects), health) = (watch::channel(Objects::new()), Arc::new(health));
+        budget: &Budget,
+        reduce: impl Fn(Value) -> Option<(T, usize)> + Send + Sync + 'static,
+    ) -> WatchCache<T> {
+        let health = Arc::new(Health::new(resource, namespace, &self.gauges));
+        let (sender, objects) = watch::channel(Objects::new());
         let writer = Writer {
             collection,
             health: Arc::clone(&health),
-            budget,
-            reduce,
+            budget: budget.clone(),
+            reduce: Box::new(reduce),
             objects: sender,
             is_served: true,
             has_new_room: false,
         };
-        Self { objects, health, _task: JoinSet::from_iter([writer.run(follow)]) }
+        WatchCache { objects, health, _task: JoinSet::from_iter([writer.run(self.follow)]) }
     }
+}
 
+impl<T: Clone> WatchCache<T> {
     /// Waits for contents that this method has not returned yet. `None` if there will be no more.
     pub async fn next_listing(&mut self) -> Option<Result<BTreeMap<String, T>, Unknown>> {
         self.objects.changed().await.ok()?;

@@ -259,11 +259,8 @@ impl Audit {
     }
 
     fn set(&self, kind: Kind, beside: &Object, name: &str) -> Option<Arc<AuditedSet>> {
-        self.state
-            .lock()
-            .sets
-            .get(&(kind, beside.metadata.namespace.clone(), name.to_owned()))
-            .cloned()
+        let key = (kind, beside.metadata.namespace.clone(), name.to_owned());
+        self.state.lock().sets.get(&key).cloned()
     }
 
     fn remember(&self, object: &Object, set: AuditedSet) {
