@@ -20,17 +20,27 @@ def users_of(pattern):
     }
 
 
-def test_a_crate_depends_only_on_those_above_it_in_the_manual():
+def ours(crate):
+    names = (name for name in DEPENDENCIES[crate] if name.startswith("machineguard-"))
+    return {name.removeprefix("machineguard-") for name in names}
+
+
+def beneath(crate):
+    return ours(crate).union(*map(beneath, ours(crate)))
+
+
+def test_the_diagram_shows_every_dependency_that_no_other_implies():
     manual = (REPOSITORY / "docs/architecture.md").read_text()
-    table = manual.partition("## Crates")[2].partition("\n## ")[0]
-    above = set()
-    for cell in re.findall(r"^\| (`.+?) \|", table, re.M):
-        row = set(re.findall(r"`(\w+)`", cell))
-        for crate in row:
-            ours = {name for name in DEPENDENCIES[crate] if name.startswith("machineguard-")}
-            assert {name.removeprefix("machineguard-") for name in ours} <= above, crate
-        above |= row
-    assert above == DEPENDENCIES.keys()
+    drawn = {crate: set() for crate in DEPENDENCIES}
+    for crate, needs in re.findall(r"^ +(\w+) --> (.+)$", manual, re.M):
+        drawn[crate] |= set(needs.split(" & "))
+    assert drawn == {crate: ours(crate).difference(*map(beneath, ours(crate))) for crate in drawn}
+    assert set(re.findall(r"^\| `(\w+)` \|.*\|.*\|$", manual, re.M)) == DEPENDENCIES.keys()
+
+
+def test_the_clients_do_without_the_engine_and_the_reconciler_without_the_webhook():
+    assert beneath("aws") == beneath("openstack") == {"cloud", "model"}
+    assert "webhook" not in beneath("reconciler")
 
 
 def test_only_a_binary_with_the_feature_builds_the_aws_sdk():
@@ -40,10 +50,17 @@ def test_only_a_binary_with_the_feature_builds_the_aws_sdk():
 
 
 def test_only_its_client_names_openstack_s_library():
-    assert users_of("osauth") == {"openstack"}
+    assert users_of("openstack") == users_of("osauth") == {"openstack"}
     assert users_of("machineguard-openstack") == BINARIES | {"fuzz"}
 
 
 def test_the_pure_crates_have_no_runtime_or_client():
-    pure = {"model", "documents", "rules", "inventory"}
-    assert users_of("tokio|hyper|reqwest|kube") & pure == set()
+    assert users_of("tokio|hyper|reqwest|kube") & {"model", "rules"} == set()
+
+
+def test_no_cloud_rule_names_the_machine_api_or_a_release():
+    folders = [REPOSITORY / "src/rules/src" / cloud for cloud in ("aws", "openstack")]
+    rules = [path for folder in folders for path in folder.iterdir()]
+    assert rules
+    forbidden = re.compile(r"machine_api|Behaviour|ObjectContext|Check::(Object|Launch|\w+Spec)")
+    assert [path.name for path in rules if forbidden.search(path.read_text())] == []

@@ -4,6 +4,7 @@ from bed import names
 from bed.aws import amis
 from bed.manifests import (
     CPMS_SPEC,
+    DROP,
     MACHINE_SPEC,
     SET_SPEC,
     by_name_tag,
@@ -117,6 +118,29 @@ def test_aws_references_are_followed_into_each_failure_domain(
     aws_proxy.inject(faults.aws_error("UnauthorizedOperation", 403))
     assert impact(product, "security-group", group).returncode == 2
     assert dependents(product, "key-pair", "nobodys") == set()
+
+
+def test_a_parameter_may_stand_for_any_ami(aws_cluster, product, kube):
+    kube.create(machine_set("aws", ami={"id": "resolve:ssm:/rhcos"}, blockDevices=DROP)).check()
+    run = impact(product, "ami", amis.ARM64, "-o", "json")
+    fields = [each["field"] for each in run.json()["undetermined"]]
+    assert (run.returncode, fields) == (2, [f"{SET_SPEC}.ami.id"])
+
+
+def test_a_port_is_on_the_network_of_its_first_unambiguous_subnet(
+    openstack_cluster, openstack, product, kube
+):
+    near, far = (openstack.network(name)["id"] for name in ("near", "far"))
+    first = openstack.subnet("first", near, cidr="172.16.1.0/24")
+    taken = openstack.subnet("second", near, cidr="172.16.2.0/24")
+    namesake = openstack.subnet("second", far, cidr="172.16.3.0/24")
+    ports = [{"fixedIPs": [{"subnetID": first["id"]}, {"subnetID": taken["id"]}]}]
+    loose = [{"fixedIPs": [{"subnetID": first["id"]}, {"ipAddress": "172.16.2.9"}]}]
+    kube.create(machine_set("openstack", "exact", ports=ports)).check()
+    kube.create(machine_set("openstack", "loose", ports=loose)).check()
+    assert dependents(product, "subnet", namesake["id"]) == set()
+    second = f"{SET_SPEC}.ports[0].fixedIPs[1]"
+    assert dependents(product, "subnet", taken["id"]) == {("exact", second), ("loose", second)}
 
 
 def test_what_cannot_be_looked_at_is_not_unused(aws_cluster, product, kube):

@@ -11,7 +11,7 @@ from bed import manifests, reconciling
 from bed.kube.client import ref
 from bed.kube.openshift import set_cluster_version
 from bed.names import API_VIP, FINALIZER, INFRA_ID, INGRESS_VIP, NAMESPACE
-from bed.openstack.holdings import NOTHING, holdings, names
+from bed.openstack.contents import NOTHING, contents, names
 from bed.proxy import faults
 from bed.support import wait_for
 
@@ -106,7 +106,7 @@ def test_a_machine_with_every_feature_comes_outlives_its_image_and_goes(
     stored = await_up(kube, machine)
     await_up(kube, sibling)
 
-    held = {kind: {r["name"]: r for r in found} for kind, found in holdings(openstack).items()}
+    held = {kind: {r["name"]: r for r in found} for kind, found in contents(openstack).items()}
     server, trunk = held["servers"][NAME], held["trunks"][f"{NAME}-0"]
     first, fast = held["ports"][f"{NAME}-0"], held["ports"][f"{NAME}-fast-a"]
     assert (server["key_name"], server["config_drive"], server["image"]) == ("admin", "True", "")
@@ -169,7 +169,7 @@ def test_on_4_10_a_launch_is_that_of_the_old_provider(openstack, openstack_clust
         kube.create(each).check()
     actuate()
     await_up(kube, machine)
-    assert {port["fixed_ips"][0]["subnet_id"] for port in holdings(openstack)["ports"]} == twins
+    assert {port["fixed_ips"][0]["subnet_id"] for port in contents(openstack)["ports"]} == twins
     await_told(kube, from_volume, "cannot honour rootVolume.sourceType")
     delete(kube, machine, from_volume)
     assert names(openstack) == NOTHING

@@ -40,3 +40,18 @@ impl Reference {
         Kind::of(group.unwrap_or(names::API_GROUP), &self.kind)
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_owner_is_known_by_its_group_and_kind() {
+        let kind = |api_version: &str| {
+            let (api_version, kind) = (api_version.to_owned(), "MachineSet".to_owned());
+            Reference { api_version, kind, ..Reference::default() }.known_kind()
+        };
+        assert_eq!(kind("machine.openshift.io/v1beta1"), Some(Kind::MachineSet));
+        assert_eq!(kind("cluster.x-k8s.io/v1beta1"), None);
+    }
+}

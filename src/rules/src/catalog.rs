@@ -97,8 +97,12 @@ static OPENSTACK: &[&Rule] = &[
     &os::quota_exceeded::RULE,
 ];
 
+static UNKNOWN: &[&Rule] = &[&unknown::fact_unknown::RULE, &unknown::check_not_permitted::RULE];
+
+pub static FACT_UNKNOWN: &str = unknown::fact_unknown::RULE.id;
+
 pub fn all() -> impl Iterator<Item = &'static Rule> + Clone {
-    [common::RULES, live::RULES, AWS, OPENSTACK, unknown::RULES].into_iter().flatten().copied()
+    [common::RULES, live::RULES, AWS, OPENSTACK, UNKNOWN].into_iter().flatten().copied()
 }
 
 pub fn find(id: &str) -> Option<&'static Rule> {

@@ -17,7 +17,8 @@ mod unknown;
 
 pub use aws::lookup::{ami as aws_image, instance_type as aws_instance_type};
 pub use catalog::{
-    about_spelling, all, binds_while_deleting, concerns_deletion, concerns_launch, find,
+    FACT_UNKNOWN, about_spelling, all, binds_while_deleting, concerns_deletion, concerns_launch,
+    find,
 };
 pub use context::{Context, ObjectContext, PlanContext};
 pub use docs::{explain, manual};
@@ -32,7 +33,7 @@ pub use outcome::{
 };
 pub use rule::{Check, Example, Rule, Scenario};
 pub use runner::evaluate;
-pub use unknown::{FACT_UNKNOWN, findings_for_unchecked};
+pub use unknown::findings::findings_for_unchecked;
 
 /// What a rule file needs.
 mod prelude {

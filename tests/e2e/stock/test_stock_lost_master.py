@@ -10,7 +10,7 @@ from bed.kube.client import ref
 from bed.kube.openshift import set_cluster_version
 from bed.manifests import MACHINE_SPEC, machine, spec_patch
 from bed.names import FINALIZER, INFRA_ID
-from bed.openstack.holdings import NOTHING, holdings, names, server_ids
+from bed.openstack.contents import NOTHING, contents, names, server_ids
 from bed.proxy import faults
 from bed.stock.lives import PATIENCE, annotations, await_running, await_visit, name
 from bed.stock.programs import CAPO, MAPO
@@ -116,7 +116,7 @@ def test_with_us_the_edit_is_refused_and_the_master_is_replaced(
     assert (f"remove the etcd member of {name(old)} by hand" in run.log) != has_etcd_hooks
 
     await_visit(kube, provider, new, *others)
-    held = holdings(openstack)
+    held = contents(openstack)
     servers = {server["name"]: server for server in held["servers"]}
     assert servers[name(new)]["image"]["id"] == openstack.image_id("rhcos-4.5")
     assert {server["status"] for server in held["servers"]} == {"ACTIVE"}

@@ -8,7 +8,7 @@ from bed.kube.audit import Audit
 from bed.kube.client import collection_path, ref
 from bed.kube.openshift import set_cluster_version
 from bed.manifests import DROP, SET_SPEC, control_plane_machine_set, machine_set
-from bed.openstack import holdings
+from bed.openstack import contents
 from bed.openstack.leftovers import Leftovers
 from bed.stock import control_plane, machine_api
 from bed.stock.programs import CPMS, MAO, MAPO
@@ -72,13 +72,13 @@ def test_a_set_is_judged_by_both_and_scaled_to_a_running_server(server, kube, ku
     root = {"diskSize": 1, "sourceUUID": "rhcos-4.5"}
     workers = machine_set("openstack", replicas=0, rootVolume=root, **sparse)
     assert_admitted(kubectl.apply(workers))
-    assert holdings.names(openstack) == holdings.NOTHING
+    assert contents.names(openstack) == contents.NOTHING
 
     audit = Audit(kube)
     assert_admitted(kubectl.scale(workers, 1))
     worker = run_member(kube, workers)
     assert GUARDED in worker["metadata"]["annotations"]
-    held = holdings.holdings(openstack)
+    held = contents.contents(openstack)
     (launched,) = held["servers"]
     assert launched["status"] == "ACTIVE"
     assert worker["spec"]["providerID"].endswith(f"/{launched['id']}")
@@ -87,7 +87,7 @@ def test_a_set_is_judged_by_both_and_scaled_to_a_running_server(server, kube, ku
 
     assert_admitted(kubectl.scale(workers, 0))
     nodes.await_gone(kube, worker, LAUNCH)
-    wait_for("an empty project", lambda: holdings.names(openstack) == holdings.NOTHING, LAUNCH)
+    wait_for("an empty project", lambda: contents.names(openstack) == contents.NOTHING, LAUNCH)
     assert kube.items("Node") == []
 
     writers = {write.user for write in audit.writes() if write.resource.startswith("machines/")}

@@ -10,7 +10,7 @@ from bed import manifests, reconciling
 from bed.kube import nodes, quiet
 from bed.kube.openshift import set_cluster_version
 from bed.names import INFRA_ID, NAMESPACE
-from bed.openstack.holdings import NOTHING, holdings, names, server_ids
+from bed.openstack.contents import NOTHING, contents, names, server_ids
 from bed.proxy import faults
 from bed.stock.lives import PATIENCE, annotations, await_running, await_visit, delete, name
 from bed.stock.programs import CAPO, MAPO
@@ -67,7 +67,7 @@ def portrait(kube, cloud, machine):
     """A Machine and what it has in the cloud, without its own name, id and address."""
     own = {
         kind: [each for each in found if each["name"].startswith(name(machine))]
-        for kind, found in holdings(cloud).items()
+        for kind, found in contents(cloud).items()
     }
     (server,), (port,), (trunk,), (volume,) = own.values()
     assert (port["device_id"], trunk["port_id"]) == (server["id"], port["id"])
@@ -198,7 +198,7 @@ def test_the_actuator_finishes_or_removes_a_launch_that_did_not_reach_nova(
         return daemon.stop
 
     def parts():
-        held = holdings(openstack)
+        held = contents(openstack)
         return [[each["id"] for each in held[kind]] for kind in ("ports", "trunks")]
 
     provider = stock.start(program)

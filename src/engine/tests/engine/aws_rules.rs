@@ -384,5 +384,5 @@ async fn thousands_of_references_leave_a_bounded_verdict() {
     let set =
         Manifest::machine_set(Aws).with_spec(&format!("securityGroups: [{}]", groups.join(", ")));
     let verdict = Bench::offline(Aws).create(&set).await.verdict;
-    assert!((1..200).contains(&verdict.unchecked.len()), "{} gaps", verdict.unchecked.len());
+    assert!((1..200).contains(&verdict.unchecked.len()), "{} unchecked", verdict.unchecked.len());
 }

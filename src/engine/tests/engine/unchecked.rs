@@ -1,4 +1,4 @@
-//! A check that cannot be made leaves a gap, unless a fault that is reported explains it.
+//! A check that cannot be made is recorded, unless a fault that is reported explains it.
 
 use std::sync::Arc;
 
@@ -25,12 +25,7 @@ fn on_cloud(platform: Platform, cloud: Inventory) -> Bench {
 }
 
 fn unchecked(outcome: &Outcome) -> Vec<(&str, Cause)> {
-    outcome
-        .verdict
-        .unchecked
-        .iter()
-        .map(|skipped| (&*skipped.rule, skipped.unknown.cause))
-        .collect()
+    outcome.verdict.unchecked.iter().map(|it| (&*it.rule, it.unknown.cause)).collect()
 }
 
 #[tokio::test]

@@ -181,3 +181,65 @@ impl PlannedPort {
         networks.into_iter().chain(lookups).collect()
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::facts::{Cause, Query, Unknown};
+    use crate::openstack::{self, FixedIp};
+
+    /// Has subnets `a` on networks 1 and 2, and `b` on 2. It may fail to list those of a network.
+    struct Neutron {
+        fails_within_network: bool,
+    }
+
+    impl CloudFacts for Neutron {
+        type Error = Unknown;
+
+        fn find<Q: Question>(
+            &mut self,
+            _: &str,
+            question: Q,
+        ) -> Result<Option<Arc<Q::Answer>>, Unknown> {
+            let Query::OpenStack(openstack::Query::Subnets(asked)) = question.into() else {
+                unreachable!("only subnets are named")
+            };
+            if self.fails_within_network && asked.0.get("network_id").is_some() {
+                return Err(Unknown::new(Cause::Timeout, "no answer"));
+            }
+            let subnets =
+                [("a", "1"), ("a", "2"), ("b", "2")].map(|(name, network)| NeutronResource {
+                    name: name.into(),
+                    id: format!("{name}{network}"),
+                    network_id: network.into(),
+                    ..NeutronResource::default()
+                });
+            asked.found(subnets.into_iter().filter(|it| asked.0.matches(it)).collect()).to::<Q>()
+        }
+
+        fn leave_unchecked(&mut self, _: &str, unknown: Unknown) -> Unknown {
+            unknown
+        }
+    }
+
+    fn ids_of_a(fails_within_network: bool) -> Option<Vec<String>> {
+        let fixed_ips = ["a", "b"].map(|name| FixedIp {
+            subnet: Field::new(name, Filter::default().with("name", name)),
+            address: Field::default(),
+        });
+        let port = PlannedPort { fixed_ips: fixed_ips.into(), ..PlannedPort::default() };
+        let found = port.find(&mut Neutron { fails_within_network });
+        let lookup = found.lookups.iter().find(|lookup| lookup.path == "a").unwrap();
+        Some(lookup.all()?.iter().map(|subnet| subnet.id.clone()).collect())
+    }
+
+    #[test]
+    fn a_later_subnet_settles_the_network_of_an_ambiguous_one() {
+        assert_eq!(ids_of_a(false).unwrap(), ["a2"]);
+    }
+
+    #[test]
+    fn without_that_answer_the_subnet_is_unknown_and_not_ambiguous() {
+        assert_eq!(ids_of_a(true), None);
+    }
+}

@@ -3,7 +3,7 @@
 //! Without the key `disableTemplating`, `userData` is a Go template. This finds only the mistakes
 //! that fail for every Machine, and takes any other template for sound.
 
-use crate::Secret;
+use std::collections::BTreeMap;
 
 /// The keys whose values [`flaw`] reads.
 pub const KEYS: [&str; 2] = ["userData", "postprocessor"];
@@ -34,12 +34,13 @@ pub enum Mistake {
     RetiredField,
 }
 
-pub(crate) fn flaw(secret: &Secret) -> Option<Flaw> {
-    let data = secret.get("userData").unwrap_or_default();
-    let is_processed = secret.has("postprocessor");
-    if is_processed && secret.get("postprocessor") != Some(b"ct".as_slice()) {
+pub(crate) fn flaw(secret: &BTreeMap<String, Vec<u8>>) -> Option<Flaw> {
+    let data = secret.get("userData").map_or(&[][..], Vec::as_slice);
+    let is_processed = secret.contains_key("postprocessor");
+    if secret.get("postprocessor").is_some_and(|name| name != b"ct") {
         Some(Flaw::UnknownPostprocessor)
-    } else if !secret.has("disableTemplating") && data.windows(2).any(|pair| pair == b"{{") {
+    } else if !secret.contains_key("disableTemplating") && data.windows(2).any(|pair| pair == b"{{")
+    {
         template_flaw(&String::from_utf8_lossy(data))
     } else {
         (!is_processed && encoded_bytes(data) > MAX_ENCODED_BYTES).then_some(Flaw::TooLarge)
@@ -132,7 +133,7 @@ mod tests {
     use super::*;
 
     fn of(entries: &[(&str, &str)]) -> Option<Flaw> {
-        flaw(&entries.iter().copied().collect())
+        crate::Secret::from_iter(entries.iter().copied()).user_data_flaw()
     }
 
     #[test]

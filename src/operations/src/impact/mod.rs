@@ -18,30 +18,13 @@ use machineguard_model::resource::LaunchedInstance;
 use machineguard_model::{Account, ClusterInfo, Object, Plan, Platform, bounded};
 use serde::Serialize;
 
+pub use self::reference::{Category, Target};
 use self::reference::{Existing, Relation};
 use crate::account_facts::AccountFacts;
 use crate::leaks::{ClusterClaimSource, Error, list_anywhere};
 
 const POLICY_GROUP: &str = "machineguard.io";
 const POLICY_KIND: &str = "MachinePolicy";
-
-/// One word serves both clouds, so that asking in the other's terms never reads as "unused".
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
-#[serde(rename_all = "kebab-case")]
-pub enum Category {
-    Image,
-    Flavor,
-    Subnet,
-    Network,
-    SecurityGroup,
-    KeyPair,
-}
-
-#[derive(Clone, Copy)]
-pub struct Target<'a> {
-    pub category: Category,
-    pub name_or_id: &'a str,
-}
 
 #[derive(Default, Serialize)]
 pub struct Impact {

@@ -1,10 +1,27 @@
-//! Whether one field of a spec refers to the target. Pure.
+//! What is asked about, and whether one field of a plan refers to it. Pure.
 
 use machineguard_model::facts::Unknown;
 use machineguard_model::openstack::{is_uuid, same_name};
 use machineguard_model::{Field, Platform};
+use serde::Serialize;
 
-use super::{Category, Target};
+/// One word serves both clouds, so that asking in the other's terms never reads as "unused".
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Category {
+    Image,
+    Flavor,
+    Subnet,
+    Network,
+    SecurityGroup,
+    KeyPair,
+}
+
+#[derive(Clone, Copy)]
+pub struct Target<'a> {
+    pub category: Category,
+    pub name_or_id: &'a str,
+}
 
 /// Something in the cloud, or as much as a spec says of it: either part may be missing.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]

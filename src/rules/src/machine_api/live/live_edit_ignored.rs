@@ -24,7 +24,7 @@ fn check(launch: &Launch, cx: &mut Context<'_>) -> Checked {
     }
     let may_destroy = launch.account.platform == Platform::OpenStack
         && cx.input.cluster.may_have(Behaviour::OpenStackDestroysServerOnEdit);
-    let doubt = if may_destroy {
+    let caveat = if may_destroy {
         " (the release is unknown; before OpenShift 4.10 it destroys the server)"
     } else {
         ""
@@ -43,7 +43,7 @@ fn check(launch: &Launch, cx: &mut Context<'_>) -> Checked {
                 &edit.field,
                 &edit.new,
                 format!(
-                    "{} has no effect on the running instance until it is replaced{doubt}",
+                    "{} has no effect on the running instance until it is replaced{caveat}",
                     edit.describe()
                 ),
             );

@@ -6,7 +6,7 @@ from bed.support import Json
 NOTHING: dict[str, list[str]] = {"servers": [], "ports": [], "trunks": [], "volumes": []}
 
 
-def holdings(cloud: Session) -> dict[str, list[Json]]:
+def contents(cloud: Session) -> dict[str, list[Json]]:
     return {
         "servers": cloud.get("nova", "/servers/detail")["servers"],
         "ports": cloud.get("neutron", "/v2.0/ports")["ports"],
@@ -16,7 +16,7 @@ def holdings(cloud: Session) -> dict[str, list[Json]]:
 
 
 def names(cloud: Session) -> dict[str, list[str]]:
-    return {kind: sorted(r["name"] for r in found) for kind, found in holdings(cloud).items()}
+    return {kind: sorted(r["name"] for r in found) for kind, found in contents(cloud).items()}
 
 
 def server_ids(cloud: Session) -> dict[str, str]:
