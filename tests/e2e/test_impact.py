@@ -2,6 +2,7 @@
 
 from bed import names
 from bed.aws import amis
+from bed.kube.openshift import set_cluster_version
 from bed.manifests import (
     CPMS_SPEC,
     DROP,
@@ -130,6 +131,7 @@ def test_a_parameter_may_stand_for_any_ami(aws_cluster, product, kube):
 def test_a_port_is_on_the_network_of_its_first_unambiguous_subnet(
     openstack_cluster, openstack, product, kube
 ):
+    set_cluster_version(kube, "4.18.1")
     near, far = (openstack.network(name)["id"] for name in ("near", "far"))
     first = openstack.subnet("first", near, cidr="172.16.1.0/24")
     taken = openstack.subnet("second", near, cidr="172.16.2.0/24")
@@ -141,6 +143,16 @@ def test_a_port_is_on_the_network_of_its_first_unambiguous_subnet(
     assert dependents(product, "subnet", namesake["id"]) == set()
     second = f"{SET_SPEC}.ports[0].fixedIPs[1]"
     assert dependents(product, "subnet", taken["id"]) == {("exact", second), ("loose", second)}
+
+
+def test_what_an_old_release_does_not_read_counts(openstack_cluster, openstack, product, kube):
+    set_cluster_version(kube, "4.7.60")
+    network, image = openstack.network("later")["id"], openstack.upload_image("later")["id"]
+    volume = {"sourceUUID": "later", "diskSize": 25}
+    changes = {"ports": [{"networkID": network}], "rootVolume": volume}
+    kube.create(machine_set("openstack", "old", **changes)).check()
+    assert dependents(product, "network", network) == {("old", f"{SET_SPEC}.ports[0].networkID")}
+    assert dependents(product, "image", image) == {("old", f"{SET_SPEC}.rootVolume.sourceUUID")}
 
 
 def test_what_cannot_be_looked_at_is_not_unused(aws_cluster, product, kube):

@@ -175,6 +175,22 @@ def test_on_4_10_a_launch_is_that_of_the_old_provider(openstack, openstack_clust
     assert names(openstack) == NOTHING
 
 
+def test_on_4_7_an_entry_of_ports_is_made_from_its_ids_alone(
+    openstack, openstack_cluster, openstack_front, actuate
+):
+    kube, network = openstack_cluster, openstack.network("extra")["id"]
+    set_cluster_version(kube, "4.7.60")
+    subnet = openstack.subnet("extra", network)["id"]
+    ports = [{"networkID": network, "fixedIPs": [{"subnetID": subnet}]}]
+    machine = manifests.machine("openstack", NAME, networks=[], ports=ports)
+    kube.create(machine).check()
+    openstack_front.inject(faults.status(403), path="/(networks|subnets)$")
+    actuate()
+    await_up(kube, machine)
+    assert [port["fixed_ips"][0]["subnet_id"] for port in contents(openstack)["ports"]] == [subnet]
+    delete(kube, machine)
+
+
 def test_the_ports_of_the_old_providers_unfinished_launches_are_used_or_deleted(
     openstack, openstack_cluster, actuate
 ):

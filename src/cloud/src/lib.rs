@@ -1,15 +1,15 @@
 //! What a cloud's client implements, what the clients share, and clouds recorded in a file.
 
-mod answers;
 pub mod aws_credentials;
 mod compute;
+mod fresh_facts;
 pub mod inventory;
 mod limiter;
 mod owned;
 mod provider;
 
-pub use answers::Answers;
 pub use compute::{Compute, CreateError, Instance, Progress, Stage};
+pub use fresh_facts::FreshFacts;
 pub use limiter::{CallLimiter, Failure};
 pub use owned::{Listing, OwnedResources, Removal};
 pub use provider::{Cloud, Credentials, Provider};

@@ -1,14 +1,14 @@
 //! The entry points: mutation, admission and the forecast of a launch.
 
 use std::collections::HashSet;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
 
 use jiff::Timestamp;
 use json_patch::Patch;
 use machineguard_cloud::Cloud;
 use machineguard_model::facts::Unknown;
-use machineguard_model::{Account, Action, ClusterInfo, MachineRecord, Object};
+use machineguard_model::{Account, Action, ClusterInfo, MachineRecord, Object, Plan};
 use machineguard_rules::{self as rules, Change, ReviewInput};
 
 use crate::cache::FactCache;
@@ -91,9 +91,10 @@ impl Engine {
 
     /// The defaults for a new object, and the findings about how it is written. Calls no cloud.
     pub fn mutate(&self, object: &Object, user: &str) -> (Patch, Verdict) {
-        let (cluster, policies) = (self.view.info(), self.policies());
+        let (cluster, policies, plans) = (self.view.info(), self.policies(), OnceLock::new());
         let request = Request { object, change: Change::Create, user };
-        let (mut judge, input) = self.prepare(Scope::Spelling, request, &cluster, &policies);
+        let (mut judge, input) =
+            self.prepare(Scope::Spelling, request, &plans, &cluster, &policies);
         let Judgement { findings, unchecked, .. } = judge.judge(input, &mut self.facts(None));
         let machines = || self.view.machines();
         (
@@ -173,8 +174,9 @@ impl Engine {
         wait_limit: WaitLimit,
         time_for_expressions: Duration,
     ) -> (Verdict, bool) {
-        let cluster = self.view.info();
-        let (mut judge, input) = self.prepare(Scope::Everything, request, &cluster, policies);
+        let (cluster, plans) = (self.view.info(), OnceLock::new());
+        let (mut judge, input) =
+            self.prepare(Scope::Everything, request, &plans, &cluster, policies);
         judge.validator.limit_time(time_for_expressions);
         if let WaitLimit::Admission { deadline } = wait_limit {
             judge.validator.end_soon_after(deadline);
@@ -195,6 +197,7 @@ impl Engine {
         &self,
         scope: Scope,
         request: Request<'a>,
+        plans: &'a OnceLock<Vec<Plan>>,
         cluster: &'a ClusterInfo,
         policies: &'a Policies,
     ) -> (Judge<'a>, ReviewInput<'a>) {
@@ -208,7 +211,7 @@ impl Engine {
                 validator: Validator::new(policies, user),
                 warn_only: self.settings.warn_only,
             },
-            ReviewInput { object, change, cluster, by_controller, now: Timestamp::now() },
+            ReviewInput { object, plans, change, cluster, by_controller, now: Timestamp::now() },
         )
     }
 }

@@ -1,5 +1,7 @@
 //! Decides what findings do to a request, so that machineguard is never the outage. Pure.
 
+use std::sync::OnceLock;
+
 use machineguard_model::decode::is_unset;
 use machineguard_model::facts::{Cause, FactId, Facts, Unknown};
 use machineguard_model::{Action, Finding, Object};
@@ -108,7 +110,8 @@ impl Judge<'_> {
     ) -> Outcome {
         let denying =
             |id: &str| faults.iter().any(|fault| denies(fault) && fault.finding.rule == id);
-        let stored = input.stored(old);
+        let plans = OnceLock::new();
+        let stored = input.stored(old, &plans);
         let built_in = rules::evaluate(rules::all().filter(|rule| denying(rule.id)), stored, facts);
         // A cap that is already exceeded is no excuse for more Machines.
         let grows = input.added_machines() > 0;
@@ -135,8 +138,11 @@ impl Judge<'_> {
         };
         let Some(tagged) = faults.iter().any(by_validation).then(tagged).flatten() else { return };
         let denying = |id: &str| faults.iter().any(|it| by_validation(it) && it.finding.rule == id);
-        let left =
-            self.validator.validate(ReviewInput { object: &tagged, ..input }, denying, facts);
+        let left = self.validator.validate(
+            ReviewInput { object: &tagged, plans: &OnceLock::new(), ..input },
+            denying,
+            facts,
+        );
         for fault in faults.iter_mut().filter(|fault| by_validation(fault)) {
             let remains = left.faults.iter().any(|left| left.finding.rule == fault.finding.rule);
             fault.certain_if(remains);

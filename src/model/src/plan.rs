@@ -1,6 +1,6 @@
 //! What a provider would ask its cloud for, whichever API the request was written in.
 //!
-//! Whatever differs between releases is settled when a plan is made.
+//! A plan is made for one release, so that no rule about it has to know which.
 
 use crate::{Field, Platform, aws, openstack};
 

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 use backon::{ConstantBuilder, Retryable};
-use machineguard_cloud::{Answers, Cloud};
+use machineguard_cloud::{Cloud, FreshFacts};
 use machineguard_engine::Engine;
 use machineguard_model::Account;
 use machineguard_model::facts::{Answer, Cause, CloudFacts, Query, Question, Unknown};
@@ -16,15 +16,15 @@ const RETRY: ConstantBuilder =
 
 pub(crate) struct AccountFacts {
     cloud: Retrying,
-    answers: Answers,
+    answers: FreshFacts,
 }
 
 impl AccountFacts {
     pub fn new(engine: &Engine, account: &Arc<Account>) -> Self {
-        Self { cloud: Retrying(engine.cloud(account)), answers: Answers::default() }
+        Self { cloud: Retrying(engine.cloud(account)), answers: FreshFacts::default() }
     }
 
-    pub async fn resolve<T>(&mut self, look_up: impl Fn(&mut Answers) -> T) -> T {
+    pub async fn resolve<T>(&mut self, look_up: impl Fn(&mut FreshFacts) -> T) -> T {
         self.answers.resolve(&self.cloud, look_up).await
     }
 

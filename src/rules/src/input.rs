@@ -1,5 +1,7 @@
 //! What a rule is told about the request.
 
+use std::sync::OnceLock;
+
 use jiff::Timestamp;
 use machineguard_model::{Behaviour, ClusterInfo, Kind, Object, Plan};
 use serde_json::Value;
@@ -18,6 +20,8 @@ pub enum Change<'a> {
 #[derive(Clone, Copy)]
 pub struct ReviewInput<'a> {
     pub object: &'a Object,
+    /// Of `object`. They are made when a rule first needs them, once for all passes of a review.
+    pub plans: &'a OnceLock<Vec<Plan>>,
     pub change: Change<'a>,
     pub cluster: &'a ClusterInfo,
     pub by_controller: bool,
@@ -25,6 +29,11 @@ pub struct ReviewInput<'a> {
 }
 
 impl<'a> ReviewInput<'a> {
+    /// One for each of the object's launches.
+    pub fn plans(&self) -> &'a [Plan] {
+        self.plans.get_or_init(|| self.object.plans(self.cluster))
+    }
+
     pub fn old(&self) -> Option<&'a Object> {
         match self.change {
             Change::Update { old } => Some(old),
@@ -64,11 +73,11 @@ impl<'a> ReviewInput<'a> {
     }
 
     /// `object` at rest, in the same cluster.
-    pub fn stored<'b>(&self, object: &'b Object) -> ReviewInput<'b>
+    pub fn stored<'b>(&self, object: &'b Object, plans: &'b OnceLock<Vec<Plan>>) -> ReviewInput<'b>
     where
         'a: 'b,
     {
-        ReviewInput { object, change: Change::None, ..*self }
+        ReviewInput { object, plans, change: Change::None, ..*self }
     }
 }
 

@@ -18,10 +18,10 @@ pub(crate) enum Setting {
 /// If so, the plan's image or size need not exist any more.
 pub(crate) fn already_runs_on(setting: Setting, cx: &mut PlanContext<'_>) -> bool {
     let plan = cx.input.plan;
-    cx.input.instance.is_some_and(|instance| has(instance, setting, plan, cx) == Ok(true))
+    cx.input.instance.is_some_and(|instance| matches_plan(instance, setting, plan, cx) == Ok(true))
 }
 
-pub(crate) fn has<Input>(
+pub(crate) fn matches_plan<Input>(
     instance: LiveInstance<'_>,
     setting: Setting,
     plan: &Plan,

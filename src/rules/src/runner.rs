@@ -17,8 +17,7 @@ pub fn evaluate(
     facts: &mut dyn Facts,
 ) -> Outcome {
     // The mutating endpoint runs no rule that needs them.
-    let plans = LazyCell::new(|| input.object.plans(input.cluster));
-    let plan_inputs = LazyCell::new(|| plan_inputs(input, &plans));
+    let plan_inputs = LazyCell::new(|| plan_inputs(input));
     let mut outcome = Outcome::default();
     for rule in rules {
         let first = outcome.faults.len();
@@ -71,7 +70,7 @@ fn run_on_launch<'a>(
     }
 }
 
-fn plan_inputs<'a>(input: ReviewInput<'a>, plans: &'a [Plan]) -> Vec<PlanInput<'a>> {
+fn plan_inputs(input: ReviewInput<'_>) -> Vec<PlanInput<'_>> {
     let (object, was_launched, instance) =
         (input.object, input.was_launched(), live::instance(&input));
     let adopts_masters = object.kind == Kind::ControlPlaneMachineSet && input.old().is_none();
@@ -85,7 +84,7 @@ fn plan_inputs<'a>(input: ReviewInput<'a>, plans: &'a [Plan]) -> Vec<PlanInput<'
         added_machines: if index == 0 && !adopts_masters { input.added_machines() } else { 0 },
         replicas_field: (object.kind != Kind::Machine).then_some("spec.replicas"),
     };
-    plans.iter().enumerate().map(plan_input).collect()
+    input.plans().iter().enumerate().map(plan_input).collect()
 }
 
 /// Failure domains share most of a spec, and so most of its faults. Those from `first` on are

@@ -5,14 +5,14 @@
 
 use std::collections::BTreeSet;
 
-use machineguard_cloud::{Answers, CreateError};
-use machineguard_model::aws::{ImageSource, Plan};
+use machineguard_cloud::{CreateError, FreshFacts};
+use machineguard_model::aws::{ImageScope, ImageSource, Plan};
 use machineguard_model::facts::Unknown;
 use machineguard_model::text::quoted;
 
 use super::request::{Resolved, invalid};
 
-pub(super) fn choose(plan: &Plan, facts: &mut Answers) -> Result<Resolved, CreateError> {
+pub(super) fn choose(plan: &Plan, facts: &mut FreshFacts) -> Result<Resolved, CreateError> {
     let (image, root_device) = image(plan, facts)?;
     let security_groups = security_groups(plan, facts)?;
     let subnets = plan.find_subnets(facts)?;
@@ -22,7 +22,7 @@ pub(super) fn choose(plan: &Plan, facts: &mut Answers) -> Result<Resolved, Creat
 }
 
 /// The AMI's id, and the name of its root device.
-fn image(plan: &Plan, facts: &mut Answers) -> Result<(String, String), CreateError> {
+fn image(plan: &Plan, facts: &mut FreshFacts) -> Result<(String, String), CreateError> {
     let absent = match &plan.image.value {
         // EC2 reads the parameter itself. Only a block device needs to know the AMI beforehand.
         ImageSource::Parameter(name) => return Ok((name.clone(), String::new())),
@@ -30,12 +30,12 @@ fn image(plan: &Plan, facts: &mut Answers) -> Result<(String, String), CreateErr
         ImageSource::Id(id) => invalid(&plan.image.path, format!("there is no AMI {}", quoted(id))),
         ImageSource::NewestOf { filters, .. } => invalid(&filters.path, "match no AMI"),
     };
-    let images = plan.find_images(facts)?;
+    let images = plan.find_images(ImageScope::Launchable, facts)?;
     let newest = images.iter().max_by_key(|image| (image.created_at, &image.id)).ok_or(absent)?;
     Ok((newest.id.clone(), newest.root_device_name.clone()))
 }
 
-fn security_groups(plan: &Plan, facts: &mut Answers) -> Result<Vec<String>, Unknown> {
+fn security_groups(plan: &Plan, facts: &mut FreshFacts) -> Result<Vec<String>, Unknown> {
     let mut ids = BTreeSet::new();
     for wanted in &plan.security_groups.value {
         // The provider leaves an id to EC2.

@@ -1,7 +1,7 @@
 //! Launches a Machine's instance, and tells a bad spec from a bad moment.
 
 use aws_sdk_ec2::error::ProvideErrorMetadata;
-use machineguard_cloud::{Answers, CreateError, Instance, Progress};
+use machineguard_cloud::{CreateError, FreshFacts, Instance, Progress};
 use machineguard_model::aws::Tags;
 use machineguard_model::decode::DecodeIssueKind;
 use machineguard_model::facts::{Cause, Unknown};
@@ -34,7 +34,7 @@ pub(super) async fn launch(
         return Err(CreateError::Invalid(format!("the label {} is empty", names::CLUSTER_LABEL)));
     };
     let plan = spec.plan(machine, cluster);
-    let mut resolved = Answers::default().resolve(cloud, |facts| choose(&plan, facts)).await?;
+    let mut resolved = FreshFacts::default().resolve(cloud, |facts| choose(&plan, facts)).await?;
     resolved.in_wavelength_zone =
         spec.public_ip.is_some() && lookups::is_wavelength(ec2, &resolved.subnet.zone).await?;
     if resolved.security_groups.is_empty() {

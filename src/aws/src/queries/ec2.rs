@@ -10,7 +10,7 @@ use machineguard_model::facts::Unknown;
 use super::records;
 use crate::session::{Action, Ec2, list_pages};
 
-pub(crate) async fn image(ec2: &Ec2, id: &str) -> Result<Option<Image>, Unknown> {
+pub(super) async fn image(ec2: &Ec2, id: &str) -> Result<Option<Image>, Unknown> {
     const ACTION: Action = Action::required("ec2:DescribeImages").absent_on(&[
         "InvalidAMIID.NotFound",
         "InvalidAMIID.Unavailable",
@@ -58,14 +58,14 @@ pub(super) async fn zones(ec2: &Ec2) -> Result<Vec<String>, Unknown> {
     Ok(zones.await?.into_iter().filter_map(|zone| zone.zone_name).collect())
 }
 
-pub(crate) async fn subnets(ec2: &Ec2, filters: &[Filter]) -> Result<Vec<Subnet>, Unknown> {
+pub(super) async fn subnets(ec2: &Ec2, filters: &[Filter]) -> Result<Vec<Subnet>, Unknown> {
     const ACTION: Action = Action::required("ec2:DescribeSubnets");
     let request = ec2.client.describe_subnets().set_filters(sdk_filters(filters));
     let subnets = list_pages!(ec2, ACTION, request, subnets)?;
     Ok(subnets.into_iter().map(records::subnet).collect())
 }
 
-pub(crate) async fn security_groups(
+pub(super) async fn security_groups(
     ec2: &Ec2,
     filters: &[Filter],
 ) -> Result<Vec<SecurityGroup>, Unknown> {

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use machineguard_model::aws::{
-    CapacityReservation, Filter, Image, ImageScope, InstanceType, MAX_LISTED_IMAGES,
+    CapacityReservation, Image, ImageScope, InstanceType, MAX_LISTED_IMAGES,
 };
 use machineguard_model::facts::Unknown;
 
@@ -22,26 +22,25 @@ pub(super) async fn images(ec2: &Ec2, scope: &ImageScope) -> Result<Option<Vec<I
         ImageScope::Visible => any,
         ImageScope::OwnedBy(owner) => any.owners(owner),
         ImageScope::Shared => any.executable_users("self"),
-        ImageScope::Named(name) => {
-            any.set_filters(ec2::sdk_filters(&[Filter::exactly("name", name)]))
-        }
-        ImageScope::Matching(filters) => {
+        ImageScope::Matching(filters) => any.set_filters(ec2::sdk_filters(filters)),
+        ImageScope::Launchable(filters) => {
             ec2.client.describe_images().set_filters(ec2::sdk_filters(filters))
         }
     };
+    let most =
+        if matches!(scope, ImageScope::Launchable(_)) { usize::MAX } else { MAX_LISTED_IMAGES };
     let seen = AtomicUsize::new(0);
     let images = ec2.list(
         ACTION,
         |token| request.clone().max_results(IMAGES_PER_PAGE).set_next_token(token).send(),
         |page| {
             let count = page.images().len();
-            let fits = seen.fetch_add(count, Ordering::Relaxed) + count <= MAX_LISTED_IMAGES;
+            let fits = seen.fetch_add(count, Ordering::Relaxed) + count <= most;
             (page.images, page.next_token.filter(|_| fits))
         },
     );
     let images = images.await?;
-    Ok((images.len() <= MAX_LISTED_IMAGES)
-        .then(|| images.into_iter().map(records::image).collect()))
+    Ok((images.len() <= most).then(|| images.into_iter().map(records::image).collect()))
 }
 
 pub(super) async fn instance_types(ec2: &Ec2) -> Result<Vec<InstanceType>, Unknown> {

@@ -1,6 +1,5 @@
 //! Runs the policies' validations on one object.
 
-use std::cell::LazyCell;
 use std::collections::HashSet;
 use std::time::{Duration, Instant};
 
@@ -59,13 +58,12 @@ impl<'a> Validator<'a> {
         facts: &mut dyn Facts,
     ) -> Outcome {
         let (object, mut outcome) = (input.object, Outcome::default());
-        let plans = LazyCell::new(|| object.plans(input.cluster));
         let mut run =
             Run { variables: Variables::new(input, self.user), evaluator: &mut self.evaluator };
         let validations = self.policies.validations(object);
         for (policy, validation) in validations.filter(|(_, validation)| wanted(&validation.id)) {
             let on_unknown = policy.spec.on_unknown.unwrap_or(Action::Warn);
-            for (launch, plan) in object.view.launches.iter().zip(&*plans) {
+            for (launch, plan) in object.view.launches.iter().zip(input.plans()) {
                 let rule = (validation.id.clone().into(), validation.action);
                 let mut cx = Context::new(rule, input, Some(launch), facts, &mut outcome);
                 // `Undecided` only cuts a check short, and needs no handling.

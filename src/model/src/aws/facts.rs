@@ -56,9 +56,10 @@ pub enum ImageScope {
     OwnedBy(String),
     /// With the account, by another.
     Shared,
-    Named(String),
-    /// As the provider searches, so without what is disabled, or deprecated by another account.
     Matching(Vec<Filter>),
+    /// As the provider searches: however many there are, but none that is disabled, or deprecated
+    /// by another account.
+    Launchable(Vec<Filter>),
 }
 
 pub type Tags = BTreeMap<String, String>;

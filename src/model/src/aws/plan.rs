@@ -10,8 +10,8 @@ pub struct Plan {
     pub zone: Field,
     pub image: Field<ImageSource>,
     pub instance_type: Field,
-    pub subnet: Lookup,
-    pub security_groups: Field<Vec<Lookup>>,
+    pub subnet: ResourceRef,
+    pub security_groups: Field<Vec<ResourceRef>>,
     /// Whether the launch fails if no group is found.
     pub needs_security_group: bool,
     pub volumes: Vec<Volume>,
@@ -51,13 +51,13 @@ impl ImageSource {
 
 /// A subnet or security groups, by id or else by filters.
 #[derive(Clone, Debug)]
-pub struct Lookup {
+pub struct ResourceRef {
     pub path: FieldPath,
     pub id: Field,
     pub filters: Field<Vec<Filter>>,
 }
 
-impl Lookup {
+impl ResourceRef {
     pub fn is_set(&self) -> bool {
         self.id.is_set() || !self.filters.value.is_empty()
     }
@@ -69,7 +69,7 @@ pub struct Volume {
     /// Whether it gets the name of the AMI's root device.
     pub is_made_root: bool,
     pub size_gib: Field<i64>,
-    pub size_is: Presence,
+    pub size_presence: Presence,
     pub kind: Field,
     pub crashes_without_kind: bool,
     pub iops: Field<i64>,

@@ -3,14 +3,18 @@
 use std::sync::Arc;
 
 use super::{
-    Filter, Image, ImageById, ImageScope, ImageSource, ImagesIn, Lookup, MAX_LISTED_IMAGES, Plan,
-    SecurityGroup, SecurityGroups, Subnet, Subnets,
+    Filter, Image, ImageById, ImageScope, ImageSource, ImagesIn, MAX_LISTED_IMAGES, Plan,
+    ResourceRef, SecurityGroup, SecurityGroups, Subnet, Subnets,
 };
 use crate::facts::{Cause, CloudFacts, Unknown};
 
 impl Plan {
-    /// The provider takes the newest.
-    pub fn find_images<F: CloudFacts>(&self, facts: &mut F) -> Result<Vec<Arc<Image>>, F::Error> {
+    /// The provider takes the newest. `search` says which AMIs the filters may match.
+    pub fn find_images<F: CloudFacts>(
+        &self,
+        search: fn(Vec<Filter>) -> ImageScope,
+        facts: &mut F,
+    ) -> Result<Vec<Arc<Image>>, F::Error> {
         let path = &self.image.path;
         match &self.image.value {
             ImageSource::Id(id) if id.is_empty() => Ok(Vec::new()),
@@ -20,8 +24,7 @@ impl Plan {
                 Err(facts.leave_unchecked(path, Unknown::new(Cause::NotCovered, detail)))
             }
             ImageSource::NewestOf { filters, .. } => {
-                let scope = ImageScope::Matching(filters.value.clone());
-                let images = list_images(&filters.path, scope, facts)?;
+                let images = list_images(&filters.path, search(filters.value.clone()), facts)?;
                 Ok(images.iter().cloned().map(Arc::new).collect())
             }
         }
@@ -43,7 +46,7 @@ impl Plan {
     }
 }
 
-impl Lookup {
+impl ResourceRef {
     pub fn group_filters(&self) -> Vec<Filter> {
         if self.id.is_set() {
             return vec![Filter::exactly("group-id", &self.id.value)];

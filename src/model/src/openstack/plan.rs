@@ -88,7 +88,7 @@ pub struct PlannedPort {
     pub is_created_with_port_security: bool,
     /// In place of the Machine's.
     pub security_groups: Vec<Field<Filter>>,
-    /// Whether it gets the Machine's groups if it has none.
+    /// Whether it is certain to get the Machine's groups if it has none.
     pub inherits_groups: bool,
     pub address_pairs: Field<Vec<AddressPair>>,
     /// Whether its pairs are the cluster's virtual IPs.

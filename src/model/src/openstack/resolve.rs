@@ -113,7 +113,7 @@ pub struct PortMatches<E> {
 
 impl PlannedPort {
     /// The network, and the subnets on it.
-    pub fn find<F: CloudFacts>(&self, facts: &mut F) -> PortMatches<F::Error> {
+    pub fn resolve<F: CloudFacts>(&self, facts: &mut F) -> PortMatches<F::Error> {
         let (mut lookups, mut network_id) = (Vec::new(), String::new());
         let on = |network_id: &str, subnet: &Filter| subnet.clone().with("network_id", network_id);
         if let Some(Field { path, value: filter }) = &self.network {
@@ -154,7 +154,7 @@ impl PlannedPort {
     }
 
     /// The networks that match, and then the subnets that match on any of them.
-    pub fn find_on_every_network<F: CloudFacts<Error: Clone>>(
+    pub fn resolve_on_every_network<F: CloudFacts<Error: Clone>>(
         &self,
         facts: &mut F,
     ) -> Vec<Matches<F::Error>> {
@@ -228,7 +228,7 @@ mod tests {
             address: Field::default(),
         });
         let port = PlannedPort { fixed_ips: fixed_ips.into(), ..PlannedPort::default() };
-        let found = port.find(&mut Neutron { fails_within_network });
+        let found = port.resolve(&mut Neutron { fails_within_network });
         let lookup = found.lookups.iter().find(|lookup| lookup.path == "a").unwrap();
         Some(lookup.all()?.iter().map(|subnet| subnet.id.clone()).collect())
     }

@@ -8,7 +8,7 @@ use machineguard_model::openstack::{INSTALLER_KEY, PlannedPort, PlannedVolume};
 use serde_json::{Value, json};
 
 use super::choice::{Resolved, ResolvedPort};
-use super::subject::{ROOT, Subject};
+use super::owner::{MachineOwner, ROOT};
 
 /// The ids of what was made for the server.
 #[derive(Default)]
@@ -19,7 +19,7 @@ pub struct Parts<'a> {
     pub volumes: BTreeMap<&'a str, String>,
 }
 
-pub fn port(subject: &Subject, name: &str, port: &ResolvedPort) -> Value {
+pub fn port(owner: &MachineOwner, name: &str, port: &ResolvedPort) -> Value {
     let plan = &port.plan;
     let fixed_ips = plan.fixed_ips.iter().zip(&port.subnets).map(|(fixed, subnet)| {
         without_empty(json!({"subnet_id": subnet, "ip_address": fixed.address.value}))
@@ -30,7 +30,7 @@ pub fn port(subject: &Subject, name: &str, port: &ResolvedPort) -> Value {
     json!({"port": without_empty(json!({
         "name": name,
         "network_id": port.network,
-        "description": subject.port_description(plan),
+        "description": owner.port_description(plan),
         "admin_state_up": plan.admin_state_up,
         "mac_address": plan.mac_address.value,
         "fixed_ips": fixed_ips.collect::<Value>(),
@@ -46,24 +46,24 @@ pub fn port(subject: &Subject, name: &str, port: &ResolvedPort) -> Value {
 }
 
 /// Of a port and of its trunk.
-pub fn port_tags<'a>(subject: &'a Subject, plan: &'a PlannedPort) -> BTreeSet<&'a str> {
-    subject.tags().chain(plan.tags.iter().map(String::as_str)).collect()
+pub fn port_tags<'a>(owner: &'a MachineOwner, plan: &'a PlannedPort) -> BTreeSet<&'a str> {
+    owner.tags().chain(plan.tags.iter().map(String::as_str)).collect()
 }
 
-pub fn trunk(subject: &Subject, name: &str, port: &str) -> Value {
-    json!({"trunk": {"name": name, "port_id": port, "description": subject.description()}})
+pub fn trunk(owner: &MachineOwner, name: &str, port: &str) -> Value {
+    json!({"trunk": {"name": name, "port_id": port, "description": owner.description()}})
 }
 
-pub fn volume(subject: &Subject, volume: &PlannedVolume, image: &str) -> Value {
+pub fn volume(owner: &MachineOwner, volume: &PlannedVolume, image: &str) -> Value {
     json!({"volume": without_empty(json!({
-        "name": subject.volume_name(&volume.name),
-        "description": subject.volume_description(&volume.name),
+        "name": owner.volume_name(&volume.name),
+        "description": owner.volume_description(&volume.name),
         "size": volume.size_gib,
         "imageRef": (volume.name == ROOT).then_some(image),
         "volume_type": volume.kind.value,
         "availability_zone": volume.zone.value,
         // Ours alone, so that a leaked volume can be found. The stock provider reads no metadata.
-        "metadata": {INSTALLER_KEY: subject.cluster()},
+        "metadata": {INSTALLER_KEY: owner.cluster()},
     }))})
 }
 
@@ -71,16 +71,16 @@ pub fn server_group(name: &str) -> Value {
     json!({"server_group": {"name": name, "policies": ["soft-anti-affinity"]}})
 }
 
-pub fn server(subject: &Subject, resolved: &Resolved, parts: &Parts, user_data: &[u8]) -> Value {
-    let spec = &subject.spec;
+pub fn server(owner: &MachineOwner, resolved: &Resolved, parts: &Parts, user_data: &[u8]) -> Value {
+    let spec = &owner.spec;
     let server = without_empty(json!({
-        "name": subject.name,
+        "name": owner.name,
         "imageRef": spec.boot_volume().is_none().then_some(&resolved.image),
         "flavorRef": resolved.flavor,
         "availability_zone": spec.availability_zone,
         "networks": parts.ports.iter().map(|port| json!({"port": port})).collect::<Value>(),
-        "block_device_mapping_v2": block_devices(subject, &resolved.image, parts),
-        "tags": subject.tags().collect::<Value>(),
+        "block_device_mapping_v2": block_devices(owner, &resolved.image, parts),
+        "tags": owner.tags().collect::<Value>(),
         "metadata": spec.server_metadata,
         "config_drive": spec.config_drive.unwrap_or_default(),
         "key_name": spec.key_name,
@@ -90,7 +90,7 @@ pub fn server(subject: &Subject, resolved: &Resolved, parts: &Parts, user_data: 
     without_empty(json!({"server": server, "os:scheduler_hints": hints}))
 }
 
-fn block_devices(subject: &Subject, image: &str, parts: &Parts) -> Value {
+fn block_devices(owner: &MachineOwner, image: &str, parts: &Parts) -> Value {
     let device = |name: &str, local_source, local_id, local_size| {
         let volume = parts.volumes.get(name).map(String::as_str);
         without_empty(json!({
@@ -103,7 +103,7 @@ fn block_devices(subject: &Subject, image: &str, parts: &Parts) -> Value {
             "delete_on_termination": true,
         }))
     };
-    let others = subject.spec.additional_block_devices.iter();
+    let others = owner.spec.additional_block_devices.iter();
     let others = others.map(|other| device(&other.name, "blank", "", Some(other.size_gib)));
     [device(ROOT, "image", image, None)].into_iter().chain(others).collect()
 }
@@ -137,14 +137,14 @@ mod tests {
 
     fn port_body(spec: Value, user_managed_load_balancer: bool) -> Value {
         let machine = machine(spec);
-        let subject = Subject::new(&machine);
+        let owner = MachineOwner::new(&machine);
         let virtual_ips = vec!["10.0.0.5".to_owned()];
         let cluster = ClusterInfo { virtual_ips, user_managed_load_balancer, ..Default::default() };
-        let plan = subject.spec.planned_ports(&cluster).remove(0);
-        let name = subject.port_name(0, &plan);
+        let plan = owner.spec.planned_ports(&cluster).remove(0);
+        let name = owner.port_name(0, &plan);
         let resolved =
             ResolvedPort { plan, network: "n".into(), subnets: vec!["s".into()], groups: vec![] };
-        port(&subject, &name, &resolved)["port"].take()
+        port(&owner, &name, &resolved)["port"].take()
     }
 
     #[test]
@@ -193,10 +193,10 @@ mod tests {
             "rootVolume": {"diskSize": 30, "volumeType": "fast", "availabilityZone": "disks"},
             "additionalBlockDevices": [{"name": "etcd", "sizeGiB": 5, "storage": {"type": "Volume"}}],
         }));
-        let subject = Subject::new(&machine);
-        let volumes = subject.spec.plan(&machine, &ClusterInfo::default()).volumes.value;
+        let owner = MachineOwner::new(&machine);
+        let volumes = owner.spec.plan(&machine, &ClusterInfo::default()).volumes.value;
         let bodies: Value =
-            volumes.iter().map(|v| volume(&subject, v, "i")["volume"].take()).collect();
+            volumes.iter().map(|v| volume(&owner, v, "i")["volume"].take()).collect();
         let mark = json!({"openshiftClusterID": "lab"});
         let expected = json!([
             {"name": "worker-1-root", "description": "Root volume for worker-1", "size": 30,
@@ -234,7 +234,7 @@ mod tests {
                  "boot_index": -1, "tag": "etcd", "delete_on_termination": true},
             ],
         }});
-        assert_eq!(server(&Subject::new(&machine), &resolved, &parts, b"{}"), expected);
+        assert_eq!(server(&MachineOwner::new(&machine), &resolved, &parts, b"{}"), expected);
     }
 
     #[test]

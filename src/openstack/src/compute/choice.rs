@@ -6,7 +6,7 @@
 use std::collections::BTreeMap;
 use std::fmt::Display;
 
-use machineguard_cloud::{Answers, CreateError};
+use machineguard_cloud::{CreateError, FreshFacts};
 use machineguard_model::Field;
 use machineguard_model::facts::{Cause, CloudFacts, Unknown};
 use machineguard_model::openstack::{self as os, Filter, FixedIp, Plan, PlannedPort, Wanted};
@@ -30,7 +30,7 @@ pub struct ResolvedPort {
     pub groups: Vec<String>,
 }
 
-pub fn choose(plan: &Plan, facts: &mut Answers) -> Result<Resolved, CreateError> {
+pub fn choose(plan: &Plan, facts: &mut FreshFacts) -> Result<Resolved, CreateError> {
     // Asked before any is examined, so that they are loaded together.
     let (image, flavors, server_group) =
         (image(plan, facts), plan.find_flavors(facts), server_group(plan, facts));
@@ -51,7 +51,7 @@ pub fn choose(plan: &Plan, facts: &mut Answers) -> Result<Resolved, CreateError>
     }
     let (groups, extensions) = (groups?, extensions?);
     let offers = |alias: &str| extensions.iter().any(|offered| offered == alias);
-    let (taggable, mut ports) = (offers("standard-attr-tag"), Vec::new());
+    let taggable = offers("standard-attr-tag");
     for planned in &plan.ports.value {
         if planned.trunk.value && !offers("trunk") {
             return Err(obstacle(format!("{}: Neutron has no trunks", planned.path)).into());
@@ -59,20 +59,22 @@ pub fn choose(plan: &Plan, facts: &mut Answers) -> Result<Resolved, CreateError>
         if !planned.tags.is_empty() && !taggable {
             return Err(obstacle(format!("{}: Neutron has no tags", planned.path)).into());
         }
-        let takes_every_match = plan.takes_every_match && !planned.is_explicit;
+    }
+    let ports_of = |planned: &PlannedPort| {
         let groups = if planned.takes_machine_groups() {
             groups.clone()
         } else {
             self::groups(planned.sent_groups(), facts)?
         };
+        let takes_every_match = plan.takes_every_match && !planned.is_explicit;
         let every =
             if takes_every_match { one_per_match(planned, &groups, facts)? } else { Vec::new() };
         // An entry that matches nothing is looked up once more, so that its fault is reported.
-        if every.is_empty() {
-            ports.push(port(planned, groups, facts)?);
-        }
-        ports.extend(every);
-    }
+        if every.is_empty() { Ok(vec![port(planned, groups, facts)?]) } else { Ok(every) }
+    };
+    let each = Vec::from_iter(plan.ports.value.iter().map(ports_of));
+    let ports =
+        each.into_iter().collect::<Result<Vec<_>, Unknown>>()?.into_iter().flatten().collect();
     Ok(Resolved { image, flavor, server_group, ports, taggable })
 }
 
@@ -89,7 +91,7 @@ fn only<T: Clone>(found: &[T], field: &str, noun: &str, wanted: impl Display) ->
     }
 }
 
-fn image(plan: &Plan, facts: &mut Answers) -> Result<String, CreateError> {
+fn image(plan: &Plan, facts: &mut FreshFacts) -> Result<String, CreateError> {
     let Field { path, value: name } = &plan.image;
     let image = only(&plan.find_images(facts)?, path, "image", quoted(name))
         .map_err(CreateError::Invalid)?;
@@ -99,7 +101,7 @@ fn image(plan: &Plan, facts: &mut Answers) -> Result<String, CreateError> {
     Ok(image.id)
 }
 
-fn server_group(plan: &Plan, facts: &mut Answers) -> Result<Option<String>, CreateError> {
+fn server_group(plan: &Plan, facts: &mut FreshFacts) -> Result<Option<String>, CreateError> {
     let (id, name) = (&plan.server_group_id, &plan.server_group_name);
     let mut found = plan.find_server_groups(facts)?.to_vec();
     found.retain(|group| !name.is_set() || group.name == name.value);
@@ -111,7 +113,7 @@ fn server_group(plan: &Plan, facts: &mut Answers) -> Result<Option<String>, Crea
     Ok(Some(only(&found, path, "server group", wanted).map_err(CreateError::Invalid)?.id))
 }
 
-fn groups(planned: &[Field<Filter>], facts: &mut Answers) -> Result<Vec<String>, Unknown> {
+fn groups(planned: &[Field<Filter>], facts: &mut FreshFacts) -> Result<Vec<String>, Unknown> {
     let mut ids = Vec::new();
     for wanted @ Field { path, value: filter } in planned {
         // The provider leaves an id to Neutron.
@@ -137,11 +139,13 @@ fn groups(planned: &[Field<Filter>], facts: &mut Answers) -> Result<Vec<String>,
 fn one_per_match(
     plan: &PlannedPort,
     groups: &[String],
-    facts: &mut Answers,
+    facts: &mut FreshFacts,
 ) -> Result<Vec<ResolvedPort>, Unknown> {
     let mut ports = Vec::new();
-    let wanted = if plan.fixed_ips.is_empty() { Wanted::Network } else { Wanted::Subnet };
-    let mut lookups = plan.find_on_every_network(facts);
+    let (wanted, mut lookups) = match plan.fixed_ips.as_slice() {
+        [] => (Wanted::Network, plan.resolve(facts).lookups),
+        _ => (Wanted::Subnet, plan.resolve_on_every_network(facts)),
+    };
     lookups.retain(|lookup| lookup.wanted == wanted);
     // A port is named for its place, which must be the same at the next attempt.
     lookups.sort_by(|a, b| a.path.cmp(&b.path));
@@ -166,16 +170,25 @@ fn one_per_match(
 fn port(
     plan: &PlannedPort,
     groups: Vec<String>,
-    facts: &mut Answers,
+    facts: &mut FreshFacts,
 ) -> Result<ResolvedPort, Unknown> {
-    let (found, mut ids) = (plan.find(facts), BTreeMap::new());
+    // The provider leaves ids to Neutron.
+    let id = |wanted: &Field<Filter>| wanted.value.get("id").map(str::to_owned);
+    let subnets = plan.fixed_ips.iter().map(|fixed| id(&fixed.subnet)).collect();
+    if let (Some(network), Some(subnets)) = (plan.network.as_ref().and_then(id), subnets) {
+        return Ok(ResolvedPort { plan: plan.clone(), network, subnets, groups });
+    }
+    let (found, mut ids) = (plan.resolve(facts), BTreeMap::new());
     for lookup in found.lookups {
         let noun = match lookup.wanted {
             Wanted::Network => "network",
             Wanted::Subnet => "subnet",
             Wanted::AnySubnet => continue,
         };
-        let one = only(&lookup.found?, &lookup.path, noun, lookup.filter).map_err(obstacle)?;
+        let mut found = lookup.found?.to_vec();
+        // Some back ends ignore a filter, and no other network will do for an id.
+        found.retain(|it| lookup.filter.get("id").is_none_or(|id| os::same_name(id, &it.id)));
+        let one = only(&found, &lookup.path, noun, lookup.filter).map_err(obstacle)?;
         ids.insert(lookup.path, one.id);
     }
     let network =

@@ -6,7 +6,7 @@
 use std::collections::BTreeSet;
 use std::time::Instant;
 
-use machineguard_cloud::{Answers, Cloud, CreateError, Instance, Progress};
+use machineguard_cloud::{Cloud, CreateError, FreshFacts, Instance, Progress};
 use machineguard_model::facts::{Cause, Unknown};
 use machineguard_model::openstack::PlannedVolume;
 use machineguard_model::resource::ResourceKind;
@@ -19,8 +19,8 @@ use serde_json::{Value, json};
 
 use super::bodies::{self, Parts};
 use super::choice::{ResolvedPort, choose, obstacle};
-use super::subject::Cluster;
-use super::{Work, preflight};
+use super::owner::Cluster;
+use super::{MachineOperation, preflight};
 use crate::owned::read::{in_project, list};
 use crate::owned::records::{Common, Port, Record, Server, Trunk, Volume};
 use crate::owned::remove::remove;
@@ -34,7 +34,7 @@ struct Made {
     id: String,
 }
 
-impl Work<'_> {
+impl MachineOperation<'_> {
     pub(super) async fn create(
         &self,
         cloud: &dyn Cloud,
@@ -48,13 +48,16 @@ impl Work<'_> {
         if self.in_flight.holds(self.server_key(), Instant::now()) {
             return Ok(unlisted());
         }
-        let subject = &self.subject;
-        let plan = subject.spec.plan(subject.machine, cluster);
-        preflight::check(subject, &plan)?;
-        let resolved = Answers::default().resolve(cloud, |facts| choose(&plan, facts)).await?;
+        let owner = &self.owner;
+        let mut plan = owner.spec.plan(owner.machine, cluster);
+        // Unlike the oldest providers, we drop no setting of a port.
+        plan.ports.value =
+            owner.spec.planned_ports(&ClusterInfo { version: None, ..cluster.clone() });
+        preflight::check(owner, &plan)?;
+        let resolved = FreshFacts::default().resolve(cloud, |facts| choose(&plan, facts)).await?;
 
         let mut parts = Parts { server_group: resolved.server_group.clone(), ..Parts::default() };
-        if parts.server_group.is_none() && !subject.spec.server_group_name.is_empty() {
+        if parts.server_group.is_none() && !owner.spec.server_group_name.is_empty() {
             parts.server_group = self.new_server_group().await?;
             if parts.server_group.is_none() {
                 return Ok(Progress::Waiting("the server group is being created".to_owned()));
@@ -75,14 +78,14 @@ impl Work<'_> {
             let found = self.find_port(index, port, &parts.ports, cluster).await?;
             parts.ports.push(self.port(index, port, found, resolved.taggable).await?);
         }
-        let body = bodies::server(subject, &resolved, &parts, user_data);
+        let body = bodies::server(owner, &resolved, &parts, user_data);
         self.create_once(self.server_key(), Server::PATH, Server::KEY, body).await?;
         Ok(self.instances().await?.into_iter().next().map_or_else(unlisted, Progress::Done))
     }
 
     /// Machines that start together all find no group, and only one of them may make it.
     async fn new_server_group(&self) -> Result<Option<String>, Unknown> {
-        let name = &self.subject.spec.server_group_name;
+        let name = &self.owner.spec.server_group_name;
         let key = format!("{}/{name}", self.session.login().await?.project_id());
         self.create_once(&key, "os-server-groups", "server_group", bodies::server_group(name)).await
     }
@@ -111,17 +114,17 @@ impl Work<'_> {
     }
 
     async fn volume(&self, plan: &PlannedVolume, image: &str) -> Result<Progress<String>, Unknown> {
-        let name = self.subject.volume_name(&plan.name);
+        let name = self.owner.volume_name(&plan.name);
         let by_name = Volume::get(&[Volume::PATH, "detail"]).with("name", &name);
         let mut found: Vec<Volume> = list(self.session, by_name).await?;
         found.retain(|volume| volume.common.name == name);
         let Some(volume) = oldest(found, |volume| &volume.common) else {
-            self.post::<Volume>(bodies::volume(&self.subject, plan, image)).await?;
+            self.post::<Volume>(bodies::volume(&self.owner, plan, image)).await?;
             return Ok(Progress::Waiting(format!("volume {name} is being created")));
         };
         let Common { id, status, .. } = &volume.common;
         // Whatever the server is given is deleted with it.
-        if !self.subject.made_volume(&volume) {
+        if !self.owner.made_volume(&volume) {
             return Err(obstacle(format!("volume {name} ({id}) was not made for this Machine")));
         }
         match status.as_str() {
@@ -146,12 +149,12 @@ impl Work<'_> {
         taken: &[String],
         cluster: &ClusterInfo,
     ) -> Result<Option<Port>, Unknown> {
-        let subject = &self.subject;
-        let own_name = subject.port_name(index, &wanted.plan);
+        let owner = &self.owner;
+        let own_name = owner.port_name(index, &wanted.plan);
         let mut names = vec![own_name.clone()];
         if cluster.has(Behaviour::OpenStackNamesPortsWithoutIndex) && !wanted.plan.is_explicit {
             let id = wanted.subnets.first().unwrap_or(&wanted.network);
-            names.extend([format!("{}-{id}", subject.name), subject.name.to_owned()]);
+            names.extend([format!("{}-{id}", owner.name), owner.name.to_owned()]);
         }
         for name in names {
             let by_name = in_project::<Port>(self.session.login().await?.project_id())
@@ -163,7 +166,7 @@ impl Work<'_> {
                     |subnet: &String| port.fixed_ips.iter().any(|ip| ip.subnet_id == *subnet);
                 let is_free = || port.device_id.is_empty() && !taken.contains(&port.common.id);
                 (&port.common.name, &port.network_id) == (&name, &wanted.network)
-                    && subject.cluster_of(&port.common.marks) != Cluster::Another
+                    && owner.cluster_of(&port.common.marks) != Cluster::Another
                     && (name == own_name || (is_free() && wanted.subnets.iter().all(is_on)))
             });
             if let Some(port) = oldest(found, |port| &port.common) {
@@ -180,18 +183,18 @@ impl Work<'_> {
         found: Option<Port>,
         taggable: bool,
     ) -> Result<String, Unknown> {
-        let subject = &self.subject;
-        let name = subject.port_name(index, &wanted.plan);
+        let owner = &self.owner;
+        let name = owner.port_name(index, &wanted.plan);
         let port = match found {
             Some(port) => port,
-            None => self.post(bodies::port(subject, &name, wanted)).await?,
+            None => self.post(bodies::port(owner, &name, wanted)).await?,
         };
         let id = port.common.id.clone();
         if !port.device_id.is_empty() {
             let device = quoted(&port.device_id);
             return Err(obstacle(format!("port {name} ({id}) is attached to {device}")));
         }
-        let mut tags = bodies::port_tags(subject, &wanted.plan);
+        let mut tags = bodies::port_tags(owner, &wanted.plan);
         tags.retain(|_| taggable);
         self.add_tags::<Port>(&port.common, &tags).await?;
         if wanted.plan.trunk.value {
@@ -205,7 +208,7 @@ impl Work<'_> {
         let found: Vec<Trunk> = list(self.session, on_port).await?;
         match found.into_iter().find(|trunk| trunk.port_id == port) {
             Some(trunk) => Ok(trunk),
-            None => self.post(bodies::trunk(&self.subject, name, port)).await,
+            None => self.post(bodies::trunk(&self.owner, name, port)).await,
         }
     }
 

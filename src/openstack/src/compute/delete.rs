@@ -7,18 +7,18 @@ use machineguard_cloud::{Progress, Removal, Stage};
 use machineguard_model::facts::Unknown;
 use machineguard_model::resource::ResourceKind;
 
-use super::Work;
+use super::MachineOperation;
 use super::servers::Detail;
 use crate::owned::read::{in_project, list, one, server_behind, trunks, volumes};
 use crate::owned::records::{Common, Device, Port, Server, Volume};
 use crate::owned::remove::remove;
 
-impl Work<'_> {
+impl MachineOperation<'_> {
     /// Done only on a pass that finds nothing to delete.
     pub(super) async fn delete(&self, spared: &BTreeSet<String>) -> Result<Progress<()>, Unknown> {
         let mut left = Vec::new();
         for server in self.servers().await? {
-            if server.is_proven(&self.subject) && !spared.contains(server.id()) {
+            if server.is_proven(&self.owner) && !spared.contains(server.id()) {
                 left.push(self.delete_server(&server).await?);
             }
         }
@@ -39,12 +39,12 @@ impl Work<'_> {
         let login = self.session.login().await?;
         let attached = in_project::<Port>(login.project_id()).with("device_id", server.id());
         for port in list::<Port>(self.session, attached).await? {
-            let subject = &self.subject;
+            let owner = &self.owner;
             if port.server() == Some(server.id())
-                && subject.takes_along(&port)
-                && !subject.made_port(&port)
+                && owner.takes_along(&port)
+                && !owner.made_port(&port)
             {
-                self.add_tags::<Port>(&port.common, &[&*subject.deletion_tag()].into()).await?;
+                self.add_tags::<Port>(&port.common, &[&*owner.deletion_tag()].into()).await?;
             }
         }
         self.remove(ResourceKind::Instance, &server.server.common).await
@@ -54,7 +54,7 @@ impl Work<'_> {
         let login = self.session.login().await?;
         let mut ports = Vec::new();
         for port in list::<Port>(self.session, in_project::<Port>(login.project_id())).await? {
-            if self.subject.made_port(&port)
+            if self.owner.made_port(&port)
                 && !port.common.marks.forbid_deletion()
                 && matches!(port.device(), Device::None | Device::Server(_))
                 && server_behind(self.session, &port).await?.is_none()
@@ -80,7 +80,7 @@ impl Work<'_> {
     async fn delete_volumes(&self) -> Result<Vec<String>, Unknown> {
         let mut left = Vec::new();
         for volume in volumes(self.session).await? {
-            if !self.subject.made_volume(&volume)
+            if !self.owner.made_volume(&volume)
                 || volume.common.marks.forbid_deletion()
                 || self.serves_another(&volume).await?
             {

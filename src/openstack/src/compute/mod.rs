@@ -5,9 +5,9 @@ mod bodies;
 mod choice;
 mod create;
 mod delete;
+mod owner;
 mod preflight;
 mod servers;
-mod subject;
 
 use std::collections::BTreeSet;
 
@@ -15,23 +15,23 @@ use async_trait::async_trait;
 use machineguard_cloud::{Compute, CreateError, Instance, Progress};
 use machineguard_model::facts::Unknown;
 use machineguard_model::{ClusterInfo, Object};
-use subject::Subject;
+use owner::MachineOwner;
 
 use crate::in_flight::InFlight;
 use crate::provider::Project;
 use crate::session::Session;
 
 /// One call's work on one Machine.
-struct Work<'a> {
+struct MachineOperation<'a> {
     session: &'a Session,
     in_flight: &'a InFlight,
-    subject: Subject<'a>,
+    owner: MachineOwner<'a>,
 }
 
-impl<'a> Work<'a> {
+impl<'a> MachineOperation<'a> {
     async fn new(project: &'a Project, machine: &'a Object) -> Result<Self, Unknown> {
         let session = project.session().await?;
-        Ok(Self { session, in_flight: &project.in_flight, subject: Subject::new(machine) })
+        Ok(Self { session, in_flight: &project.in_flight, owner: MachineOwner::new(machine) })
     }
 }
 
@@ -43,7 +43,7 @@ impl Compute for Project {
     }
 
     async fn find(&self, machine: &Object) -> Result<Vec<Instance>, Unknown> {
-        Work::new(self, machine).await?.instances().await
+        MachineOperation::new(self, machine).await?.instances().await
     }
 
     async fn create(
@@ -52,7 +52,7 @@ impl Compute for Project {
         cluster: &ClusterInfo,
         user_data: &[u8],
     ) -> Result<Progress<Instance>, CreateError> {
-        Work::new(self, machine).await?.create(self, cluster, user_data).await
+        MachineOperation::new(self, machine).await?.create(self, cluster, user_data).await
     }
 
     /// The stock provider applies only `floatingIP` to a running server.
@@ -62,7 +62,7 @@ impl Compute for Project {
         _: &ClusterInfo,
         instance: &Instance,
     ) -> Result<(), Unknown> {
-        preflight::check_floating_ip(&Subject::new(machine), &instance.addresses)
+        preflight::check_floating_ip(&MachineOwner::new(machine), &instance.addresses)
     }
 
     async fn delete(
@@ -70,7 +70,7 @@ impl Compute for Project {
         machine: &Object,
         spared: &BTreeSet<String>,
     ) -> Result<Progress<()>, Unknown> {
-        Work::new(self, machine).await?.delete(spared).await
+        MachineOperation::new(self, machine).await?.delete(spared).await
     }
 }
 

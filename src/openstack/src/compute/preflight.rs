@@ -7,35 +7,35 @@ use machineguard_model::machine_api::Address;
 use machineguard_model::openstack::Plan;
 
 use super::choice::obstacle;
-use super::subject::{ROOT, Subject};
+use super::owner::{MachineOwner, ROOT};
 
 const NO_FLOATING_IPS: &str =
     "floating IPs are not assigned; associate one with the server's port instead";
 
-pub fn check(subject: &Subject, plan: &Plan) -> Result<(), CreateError> {
+pub fn check(owner: &MachineOwner, plan: &Plan) -> Result<(), CreateError> {
     if plan.boots_existing_volume {
         let reason = "only this release's stock provider boots an existing volume; for an image, \
             set it to image";
         let field = "rootVolume.sourceType".to_owned();
         return Err(CreateError::Unsupported { field, reason: reason.to_owned() });
     }
-    if let Some((field, reason)) = unsupported(subject) {
+    if let Some((field, reason)) = unsupported(owner) {
         return Err(CreateError::Unsupported { field, reason });
     }
     contradiction(plan).map_or(Ok(()), |fault| Err(CreateError::Invalid(fault)))
 }
 
 /// For a server that the stock provider created, and may not have finished.
-pub fn check_floating_ip(subject: &Subject, addresses: &[Address]) -> Result<(), Unknown> {
-    let wanted = &subject.spec.floating_ip;
+pub fn check_floating_ip(owner: &MachineOwner, addresses: &[Address]) -> Result<(), Unknown> {
+    let wanted = &owner.spec.floating_ip;
     if wanted.is_empty() || addresses.iter().any(|held| held.address == *wanted) {
         return Ok(());
     }
     Err(obstacle(format!("floatingIP: {NO_FLOATING_IPS}")))
 }
 
-fn unsupported(subject: &Subject) -> Option<(String, String)> {
-    let unread = subject.machine.view.provider_issues.iter().find_map(|issue| {
+fn unsupported(owner: &MachineOwner) -> Option<(String, String)> {
+    let unread = owner.machine.view.provider_issues.iter().find_map(|issue| {
         let reason = match &issue.kind {
             DecodeIssueKind::UnknownKey { .. } => {
                 "it is not a field that machineguard knows".to_owned()
@@ -46,8 +46,7 @@ fn unsupported(subject: &Subject) -> Option<(String, String)> {
         Some((issue.path.clone(), reason))
     });
     unread.or_else(|| {
-        (!subject.spec.floating_ip.is_empty())
-            .then(|| ("floatingIP".into(), NO_FLOATING_IPS.into()))
+        (!owner.spec.floating_ip.is_empty()).then(|| ("floatingIP".into(), NO_FLOATING_IPS.into()))
     })
 }
 
@@ -83,8 +82,8 @@ mod tests {
         let mut spec = json!({"image": "rhcos", "networks": [{"uuid": "n"}]});
         spec[key] = value;
         let machine = machine(spec);
-        let subject = Subject::new(&machine);
-        match check(&subject, &subject.spec.plan(&machine, &ClusterInfo::default())) {
+        let owner = MachineOwner::new(&machine);
+        match check(&owner, &owner.spec.plan(&machine, &ClusterInfo::default())) {
             Ok(()) => "fine".to_owned(),
             Err(CreateError::Unsupported { field, .. }) => format!("unsupported {field}"),
             Err(CreateError::Invalid(fault)) => format!("invalid {fault}"),
@@ -97,7 +96,11 @@ mod tests {
         let held = [Address { kind: "ExternalIP".into(), address: "192.0.2.1".into() }];
         for (wanted, fine) in [("", true), ("192.0.2.1", true), ("192.0.2.2", false)] {
             let machine = machine(json!({"floatingIP": wanted}));
-            assert_eq!(check_floating_ip(&Subject::new(&machine), &held).is_ok(), fine, "{wanted}");
+            assert_eq!(
+                check_floating_ip(&MachineOwner::new(&machine), &held).is_ok(),
+                fine,
+                "{wanted}"
+            );
         }
     }
 

@@ -9,8 +9,8 @@ use machineguard_model::text::one_line;
 use osauth::ApiVersion;
 use serde::Deserialize;
 
-use super::Work;
-use super::subject::{Cluster, Subject};
+use super::MachineOperation;
+use super::owner::{Cluster, MachineOwner};
 use crate::owned::read::{list, one};
 use crate::owned::records::{Record, Server};
 use crate::session::Service;
@@ -47,7 +47,7 @@ impl Record for Detail {
     const MICROVERSION: Option<ApiVersion> = Server::MICROVERSION;
 }
 
-impl Work<'_> {
+impl MachineOperation<'_> {
     pub(super) async fn instances(&self) -> Result<Vec<Instance>, Unknown> {
         let mut servers = self.servers().await?;
         for server in servers.iter_mut().filter(|it| matches!(it.stage(), Stage::Broken(_))) {
@@ -58,20 +58,20 @@ impl Work<'_> {
             }
         }
         let login = self.session.login().await?;
-        let describe = |it: &Detail| it.instance(&self.subject, login.project_id(), login.region());
+        let describe = |it: &Detail| it.instance(&self.owner, login.project_id(), login.region());
         Ok(servers.iter().map(describe).collect())
     }
 
     pub(super) async fn servers(&self) -> Result<Vec<Detail>, Unknown> {
         let by_name =
-            Detail::get(&[Detail::PATH, "detail"]).with("name", &exactly(self.subject.name));
+            Detail::get(&[Detail::PATH, "detail"]).with("name", &exactly(self.owner.name));
         let mut found: Vec<Detail> = list(self.session, by_name).await?;
-        if let Some(id) = self.subject.machine.bound_instance_id()
+        if let Some(id) = self.owner.machine.bound_instance_id()
             && !found.iter().any(|server| server.id() == id)
         {
             found.extend(one(self.session, id).await?);
         }
-        let own = own_servers(found, &self.subject);
+        let own = own_servers(found, &self.owner);
         if !own.is_empty() {
             self.in_flight.settle(self.server_key());
         }
@@ -80,7 +80,7 @@ impl Work<'_> {
 
     /// For [`super::InFlight`].
     pub(super) fn server_key(&self) -> &str {
-        &self.subject.machine.metadata.uid
+        &self.owner.machine.metadata.uid
     }
 }
 
@@ -101,33 +101,33 @@ fn exactly(name: &str) -> String {
 }
 
 /// The recorded one first, then the healthiest and oldest.
-fn own_servers(mut servers: Vec<Detail>, subject: &Subject) -> Vec<Detail> {
-    let recorded = subject.machine.bound_instance_id();
+fn own_servers(mut servers: Vec<Detail>, owner: &MachineOwner) -> Vec<Detail> {
+    let recorded = owner.machine.bound_instance_id();
     servers.retain(|detail| {
         let common = &detail.server.common;
-        let namesake = match subject.cluster_of(&common.marks) {
+        let namesake = match owner.cluster_of(&common.marks) {
             Cluster::Ours => true,
             // The stock provider adopts by name alone, but a duplicate needs proof.
             Cluster::Unmarked => recorded.is_none(),
             Cluster::Another => false,
         };
-        let named = common.name == subject.name;
+        let named = common.name == owner.name;
         // Only a controller writes the status, whereas a providerID may be copied with a manifest.
-        let was_adopted = !subject.machine.view.status.addresses.is_empty();
+        let was_adopted = !owner.machine.view.status.addresses.is_empty();
         detail.server.exists()
             && ((recorded == Some(detail.id()) && (named || was_adopted)) || (namesake && named))
     });
     // The older provider sets no providerID, so only its annotation tells which twin is the Node.
-    let preferred = subject.machine.instance_id();
+    let preferred = owner.machine.instance_id();
     servers.sort_by_key(|detail| {
         let common = &detail.server.common;
         let unwell = matches!(detail.stage(), Stage::Broken(_) | Stage::Ended);
-        let unproven = !detail.is_proven(subject);
+        let unproven = !detail.is_proven(owner);
         (preferred != Some(detail.id()), unproven, unwell, common.created_at(), common.id.clone())
     });
     // Only the first can be the one that is adopted.
     let first = servers.first().map(|detail| detail.id().to_owned());
-    servers.retain(|detail| first.as_deref() == Some(detail.id()) || detail.is_proven(subject));
+    servers.retain(|detail| first.as_deref() == Some(detail.id()) || detail.is_proven(owner));
     servers
 }
 
@@ -137,9 +137,9 @@ impl Detail {
     }
 
     /// A bare name is enough to adopt a server, but not to delete one that was never adopted.
-    pub fn is_proven(&self, subject: &Subject) -> bool {
-        subject.machine.instance_id() == Some(self.id())
-            || subject.cluster_of(&self.server.common.marks) == Cluster::Ours
+    pub fn is_proven(&self, owner: &MachineOwner) -> bool {
+        owner.machine.instance_id() == Some(self.id())
+            || owner.cluster_of(&self.server.common.marks) == Cluster::Ours
     }
 
     pub fn stage(&self) -> Stage {
@@ -155,7 +155,7 @@ impl Detail {
         }
     }
 
-    fn instance(&self, subject: &Subject, project: &str, region: &str) -> Instance {
+    fn instance(&self, owner: &MachineOwner, project: &str, region: &str) -> Instance {
         Instance {
             id: self.id().to_owned(),
             name: self.server.common.name.clone(),
@@ -166,8 +166,8 @@ impl Detail {
             region: region.to_owned(),
             // Until the server has a host, Nova shows the zone that was asked for. A label is for good.
             zone: if self.stage() == Stage::Starting { String::new() } else { self.zone.clone() },
-            size: subject.spec.flavor.clone(),
-            addresses: self.node_addresses(subject.name),
+            size: owner.spec.flavor.clone(),
+            addresses: self.node_addresses(owner.name),
             interruptible: false,
         }
     }
@@ -203,7 +203,7 @@ mod tests {
         let servers = servers.iter().map(|(id, name, status, tag)| {
             record(json!({"id": id, "name": name, "status": status, "tags": [tag]}))
         });
-        let own = own_servers(servers.collect(), &Subject::new(&machine));
+        let own = own_servers(servers.collect(), &MachineOwner::new(&machine));
         own.iter().map(|server| server.id().to_owned()).collect()
     }
 
@@ -233,7 +233,10 @@ mod tests {
         let mut machine = machine(json!({}));
         machine.metadata.annotations.insert(SERVER_ID_ANNOTATION.into(), "b".into());
         let twin = |id| record(json!({"id": id, "name": "worker-1", "tags": ["machines-lab"]}));
-        assert_eq!(own_servers(vec![twin("a"), twin("b")], &Subject::new(&machine))[0].id(), "b");
+        assert_eq!(
+            own_servers(vec![twin("a"), twin("b")], &MachineOwner::new(&machine))[0].id(),
+            "b"
+        );
     }
 
     #[test]
@@ -242,7 +245,7 @@ mod tests {
         copy.metadata.annotations.insert(SERVER_ID_ANNOTATION.into(), "theirs".into());
         copy.view.machine.provider_id = "openstack:///theirs".to_owned();
         let theirs = record(json!({"id": "theirs", "name": "worker-0", "tags": ["machines-lab"]}));
-        assert!(own_servers(vec![theirs], &Subject::new(&copy)).is_empty());
+        assert!(own_servers(vec![theirs], &MachineOwner::new(&copy)).is_empty());
     }
 
     #[test]
@@ -251,7 +254,7 @@ mod tests {
         let zone = |status| {
             let server: Detail =
                 record(json!({"status": status, "OS-EXT-AZ:availability_zone": "a"}));
-            server.instance(&Subject::new(&machine), "p", "r").zone
+            server.instance(&MachineOwner::new(&machine), "p", "r").zone
         };
         assert_eq!(["BUILD", "ACTIVE"].map(zone), ["", "a"]);
     }

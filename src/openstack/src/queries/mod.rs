@@ -1,9 +1,9 @@
 //! The rules' questions, as requests. The record of a raw request names only the members that we
 //! read, and requires those whose default could make a rule deny.
 
-pub mod flavors;
-pub mod images;
-pub mod names;
+mod flavors;
+mod images;
+mod names;
 pub mod networks;
 mod ports;
 mod quota;

@@ -2,9 +2,9 @@
 
 use std::collections::BTreeSet;
 
-use machineguard_cloud::Answers;
+use machineguard_cloud::FreshFacts;
 use machineguard_model::aws::{
-    self, Filter, Image, ImageScope, ImageSource, Lookup, Plan, SecurityGroup, Subnet,
+    self, Filter, Image, ImageScope, ImageSource, Plan, ResourceRef, SecurityGroup, Subnet,
 };
 use machineguard_model::facts::{CloudFacts, Unknown};
 use machineguard_model::{Field, Platform};
@@ -12,15 +12,17 @@ use machineguard_model::{Field, Platform};
 use super::reference::{Existing, Identity, Reference, identities, looks_like_id};
 use super::{Category, Target};
 
-pub(super) fn existing(target: Target<'_>, facts: &mut Answers) -> Result<Existing, Unknown> {
+pub(super) fn existing(target: Target<'_>, facts: &mut FreshFacts) -> Result<Existing, Unknown> {
     let (wanted, by_id) = (target.name_or_id, looks_like_id(target, Platform::Aws));
     let mut all = match target.category {
         Category::Image if by_id => {
             identities(facts.find("", aws::ImageById(wanted.into()))?.as_deref())
         }
-        Category::Image => {
-            identities(&*aws::list_images("", ImageScope::Named(wanted.into()), facts)?)
-        }
+        Category::Image => identities(&*aws::list_images(
+            "",
+            ImageScope::Matching(vec![Filter::exactly("name", wanted)]),
+            facts,
+        )?),
         Category::Subnet => identities(&*facts.need("", aws::Subnets(Vec::new()))?),
         Category::SecurityGroup => identities(&*facts.need("", aws::SecurityGroups(Vec::new()))?),
         Category::Network => vpcs(&facts.need("", aws::Subnets(Vec::new()))?),
@@ -35,7 +37,11 @@ pub(super) fn existing(target: Target<'_>, facts: &mut Answers) -> Result<Existi
     Ok((target.category != Category::Network || !all.is_empty()).then_some(all))
 }
 
-pub(super) fn references(plan: &Plan, target: Target<'_>, facts: &mut Answers) -> Vec<Reference> {
+pub(super) fn references(
+    plan: &Plan,
+    target: Target<'_>,
+    facts: &mut FreshFacts,
+) -> Vec<Reference> {
     let subnet = &plan.subnet;
     Vec::from_iter(match target.category {
         Category::Image => image(plan, facts),
@@ -53,8 +59,10 @@ pub(super) fn references(plan: &Plan, target: Target<'_>, facts: &mut Answers) -
     })
 }
 
-fn image(plan: &Plan, facts: &mut Answers) -> Option<Reference> {
-    let found = plan.find_images(facts).map(|images| identities(images.iter().map(|it| &**it)));
+fn image(plan: &Plan, facts: &mut FreshFacts) -> Option<Reference> {
+    let found = plan
+        .find_images(ImageScope::Matching, facts)
+        .map(|images| identities(images.iter().map(|it| &**it)));
     Some(match &plan.image.value {
         ImageSource::NewestOf { filters, .. } => by_filters(filters, found),
         source if source.id().is_empty() => return None,
@@ -62,8 +70,8 @@ fn image(plan: &Plan, facts: &mut Answers) -> Option<Reference> {
     })
 }
 
-fn security_groups(plan: &Plan, target: Target<'_>, facts: &mut Answers) -> Vec<Reference> {
-    let group = |wanted: &Lookup| {
+fn security_groups(plan: &Plan, target: Target<'_>, facts: &mut FreshFacts) -> Vec<Reference> {
+    let group = |wanted: &ResourceRef| {
         let found = wanted.find_security_groups(facts).map(|groups| identities(&*groups));
         Reference { optional: !wanted.id.is_set(), ..reference(wanted, found) }
     };
@@ -75,7 +83,7 @@ fn security_groups(plan: &Plan, target: Target<'_>, facts: &mut Answers) -> Vec<
     references
 }
 
-fn reference(wanted: &Lookup, found: Result<Vec<Identity>, Unknown>) -> Reference {
+fn reference(wanted: &ResourceRef, found: Result<Vec<Identity>, Unknown>) -> Reference {
     if wanted.id.is_set() {
         return Reference::new(&wanted.id.path, Identity::new(&wanted.id.value, []), found);
     }

@@ -1,9 +1,9 @@
 //! What depends on one thing in the cloud: Machines, sets, policies and instances.
 
 mod aws;
-mod defaults;
 mod effect;
 mod openstack;
+mod plans;
 mod reference;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -18,6 +18,7 @@ use machineguard_model::resource::LaunchedInstance;
 use machineguard_model::{Account, ClusterInfo, Object, Plan, Platform, bounded};
 use serde::Serialize;
 
+use self::plans::widest_plan;
 pub use self::reference::{Category, Target};
 use self::reference::{Existing, Relation};
 use crate::account_facts::AccountFacts;
@@ -244,9 +245,13 @@ impl Impact {
             self.add(&name, object.kind.provider_field(""), relation, effect);
         }
         for launch in &object.view.launches {
-            for (field, relation) in
-                relations(&launch.plan(object, cluster), Some(&launch.account), accounts, target)
-                    .await
+            for (field, relation) in relations(
+                &widest_plan(launch, object, cluster),
+                Some(&launch.account),
+                accounts,
+                target,
+            )
+            .await
             {
                 self.add(&name, launch.real_field(object.kind, &field), relation, effect);
             }
@@ -262,7 +267,7 @@ impl Impact {
     ) {
         let name = policy.metadata.name.clone().unwrap_or_default();
         let name = Name { kind: POLICY_KIND, namespace: String::new(), name };
-        for (path, plan) in defaults::plans(policy, cluster) {
+        for (path, plan) in plans::of_defaults(policy, cluster) {
             for (field, relation) in relations(&plan, None, accounts, target).await {
                 self.add(&name, format!("{path}.{field}"), relation, effect::of_losing_a_default);
             }

@@ -1,6 +1,6 @@
 //! What an OpenStack plan refers to. Pure.
 
-use machineguard_cloud::Answers;
+use machineguard_cloud::FreshFacts;
 use machineguard_model::facts::{CloudFacts, Unknown};
 use machineguard_model::openstack::{
     self as os, Filter, Flavor, Image, Matches, NeutronResource, Plan, PlannedPort, Wanted,
@@ -9,7 +9,7 @@ use machineguard_model::openstack::{
 use super::reference::{Existing, Identity, Reference, identities};
 use super::{Category, Target};
 
-pub(super) fn existing(target: Target<'_>, facts: &mut Answers) -> Result<Existing, Unknown> {
+pub(super) fn existing(target: Target<'_>, facts: &mut FreshFacts) -> Result<Existing, Unknown> {
     let mut all = match target.category {
         Category::Image => identities(&*facts.need("", os::AnyImages)?),
         Category::Flavor => identities(&*facts.need("", os::Flavors)?),
@@ -22,11 +22,14 @@ pub(super) fn existing(target: Target<'_>, facts: &mut Answers) -> Result<Existi
     Ok(Some(all))
 }
 
-pub(super) fn references(plan: &Plan, category: Category, facts: &mut Answers) -> Vec<Reference> {
+pub(super) fn references(
+    plan: &Plan,
+    category: Category,
+    facts: &mut FreshFacts,
+) -> Vec<Reference> {
     let ports = plan.ports.value.iter();
     let named = |field, found| Reference::plain(field).map(|plain| Reference { found, ..plain });
     match category {
-        Category::Image if !plan.names_image() => Vec::new(),
         Category::Image => {
             Vec::from_iter(named(&plan.image, plan.find_images(facts).map(|it| identities(&*it))))
         }
@@ -49,23 +52,23 @@ pub(super) fn references(plan: &Plan, category: Category, facts: &mut Answers) -
 }
 
 /// Where the provider would not settle on a network, a port may be on any that matches.
-fn candidates(port: &PlannedPort, plan: &Plan, facts: &mut Answers) -> Vec<Matches<Unknown>> {
-    let found = port.find(facts);
+fn candidates(port: &PlannedPort, plan: &Plan, facts: &mut FreshFacts) -> Vec<Matches<Unknown>> {
+    let found = port.resolve(facts);
     let takes_every_match = plan.takes_every_match && !port.is_explicit;
     if found.network_id.is_some() && !takes_every_match {
         return found.lookups;
     }
-    port.find_on_every_network(facts)
+    port.resolve_on_every_network(facts)
 }
 
 /// A port that names no subnet takes its addresses from any on its network.
-fn subnets(port: &PlannedPort, plan: &Plan, facts: &mut Answers) -> Vec<Reference> {
+fn subnets(port: &PlannedPort, plan: &Plan, facts: &mut FreshFacts) -> Vec<Reference> {
     let lookups = candidates(port, plan, facts).into_iter();
     lookups.filter(|lookup| lookup.wanted != Wanted::Network).map(Reference::from).collect()
 }
 
 /// A port that names no network is on that of its subnets.
-fn networks(port: &PlannedPort, plan: &Plan, facts: &mut Answers) -> Vec<Reference> {
+fn networks(port: &PlannedPort, plan: &Plan, facts: &mut FreshFacts) -> Vec<Reference> {
     let lookups = candidates(port, plan, facts).into_iter();
     if port.network.is_some() {
         return lookups.filter(|it| it.wanted == Wanted::Network).map(Reference::from).collect();

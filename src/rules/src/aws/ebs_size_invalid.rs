@@ -27,10 +27,10 @@ fn check(plan: &aws::Plan, cx: &mut PlanContext<'_>) -> Checked {
             _ => (1, 65_536),
         };
         let Field { path, value: size } = &volume.size_gib;
-        if (least..=most).contains(size) || volume.size_is == aws::Presence::Malformed {
+        if (least..=most).contains(size) || volume.size_presence == aws::Presence::Malformed {
             continue;
         }
-        if volume.size_is == aws::Presence::Set {
+        if volume.size_presence == aws::Presence::Set {
             let message = format!("{size} GiB is outside this volume type's {least} to {most}");
             cx.report(path, size, message);
         } else if !volume.is_made_root

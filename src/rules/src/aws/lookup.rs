@@ -6,7 +6,7 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use machineguard_model::aws::{
-    Filter, Image, ImageSource, InstanceType, Lookup, Plan, SecurityGroup, Subnet,
+    Filter, Image, ImageScope, ImageSource, InstanceType, Plan, ResourceRef, SecurityGroup, Subnet,
 };
 use machineguard_model::facts::{Cause, Unknown};
 use machineguard_model::text::shortened;
@@ -24,7 +24,9 @@ pub fn ami<I>(plan: &Plan, cx: &mut Context<'_, I>) -> Checked<Option<Arc<Image>
         }
         ImageSource::NewestOf { .. } => Err(Unresolved),
         ImageSource::Id(id) if !super::is_ami_id(id) => Err(Unresolved),
-        ImageSource::Id(_) | ImageSource::Parameter(_) => Ok(plan.find_images(cx)?.pop()),
+        ImageSource::Id(_) | ImageSource::Parameter(_) => {
+            Ok(plan.find_images(ImageScope::Launchable, cx)?.pop())
+        }
     }
 }
 
@@ -108,7 +110,7 @@ pub(super) fn require_listed(
 
 /// One look-up of security groups, and what it matches.
 pub(super) struct GroupEntry<'a> {
-    pub wanted: &'a Lookup,
+    pub wanted: &'a ResourceRef,
     pub groups: Checked<Arc<Vec<SecurityGroup>>>,
 }
 
@@ -136,17 +138,17 @@ pub(super) fn describe(filters: &[Filter]) -> String {
     listed(filters.iter().map(term))
 }
 
-/// With what the namespace's other sets use, since group names change between OpenShift releases.
-pub(super) fn no_group_matches(wanted: &str, plan: &Plan, cx: &mut PlanContext<'_>) -> String {
-    let filters =
-        |plan: &Plan| Vec::from_iter(plan.security_groups.value.iter().map(Lookup::group_filters));
-    let (own, siblings) = (filters(plan), cx.plans_of_other_worker_sets());
-    let theirs = siblings.iter().filter_map(|sibling| sibling.aws()).flat_map(filters);
-    let used: BTreeSet<_> = theirs.filter(|it| !own.contains(it)).map(|it| describe(&it)).collect();
-    let hint = if used.is_empty() {
-        String::new()
-    } else {
-        format!("; other MachineSets use {}", listed(used))
+/// What the namespace's other sets use, since group names change between OpenShift releases.
+pub(super) fn groups_of_siblings(plan: &Plan, cx: &PlanContext<'_>) -> String {
+    let described = |plan: &Plan| {
+        let groups = plan.security_groups.value.iter();
+        BTreeSet::from_iter(groups.map(|group| describe(&group.group_filters())))
     };
-    format!("no security group in {} matches {wanted}{hint}", cx.place())
+    let siblings = cx.plans_of_other_worker_sets();
+    let theirs: BTreeSet<_> =
+        siblings.iter().filter_map(|it| it.aws()).flat_map(described).collect();
+    match &theirs - &described(plan) {
+        used if used.is_empty() => String::new(),
+        used => format!("; other MachineSets use {}", listed(used)),
+    }
 }

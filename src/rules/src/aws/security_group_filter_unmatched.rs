@@ -23,9 +23,11 @@ fn check(plan: &aws::Plan, cx: &mut PlanContext<'_>) -> Checked {
     if entries.iter().all(GroupEntry::is_unmatched_filter) {
         return Ok(());
     }
+    let mut hint = None;
     for entry in entries.iter().filter(|entry| entry.is_unmatched_filter()) {
         let wanted = lookup::describe(&entry.wanted.filters.value);
-        let message = lookup::no_group_matches(&wanted, plan, cx);
+        let hint = hint.get_or_insert_with(|| lookup::groups_of_siblings(plan, cx));
+        let message = format!("no security group in {} matches {wanted}{hint}", cx.place());
         cx.report(&entry.wanted.path, wanted, message);
     }
     Ok(())

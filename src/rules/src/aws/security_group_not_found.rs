@@ -22,7 +22,8 @@ fn check(plan: &aws::Plan, cx: &mut PlanContext<'_>) -> Checked {
     if !entries.is_empty() && entries.iter().all(GroupEntry::is_unmatched_filter) {
         let filters = entries.iter().take(5).map(|it| lookup::describe(&it.wanted.filters.value));
         let wanted = Vec::from_iter(filters).join(" or ");
-        let message = lookup::no_group_matches(&wanted, plan, cx);
+        let hint = lookup::groups_of_siblings(plan, cx);
+        let message = format!("no security group in {} matches {wanted}{hint}", cx.place());
         cx.report(&plan.security_groups.path, wanted, message)
             .certain_if(plan.needs_security_group);
     }

@@ -30,7 +30,7 @@ fn check(plan: &os::Plan, cx: &mut PlanContext<'_>) -> Checked {
     for (index, port) in plan.ports.value.iter().enumerate().filter(|(_, port)| port.is_explicit) {
         let suffix = plan.port_names.are_exact.then(|| port.suffix_at(index));
         let is_own = |holder: &os::Port| is_own(holder, prefix, suffix.as_deref());
-        let Some(network) = port.find(cx).network_id else { continue };
+        let Some(network) = port.resolve(cx).network_id else { continue };
         for Field { path: field, value: text } in port.chosen_addresses() {
             let ip = text.parse().ok().map(os::Address::Ip);
             let Some(address) = ip.or_else(|| os::Mac::parse(text).map(os::Address::Mac)) else {

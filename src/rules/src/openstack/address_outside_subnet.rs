@@ -24,7 +24,7 @@ pub static RULE: Rule = Rule {
 fn check(plan: &os::Plan, cx: &mut PlanContext<'_>) -> Checked {
     for port in plan.ports.value.iter().filter(|port| port.is_explicit) {
         let mac = os::Mac::parse(&port.mac_address.value);
-        for lookup in port.find(cx).lookups {
+        for lookup in port.resolve(cx).lookups {
             let fixed = port.fixed_ips.iter().find(|fixed| fixed.subnet.path == lookup.path);
             if let Some((fixed, subnet)) = fixed.zip(lookup.only())
                 && let Ok(ip) = fixed.address.value.parse()

@@ -30,7 +30,7 @@ pub(super) fn disk_needed(image: &Image) -> i64 {
 
 /// The look-ups of every port.
 pub(super) fn of_ports(plan: &Plan, cx: &mut PlanContext<'_>) -> Vec<Matches<Undecided>> {
-    plan.ports.value.iter().flat_map(|port| port.find(cx).lookups).collect()
+    plan.ports.value.iter().flat_map(|port| port.resolve(cx).lookups).collect()
 }
 
 /// Whether the port is on the subnet that the cluster was installed on.

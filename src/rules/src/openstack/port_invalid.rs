@@ -110,7 +110,7 @@ fn check_names(plan: &os::Plan, cx: &mut PlanContext<'_>) {
         let mut on_network = BTreeMap::new();
         for &port in ports {
             let given = port.network.as_ref().and_then(|network| network.value.get("id"));
-            let network = given.map(str::to_owned).or_else(|| port.find(cx).network_id);
+            let network = given.map(str::to_owned).or_else(|| port.resolve(cx).network_id);
             if let Some(earlier) = network.and_then(|network| on_network.insert(network, port)) {
                 let named = if port.name_suffix.is_set() { port } else { earlier };
                 let fault = "is used twice on one network; a port without a suffix has its index";

@@ -39,7 +39,7 @@ fn check_profile(has_profile: &Field<bool>, cx: &mut PlanContext<'_>) -> Checked
 }
 
 fn check_network(port: &os::PlannedPort, plan: &os::Plan, cx: &mut PlanContext<'_>) -> Checked {
-    let found = port.find(cx);
+    let found = port.resolve(cx);
     let mut settings: Vec<_> =
         port.chosen_addresses().map(|it| (&it.path, "choose an address")).collect();
     if port.port_security.value.is_some() {

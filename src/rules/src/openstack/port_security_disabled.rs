@@ -31,7 +31,7 @@ fn check(plan: &os::Plan, cx: &mut PlanContext<'_>) -> Checked {
             (_, false) => "address pairs",
             _ => continue,
         };
-        let found = port.find(cx);
+        let found = port.resolve(cx);
         // The cluster's nodes have both, so their network is not worth a look-up of its own.
         if port.network.is_none() && lookup::is_on_cluster_subnet(&found, plan) {
             continue;

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::{BlockDevice, Ebs, Reference, Spec};
-use crate::aws::{ImageSource, Lookup, Plan, Presence, Volume};
+use crate::aws::{ImageSource, Plan, Presence, ResourceRef, Volume};
 use crate::decode::value_in_any_case;
 use crate::{Behaviour, ClusterInfo, Field, Object};
 
@@ -14,7 +14,7 @@ impl Spec {
     /// `object` is the one that has this spec.
     pub fn plan(&self, object: &Object, cluster: &ClusterInfo) -> Plan {
         let groups = self.security_groups.iter().enumerate();
-        let groups = groups.map(|(index, group)| group.lookup(format!("securityGroups[{index}]")));
+        let groups = groups.map(|(index, group)| group.planned(format!("securityGroups[{index}]")));
         // The provider skips any other type.
         let balancers = (self.load_balancers.iter().enumerate())
             .filter(|(_, balancer)| matches!(balancer.kind.as_str(), "classic" | "network"))
@@ -26,8 +26,11 @@ impl Spec {
             zone: Field::text("placement.availabilityZone", &self.placement.availability_zone),
             image: Field::new("ami.id", self.image_source(cluster)),
             instance_type: Field::text("instanceType", &self.instance_type),
-            subnet: self.subnet.lookup("subnet".to_owned()),
-            security_groups: Field::new("securityGroups", groups.filter(Lookup::is_set).collect()),
+            subnet: self.subnet.planned("subnet".to_owned()),
+            security_groups: Field::new(
+                "securityGroups",
+                groups.filter(ResourceRef::is_set).collect(),
+            ),
             needs_security_group: !cluster.has(Behaviour::AwsLaunchesWithoutSecurityGroups),
             volumes: self.volumes().map(|it| volume(it, object, cluster)).collect(),
             uses_efa: Field::new("networkInterfaceType", self.network_interface_type == "EFA"),
@@ -71,8 +74,8 @@ impl Spec {
 }
 
 impl Reference {
-    fn lookup(&self, path: String) -> Lookup {
-        Lookup {
+    fn planned(&self, path: String) -> ResourceRef {
+        ResourceRef {
             id: Field::text(format!("{path}.id"), &self.id),
             filters: Field::new(format!("{path}.filters"), self.filters.clone()),
             path: path.into(),
@@ -98,12 +101,10 @@ fn volume(
         device_name: Field::text(format!("blockDevices[{index}].deviceName"), &device.device_name),
         is_made_root: device.device_name.is_empty()
             || (index == 0 && cluster.has(Behaviour::AwsSendsOnlyRootVolume)),
-        size_is: if object.view.is_malformed(&size_gib.path) {
-            Presence::Malformed
-        } else if ebs.volume_size != 0 || is_written("volumeSize") {
-            Presence::Set
-        } else {
-            Presence::Unset
+        size_presence: match ebs.volume_size {
+            0 if !is_written("volumeSize") => Presence::Unset,
+            0 if object.view.is_malformed(&size_gib.path) => Presence::Malformed,
+            _ => Presence::Set,
         },
         size_gib,
         kind: Field::text(path("volumeType"), &ebs.volume_type),

@@ -1,7 +1,7 @@
 //! From a providerSpec to the plan that the cluster's release makes of it.
 
 use super::Spec;
-use super::ports::each;
+use super::ports::text_fields;
 use crate::openstack::{BlockDevice, Plan, PlannedVolume, PortNames};
 use crate::{Behaviour, ClusterInfo, Field, Kind, Object};
 
@@ -43,7 +43,7 @@ impl Spec {
                 self.wanted_floating_ip(object).unwrap_or_default(),
             ),
             crashes_without_floating_ip: !cluster.has(Behaviour::OpenStackAttachesFloatingIp),
-            tags: each("tags", &self.tags).collect(),
+            tags: text_fields("tags", &self.tags).collect(),
             // The provider removes no duplicates, and Nova counts them.
             tag_count: Field::new("tags", self.tags.len() + PROVIDER_TAGS),
             metadata: Field::new("serverMetadata", self.server_metadata.clone()),

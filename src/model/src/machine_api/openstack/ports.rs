@@ -37,14 +37,17 @@ impl Spec {
         let mut all = Vec::new();
         if cluster.has(Behaviour::OpenStackReadsPorts) {
             for (index, network) in self.networks.iter().enumerate() {
-                all.extend(each(format_args!("networks[{index}].portTags"), &network.port_tags));
+                all.extend(text_fields(
+                    format_args!("networks[{index}].portTags"),
+                    &network.port_tags,
+                ));
                 for (at, subnet) in network.subnets.iter().enumerate() {
                     let list = format_args!("networks[{index}].subnets[{at}].portTags");
-                    all.extend(each(list, &subnet.port_tags));
+                    all.extend(text_fields(list, &subnet.port_tags));
                 }
             }
             for (index, port) in self.ports.iter().enumerate() {
-                all.extend(each(format_args!("ports[{index}].tags"), &port.tags));
+                all.extend(text_fields(format_args!("ports[{index}].tags"), &port.tags));
             }
         }
         all
@@ -69,8 +72,13 @@ impl Spec {
             let mut port = PlannedPort::default();
             if cluster.has(Behaviour::OpenStackReadsPorts) {
                 // Some releases drop the profile of an entry that names its network.
-                port =
-                    bound(&path, &network.vnic_type, &network.profile, target.is_none(), cluster);
+                port = with_binding(
+                    &path,
+                    &network.vnic_type,
+                    &network.profile,
+                    target.is_none(),
+                    cluster,
+                );
                 let of_subnets = subnets.iter().flat_map(|(_, subnet)| &subnet.port_tags);
                 port.tags = network.port_tags.iter().chain(of_subnets).cloned().collect();
             }
@@ -143,14 +151,14 @@ impl Spec {
             },
             tags: port.tags.clone(),
             path: own_path.clone().into(),
-            ..bound(&own_path, &port.vnic_type, &port.profile, true, cluster)
+            ..with_binding(&own_path, &port.vnic_type, &port.profile, true, cluster)
         }
     }
 }
 
 /// A port with only its binding. `is_whole` says whether a release that filters nothing sends the
 /// profile.
-fn bound(
+fn with_binding(
     path: &str,
     vnic_type: &str,
     profile: &BTreeMap<String, String>,
@@ -173,7 +181,10 @@ fn bound(
     }
 }
 
-pub(super) fn each(list: impl std::fmt::Display, texts: &[String]) -> impl Iterator<Item = Field> {
+pub(super) fn text_fields(
+    list: impl std::fmt::Display,
+    texts: &[String],
+) -> impl Iterator<Item = Field> {
     texts.iter().enumerate().map(move |(index, text)| Field::text(format!("{list}[{index}]"), text))
 }
 

@@ -35,7 +35,8 @@ fn check(object: &Object, cx: &mut Context<'_>) -> Checked {
         Some(_) => return Ok(()),
     };
     let rules = crate::all().filter(|rule| crate::concerns_launch(rule.id));
-    let outcome = crate::evaluate(rules, cx.input.stored(template), cx.facts_mut());
+    let outcome =
+        crate::evaluate(rules, cx.input.stored(template, &Default::default()), cx.facts_mut());
     for Fault { finding, .. } in
         outcome.faults.iter().filter(|fault| fault.finding.action == Action::Deny)
     {

@@ -34,7 +34,7 @@ fn check(launch: &Launch, cx: &mut Context<'_>) -> Checked {
     let edits = super::edits(launch, cx);
     for edit in edits.iter().filter(|edit| edit.effect.acts_at_boot()) {
         if applies(cx)
-            && let Some(caveat) = super::unconfirmed(edit, launch, cx)
+            && let Some(caveat) = super::unconfirmed(edit, cx)
         {
             let message = format!(
                 "{} cannot take effect on a running control-plane instance, and some providers destroy it{caveat}",

@@ -34,7 +34,7 @@ fn check(launch: &Launch, cx: &mut Context<'_>) -> Checked {
             Effect::Ignored => true,
             Effect::Image | Effect::Size => {
                 !super::control_plane_boot_edit::applies(cx)
-                    && super::unconfirmed(&edit, launch, cx).is_some()
+                    && super::unconfirmed(&edit, cx).is_some()
             }
             Effect::InPlace | Effect::Locates => false,
         };

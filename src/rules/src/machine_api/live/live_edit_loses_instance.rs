@@ -22,7 +22,7 @@ pub static RULE: Rule = Rule {
 
 fn check(launch: &Launch, cx: &mut Context<'_>) -> Checked {
     for edit in super::edits(launch, cx).iter().filter(|edit| edit.effect == Effect::Locates) {
-        if let Some(caveat) = super::unconfirmed(edit, launch, cx) {
+        if let Some(caveat) = super::unconfirmed(edit, cx) {
             let overridden = super::is_overridden(cx);
             let message = format!(
                 "{} would keep the provider from finding and deleting the instance{caveat}",

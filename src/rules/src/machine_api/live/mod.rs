@@ -97,19 +97,16 @@ fn differences(
 }
 
 /// Why an edit is not taken as a record of what the instance has; `None` if it is.
-fn unconfirmed(edit: &Edit, launch: &Launch, cx: &mut Context<'_>) -> Option<String> {
-    let Some(instance) = instance(&cx.input) else { return Some(String::new()) };
+fn unconfirmed(edit: &Edit, cx: &mut Context<'_>) -> Option<String> {
+    let Some((instance, plan)) = instance(&cx.input).zip(cx.input.plans().first()) else {
+        return Some(String::new());
+    };
     let setting = match edit.effect {
         Effect::Image => Setting::Image,
         Effect::Size => Setting::Size,
         _ => Setting::Account,
     };
-    match crate::instance::has(
-        instance,
-        setting,
-        &launch.plan(cx.input.object, cx.input.cluster),
-        cx,
-    ) {
+    match crate::instance::matches_plan(instance, setting, plan, cx) {
         Ok(true) => None,
         Ok(false) => Some(String::new()),
         Err(unknown) => Some(format!(" (the cloud could not confirm the new value: {unknown})")),

@@ -14,12 +14,12 @@ use crate::owned::records::{Port, Volume};
 
 pub const ROOT: &str = "root";
 
-pub struct Subject<'a> {
+pub struct MachineOwner<'a> {
     pub machine: &'a Object,
     pub name: &'a str,
     /// As much as could be read, since deletion must work with any spec.
     pub spec: Cow<'a, Spec>,
-    owner: Owner,
+    cluster: Owner,
     /// `<namespace>-<cluster>`.
     cluster_tag: String,
 }
@@ -31,7 +31,7 @@ pub enum Cluster {
     Unmarked,
 }
 
-impl<'a> Subject<'a> {
+impl<'a> MachineOwner<'a> {
     pub fn new(machine: &'a Object) -> Self {
         let spec = match machine.view.launches.first().map(|launch| &launch.spec) {
             Some(ProviderSpec::OpenStack(spec)) => Cow::Borrowed(&**spec),
@@ -43,13 +43,13 @@ impl<'a> Subject<'a> {
             machine,
             name: machine.name(),
             spec,
-            owner: Owner { infra_id: cluster.to_owned(), namespaces: vec![namespace.clone()] },
+            cluster: Owner { infra_id: cluster.to_owned(), namespaces: vec![namespace.clone()] },
             cluster_tag: format!("{namespace}-{cluster}"),
         }
     }
 
     pub fn cluster(&self) -> &str {
-        &self.owner.infra_id
+        &self.cluster.infra_id
     }
 
     pub fn tags(&self) -> impl Iterator<Item = &str> {
@@ -91,7 +91,7 @@ impl<'a> Subject<'a> {
         if marks.has_tag(PROVIDER_TAG) || marks.description.starts_with(PROVIDER_DESCRIPTION) {
             return Cluster::Another;
         }
-        match marks.ownership(&self.owner) {
+        match marks.ownership(&self.cluster) {
             Ownership::Owned(_) => Cluster::Ours,
             Ownership::Foreign(_) => Cluster::Another,
             Ownership::Unmarked => Cluster::Unmarked,
@@ -101,7 +101,7 @@ impl<'a> Subject<'a> {
     /// Whether name and marks prove that the port was made for this Machine.
     pub fn made_port(&self, port: &Port) -> bool {
         let (name, marks) = (&port.common.name, &port.common.marks);
-        // The newest release makes every port that any release does.
+        // With the entries of `ports`, which the oldest releases do not read.
         let planned = self.spec.planned_ports(&ClusterInfo::default());
         let planned = planned.iter().enumerate().find(|(i, p)| self.port_name(*i, p) == *name);
         if marks.has_tag(&self.deletion_tag()) {
@@ -133,7 +133,7 @@ impl<'a> Subject<'a> {
         self.suffix_of(&volume.common.name)
             .is_some_and(|device| marks.description == self.volume_description(device))
             && self.cluster_of(marks) != Cluster::Another
-            && purpose::of_volume(volume, &self.owner) != Purpose::PersistentVolume
+            && purpose::of_volume(volume, &self.cluster) != Purpose::PersistentVolume
     }
 
     /// As the provider named a port before 4.11, when it wrote no description. With one, `worker-1`
@@ -174,15 +174,15 @@ mod tests {
             (json!(["blue"]), Cluster::Unmarked),
         ] {
             let marks = record(json!({"tags": tags}));
-            assert_eq!(Subject::new(&machine).cluster_of(&marks), expected, "{tags}");
+            assert_eq!(MachineOwner::new(&machine).cluster_of(&marks), expected, "{tags}");
         }
     }
 
     #[test]
     fn a_port_needs_both_name_and_mark() {
         let machine = machine(json!({"ports": [{"nameSuffix": "fast-a", "description": "fast"}]}));
-        let subject = Subject::new(&machine);
-        let ours = subject.description();
+        let owner = MachineOwner::new(&machine);
+        let ours = owner.description();
         let [installers, newer, siblings] = ["openshift-cluster-api-guests-lab", "lab", "lab-2"]
             .map(|cluster| format!("{PROVIDER_DESCRIPTION}{cluster}"));
         for (name, description, tags, expected) in [
@@ -193,7 +193,7 @@ mod tests {
             ("worker-1-0", &siblings, json!(["openshiftClusterID=lab"]), false),
             ("worker-1-old", "", json!(["machines-lab"]), true),
             ("worker-1-fast-a", "fast", json!([]), true),
-            ("worker-1-slow-a", "", json!([subject.deletion_tag()]), true),
+            ("worker-1-slow-a", "", json!([owner.deletion_tag()]), true),
             ("worker-1-fast-a", "fast", json!([PROVIDER_TAG, "machines-prod"]), false),
             ("worker-1-fast-a", "", json!([]), false),
             ("worker-1-0", "", json!([]), false),
@@ -209,7 +209,7 @@ mod tests {
             let port = record(
                 json!({"name": name, "description": description, "tags": tags, "fixed_ips": ips}),
             );
-            assert_eq!(subject.made_port(&port), expected, "{name} {description} {tags}");
+            assert_eq!(owner.made_port(&port), expected, "{name} {description} {tags}");
         }
     }
 
@@ -230,7 +230,7 @@ mod tests {
         ] {
             let volume =
                 record(json!({"name": name, "description": description, "metadata": metadata}));
-            assert_eq!(Subject::new(&machine).made_volume(&volume), expected, "{name}");
+            assert_eq!(MachineOwner::new(&machine).made_volume(&volume), expected, "{name}");
         }
     }
 }

@@ -10,12 +10,12 @@ use crate::Cloud;
 
 /// Of one account. Every answer and failure is kept, since most specs of a cluster ask the same.
 #[derive(Default)]
-pub struct Answers {
+pub struct FreshFacts {
     known: HashMap<Query, Result<Answer, Unknown>>,
     missing: HashSet<Query>,
 }
 
-impl Answers {
+impl FreshFacts {
     /// Repeats `look_up` until `cloud` has answered all that it asks.
     pub async fn resolve<T>(&mut self, cloud: &dyn Cloud, look_up: impl Fn(&mut Self) -> T) -> T {
         loop {
@@ -31,7 +31,7 @@ impl Answers {
     }
 }
 
-impl CloudFacts for Answers {
+impl CloudFacts for FreshFacts {
     type Error = Unknown;
 
     fn find<Q: Question>(
