@@ -162,6 +162,16 @@ def test_a_machine_is_created_updated_in_place_and_deleted(
     assert (aws_scene.left(), balancers.targets()) == (before, set())
 
 
+def test_filters_give_the_newest_ami_of_the_providers_own_search(lab: Lab) -> None:
+    filters = [{"name": "image-id", "values": [amis.X86_64, amis.X86_64_NEWER]}]
+    machine = lab.create(ami={"filters": filters})
+    lab.start("--interval=1h")
+    assert lab.provisioned(machine)["ImageId"] == amis.X86_64_NEWER
+    searches = lab.proxy.calls(action="DescribeImages")
+    assert searches
+    assert not any("IncludeDisabled" in search.params for search in searches)
+
+
 def test_a_parameter_is_passed_on_as_the_ami_with_the_tags_and_names_of_the_moment(
     lab: Lab, aws: Moto
 ) -> None:

@@ -35,7 +35,8 @@ def test_the_diagram_shows_every_dependency_that_no_other_implies():
     for crate, needs in re.findall(r"^ +(\w+) --> (.+)$", manual, re.M):
         drawn[crate] |= set(needs.split(" & "))
     assert drawn == {crate: ours(crate).difference(*map(beneath, ours(crate))) for crate in drawn}
-    assert set(re.findall(r"^\| `(\w+)` \|.*\|.*\|$", manual, re.M)) == DEPENDENCIES.keys()
+    table = manual.partition("## Crates")[2].partition("\n## ")[0]
+    assert set(re.findall(r"^\| `(\w+)` \|", table, re.M)) == DEPENDENCIES.keys()
 
 
 def test_the_clients_do_without_the_engine_and_the_reconciler_without_the_webhook():
