@@ -9,5 +9,4 @@ mod queries;
 mod read_only;
 mod session;
 
-pub use provider::{AwsProvider, Options};
-pub use session::DEFAULT_WEB_IDENTITY_TOKEN_FILE;
+pub use provider::AwsProvider;

@@ -16,32 +16,12 @@ use crate::session::{
     DEFAULT_WEB_IDENTITY_TOKEN_FILE, Endpoints, IAM, KMS, Session, Settings, parse_region,
 };
 
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Options {
-    /// The token for every role that a Secret names, whatever path the Secret gives.
-    pub web_identity_token_file: PathBuf,
-    /// A credentials file for the look-ups that a spec's own credentials may not make.
-    pub read_only_credentials: Option<PathBuf>,
-}
-
-impl Default for Options {
-    fn default() -> Self {
-        Self {
-            web_identity_token_file: DEFAULT_WEB_IDENTITY_TOKEN_FILE.into(),
-            read_only_credentials: None,
-        }
-    }
-}
-
 #[derive(Debug, Default)]
 pub struct AwsProvider {
-    options: Options,
-}
-
-impl AwsProvider {
-    pub fn new(options: Options) -> Self {
-        Self { options }
-    }
+    /// The token for every role that a Secret names, whatever path the Secret gives.
+    pub web_identity_token_file: Option<PathBuf>,
+    /// A credentials file for the look-ups that a spec's own credentials may not make.
+    pub read_only_credentials: Option<PathBuf>,
 }
 
 impl Provider for AwsProvider {
@@ -64,15 +44,17 @@ impl Provider for AwsProvider {
                 (Some(Identity::from_secret(&secret).map_err(unusable)?), ca_bundle)
             }
         };
+        let token_file = self.web_identity_token_file.clone();
+        let token_file = token_file.unwrap_or_else(|| DEFAULT_WEB_IDENTITY_TOKEN_FILE.into());
         let settings = Settings {
             region: (!account.scope.is_empty())
                 .then(|| parse_region(&account.scope))
                 .transpose()?,
             endpoints: Endpoints(cluster.service_endpoints.clone()),
             ca_bundle,
-            web_identity_token_file: self.options.web_identity_token_file.clone(),
+            web_identity_token_file: token_file,
         };
-        let read_only = self.options.read_only_credentials.clone().map(ReadOnly::new);
+        let read_only = self.read_only_credentials.clone().map(ReadOnly::new);
         let types_are_optional = !cluster.has(Behaviour::AwsCredentialsDescribeInstanceTypes);
         let session = OnceCell::new();
         Ok(Arc::new(AwsCloud { settings, identity, session, read_only, types_are_optional }))

@@ -9,13 +9,10 @@ use machineguard_process::flags::CloudArgs;
 pub fn providers(args: &CloudArgs) -> Vec<Arc<dyn Provider>> {
     vec![
         #[cfg(feature = "aws")]
-        Arc::new(machineguard_aws::AwsProvider::new(machineguard_aws::Options {
-            web_identity_token_file: args
-                .aws_web_identity_token_file
-                .clone()
-                .unwrap_or_else(|| machineguard_aws::DEFAULT_WEB_IDENTITY_TOKEN_FILE.into()),
+        Arc::new(machineguard_aws::AwsProvider {
+            web_identity_token_file: args.aws_web_identity_token_file.clone(),
             read_only_credentials: args.aws_read_only_credentials.clone(),
-        })),
+        }),
         #[cfg(feature = "openstack")]
         Arc::new(machineguard_openstack::OpenStackProvider::default()),
     ]

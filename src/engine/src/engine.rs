@@ -119,7 +119,7 @@ impl Engine {
     }
 
     pub async fn review(&self, request: Request<'_>, wait_limit: WaitLimit) -> Verdict {
-        self.review_under(&self.policies(), request, wait_limit).await
+        self.review_within(&self.policies(), request, wait_limit, TIME_FOR_EXPRESSIONS).await.0
     }
 
     /// A review whose expressions get only `time`, and whether that was enough for all of them.
@@ -133,38 +133,23 @@ impl Engine {
     }
 
     /// What the cloud would make of a stored object, which no policy changes: each denial is
-    /// certain to fail a launch.
-    pub async fn forecast(&self, object: &Object, wait_limit: WaitLimit) -> Verdict {
-        self.forecast_after(object, Change::None, wait_limit).await
-    }
-
-    /// The same, were the object created now, which is when a quota counts.
-    pub async fn forecast_as_new(&self, object: &Object, wait_limit: WaitLimit) -> Verdict {
-        self.forecast_after(object, Change::Create, wait_limit).await
-    }
-
-    async fn forecast_after(
+    /// certain to fail a launch. A quota counts only if `change` adds Machines.
+    pub async fn forecast(
         &self,
         object: &Object,
         change: Change<'_>,
         wait_limit: WaitLimit,
     ) -> Verdict {
         let request = Request { object, change, user: "" };
-        let mut verdict = self.review_under(&Policies::default(), request, wait_limit).await;
+        let mut verdict = self
+            .review_within(&Policies::default(), request, wait_limit, TIME_FOR_EXPRESSIONS)
+            .await
+            .0;
         verdict.unchecked.retain(|it| rules::concerns_launch(&it.rule));
         for finding in verdict.findings.iter_mut().filter(|it| !rules::concerns_launch(&it.rule)) {
             finding.action = finding.action.min(Action::Warn);
         }
         verdict
-    }
-
-    async fn review_under(
-        &self,
-        policies: &Policies,
-        request: Request<'_>,
-        wait_limit: WaitLimit,
-    ) -> Verdict {
-        self.review_within(policies, request, wait_limit, TIME_FOR_EXPRESSIONS).await.0
     }
 
     async fn review_within(
@@ -177,16 +162,16 @@ impl Engine {
         let (cluster, plans) = (self.view.info(), OnceLock::new());
         let (mut judge, input) =
             self.prepare(Scope::Everything, request, &plans, &cluster, policies);
-        judge.validator.limit_time(time_for_expressions);
+        judge.validator.budget().limit_time(time_for_expressions);
         if let WaitLimit::Admission { deadline } = wait_limit {
-            judge.validator.end_soon_after(deadline);
+            judge.validator.budget().end_soon_after(deadline);
         }
         let mut facts = self.facts(wait_limit.oldest());
         let Judgement { findings, mut unchecked, unevaluated, .. } =
             judge_as_facts_arrive(&mut judge, input, &mut facts, wait_limit).await;
         self.metrics().record_lookups(facts.hits_and_misses(), &unchecked);
         unchecked.extend(unevaluated);
-        (Verdict { findings, unchecked }, !judge.validator.ran_out())
+        (Verdict { findings, unchecked }, !judge.validator.budget().ran_out())
     }
 
     fn facts(&self, oldest: Option<Instant>) -> ReviewFacts<'_> {

@@ -118,7 +118,8 @@ impl Judge<'_> {
         let excusable = |id: &str| denying(id) && !(grows && self.policies.counts_machines(id));
         // An expression can see the operation, so it is asked about an update that changes nothing.
         let unchanged = ReviewInput { change: Change::Update { old }, ..stored };
-        self.validator.turn_to_stored();
+        // The new object may have spent them all.
+        self.validator.budget().renew_units();
         joined(built_in, self.validator.validate(unchanged, excusable, facts))
     }
 

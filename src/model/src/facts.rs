@@ -6,6 +6,8 @@ use std::hash::{Hash, Hasher};
 use std::sync::Arc;
 use std::time::Duration;
 
+use strum::IntoStaticStr;
+
 use crate::{Account, MachineRecord, Object, Platform, Secret, SecretRef, aws, openstack};
 
 #[derive(Clone, Debug)]
@@ -30,7 +32,8 @@ impl Unknown {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, IntoStaticStr)]
+#[strum(serialize_all = "snake_case")]
 pub enum Cause {
     Timeout,
     Throttled,
@@ -65,22 +68,7 @@ impl Cause {
     }
 
     pub fn as_str(self) -> &'static str {
-        match self {
-            Self::Timeout => "timeout",
-            Self::Throttled => "throttled",
-            Self::Unauthenticated => "unauthenticated",
-            Self::Forbidden => "forbidden",
-            Self::NotPermitted => "not_permitted",
-            Self::Unavailable => "unavailable",
-            Self::NoRoute => "no_route",
-            Self::BadResponse => "bad_response",
-            Self::Credentials => "credentials",
-            Self::NoCredentials => "no_credentials",
-            Self::NotCovered => "not_covered",
-            Self::Inconclusive => "inconclusive",
-            Self::Offline => "offline",
-            Self::NotLoaded => "not_loaded",
-        }
+        self.into()
     }
 }
 

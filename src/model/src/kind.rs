@@ -1,22 +1,14 @@
 //! The kinds that machineguard reviews.
 
-use serde::Deserialize;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use strum::IntoStaticStr;
 
 use crate::names;
 
-#[derive(
-    Clone,
-    Copy,
-    Debug,
-    PartialEq,
-    Eq,
-    PartialOrd,
-    Ord,
-    Hash,
-    serde::Serialize,
-    Deserialize,
-    schemars::JsonSchema,
-)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+// Read from policies, and written in reports.
+#[derive(Serialize, Deserialize, JsonSchema, IntoStaticStr)]
 pub enum Kind {
     Machine,
     MachineSet,
@@ -27,11 +19,7 @@ impl Kind {
     pub const ALL: [Self; 3] = [Self::Machine, Self::MachineSet, Self::ControlPlaneMachineSet];
 
     pub fn as_str(self) -> &'static str {
-        match self {
-            Self::Machine => "Machine",
-            Self::MachineSet => "MachineSet",
-            Self::ControlPlaneMachineSet => "ControlPlaneMachineSet",
-        }
+        self.into()
     }
 
     /// Other groups have kinds of the same names.

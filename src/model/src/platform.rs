@@ -1,25 +1,16 @@
 //! The clouds that machineguard has rules for.
 
-use std::fmt;
-use std::str::FromStr;
-
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use strum::{Display, EnumString, IntoStaticStr};
 
-#[derive(
-    Clone,
-    Copy,
-    Debug,
-    PartialEq,
-    Eq,
-    PartialOrd,
-    Ord,
-    Hash,
-    Serialize,
-    Deserialize,
-    schemars::JsonSchema,
-)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+// Read from policies, and written in reports.
+#[derive(Serialize, Deserialize, Display, EnumString, IntoStaticStr, JsonSchema)]
+#[strum(ascii_case_insensitive, parse_err_ty = String, parse_err_fn = unknown)]
 pub enum Platform {
     #[serde(rename = "AWS")]
+    #[strum(to_string = "AWS")]
     Aws,
     OpenStack,
 }
@@ -28,10 +19,7 @@ impl Platform {
     pub const ALL: [Self; 2] = [Self::Aws, Self::OpenStack];
 
     pub fn as_str(self) -> &'static str {
-        match self {
-            Self::Aws => "AWS",
-            Self::OpenStack => "OpenStack",
-        }
+        self.into()
     }
 
     pub fn spec_kind(self) -> &'static str {
@@ -42,23 +30,6 @@ impl Platform {
     }
 }
 
-impl fmt::Display for Platform {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(self.as_str())
-    }
-}
-
-#[derive(Debug, thiserror::Error)]
-#[error("expected aws or openstack")]
-pub struct UnknownPlatform;
-
-impl FromStr for Platform {
-    type Err = UnknownPlatform;
-
-    fn from_str(name: &str) -> Result<Self, UnknownPlatform> {
-        Self::ALL
-            .into_iter()
-            .find(|platform| platform.as_str().eq_ignore_ascii_case(name))
-            .ok_or(UnknownPlatform)
-    }
+fn unknown(_: &str) -> String {
+    "expected aws or openstack".to_owned()
 }

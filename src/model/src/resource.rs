@@ -4,6 +4,7 @@ use std::fmt;
 
 use jiff::Timestamp;
 use serde::Serialize;
+use strum::IntoStaticStr;
 
 use crate::text::quoted;
 
@@ -32,10 +33,14 @@ impl Owner {
 }
 
 /// In the order in which resources can be removed.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
+#[derive(
+    Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, IntoStaticStr,
+)]
 #[serde(rename_all = "kebab-case")]
+#[strum(serialize_all = "kebab-case")]
 pub enum ResourceKind {
     /// An EC2 instance or a Nova server.
+    #[default]
     Instance,
     Trunk,
     /// A network interface or a Neutron port.
@@ -46,29 +51,25 @@ pub enum ResourceKind {
 
 impl ResourceKind {
     pub fn as_str(self) -> &'static str {
-        match self {
-            Self::Instance => "instance",
-            Self::Trunk => "trunk",
-            Self::Interface => "interface",
-            Self::Volume => "volume",
-            Self::SecurityGroup => "security-group",
-        }
+        self.into()
     }
 }
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub enum Ownership {
     /// With the mark that proves it, such as `tag kubernetes.io/cluster/demo=owned`.
     Owned(String),
     /// Shared, another cluster's, or a cloud service's; with whatever names the owner.
     Foreign(String),
+    #[default]
     Unmarked,
 }
 
 /// What a resource is for, as far as its marks tell.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Purpose {
     /// A Machine's, or nothing says otherwise.
+    #[default]
     Machine,
     LoadBalancer,
     /// The port that reserves an API or ingress address. It is never attached.
@@ -81,7 +82,7 @@ pub enum Purpose {
     Service,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Resource {
     pub kind: ResourceKind,
     pub id: String,
@@ -116,24 +117,7 @@ pub struct Resource {
 impl Resource {
     /// Unmarked and attached to nothing.
     pub fn new(kind: ResourceKind, id: String, name: String) -> Self {
-        Self {
-            kind,
-            id,
-            name,
-            state: String::new(),
-            deleting: false,
-            created_at: None,
-            ownership: Ownership::Unmarked,
-            purpose: Purpose::Machine,
-            protected: false,
-            attached_to: None,
-            groups: Vec::new(),
-            stopped: false,
-            control_plane: false,
-            deletes_with_it: Vec::new(),
-            bootable: false,
-            controller_marked: false,
-        }
+        Self { kind, id, name, ..Self::default() }
     }
 
     /// As machine controllers name an instance's parts: `NAME` or `NAME-…`.

@@ -9,6 +9,7 @@ use k8s_openapi::api::core::v1::Node;
 use kube::Api;
 use kube::api::{DeleteParams, ListParams, Preconditions};
 use machineguard_cluster::{Error, cannot, is_changed_or_gone, nodes, resources};
+use machineguard_engine::Change;
 use machineguard_model::facts::{Cause, Unknown};
 use machineguard_model::resource::{Owner, Resource, ResourceKind};
 use machineguard_model::{Kind, Object};
@@ -66,7 +67,7 @@ pub async fn confirm(
     let set = cx.get(kind, namespace, set).await?;
     let Some(set) = set.filter(|set| would_replace(set, &machine)) else { return Ok(None) };
 
-    let verdict = cx.engine.forecast(&set, facts_from_now()).await;
+    let verdict = cx.engine.forecast(&set, Change::None, facts_from_now()).await;
     let because = if verdict.is_denied() {
         "its set's template has a fault".to_owned()
     } else if let Some(unchecked) = verdict.unchecked.first() {

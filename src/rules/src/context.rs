@@ -128,6 +128,11 @@ impl<Input> Context<'_, Input> {
         })
     }
 
+    /// Reports a value in a message that starts with it, such as `"x" is not an IP address`.
+    pub(crate) fn refuse(&mut self, field: &str, value: &str, fault: &str) -> &mut Fault {
+        self.report(field, value, format!("{} {fault}", quoted(value)))
+    }
+
     /// Asks the spec's cloud, leaving it to the caller to report an unknown answer.
     pub fn ask<Q: Question>(&mut self, question: Q) -> Result<Option<Arc<Q::Answer>>, Unknown> {
         let Some(launch) = self.launch else { return Ok(None) };

@@ -92,7 +92,7 @@ impl<'a> Reviewer<'a> {
 
     /// What would become of a launch, whatever the policies say.
     pub async fn forecast(&self, object: &Object) -> Verdict {
-        let mut verdict = self.engine.forecast(object, self.wait_limit).await;
+        let mut verdict = self.engine.forecast(object, Change::None, self.wait_limit).await;
         verdict.unchecked.extend(foreign_provider(object));
         verdict
     }

@@ -10,17 +10,18 @@ use machineguard_model::aws::{
 use machineguard_model::facts::{Answer, Cause, Question, Unknown};
 use machineguard_model::text::quoted;
 use serde::{Deserialize, Serialize};
+use strum::IntoStaticStr;
 
 use crate::inventory::ec2_filter;
 use crate::inventory::section::{Section, live_only, not_covered, whole};
 
 /// A section that is `None` was not recorded; an empty one says that there is nothing.
+#[serde_with::skip_serializing_none]
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct Region {
     pub region: String,
     /// Without one, the entry answers whichever Secret a spec names.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub secret: Option<SecretRef>,
     /// The sections that list only some of what exists.
     #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
@@ -28,32 +29,19 @@ pub struct Region {
     /// The sections that the credentials may not list, whose checks are skipped without a warning.
     #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
     pub not_permitted: BTreeSet<OptionalSection>,
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub zones: Option<Vec<String>>,
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub images: Option<Vec<Image>>,
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub instance_types: Option<Vec<InstanceType>>,
     /// The zones that offer each instance type.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub offerings: Option<BTreeMap<String, Vec<String>>>,
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub subnets: Option<Vec<Subnet>>,
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub security_groups: Option<Vec<SecurityGroup>>,
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub key_pairs: Option<Vec<String>>,
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub placement_groups: Option<Vec<PlacementGroup>>,
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub capacity_reservations: Option<Vec<CapacityReservation>>,
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub instance_profiles: Option<Vec<String>>,
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub kms_keys: Option<Vec<KmsKey>>,
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub load_balancers: Option<Vec<LoadBalancer>>,
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub instances: Option<Vec<Instance>>,
 }
 
@@ -72,8 +60,11 @@ pub enum AwsSection {
 }
 
 /// The sections that credentials may be unable to list, at the cost of a few checks.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, IntoStaticStr,
+)]
 #[serde(rename_all = "camelCase")]
+#[strum(serialize_all = "camelCase")]
 pub enum OptionalSection {
     Offerings,
     KeyPairs,
@@ -86,15 +77,7 @@ pub enum OptionalSection {
 
 impl OptionalSection {
     pub fn as_str(self) -> &'static str {
-        match self {
-            Self::Offerings => "offerings",
-            Self::KeyPairs => "keyPairs",
-            Self::PlacementGroups => "placementGroups",
-            Self::CapacityReservations => "capacityReservations",
-            Self::InstanceProfiles => "instanceProfiles",
-            Self::KmsKeys => "kmsKeys",
-            Self::LoadBalancers => "loadBalancers",
-        }
+        self.into()
     }
 
     fn answering(query: &Query) -> Option<Self> {

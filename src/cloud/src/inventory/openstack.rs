@@ -13,57 +13,38 @@ use serde::{Deserialize, Serialize};
 use crate::inventory::section::{Section, live_only, whole};
 
 /// A section that is `None` was not recorded; an empty one says that there is nothing.
+#[serde_with::skip_serializing_none]
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct Project {
     /// The name, for messages.
     pub project: String,
     /// Tells the project's own networks and security groups from those that it merely sees.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub project_id: Option<String>,
     /// Without one, the entry answers for every `cloudName` that has no entry of its own.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub cloud_name: Option<String>,
     /// Without one, the entry answers whichever Secret a spec names.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub secret: Option<SecretRef>,
     /// The sections that list only some of what exists.
     #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
     pub partial: BTreeSet<OpenStackSection>,
     /// Whether the user has the admin role.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub admin: Option<bool>,
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub images: Option<Vec<Image>>,
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub flavors: Option<Vec<Flavor>>,
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub compute_zones: Option<Vec<String>>,
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub volume_zones: Option<Vec<String>>,
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub volume_types: Option<Vec<Named>>,
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub key_pairs: Option<Vec<String>>,
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub server_groups: Option<Vec<Named>>,
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub networks: Option<Vec<NeutronResource>>,
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub subnets: Option<Vec<NeutronResource>>,
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub security_groups: Option<Vec<NeutronResource>>,
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub ports: Option<Vec<Port>>,
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub floating_ips: Option<Vec<String>>,
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub network_extensions: Option<Vec<String>>,
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub compute_quota: Option<ComputeLimits>,
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub volume_quota: Option<VolumeLimits>,
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub servers: Option<Vec<Server>>,
 }
 

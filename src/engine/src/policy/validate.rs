@@ -1,7 +1,6 @@
 //! Runs the policies' validations on one object.
 
 use std::collections::HashSet;
-use std::time::{Duration, Instant};
 
 use machineguard_model::facts::Facts;
 use machineguard_model::machine_api::ProviderSpec;
@@ -11,7 +10,7 @@ use machineguard_rules::{Checked, Context, ObjectContext, Outcome, ReviewInput, 
 use serde_json::Value;
 
 use crate::policy::Policies;
-use crate::policy::cel::{Evaluator, RunError};
+use crate::policy::cel::{Budget, Evaluator, RunError};
 use crate::policy::compile::Validation;
 use crate::policy::variables::Variables;
 
@@ -30,24 +29,8 @@ impl<'a> Validator<'a> {
         Self { policies, user, evaluator: Evaluator::default() }
     }
 
-    /// Leaves the expressions their time after a wait for the cloud that lasts until `deadline`,
-    /// and none to a request that has spent that too, waiting behind others.
-    pub fn end_soon_after(&mut self, deadline: Instant) {
-        self.evaluator.budget.end_soon_after(deadline);
-    }
-
-    pub fn limit_time(&mut self, time: Duration) {
-        self.evaluator.budget.limit_time(time);
-    }
-
-    /// Whether any expression was stopped for its cost or for want of time.
-    pub fn ran_out(&self) -> bool {
-        self.evaluator.budget.ran_out()
-    }
-
-    /// Gives the stored object units of its own, since the new one may have spent them all.
-    pub fn turn_to_stored(&mut self) {
-        self.evaluator.budget.renew_units();
+    pub fn budget(&mut self) -> &mut Budget {
+        &mut self.evaluator.budget
     }
 
     /// Runs the validations that match the object, and whose rule id is `wanted`.

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use machineguard_engine::{Clouds, ClusterView, Engine, Settings, WaitLimit};
+use machineguard_engine::{Change, Clouds, ClusterView, Engine, Settings, WaitLimit};
 use machineguard_model::Platform::{self, Aws, OpenStack};
 use machineguard_model::facts::{Cause, Fact, Unknown};
 use machineguard_model::{ClusterInfo, MachineRecord, Object, Secret, SecretRef};
@@ -86,7 +86,7 @@ async fn a_stored_copy_is_found_and_has_every_way_out() {
         assert_eq!(outcome.summary(), "deny provider-id-changed spec.providerID");
     }
     let wait_limit = WaitLimit::Batch { since: Instant::now(), timeout: Duration::from_secs(30) };
-    assert!(!bench.engine.forecast(&bench.read(&copy), wait_limit).await.is_denied());
+    assert!(!bench.engine.forecast(&bench.read(&copy), Change::None, wait_limit).await.is_denied());
 }
 
 #[tokio::test]

@@ -64,6 +64,7 @@ pub enum ImageScope {
 
 pub type Tags = BTreeMap<String, String>;
 
+#[serde_with::skip_serializing_none]
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase", deny_unknown_fields)]
 pub struct Image {
@@ -75,14 +76,11 @@ pub struct Image {
     pub architecture: String,
     #[serde(skip_serializing_if = "String::is_empty")]
     pub boot_mode: String,
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub ena_support: Option<bool>,
     pub root_device_name: String,
     #[serde(rename = "rootSizeGiB")]
     pub root_size_gib: i64,
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub created_at: Option<Timestamp>,
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub deprecated_at: Option<Timestamp>,
     #[serde(skip_serializing_if = "Tags::is_empty")]
     pub tags: Tags,

@@ -54,6 +54,7 @@ pub fn no_such_cloud(secret: &SecretRef, cloud: &str) -> Unknown {
     Unknown::new(Cause::NoCredentials, detail)
 }
 
+#[serde_with::skip_serializing_none]
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase", deny_unknown_fields)]
 pub struct Image {
@@ -63,14 +64,12 @@ pub struct Image {
     pub status: String,
     pub owner: String,
     /// Why a look-up by name does not return the image.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub unlisted: Option<Unlisted>,
     #[serde(rename = "minDiskGiB")]
     pub min_disk_gib: i64,
     #[serde(rename = "minRamMiB")]
     pub min_ram_mib: i64,
     pub size_bytes: i64,
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub created_at: Option<Timestamp>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub tags: Vec<String>,

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use kube::Client;
 use machineguard_cluster::status_code;
-use machineguard_engine::{Engine, WaitLimit};
+use machineguard_engine::{Change, Engine, WaitLimit};
 use machineguard_model::{Action, Object};
 use machineguard_rules::QUOTA_EXCEEDED;
 use parking_lot::Mutex;
@@ -52,9 +52,9 @@ impl<'a> Diagnoser<'a> {
                 evidence.server_fault = server_fault(engine, machine, id).await;
             }
         } else if Stage::of(machine) != Some(Stage::Deleting) {
-            let verdict = engine.forecast(machine, self.wait_limit).await;
+            let verdict = engine.forecast(machine, Change::None, self.wait_limit).await;
             evidence.faults = verdict.with_action(Action::Deny).cloned().collect();
-            let findings = engine.forecast_as_new(machine, self.wait_limit).await.findings;
+            let findings = engine.forecast(machine, Change::Create, self.wait_limit).await.findings;
             evidence.quota = findings.into_iter().find(|finding| finding.rule == QUOTA_EXCEEDED.id);
         }
         if let Some(node) = machine.node_to_drain().filter(|_| machine.is_deleting()) {

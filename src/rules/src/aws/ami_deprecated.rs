@@ -19,11 +19,9 @@ fn check(plan: &aws::Plan, cx: &mut PlanContext<'_>) -> Checked {
     if let Some(image) = super::lookup::ami(plan, cx)?
         && let Some(since) = image.deprecated_at.filter(|since| *since <= cx.input.now)
     {
-        cx.report(
-            &plan.image.path,
-            &image.id,
-            format!("AMI {} has been deprecated since {}", quoted(&image.id), since.strftime("%F")),
-        );
+        let message =
+            format!("AMI {} has been deprecated since {}", quoted(&image.id), since.strftime("%F"));
+        cx.report(&plan.image.path, &image.id, message);
     }
     Ok(())
 }

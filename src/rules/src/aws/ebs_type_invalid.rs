@@ -30,7 +30,7 @@ fn check(plan: &aws::Plan, cx: &mut PlanContext<'_>) -> Checked {
             cx.report(path, kind, format!("{kind} cannot be a root volume"));
         }
         if !kind.is_empty() && !TYPES.contains(&kind) {
-            cx.report(path, kind, format!("{} is not one of {}", quoted(kind), TYPES.join(", ")));
+            cx.refuse(path, kind, &format!("is not one of {}", TYPES.join(", ")));
         }
     }
     Ok(())

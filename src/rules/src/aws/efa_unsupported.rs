@@ -20,7 +20,7 @@ fn check(plan: &aws::Plan, cx: &mut PlanContext<'_>) -> Checked {
         && super::lookup::instance_type(plan, cx)?.is_some_and(|it| it.efa_supported == Some(false))
     {
         let name = &plan.instance_type.value;
-        cx.report(&plan.uses_efa.path, name, format!("{} does not support EFA", quoted(name)));
+        cx.refuse(&plan.uses_efa.path, name, "does not support EFA");
     }
     Ok(())
 }

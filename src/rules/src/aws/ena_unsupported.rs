@@ -19,15 +19,12 @@ pub static RULE: Rule = Rule {
 fn check(plan: &aws::Plan, cx: &mut PlanContext<'_>) -> Checked {
     let (image, kind) = super::lookup::ami_and_type(plan, cx)?;
     if kind.ena_required && image.ena_support == Some(false) {
-        cx.report(
-            &plan.image.path,
-            &image.id,
-            format!(
-                "AMI {} has no ENA support, which {} requires",
-                quoted(&image.id),
-                quoted(&kind.name)
-            ),
+        let message = format!(
+            "AMI {} has no ENA support, which {} requires",
+            quoted(&image.id),
+            quoted(&kind.name)
         );
+        cx.report(&plan.image.path, &image.id, message);
     }
     Ok(())
 }

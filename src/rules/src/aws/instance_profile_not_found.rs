@@ -18,11 +18,8 @@ pub static RULE: Rule = Rule {
 fn check(plan: &aws::Plan, cx: &mut PlanContext<'_>) -> Checked {
     let Field { path, value: name } = &plan.instance_profile;
     if !name.is_empty() && cx.find(path, aws::InstanceProfileNamed(name.to_owned()))?.is_none() {
-        cx.report(
-            path,
-            name,
-            format!("instance profile {} does not exist in the account", quoted(name)),
-        );
+        let message = format!("instance profile {} does not exist in the account", quoted(name));
+        cx.report(path, name, message);
     }
     Ok(())
 }

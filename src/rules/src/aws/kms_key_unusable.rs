@@ -25,11 +25,8 @@ fn check(plan: &aws::Plan, cx: &mut PlanContext<'_>) -> Checked {
                 cx.not_found(key, "KMS key", []).certain_if(false);
             }
             Ok(Some(found)) if !matches!(found.state.as_str(), "Enabled" | "Updating" | "") => {
-                cx.report(
-                    path,
-                    name,
-                    format!("KMS key {} is in the state {}", quoted(name), found.state),
-                );
+                let message = format!("KMS key {} is in the state {}", quoted(name), found.state);
+                cx.report(path, name, message);
             }
             _ => {}
         }

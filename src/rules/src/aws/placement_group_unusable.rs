@@ -30,22 +30,17 @@ fn check(plan: &aws::Plan, cx: &mut PlanContext<'_>) -> Checked {
             );
         }
         (Some(group), Some(1..=7)) if group.strategy != "partition" => {
-            cx.report(
-                &plan.partition.path,
-                name,
-                format!("is set, but group {} has the strategy {}", quoted(name), group.strategy),
-            );
+            let message =
+                format!("is set, but group {} has the strategy {}", quoted(name), group.strategy);
+            cx.report(&plan.partition.path, name, message);
         }
         (Some(group), Some(partition @ 1..=7)) if (1..partition).contains(&group.partitions) => {
-            cx.report(
-                &plan.partition.path,
-                partition,
-                format!(
-                    "is {partition}, but group {} has {} partitions",
-                    quoted(name),
-                    group.partitions
-                ),
+            let message = format!(
+                "is {partition}, but group {} has {} partitions",
+                quoted(name),
+                group.partitions
             );
+            cx.report(&plan.partition.path, partition, message);
         }
         _ => {}
     }

@@ -34,7 +34,7 @@ fn check(plan: &aws::Plan, cx: &mut PlanContext<'_>) -> Checked {
     {
         for name in names().filter(|name| name.is_set() && name.value == image.root_device_name) {
             let fault = "is the AMI's root device, and so is the entry without a name";
-            cx.report(&name.path, &name.value, format!("{} {fault}", quoted(&name.value)));
+            cx.refuse(&name.path, &name.value, fault);
         }
     }
     Ok(())

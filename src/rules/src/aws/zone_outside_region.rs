@@ -22,12 +22,8 @@ fn check(plan: &aws::Plan, cx: &mut PlanContext<'_>) -> Checked {
         let used = !plan.subnet.id.is_set();
         // Dropping the subnet id makes it another fault, which that update introduces.
         let value = if used { zone.clone() } else { format!("{zone}, unused") };
-        cx.report(
-            path,
-            value,
-            format!("{} is not in region {}", quoted(zone), quoted(&plan.region)),
-        )
-        .certain_if(used);
+        let message = format!("{} is not in region {}", quoted(zone), quoted(&plan.region));
+        cx.report(path, value, message).certain_if(used);
     }
     Ok(())
 }

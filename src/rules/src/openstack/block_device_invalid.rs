@@ -29,14 +29,10 @@ fn check(plan: &os::Plan, cx: &mut PlanContext<'_>) -> Checked {
             _ => super::tag_fault(name),
         };
         if let Some(fault) = name_fault {
-            cx.report(&device.name.path, name, format!("{} {fault}", quoted(name)));
+            cx.refuse(&device.name.path, name, &fault);
         }
         if !matches!(kind, "Local" | "Volume") {
-            cx.report(
-                &device.storage.path,
-                kind,
-                format!("{} is not Local or Volume", quoted(kind)),
-            );
+            cx.refuse(&device.storage.path, kind, "is not Local or Volume");
         }
         // A local disk without a size takes the flavor's ephemeral space.
         if size < 0 || (size == 0 && kind == "Volume") {

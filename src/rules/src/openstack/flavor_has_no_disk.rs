@@ -22,11 +22,7 @@ fn check(plan: &os::Plan, cx: &mut PlanContext<'_>) -> Checked {
         && super::lookup::flavor(plan, cx)?.disk_gib == 0
         && !*cx.need(path, os::IsAdmin)?
     {
-        cx.report(
-            path,
-            name,
-            format!("{} has no disk, and the spec has no root volume", quoted(name)),
-        );
+        cx.refuse(path, name, "has no disk, and the spec has no root volume");
     }
     Ok(())
 }

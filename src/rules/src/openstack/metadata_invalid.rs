@@ -38,12 +38,8 @@ fn check(plan: &os::Plan, cx: &mut PlanContext<'_>) -> Checked {
     }
     let count = metadata.len();
     if count > DEFAULT_QUOTA {
-        cx.report(
-            path,
-            "",
-            format!("has {count} entries, and Nova's default quota is {DEFAULT_QUOTA}"),
-        )
-        .certain_if(false);
+        let message = format!("has {count} entries, and Nova's default quota is {DEFAULT_QUOTA}");
+        cx.report(path, "", message).certain_if(false);
     }
     Ok(())
 }

@@ -49,10 +49,6 @@ fn check(plan: &os::Plan, cx: &mut PlanContext<'_>) -> Checked {
     Ok(())
 }
 
-fn refuse(cx: &mut PlanContext<'_>, Field { path, value }: &Field, fault: &str) {
-    cx.report(path, value, format!("{} {fault}", quoted(value)));
-}
-
 fn check_vnic_type(vnic_type: &Field, cx: &mut PlanContext<'_>) {
     let fault = match vnic_type.value.as_str() {
         kind if kind.is_empty() || VNIC_TYPES.contains(&kind) => return,
@@ -61,23 +57,27 @@ fn check_vnic_type(vnic_type: &Field, cx: &mut PlanContext<'_>) {
         }
         _ => format!("is not one of {}", VNIC_TYPES.join(", ")),
     };
-    refuse(cx, vnic_type, &fault);
+    cx.refuse(&vnic_type.path, &vnic_type.value, &fault);
 }
 
 fn check_settings(port: &os::PlannedPort, names: &os::PortNames, cx: &mut PlanContext<'_>) {
     check_mac(&port.mac_address, cx);
     for address in port.fixed_ips.iter().map(|fixed| &fixed.address) {
         if address.is_set() && address.value.parse::<IpAddr>().is_err() {
-            refuse(cx, address, "is not an IP address");
+            cx.refuse(&address.path, &address.value, "is not an IP address");
         }
     }
     if port.description.value.chars().count() > MAX_NEUTRON_CHARS {
-        refuse(cx, &port.description, &format!("is longer than {MAX_NEUTRON_CHARS} characters"));
+        cx.refuse(
+            &port.description.path,
+            &port.description.value,
+            &format!("is longer than {MAX_NEUTRON_CHARS} characters"),
+        );
     }
     let name = names.shortest_machine_name + 1 + port.name_suffix.value.chars().count();
     if name > MAX_NEUTRON_CHARS && names.are_numbered {
         let fault = format!("makes the port's name longer than {MAX_NEUTRON_CHARS} characters");
-        refuse(cx, &port.name_suffix, &fault);
+        cx.refuse(&port.name_suffix.path, &port.name_suffix.value, &fault);
     }
 }
 
@@ -85,9 +85,9 @@ fn check_pairs(port: &os::PlannedPort, cx: &mut PlanContext<'_>) {
     let (pairs, mut seen) = (port.sent_pairs(), BTreeSet::new());
     for os::AddressPair { ip, mac } in pairs {
         if ip.value.parse::<IpAddr>().is_err() && ip.value.parse::<IpNet>().is_err() {
-            refuse(cx, ip, "is not an IP address or range");
+            cx.refuse(&ip.path, &ip.value, "is not an IP address or range");
         } else if !seen.insert((&ip.value, &mac.value)) {
-            refuse(cx, ip, "is in the list twice");
+            cx.refuse(&ip.path, &ip.value, "is in the list twice");
         }
         check_mac(mac, cx);
     }
@@ -114,7 +114,7 @@ fn check_names(plan: &os::Plan, cx: &mut PlanContext<'_>) {
             if let Some(earlier) = network.and_then(|network| on_network.insert(network, port)) {
                 let named = if port.name_suffix.is_set() { port } else { earlier };
                 let fault = "is used twice on one network; a port without a suffix has its index";
-                refuse(cx, &named.name_suffix, fault);
+                cx.refuse(&named.name_suffix.path, &named.name_suffix.value, fault);
             }
         }
     }
@@ -122,6 +122,6 @@ fn check_names(plan: &os::Plan, cx: &mut PlanContext<'_>) {
 
 fn check_mac(mac: &Field, cx: &mut PlanContext<'_>) {
     if mac.is_set() && os::Mac::parse(&mac.value).is_none() {
-        refuse(cx, mac, "is not a MAC address");
+        cx.refuse(&mac.path, &mac.value, "is not a MAC address");
     }
 }

@@ -23,11 +23,8 @@ fn check(plan: &os::Plan, cx: &mut PlanContext<'_>) -> Checked {
     let image = lookup::boot_image(plan, cx)?;
     let (size, needed) = (plan.root_volume_gib.value, lookup::disk_needed(&image));
     if size < needed {
-        cx.report(
-            &plan.root_volume_gib.path,
-            size,
-            format!("is {size} GiB, and image {} needs {needed}", quoted(&image.name)),
-        );
+        let message = format!("is {size} GiB, and image {} needs {needed}", quoted(&image.name));
+        cx.report(&plan.root_volume_gib.path, size, message);
     }
     Ok(())
 }

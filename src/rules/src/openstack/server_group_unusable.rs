@@ -31,11 +31,8 @@ fn check(plan: &os::Plan, cx: &mut PlanContext<'_>) -> Checked {
         }
         [group, ..] if !name.is_empty() && group.name != *name => {
             let actual = quoted(&group.name);
-            cx.report(
-                path,
-                name,
-                format!("is {}, but group {} is called {actual}", quoted(name), group.id),
-            );
+            let message = format!("is {}, but group {} is called {actual}", quoted(name), group.id);
+            cx.report(path, name, message);
         }
         groups @ [_, _, ..] if !id.is_set() => {
             let (count, ids) = (groups.len(), listed(groups.iter().map(|group| &group.id)));

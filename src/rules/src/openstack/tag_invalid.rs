@@ -25,7 +25,7 @@ fn check(plan: &os::Plan, cx: &mut PlanContext<'_>) -> Checked {
         let fault =
             if tag.is_empty() { Some("is empty".to_owned()) } else { super::tag_fault(tag) };
         if let Some(fault) = fault {
-            cx.report(path, tag, format!("{} {fault}", quoted(tag)));
+            cx.refuse(path, tag, &fault);
         }
     }
     let count = plan.tag_count.value;

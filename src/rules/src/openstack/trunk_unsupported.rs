@@ -22,11 +22,8 @@ fn check(plan: &os::Plan, cx: &mut PlanContext<'_>) -> Checked {
         return Ok(());
     };
     if !cx.need(&port.trunk.path, os::NetworkExtensions)?.iter().any(|alias| alias == "trunk") {
-        cx.report(
-            &port.trunk.path,
-            "",
-            "is true, but this cloud's Neutron does not support trunks",
-        );
+        let message = "is true, but this cloud's Neutron does not support trunks";
+        cx.report(&port.trunk.path, "", message);
     }
     Ok(())
 }

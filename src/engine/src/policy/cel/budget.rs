@@ -58,6 +58,8 @@ impl Default for Budget {
 }
 
 impl Budget {
+    /// Leaves the expressions their time after a wait for the cloud that lasts until `deadline`,
+    /// and none to a request that has spent that too, waiting behind others.
     pub fn end_soon_after(&mut self, deadline: Instant) {
         self.end = deadline.checked_add(TIME_FOR_EXPRESSIONS);
     }

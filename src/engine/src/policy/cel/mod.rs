@@ -11,7 +11,7 @@ mod workarounds;
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use budget::Budget;
+pub(crate) use budget::Budget;
 pub use budget::TIME_FOR_EXPRESSIONS;
 pub(crate) use error::{CompileError, RunError};
 use kube::core::cel::cel::parser::Parser;

@@ -303,7 +303,7 @@ impl AuditedSet {
 
 /// What would become of a launch, and what the policies make of the object.
 async fn review(cx: &Context, object: &Object, wait_limit: WaitLimit) -> (Verdict, Verdict) {
-    let forecast = cx.engine.forecast(object, wait_limit);
+    let forecast = cx.engine.forecast(object, Change::None, wait_limit);
     if cx.engine.view().policies().iter().next().is_none() {
         let forecast = forecast.await;
         return (forecast.clone(), forecast);

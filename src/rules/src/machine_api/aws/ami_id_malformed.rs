@@ -18,11 +18,7 @@ pub static RULE: Rule = Rule {
 fn check(spec: &AwsSpec, cx: &mut Context<'_>) -> Checked {
     let id = &spec.ami.id;
     if !id.is_empty() && !crate::aws::is_ami_id(id) && !spec.has_parameter_ami() {
-        cx.report(
-            "ami.id",
-            id,
-            format!("{} is not ami- and 8 or 17 hexadecimal digits", quoted(id)),
-        );
+        cx.refuse("ami.id", id, "is not ami- and 8 or 17 hexadecimal digits");
     }
     Ok(())
 }

@@ -18,11 +18,7 @@ pub static RULE: Rule = Rule {
 fn check(spec: &AwsSpec, cx: &mut Context<'_>) -> Checked {
     let id = &spec.capacity_reservation_id;
     if !id.is_empty() && !crate::aws::is_reservation_id(id) {
-        cx.report(
-            "capacityReservationId",
-            id,
-            format!("{} is not cr- and 17 hexadecimal digits", quoted(id)),
-        );
+        cx.refuse("capacityReservationId", id, "is not cr- and 17 hexadecimal digits");
     }
     Ok(())
 }

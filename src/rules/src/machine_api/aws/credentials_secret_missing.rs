@@ -23,12 +23,8 @@ fn check(spec: &AwsSpec, cx: &mut Context<'_>) -> Checked {
     match &spec.credentials_secret {
         None => cx.require("credentialsSecret", ""),
         Some(secret) if secret.name.is_empty() => {
-            cx.report(
-                "credentialsSecret",
-                "unnamed",
-                "has no name, so the provider uses its own credentials",
-            )
-            .certain_if(false);
+            let message = "has no name, so the provider uses its own credentials";
+            cx.report("credentialsSecret", "unnamed", message).certain_if(false);
         }
         Some(_) => {}
     }

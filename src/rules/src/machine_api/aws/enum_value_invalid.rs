@@ -18,11 +18,7 @@ pub static RULE: Rule = Rule {
 fn check(spec: &AwsSpec, cx: &mut Context<'_>) -> Checked {
     let mut one_of = |field: &str, value: &str, allowed: &[&str]| {
         if !value.is_empty() && !allowed.contains(&value) {
-            cx.report(
-                field,
-                value,
-                format!("{} is not one of {}", quoted(value), allowed.join(", ")),
-            );
+            cx.refuse(field, value, &format!("is not one of {}", allowed.join(", ")));
         }
     };
     one_of("marketType", &spec.market_type, &["OnDemand", "Spot", "CapacityBlock"]);

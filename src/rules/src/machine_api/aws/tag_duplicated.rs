@@ -20,11 +20,7 @@ pub static RULE: Rule = Rule {
 fn check(spec: &AwsSpec, cx: &mut Context<'_>) -> Checked {
     let mut seen = BTreeSet::new();
     for tag in spec.tags.iter().filter(|tag| !seen.insert(&tag.name)) {
-        cx.report(
-            "tags",
-            &tag.name,
-            format!("{} occurs twice, and only the first value is used", quoted(&tag.name)),
-        );
+        cx.refuse("tags", &tag.name, "occurs twice, and only the first value is used");
     }
     Ok(())
 }

@@ -33,10 +33,10 @@ fn check(spec: &AwsSpec, cx: &mut Context<'_>) -> Checked {
         .filter(|(_, tag)| tag.is_reserved() && !conventional(tag))
         .collect();
     for (index, tag) in reserved {
-        cx.report(
+        cx.refuse(
             &format!("tags[{index}].name"),
             &tag.name,
-            format!("{} is the provider's to set, and is discarded", quoted(&tag.name)),
+            "is the provider's to set, and is discarded",
         );
     }
     Ok(())

@@ -26,11 +26,8 @@ fn check(object: &Object, cx: &mut Context<'_>) -> Checked {
         (old.cluster_label().unwrap_or_default(), object.cluster_label().unwrap_or_default());
     let corrected = !old.has_instance() && cx.input.cluster.infra_id.as_deref() == Some(after);
     if !before.is_empty() && before != after && !corrected {
-        cx.report(
-            &super::cluster_label_field(object),
-            after,
-            format!("may not change from {} to {}", quoted(before), quoted(after)),
-        );
+        let message = format!("may not change from {} to {}", quoted(before), quoted(after));
+        cx.report(&super::cluster_label_field(object), after, message);
     }
     Ok(())
 }

@@ -22,11 +22,8 @@ fn check(object: &Object, cx: &mut Context<'_>) -> Checked {
         && !label.is_empty()
         && label != id
     {
-        cx.report(
-            &super::cluster_label_field(object),
-            label,
-            format!("is {}, but this cluster is {}", quoted(label), quoted(id)),
-        );
+        let message = format!("is {}, but this cluster is {}", quoted(label), quoted(id));
+        cx.report(&super::cluster_label_field(object), label, message);
     }
     Ok(())
 }

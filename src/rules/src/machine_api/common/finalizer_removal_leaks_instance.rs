@@ -28,15 +28,12 @@ fn check(object: &Object, cx: &mut Context<'_>) -> Checked {
         // The remedy would destroy the original's instance.
         && !super::provider_id_duplicated::may_be_copy(old, cx)
     {
-        cx.report(
-            "metadata.finalizers",
-            id,
-            format!(
-                "without {}, instance {} will leak if it still exists",
-                names::MACHINE_FINALIZER,
-                quoted(id)
-            ),
+        let message = format!(
+            "without {}, instance {} will leak if it still exists",
+            names::MACHINE_FINALIZER,
+            quoted(id)
         );
+        cx.report("metadata.finalizers", id, message);
     }
     Ok(())
 }

@@ -27,12 +27,8 @@ fn check(object: &Object, cx: &mut Context<'_>) -> Checked {
     let copy_lets_go = || after.is_empty() && super::provider_id_duplicated::may_be_copy(old, cx);
     if !before.is_empty() && before != after && !copy_lets_go() {
         let overridden = crate::machine_api::live::is_overridden(cx);
-        cx.report(
-            "spec.providerID",
-            after,
-            format!("may not change from {} to {}", quoted(before), quoted(after)),
-        )
-        .certain_if(!overridden);
+        let message = format!("may not change from {} to {}", quoted(before), quoted(after));
+        cx.report("spec.providerID", after, message).certain_if(!overridden);
     }
     Ok(())
 }

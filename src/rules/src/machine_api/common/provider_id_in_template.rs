@@ -20,10 +20,10 @@ pub static RULE: Rule = Rule {
 fn check(object: &Object, cx: &mut Context<'_>) -> Checked {
     let id = &object.view.machine.provider_id;
     if object.kind != Kind::Machine && !id.is_empty() {
-        cx.report(
+        cx.refuse(
             &object.kind.machine_field("spec.providerID"),
             id,
-            format!("{} names one instance for every Machine", quoted(id)),
+            "names one instance for every Machine",
         );
     }
     Ok(())

@@ -41,11 +41,8 @@ fn check(object: &Object, cx: &mut Context<'_>) -> Checked {
     let expected = launch.account.platform.spec_kind();
     let known = |(group, version)| groups.contains(&group) && VERSIONS.contains(&version);
     if !kind.eq_ignore_ascii_case(expected) {
-        cx.report(
-            &object.kind.provider_field("kind"),
-            kind,
-            format!("is {}, not {expected}", quoted(kind)),
-        );
+        let message = format!("is {}, not {expected}", quoted(kind));
+        cx.report(&object.kind.provider_field("kind"), kind, message);
     } else if !api_version.split_once('/').is_some_and(known) {
         let message = format!("{} is not an API version of {expected}", quoted(api_version));
         cx.report(&object.kind.provider_field("apiVersion"), api_version, message);

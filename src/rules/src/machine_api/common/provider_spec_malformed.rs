@@ -25,12 +25,9 @@ fn check(object: &Object, cx: &mut Context<'_>) -> Checked {
                     &issue.path,
                     cx.input.cluster,
                 );
-            cx.report(
-                &object.kind.provider_field(&issue.path),
-                found,
-                format!("must be {expected}, not {found}"),
-            )
-            .certain_if(!is_skipped);
+            let message = format!("must be {expected}, not {found}");
+            cx.report(&object.kind.provider_field(&issue.path), found, message)
+                .certain_if(!is_skipped);
         }
     }
     Ok(())

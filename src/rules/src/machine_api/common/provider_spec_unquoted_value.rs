@@ -19,11 +19,8 @@ pub static RULE: Rule = Rule {
 
 fn check(object: &Object, cx: &mut Context<'_>) -> Checked {
     for (path, text) in unquoted_value_in_update::unquoted_values(cx.input, false) {
-        cx.report(
-            &object.kind.provider_field(path),
-            text,
-            format!("is not a string, and is read as {}", quoted(text)),
-        );
+        let message = format!("is not a string, and is read as {}", quoted(text));
+        cx.report(&object.kind.provider_field(path), text, message);
     }
     Ok(())
 }

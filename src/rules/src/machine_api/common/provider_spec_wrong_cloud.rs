@@ -19,11 +19,9 @@ pub static RULE: Rule = Rule {
 
 fn check(object: &Object, cx: &mut Context<'_>) -> Checked {
     if let Dispatch::WrongCloud { spec, cluster } = object.view.dispatch {
-        cx.report(
-            &object.kind.provider_field(""),
-            spec,
-            format!("is of kind {}, but this cluster runs on {cluster}", spec.spec_kind()),
-        );
+        let message =
+            format!("is of kind {}, but this cluster runs on {cluster}", spec.spec_kind());
+        cx.report(&object.kind.provider_field(""), spec, message);
     }
     if let (Dispatch::Unsupported, Some(cluster)) =
         (object.view.dispatch, cx.input.cluster.platform)

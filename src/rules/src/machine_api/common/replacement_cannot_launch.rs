@@ -41,14 +41,11 @@ fn check(object: &Object, cx: &mut Context<'_>) -> Checked {
         outcome.faults.iter().filter(|fault| fault.finding.action == Action::Deny)
     {
         let source = format!("{} {}", template.kind.as_str(), quoted(template.name()));
-        cx.report(
-            &finding.field,
-            &finding.value,
-            format!(
-                "a replacement from {source} would fail ({}): {}",
-                finding.rule, finding.message
-            ),
+        let message = format!(
+            "a replacement from {source} would fail ({}): {}",
+            finding.rule, finding.message
         );
+        cx.report(&finding.field, &finding.value, message);
     }
     Ok(())
 }

@@ -25,11 +25,8 @@ fn check(object: &Object, cx: &mut Context<'_>) -> Checked {
             || "its matchExpressions".to_owned(),
             |(key, value)| quoted(&format!("{key}={value}")),
         );
-        cx.report(
-            &object.kind.machine_field("metadata.labels"),
-            &wanted,
-            format!("do not match spec.selector, which requires {wanted}"),
-        );
+        let message = format!("do not match spec.selector, which requires {wanted}");
+        cx.report(&object.kind.machine_field("metadata.labels"), &wanted, message);
     }
     Ok(())
 }

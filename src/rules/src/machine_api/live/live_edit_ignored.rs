@@ -39,14 +39,11 @@ fn check(launch: &Launch, cx: &mut Context<'_>) -> Checked {
             Effect::InPlace | Effect::Locates => false,
         };
         if ignored {
-            cx.report(
-                &edit.field,
-                &edit.new,
-                format!(
-                    "{} has no effect on the running instance until it is replaced{caveat}",
-                    edit.describe()
-                ),
+            let message = format!(
+                "{} has no effect on the running instance until it is replaced{caveat}",
+                edit.describe()
             );
+            cx.report(&edit.field, &edit.new, message);
         }
     }
     Ok(())
