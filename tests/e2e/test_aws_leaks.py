@@ -143,7 +143,7 @@ def test_the_stock_credentials_report_instances_and_delete_nothing(lab, aws_scen
 
     report = lab.orphans("-o", "json").json()
     assert [orphan["id"] for orphan in report["orphans"]] == [stray]
-    assert [gap["kind"] for gap in report["unlisted"]] == ["interface", "volume"]
+    assert [entry["kind"] for entry in report["unlisted"]] == ["interface", "volume"]
 
     reconciler = lab.reconciler()
     lab.outlast_sightings()

@@ -74,7 +74,7 @@ def test_the_stuck_uninstall_is_explained_and_finished(product, aws_proxy, aws_s
 
 def test_throttling_is_outlasted(product, aws_proxy, aws_scene, ec2):
     instance = aws_scene.instance("stray")
-    ec2.throttle_every = 4  # more often than a survey has calls
+    ec2.throttle_every = 4  # more often than a listing has calls
     done = teardown(product, *EXECUTE)
     assert done.returncode == 0, done.stdout + done.stderr
     assert 503 in [call.status for call in aws_proxy.calls()]

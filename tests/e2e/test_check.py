@@ -106,11 +106,11 @@ def test_without_a_cluster_the_users_aws_profile_is_used(
         credentials.write_text(f"{clean}# clé\n", encoding=encoding)
         run = check(product, [machine_set("aws")], "--strict", env=env)
         [reason] = {entry["reason"] for entry in run.json()["unchecked"]}
-        assert (run.returncode, "is malformed" in reason) == (2, True), encoding
+        assert (run.returncode, "byte order mark" in reason) == (2, True), encoding
 
     credentials.write_text(clean.replace("key = not", "key not"))
     run = check(product, [machine_set("aws")], "--strict", env=env | {"AWS_ACCESS_KEY_ID": ""})
-    [reason] = {gap["reason"] for gap in run.json()["unchecked"]}
+    [reason] = {entry["reason"] for entry in run.json()["unchecked"]}
     assert (run.returncode, "line 3 is malformed" in reason) == (2, True)
     assert "not-a-real-key" not in run.stdout + run.stderr
 

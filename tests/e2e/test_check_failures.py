@@ -33,7 +33,7 @@ def cloud_error(run):
 
 
 def causes(run):
-    return {gap["cause"] for gap in run.json()["unchecked"]}
+    return {entry["cause"] for entry in run.json()["unchecked"]}
 
 
 def test_each_failure_of_a_needed_call_gives_2(aws_proxy, product, subtests):
@@ -48,7 +48,9 @@ def test_each_failure_of_a_needed_call_gives_2(aws_proxy, product, subtests):
         with subtests.test(cause), aws_proxy.inject(fault, action="DescribeImages"):
             run = check(product, [machine_set("aws")], "--strict")
             assert "--offline" in cloud_error(run)
-            assert (AMI, cause) in {(gap["field"], gap["cause"]) for gap in run.json()["unchecked"]}
+            assert (AMI, cause) in {
+                (entry["field"], entry["cause"]) for entry in run.json()["unchecked"]
+            }
 
 
 def test_every_format_shows_the_failure_and_a_denial_does_not_hide_it(aws_proxy, product):
@@ -129,7 +131,7 @@ def test_credentials_that_the_cluster_does_not_give_fail_unless_ones_own_are_use
     assert "--ambient-credentials" in cloud_error(as_nobody())
     run = as_nobody("--ambient-credentials")
     assert run.returncode == 0, run.stderr
-    assert AMI not in {gap["field"] for gap in run.json()["unchecked"]}
+    assert AMI not in {entry["field"] for entry in run.json()["unchecked"]}
     assert "Infrastructure" in run.stdout
 
 

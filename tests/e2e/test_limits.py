@@ -115,9 +115,9 @@ def test_policies_past_their_budget_are_named_in_each_answer(aws_cluster, kube, 
 
     kube.create(machine_set("aws")).check()
     run = product.run("check", "--strict", "-o", "json", "--kubeconfig", kube.kubeconfig)
-    [gap] = run.json()["unchecked"]
+    [entry] = run.json()["unchecked"]
     assert run.returncode == 3
-    assert 'no room in memory for "large-1"' in gap["reason"]
+    assert 'no room in memory for "large-1"' in entry["reason"]
 
 
 def test_unfinished_bodies_make_way_for_whole_ones(product):

@@ -180,7 +180,7 @@ def test_a_project_without_the_machines_servers_is_not_called_clean(
     ours, machine, orphans, openstack, openstack_front, openstack_cluster, product
 ):
     kube = openstack_cluster
-    # As on 4.7, only an annotation records the server. That has no mark, so is in no survey.
+    # As on 4.7, only an annotation records the server. That has no mark, so is in no listing.
     annotations = {"openstack-resourceId": openstack.boot()["id"]}
     kube.patch(machine, {"metadata": {"annotations": annotations}}).check()
     assert orphans().returncode == 0

@@ -192,8 +192,8 @@ def test_check_says_which_of_the_clusters_policies_it_cannot_apply(aws_cluster, 
 
     as_viewer = check(kube.kubeconfig_for("viewer"))
     assert as_viewer.returncode == 3
-    [gap] = as_viewer.json()["unchecked"]
-    assert "not permitted to list MachinePolicies" in gap["reason"]
+    [entry] = as_viewer.json()["unchecked"]
+    assert "not permitted to list MachinePolicies" in entry["reason"]
 
 
 def test_a_policy_adds_defaults_and_leaves_the_ways_out(aws_guard, kube):

@@ -1,8 +1,8 @@
 //! The calls that answer each question.
 
 pub(crate) mod ec2;
+mod iam_kms_elb;
 mod listings;
-mod other_services;
 pub(crate) mod records;
 
 use aws_sdk_ec2::types::InstanceType;
@@ -33,17 +33,17 @@ pub(crate) async fn answer(session: &Session, query: &Query) -> Result<Answer, U
         Query::CapacityReservationById(q) => q.maybe(ec2::capacity_reservation(ec2, &q.0).await?),
         Query::InstanceById(q) => q.maybe(ec2::instance(ec2, &q.0).await?),
         Query::InstanceProfileNamed(q) => {
-            q.maybe(other_services::instance_profile(session, &q.0).await?)
+            q.maybe(iam_kms_elb::instance_profile(session, &q.0).await?)
         }
-        Query::KmsKeyById(q) => q.maybe(other_services::kms_key(session, &q.0).await?),
-        Query::LoadBalancers(q) => q.found(other_services::load_balancers(session).await?),
+        Query::KmsKeyById(q) => q.maybe(iam_kms_elb::kms_key(session, &q.0).await?),
+        Query::LoadBalancers(q) => q.found(iam_kms_elb::load_balancers(session).await?),
         Query::RegionName(q) => q.found(session.region().to_string()),
         Query::ImagesIn(q) => q.maybe(listings::images(ec2, &q.0).await?),
         Query::InstanceTypes(q) => q.found(listings::instance_types(ec2).await?),
         Query::Offerings(q) => q.found(listings::offerings(ec2).await?),
         Query::CapacityReservations(q) => q.found(listings::capacity_reservations(ec2).await?),
-        Query::InstanceProfiles(q) => q.found(other_services::instance_profiles(session).await?),
-        Query::KmsKeys(q) => q.found(other_services::kms_keys(session).await?),
+        Query::InstanceProfiles(q) => q.found(iam_kms_elb::instance_profiles(session).await?),
+        Query::KmsKeys(q) => q.found(iam_kms_elb::kms_keys(session).await?),
         Query::KeyPairNameById(q) => q.maybe(ec2::key_pair_name(ec2, &q.0).await?),
     })
 }

@@ -4,8 +4,8 @@ mod action;
 mod errors;
 mod http;
 mod location;
-mod own_files;
 mod service;
+mod user_files;
 mod web_identity;
 
 use std::path::PathBuf;
@@ -104,7 +104,7 @@ impl Session {
     pub async fn open_ambient(settings: &Settings) -> Result<Self, Unknown> {
         let Settings { region, endpoints, ca_bundle, .. } = settings.clone();
         let http = run_blocking(move || http::client(ca_bundle.as_deref())).await?;
-        let files = run_blocking(own_files::read).await?;
+        let files = run_blocking(user_files::read).await?;
         let mut loader = aws_config::defaults(BehaviorVersion::latest())
             .http_client(http)
             .profile_files(files)

@@ -224,6 +224,11 @@ pub struct Table {
 impl Table {
     pub fn row(&mut self, case: &str, outcome: &Outcome, expected: &str) {
         self.record(case, outcome);
+        self.compare(case, outcome, expected);
+    }
+
+    /// With no snapshot, for a case that is not in the repository.
+    pub fn compare(&mut self, case: &str, outcome: &Outcome, expected: &str) {
         let actual = outcome.summary();
         self.require(
             actual == expected,

@@ -151,7 +151,7 @@ async fn verdicts_are_those_of_stock_but_for_the_listed_differences() {
         match DIFFERENCES.iter().find(|(listed, _)| *listed == name) {
             Some((_, findings)) => {
                 table.require(!agree, format!("{name} is listed, but does not differ"));
-                table.row(name, &outcome, findings);
+                table.compare(name, &outcome, findings);
             }
             None => table.require(
                 agree,

@@ -114,7 +114,7 @@ async fn the_zone_comes_from_the_subnets_where_none_is_written() {
 }
 
 #[tokio::test]
-async fn a_failed_expression_is_a_gap_and_a_message_that_reads_like_one_is_not() {
+async fn a_failed_expression_is_unchecked_and_a_message_that_reads_like_one_is_not() {
     let set = Manifest::machine_set(Aws).with_spec("keyName: error");
     let failing = under(Aws, &[&requiring("providerSpec.nothing == 1", "")]);
     assert!(unchecked(&failing.create(&set).await).contains(&("a/v", Cause::NotCovered)));

@@ -33,7 +33,13 @@ pub fn deserialize<T: DeserializeOwned>(text: &str) -> Result<T, Error> {
         let position = (error.location())
             .map(|at| Position { line: at.line() as usize, column: at.column() as usize });
         let mistake = position.and_then(|at| likely_cause(&source, source.line(at.line).start));
-        Err(mistake.unwrap_or_else(|| Error { problem: problem(&error), position }))
+        let problem = problem(&error);
+        // The lines before a value of the wrong type were read, whatever they look like.
+        let line = |position: Option<Position>| position.map(|at| at.line);
+        let explains = |mistake: &Error| {
+            matches!(problem, Problem::Syntax(_)) || line(mistake.position) == line(position)
+        };
+        Err(mistake.filter(explains).unwrap_or(Error { problem, position }))
     })
 }
 

@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use super::{aws, openstack};
 use crate::decode::{DecodeIssue, DecodeIssueKind, Dialect, decode};
-use crate::{Account, ClusterInfo, Kind, Object, Plan, Platform, SecretRef};
+use crate::{Account, ClusterInfo, Kind, Platform, SecretRef};
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum ProviderSpec {
@@ -39,14 +39,6 @@ pub struct Launch {
 pub(crate) type Overlay = Vec<(&'static str, String)>;
 
 impl Launch {
-    /// `object` is the one that has this launch.
-    pub fn plan(&self, object: &Object, cluster: &ClusterInfo) -> Plan {
-        match &self.spec {
-            ProviderSpec::Aws(spec) => Plan::Aws(Box::new(spec.plan(object, cluster))),
-            ProviderSpec::OpenStack(spec) => Plan::OpenStack(Box::new(spec.plan(object, cluster))),
-        }
-    }
-
     /// Where the user wrote `field` of this spec: in a failure domain, or in the providerSpec.
     pub fn real_field(&self, kind: Kind, field: &str) -> String {
         let in_domain = self.overlay.iter().find_map(|(supplied, source)| {

@@ -1,8 +1,10 @@
-//! What a Machine's labels, annotations and status say about its role and its instance.
+//! What a Machine's labels, annotations and status say about its role and its instance, and what it
+//! would launch.
 
 use serde_json::Value;
 
 use super::view::provider_value;
+use super::{Launch, ProviderSpec};
 use crate::metadata::Metadata;
 use crate::{ClusterInfo, Kind, Object, Plan, names};
 
@@ -19,7 +21,11 @@ impl Object {
 
     /// One for each of its launches.
     pub fn plans(&self, cluster: &ClusterInfo) -> Vec<Plan> {
-        self.view.launches.iter().map(|launch| launch.plan(self, cluster)).collect()
+        let plan = |launch: &Launch| match &launch.spec {
+            ProviderSpec::Aws(spec) => Plan::Aws(Box::new(spec.plan(self, cluster))),
+            ProviderSpec::OpenStack(spec) => Plan::OpenStack(Box::new(spec.plan(self, cluster))),
+        };
+        self.view.launches.iter().map(plan).collect()
     }
 
     pub fn cluster_label(&self) -> Option<&str> {

@@ -150,6 +150,12 @@ mod tests {
     }
 
     #[test]
+    fn a_wrong_type_is_not_blamed_on_the_line_before() {
+        let message = error("clouds:\n  lab:\n    auth: {password: 'a${b}c'}\n    verify: maybe\n");
+        assert_eq!(message, "clouds.yaml, line 4: the value is not a boolean");
+    }
+
+    #[test]
     fn a_file_without_the_cloud_says_so() {
         for file in ["", "# empty", "clouds:", "clouds: {lab: }", "clouds: {other: {}}"] {
             assert_eq!(error(file), r#"clouds.yaml has no cloud "lab""#, "{file}");

@@ -69,7 +69,7 @@ pub enum ConfigError {
         "clouds.yaml lacks {0} (secure.yaml, profiles, keys with hyphens, and variables such as \
         OS_PASSWORD are not read)"
     )]
-    MissingFromOwnFile(&'static str),
+    MissingFromUserFile(&'static str),
     #[error("clouds.yaml lacks {0}")]
     Missing(&'static str),
     #[error("in clouds.yaml, {field} must be {expected}")]

@@ -59,7 +59,7 @@ fn config(bytes: &[u8], cloud: &str, region: Option<&str>) -> Result<Config, Con
         return Err(ConfigError::Invalid { field: "cacert", expected: "a file of up to 1 MiB" });
     }
     let config = entry.into_config(endpoints, bundle).map_err(|error| match error {
-        ConfigError::Missing(what) => ConfigError::MissingFromOwnFile(what),
+        ConfigError::Missing(what) => ConfigError::MissingFromUserFile(what),
         error => error,
     })?;
     // Keystone would answer for the user's default project instead.

@@ -1,6 +1,7 @@
 //! What a cluster has in its project: servers, trunks, ports, volumes and security groups.
 //!
-//! Raw: typed records have no tags, which prove ownership, and there is no typed call for trunks.
+//! Raw: typed servers and ports have no tags, which prove ownership. The typed call for volumes
+//! misses a `volumev3` catalog, and there is none for trunks or security groups.
 
 mod all_clusters;
 pub mod marks;

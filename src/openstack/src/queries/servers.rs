@@ -47,6 +47,7 @@ pub async fn by_id(session: &Session, id: &str) -> Result<Option<Server>, Unknow
     let flavor = match server.flavor {
         FlavorReference::Named { original_name } => original_name,
         FlavorReference::Id { id } => {
+            // Raw: the typed call refuses `""` as a size.
             let request = Request::get(Service::Nova, &["flavors", &id]);
             session.fetch::<Flavor>(&request, "flavor").await?.name
         }
@@ -59,6 +60,7 @@ pub async fn by_id(session: &Session, id: &str) -> Result<Option<Server>, Unknow
 }
 
 /// Empty when there is no root volume yet, or it was not made from an image.
+/// Raw: there is no typed call for attachments, and the typed one for volumes misses `volumev3`.
 async fn root_volume_image(session: &Session, server: &str) -> Result<String, Unknown> {
     let request = Request::get(Service::Nova, &["servers", server, "os-volume_attachments"]);
     let attachments: Vec<Attachment> = session.list(&request, "volumeAttachments").await?;

@@ -26,9 +26,9 @@ impl Session {
     ) -> Result<T, Unknown> {
         let call = &call;
         let call = self.with_valid_token(self.login().await?, |login| async move {
-            let endpoint = Endpoint { url: login.url(service, &[])?, login };
+            let auth = ExistingLogin { url: login.url(service, &[])?, login };
             let failed = |error: Error| failure(service, error.kind());
-            let session = osauth::Session::new_with_client(self.http.clone(), endpoint);
+            let session = osauth::Session::new_with_client(self.http.clone(), auth);
             let session = session.await.map_err(failed)?;
             // The crate keeps the first URL that it gets for a service, so this turns discovery off.
             session.get_endpoint(service, NO_PATH).await.map_err(failed)?;
@@ -56,13 +56,13 @@ fn failure(service: Service, kind: ErrorKind) -> Failure {
 /// Hands our login to the crate. Its own takes no domain ids, never replaces a revoked token and
 /// fails on an endpoint without a region.
 #[derive(Debug)]
-struct Endpoint {
+struct ExistingLogin {
     url: Url,
     login: Arc<Login>,
 }
 
 #[async_trait]
-impl AuthType for Endpoint {
+impl AuthType for ExistingLogin {
     async fn authenticate(
         &self,
         _: &Client,

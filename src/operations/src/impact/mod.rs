@@ -18,7 +18,6 @@ use machineguard_model::resource::LaunchedInstance;
 use machineguard_model::{Account, ClusterInfo, Object, Plan, Platform, bounded};
 use serde::Serialize;
 
-use self::plans::widest_plan;
 pub use self::reference::{Category, Target};
 use self::reference::{Existing, Relation};
 use crate::account_facts::AccountFacts;
@@ -244,14 +243,8 @@ impl Impact {
             let relation = Relation::Undetermined(reason.to_owned());
             self.add(&name, object.kind.provider_field(""), relation, effect);
         }
-        for launch in &object.view.launches {
-            for (field, relation) in relations(
-                &widest_plan(launch, object, cluster),
-                Some(&launch.account),
-                accounts,
-                target,
-            )
-            .await
+        for (launch, plan) in object.view.launches.iter().zip(plans::of_object(object, cluster)) {
+            for (field, relation) in relations(&plan, Some(&launch.account), accounts, target).await
             {
                 self.add(&name, launch.real_field(object.kind, &field), relation, effect);
             }

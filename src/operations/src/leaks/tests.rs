@@ -57,7 +57,7 @@ impl Fixture {
     }
 
     async fn keep_reasons(&mut self, at: u32) -> Vec<Option<KeepReason>> {
-        self.sweep(at).await.unwrap().leaks.into_iter().map(|sighted| sighted.keep_reason).collect()
+        self.sweep(at).await.unwrap().leaks.into_iter().map(|outcome| outcome.keep_reason).collect()
     }
 
     /// What is deleted given plenty of time.

@@ -21,7 +21,7 @@ impl Snapshot {
     }
 }
 
-/// The entries that may be for the shortfall's account. What either leaves unsaid matches.
+/// The entries that may be for the account of `sections`. What either leaves unsaid matches.
 fn entries(old: &Inventory, sections: &IncompleteSections) -> Vec<serde_json::Value> {
     let IncompleteSections { platform, scope, secret, .. } = sections;
     let matches = |their_scope: Option<&String>, their_secret: &Option<SecretRef>| {

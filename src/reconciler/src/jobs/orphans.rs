@@ -67,8 +67,8 @@ impl Orphans {
 
     fn count(&self, Sweep { leaks, unlisted, .. }: &Sweep) {
         for kind in KINDS {
-            let of_kind = leaks.iter().filter(|sighted| sighted.leak.resource.kind == kind);
-            let kept = of_kind.clone().filter(|sighted| sighted.keep_reason.is_some()).count();
+            let of_kind = leaks.iter().filter(|outcome| outcome.leak.resource.kind == kind);
+            let kept = of_kind.clone().filter(|outcome| outcome.keep_reason.is_some()).count();
             let label = [("kind", kind.as_str())];
             // A zero would read as clean. Where instances are out of sight, so is everything.
             let hides = |it: &UnlistedKind| it.kind == kind || it.kind == ResourceKind::Instance;

@@ -54,7 +54,14 @@ fn contents(path: &Path) -> Result<String, String> {
     }
     // Settings are ASCII, so a comment in some older encoding does no harm.
     let (text, ..) = encoding_rs::UTF_8.decode(&bytes);
-    let text = text.replace("\r\n", "\n").replace('\r', "\n").replace('\u{a0}', " ");
+    if text.contains('\0') {
+        return Err("the file is neither UTF-8 nor UTF-16 with a byte order mark".to_owned());
+    }
+    let text = text
+        .trim_start_matches('\u{FEFF}')
+        .replace("\r\n", "\n")
+        .replace('\r', "\n")
+        .replace('\u{a0}', " ");
     let malformed = |line: &str| {
         line.starts_with(|c: char| !c.is_whitespace() && !"#;[".contains(c)) && !line.contains('=')
     };
