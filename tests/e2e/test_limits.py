@@ -169,6 +169,7 @@ def test_at_the_connection_limit_the_idlest_is_closed(product, port):
     assert "closed a connection to make room" in server.log
 
 
+@pytest.mark.alone  # on a busy machine even a cheap expression outlasts its first try
 def test_costly_expressions_delay_no_scale_down_and_no_cheap_policy(product, tmp_path):
     loop = r"lists.range(2000).all(n, !'a'.matches(r'\w{40}' + string(n)))"
     costly = {"match": {"names": ["costly"]}, "validations": [{"name": "v", "expression": loop}]}
