@@ -1,5 +1,5 @@
 # The clouds of the made-up cluster demo-x7k2p. `machineguard serve --demo` and every rule's
-# example are judged against this file. docs/inventory.md describes the format.
+# example are judged against this file. docs/reference/inventory.md describes the format.
 version: 1
 
 openstack:

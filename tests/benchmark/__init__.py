@@ -1,1 +1,1 @@
-"""Measures the product on the test bed. See docs/performance.md."""
+"""Measures the product on the test bed. See docs/explanation/performance.md."""

@@ -57,6 +57,6 @@ def test_a_server_exports_the_metrics_of_the_alerts_and_the_manual(aws_guard, pr
     )
     used = set(re.findall(r"machineguard_\w+", ALERTS.read_text()))
     assert used <= set(re.findall(r"^\w+", metrics + reconciler.metrics(), re.M))
-    manual = (REPOSITORY / "docs/install.md").read_text()
+    manual = (REPOSITORY / "docs/how-to/install.md").read_text()
     documented = set(re.findall(r"^\| `(machineguard_\w+)`", manual, re.M))
     assert set(re.findall(r"^# TYPE (\w+)", metrics, re.M)) <= documented

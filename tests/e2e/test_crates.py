@@ -30,7 +30,7 @@ def beneath(crate):
 
 
 def test_the_diagram_shows_every_dependency_that_no_other_implies():
-    manual = (REPOSITORY / "docs/architecture.md").read_text()
+    manual = (REPOSITORY / "docs/explanation/architecture.md").read_text()
     drawn = {crate: set() for crate in DEPENDENCIES}
     for crate, needs in re.findall(r"^ +(\w+) --> (.+)$", manual, re.M):
         drawn[crate] |= set(needs.split(" & "))

@@ -11,8 +11,8 @@ fn machineguard(words: &[&str]) -> Output {
 fn the_rule_manual_is_current() {
     let generated = String::from_utf8(machineguard(&["rules", "-o", "markdown"]).stdout).unwrap();
     assert!(
-        generated == include_str!("../../../docs/rules.md"),
-        "run `cargo run -- rules -o markdown > docs/rules.md`"
+        generated == include_str!("../../../docs/reference/rules.md"),
+        "run `cargo run -- rules -o markdown > docs/reference/rules.md`"
     );
 }
 

@@ -29,7 +29,7 @@ pub fn explain(rule: &Rule) -> String {
     )
 }
 
-/// The text of `docs/rules.md`.
+/// The text of `docs/reference/rules.md`.
 pub fn manual() -> String {
     let rows = crate::all().map(|rule| {
         format!("| [{0}](#{0}) | {1} | {2} |\n", rule.id, rule.action.as_str(), rule.what)

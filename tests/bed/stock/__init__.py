@@ -1,1 +1,1 @@
-"""OpenShift's own controllers, run on the bed. See docs/stock-controllers.md."""
+"""OpenShift's own controllers, run on the bed. See docs/explanation/stock-controllers.md."""

@@ -9,7 +9,7 @@ from bed.stock.programs import Program
 from bed.support import REPOSITORY
 from bed.verdict import Result
 
-DOCS = REPOSITORY / "docs/stock-controllers.md"
+DOCS = REPOSITORY / "docs/explanation/stock-controllers.md"
 ADMITTED, DENIED = "admitted and launched", "denied and failed"
 
 

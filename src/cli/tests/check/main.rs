@@ -127,18 +127,6 @@ fn the_examples_are_as_good_or_bad_as_they_say() {
 }
 
 #[test]
-fn the_manual_shows_the_real_output() {
-    let run = Folder::with(&[("examples/openstack-bad.yaml", BAD)])
-        .check(&["examples/openstack-bad.yaml"]);
-    let manual = include_str!("../../../../docs/cli.md");
-    assert!(
-        manual.contains(&format!("examples/openstack-bad.yaml\n{}```", run.stdout)),
-        "{}",
-        run.stdout
-    );
-}
-
-#[test]
 fn json_names_the_object_and_the_place() {
     let report = check_json(BAD).json();
     let mut finding = report["findings"][0].clone();

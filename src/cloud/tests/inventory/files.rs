@@ -47,7 +47,7 @@ fn files_saved_on_windows_read_the_same() {
 
 #[test]
 fn the_example_in_the_manual_is_valid() {
-    let manual = include_str!("../../../../docs/inventory.md");
+    let manual = include_str!("../../../../docs/reference/inventory.md");
     let (example, _) = manual.split_once("```yaml\n").unwrap().1.split_once("```").unwrap();
     assert_eq!(parse(example).aws[0].region, "eu-west-1");
 }

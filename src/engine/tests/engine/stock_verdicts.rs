@@ -10,7 +10,7 @@ use serde_json::Value;
 use crate::bench::{Bench, Outcome, Setup, Table};
 use crate::manifest::Manifest;
 
-/// The rows where machineguard means to differ, with its findings. `docs/stock-differences.md`
+/// The rows where machineguard means to differ, with its findings. `docs/reference/stock-differences.md`
 /// gives the reasons.
 const DIFFERENCES: &[(&str, &str)] = &[
     // Stock locks the user out.
@@ -170,7 +170,7 @@ async fn verdicts_are_those_of_stock_but_for_the_listed_differences() {
 
 #[test]
 fn the_manual_names_the_rule_of_every_difference() {
-    let manual = include_str!("../../../../docs/stock-differences.md");
+    let manual = include_str!("../../../../docs/reference/stock-differences.md");
     for finding in DIFFERENCES.iter().flat_map(|(_, findings)| findings.split("; ")) {
         let rule = finding.split(' ').nth(1).unwrap();
         assert!(manual.contains(&format!("`{rule}`")), "{rule}");
