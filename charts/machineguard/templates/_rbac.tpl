@@ -39,7 +39,7 @@ subjects:
 
 {{- define "machineguard.evaluatorClusterRules" -}}
 - apiGroups: [config.openshift.io]
-  resources: [infrastructures]
+  resources: [infrastructures, proxies]
   resourceNames: [cluster]
   verbs: [get, list, watch]
 - apiGroups: [config.openshift.io]
