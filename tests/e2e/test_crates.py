@@ -31,12 +31,12 @@ def beneath(crate):
 
 def test_the_diagram_shows_every_dependency_that_no_other_implies():
     manual = (REPOSITORY / "docs/explanation/architecture.md").read_text()
+    section = manual.partition("## Crates")[2].partition("\n## ")[0]
     drawn = {crate: set() for crate in DEPENDENCIES}
-    for crate, needs in re.findall(r"^ +(\w+) --> (.+)$", manual, re.M):
+    for crate, needs in re.findall(r"^ +(\w+) --> (.+)$", section, re.M):
         drawn[crate] |= set(needs.split(" & "))
     assert drawn == {crate: ours(crate).difference(*map(beneath, ours(crate))) for crate in drawn}
-    table = manual.partition("## Crates")[2].partition("\n## ")[0]
-    assert set(re.findall(r"^\| `(\w+)` \|", table, re.M)) == DEPENDENCIES.keys()
+    assert set(re.findall(r"^\| `(\w+)` \|", section, re.M)) == DEPENDENCIES.keys()
 
 
 def test_the_clients_do_without_the_engine_and_the_reconciler_without_the_webhook():
