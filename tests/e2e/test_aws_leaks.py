@@ -16,6 +16,7 @@ from bed.kube import optional
 from bed.kube.client import Kube, ref
 from bed.kube.openshift import make_live
 from bed.launcher import Launcher
+from bed.manual import Page
 from bed.product import Daemon, Run
 from bed.proxy.faults import aws_error
 from bed.proxy.recorder import Proxy
@@ -110,6 +111,7 @@ def test_orphans_are_listed_with_age_and_evidence(lab, aws_scene):
 
     text = lab.orphans()
     assert (text.returncode, twin in text.stdout) == (1, True)
+    Page("docs/how-to/remove-orphans.md").assert_shows("machineguard orphans", text.stdout)
     assert lab.proxy.calls(lambda request: "NextToken" in request.params)
     assert not lab.deleted()
 

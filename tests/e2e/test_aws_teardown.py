@@ -20,6 +20,7 @@ from bed.kube import optional
 from bed.kube.client import Kube
 from bed.kube.openshift import set_infrastructure
 from bed.launcher import Launcher
+from bed.manual import Page
 from bed.product import Run
 from bed.proxy.faults import aws_error
 from bed.support import HOST, Json, wait_for
@@ -43,6 +44,7 @@ def test_the_stuck_uninstall_is_explained_and_finished(product, aws_proxy, aws_s
     unrelated = scene.left() - {group, scene.lb_group}
     instance = scene.instance(f"{names.INFRA_ID}-worker-a")
     interface = scene.launch_interface(instance)
+    Page("docs/how-to/tear-down.md").assert_shows("machineguard teardown", teardown(product).stdout)
     scene.interface("second", {}, instance=instance)  # outlives its instance
     scene.interface("lost")
     scene.volume("lost")

@@ -6,6 +6,7 @@ from bed import names
 from bed.kube.client import ref
 from bed.kube.openshift import FINALIZER, gated_status_fields, make_live
 from bed.manifests import DROP, machine, machine_set
+from bed.manual import Page
 from bed.proxy import faults
 from bed.reconciling import events, member_of, once, passes, reasons, start
 from bed.support import REPOSITORY, wait_for
@@ -100,6 +101,7 @@ def test_why_and_an_event_name_what_holds_a_machine(aws_cluster, aws, product, k
         return [cause["id"] for cause in why(name, "-o", "json").json()["causes"]]
 
     assert causes("held") == ["disruption-budget", "hook", "finalizer"]
+    Page("docs/how-to/unstick-a-machine.md").assert_shows("machineguard why", why("held").stdout)
     assert causes("lost") == ["instance-gone"]
     assert causes("failed") == ["cloud-error", "spec-fault"]
     fine, missing = why("running"), why("nobody")

@@ -22,6 +22,7 @@ from bed.manifests import (
     provider_spec,
     spec_patch,
 )
+from bed.manual import Page
 from bed.names import NAMESPACE
 from bed.proxy import faults
 from bed.support import wait_for
@@ -319,6 +320,7 @@ def test_lost_master(openstack_guard, openstack, product, kube, kubectl, replace
         plan = replace(*words)
         assert plan.returncode == 0, plan.stdout + plan.stderr
         assert 'image: "rhcos-lab" -> "rhcos-4.5"' in plan.stdout
+        Page("docs/how-to/replace-a-master.md").assert_shows("machineguard replace", plan.stdout)
         assert [nodes.phase(kube, m) for m in kube.items("Machine")] == ["Running"] * 3
 
         run = execute(*words)
