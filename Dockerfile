@@ -1,18 +1,23 @@
 # The builder needs more than 9 GB of memory. The runtime image needs the builder's glibc or a
 # later one.
-ARG BUILDER_IMAGE=rust:1.95-bookworm
-ARG RUNTIME_IMAGE=debian:bookworm-slim
+ARG BUILDER_IMAGE=docker.io/library/rust:1.95-bookworm
+ARG RUNTIME_IMAGE=docker.io/library/debian:bookworm-slim
 
-FROM ${BUILDER_IMAGE} AS build
+FROM ${BUILDER_IMAGE} AS builder
+
+# A release replaces this stage with a folder of binaries: `--build-context build=FOLDER`.
+FROM builder AS build
 WORKDIR /source
 COPY . .
-RUN cargo build --release --workspace --locked \
+RUN cargo build --release --locked --package machineguard --package machineguard-reconciler \
  && mkdir /binaries \
- && find "${CARGO_TARGET_DIR:-target}/release" -maxdepth 1 -type f -name 'machineguard*' -perm -u+x -exec cp {} /binaries \;
+ && cd "${CARGO_TARGET_DIR:-target}/release" \
+ && cp machineguard machineguard-reconciler /binaries
 
+# No RUN from here on, so that any host can make the image of any architecture.
 FROM ${RUNTIME_IMAGE}
 # Slim images have no trust roots.
-COPY --from=build /etc/ssl/certs/ca-certificates.crt /etc/ssl/certs/ca-certificates.crt
+COPY --from=builder /etc/ssl/certs/ca-certificates.crt /etc/ssl/certs/ca-certificates.crt
 COPY --from=build /binaries/ /usr/local/bin/
 COPY LICENSE /licenses/LICENSE
 # Numeric, so that the kubelet can verify runAsNonRoot. Any other UID works too.
