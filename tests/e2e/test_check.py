@@ -9,6 +9,7 @@ from bed.kube.kubectl import Kubectl
 from bed.kube.openshift import make_live
 from bed.launcher import Launcher
 from bed.manifests import SET_SPEC, control_plane_machine_set, machine, machine_set, provider_spec
+from bed.manual import Page
 from bed.openstack.front import Front
 from bed.openstack.project import Project
 from bed.product import Changes, Run, Server
@@ -163,6 +164,8 @@ def test_without_a_path_it_says_what_could_launch(
         "setsCanScale": "no",
         "masterCanBeReplaced": "yes",
     }
+    text = product.run("check", "--kubeconfig", aws_cluster.kubeconfig).stdout
+    Page("docs/how-to/check-a-cluster.md").assert_shows("machineguard check", text)
 
     aws_proxy.inject(faults.aws_error("AuthFailure", 401))
     run, said = answers()
