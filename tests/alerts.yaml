@@ -14,6 +14,10 @@ tests:
         values: 0x60
       - series: machineguard_unknown_facts_total{namespace="NAMESPACE", cause="not_permitted"}
         values: 0+1x60
+      - series: machineguard_unknown_facts_total{namespace="NAMESPACE", cause="inconclusive"}
+        values: 0+1x60
+      - series: machineguard_cloud_query_duration_seconds_count{namespace="NAMESPACE", result="no_route"}
+        values: 0+1x60
       - series: machineguard_cloud_query_duration_seconds_count{namespace="NAMESPACE", result="ok"}
         values: 0+1x60
       - series: machineguard_tls_handshake_errors_total{namespace="NAMESPACE"}
@@ -58,6 +62,23 @@ tests:
         eval_time: 17m
         exp_samples:
           - labels: ALERTS{alertname="MachineguardDown", alertstate="firing", severity="warning", namespace="NAMESPACE", job="RELEASE-webhook"}
+            value: 1
+
+  - name: the webhook is scaled to 0, as the platform sees it
+    interval: 1m
+    input_series:
+      - *leading
+      - *serving
+      - series: kube_deployment_status_replicas_available{namespace="NAMESPACE", deployment="RELEASE-webhook"}
+        values: 2x5 1x5 0x10
+      - series: kube_deployment_status_replicas_available{namespace="NAMESPACE", deployment="other"}
+        values: 0x20
+    promql_expr_test:
+      - {expr: *firing, eval_time: 15m, exp_samples: []}
+      - expr: *firing
+        eval_time: 18m
+        exp_samples:
+          - labels: ALERTS{alertname="MachineguardNoPodAvailable", alertstate="firing", severity="warning", namespace="NAMESPACE", deployment="RELEASE-webhook"}
             value: 1
 
   - name: the cloud fails in reviews and in the background

@@ -1,5 +1,7 @@
 # values.schema.json and the table in README.md are generated from this file by
 # scripts/chart-docs. "# --" starts a value's description, and "# @schema" adds to its schema.
+# `helm upgrade --reuse-values` keeps an older chart's values in place of this file. So a new
+# value is marked "# @optional", and the templates supply its default.
 
 # -- The namespaces whose Machines are guarded. Secrets are read in these and nowhere else. Each must exist.
 # @schema {"minItems": 1, "uniqueItems": true, "items": {"type": "string", "pattern": "^[a-z0-9][a-z0-9-]*$"}}
@@ -8,9 +10,13 @@ machineApiNamespaces: [openshift-machine-api]
 # -- Turn every denial into a warning, for a first roll-out.
 warnOnly: false
 
-# -- More users who are warned but never denied. A final `*` matches any rest.
+# -- More users who are warned but never denied. A final `*` is a wildcard.
 # @schema {"items": {"type": "string", "minLength": 1}}
 controllers: []
+
+# -- MachinePolicies to install with the release. Each entry is a manifest with `metadata.name` and `spec`.
+# @schema {"items": {"type": "object", "required": ["metadata", "spec"], "additionalProperties": false, "properties": {"apiVersion": {"const": "machineguard.io/v1alpha1"}, "kind": {"const": "MachinePolicy"}, "metadata": {"type": "object", "required": ["name"], "additionalProperties": false, "properties": {"name": {"type": "string", "pattern": "^[a-z0-9]([a-z0-9.-]*[a-z0-9])?$", "maxLength": 240}, "labels": {"type": "object", "additionalProperties": {"type": "string"}}, "annotations": {"type": "object", "additionalProperties": {"type": "string"}}}}, "spec": {"type": "object"}}}}
+policies: []
 
 # -- The level of the JSON log.
 # @schema {"enum": ["error", "warn", "info", "debug", "trace"]}
@@ -29,12 +35,12 @@ fullnameOverride: ""
 commonLabels: {}
 
 image:
-  # -- Where you pushed the image that `Dockerfile` builds.
+  # -- The image. A released chart names the published one. With the chart of a checkout, name the one that you built and pushed.
   # @schema {"minLength": 1}
   repository: machineguard
   # -- Empty means the chart's `appVersion`.
   tag: ""
-  # -- `sha256:…`; wins over the tag.
+  # -- A digest, as `sha256:…`. It wins over the tag.
   # @schema {"pattern": "^(sha256:[0-9a-f]{64})?$"}
   digest: ""
   # -- When the kubelet pulls. The default lets a pod restart while the registry is down.
@@ -53,23 +59,23 @@ cluster:
   region: ""
 
 scheduling:
-  # -- The guard is most needed when the cluster is short of nodes.
+  # -- The pods' priority. It is high because machineguard is most needed when the cluster is short of nodes.
   priorityClassName: system-cluster-critical
   # -- Required node labels.
   # @schema {"additionalProperties": {"type": "string"}}
   nodeSelector: {}
-  # -- Empty prefers control-plane nodes, which do not depend on the Machines being guarded.
+  # -- The pods' affinity. Empty prefers control-plane nodes, which do not depend on the Machines being guarded.
   affinity: {}
-  # -- The default tolerates control-plane nodes.
+  # -- The pods' tolerations. The default tolerates control-plane nodes.
   tolerations:
     - {key: node-role.kubernetes.io/master, operator: Exists, effect: NoSchedule}
     - {key: node-role.kubernetes.io/control-plane, operator: Exists, effect: NoSchedule}
 
 webhook:
-  # -- With more than one, a PodDisruptionBudget keeps all but one running.
+  # -- The number of webhook pods. With more than one, a PodDisruptionBudget keeps all but one running.
   # @schema {"minimum": 1}
   replicas: 2
-  # -- With `Fail`, no Machine can be created, changed or deleted while machineguard is down.
+  # -- What the API server does while machineguard is down. `Ignore` admits requests unchecked. With `Fail`, no Machine can be created, changed or deleted.
   # @schema {"enum": ["Ignore", "Fail"]}
   failurePolicy: Ignore
   # -- How long the API server waits for a verdict.
@@ -78,7 +84,7 @@ webhook:
   # -- How long a review waits for the cloud. It always ends inside `timeoutSeconds`.
   # @schema {"pattern": "^[0-9]+(ms|s)$"}
   cloudTimeout: 3s
-  # -- How often the facts of stored sets are reloaded; `0s` never.
+  # -- How often the cloud's answers about stored MachineSets are reloaded. `0s` means never.
   # @schema {"pattern": "^[0-9]+(s|m)$"}
   refreshInterval: 40s
   # -- How long a stopping pod keeps serving while its endpoint is withdrawn.
@@ -90,7 +96,7 @@ webhook:
   # -- The container's port for probes and metrics.
   # @schema {"minimum": 1024, "maximum": 65535}
   adminPort: 8081
-  # -- No CPU limit, because throttling would add to every request.
+  # -- The container's requests and limits. There is no CPU limit, because throttling would slow every request.
   resources:
     requests: {cpu: 10m, memory: 48Mi}
     limits: {memory: 512Mi}
@@ -106,7 +112,7 @@ webhook:
 reconciler:
   # -- Run the reconciler, which audits and heals stored Machines. By default it deletes nothing.
   enabled: true
-  # -- One replica leads; more only shorten a fail-over.
+  # -- The number of reconciler pods. Only one works at a time, so more only shorten a fail-over.
   # @schema {"minimum": 1}
   replicas: 1
   # -- The time between passes.
@@ -117,6 +123,7 @@ reconciler:
   # -- Annotate Machines that admission never saw. Grants `patch` on Machines.
   backfill: true
   # -- Name the pods and disruption budgets that hold up a drain. Grants `list` on both in every namespace, which shows pods' plain environment values.
+  # @optional
   inspectPods: true
   # -- How long a Machine may take to provision or to go before it counts as stuck.
   # @schema {"pattern": "^[0-9]+(s|m|h)$"}
@@ -135,10 +142,10 @@ reconciler:
     # @schema {"pattern": "^[0-9]+(s|m|h)$"}
     standbyAfter: 5m
   orphans:
-    # -- What becomes of cloud resources that nothing accounts for.
+    # -- What becomes of orphans: cloud resources that nothing accounts for.
     # @schema {"enum": ["report", "delete"]}
     mode: report
-    # -- Younger resources are left alone.
+    # -- A cloud resource that is younger than this is left alone.
     # @schema {"pattern": "^[0-9]+(s|m|h)$"}
     minAge: 1h
   # -- What becomes of the untracked instances and interfaces that block a HostedControlPlane's deletion.
@@ -161,9 +168,9 @@ reconciler:
   extraEnv: []
 
 certificates:
-  # -- Who issues the serving certificate. `selfSigned` needs `helm install` or `helm upgrade`, not `helm template`.
-  # @schema {"enum": ["selfSigned", "serviceCA", "certManager"]}
-  mode: selfSigned
+  # -- Who issues the serving certificate. `auto` keeps an existing release's mode. For a new release it means `serviceCA` on OpenShift and `selfSigned` elsewhere. `selfSigned` does not work with `helm template`.
+  # @schema {"enum": ["auto", "selfSigned", "serviceCA", "certManager"]}
+  mode: auto
   selfSigned:
     # -- The life of the serving certificate. An upgrade in its second half renews it, under the same CA.
     # @schema {"minimum": 1, "maximum": 3650}
@@ -178,17 +185,18 @@ certificates:
     key: ca.crt
 
 proxy:
-  # -- `HTTP_PROXY` for cloud calls.
+  # -- `HTTP_PROXY` for cloud calls. While all three `proxy` values are empty, the pods follow OpenShift's cluster-wide proxy.
   httpProxy: ""
   # -- `HTTPS_PROXY` for cloud calls.
   httpsProxy: ""
-  # -- `NO_PROXY`.
+  # -- `NO_PROXY`: the hosts to reach directly.
   noProxy: ""
 
 trustedCA:
-  # -- Have OpenShift inject the cluster-wide trust bundle, and use it in place of the image's.
-  inject: false
-  # -- A ConfigMap with a complete bundle to use in place of the image's.
+  # -- Have OpenShift inject the cluster-wide trust bundle. With `auto`, pods on OpenShift trust it beside the image's roots. With `true`, they wait for it and trust it in place of those roots.
+  # @schema {"type": ["boolean", "string"], "enum": ["auto", true, false]}
+  inject: auto
+  # -- A ConfigMap with a complete bundle to use in place of the image's roots. It wins over `inject`.
   configMap: ""
   # -- The key in that ConfigMap.
   key: ca-bundle.crt
@@ -216,16 +224,33 @@ networkPolicy:
 
 monitoring:
   serviceMonitor:
-    # -- Create a ServiceMonitor.
-    enabled: false
+    # -- Create a ServiceMonitor. `auto` does so on OpenShift.
+    # @schema {"type": ["boolean", "string"], "enum": ["auto", true, false]}
+    enabled: auto
     # -- The scrape interval.
     interval: 30s
   prometheusRule:
-    # -- Create a PrometheusRule with the alerts of the runbook.
-    enabled: false
-    # -- Where you publish `docs/runbook.md`; alerts link to its sections.
+    # -- Create a PrometheusRule with the alerts of the runbook. `auto` does so on OpenShift.
+    # @schema {"type": ["boolean", "string"], "enum": ["auto", true, false]}
+    enabled: auto
+    # -- Where you publish `docs/runbook.md`. Each alert then links to its section.
     runbookUrl: ""
-  # -- Labels by which your Prometheus selects the two.
+  alertingRule:
+    # -- Create an AlertingRule in `openshift-monitoring`, with the alerts that rest on the platform's metrics. `auto` does so from OpenShift 4.14, unless `prometheusRule.enabled` is `false`.
+    # @schema {"type": ["boolean", "string"], "enum": ["auto", true, false]}
+    # @optional
+    enabled: auto
+  dashboard:
+    # -- Put the Grafana dashboard in a ConfigMap, for Grafana's sidecar to load.
+    # @optional
+    enabled: false
+    # -- The namespace that the sidecar watches. Empty means the release's.
+    # @optional
+    namespace: ""
+    # -- Labels for that ConfigMap, beside `grafana_dashboard: "1"`.
+    # @schema {"additionalProperties": {"type": "string"}}
+    labels: {}
+  # -- Labels by which your Prometheus selects the ServiceMonitor and the PrometheusRule.
   # @schema {"additionalProperties": {"type": "string"}}
   labels: {}
 

@@ -63,12 +63,13 @@ def operations(rules):
     }
 
 
-def test_the_default_is_self_signed_and_fails_open(helm):
+def test_outside_openshift_the_default_is_self_signed_and_fails_open(helm):
     helm.run("lint", "--strict", CHART)
     objects = helm.template()
     secret = only(objects, "Secret")
     assert mounted_secret(objects) == secret["metadata"]["name"]
     assert trust(objects) == (None, secret["data"]["ca.crt"])
+    assert not {"ConfigMap", "ServiceMonitor", "PrometheusRule"} & {o["kind"] for o in objects}
     assert only(objects, KINDS["mutate"])["metadata"]["name"] < "machine-api"
     for route, kind in KINDS.items():
         (hook,) = only(objects, kind)["webhooks"]

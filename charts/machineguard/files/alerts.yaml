@@ -15,6 +15,14 @@ groups:
         annotations:
           summary: The webhook is failing open.
           description: The API server could not call {{ $labels.name }}, and admitted Machine API requests unchecked.
+      - alert: MachineguardNoPodAvailable
+        # From kube-state-metrics, so it fires on a cluster where nothing scrapes our pods.
+        expr: max by (namespace, deployment) (kube_deployment_status_replicas_available{namespace="NAMESPACE", deployment="RELEASE-webhook"}) == 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: The webhook's Deployment has no available pod.
+          description: Machines and MachineSets are not being checked.
       - alert: MachineguardDown
         # Unlike `up`, this series is also missing while a pod is stuck in its start-up.
         expr: absent(machineguard_cache_hits_total{namespace="NAMESPACE", job="RELEASE-webhook"})
@@ -49,9 +57,9 @@ groups:
       - alert: MachineguardCloudUnreachable
         # Reviews are rare, but the background refresh queries the cloud all the time.
         expr: |
-          sum by (cause) (increase(machineguard_unknown_facts_total{namespace="NAMESPACE", cause!~"not_permitted|no_credentials|not_covered|offline"}[5m])) > 0
+          sum by (cause) (increase(machineguard_unknown_facts_total{namespace="NAMESPACE", cause!~"not_permitted|no_route|no_credentials|not_covered|inconclusive|offline"}[5m])) > 0
           or sum by (cause) (label_replace(
-            increase(machineguard_cloud_query_duration_seconds_count{namespace="NAMESPACE", result!~"ok|not_permitted|no_credentials|not_covered|offline"}[5m]),
+            increase(machineguard_cloud_query_duration_seconds_count{namespace="NAMESPACE", result!~"ok|not_permitted|no_route|no_credentials|not_covered|inconclusive|offline"}[5m]),
             "cause", "$1", "result", "(.+)"
           )) > 0
         for: 15m

@@ -29,7 +29,35 @@ the name or life that it should have changes.
 {{- end }}
 
 {{/* Each issuer has a Secret of its own, because none overwrites another's. */}}
+{{- define "machineguard.tlsSecrets" -}}
+{{- $service := printf "%s-webhook" (include "machineguard.fullname" .) -}}
+selfSigned: {{ $service }}-tls
+serviceCA: {{ $service }}-service-ca
+certManager: {{ $service }}-issued
+{{- end }}
+
 {{- define "machineguard.tlsSecret" -}}
-{{- $suffix := get (dict "selfSigned" "tls" "serviceCA" "service-ca" "certManager" "issued") .Values.certificates.mode -}}
-{{- printf "%s-webhook-%s" (include "machineguard.fullname" .) $suffix -}}
+{{- get (include "machineguard.tlsSecrets" . | fromYaml) (include "machineguard.certificateMode" .) -}}
+{{- end }}
+
+{{/*
+The mode in force. A change of issuer fails calls until the pods are replaced, so "auto" keeps the
+one whose Secret the Deployment mounts or, if the Deployment was deleted, a stored self-signed one.
+*/}}
+{{- define "machineguard.certificateMode" -}}
+{{- $mode := .Values.certificates.mode -}}
+{{- if eq $mode "auto" -}}
+  {{- $secrets := include "machineguard.tlsSecrets" . | fromYaml -}}
+  {{- $mode = ternary "selfSigned" "serviceCA" (empty (include "machineguard.onOpenShift" .)) -}}
+  {{- with lookup "apps/v1" "Deployment" .Release.Namespace (printf "%s-webhook" (include "machineguard.fullname" .)) -}}
+    {{- range $volume := .spec.template.spec.volumes -}}
+      {{- range $issuer, $secret := $secrets -}}
+        {{- if eq $secret (dig "secret" "secretName" "" $volume) }}{{ $mode = $issuer }}{{ end -}}
+      {{- end -}}
+    {{- end -}}
+  {{- else -}}
+    {{- if lookup "v1" "Secret" .Release.Namespace $secrets.selfSigned }}{{ $mode = "selfSigned" }}{{ end -}}
+  {{- end -}}
+{{- end -}}
+{{- $mode -}}
 {{- end }}

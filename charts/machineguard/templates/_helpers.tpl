@@ -44,9 +44,30 @@ labels:
 {{- end -}}
 {{- end }}
 
-{{- define "machineguard.trustedCAConfigMap" -}}
+{{/*
+Not empty on OpenShift. It goes by the served APIs alone, which Argo CD passes on. The second is a
+CRD, so it is still served while OpenShift's own API server is down.
+*/}}
+{{- define "machineguard.onOpenShift" -}}
+{{- if or (.Capabilities.APIVersions.Has "security.openshift.io/v1") (.Capabilities.APIVersions.Has "operator.openshift.io/v1/ServiceCA") }}true{{ end -}}
+{{- end }}
+
+{{/* Not empty if a value is true, or is "auto" on an OpenShift that serves an API. Takes (list $ value api). */}}
+{{- define "machineguard.switchedOn" -}}
+{{- $root := first . -}}
+{{- $value := toString (index . 1) -}}
+{{- if or (eq $value "true") (and (eq $value "auto") (include "machineguard.onOpenShift" $root) ($root.Capabilities.APIVersions.Has (index . 2))) }}true{{ end -}}
+{{- end }}
+
+{{/* The bundle of trusted CAs as YAML, if there is one. */}}
+{{- define "machineguard.trustedCA" -}}
 {{- with .Values.trustedCA -}}
-{{- .configMap | default (ternary (printf "%s-trusted-ca" (include "machineguard.fullname" $)) "" .inject) -}}
+{{- if .configMap -}}
+{{- dict "configMap" .configMap "key" .key | toYaml -}}
+{{- else if include "machineguard.switchedOn" (list $ .inject "config.openshift.io/v1") -}}
+{{- $name := printf "%s-trusted-ca" (include "machineguard.fullname" $) -}}
+{{- dict "configMap" $name "key" "ca-bundle.crt" "injected" true "optional" (eq (toString .inject) "auto") | toYaml -}}
+{{- end -}}
 {{- end -}}
 {{- end }}
 

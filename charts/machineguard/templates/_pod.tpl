@@ -10,7 +10,7 @@ securityContext:
   # No UID: OpenShift assigns one, and elsewhere the image's own is not root.
   runAsNonRoot: true
   {{- /* Before OpenShift 4.11, the restricted SCC refuses any seccomp profile. */}}
-  {{- if not (and (.Capabilities.APIVersions.Has "security.openshift.io/v1") (semverCompare "<1.24.0-0" .Capabilities.KubeVersion.Version)) }}
+  {{- if not (and (include "machineguard.onOpenShift" .) (semverCompare "<1.24.0-0" .Capabilities.KubeVersion.Version)) }}
   seccompProfile:
     type: RuntimeDefault
   {{- end }}
@@ -88,8 +88,12 @@ readinessProbe:
 - {name: {{ $name }}, value: {{ $value | quote }}}
 {{- end }}
 {{- end }}
-{{- if include "machineguard.trustedCAConfigMap" . }}
+{{- with include "machineguard.trustedCA" . | fromYaml }}
 - {name: SSL_CERT_FILE, value: /etc/machineguard/trusted-ca/bundle.pem}
+{{- if .optional }}
+# The image's roots, without which a pod that starts before the injection would trust nothing.
+- {name: SSL_CERT_DIR, value: /etc/ssl/certs}
+{{- end }}
 {{- end }}
 {{- end }}
 
@@ -100,7 +104,7 @@ readinessProbe:
 {{- if include "machineguard.readOnlySecret" . }}
 - {name: aws-read-only, mountPath: /etc/machineguard/aws-read-only, readOnly: true}
 {{- end }}
-{{- if include "machineguard.trustedCAConfigMap" . }}
+{{- if include "machineguard.trustedCA" . }}
 - {name: trusted-ca, mountPath: /etc/machineguard/trusted-ca, readOnly: true}
 {{- end }}
 {{- end }}
@@ -120,11 +124,14 @@ readinessProbe:
   # Optional, so that the guard runs while these extra credentials are pending.
   secret: {secretName: {{ . | quote }}, optional: true}
 {{- end }}
-{{- with include "machineguard.trustedCAConfigMap" . }}
+{{- with include "machineguard.trustedCA" . | fromYaml }}
 - name: trusted-ca
   configMap:
-    name: {{ . | quote }}
+    name: {{ .configMap | quote }}
+    {{- if .optional }}
+    optional: true
+    {{- end }}
     items:
-      - {key: {{ $.Values.trustedCA.key | quote }}, path: bundle.pem}
+      - {key: {{ .key | quote }}, path: bundle.pem}
 {{- end }}
 {{- end }}

@@ -1,6 +1,7 @@
+{{- $wanted := include "machineguard.monitoring" . | fromYaml -}}
 {{- $labels := merge (include "machineguard.labels" (list . "monitoring") | fromYaml) .Values.monitoring.labels -}}
 {{- $metadata := dict "name" (include "machineguard.fullname" .) "namespace" .Release.Namespace "labels" $labels -}}
-{{- if .Values.monitoring.serviceMonitor.enabled }}
+{{- if $wanted.serviceMonitor }}
 ---
 apiVersion: monitoring.coreos.com/v1
 kind: ServiceMonitor
@@ -14,29 +15,21 @@ spec:
     - port: admin
       interval: {{ .Values.monitoring.serviceMonitor.interval | quote }}
 {{- end }}
-{{- if .Values.monitoring.prometheusRule.enabled }}
-{{- $rules := .Files.Get "files/alerts.yaml" | replace "RELEASE" $metadata.name | replace "NAMESPACE" .Release.Namespace | fromYaml }}
-{{- if not .Values.reconciler.enabled }}
-{{- range $group := $rules.groups }}
-{{- $kept := list }}
-{{- range $group.rules }}
-{{- if ne .alert "MachineguardReconcilerFailing" }}{{ $kept = append $kept . }}{{ end }}
-{{- end }}
-{{- $_ := set $group "rules" $kept }}
-{{- end }}
-{{- end }}
-{{- with $url := .Values.monitoring.prometheusRule.runbookUrl }}
-{{- range $rules.groups }}
-{{- range .rules }}
-{{- $_ := set .annotations "runbook_url" (printf "%s#%s" $url (lower .alert)) }}
-{{- end }}
-{{- end }}
-{{- end }}
+{{- if $wanted.prometheusRule }}
 ---
 apiVersion: monitoring.coreos.com/v1
 kind: PrometheusRule
 metadata:
   {{- toYaml $metadata | nindent 2 }}
 spec:
-  {{- toYaml $rules | nindent 2 }}
+  {{- include "machineguard.alerts" (list . "prometheusRule") | nindent 2 }}
+{{- end }}
+{{- if $wanted.alertingRule }}
+---
+apiVersion: monitoring.openshift.io/v1
+kind: AlertingRule
+metadata:
+  {{- merge (dict "namespace" "openshift-monitoring") $metadata | toYaml | nindent 2 }}
+spec:
+  {{- include "machineguard.alerts" (list . "alertingRule") | nindent 2 }}
 {{- end }}

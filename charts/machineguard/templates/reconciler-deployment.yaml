@@ -33,7 +33,7 @@ spec:
             - --interval={{ .interval }}
             - --reports={{ .reports }}
             - --backfill={{ .backfill }}
-            - --inspect-pods={{ .inspectPods }}
+            - --inspect-pods={{ dig "inspectPods" true . }}
             - --stuck-after={{ .stuckAfter }}
             {{- if .replaceFailedWorkers.enabled }}
             - --replace-failed-workers

@@ -7,7 +7,7 @@
 - apiGroups: [""]
   resources: [events]
   verbs: [create]
-{{- if .Values.reconciler.inspectPods }}
+{{- if dig "inspectPods" true .Values.reconciler }}
 # What holds up a drain.
 - apiGroups: [""]
   resources: [pods]

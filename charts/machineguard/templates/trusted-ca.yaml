@@ -1,4 +1,5 @@
-{{- if and .Values.trustedCA.inject (not .Values.trustedCA.configMap) -}}
+{{- /* It has no `data`, so no upgrade or sync takes away what OpenShift writes there. */ -}}
+{{- if (include "machineguard.trustedCA" . | fromYaml).injected -}}
 apiVersion: v1
 kind: ConfigMap
 metadata:

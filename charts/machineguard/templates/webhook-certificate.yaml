@@ -1,4 +1,4 @@
-{{- if eq .Values.certificates.mode "certManager" -}}
+{{- if eq (include "machineguard.certificateMode" .) "certManager" -}}
 {{- $name := printf "%s-webhook" (include "machineguard.fullname" .) -}}
 {{- $issuer := .Values.certificates.certManager.issuerRef -}}
 {{- if not $issuer -}}

@@ -1,8 +1,29 @@
+{{- /* How a webhook is called. Takes (list $ path failurePolicy caBundle). */ -}}
+{{- define "machineguard.webhookCall" -}}
+{{- $root := first . -}}
+admissionReviewVersions: [v1]
+failurePolicy: {{ index . 2 }}
+timeoutSeconds: {{ $root.Values.webhook.timeoutSeconds }}
+# A review only reads, from the cluster and from the cloud.
+sideEffects: None
+matchPolicy: Equivalent
+clientConfig:
+  service:
+    name: {{ include "machineguard.fullname" $root }}-webhook
+    namespace: {{ $root.Release.Namespace | quote }}
+    path: /{{ index . 1 }}
+    port: {{ $root.Values.webhook.port }}
+  {{- with index . 3 }}
+  caBundle: {{ . }}
+  {{- end }}
+{{- end -}}
+
 {{- /* The Secret is here because a generated certificate can be shared only within one file. */ -}}
 {{- $name := include "machineguard.fullname" . -}}
+{{- $mode := include "machineguard.certificateMode" . -}}
 {{- $caBundle := "" -}}
 {{- $annotations := dict -}}
-{{- if eq .Values.certificates.mode "selfSigned" -}}
+{{- if eq $mode "selfSigned" -}}
 {{- $tls := include "machineguard.selfSigned" . | fromYaml -}}
 {{- $caBundle = get $tls.data "ca.crt" }}
 apiVersion: v1
@@ -14,11 +35,14 @@ metadata:
     {{- toYaml $tls.annotations | nindent 4 }}
 data:
   {{- toYaml $tls.data | nindent 2 }}
-{{- else if eq .Values.certificates.mode "serviceCA" -}}
+{{- else if eq $mode "serviceCA" -}}
 {{- $_ := set $annotations "service.beta.openshift.io/inject-cabundle" "true" -}}
 {{- else -}}
 {{- $_ := set $annotations "cert-manager.io/inject-ca-from" (printf "%s/%s-webhook" .Release.Namespace $name) -}}
 {{- end }}
+
+{{- /* The release writes its own policies while its pods may be down, so that must not fail closed. */}}
+{{- $policiesApart := and .Values.policies (eq .Values.webhook.failurePolicy "Fail") }}
 
 {{- range $verb := list "mutate" "validate" }}
 {{- $mutating := eq $verb "mutate" }}
@@ -36,21 +60,7 @@ metadata:
   {{- end }}
 webhooks:
   - name: {{ $verb }}.machineguard.io
-    admissionReviewVersions: [v1]
-    failurePolicy: {{ $.Values.webhook.failurePolicy }}
-    timeoutSeconds: {{ $.Values.webhook.timeoutSeconds }}
-    # A review only reads, from the cluster and from the cloud.
-    sideEffects: None
-    matchPolicy: Equivalent
-    clientConfig:
-      service:
-        name: {{ $name }}-webhook
-        namespace: {{ $.Release.Namespace | quote }}
-        path: /{{ $verb }}
-        port: {{ $.Values.webhook.port }}
-      {{- with $caBundle }}
-      caBundle: {{ . }}
-      {{- end }}
+    {{- include "machineguard.webhookCall" (list $ $verb $.Values.webhook.failurePolicy $caBundle) | nindent 4 }}
     namespaceSelector:
       matchExpressions:
         {{- /* Kubernetes labels every namespace with its name from 1.21; OpenShift has always labelled this one. */}}
@@ -93,6 +103,11 @@ webhooks:
         resources: [controlplanemachinesets]
         operations: [CREATE, UPDATE]
         scope: Namespaced
+    {{- if $policiesApart }}
+  - name: policies.machineguard.io
+    {{- include "machineguard.webhookCall" (list $ $verb "Ignore" $caBundle) | nindent 4 }}
+    rules:
+    {{- end }}
       - apiGroups: [machineguard.io]
         apiVersions: [v1alpha1]
         resources: [machinepolicies]

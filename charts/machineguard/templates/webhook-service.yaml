@@ -2,7 +2,7 @@ apiVersion: v1
 kind: Service
 metadata:
   {{- include "machineguard.metadata" (list . "webhook") | nindent 2 }}
-  {{- if eq .Values.certificates.mode "serviceCA" }}
+  {{- if eq (include "machineguard.certificateMode" .) "serviceCA" }}
   annotations:
     service.beta.openshift.io/serving-cert-secret-name: {{ include "machineguard.tlsSecret" . }}
   {{- end }}

@@ -53,8 +53,8 @@ class Helm:
     def template(self, values: Json | None = None, *flags: str) -> list[Json]:
         return _objects(self.run("template", RELEASE, CHART, *flags, values=values))
 
-    def install(self, values: Json) -> None:
-        self.run("install", RELEASE, CHART, "--create-namespace", values=values)
+    def install(self, values: Json, *flags: str, chart: Path = CHART) -> str:
+        return self.run("install", RELEASE, chart, "--create-namespace", *flags, values=values)
 
     def upgrade(self, values: Json | None = None, *, over_edits: bool = False) -> None:
         """Helm 4 has to be told to overwrite a field that was edited by hand."""

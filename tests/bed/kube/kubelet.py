@@ -73,8 +73,10 @@ class Pod(Process):
         stored = ref(kind, source[name], self._namespace)
         if source.get("optional") and not self._kube.exists(stored):
             return {}
-        data = self._kube.get(stored)["data"]
+        data = self._kube.get(stored).get("data", {})
         items = source.get("items") or [{"key": key, "path": key} for key in data]
+        if source.get("optional"):
+            items = [item for item in items if item["key"] in data]
         texts = {item["path"]: data[item["key"]] for item in items}
         return {
             path: base64.b64decode(text) if kind == "Secret" else text.encode()

@@ -19,29 +19,38 @@ class Release:
 
     webhook: Pod
 
-    def __init__(self, kube: Kube, folder: Path, env: Mapping[str, object]) -> None:
+    def __init__(
+        self, kube: Kube, folder: Path, env: Mapping[str, object], tool: str = "helm"
+    ) -> None:
         self._kube, self._folder, self._env = kube, folder, env
-        self.helm = Helm(folder / "helm", kube.kubeconfig)
+        self.helm = Helm(folder / "helm", kube.kubeconfig, tool)
         self.minor_version = int(
             kube.request("GET", "/version").check()["gitVersion"].split(".")[1]
         )
         self._processes: list[Process] = []
 
     def install(self, values: Json | None = None) -> None:
-        """With no other values but those that keep it on loopback."""
+        self.deploy(values)
+        self.start()
+
+    def deploy(self, values: Json | None = None, *flags: str) -> str:
+        """Run Helm, with no other values but those that keep it on loopback. No pod runs yet."""
         if self.minor_version < 21:  # as OpenShift does
             labels = {"metadata": {"labels": {"name": NAMESPACE}}}
             self._kube.patch(ref("Namespace", NAMESPACE), labels).check()
         port = ports.reserve(3)
-        self.helm.install(
+        return self.helm.install(
             {
                 "listenAddress": HOST,
                 "webhook.port": port,
                 "webhook.adminPort": port + 1,
                 "reconciler.adminPort": port + 2,
             }
-            | (values or {})
+            | (values or {}),
+            *flags,
         )
+
+    def start(self) -> None:
         self.roll_out()
         self._route()
 

@@ -40,7 +40,7 @@ def chart_values(words: Sequence[object]) -> Json:
 @functools.cache
 def _render(values: str) -> list[Json]:
     with tempfile.TemporaryDirectory() as home:
-        # Any other mode than the default spares the making of keys.
+        # Any other mode than selfSigned spares the making of keys.
         return Helm(Path(home)).template(json.loads(values) | {"certificates.mode": "serviceCA"})
 
 
