@@ -38,7 +38,7 @@ image:
   # -- The image. A released chart names the published one. With the chart of a checkout, name the one that you built and pushed.
   # @schema {"minLength": 1}
   repository: machineguard
-  # -- Empty means the chart's `appVersion`.
+  # -- The image's tag. Empty means the chart's `appVersion`, which a released chart pins by digest.
   tag: ""
   # -- A digest, as `sha256:…`. It wins over the tag.
   # @schema {"pattern": "^(sha256:[0-9a-f]{64})?$"}

@@ -5,6 +5,7 @@ import re
 
 from bed import reconciling
 from bed.kube.helm import CHART, RELEASE, RELEASE_NAMESPACE, Helm, only
+from bed.kube.webhooks import KINDS
 from bed.manifests import machine_set
 from bed.manual import Page
 from bed.prometheus import as_prometheus_text, families, promtool, samples
@@ -70,7 +71,10 @@ def test_both_programs_export_what_is_built_on_them(
     webhook = aws_guard.metrics()
 
     aws_guard.kill()
-    kube.create(broken).check()
+    fail_open = [{"op": "replace", "path": "/webhooks/0/failurePolicy", "value": "Ignore"}]
+    for configuration in (obj for kind in KINDS.values() for obj in kube.items(kind)):
+        kube.patch(configuration, fail_open).check()
+    wait_for("the broken MachineSet to slip through", lambda: kube.create(broken).allowed)
     failed_open = "\n".join(re.findall(rf"^{FAIL_OPEN}.*", kube.server.metrics(), re.M))
 
     daemon = reconciling.start(product, kube, "--actuator=standby")

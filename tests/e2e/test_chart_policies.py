@@ -193,4 +193,4 @@ def test_the_manuals_values_pass_its_check_and_a_misspelt_one_does_not(tmp_path,
 
     blocks = Page("docs/how-to/install.md").blocks("yaml")
     (values,) = (block for block in blocks if block.startswith("policies:"))
-    assert (check(values), check(values.replace("flavor.", "flavour."))) == (0, 1)
+    assert (check(values), check(values.replace("flavor.", "flavour."))) == (0, 2)

@@ -7,6 +7,7 @@ import subprocess
 import sys
 
 import pytest
+import yaml
 
 from bed.kube.client import ref
 from bed.kube.helm import CHART, RELEASE_NAMESPACE, Helm, only
@@ -159,6 +160,25 @@ def test_the_api_server_accepts_the_options(kube, tmp_path):
     # Server-side apply refuses an unknown field. The operators' kinds are not installed.
     unserved = {obj["kind"] for obj in objects if not kube.apply(obj, dry_run=True).allowed}
     assert unserved == {"PrometheusRule", "ServiceMonitor"}
+
+
+@pytest.mark.parametrize(
+    ("values", "image"),
+    [
+        ({}, f"example.com/ours@sha256:{'1' * 64}"),
+        ({"image.tag": "next"}, "example.com/ours:next"),
+        ({"image.digest": f"sha256:{'2' * 64}"}, f"example.com/ours@sha256:{'2' * 64}"),
+        ({"image.repository": "example.com/our"}, "example.com/our:9.9.9"),
+    ],
+)
+def test_a_released_charts_digest_holds_until_another_image_is_named(tmp_path, values, image):
+    chart = shutil.copytree(CHART, tmp_path / "chart")
+    metadata = yaml.safe_load((chart / "Chart.yaml").read_text()) | {"appVersion": "9.9.9"}
+    metadata["annotations"]["machineguard.io/image"] = f"example.com/ours@sha256:{'1' * 64}"
+    (chart / "Chart.yaml").write_text(yaml.safe_dump(metadata))
+    values = {"image.repository": "example.com/ours", "certificates.mode": "serviceCA"} | values
+    rendered = Helm(tmp_path).run("template", chart, values=values)
+    assert set(re.findall(r'image: "(.*)"', rendered)) == {image}
 
 
 def test_the_schema_names_a_bad_value(helm):

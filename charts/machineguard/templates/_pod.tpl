@@ -38,11 +38,23 @@ affinity:
 {{- end }}
 {{- end }}
 
-{{- define "machineguard.containerSettings" -}}
+{{/*
+A released chart has its image and digest in an annotation. As a value, the digest would outlive an
+upgrade with --reuse-values, and would win over a tag that the user sets.
+*/}}
+{{- define "machineguard.image" -}}
+{{- $published := index .Chart.Annotations "machineguard.io/image" -}}
 {{- with .Values.image -}}
-image: {{ ternary (printf "%s:%s" .repository (default $.Chart.AppVersion .tag)) (printf "%s@%s" .repository .digest) (empty .digest) | quote }}
-imagePullPolicy: {{ .pullPolicy }}
+{{- if .digest }}{{ .repository }}@{{ .digest }}
+{{- else if and (not .tag) (hasPrefix (printf "%s@" .repository) $published) }}{{ $published }}
+{{- else }}{{ .repository }}:{{ .tag | default $.Chart.AppVersion }}
+{{- end -}}
+{{- end -}}
 {{- end }}
+
+{{- define "machineguard.containerSettings" -}}
+image: {{ include "machineguard.image" . | quote }}
+imagePullPolicy: {{ .Values.image.pullPolicy }}
 terminationMessagePolicy: FallbackToLogsOnError
 securityContext:
   allowPrivilegeEscalation: false
