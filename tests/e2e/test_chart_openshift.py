@@ -9,6 +9,7 @@ import pytest
 from bed.kube import operators
 from bed.kube.client import ref
 from bed.kube.helm import CHART, RELEASE, RELEASE_NAMESPACE, Helm, only
+from bed.kube.kubelet import IMAGE_ROOTS, project
 from bed.kube.openshift import set_infrastructure
 from bed.kube.release import Release
 from bed.kube.webhooks import KINDS
@@ -159,30 +160,36 @@ def test_the_notes_name_what_is_left_to_do(kube, helm):
 
 
 def test_it_guards_before_and_after_the_trust_bundle_arrives(aws, aws_cluster, tmp_path, tool):
-    kube, service_ca, cloud_ca = aws_cluster, Pki(tmp_path / "service"), Pki(tmp_path / "cloud")
+    kube = aws_cluster
+    service_ca, public_ca, private_ca = (Pki(tmp_path / it) for it in ("service", "a", "b"))
+    project(tmp_path / IMAGE_ROOTS, {"ca-certificates.crt": public_ca.ca.read_bytes()})
 
     def review():
         return kube.create(machine_set("aws", ami=UNKNOWN_AMI), dry_run=True)
 
     operators.install(kube)
     with (
-        Proxy({"ec2": aws.url}, cloud_ca) as private,
+        Proxy({"ec2": aws.url}, public_ca) as public,
+        Proxy({"ec2": aws.url}, private_ca) as private,
         closing(Release(kube, tmp_path, {}, tool)) as release,
     ):
-        set_infrastructure(kube, "AWS", service_endpoints=private.urls)
+        set_infrastructure(kube, "AWS", service_endpoints=public.urls)
         release.deploy()
         assert optional_kinds(release.helm.manifest()) == {"ConfigMap", *MONITORING}
         operators.issue_certificates(kube, service_ca)
         release.start()
-        wait_for("a refused cloud", lambda: "UnknownIssuer" in str(review().raw_warnings))
-        assert "no native root CA certificates" not in release.webhook.log
+        wait_for("an answer under the image's roots", lambda: review().denials)
 
-        operators.inject_trust_bundle(kube, cloud_ca.ca_pem)
+        set_infrastructure(kube, "AWS", service_endpoints=private.urls)
+        release.roll_out()
+        wait_for("a refused certificate", lambda: "peer certificate" in str(review().raw_warnings))
+
+        operators.inject_trust_bundle(kube, private_ca.ca_pem)
         release.helm.upgrade({"webhook.timeoutSeconds": 10, "commonLabels": {"a": "b"}})
         assert ca_bundles(kube) == [service_ca.ca_base64] * 2
-        assert trust_bundle(kube) == {"ca-bundle.crt": cloud_ca.ca_pem}
+        assert trust_bundle(kube) == {"ca-bundle.crt": private_ca.ca_pem}
         release.roll_out()
-        wait_for("the cloud's answer", lambda: review().denials)
+        wait_for("an answer under the cluster's bundle", lambda: review().denials)
 
 
 @pytest.mark.parametrize("flags", [[], ["--server-side"]], ids=["client", "server"])

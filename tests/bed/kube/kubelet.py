@@ -16,6 +16,9 @@ from bed.product import binary, environment
 from bed.support import HOST, Json, unique
 from bed.web import Response, fetch
 
+# Beside the pods' folders: stands for the image's /etc/ssl/certs, where a pod names that.
+IMAGE_ROOTS = "image-roots"
+
 
 def project(folder: Path, files: Mapping[str, bytes]) -> None:
     """Replace all of a volume's files at once, by swapping the `..data` link that they share."""
@@ -58,7 +61,7 @@ class Pod(Process):
     def _local(self, text: str) -> str:
         for mount in self.container.get("volumeMounts", []):
             text = text.replace(mount["mountPath"], str(self.folder / mount["name"]))
-        return text
+        return text.replace("/etc/ssl/certs", str(self.folder.parent / IMAGE_ROOTS))
 
     def sync_volumes(self) -> None:
         for volume in self.spec.get("volumes", []):
