@@ -46,14 +46,6 @@ impl<'a> ObjectContext<'a> {
         Context { input, review, launch, facts, outcome, rule, action, evidence }
     }
 
-    /// For facts that were read only to word a message.
-    pub fn without_evidence<T>(&mut self, look_up: impl FnOnce(&mut Self) -> T) -> T {
-        let evidence = std::mem::take(&mut self.evidence);
-        let found = look_up(self);
-        self.evidence = evidence;
-        found
-    }
-
     pub(crate) fn facts(&self) -> &dyn Facts {
         self.facts
     }
@@ -146,6 +138,14 @@ impl<Input> Context<'_, Input> {
     /// An answer that only improves a message.
     pub fn hint<Q: Question<Answer: Default>>(&mut self, question: Q) -> Arc<Q::Answer> {
         self.ask(question).ok().flatten().unwrap_or_default()
+    }
+
+    /// For facts that were read only to word a message.
+    pub fn without_evidence<T>(&mut self, look_up: impl FnOnce(&mut Self) -> T) -> T {
+        let evidence = std::mem::take(&mut self.evidence);
+        let found = look_up(self);
+        self.evidence = evidence;
+        found
     }
 
     /// Where the spec's cloud was searched.

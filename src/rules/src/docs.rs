@@ -7,9 +7,14 @@ const PREAMBLE: &str = "\
 
 <!-- Generated from src/rules by `machineguard rules -o markdown`. -->
 
-`deny` refuses the request, `warn` admits it with a warning, and `audit` only records the finding.
-[Admission](admission.md) says when a denial is lowered to a warning. Each example is a merge patch
-on a valid object, and the tests run it against `examples/inventory.yaml`.
+This page lists every built-in rule: what it finds, why that matters, and what to do about it. Look
+up the id that a finding gives in square brackets. `machineguard explain RULE` prints the same text.
+
+Each rule has a default action, which [a policy](machinepolicy.md) can change. `deny` refuses the
+request, `warn` admits it with a warning, and `audit` only records the finding. Some requests are
+[never denied](../explanation/never-denied.md), whatever the action.
+
+Each example is a merge patch on a valid object. The tests run it against `examples/inventory.yaml`.
 
 | Rule | Default | Finds |
 |---|---|---|

@@ -42,6 +42,9 @@ pub fn evaluate(
             }
         }
         keep_distinct(&mut outcome.faults, first, rule);
+        if matches!(rule.check, Check::Aws(_) | Check::OpenStack(_)) {
+            live::advise_replacement(outcome.faults.get_mut(first..).unwrap_or_default(), input);
+        }
     }
     outcome
 }

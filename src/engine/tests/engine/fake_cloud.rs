@@ -68,7 +68,10 @@ impl FakeCloud {
     }
 
     pub fn upload_image(&self, name: &str) {
-        let image = openstack::Image { name: name.to_owned(), ..openstack::Image::default() };
+        self.add_image(openstack::Image { name: name.to_owned(), ..openstack::Image::default() });
+    }
+
+    pub fn add_image(&self, image: openstack::Image) {
         self.inventory.lock().unwrap().openstack[0].images.get_or_insert_default().push(image);
     }
 

@@ -24,4 +24,5 @@ mod policy_updates;
 mod properties;
 mod stock_verdicts;
 mod stored_formats;
+mod suggestions;
 mod unchecked;

@@ -86,6 +86,27 @@ pub struct Image {
     pub tags: Tags,
 }
 
+impl Image {
+    pub fn is_available(&self) -> bool {
+        matches!(self.state.as_str(), "available" | "")
+    }
+
+    pub fn suits_architecture_of(&self, kind: &InstanceType) -> bool {
+        self.architecture.is_empty()
+            || kind.architectures.is_empty()
+            || kind.architectures.contains(&self.architecture)
+    }
+
+    pub fn suits_boot_modes_of(&self, kind: &InstanceType) -> bool {
+        let is_fixed = matches!(self.boot_mode.as_str(), "uefi" | "legacy-bios");
+        !is_fixed || kind.boot_modes.is_empty() || kind.boot_modes.contains(&self.boot_mode)
+    }
+
+    pub fn suits_network_of(&self, kind: &InstanceType) -> bool {
+        !kind.ena_required || self.ena_support != Some(false)
+    }
+}
+
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase", deny_unknown_fields)]
 pub struct InstanceType {

@@ -75,6 +75,12 @@ pub struct Image {
     pub tags: Vec<String>,
 }
 
+impl Image {
+    pub fn is_active(&self) -> bool {
+        matches!(self.status.as_str(), "active" | "")
+    }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub enum Unlisted {

@@ -17,7 +17,7 @@ pub static RULE: Rule = Rule {
 
 fn check(plan: &aws::Plan, cx: &mut PlanContext<'_>) -> Checked {
     if let Some(image) = super::lookup::ami(plan, cx)?
-        && !matches!(image.state.as_str(), "available" | "")
+        && !image.is_available()
     {
         let message = format!(
             "AMI {} in {} is {}, not available",

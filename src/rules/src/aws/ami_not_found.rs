@@ -1,3 +1,6 @@
+use machineguard_model::text::near_matches;
+
+use super::root_volume_too_small::too_small;
 use crate::prelude::*;
 
 pub static RULE: Rule = Rule {
@@ -19,8 +22,26 @@ fn check(plan: &aws::Plan, cx: &mut PlanContext<'_>) -> Checked {
     if super::lookup::ami(plan, cx)?.is_none() {
         let siblings = cx.plans_of_sets();
         let in_use = siblings.iter().filter_map(|it| Some(it.aws()?.image.value.id()));
+        let mut near = near_matches(plan.image.value.id(), in_use);
+        near.retain(|id| cx.without_evidence(|cx| can_boot(id, plan, cx)));
         let recorded = already_runs_on(Setting::Image, cx);
-        cx.not_found(&cx.input.plan.image(), "AMI", in_use).certain_if(!recorded);
+        cx.not_found(&cx.input.plan.image(), "AMI", near).certain_if(!recorded);
     }
     Ok(())
+}
+
+/// Another set's AMI may be gone too, or be for another region or architecture.
+fn can_boot(id: &str, plan: &aws::Plan, cx: &mut PlanContext<'_>) -> bool {
+    if !super::is_ami_id(id) {
+        return false;
+    }
+    let Ok(Some(image)) = cx.ask(aws::ImageById(id.to_owned())) else { return false };
+    let kind = (plan.instance_type.is_set())
+        .then(|| cx.hint(aws::InstanceTypeNamed(plan.instance_type.value.clone())))
+        .unwrap_or_default();
+    image.is_available()
+        && image.suits_architecture_of(&kind)
+        && image.suits_boot_modes_of(&kind)
+        && image.suits_network_of(&kind)
+        && too_small(plan, &image).next().is_none()
 }

@@ -17,10 +17,7 @@ pub static RULE: Rule = Rule {
 
 fn check(plan: &aws::Plan, cx: &mut PlanContext<'_>) -> Checked {
     let (image, kind) = super::lookup::ami_and_type(plan, cx)?;
-    if !image.architecture.is_empty()
-        && !kind.architectures.is_empty()
-        && !kind.architectures.contains(&image.architecture)
-    {
+    if !image.suits_architecture_of(&kind) {
         let message = format!(
             "{} runs {}, but AMI {} is {}",
             quoted(&kind.name),

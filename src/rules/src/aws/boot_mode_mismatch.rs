@@ -18,8 +18,7 @@ pub static RULE: Rule = Rule {
 
 fn check(plan: &aws::Plan, cx: &mut PlanContext<'_>) -> Checked {
     let (image, kind) = super::lookup::ami_and_type(plan, cx)?;
-    let fixed_mode = matches!(image.boot_mode.as_str(), "uefi" | "legacy-bios");
-    if fixed_mode && !kind.boot_modes.is_empty() && !kind.boot_modes.contains(&image.boot_mode) {
+    if !image.suits_boot_modes_of(&kind) {
         let message = format!(
             "{} boots by {}, but AMI {} needs {}",
             quoted(&kind.name),

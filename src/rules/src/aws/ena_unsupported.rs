@@ -18,7 +18,7 @@ pub static RULE: Rule = Rule {
 
 fn check(plan: &aws::Plan, cx: &mut PlanContext<'_>) -> Checked {
     let (image, kind) = super::lookup::ami_and_type(plan, cx)?;
-    if kind.ena_required && image.ena_support == Some(false) {
+    if !image.suits_network_of(&kind) {
         let message = format!(
             "AMI {} has no ENA support, which {} requires",
             quoted(&image.id),

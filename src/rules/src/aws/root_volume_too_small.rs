@@ -17,17 +17,25 @@ pub static RULE: Rule = Rule {
 
 fn check(plan: &aws::Plan, cx: &mut PlanContext<'_>) -> Checked {
     let Some(image) = super::lookup::ami(plan, cx)? else { return Ok(()) };
-    for volume in &plan.volumes {
-        let Field { path, value: size } = &volume.size_gib;
-        let is_root = volume.is_made_root || volume.device_name.value == image.root_device_name;
-        if is_root && (1..image.root_size_gib).contains(size) {
-            let message = format!(
-                "{size} GiB is less than the {} GiB snapshot of AMI {}",
-                image.root_size_gib,
-                quoted(&image.id)
-            );
-            cx.report(path, size, message);
-        }
+    for Field { path, value: size } in too_small(plan, &image) {
+        let message = format!(
+            "{size} GiB is less than the {} GiB snapshot of AMI {}",
+            image.root_size_gib,
+            quoted(&image.id)
+        );
+        cx.report(path, size, message);
     }
     Ok(())
+}
+
+/// The sizes of the plan's root volumes that cannot hold `image`.
+pub(super) fn too_small<'a>(
+    plan: &'a aws::Plan,
+    image: &'a aws::Image,
+) -> impl Iterator<Item = &'a Field<i64>> {
+    let volumes = plan.volumes.iter();
+    volumes
+        .filter(|volume| volume.is_made_root || volume.device_name.value == image.root_device_name)
+        .map(|volume| &volume.size_gib)
+        .filter(|size| (1..image.root_size_gib).contains(&size.value))
 }

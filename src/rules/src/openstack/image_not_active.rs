@@ -18,7 +18,7 @@ pub static RULE: Rule = Rule {
 
 fn check(plan: &os::Plan, cx: &mut PlanContext<'_>) -> Checked {
     let image = super::lookup::boot_image(plan, cx)?;
-    if !matches!(image.status.as_str(), "active" | "") {
+    if !image.is_active() {
         let Field { path: field, value: name } = &plan.image;
         let message = format!(
             "image {} ({}) in {} is {}, not active",

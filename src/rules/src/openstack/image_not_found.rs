@@ -1,5 +1,9 @@
+use std::collections::HashMap;
+
 use machineguard_model::openstack::Unlisted;
 
+use super::flavor_too_small::shortfalls;
+use super::lookup;
 use crate::prelude::*;
 
 pub static RULE: Rule = Rule {
@@ -33,14 +37,44 @@ fn check(plan: &os::Plan, cx: &mut PlanContext<'_>) -> Checked {
             cx.place()
         );
         cx.report(field, name, message).remedy(remedy);
-    } else if let Some(image) = images.iter().find(|image| image.id == *name) {
+        return Ok(());
+    }
+    let bootable = bootable_names(plan, &images, cx);
+    if let Some(image) = images.iter().find(|image| image.id == *name) {
         let message =
             format!("{} is an image id, but the provider looks images up by name", quoted(name));
-        cx.report(field, name, message).remedy(format!("Use its name, {}.", quoted(&image.name)));
+        let fault = cx.report(field, name, message);
+        if bootable.contains(&image.name.as_str()) {
+            fault.remedy(format!("Use its name, {}.", quoted(&image.name)));
+        }
     } else {
-        cx.not_found(&plan.image, "image", images.iter().map(|image| image.name.as_str()));
+        cx.not_found(&plan.image, "image", bootable);
     }
     Ok(())
+}
+
+/// The names that would draw no denial in place of the plan's.
+fn bootable_names<'i>(
+    plan: &os::Plan,
+    images: &'i [os::Image],
+    cx: &mut PlanContext<'_>,
+) -> Vec<&'i str> {
+    let flavors = cx.without_evidence(|cx| cx.hint(os::Flavors));
+    let flavor = flavors.iter().find(|flavor| flavor.name == plan.flavor.value);
+    let fits = |image: &os::Image| {
+        (!plan.boots_from_volume() || plan.root_volume_gib.value >= lookup::disk_needed(image))
+            && flavor.is_none_or(|flavor| shortfalls(plan, image, flavor).next().is_none())
+    };
+    // Glance's database compares names in any letter case.
+    let mut namesakes: HashMap<String, usize> = HashMap::new();
+    for image in images {
+        *namesakes.entry(image.name.to_lowercase()).or_default() += 1;
+    }
+    (images.iter())
+        .filter(|image| image.is_active() && obstacle(image, &image.name).is_none() && fits(image))
+        .filter(|image| namesakes.get(&image.name.to_lowercase()) == Some(&1))
+        .map(|image| image.name.as_str())
+        .collect()
 }
 
 fn obstacle(image: &os::Image, name: &str) -> Option<(&'static str, &'static str)> {

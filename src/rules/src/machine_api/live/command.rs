@@ -8,6 +8,7 @@ use serde_json::Value;
 
 use super::Edit;
 use crate::machine_api::prelude::*;
+use crate::{Fault, ReviewInput};
 
 /// A reply stays readable, and a command cut short would do something else.
 const MAX_SETTINGS_BYTES: usize = 600;
@@ -39,6 +40,22 @@ pub(super) fn remedy(machine: &Object, edits: &[Edit]) -> String {
         names::ALLOW_LIVE_EDIT_ANNOTATION,
         shell_word(machine.name())
     )
+}
+
+/// The usual remedy for a running master's image or size is the very edit that may destroy it.
+pub(crate) fn advise_replacement(faults: &mut [Fault], input: ReviewInput<'_>) {
+    let machine = input.object;
+    if faults.is_empty() || machine.instance_id().is_none() || !machine.is_control_plane() {
+        return;
+    }
+    let is_read_at_boot = |field: &str| {
+        let mut paths =
+            input.plans().iter().flat_map(|it| [it.image().path, it.flavor().path.clone()]);
+        paths.any(|path| machine.kind.provider_field(&path) == field)
+    };
+    for Fault { finding, .. } in faults.iter_mut().filter(|it| is_read_at_boot(&it.finding.field)) {
+        finding.remedy += " To change this field of a running master, use `machineguard replace` and not an edit.";
+    }
 }
 
 fn setting(machine: &Object, edit: &Edit) -> String {

@@ -14,6 +14,7 @@ use serde_json::Value;
 use crate::ReviewInput;
 use crate::input::LiveInstance;
 use crate::machine_api::prelude::*;
+pub(crate) use command::advise_replacement;
 pub use command::shell_word;
 use effect::Effect;
 pub use live_edit_destroys_server::takes_back_edit;
