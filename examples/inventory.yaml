@@ -1,4 +1,4 @@
-# The clouds of the made-up cluster demo-x7k2p. `machineguard serve --demo` and every rule's
+# The clouds of the made-up cluster demo-x7k2p. `machineguard demo` and every rule's
 # example are judged against this file. docs/reference/inventory.md describes the format.
 version: 1
 
@@ -53,6 +53,8 @@ openstack:
       sizeGiB: {used: 200, limit: 2000}
     servers:
       - {id: 51f0c3d8-7e29-4a6b-b3c5-9d8e2a7f6c01, flavor: m1.large, imageId: 3b9d6c1e-8a47-4f20-b6d3-5c0e9f1a4501}
+      # Booted from rhcos-lab, which has since been deleted.
+      - {id: 51f0c3d8-7e29-4a6b-b3c5-9d8e2a7f6c02, flavor: m1.xlarge, imageId: 3b9d6c1e-8a47-4f20-b6d3-5c0e9f1a4500}
 
 aws:
   - region: us-east-1

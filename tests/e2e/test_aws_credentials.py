@@ -2,11 +2,13 @@
 
 import hashlib
 import json
+from functools import partial
 
 import pytest
 
 from bed import names
 from bed.aws import amis, replies
+from bed.kube import optional
 from bed.kube.client import ref
 from bed.kube.openshift import set_infrastructure
 from bed.manifests import SET_SPEC, aws_secret, machine_set, secret
@@ -361,3 +363,49 @@ def test_https_proxy_no_proxy_and_aws_ca_bundle_are_honoured(
     product.serve(env=env)
     assert_denied(probe(aws_cluster), AMI_DENIED)
     assert ec2 in connect_proxy.targets
+
+
+def test_the_clusters_proxy_is_followed_as_it_changes(
+    private_endpoints, private_ca, connect_proxy, aws_cluster, product
+):
+    ec2 = private_endpoints.urls["ec2"].removeprefix("https://")
+    optional.install(aws_cluster, "Proxy")
+    optional.set_proxy(aws_cluster, httpsProxy=connect_proxy.url, noProxy="127.0.0.0/8")
+    server = product.serve(env={"AWS_CA_BUNDLE": private_ca.ca})
+    assert_denied(probe(aws_cluster), AMI_DENIED)
+    assert connect_proxy.targets == []
+
+    optional.set_proxy(aws_cluster, httpsProxy=connect_proxy.url, noProxy=".svc")
+    wait_for("the proxy", lambda: probe(aws_cluster).denials and ec2 in connect_proxy.targets)
+
+    optional.set_proxy(aws_cluster, httpsProxy=f"ftp://user:{SECRET_KEY}@127.0.0.1")
+    wait_for("the bad URL", lambda: not probe(aws_cluster).denials)
+    why = why_unchecked(probe(aws_cluster))
+    assert "the cluster-wide Proxy has a URL that cannot be used" in why
+    assert SECRET_KEY not in why + server.log
+
+
+def test_only_a_server_without_proxy_variables_takes_the_clusters_proxy(
+    private_endpoints, private_ca, connect_proxy, aws_cluster, product
+):
+    optional.install(aws_cluster, "Proxy")
+    optional.set_proxy(aws_cluster, httpsProxy=connect_proxy.url)
+    aws_cluster.create(machine_set("aws")).check()
+    env, cluster = {"AWS_CA_BUNDLE": private_ca.ca}, ("--kubeconfig", aws_cluster.kubeconfig)
+    assert product.run("check", *cluster, env=env).returncode == 0
+    once = partial(product.run, "--once", *cluster, name=names.RECONCILER)
+    assert once(env=env | {"no_proxy": "*"}).returncode == 0
+    assert private_endpoints.calls()
+    assert connect_proxy.targets == []
+
+    assert once(env=env).returncode == 0
+    assert private_endpoints.urls["ec2"].removeprefix("https://") in connect_proxy.targets
+
+
+def test_a_trust_bundle_that_comes_late_needs_no_restart(
+    private_endpoints, private_ca, aws_cluster, product, tmp_path
+):
+    product.serve(env={"SSL_CERT_FILE": tmp_path / "bundle.crt"})
+    assert "invalid peer certificate" in why_unchecked(probe(aws_cluster))
+    (tmp_path / "bundle.crt").write_text(private_ca.ca_pem)
+    assert_denied(probe(aws_cluster), AMI_DENIED)

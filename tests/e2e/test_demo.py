@@ -1,4 +1,4 @@
-"""`serve --demo` needs nothing, and the commands that it prints work as pasted."""
+"""Both demos need nothing, and the commands that `serve --demo` prints work as pasted."""
 
 import json
 import re
@@ -8,6 +8,26 @@ from bed import names, ports
 from bed.process import bare_environment, find_tool
 from bed.support import HOST, wait_for
 from bed.verdict import pairs, parse_findings
+
+
+def test_the_demo_tells_the_three_incidents_in_two_screens(product):
+    run = product.run("demo")
+    assert (run.returncode, run.stderr) == (0, "")
+    lines = run.stdout.splitlines()
+    assert len(lines) <= 60
+    assert max(map(len, lines)) <= 88
+    results = "\n".join(line.strip() for line in lines if line.startswith("    "))
+    for expected in (
+        r'as written: none\n.* as stored: +\{"machineguard.io/guarded":"true"\}',
+        r'found \[openstack-image-not-found\] spec.providerSpec.value.image\nimage "rhcos-lab"',
+        r"denied \[control-plane-boot-edit\] spec.providerSpec.value.image",
+        r"security-group sg-\w+ .*\n└─ interface eni-\w+ .*\n└─ instance i-\w+ .*untracked",
+        r"1. delete instance .*\n2. delete interface .*\n3. delete security-group ",
+        r"\nmachineguard check\Z",
+    ):
+        assert re.search(expected, results), results
+    assert "rhcos-4.4" not in results, "that image is deactivated"
+    assert list(product.home.iterdir()) == []
 
 
 def test_the_printed_commands_show_a_denial_and_a_patch(product, tmp_path):

@@ -163,7 +163,7 @@ def test_what_cannot_be_looked_at_is_not_unused(aws_cluster, product, kube):
         assert run.returncode == 2
         return run.stderr + run.stdout
 
-    assert "no cluster" in refusal(product.run("impact", "ami", amis.ARM64))
+    assert "found no kubeconfig" in refusal(product.run("impact", "ami", amis.ARM64))
     assert "--namespace" in refusal(impact(product, "ami", amis.ARM64))
     assert "empty" in refusal(impact(product, "ami", ""))
     assert "ARN" in refusal(impact(product, "ami", f"arn:aws:ec2:us-east-1::image/{amis.ARM64}"))

@@ -6,6 +6,7 @@ import subprocess
 
 import pytest
 
+from bed.kube import optional
 from bed.kube.client import ref
 from bed.manifests import SET_SPEC, machine_set, openstack_secret, secret
 from bed.openstack.accounts import NO_IMAGE, Account, clouds_yaml, serve_patiently
@@ -196,6 +197,19 @@ def test_https_proxy_and_the_system_roots_are_used(
     services = ("keystone", "glance", "nova", "neutron")
     addresses = {tls_front.urls[name].removeprefix("https://") for name in services}
     assert addresses <= set(connect_proxy.targets)
+
+
+def test_the_clusters_proxy_and_a_late_trust_bundle_are_used(
+    openstack_cluster, tls_front, cloud_pki, connect_proxy, openstack, product, kube, tmp_path
+):
+    optional.install(kube, "Proxy")
+    optional.set_proxy(kube, httpProxy="http://127.0.0.1:1", httpsProxy=connect_proxy.url)
+    serve_patiently(product, env={"SSL_CERT_FILE": tmp_path / "bundle.crt"})
+    account = Account.create(kube, openstack.cloud(tls_front.auth_url))
+    account.assert_unknown(UNTRUSTED)
+    (tmp_path / "bundle.crt").write_text(cloud_pki.ca_pem)
+    account.assert_sees_the_cloud()
+    assert tls_front.urls["glance"].removeprefix("https://") in connect_proxy.targets
 
 
 def test_a_wrong_password_warns_until_the_secret_is_rotated(

@@ -52,6 +52,7 @@ impl Provider for AwsProvider {
                 .transpose()?,
             endpoints: Endpoints(cluster.service_endpoints.clone()),
             ca_bundle,
+            proxy: cluster.proxy.clone(),
             web_identity_token_file: token_file,
         };
         let read_only = self.read_only_credentials.clone().map(ReadOnly::new);

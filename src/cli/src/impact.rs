@@ -3,7 +3,7 @@
 use std::fmt;
 use std::process::ExitCode;
 
-use anyhow::{Context, ensure};
+use anyhow::ensure;
 use clap::ValueEnum;
 use machineguard_model::text::{counted, one_line, quoted};
 use machineguard_operations::impact::{self, Category, Impact, Instance, Name, Target};
@@ -74,7 +74,7 @@ pub async fn run(args: Args) -> anyhow::Result<ExitCode> {
     ensure!(!name_or_id.is_empty(), "the name or id is empty");
     ensure!(!name_or_id.starts_with("arn:"), "give the name or id, which is the end of the ARN");
     let cluster = &args.sources.cluster;
-    let client = cluster.client().await?.context("no cluster to look in: pass --kubeconfig")?;
+    let client = cluster.required_client().await?;
     let engine = args.sources.engine(Some(&client)).await?;
     let claim_source = args.sources.claim_source(&client);
     let objects = claim_source.objects(&engine.view().info()).await?;

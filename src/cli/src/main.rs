@@ -2,6 +2,7 @@
 
 mod check;
 mod clouds;
+mod demo;
 mod impact;
 mod inventory;
 mod invocation;
@@ -30,9 +31,9 @@ const COULD_NOT_RUN: u8 = 2;
 
 const EXAMPLES: &str = "\
 Examples:
+  machineguard demo
   machineguard check
-  machineguard check machineset.yaml
-  machineguard serve --demo";
+  machineguard check machineset.yaml";
 
 /// Checks OpenShift Machines and MachineSets against the real AWS and OpenStack APIs.
 #[derive(Parser)]
@@ -44,6 +45,9 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
+    /// Show what machineguard catches, on a made-up cluster
+    #[command(after_help = "Example:\n  machineguard demo")]
+    Demo,
     /// Run the admission server
     Serve(serve::Args),
     /// Check the cluster, or manifests, as the admission server would
@@ -80,6 +84,7 @@ async fn main() -> ExitCode {
     let matches = invocation::as_invoked(Cli::command()).get_matches();
     let cli = Cli::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
     let result = match cli.command {
+        Command::Demo => demo::run().await,
         Command::Serve(args) => serve::run(args).await,
         Command::Check(args) => check::run(args).await,
         Command::Snapshot(args) => snapshot::run(args).await,

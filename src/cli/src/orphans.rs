@@ -5,7 +5,6 @@ use std::fmt;
 use std::process::ExitCode;
 use std::time::Duration;
 
-use anyhow::Context;
 use jiff::Timestamp;
 use machineguard_model::resource::Ownership;
 use machineguard_model::text::{counted, one_line};
@@ -51,8 +50,7 @@ pub struct Args {
 }
 
 pub async fn run(args: Args) -> anyhow::Result<ExitCode> {
-    let client = args.sources.cluster.client().await?;
-    let client = client.context("no cluster to compare the cloud with: pass --kubeconfig")?;
+    let client = args.sources.cluster.required_client().await?;
     let engine = args.sources.engine(Some(&client)).await?;
 
     let cluster = args.sources.claim_source(&client);

@@ -4,7 +4,7 @@
 
 use std::process::ExitCode;
 
-use anyhow::{Context, bail};
+use anyhow::bail;
 use machineguard_cluster::{ClusterArgs, dry_run_create};
 use machineguard_model::text::{one_line, shortened};
 use machineguard_model::{Kind, names};
@@ -23,8 +23,7 @@ pub struct Args {
 }
 
 pub async fn run(args: Args) -> anyhow::Result<ExitCode> {
-    let client =
-        args.cluster.client().await?.context("there is no cluster to probe; give --kubeconfig")?;
+    let client = args.cluster.required_client().await?;
     let (spelling, others): (Vec<&Rule>, Vec<&Rule>) =
         rules::all().partition(|rule| rules::about_spelling().any(|other| other.id == rule.id));
     // The schema refuses the first before validation, so only the mutating webhook can see it.

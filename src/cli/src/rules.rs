@@ -25,7 +25,8 @@ Correct the field that the finding names. `machineguard check --offline FILE` gi
     after_help = "Examples:\n  machineguard rules | grep openstack\n  machineguard rules -o json"
 )]
 pub struct ListArgs {
-    #[arg(short, long, value_enum, default_value_t = Format::Text)]
+    /// How to print the list
+    #[arg(short, long, value_enum, default_value_t = Format::Text, value_name = "FORMAT")]
     output: Format,
 }
 

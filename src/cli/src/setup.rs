@@ -4,9 +4,9 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::Context;
+use anyhow::{Context, ensure};
 use kube::Client;
-use machineguard_cluster::{ClusterArgs, Follow, LiveCluster};
+use machineguard_cluster::{CloudProxy, ClusterArgs, LiveCluster};
 use machineguard_engine::policy::Policies;
 use machineguard_engine::{Ambient, Clouds, ClusterView, Engine, FixedCluster, Settings};
 use machineguard_model::ClusterInfo;
@@ -76,9 +76,8 @@ impl Sources {
 
     /// For a command that acts on the cluster, and so reads it even with an inventory.
     pub async fn cluster_and_engine(&self) -> anyhow::Result<(Client, Engine)> {
-        let client = self.client().await?;
-        let client =
-            client.context("this needs a cluster; give --kubeconfig, and not --offline")?;
+        ensure!(!self.offline, "this needs a cluster, so leave out --offline");
+        let client = self.live.cluster.required_client().await?;
         let ConfiguredEngine { engine, read_failures, .. } = self.engine(Some(&client)).await?;
         read_failures.iter().for_each(|why| anstream::eprintln!("warning: {}", why.detail));
         Ok((client, engine))
@@ -135,7 +134,7 @@ impl LiveSources {
         let Some(client) = client else {
             return Ok((engine(self.described_cluster(ClusterInfo::default())), None));
         };
-        let cluster = Arc::new(LiveCluster::start(client, &self.cluster, Follow::Once).await?);
+        let cluster = Arc::new(LiveCluster::read(client, &self.cluster, CloudProxy::Own).await?);
         Ok((engine(cluster.clone()), Some(cluster)))
     }
 

@@ -65,7 +65,8 @@ fn as_a_kubectl_plugin_the_help_says_so() {
 
 #[test]
 fn a_closed_pipe_changes_no_exit_status() {
-    let cases: [(&[&str], _); 7] = [
+    let cases: [(&[&str], _); 8] = [
+        (&["demo"], 0),
         (&["--help"], 0),
         (&["rules"], 0),
         (&["explain", "aws-ami-not-found"], 0),

@@ -7,9 +7,11 @@ pub mod inventory;
 mod limiter;
 mod owned;
 mod provider;
+mod trust_roots;
 
 pub use compute::{Compute, CreateError, Instance, Progress, Stage};
 pub use fresh_facts::FreshFacts;
 pub use limiter::{CallLimiter, Failure};
 pub use owned::{Listing, OwnedResources, Removal};
 pub use provider::{Cloud, Credentials, Provider};
+pub use trust_roots::trust_roots_modified;

@@ -1,6 +1,7 @@
 //! Finding the cluster, as kubectl does.
 
 use std::env;
+use std::ffi::OsString;
 use std::path::PathBuf;
 use std::time::Duration;
 
@@ -64,6 +65,11 @@ impl ClusterArgs {
         }
     }
 
+    /// Makes no request.
+    pub async fn required_client(&self) -> Result<Client, Error> {
+        self.client().await?.ok_or_else(no_kubeconfig)
+    }
+
     /// `None` when nothing points to a cluster. Makes no request.
     pub async fn client(&self) -> Result<Option<Client>, Error> {
         let config = match self.merged_kubeconfig()? {
@@ -84,7 +90,7 @@ impl ClusterArgs {
         if let Some(path) = &self.kubeconfig {
             return kubeconfig::read([path]).map(Some);
         }
-        let paths: Vec<PathBuf> = match env::var_os("KUBECONFIG").filter(|list| !list.is_empty()) {
+        let paths: Vec<PathBuf> = match kubeconfig_variable() {
             Some(list) => env::split_paths(&list).collect(),
             None => env::home_dir().map(|home| home.join(".kube/config")).into_iter().collect(),
         };
@@ -92,6 +98,18 @@ impl ClusterArgs {
         let merged = kubeconfig::read(paths.iter().filter(|path| path.is_file()))?;
         Ok(Some(merged).filter(|merged| !merged.clusters.is_empty()))
     }
+}
+
+fn kubeconfig_variable() -> Option<OsString> {
+    env::var_os("KUBECONFIG").filter(|list| !list.is_empty())
+}
+
+/// Why [`ClusterArgs::client`] gave none.
+pub fn no_kubeconfig() -> Error {
+    Error::NoKubeconfig(match kubeconfig_variable() {
+        Some(list) => format!("KUBECONFIG={}", list.display()),
+        None => "~/.kube/config, and KUBECONFIG is not set".to_owned(),
+    })
 }
 
 /// Makes no request, but waits for the context's credential plug-in.

@@ -9,6 +9,10 @@ use machineguard_model::facts::Unknown;
 
 #[derive(Clone, Debug, thiserror::Error)]
 pub enum Error {
+    #[error(
+        "found no kubeconfig with a cluster in {0}; log in with `oc login`, or give --kubeconfig"
+    )]
+    NoKubeconfig(String),
     #[error("cannot use the kubeconfig: {0}")]
     Kubeconfig(String),
     #[error("cannot use the in-cluster configuration")]

@@ -1,7 +1,7 @@
-//! What Infrastructure and ClusterVersion say. Pure.
+//! What Infrastructure, ClusterVersion and Proxy say. Pure.
 
 use machineguard_model::aws::{IpFamily, Tag};
-use machineguard_model::{ClusterInfo, Version};
+use machineguard_model::{ClusterInfo, Proxy, Version};
 use serde_json::Value;
 
 pub(crate) fn from_infrastructure(infrastructure: &Value) -> ClusterInfo {
@@ -31,6 +31,7 @@ pub(crate) fn from_infrastructure(infrastructure: &Value) -> ClusterInfo {
             .and_then(|name| name.parse().ok()),
         region: text(status("/platformStatus/aws/region")),
         version: None,
+        proxy: None,
         service_endpoints: pairs("/platformStatus/aws/serviceEndpoints", "name", "url").collect(),
         resource_tags: pairs("/platformStatus/aws/resourceTags", "key", "value")
             .map(|(name, value)| Tag { name, value })
@@ -58,6 +59,14 @@ pub(crate) fn version(cluster_version: &Value) -> Option<Version> {
         cluster_version.pointer("/status/desired/version"),
     ];
     versions.into_iter().filter_map(|version| Version::parse(version?.as_str()?)).min()
+}
+
+/// Only the status has the addresses that OpenShift itself exempts.
+pub(crate) fn proxy(proxy: &Value) -> Option<Proxy> {
+    let status = |key: &str| text(proxy.get("status")?.get(key));
+    let (http, https) = (status("httpProxy"), status("httpsProxy"));
+    let no_proxy = status("noProxy").unwrap_or_default();
+    (http.is_some() || https.is_some()).then_some(Proxy { http, https, no_proxy })
 }
 
 fn text(value: Option<&Value>) -> Option<String> {

@@ -1,5 +1,6 @@
 //! The Kubernetes API: the client, listings, watches, Leases and Events.
 
+#[cfg(feature = "controller")]
 pub mod changes;
 mod client;
 mod dry_run;
@@ -21,14 +22,13 @@ mod request_timeout;
 pub mod resources;
 mod watch_cache;
 
-pub use client::{ClusterArgs, client_of_context};
+pub use client::{ClusterArgs, client_of_context, no_kubeconfig};
 pub use dry_run::{DryRun, dry_run_create};
 pub use error::{Error, cannot, explain, is_changed_or_gone, status_code};
 pub use fingerprint::fingerprint;
-pub use live::LiveCluster;
+pub use live::{CloudProxy, LiveCluster};
 pub use policies::{PolicySnapshot, PolicyWatch, StoredPolicy};
 pub use request_timeout::with_timeout;
-pub use watch_cache::Follow;
 
 /// The source of our Events, and the field manager of our writes.
 pub const RECONCILER_NAME: &str = "machineguard-reconciler";

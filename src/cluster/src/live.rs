@@ -1,6 +1,7 @@
 //! The engine's view of a real cluster.
 
 use std::collections::BTreeMap;
+use std::env;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -14,7 +15,7 @@ use machineguard_model::facts::{Cause, Fact, Unknown};
 use machineguard_model::memory::{Budget, CA_BUNDLES, MACHINES, POLICIES, SECRETS, SETS};
 use machineguard_model::text::quoted;
 use machineguard_model::{
-    ClusterInfo, Kind, MachineRecord, Object, Platform, Secret, SecretRef, Version,
+    ClusterInfo, Kind, MachineRecord, Object, Platform, Proxy, Secret, SecretRef, Version,
 };
 use parking_lot::Mutex;
 use prometheus_client::registry::Registry;
@@ -23,18 +24,29 @@ use crate::health::{Gauges, Health};
 use crate::listing::Collection;
 use crate::reduce::{self, StoredSet};
 use crate::watch_cache::{CacheFactory, Follow, WatchCache};
-use crate::{ClusterArgs, Error, PolicyWatch, info, resources};
+use crate::{ClusterArgs, Error, PolicyWatch, info, proxy, resources};
 
 const ANSWER_TIMEOUT: Duration = Duration::from_secs(20);
 const INFRASTRUCTURE: &str = "cluster";
 const CLUSTER_VERSION: &str = "version";
+const PROXY: &str = "cluster";
+
+/// Whose proxy the calls to the cloud go through.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum CloudProxy {
+    /// The one that the process's variables name. A laptop may not reach the cluster's.
+    Own,
+    /// The cluster-wide one, as for the machine controller, unless a proxy variable is set.
+    Clusters,
+}
 
 pub struct LiveCluster {
     /// For a cluster without an Infrastructure.
     from_flags: Arc<ClusterInfo>,
     infrastructure: WatchCache<Arc<ClusterInfo>>,
     version: WatchCache<Option<Version>>,
-    /// The Infrastructure last seen, and the same with the version.
+    proxy: Option<WatchCache<Option<Arc<Proxy>>>>,
+    /// The Infrastructure last seen, and the same with the version and the proxy.
     info: Mutex<(Arc<ClusterInfo>, Arc<ClusterInfo>)>,
     ca_bundles: BTreeMap<Platform, WatchCache<Option<Arc<str>>>>,
     namespaces: BTreeMap<String, Namespace>,
@@ -51,30 +63,33 @@ struct Namespace {
 
 impl LiveCluster {
     /// Returns once everything has been listed or refused.
-    pub async fn start(client: &Client, args: &ClusterArgs, follow: Follow) -> Result<Self, Error> {
-        let cluster = Self::new(client, args, follow);
+    pub async fn read(
+        client: &Client,
+        args: &ClusterArgs,
+        proxy: CloudProxy,
+    ) -> Result<Self, Error> {
+        let cluster = Self::new(client, args, Follow::Once, proxy);
         let infrastructure = &cluster.infrastructure.health;
         let answered = tokio::time::timeout(ANSWER_TIMEOUT, infrastructure.settled());
         answered.await.map_err(|_| Error::Timeout)?;
         if let Some(error) = infrastructure.error() {
             return Err(error);
         }
-        join_all(cluster.essential().chain(cluster.machine_health()).map(Health::settled)).await;
+        join_all(cluster.essential().chain(cluster.optional()).map(Health::settled)).await;
         cluster.policies.until(|_| true).await;
         Ok(cluster)
     }
 
     /// Starts watching, and knows nothing until it is [`Self::ready`].
     pub fn watch(client: &Client, args: &ClusterArgs) -> Self {
-        Self::new(client, args, Follow::Changes)
+        Self::new(client, args, Follow::Changes, CloudProxy::Clusters)
     }
 
-    /// Waits, however long, for all that a review needs. Machines that cannot be listed leave only
-    /// their own rules undecided, which is no reason to check nothing.
+    /// Waits, however long, for all that a review needs.
     pub async fn ready(&self) {
         self.infrastructure.health.listed().await;
         join_all(self.essential().map(Health::listed)).await;
-        join_all(self.machine_health().map(Health::settled)).await;
+        join_all(self.optional().map(Health::settled)).await;
         self.policies.until(|snapshot| snapshot.unreadable.is_none()).await;
     }
 
@@ -117,6 +132,12 @@ impl LiveCluster {
             .map(Arc::as_ref)
     }
 
+    /// Machines that cannot be listed leave only their own rules undecided, and most clusters need
+    /// no proxy. Neither is a reason to check nothing.
+    fn optional(&self) -> impl Iterator<Item = &Health> {
+        self.machine_health().chain(self.proxy.iter().map(|proxy| &*proxy.health))
+    }
+
     fn machine_health(&self) -> impl Iterator<Item = &Health> {
         self.namespaces.values().map(|namespace| &*namespace.machines.health)
     }
@@ -141,7 +162,7 @@ impl LiveCluster {
         Ok(self.namespaces.values().flat_map(|it| it.machines.select(&wanted)).collect())
     }
 
-    fn new(client: &Client, args: &ClusterArgs, follow: Follow) -> Self {
+    fn new(client: &Client, args: &ClusterArgs, follow: Follow, proxy: CloudProxy) -> Self {
         let factory = CacheFactory { gauges: Gauges::default(), follow };
         let limits = [CA_BUNDLES, SECRETS, SETS, MACHINES, POLICIES];
         let [settings, secrets, sets, machines, policies] = limits.map(Budget::new);
@@ -160,6 +181,13 @@ impl LiveCluster {
             &settings,
             |object| Some((info::version(&object), 0)),
         );
+        let follows_proxy =
+            proxy == CloudProxy::Clusters && !proxy::is_configured(|name| env::var(name).ok());
+        let proxy = follows_proxy.then(|| {
+            factory.start(("Proxy", ""), config("Proxy").only(PROXY), &settings, |object| {
+                Some((info::proxy(&object).map(Arc::new), 0))
+            })
+        });
         let ca_bundle = |platform| {
             let (namespace, name) = ca_bundle_location(platform);
             let api = Api::<core::ConfigMap>::namespaced(client.clone(), namespace);
@@ -202,6 +230,7 @@ impl LiveCluster {
             from_flags,
             infrastructure,
             version,
+            proxy,
             ca_bundles: Platform::ALL.map(ca_bundle).into(),
             namespaces: args.namespaces.iter().map(|name| namespace(name)).collect(),
             policy_health: Arc::clone(&policies.health),
@@ -223,9 +252,10 @@ impl ClusterView for LiveCluster {
         let (unversioned, version) =
             (self.unversioned_info(), self.version.last_known(CLUSTER_VERSION));
         let version = version.flatten();
+        let proxy = self.proxy.as_ref().and_then(|cache| cache.last_known(PROXY)?);
         let (seen, info) = &mut *self.info.lock();
-        if !Arc::ptr_eq(seen, &unversioned) || info.version != version {
-            let current = ClusterInfo { version, ..ClusterInfo::clone(&unversioned) };
+        if !Arc::ptr_eq(seen, &unversioned) || info.version != version || info.proxy != proxy {
+            let current = ClusterInfo { version, proxy, ..ClusterInfo::clone(&unversioned) };
             if **info != current {
                 *info = Arc::new(current);
             }

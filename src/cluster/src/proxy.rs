@@ -1,19 +1,27 @@
-//! Chooses the proxy for an API server as Go, and so kubectl, does. Pure.
+//! Reads the proxy variables as Go, and so kubectl, does. Pure.
 
 use std::net::{IpAddr, SocketAddr};
 
 use hyper::Uri;
 use ipnet::IpNet;
 
+/// Whether the environment says anything of proxies, if only that none is to be used.
+pub(crate) fn is_configured(variable: impl Fn(&str) -> Option<String>) -> bool {
+    let names = ["HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY", "NO_PROXY"];
+    names.into_iter().any(|name| either_case(name, &variable).is_some())
+}
+
+fn either_case(name: &str, variable: impl Fn(&str) -> Option<String>) -> Option<String> {
+    let names = [name.to_owned(), name.to_lowercase()];
+    names.iter().find_map(|name| variable(name).filter(|value| !value.is_empty()))
+}
+
 /// The proxy that the environment's variables give for `server`.
 pub(crate) fn from_environment(
     server: &Uri,
     variable: impl Fn(&str) -> Option<String>,
 ) -> Option<String> {
-    let either_case = |name: &str| {
-        let names = [name.to_owned(), name.to_lowercase()];
-        names.iter().find_map(|name| variable(name).filter(|value| !value.is_empty()))
-    };
+    let either_case = |name| either_case(name, &variable);
     let is_plain = server.scheme_str() == Some("http");
     let proxy = either_case(if is_plain { "HTTP_PROXY" } else { "HTTPS_PROXY" })?;
     let host = server.host()?.trim_matches(['[', ']']).to_lowercase();

@@ -33,7 +33,7 @@ type Reduce<T> = Box<dyn Fn(Value) -> Option<(T, usize)> + Send + Sync>;
 type Objects<T> = BTreeMap<String, (T, Share)>;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Follow {
+pub(crate) enum Follow {
     /// List once, for a command.
     Once,
     /// Watch, for a server.

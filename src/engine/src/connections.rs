@@ -3,10 +3,10 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
 use machineguard_cloud::inventory::Inventory;
-use machineguard_cloud::{Cloud, Credentials, Provider};
+use machineguard_cloud::{Cloud, Credentials, Provider, trust_roots_modified};
 use machineguard_model::facts::{Cause, Fact, Query, Unknown};
 use machineguard_model::{Account, ClusterInfo};
 use moka::sync::Cache;
@@ -41,8 +41,9 @@ pub(crate) struct Connection {
     pub id: u64,
     pub cloud: Arc<dyn Cloud>,
     credentials: Credentials,
-    /// Its release and its endpoints decide where requests go.
+    /// Its release, its endpoints and its proxy decide where requests go.
     cluster: Arc<ClusterInfo>,
+    trust_roots: Option<SystemTime>,
     /// The optional services that were waited for in vain, and have not answered since.
     silent: Mutex<HashMap<&'static str, Unknown>>,
 }
@@ -90,9 +91,12 @@ impl Connections {
         view: &dyn ClusterView,
     ) -> Result<Arc<Connection>, Unknown> {
         let credentials = self.credentials(account, view)?;
-        let cluster = view.info();
-        let current =
-            |open: &Arc<Connection>| open.credentials == credentials && open.cluster == cluster;
+        let (cluster, trust_roots) = (view.info(), trust_roots_modified());
+        let current = |open: &Arc<Connection>| {
+            open.credentials == credentials
+                && open.cluster == cluster
+                && open.trust_roots == trust_roots
+        };
         if let Some(connection) = self.open.get(account).filter(current) {
             return Ok(connection);
         }
@@ -100,7 +104,14 @@ impl Connections {
         let id = self.next_id.fetch_add(1, Ordering::Relaxed);
         let new = || {
             let (credentials, cluster) = (credentials.clone(), Arc::clone(&cluster));
-            Arc::new(Connection { id, cloud, credentials, cluster, silent: Mutex::default() })
+            Arc::new(Connection {
+                id,
+                cloud,
+                credentials,
+                cluster,
+                trust_roots,
+                silent: Mutex::default(),
+            })
         };
         // Of several simultaneous requests, one connection wins, so that they share one login.
         Ok(self
@@ -160,8 +171,14 @@ impl Connections {
         };
         let platform = account.platform;
         let provider = providers.iter().find(|provider| provider.serves(platform));
-        let missing =
-            || Unknown::new(Cause::Unavailable, format!("this build has no {platform} support"));
+        let missing = || {
+            let feature = platform.as_str().to_lowercase();
+            let detail = format!(
+                "this build of machineguard has no {platform} support: use a release, or build \
+                 it with `--features {feature}`"
+            );
+            Unknown::new(Cause::Unavailable, detail)
+        };
         provider.ok_or_else(missing)?.connect(account, credentials, cluster)
     }
 }

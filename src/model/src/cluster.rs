@@ -2,8 +2,10 @@
 
 use std::collections::BTreeMap;
 use std::fmt;
+use std::sync::Arc;
 
 use crate::Platform;
+use crate::facts::{Cause, Unknown};
 
 /// Without a cluster, any part may be missing.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -21,6 +23,30 @@ pub struct ClusterInfo {
     /// The API and ingress addresses that float between OpenStack ports.
     pub virtual_ips: Vec<String>,
     pub user_managed_load_balancer: bool,
+    /// For calls to the cloud. With `None`, the process's own variables decide.
+    pub proxy: Option<Arc<Proxy>>,
+}
+
+/// The cluster-wide proxy, in the terms of `HTTP_PROXY`, `HTTPS_PROXY` and `NO_PROXY`.
+#[derive(Clone, PartialEq, Eq)]
+pub struct Proxy {
+    pub http: Option<String>,
+    pub https: Option<String>,
+    pub no_proxy: String,
+}
+
+impl Proxy {
+    /// Does not repeat the URL.
+    pub fn unusable() -> Unknown {
+        Unknown::new(Cause::Unavailable, "the cluster-wide Proxy has a URL that cannot be used")
+    }
+}
+
+/// Its URLs may hold a password.
+impl fmt::Debug for Proxy {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Proxy").finish_non_exhaustive()
+    }
 }
 
 /// An OpenShift release, to the minor version.

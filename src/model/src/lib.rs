@@ -28,7 +28,7 @@ mod selector;
 pub mod text;
 
 pub use account::{Account, SecretRef};
-pub use cluster::{ClusterInfo, Version};
+pub use cluster::{ClusterInfo, Proxy, Version};
 pub use field::{Field, FieldPath};
 pub use finding::{Action, Finding};
 pub use kind::Kind;

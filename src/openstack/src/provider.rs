@@ -12,7 +12,7 @@ use tokio::sync::OnceCell;
 use crate::config::Source;
 use crate::in_flight::InFlight;
 use crate::queries;
-use crate::session::Session;
+use crate::session::{Session, proxies};
 
 #[derive(Debug, Default)]
 pub struct OpenStackProvider {
@@ -33,13 +33,15 @@ impl Provider for OpenStackProvider {
     ) -> Result<Arc<dyn Cloud>, Unknown> {
         let source = Arc::new(Source::new(account, credentials, cluster));
         let in_flight = Arc::clone(&self.in_flight);
-        Ok(Arc::new(Project { source, session: OnceCell::new(), in_flight }))
+        let proxies = cluster.proxy.as_deref().map(proxies).transpose()?.unwrap_or_default();
+        Ok(Arc::new(Project { source, proxies, session: OnceCell::new(), in_flight }))
     }
 }
 
 /// The project that one entry of a `clouds.yaml` logs in to.
 pub struct Project {
     source: Arc<Source>,
+    proxies: Vec<reqwest::Proxy>,
     session: OnceCell<Session>,
     pub in_flight: Arc<InFlight>,
 }
@@ -47,10 +49,13 @@ pub struct Project {
 impl Project {
     pub async fn session(&self) -> Result<&Session, Unknown> {
         let open = || async {
-            let source = Arc::clone(&self.source);
+            let (source, proxies) = (Arc::clone(&self.source), self.proxies.clone());
             // Both the user's clouds.yaml and the system's trust roots are read from disk.
             let opening = tokio::task::spawn_blocking(move || {
-                source.load().and_then(Session::new).map_err(|error| source.unusable(&error))
+                source
+                    .load()
+                    .and_then(|config| Session::new(config, proxies))
+                    .map_err(|error| source.unusable(&error))
             });
             let stopped =
                 |_| Err(Unknown::new(Cause::Unavailable, "the OpenStack client did not start"));

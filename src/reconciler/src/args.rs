@@ -123,7 +123,7 @@ pub enum LeakAction {
 }
 
 #[derive(Clone, Debug, clap::Args)]
-#[command(next_help_heading = "Leaks")]
+#[command(next_help_heading = "Orphans")]
 pub struct OrphanArgs {
     /// What to do with cloud resources that nothing accounts for. --once never deletes
     #[arg(long, env = "MACHINEGUARD_ORPHANS", value_name = "ACTION", default_value = "report")]

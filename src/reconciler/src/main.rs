@@ -17,7 +17,7 @@ use futures::future::join;
 use kube::Client;
 use machineguard_cluster::events::Recorder;
 use machineguard_cluster::lease::Lease;
-use machineguard_cluster::{Follow, LiveCluster, with_timeout};
+use machineguard_cluster::{CloudProxy, LiveCluster, with_timeout};
 use machineguard_engine::{Ambient, Clouds, Engine, Settings};
 use machineguard_operations::Context;
 use machineguard_process::admin::Admin;
@@ -44,15 +44,14 @@ async fn main() -> ExitCode {
 }
 
 async fn run(args: &Args) -> anyhow::Result<ExitCode> {
-    let client =
-        args.cluster.client().await?.context("no cluster to work on; give --kubeconfig")?;
+    let client = args.cluster.required_client().await?;
     let client = with_timeout(client, args.request_timeout);
     let admin = Admin::new();
     let jobs = jobs::all(args, &mut admin.registry());
     let runner = Runner::new(jobs, &mut admin.registry());
     let mut actuator = Actuator::new(&client, args, &mut admin.registry());
     if args.once {
-        let cluster = LiveCluster::start(&client, &args.cluster, Follow::Once).await?;
+        let cluster = LiveCluster::read(&client, &args.cluster, CloudProxy::Clusters).await?;
         let cx = context(&client, Arc::new(cluster), args);
         let (passed, acted) = join(runner.once(&cx), actuator.once(&cx)).await;
         return Ok(if passed && acted { ExitCode::SUCCESS } else { ExitCode::FAILURE });

@@ -23,6 +23,7 @@ VERSIONS = {
     "DNS": "config.openshift.io/v1",
     "FeatureGate": "config.openshift.io/v1",
     "APIServer": "config.openshift.io/v1",
+    "Proxy": "config.openshift.io/v1",
 }
 
 
@@ -44,3 +45,9 @@ def _create(kube: Kube, crd: Json) -> None:
 def manifest(kind: str, name: str, namespace: str = "default", **spec: Any) -> Json:
     metadata = {"name": name, "namespace": namespace}
     return {"apiVersion": VERSIONS[kind], "kind": kind, "metadata": metadata, "spec": spec}
+
+
+def set_proxy(kube: Kube, **status: str) -> None:
+    """The cluster-wide proxy, as the network operator publishes it."""
+    proxy = {"apiVersion": VERSIONS["Proxy"], "kind": "Proxy", "metadata": {"name": "cluster"}}
+    kube.apply(proxy | {"status": status}).check()

@@ -7,6 +7,7 @@ use aws_smithy_http_client::tls::rustls_provider::CryptoMode;
 use aws_smithy_http_client::tls::{Provider, TlsContext, TrustStore};
 use aws_smithy_http_client::{Builder, Connector};
 use aws_smithy_runtime_api::client::http::SharedHttpClient;
+use machineguard_model::Proxy;
 use machineguard_model::facts::{Cause, Unknown};
 use pem::Pem;
 use rustls::RootCertStore;
@@ -14,8 +15,13 @@ use rustls::pki_types::CertificateDer;
 use rustls::pki_types::pem::PemObject;
 
 /// Trusts the system's roots, the cluster's bundle and `AWS_CA_BUNDLE`. Reads files.
-pub(super) fn client(cluster_bundle: Option<&str>) -> Result<SharedHttpClient, Unknown> {
-    let mut trust = TrustStore::default();
+pub(super) fn client(
+    cluster_bundle: Option<&str>,
+    proxy: Option<&Proxy>,
+) -> Result<SharedHttpClient, Unknown> {
+    // The SDK reads the system's roots once in a process's life, and they may be replaced.
+    let system = as_pem(rustls_native_certs::load_native_certs().certs);
+    let mut trust = TrustStore::empty().with_pem_certificate(system);
     if let Some(bundle) = cluster_bundle.filter(|bundle| !bundle.trim().is_empty()) {
         trust.add_pem_certificate(usable_roots("the cluster's CA bundle", bundle.as_bytes())?);
     }
@@ -26,27 +32,42 @@ pub(super) fn client(cluster_bundle: Option<&str>) -> Result<SharedHttpClient, U
         trust.add_pem_certificate(usable_roots(&name, &bundle)?);
     }
     let tls = TlsContext::builder().with_trust_store(trust).build().map_err(unusable)?;
+    let proxy = proxy.map_or_else(|| Ok(ProxyConfig::from_env()), proxy_config)?;
 
     // `Builder::build_https` would take the trust store too, but ignores HTTPS_PROXY.
     Ok(Builder::new().build_with_connector_fn(move |settings, components| {
-        let mut connector = Connector::builder().proxy_config(ProxyConfig::from_env());
+        let mut connector = Connector::builder().proxy_config(proxy.clone());
         connector.set_connector_settings(settings.cloned());
         connector.set_sleep_impl(components.and_then(|components| components.sleep_impl()));
         connector.tls_provider(Provider::Rustls(CryptoMode::AwsLc)).tls_context(tls.clone()).build()
     }))
 }
 
-/// The bundle without its broken certificates. The Go provider skips those; the SDK would panic.
+/// The SDK takes one URL. Where the two differ, that for HTTPS wins, which all of AWS speaks.
+fn proxy_config(proxy: &Proxy) -> Result<ProxyConfig, Unknown> {
+    let config = match (&proxy.https, &proxy.http) {
+        (Some(https), Some(http)) if https == http => ProxyConfig::all(https),
+        (Some(https), _) => ProxyConfig::https(https),
+        (None, Some(http)) => ProxyConfig::http(http),
+        (None, None) => Ok(ProxyConfig::disabled()),
+    };
+    Ok(config.map_err(|_| Proxy::unusable())?.no_proxy(&proxy.no_proxy))
+}
+
 fn usable_roots(name: &str, bundle: &[u8]) -> Result<String, Unknown> {
-    let certificates = CertificateDer::pem_slice_iter(bundle).filter_map(Result::ok);
-    let roots: String = certificates
-        .filter(|certificate| RootCertStore::empty().add(certificate.clone()).is_ok())
-        .map(|root| pem::encode(&Pem::new("CERTIFICATE", root.to_vec())))
-        .collect();
+    let roots = as_pem(CertificateDer::pem_slice_iter(bundle).filter_map(Result::ok));
     if roots.is_empty() {
         return Err(unusable(format!("{name} holds no valid PEM certificate")));
     }
     Ok(roots)
+}
+
+/// Without the broken certificates. The Go provider skips those; the SDK would panic.
+fn as_pem<'a>(certificates: impl IntoIterator<Item = CertificateDer<'a>>) -> String {
+    (certificates.into_iter())
+        .filter(|certificate| RootCertStore::empty().add(certificate.clone()).is_ok())
+        .map(|root| pem::encode(&Pem::new("CERTIFICATE", root.to_vec())))
+        .collect()
 }
 
 fn unusable(detail: impl Display) -> Unknown {

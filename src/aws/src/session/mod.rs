@@ -19,6 +19,7 @@ use aws_config::{BehaviorVersion, Region, SdkConfig};
 use aws_credential_types::Credentials;
 use aws_credential_types::provider::SharedCredentialsProvider;
 use machineguard_cloud::aws_credentials::Identity;
+use machineguard_model::Proxy;
 use machineguard_model::facts::{Cause, Unknown};
 use tokio::sync::OnceCell;
 
@@ -40,6 +41,7 @@ pub(crate) struct Settings {
     pub region: Option<Region>,
     pub endpoints: Endpoints,
     pub ca_bundle: Option<Arc<str>>,
+    pub proxy: Option<Arc<Proxy>>,
     pub web_identity_token_file: PathBuf,
 }
 
@@ -81,7 +83,10 @@ impl Session {
             let anonymous = SdkConfig::builder()
                 .behavior_version(BehaviorVersion::latest())
                 .region(settings.region)
-                .http_client(http::client(settings.ca_bundle.as_deref())?)
+                .http_client(http::client(
+                    settings.ca_bundle.as_deref(),
+                    settings.proxy.as_deref(),
+                )?)
                 .identity_cache(IdentityCache::lazy().build())
                 .build();
             let credentials = match identity {
@@ -102,8 +107,9 @@ impl Session {
 
     /// As the user, by the SDK's default chain.
     pub async fn open_ambient(settings: &Settings) -> Result<Self, Unknown> {
-        let Settings { region, endpoints, ca_bundle, .. } = settings.clone();
-        let http = run_blocking(move || http::client(ca_bundle.as_deref())).await?;
+        let Settings { region, endpoints, ca_bundle, proxy, .. } = settings.clone();
+        let http =
+            run_blocking(move || http::client(ca_bundle.as_deref(), proxy.as_deref())).await?;
         let files = run_blocking(user_files::read).await?;
         let mut loader = aws_config::defaults(BehaviorVersion::latest())
             .http_client(http)

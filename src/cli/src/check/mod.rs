@@ -19,7 +19,8 @@ mod text;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use anyhow::{Context, anyhow};
+use anyhow::{anyhow, bail, ensure};
+use machineguard_cluster::no_kubeconfig;
 use machineguard_model::{Kind, Object};
 
 use self::progress::Progress;
@@ -96,10 +97,13 @@ pub async fn run(Args { paths, output, strict, sources }: Args) -> anyhow::Resul
 }
 
 async fn check_cluster(sources: &Sources) -> anyhow::Result<Report> {
-    let client = sources.client().await?;
-    let client = client.context(
-        "with no PATH this checks a cluster: name a file, or give --kubeconfig and not --offline",
-    )?;
+    ensure!(!sources.offline, "with no PATH this checks a cluster: name a file, or drop --offline");
+    let Some(client) = sources.client().await? else {
+        bail!(
+            "{}. To check a manifest without a cluster, run `machineguard check --offline FILE`",
+            no_kubeconfig()
+        );
+    };
     let configured = sources.engine(Some(&client)).await?;
     let progress = Progress::on_stderr();
     progress.show("Reading the cluster");
@@ -133,7 +137,14 @@ async fn check_files(paths: &[PathBuf], sources: &Sources) -> anyhow::Result<Rep
         }
         files::check(&reviewer, &stored, manifests, &written, &mut report).await?;
     }
-    Ok(report.concluded(configured.stale_inventory))
+    let report = report.concluded(configured.stale_inventory);
+    if client.is_none() && report.errors.iter().any(|error| error.file == input::CLOUD_NAME) {
+        anstream::eprintln!(
+            "note: {}. Without a cluster, the cloud is asked with your own credentials",
+            no_kubeconfig()
+        );
+    }
+    Ok(report)
 }
 
 /// An expired login has a better remedy.

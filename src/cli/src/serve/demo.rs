@@ -1,20 +1,18 @@
 //! `serve --demo`: a built-in cloud, a throw-away certificate, and commands to try.
 
+use std::fs;
 use std::io::Write;
 use std::net::SocketAddr;
-use std::sync::Arc;
 
-use machineguard_cloud::inventory::{DEMO, Inventory};
-use machineguard_engine::Clouds;
-use machineguard_model::{ClusterInfo, names};
+use machineguard_model::names;
 use machineguard_process::tls::Pem;
 use serde_json::{Value, json};
-use tempfile::NamedTempFile;
+use tempfile::TempDir;
 
 pub struct Demo {
     pub pem: Pem,
-    /// For curl. The key stays in memory.
-    certificate_file: NamedTempFile,
+    /// For curl: the certificate, and a review for each route. The key stays in memory.
+    folder: TempDir,
 }
 
 impl Demo {
@@ -26,23 +24,18 @@ impl Demo {
             key: identity.signing_key.serialize_pem().into_bytes(),
             client_ca: None,
         };
-        let mut certificate_file =
-            tempfile::Builder::new().prefix("machineguard-demo-").suffix(".crt").tempfile()?;
-        certificate_file.write_all(&pem.certificate)?;
-        Ok(Self { pem, certificate_file })
-    }
-
-    /// Of no one platform, so that specs for both clouds can be tried.
-    pub fn cluster() -> ClusterInfo {
-        ClusterInfo {
-            infra_id: Some("demo-x7k2p".to_owned()),
-            region: Some("us-east-1".to_owned()),
-            ..ClusterInfo::default()
-        }
-    }
-
-    pub fn clouds() -> anyhow::Result<Clouds> {
-        Ok(Clouds::Inventory(Arc::new(Inventory::parse(DEMO.as_bytes())?)))
+        let broken = json!({
+            "image": "rhcos-lab",
+            "flavor": "m1.smal",
+            "cloudName": "openstack",
+            "cloudsSecret": {"name": "openstack-cloud-credentials"},
+        });
+        let bare = json!({"image": "rhcos-4.5", "flavor": "m1.small"});
+        let folder = TempDir::with_prefix("machineguard-demo-")?;
+        fs::write(folder.path().join("tls.crt"), &pem.certificate)?;
+        fs::write(folder.path().join("validate.json"), review(spec(broken)).to_string())?;
+        fs::write(folder.path().join("mutate.json"), review(spec(bare)).to_string())?;
+        Ok(Self { pem, folder })
     }
 
     pub fn print_examples(&self, address: SocketAddr, own_certificate: bool) {
@@ -51,23 +44,16 @@ impl Demo {
         } else {
             address.to_string()
         };
+        let folder = self.folder.path().display();
         let trust = if own_certificate {
-            format!("--cacert '{}'", self.certificate_file.path().display())
+            format!("--cacert '{folder}/tls.crt'")
         } else {
-            "--insecure".to_owned()
+            "--insecure".into()
         };
-        let curl = |path: &str, fields: Value| {
-            let (header, body) = ("Content-Type: application/json", review(spec(fields)));
-            format!("curl -sS {trust} https://{host}/{path} -H '{header}' -d '{body}'")
-        };
-        let broken = json!({
-            "image": "rhcos-lab",
-            "flavor": "m1.smal",
-            "cloudName": "openstack",
-            "cloudsSecret": {"name": "openstack-cloud-credentials"},
+        let [denial, patch] = ["validate", "mutate"].map(|route| {
+            let body = format!("-H 'Content-Type: application/json' -d '@{folder}/{route}.json'");
+            format!("curl -sS {trust} https://{host}/{route} {body}")
         });
-        let denial = curl("validate", broken);
-        let patch = curl("mutate", json!({"image": "rhcos-4.5", "flavor": "m1.small"}));
         let examples = format!(
             "machineguard is serving a built-in cloud. Paste these into another terminal; Ctrl-C stops it.\n\n\
              # A denial: the image does not exist, and the flavor is misspelt.\n{denial}; echo\n\n\

@@ -10,7 +10,7 @@ use std::sync::Arc;
 
 use anyhow::{Context, bail};
 use kube::Client;
-use machineguard_cluster::{ClusterArgs, LiveCluster};
+use machineguard_cluster::{ClusterArgs, LiveCluster, no_kubeconfig};
 use machineguard_engine::{Ambient, ClusterView, Engine};
 use machineguard_model::ClusterInfo;
 use machineguard_process::Server;
@@ -89,16 +89,14 @@ async fn tls(args: &Args, demo: Option<&Demo>, admin: &Admin) -> anyhow::Result<
 async fn engine(args: &Args, admin: &Admin) -> anyhow::Result<Engine> {
     let live = &args.sources.live;
     if args.demo {
-        let view = live.described_cluster(Demo::cluster());
-        return Ok(Engine::new(view, Demo::clouds()?, args.settings()));
+        let view = live.described_cluster(crate::demo::cluster());
+        return Ok(Engine::new(view, crate::demo::clouds()?, args.settings()));
     }
     let (substitute, _) = args.sources.cloud_substitute()?;
     let view = match args.sources.client().await? {
         Some(client) => watch(&client, &live.cluster, admin).await,
         None if substitute.is_some() => live.described_cluster(ClusterInfo::default()),
-        None => bail!(
-            "no cluster to read credentials from; give --kubeconfig, --inventory or --offline"
-        ),
+        None => bail!("{}. --inventory and --offline serve without a cluster", no_kubeconfig()),
     };
     let ambient =
         if live.ambient_credentials { Ambient::ForUnnamedSecrets } else { Ambient::Never };

@@ -206,10 +206,31 @@ fn an_unquoted_number_or_boolean_is_told_to_use_quotes() {
 }
 
 #[test]
-fn with_no_path_and_no_cluster_it_says_what_to_give() {
+fn with_no_path_it_cannot_be_offline() {
     let run = Folder::with(&[]).check(&[]);
-    assert!(run.stderr.contains("name a file, or give --kubeconfig"), "{run:?}");
+    assert!(run.stderr.contains("name a file, or drop --offline"), "{run:?}");
     assert_eq!(run.code, 2);
+}
+
+#[test]
+fn with_no_kubeconfig_it_says_where_it_looked_and_what_to_do() {
+    let folder = Folder::with(&[("empty", ""), ("set.yaml", GOOD)]);
+    let cases = [("", "~/.kube/config"), ("missing", "KUBECONFIG=missing"), ("empty", "=empty")];
+    for ((variable, place), paths) in
+        cases.iter().flat_map(|it| [(it, None), (it, Some("set.yaml"))])
+    {
+        let mut command = Command::new(env!("CARGO_BIN_EXE_machineguard"));
+        command.env_clear().env("HOME", folder.0.path()).env("KUBECONFIG", variable);
+        command.env("OS_CLIENT_CONFIG_FILE", "missing");
+        let output =
+            command.current_dir(folder.0.path()).arg("check").args(paths).output().unwrap();
+        let said = String::from_utf8(output.stderr).unwrap();
+        for words in ["found no kubeconfig", place, "`oc login`", "--kubeconfig", "--offline"] {
+            assert!(said.contains(words), "{words:?} in {said}");
+        }
+        assert!(!said.contains('\\'), "{said}");
+        assert_eq!(output.status.code(), Some(2));
+    }
 }
 
 #[test]

@@ -4,11 +4,12 @@ use std::error::Error;
 use std::iter;
 use std::time::Duration;
 
+use machineguard_model::Proxy;
 use machineguard_model::facts::{Cause, Unknown};
 use machineguard_model::text::one_line;
 use reqwest::header::ACCEPT;
 use reqwest::redirect::Policy;
-use reqwest::{Client, RequestBuilder};
+use reqwest::{Client, ClientBuilder, NoProxy, RequestBuilder};
 
 use super::{Reply, trust};
 use crate::config::{ConfigError, Trust};
@@ -18,9 +19,18 @@ const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
 /// Below Apache's five seconds, so that we do not send on a connection that it is closing.
 const IDLE_TIMEOUT: Duration = Duration::from_secs(4);
 
-/// Honours `HTTPS_PROXY`, `HTTP_PROXY` and `NO_PROXY`. Blocks while it loads the system's roots.
-pub fn client(trust: &Trust) -> Result<Client, ConfigError> {
-    let builder = Client::builder()
+pub fn proxies(proxy: &Proxy) -> Result<Vec<reqwest::Proxy>, Unknown> {
+    let http = proxy.http.as_ref().map(reqwest::Proxy::http);
+    let https = proxy.https.as_ref().map(reqwest::Proxy::https);
+    let exempting = |it: reqwest::Proxy| it.no_proxy(NoProxy::from_string(&proxy.no_proxy));
+    let both = http.into_iter().chain(https);
+    both.map(|it| it.map(exempting).map_err(|_| Proxy::unusable())).collect()
+}
+
+/// With no `proxies`, it honours `HTTPS_PROXY`, `HTTP_PROXY` and `NO_PROXY`. Blocks while it loads
+/// the system's roots.
+pub fn client(trust: &Trust, proxies: Vec<reqwest::Proxy>) -> Result<Client, ConfigError> {
+    let builder = (proxies.into_iter().fold(Client::builder(), ClientBuilder::proxy))
         .user_agent(concat!("machineguard/", env!("CARGO_PKG_VERSION")))
         // A redirect would carry the token, or the password, to wherever it points.
         .redirect(Policy::none())

@@ -24,6 +24,7 @@ use reqwest::{Client, Method, StatusCode};
 use serde::de::DeserializeOwned;
 
 use crate::config::{Config, ConfigError};
+pub use http::proxies;
 pub use login::Login;
 pub use reply::Reply;
 pub use request::Request;
@@ -41,8 +42,8 @@ pub struct Session {
 
 impl Session {
     /// Blocks while it loads the system's trust roots. The first request logs in.
-    pub fn new(config: Config) -> Result<Self, ConfigError> {
-        let http = http::client(&config.trust)?;
+    pub fn new(config: Config, proxies: Vec<reqwest::Proxy>) -> Result<Self, ConfigError> {
+        let http = http::client(&config.trust, proxies)?;
         Ok(Self {
             keystone: Arc::new(Keystone::new(http.clone(), config)),
             http,
