@@ -230,7 +230,7 @@ monitoring:
     # -- The scrape interval.
     interval: 30s
   prometheusRule:
-    # -- Create a PrometheusRule with the alerts of the runbook. `auto` does so on OpenShift.
+    # -- Create a PrometheusRule with the alerts of the runbook. `auto` does so on OpenShift, unless the ServiceMonitor is off.
     # @schema {"type": ["boolean", "string"], "enum": ["auto", true, false]}
     enabled: auto
     # -- Where you publish `docs/runbook.md`. Each alert then links to its section.

@@ -1,7 +1,6 @@
 """What the chart does with no values on OpenShift, whose operators are played by hand."""
 
 import json
-import shutil
 from contextlib import closing
 
 import pytest
@@ -30,6 +29,8 @@ SERVED = (
 OPTIONAL = {"Secret", "ConfigMap", "ServiceMonitor", "PrometheusRule", "AlertingRule"}
 MONITORING = {"ServiceMonitor", "PrometheusRule", "AlertingRule"}
 PLATFORM_ALERTS = {"MachineguardFailingOpen", "MachineguardNoPodAvailable"}
+# The chart as it was first released, from commit 950e308.
+FIRST_CHART = TESTS / "first-chart.tgz"
 UNKNOWN_AMI = {"id": "ami-0123456789abcdef0"}
 
 
@@ -100,6 +101,12 @@ def test_two_renderings_are_the_same_bytes(tmp_path, tool):
             },
             {"Secret"},
             id="explicit values win",
+        ),
+        pytest.param(
+            SERVED,
+            {"monitoring.serviceMonitor.enabled": False},
+            {"ConfigMap", "AlertingRule"},
+            id="no alerts about metrics that nobody scrapes",
         ),
     ],
 )
@@ -215,15 +222,6 @@ def test_a_sync_neither_sees_nor_undoes_what_the_operators_wrote(kube, kubectl, 
         kubectl.run("delete", *words, "--ignore-not-found")
 
 
-@pytest.fixture
-def first_chart(tmp_path):
-    """Today's templates under the first chart's defaults, which make its release."""
-    chart = shutil.copytree(CHART, tmp_path / "first")
-    shutil.copy(TESTS / "first-chart-values.yaml", chart / "values.yaml")
-    (chart / "values.schema.json").unlink()
-    return chart
-
-
 @pytest.mark.parametrize(
     ("flags", "added"),
     [
@@ -232,8 +230,8 @@ def first_chart(tmp_path):
         pytest.param(["--reset-then-reuse-values"], {"ConfigMap", *MONITORING}, id="reset"),
     ],
 )
-def test_an_existing_release_keeps_its_certificate(kube, helm, first_chart, flags, added):
-    helm.install({"warnOnly": True}, chart=first_chart)
+def test_an_existing_release_keeps_its_certificate(kube, helm, flags, added):
+    helm.install({"warnOnly": True}, chart=FIRST_CHART)
     before = ca_bundles(kube)
     assert all(before)
     for _ in range(2):
@@ -244,12 +242,12 @@ def test_an_existing_release_keeps_its_certificate(kube, helm, first_chart, flag
     assert "--inspect-pods=true" in str(only(objects, "Deployment", "reconciler"))
 
 
-def test_a_mode_changes_only_when_it_is_named(kube, helm, first_chart, tmp_path):
+def test_a_mode_changes_only_when_it_is_named(kube, helm, tmp_path):
     def upgrade_with_no_values():
         helm.run("upgrade", RELEASE, CHART, "--reset-values")
         return mounted_secret(kube, helm)
 
-    helm.install({}, chart=first_chart)
+    helm.install({}, chart=FIRST_CHART)
     kube.delete(only(helm.manifest(), "Deployment")).check()
     assert upgrade_with_no_values() == "tls"
 

@@ -126,12 +126,34 @@ def test_policies_follow_the_list_from_a_first_install_that_fails_closed(release
         assert stored(kube) == specs(same, *own)
 
 
-def test_uninstall_right_after_the_first_install_leaves_only_the_users_policy(release, kube):
-    release.deploy({"policies": EXAMPLES})
-    assert stored(kube) == specs(*EXAMPLES)
-    own = kube.create(ref("MachinePolicy", "own", spec={})).check()
+def test_a_refused_upgrade_deletes_nothing_and_the_next_one_tidies_up(release, kube):
+    first = [policy("a"), policy("b"), policy("old-name")]
+    release.install({"policies": first})
+    await_webhook(kube)
+    for refused in (
+        [policy("a", "1 < 2"), policy("b", "("), first[2]],
+        [*first[:2], policy("new-name", "(")],
+    ):
+        with pytest.raises(BedError, match="policy-invalid"):
+            release.helm.upgrade({"policies": refused})
+        assert stored(kube).items() >= specs(*first).items()
+    release.helm.upgrade({"policies": first[:2]})
+    assert stored(kube) == specs(*first[:2])
+
+    # As when a policy moves from the values to a file of its own.
+    own = kube.create(ref("MachinePolicy", "old-name", spec={})).check()
     release.helm.uninstall()
     assert stored(kube) == specs(own)
+
+
+def test_uninstall_right_after_the_first_install_leaves_only_the_users_policy(release, kube):
+    kept = policy("kept")
+    kept["metadata"]["annotations"] = {"helm.sh/resource-policy": "keep"}
+    release.deploy({"policies": [*EXAMPLES, kept]})
+    assert stored(kube) == specs(*EXAMPLES, kept)
+    own = kube.create(ref("MachinePolicy", "own", spec={})).check()
+    release.helm.uninstall()
+    assert stored(kube) == specs(own, kept)
 
 
 def test_a_first_install_that_waits_refuses_an_invalid_policy(release, kube):
@@ -142,18 +164,7 @@ def test_a_first_install_that_waits_refuses_an_invalid_policy(release, kube):
         wait_for("Helm to wait", lambda: kube.exists(last))
         release.start()
         await_webhook(kube)
-        # No controller runs. Helm 3 takes a paused Deployment for ready; Helm 4 reads its status.
-        deployment = kube.patch(release.stored("Deployment"), {"spec": {"paused": True}}).check()
-        counts = ("replicas", "updatedReplicas", "readyReplicas", "availableReplicas")
-        conditions = [
-            {"type": "Available", "status": "True"},
-            {"type": "Progressing", "status": "True", "reason": "NewReplicaSetAvailable"},
-        ]
-        status = {
-            "observedGeneration": deployment["metadata"]["generation"],
-            "conditions": conditions,
-        }
-        kube.set_status(deployment, status | dict.fromkeys(counts, 1))
+        release.report_ready("webhook")
         with pytest.raises(BedError, match='there is no variable "flavour"'):
             helm.result()
     assert stored(kube) == {}

@@ -167,7 +167,7 @@ def test_the_published_chart_needs_no_values(release, tmp_path):
     about = yaml.safe_load(helm.run("show", "chart", chart))
     assert (about["home"], about["sources"]) == (release.url, [release.url])
     readme = helm.run("show", "readme", chart)
-    assert f'| `image.digest` | `"{IMAGE.partition("@")[2]}"` |' in readme
+    assert f'| `image.repository` | `"{IMAGE.partition("@")[0]}"` |' in readme
     assert re.findall(r"\]\(\.\./.*|ghcr.io/OWNER.*", readme) == []
 
 

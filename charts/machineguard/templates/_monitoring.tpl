@@ -3,8 +3,11 @@
 {{- with .Values.monitoring -}}
 {{- $alertingRule := toString (dig "alertingRule" "enabled" "auto" .) -}}
 {{- if and (eq $alertingRule "auto") (not .prometheusRule.enabled) }}{{ $alertingRule = false }}{{ end -}}
+{{- /* Without a scrape, the alerts about absent metrics would fire for ever. */ -}}
+{{- $prometheusRule := toString .prometheusRule.enabled -}}
+{{- if and (eq $prometheusRule "auto") (not .serviceMonitor.enabled) }}{{ $prometheusRule = false }}{{ end -}}
 serviceMonitor: {{ include "machineguard.switchedOn" (list $ .serviceMonitor.enabled "monitoring.coreos.com/v1") }}
-prometheusRule: {{ include "machineguard.switchedOn" (list $ .prometheusRule.enabled "monitoring.coreos.com/v1") }}
+prometheusRule: {{ include "machineguard.switchedOn" (list $ $prometheusRule "monitoring.coreos.com/v1") }}
 alertingRule: {{ include "machineguard.switchedOn" (list $ $alertingRule "monitoring.openshift.io/v1/AlertingRule") }}
 {{- end -}}
 {{- end }}

@@ -17,11 +17,12 @@ spec:
 {{ .metadata.name }}/{{ toJson . | sha256sum | trunc 16 }}
 {{- end }}
 
-{{/* A hook that writes a policy, marked so that Helm can take it over. Takes (list $ entry events). */}}
+{{/* A hook that writes a policy, marked so that Helm can take it over. Takes (list $ entry events weight). */}}
 {{- define "machineguard.writePolicy" }}
 {{- $root := first . }}
 {{- include "machineguard.policy" (list $root (index . 1) (dict
   "helm.sh/hook" (index . 2)
+  "helm.sh/hook-weight" (index . 3)
   "meta.helm.sh/release-name" $root.Release.Name
   "meta.helm.sh/release-namespace" $root.Release.Namespace
   "machineguard.io/written-by-hook" (include "machineguard.policyMark" (index . 1))
@@ -29,13 +30,17 @@ spec:
 {{- end }}
 
 {{/*
-A hook that leaves no policy of its name: Helm deletes any, creates this one, and deletes it once
-the event's other hooks are done. Takes (list $ name spec events weight).
+A hook that deletes a policy, after the event's other hooks. Helm deletes any of its name, creates
+an empty one, and deletes that. Takes (list $ name events).
 */}}
-{{- define "machineguard.passingPolicy" }}
-{{- include "machineguard.policy" (list (first .) (dict "metadata" (dict "name" (index . 1)) "spec" (index . 2)) (dict
-  "helm.sh/hook" (index . 3)
-  "helm.sh/hook-weight" (index . 4)
+{{- define "machineguard.deletePolicy" }}
+{{- include "machineguard.policy" (list (first .) (dict "metadata" (dict "name" (index . 1)) "spec" dict) (dict
+  "helm.sh/hook" (index . 2)
+  "helm.sh/hook-weight" "1"
   "helm.sh/hook-delete-policy" "before-hook-creation,hook-succeeded"
 )) }}
+{{- end }}
+
+{{- define "machineguard.isKept" -}}
+{{- if eq (get (.metadata.annotations | default dict) "helm.sh/resource-policy") "keep" }}true{{ end -}}
 {{- end }}

@@ -11,8 +11,10 @@ that also creates the CRD, hooks write the policies, and the next revision takes
   {{- if hasKey $entries .metadata.name }}{{ fail (printf "policies has two entries named %q" .metadata.name) }}{{ end }}
   {{- $_ := set $entries .metadata.name . }}
   {{- if $byHooks }}
-    {{- include "machineguard.writePolicy" (list $ . "post-install,post-upgrade,post-rollback") }}
-    {{- include "machineguard.passingPolicy" (list $ .metadata.name dict "post-delete" "1") }}
+    {{- include "machineguard.writePolicy" (list $ . "post-install,post-upgrade,post-rollback" "0") }}
+    {{- if not (include "machineguard.isKept" .) }}
+      {{- include "machineguard.deletePolicy" (list $ .metadata.name "post-delete") }}
+    {{- end }}
   {{- else }}
     {{- /* The later wave waits until the webhook is ready to check the policy. */}}
     {{- include "machineguard.policy" (list $ . (dict "argocd.argoproj.io/sync-wave" "1")) }}
@@ -29,11 +31,16 @@ that also creates the CRD, hooks write the policies, and the next revision takes
   {{- if and $ours (hasPrefix (printf "%s/" $name) $mark) }}
     {{- $entry := get $entries $name }}
     {{- if not $entry }}
-      {{- include "machineguard.passingPolicy" (list $ $name dict "pre-upgrade,post-delete" "1") }}
+      {{- /* Only once the rest has succeeded, as Helm prunes. */}}
+      {{- if not (include "machineguard.isKept" .) }}
+        {{- include "machineguard.deletePolicy" (list $ $name "post-upgrade") }}
+      {{- end }}
     {{- else if ne $mark (include "machineguard.policyMark" $entry) }}
       {{- /* A copy goes first. It stops an invalid change, and is in force while the policy is replaced. */}}
-      {{- include "machineguard.passingPolicy" (list $ (printf "%s.helm-trial" $name) $entry.spec "pre-upgrade" "-1") }}
-      {{- include "machineguard.writePolicy" (list $ $entry "pre-upgrade") }}
+      {{- $trial := dict "metadata" (dict "name" (printf "%s.helm-trial" $name)) "spec" $entry.spec }}
+      {{- include "machineguard.writePolicy" (list $ $trial "pre-upgrade" "-1") }}
+      {{- include "machineguard.writePolicy" (list $ $entry "pre-upgrade" "0") }}
+      {{- include "machineguard.deletePolicy" (list $ $trial.metadata.name "pre-upgrade,post-delete") }}
     {{- end }}
   {{- end }}
 {{- end }}

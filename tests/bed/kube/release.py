@@ -38,17 +38,32 @@ class Release:
         if self.minor_version < 21:  # as OpenShift does
             labels = {"metadata": {"labels": {"name": NAMESPACE}}}
             self._kube.patch(ref("Namespace", NAMESPACE), labels).check()
+        return self.helm.install(self.loopback_values() | (values or {}), *flags)
+
+    @staticmethod
+    def loopback_values() -> Json:
         port = ports.reserve(3)
-        return self.helm.install(
-            {
-                "listenAddress": HOST,
-                "webhook.port": port,
-                "webhook.adminPort": port + 1,
-                "reconciler.adminPort": port + 2,
-            }
-            | (values or {}),
-            *flags,
-        )
+        return {
+            "listenAddress": HOST,
+            "webhook.port": port,
+            "webhook.adminPort": port + 1,
+            "reconciler.adminPort": port + 2,
+        }
+
+    def report_ready(self, component: str) -> None:
+        """For `--wait`. Helm 3 takes a paused Deployment for ready, and Helm 4 reads its status."""
+        pause = {"spec": {"paused": True}}
+        deployment = self._kube.patch(self.stored("Deployment", component), pause).check()
+        counts = ("replicas", "updatedReplicas", "readyReplicas", "availableReplicas")
+        status = {
+            "observedGeneration": deployment["metadata"]["generation"],
+            "conditions": [
+                {"type": "Available", "status": "True"},
+                {"type": "Progressing", "status": "True", "reason": "NewReplicaSetAvailable"},
+            ],
+        }
+        replicas = deployment["spec"]["replicas"]
+        self._kube.set_status(deployment, status | dict.fromkeys(counts, replicas))
 
     def start(self) -> None:
         self.roll_out()
