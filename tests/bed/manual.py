@@ -1,10 +1,14 @@
 """Reads the manual: its links, and the commands whose output it shows."""
 
+import os
 import re
+import shutil
+import subprocess
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
+from bed.product import Changes, binary, environment
 from bed.support import REPOSITORY
 
 FENCE = re.compile(r"^( *)```(\w*)\n(.*?)^\1```$", re.MULTILINE | re.DOTALL)
@@ -77,6 +81,29 @@ class Page:
         for fence in FENCE.finditer(text):
             if fence[2] == language:
                 yield text[: fence.start()], re.sub(rf"(?m)^{fence[1]}", "", fence[3])
+
+
+class Shell:
+    """A reader's terminal, in a folder that has only the examples."""
+
+    def __init__(self, folder: Path, env: Changes | None = None) -> None:
+        shutil.copytree(REPOSITORY / "examples", folder / "examples")
+        path = f"{binary('machineguard').parent}:{os.environ['PATH']}"
+        self.folder, self._env = folder, environment(folder, {"PATH": path, **(env or {})})
+
+    def run(self, script: str) -> str:
+        """What it prints, on both streams."""
+        return subprocess.run(
+            ["bash", "-c", script],
+            cwd=self.folder,
+            env=self._env,
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            text=True,
+            timeout=120,
+            check=False,
+        ).stdout
 
 
 def pages() -> list[Page]:

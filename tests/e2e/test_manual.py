@@ -2,13 +2,10 @@
 
 import os
 import re
-import shutil
-import subprocess
 
 import pytest
 
-from bed.manual import Example, Page, pages
-from bed.product import binary, environment
+from bed.manual import Example, Page, Shell, pages
 from bed.support import REPOSITORY, TESTS
 
 EXAMPLES = [(page, example) for page in pages() for example in page.examples()]
@@ -57,19 +54,7 @@ def test_pages_that_other_files_name_exist():
 
 @pytest.mark.parametrize(("page", "example"), examples(checked_elsewhere=False))
 def test_a_command_prints_what_is_shown(page, example, tmp_path):
-    shutil.copytree(REPOSITORY / "examples", tmp_path / "examples")
-    path = f"{binary('machineguard').parent}:{os.environ['PATH']}"
-    done = subprocess.run(
-        ["bash", "-c", example.command],
-        cwd=tmp_path,
-        env=environment(tmp_path, {"PATH": path}),
-        stdin=subprocess.DEVNULL,
-        stdout=subprocess.PIPE,
-        stderr=subprocess.STDOUT,
-        text=True,
-        check=False,
-    )
-    example.assert_matches(done.stdout)
+    example.assert_matches(Shell(tmp_path).run(example.command))
 
 
 @pytest.mark.parametrize(("page", "example"), examples(checked_elsewhere=True))

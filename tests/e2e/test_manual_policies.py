@@ -1,34 +1,17 @@
 """The policies that the manual has its reader save do what it shows."""
 
-import os
-import shutil
-import subprocess
-
-from bed.manual import Page
-from bed.product import binary, environment
-from bed.support import REPOSITORY
+from bed.manual import Page, Shell
 
 
 def follow(page, folder):
     """Saves each YAML block under the name in its first line, then runs the commands in order."""
-    shutil.copytree(REPOSITORY / "examples", folder / "examples")
+    shell = Shell(folder)
     for block in page.blocks("yaml"):
         (folder / block.splitlines()[0].removeprefix("# ")).write_text(block)
     examples = [example for example in page.examples() if example.checked_by]
     assert examples
-    path = f"{binary('machineguard').parent}:{os.environ['PATH']}"
     for example in examples:
-        done = subprocess.run(
-            ["bash", "-c", example.command],
-            cwd=folder,
-            env=environment(folder, {"PATH": path}),
-            stdin=subprocess.DEVNULL,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.STDOUT,
-            text=True,
-            check=False,
-        )
-        example.assert_matches(done.stdout)
+        example.assert_matches(shell.run(example.command))
 
 
 def test_the_guide_to_writing_a_policy_runs_as_written(tmp_path):
