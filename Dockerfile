@@ -1,4 +1,4 @@
-# The builder needs more than 9 GB of memory. The runtime image needs the builder's glibc or a
+# The builder needs about 9 GB of memory. The runtime image needs the builder's glibc or a
 # later one.
 ARG BUILDER_IMAGE=docker.io/library/rust:1.95-bookworm
 ARG RUNTIME_IMAGE=docker.io/library/debian:bookworm-slim
