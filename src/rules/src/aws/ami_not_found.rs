@@ -36,9 +36,11 @@ fn can_boot(id: &str, plan: &aws::Plan, cx: &mut PlanContext<'_>) -> bool {
         return false;
     }
     let Ok(Some(image)) = cx.ask(aws::ImageById(id.to_owned())) else { return false };
-    let kind = (plan.instance_type.is_set())
-        .then(|| cx.hint(aws::InstanceTypeNamed(plan.instance_type.value.clone())))
-        .unwrap_or_default();
+    let kind = if plan.instance_type.is_set() {
+        cx.hint(aws::InstanceTypeNamed(plan.instance_type.value.clone()))
+    } else {
+        Default::default()
+    };
     image.is_available()
         && image.suits_architecture_of(&kind)
         && image.suits_boot_modes_of(&kind)
