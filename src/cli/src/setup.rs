@@ -7,6 +7,7 @@ use std::time::Duration;
 use anyhow::{Context, anyhow, ensure};
 use clap::ArgAction;
 use clap::builder::BoolishValueParser;
+use jiff::Timestamp;
 use kube::Client;
 use machineguard_cluster::{CloudProxy, ClusterArgs, Connection, LiveCluster};
 use machineguard_engine::{Ambient, Clouds, ClusterView, Engine, FixedCluster, Settings};
@@ -80,6 +81,9 @@ pub struct ConnectedCluster {
     pub view: Arc<LiveCluster>,
     /// What could not be read, and bears on every verdict.
     pub read_failures: Vec<Unknown>,
+    /// Ages count from this: when it answered, or when it was gathered.
+    #[allow(dead_code)]
+    pub now: Timestamp,
 }
 
 impl ConnectedCluster {
@@ -88,7 +92,7 @@ impl ConnectedCluster {
         let view = Arc::new(LiveCluster::read(&client, args, CloudProxy::Own).await?);
         let infra_id = view.info().infra_id.clone();
         let name = ClusterName { context, infra_id, ..ClusterName::default() };
-        Ok(Self { client, name, read_failures: read_failures(&view), view })
+        Ok(Self { client, name, read_failures: read_failures(&view), view, now: Timestamp::now() })
     }
 }
 

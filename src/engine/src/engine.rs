@@ -68,10 +68,15 @@ impl Engine {
         Self { own_machines, ..self }
     }
 
-    /// Judges as of `now`, for the tests of policies.
+    /// Judges as of `now`, for a gathering and for the tests of policies.
     #[must_use]
     pub fn at(self, now: Timestamp) -> Self {
         Self { now: Some(now), ..self }
+    }
+
+    /// The time that it judges as of, from which every age counts.
+    pub fn now(&self) -> Timestamp {
+        self.now.unwrap_or_else(Timestamp::now)
     }
 
     /// Those that it judges by.
@@ -124,7 +129,7 @@ impl Engine {
 
     /// Gives the findings that were made outside a review the actions that the policies ask for.
     pub fn settled(&self, object: &Object, mut findings: Vec<Finding>) -> Vec<Finding> {
-        let (policies, now) = (self.policies(), Timestamp::now());
+        let (policies, now) = (self.policies(), self.now());
         findings.retain_mut(|finding| {
             policies.settle(finding, object, now);
             finding.action != Action::Off
@@ -222,7 +227,7 @@ impl Engine {
         let Request { object, change, user } = request;
         let by_controller =
             self.settings.is_controller(user) || policies.is_controller(user, object);
-        let now = self.now.unwrap_or_else(Timestamp::now);
+        let now = self.now();
         (
             Judge { scope, policies, validator: Validator::new(policies, user) },
             ReviewInput { object, plans, change, cluster, by_controller, now },
