@@ -60,7 +60,7 @@ pub async fn run(Args { machine: name, output, sources }: Args) -> anyhow::Resul
         .map_err(cannot("read the Machine"))?
         .with_context(|| format!("no Machine {} in namespace {namespace}", quoted(&name)))?;
     let machine = resources::to_object(Kind::Machine, stored, &engine.view().info());
-    let causes = Diagnoser::new(&client, &engine).diagnose(&machine).await;
+    let causes = Diagnoser::new(&client, &engine, jiff::Timestamp::now()).diagnose(&machine).await;
     let report = Report { cluster, machine: name, stage: Stage::of(&machine), causes };
     output.print(&report)?;
     Ok(if report.causes.is_empty() { ExitCode::SUCCESS } else { ExitCode::FAILURE })

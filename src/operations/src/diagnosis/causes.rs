@@ -1,14 +1,12 @@
 //! From a Machine and the evidence to causes, in the order in which the controller meets them. Pure.
 
-use std::fmt;
-
 use machineguard_model::facts::Unknown;
 use machineguard_model::machine_api::{Condition, Hook};
 use machineguard_model::names::SKIP_DRAIN_ANNOTATION;
-use machineguard_model::text::{listed, one_line, quoted};
+use machineguard_model::text::{listed, quoted};
 use machineguard_model::{Finding, Object, names};
-use serde::Serialize;
 
+use super::Cause;
 use super::drain::Blockers;
 use super::records::{SHARED_REASON, SharedInstance};
 use super::stage::Stage;
@@ -29,17 +27,10 @@ pub(super) struct Evidence {
     pub drain: Option<Result<Blockers, String>>,
 }
 
-/// One thing that holds a Machine. The message has no clock time, so it is the same at every pass.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
-pub struct Cause {
-    pub id: &'static str,
-    pub message: String,
-}
-
-impl fmt::Display for Cause {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "[{}] {}", self.id, self.message)
-    }
+/// Whether an unpatched machine controller writes into this Machine's nil map of annotations. It does
+/// so as it deletes the instance.
+pub fn triggers_nil_map_panic(machine: &Object) -> bool {
+    machine.is_deleting() && machine.metadata.annotations.is_empty() && !machine.is_paused()
 }
 
 #[derive(Default)]
@@ -88,7 +79,7 @@ fn condition_messages<'a>(
 
 impl Causes {
     fn add(&mut self, id: &'static str, message: impl AsRef<str>) {
-        self.0.push(Cause { id, message: one_line(message.as_ref()).into_owned() });
+        self.0.push(Cause::new(id, message));
     }
 
     fn shared(&mut self, machine: &Object, evidence: &Evidence) {
@@ -145,13 +136,13 @@ impl Causes {
             self.add("unsupported", &condition.message);
         }
         if let Some(quota) = &evidence.quota {
-            self.add("quota", quota.to_string());
+            self.0.push(Cause::of_finding(machine, quota));
         }
         if let Some(fault) = &evidence.server_fault {
             self.add("instance-broken", format!("The server is in an error state: {fault}"));
         }
         for fault in &evidence.faults {
-            self.add("spec-fault", fault.to_string());
+            self.0.push(Cause::of_finding(machine, fault));
         }
         if let (Some(id), Some(Ok(false))) = (machine.instance_id(), &evidence.instance) {
             let id = quoted(id);
@@ -172,7 +163,7 @@ impl Causes {
             self.drain(machine, evidence);
         }
         self.hooks("preTerminate", &hooks.pre_terminate);
-        if machine.metadata.annotations.is_empty() {
+        if triggers_nil_map_panic(machine) {
             let key = names::GUARDED_KEY;
             self.add("no-annotations", format!("A Machine with no annotations can crash an unpatched controller. Add any, such as {key}=true."));
         }

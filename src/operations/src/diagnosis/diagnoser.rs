@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
+use jiff::Timestamp;
 use kube::Client;
 use machineguard_cluster::status_code;
 use machineguard_engine::{Change, Engine, WaitLimit};
@@ -11,12 +12,14 @@ use machineguard_rules::QUOTA_EXCEEDED;
 use parking_lot::Mutex;
 use tokio::sync::OnceCell;
 
-use super::causes::{self, Cause, Evidence};
+use super::Cause;
+use super::causes::{self, Evidence};
 use super::drain;
 use super::instance::{find, instance_exists, server_fault};
 use super::records::{InstanceRecords, SharedInstance};
 use super::stage::Stage;
 use crate::facts_from_now;
+use crate::replace::Kubectl;
 
 type RecordListing = OnceCell<Result<InstanceRecords, String>>;
 
@@ -25,15 +28,32 @@ pub struct Diagnoser<'a> {
     client: &'a Client,
     engine: &'a Engine,
     wait_limit: WaitLimit,
+    pub now: Timestamp,
+    pub kubectl: Kubectl,
     inspect_pods: bool,
     /// By namespace.
     records: Mutex<HashMap<String, Arc<RecordListing>>>,
 }
 
 impl<'a> Diagnoser<'a> {
-    pub fn new(client: &'a Client, engine: &'a Engine) -> Self {
-        let wait_limit = facts_from_now();
-        Self { client, engine, wait_limit, inspect_pods: true, records: Mutex::default() }
+    /// Ages count up to `now`.
+    pub fn new(client: &'a Client, engine: &'a Engine, now: Timestamp) -> Self {
+        let (wait_limit, kubectl) = (facts_from_now(), Kubectl::default());
+        Self {
+            client,
+            engine,
+            wait_limit,
+            now,
+            kubectl,
+            inspect_pods: true,
+            records: Mutex::default(),
+        }
+    }
+
+    /// So that each next command is for the cluster that was examined.
+    #[must_use]
+    pub fn advising(self, kubectl: Kubectl) -> Self {
+        Self { kubectl, ..self }
     }
 
     /// Without pods and their budgets, a drain is explained only by what the controller recorded.

@@ -1,5 +1,6 @@
 //! What holds a Machine that is stuck provisioning or deleting.
 
+mod cause;
 mod causes;
 mod diagnoser;
 mod drain;
@@ -8,7 +9,8 @@ mod location;
 mod records;
 mod stage;
 
-pub use causes::Cause;
+pub use cause::{Cause, Evidence, Root};
+pub use causes::triggers_nil_map_panic;
 pub use diagnoser::Diagnoser;
 pub(crate) use drain::{NodePod, pods_to_evict};
 pub(crate) use instance::{in_time, instance_exists};

@@ -49,16 +49,16 @@ impl Kubectl {
         commands.join(" && ")
     }
 
-    fn command(&self, verb: &str, object: &Object) -> String {
+    /// `kubectl VERB KIND NAME -n NAMESPACE`.
+    pub fn command(&self, verb: &str, object: &Object) -> String {
         // Cluster API has kinds of the same names.
-        format!(
-            "{}kubectl {verb} {}.{} {} -n {}{}",
-            self.environment,
-            object.kind.plural(),
-            names::API_GROUP,
-            object.name(),
-            object.metadata.namespace,
-            self.flags
-        )
+        let kind = format!("{}.{}", object.kind.plural(), names::API_GROUP);
+        self.line(&[verb, &kind, object.name(), "-n", &object.metadata.namespace])
+    }
+
+    /// Each argument is quoted for the shell.
+    pub fn line(&self, arguments: &[&str]) -> String {
+        let words: Vec<_> = arguments.iter().map(|argument| shell_word(argument)).collect();
+        format!("{}kubectl {}{}", self.environment, words.join(" "), self.flags)
     }
 }

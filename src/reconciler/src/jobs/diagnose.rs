@@ -43,7 +43,8 @@ impl Diagnose {
 #[async_trait]
 impl Job for Diagnose {
     async fn pass(&self, cx: &Context) -> anyhow::Result<()> {
-        let diagnoser = Diagnoser::new(&cx.client, &cx.engine).inspecting_pods(self.inspect_pods);
+        let diagnoser = Diagnoser::new(&cx.client, &cx.engine, Timestamp::now())
+            .inspecting_pods(self.inspect_pods);
         let counts = Mutex::new(HashMap::<_, i64>::new());
         let outcome = visit::each_object(cx, Kind::Machine, |machine| {
             let stage = self.stuck_in(&machine);
