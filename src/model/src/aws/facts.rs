@@ -32,7 +32,8 @@ questions! { Aws:
     /// The provider finds any that is not `classic` as `network`.
     LoadBalancers -> Vec<LoadBalancer>;
 
-    // For snapshots, impact reports and the actuator. No rule asks these, and no inventory answers them.
+    // For snapshots, impact reports and the actuator. No rule asks these, and an inventory
+    // answers only some.
     /// The user's profile may choose the region.
     RegionName -> String;
     /// Absent if there are more than [`MAX_LISTED_IMAGES`].
@@ -82,6 +83,12 @@ pub struct Image {
     pub root_size_gib: i64,
     pub created_at: Option<Timestamp>,
     pub deprecated_at: Option<Timestamp>,
+    /// Whether every account may launch it.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub public: bool,
+    /// In EC2's words, such as `enabled-without-cooldown`. Empty reads as `disabled`.
+    #[serde(skip_serializing_if = "String::is_empty")]
+    pub deregistration_protection: String,
     #[serde(skip_serializing_if = "Tags::is_empty")]
     pub tags: Tags,
 }
@@ -89,6 +96,10 @@ pub struct Image {
 impl Image {
     pub fn is_available(&self) -> bool {
         matches!(self.state.as_str(), "available" | "")
+    }
+
+    pub fn is_protected(&self) -> bool {
+        self.deregistration_protection.starts_with("enabled")
     }
 
     pub fn suits_architecture_of(&self, kind: &InstanceType) -> bool {

@@ -71,6 +71,9 @@ pub struct Image {
     pub min_ram_mib: i64,
     pub size_bytes: i64,
     pub created_at: Option<Timestamp>,
+    /// Whether Glance refuses to delete it.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub protected: bool,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub tags: Vec<String>,
 }

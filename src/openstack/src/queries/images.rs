@@ -28,6 +28,7 @@ struct Details {
     owner: String,
     visibility: String,
     os_hidden: bool,
+    protected: bool,
     min_disk: i64,
     min_ram: i64,
     size: i64,
@@ -111,6 +112,7 @@ impl Record {
             min_ram_mib: details.min_ram,
             size_bytes: details.size,
             created_at: details.created_at.parse().ok(),
+            protected: details.protected,
             tags: details.tags,
         }
     }
