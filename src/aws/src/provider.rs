@@ -5,12 +5,13 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 use machineguard_cloud::aws_credentials::Identity;
-use machineguard_cloud::{Cloud, Compute, Credentials, OwnedResources, Provider};
+use machineguard_cloud::{Cloud, Compute, Credentials, OwnedResources, Provider, Statuses};
 use machineguard_model::facts::{Answer, Cause, Query, Unknown};
+use machineguard_model::instance::Wanted;
 use machineguard_model::{Account, Behaviour, ClusterInfo, Platform, aws};
 use tokio::sync::OnceCell;
 
-use crate::queries;
+use crate::queries::{self, statuses};
 use crate::read_only::ReadOnly;
 use crate::session::{
     DEFAULT_WEB_IDENTITY_TOKEN_FILE, Endpoints, IAM, KMS, Session, Settings, parse_region,
@@ -113,6 +114,15 @@ impl Cloud for AwsCloud {
         };
         self.read(|session| async move { queries::answer(&session, query).await.map_err(expected) })
             .await
+    }
+
+    async fn instance_statuses(&self, wanted: &[Wanted]) -> Result<Statuses, Unknown> {
+        Ok(statuses::statuses(&self.session().await?.ec2, wanted).await)
+    }
+
+    /// A role is assumed with our own token, which it may distrust while it trusts theirs.
+    fn has_controllers_login(&self) -> bool {
+        matches!(self.identity, Some(Identity::Keys { .. }))
     }
 
     fn optional_service(&self, query: &Query) -> Option<&'static str> {

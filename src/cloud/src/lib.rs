@@ -13,5 +13,5 @@ pub use compute::{Compute, CreateError, Instance, Progress, Stage};
 pub use fresh_facts::FreshFacts;
 pub use limiter::{CallLimiter, Failure};
 pub use owned::{Listing, OwnedResources, Removal};
-pub use provider::{Cloud, Credentials, Provider};
+pub use provider::{Cloud, Credentials, Provider, Statuses};
 pub use trust_roots::trust_roots_modified;

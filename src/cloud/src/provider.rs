@@ -1,9 +1,11 @@
 //! What each cloud's crate implements.
 
+use std::collections::HashMap;
 use std::sync::Arc;
 
 use async_trait::async_trait;
-use machineguard_model::facts::{Answer, Query, Unknown};
+use machineguard_model::facts::{Answer, Cause, Query, Unknown};
+use machineguard_model::instance::{Status, Wanted};
 use machineguard_model::{Account, ClusterInfo, Platform, Secret};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -28,11 +30,25 @@ pub trait Provider: Send + Sync {
     ) -> Result<Arc<dyn Cloud>, Unknown>;
 }
 
+/// By instance id.
+pub type Statuses = HashMap<String, Result<Status, Unknown>>;
+
 /// One account's view of one region.
 #[async_trait]
 pub trait Cloud: Send + Sync {
     /// Absent only when the cloud clearly said so, and a listing only when every page was read.
     async fn answer(&self, query: &Query) -> Result<Answer, Unknown>;
+
+    /// An entry for each of `wanted`, from as few calls as the cloud allows. A listing never proves
+    /// that an instance is absent.
+    async fn instance_statuses(&self, _wanted: &[Wanted]) -> Result<Statuses, Unknown> {
+        Err(Unknown::new(Cause::NotCovered, "the states of instances are not recorded"))
+    }
+
+    /// Whether it logs in exactly as the machine controller does, so that a refusal is theirs too.
+    fn has_controllers_login(&self) -> bool {
+        false
+    }
 
     /// For messages: `region us-east-1`, `project openshift`.
     fn place(&self) -> String;

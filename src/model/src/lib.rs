@@ -11,6 +11,7 @@ pub mod documents;
 pub mod facts;
 mod field;
 mod finding;
+pub mod instance;
 mod kind;
 pub mod machine_api;
 pub mod memory;

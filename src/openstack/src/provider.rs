@@ -3,15 +3,16 @@
 use std::sync::Arc;
 
 use async_trait::async_trait;
-use machineguard_cloud::{Cloud, Compute, Credentials, OwnedResources, Provider};
+use machineguard_cloud::{Cloud, Compute, Credentials, OwnedResources, Provider, Statuses};
 use machineguard_model::facts::{Answer, Cause, Query, Unknown};
+use machineguard_model::instance::Wanted;
 use machineguard_model::text::quoted;
 use machineguard_model::{Account, ClusterInfo, Platform};
 use tokio::sync::OnceCell;
 
 use crate::config::Source;
 use crate::in_flight::InFlight;
-use crate::queries;
+use crate::queries::{self, statuses};
 use crate::session::{Session, proxies};
 
 #[derive(Debug, Default)]
@@ -72,6 +73,14 @@ impl Cloud for Project {
             Query::OpenStack(query) => queries::answer(self.session().await?, query).await,
             _ => Err(Unknown::new(Cause::NotCovered, "the question is for another cloud")),
         }
+    }
+
+    async fn instance_statuses(&self, wanted: &[Wanted]) -> Result<Statuses, Unknown> {
+        Ok(statuses::statuses(self.session().await?, wanted).await)
+    }
+
+    fn has_controllers_login(&self) -> bool {
+        self.source.is_secret()
     }
 
     fn place(&self) -> String {

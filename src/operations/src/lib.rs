@@ -2,7 +2,7 @@
 //!
 //! | Modules | Used by |
 //! |---|---|
-//! | [`audit`], [`diagnosis`], [`leaks`], [`teardown`] | Both binaries |
+//! | [`audit`], [`credentials`], [`diagnosis`], [`instances`], [`leaks`], [`quota`], [`teardown`] | Both binaries |
 //! | [`impact`], [`replace`], [`snapshot`] | The command line |
 //! | [`actuator`], [`failed_workers`], [`launchability`] | The reconciler |
 
@@ -11,11 +11,14 @@ pub mod actuator;
 pub mod age;
 pub mod audit;
 mod context;
+pub mod credentials;
 pub mod diagnosis;
 pub mod failed_workers;
 pub mod impact;
+pub mod instances;
 pub mod launchability;
 pub mod leaks;
+pub mod quota;
 pub mod replace;
 pub mod snapshot;
 pub mod teardown;

@@ -1,6 +1,6 @@
 //! Every rule, in the order of the manual and of findings.
 
-use crate::machine_api::{aws as aws_spec, common, live, manifest, openstack as os_spec};
+use crate::machine_api::{aws as aws_spec, common, live, manifest, openstack as os_spec, stored};
 use crate::{Rule, aws, openstack as os, unknown};
 
 /// For each cloud, first the rules that ask it nothing.
@@ -103,7 +103,7 @@ static UNKNOWN: &[&Rule] = &[&unknown::fact_unknown::RULE, &unknown::check_not_p
 pub static FACT_UNKNOWN: &str = unknown::fact_unknown::RULE.id;
 
 pub fn all() -> impl Iterator<Item = &'static Rule> + Clone {
-    [manifest::RULES, common::RULES, live::RULES, AWS, OPENSTACK, UNKNOWN]
+    [manifest::RULES, common::RULES, live::RULES, AWS, OPENSTACK, stored::RULES, UNKNOWN]
         .into_iter()
         .flatten()
         .copied()

@@ -27,7 +27,7 @@ pub use machine_api::aws::region_malformed::RULE as REGION_MALFORMED;
 pub use machine_api::common::selector_shared::{RULE as SELECTOR_SHARED, selector_shared};
 pub use machine_api::live::{shell_word, takes_back_edit};
 pub use machine_api::manifest::object_duplicated::{RULE as OBJECT_DUPLICATED, object_duplicated};
-pub use machine_api::{defaults, manifest};
+pub use machine_api::{defaults, manifest, stored};
 pub use openstack::lookup::{boot_image as openstack_image, flavor as openstack_flavor};
 pub use openstack::quota_exceeded::RULE as QUOTA_EXCEEDED;
 pub use outcome::{

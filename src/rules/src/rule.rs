@@ -45,6 +45,8 @@ pub enum Check {
     Engine,
     /// Reported only of files, by [`crate::manifest`].
     Manifest,
+    /// Reported only of stored Machines, by [`crate::stored`].
+    Instance,
 }
 
 /// Shown in the manual and run by the tests. `bad` and `good` are YAML merge patches on a valid
@@ -95,6 +97,8 @@ pub enum Scenario {
     LiveMachineEdit,
     DeletingMachineEdit,
     MachineDeletion,
+    /// Judged by what its controller noted, as when the cloud is not asked.
+    StoredMachine,
 }
 
 impl Scenario {
@@ -132,6 +136,7 @@ impl Scenario {
             Self::LiveMachineEdit => "As an edit of a running Machine",
             Self::DeletingMachineEdit => "As an edit of a Machine that is being deleted",
             Self::MachineDeletion => "In the providerSpec of a Machine that a user deletes",
+            Self::StoredMachine => "In a gathered Machine, for which the cloud cannot be asked",
         }
     }
 }

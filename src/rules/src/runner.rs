@@ -19,7 +19,7 @@ pub fn evaluate(
     // The mutating endpoint runs no rule that needs them.
     let plan_inputs = LazyCell::new(|| plan_inputs(input));
     let mut outcome = Outcome::default();
-    for rule in rules.filter(|rule| !matches!(rule.check, Check::Manifest)) {
+    for rule in rules.filter(|rule| !matches!(rule.check, Check::Manifest | Check::Instance)) {
         let first = outcome.faults.len();
         let id = || (rule.id.into(), rule.action);
         // `Undecided` only cuts a rule short, and needs no handling.

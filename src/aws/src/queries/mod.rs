@@ -4,6 +4,7 @@ pub(crate) mod ec2;
 mod iam_kms_elb;
 mod listings;
 pub(crate) mod records;
+pub(crate) mod statuses;
 
 use aws_sdk_ec2::types::InstanceType;
 use machineguard_model::aws::Query;

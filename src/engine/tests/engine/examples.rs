@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use machineguard_model::facts::Cause;
 use machineguard_model::{Platform, Version};
-use machineguard_rules::{self as rules, Example, Scenario};
+use machineguard_rules::{self as rules, Example, Scenario, stored};
 
 use crate::bench::{Bench, Outcome, Setup, Table};
 use crate::fake_cloud::Behaviour;
@@ -17,6 +17,7 @@ enum Operation {
     CheckFile,
     CheckSecondFile,
     CheckFileEdit,
+    CheckInstance,
 }
 
 #[derive(Clone, Copy)]
@@ -58,6 +59,7 @@ fn stage(example: &Example) -> (Manifest, Operation, Patched) {
         Scenario::LiveMachineEdit => (running, Operation::Update, Patched::Object),
         Scenario::DeletingMachineEdit => (running.deleting(), Operation::Update, Patched::Object),
         Scenario::MachineDeletion => (running, Operation::Delete, Patched::ProviderSpec),
+        Scenario::StoredMachine => (running, Operation::CheckInstance, Patched::Object),
     }
 }
 
@@ -104,6 +106,12 @@ async fn run(example: &Example, patch: &str) -> Outcome {
             let finding =
                 (object.name() == "worker-b").then(|| rules::object_duplicated(&object, other));
             Outcome::of(object.kind, Vec::from_iter(finding))
+        }
+        Operation::CheckInstance => {
+            let machine = bench.read(&object);
+            let status = stored::noted_status(&machine).unwrap();
+            let finding = stored::finding(&machine, &status, &stored::Source::Machine);
+            Outcome::of(machine.kind, Vec::from_iter(finding))
         }
         Operation::Delete => {
             // A deletion is judged on cached facts only.

@@ -17,6 +17,7 @@ use machineguard_model::facts::Unknown;
 use machineguard_model::{ClusterInfo, Object};
 use owner::MachineOwner;
 
+pub use self::servers::regex_escaped;
 use crate::in_flight::InFlight;
 use crate::provider::Project;
 use crate::session::Session;

@@ -91,13 +91,17 @@ pub fn location(project: &str, region: &str) -> String {
     }
 }
 
-/// Nova reads a name as an unanchored regular expression.
 fn exactly(name: &str) -> String {
+    format!("^{}$", regex_escaped(name))
+}
+
+/// Nova reads a name as an unanchored regular expression.
+pub fn regex_escaped(name: &str) -> String {
     let escaped = name.chars().flat_map(|c| {
         let special = c.is_ascii_punctuation() && c != '-';
         special.then_some('\\').into_iter().chain([c])
     });
-    format!("^{}$", escaped.collect::<String>())
+    escaped.collect()
 }
 
 /// The recorded one first, then the healthiest and oldest.

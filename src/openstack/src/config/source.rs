@@ -37,6 +37,10 @@ impl Source {
         &self.cloud
     }
 
+    pub fn is_secret(&self) -> bool {
+        matches!(self.credentials, Credentials::Secret { .. })
+    }
+
     /// Blocks on the disk for the user's own credentials.
     pub fn load(&self) -> Result<Config, ConfigError> {
         match &self.credentials {

@@ -8,6 +8,7 @@ pub mod networks;
 mod ports;
 mod quota;
 mod servers;
+pub mod statuses;
 
 use machineguard_model::facts::{Answer, Question, Unknown};
 use machineguard_model::openstack::Query;

@@ -7,6 +7,7 @@ pub(crate) mod live;
 pub mod manifest;
 mod metadata;
 pub(crate) mod openstack;
+pub mod stored;
 
 /// What a rule file in this folder needs.
 mod prelude {

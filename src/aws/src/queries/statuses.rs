@@ -1,0 +1,68 @@
+//! The states of many instances, in few calls.
+
+use std::collections::HashMap;
+
+use aws_sdk_ec2::operation::describe_instances::builders::DescribeInstancesFluentBuilder;
+use aws_sdk_ec2::types as sdk;
+use futures::future::join_all;
+use machineguard_cloud::Statuses;
+use machineguard_model::facts::Unknown;
+use machineguard_model::instance::{Status, Wanted};
+
+use super::records::text;
+use crate::session::{Action, Ec2, list_pages};
+
+/// EC2's limit for one call.
+const MAX_FILTER_VALUES: usize = 200;
+const LIST: Action = Action::required("ec2:DescribeInstances");
+const GET: Action = LIST.absent_on(&["InvalidInstanceID.NotFound", "InvalidInstanceID.Malformed"]);
+
+pub(crate) async fn statuses(ec2: &Ec2, wanted: &[Wanted]) -> Statuses {
+    let batches = wanted.chunks(MAX_FILTER_VALUES).map(|batch| of_batch(ec2, batch));
+    join_all(batches).await.into_iter().flatten().collect()
+}
+
+async fn of_batch(ec2: &Ec2, batch: &[Wanted]) -> Statuses {
+    // As a filter, since one unknown id among `InstanceIds` fails the whole call.
+    let ids = batch.iter().map(|instance| instance.id.clone()).collect();
+    let filter = sdk::Filter::builder().name("instance-id").set_values(Some(ids)).build();
+    let listed = match batch {
+        [_] => Ok(HashMap::new()),
+        _ => describe(ec2, LIST, ec2.client.describe_instances().filters(filter)).await,
+    };
+    let status = async |Wanted { id, .. }: &Wanted| {
+        let status = match listed.as_ref().map(|listed| listed.get(id)) {
+            Ok(Some(status)) => Ok(status.clone()),
+            Ok(None) => by_id(ec2, id).await,
+            Err(unknown) => Err(unknown.clone()),
+        };
+        (id.clone(), status)
+    };
+    join_all(batch.iter().map(status)).await.into_iter().collect()
+}
+
+async fn by_id(ec2: &Ec2, id: &str) -> Result<Status, Unknown> {
+    let found = describe(ec2, GET, ec2.client.describe_instances().instance_ids(id)).await?;
+    Ok(found.into_values().next().unwrap_or_default())
+}
+
+async fn describe(
+    ec2: &Ec2,
+    action: Action,
+    request: DescribeInstancesFluentBuilder,
+) -> Result<HashMap<String, Status>, Unknown> {
+    let reservations: Vec<sdk::Reservation> = list_pages!(ec2, action, request, reservations)?;
+    let instances = reservations.iter().flat_map(sdk::Reservation::instances);
+    Ok(instances.map(|instance| (text(instance.instance_id()), status(instance))).collect())
+}
+
+fn status(instance: &sdk::Instance) -> Status {
+    // An empty word would say that there is no such instance.
+    let word = instance.state().and_then(|state| state.name()).map(|name| name.as_str());
+    let word = word.filter(|word| !word.is_empty()).unwrap_or("unknown");
+    let reason = instance.state_reason().and_then(|reason| reason.message().or(reason.code()));
+    let reasons = [reason, instance.state_transition_reason()].into_iter().flatten();
+    // A running instance may still show why it once stopped.
+    let reasons = reasons.filter(|it| !it.is_empty() && !matches!(word, "pending" | "running"));
+    Status::new(word, &Vec::from_iter(reasons).join("; "))
+}

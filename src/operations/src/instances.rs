@@ -1,0 +1,164 @@
+//! The state of Machines' instances, for `why`, `check` and the audit alike. Nothing is cached.
+
+use std::collections::{BTreeMap, HashMap};
+use std::sync::Arc;
+use std::time::Duration;
+
+use futures::future::join_all;
+use jiff::Timestamp;
+use machineguard_cloud::Statuses;
+use machineguard_engine::{Engine, UncheckedField, Verdict};
+use machineguard_model::facts::{Cause, Unknown};
+use machineguard_model::instance::Wanted;
+pub use machineguard_model::instance::{State, Status};
+use machineguard_model::text::quoted;
+use machineguard_model::{Account, Finding, Object, Platform};
+use machineguard_rules::stored;
+pub use machineguard_rules::stored::{INSTANCE_BROKEN, INSTANCE_GONE, INSTANCE_STOPPED, Source};
+
+use crate::age::is_recent;
+use crate::diagnosis::confirm_absence;
+
+/// How long a new instance may read as absent.
+pub(crate) const LISTING_LAG: Duration = Duration::from_secs(120);
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Instance {
+    pub state: State,
+    pub status: Status,
+    /// [`Source::Machine`] only for an instance that is stopped, broken or gone. That an instance
+    /// runs is never taken from the Machine.
+    pub source: Source,
+}
+
+impl Instance {
+    /// `None` if it runs or starts, or if the Machine is being deleted or is Cluster API's.
+    pub fn finding(&self, machine: &Object) -> Option<Finding> {
+        stored::finding(machine, &self.status, &self.source)
+    }
+}
+
+/// The instances to list, without the weight of their Machines.
+#[derive(Default)]
+pub struct Roster(BTreeMap<Arc<Account>, Vec<Wanted>>);
+
+impl<'m> Extend<&'m Object> for Roster {
+    fn extend<I: IntoIterator<Item = &'m Object>>(&mut self, machines: I) {
+        for (account, wanted) in machines.into_iter().filter_map(wanted) {
+            self.0.entry(Arc::clone(account)).or_default().push(wanted);
+        }
+    }
+}
+
+impl<'m> FromIterator<&'m Object> for Roster {
+    fn from_iter<I: IntoIterator<Item = &'m Object>>(machines: I) -> Self {
+        let mut roster = Self::default();
+        roster.extend(machines);
+        roster
+    }
+}
+
+/// Answers from one listing, and asks by id for a Machine that was not on its roster.
+pub struct Instances<'a> {
+    engine: &'a Engine,
+    listed: HashMap<Arc<Account>, Statuses>,
+}
+
+impl<'a> Instances<'a> {
+    /// For a few Machines.
+    pub fn by_id(engine: &'a Engine) -> Self {
+        Self { engine, listed: HashMap::new() }
+    }
+
+    /// A few calls for each account, and one or two more for each instance that is missing.
+    pub async fn list(engine: &'a Engine, roster: Roster) -> Self {
+        let listings = roster.0.into_iter().map(|(account, wanted)| async move {
+            let statuses = statuses(engine, &account, &wanted).await;
+            (account, statuses)
+        });
+        Self { engine, listed: join_all(listings).await.into_iter().collect() }
+    }
+
+    /// `None` if the Machine records no instance.
+    pub async fn of(&self, machine: &Object) -> Option<Result<Instance, Unknown>> {
+        machine.instance_id()?;
+        Some(match self.ask(machine).await {
+            Err(why) if matches!(why.cause, Cause::Offline | Cause::NotCovered) => {
+                as_noted(machine).ok_or(why)
+            }
+            answer => answer,
+        })
+    }
+
+    /// The instance's finding, or why it could not be checked. Empty if there is nothing to check.
+    pub async fn verdict(&self, machine: &Object) -> Verdict {
+        let mut verdict = Verdict::default();
+        if machine.is_deleting() || machine.is_paused() || machine.view.launches.is_empty() {
+            return verdict;
+        }
+        match self.of(machine).await {
+            Some(Ok(instance)) => verdict.findings.extend(instance.finding(machine)),
+            Some(Err(unknown)) => verdict.unchecked.push(UncheckedField {
+                rule: INSTANCE_GONE.id.into(),
+                field: stored::id_field(machine).to_owned(),
+                unknown,
+            }),
+            None => {}
+        }
+        verdict
+    }
+
+    async fn ask(&self, machine: &Object) -> Result<Instance, Unknown> {
+        let elsewhere =
+            || Unknown::new(Cause::NotCovered, "the providerSpec is not for AWS or OpenStack");
+        let (account, wanted) = wanted(machine).ok_or_else(elsewhere)?;
+        let listed = self.listed.get(account).and_then(|listed| listed.get(&wanted.id)).cloned();
+        let status = match listed {
+            Some(status) => Some(status),
+            None => statuses(self.engine, account, &[wanted]).await.into_values().next(),
+        };
+        let unanswered = || Unknown::new(Cause::BadResponse, "the cloud gave no answer");
+        let (status, cloud) = (status.ok_or_else(unanswered)??, self.engine.cloud(account)?);
+        let state = status.state(account.platform).ok_or_else(|| {
+            let detail =
+                format!("the cloud gives the instance's state as {}", quoted(&status.word));
+            Unknown::new(Cause::Unavailable, detail)
+        })?;
+        if let Some(compute) = cloud.compute().filter(|_| status.word.is_empty()) {
+            confirm_absence(compute, machine).await?;
+            if account.platform == Platform::Aws && has_just_launched(machine, Timestamp::now()) {
+                let detail = "the instance is new, and EC2 does not list it yet";
+                return Err(Unknown::new(Cause::Inconclusive, detail));
+            }
+        }
+        Ok(Instance { state, status, source: Source::Cloud(cloud.place()) })
+    }
+}
+
+fn wanted(machine: &Object) -> Option<(&Arc<Account>, Wanted)> {
+    let wanted = Wanted { id: machine.instance_id()?.to_owned(), name: machine.name().to_owned() };
+    Some((&machine.view.launches.first()?.account, wanted))
+}
+
+async fn statuses(engine: &Engine, account: &Arc<Account>, wanted: &[Wanted]) -> Statuses {
+    let statuses = async { engine.cloud(account)?.instance_statuses(wanted).await };
+    statuses.await.unwrap_or_else(|unknown| {
+        wanted.iter().map(|instance| (instance.id.clone(), Err(unknown.clone()))).collect()
+    })
+}
+
+fn as_noted(machine: &Object) -> Option<Instance> {
+    let status = stored::noted_status(machine)?;
+    let state = status.state(machine.view.dispatch.platform()?)?;
+    let is_down = !matches!(state, State::Starting | State::Running);
+    is_down.then_some(Instance { state, status, source: Source::Machine })
+}
+
+/// Recording a new instance changes the Machine's status.
+fn has_just_launched(machine: &Object, now: Timestamp) -> bool {
+    let updated =
+        machine.raw.pointer("/status/lastUpdated").and_then(|time| time.as_str()?.parse().ok());
+    matches!(machine.view.status.phase.as_str(), "Provisioning" | "Provisioned")
+        && !machine.is_deleting()
+        && updated.is_some_and(|time| is_recent(time, LISTING_LAG, now))
+}
