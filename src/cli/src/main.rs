@@ -7,6 +7,7 @@ mod demo;
 mod engines;
 mod fleet;
 mod git;
+mod images;
 mod impact;
 mod inventory;
 mod invocation;
@@ -62,6 +63,8 @@ enum Command {
     Snapshot(snapshot::Args),
     /// List what depends on an image, flavor, subnet or the like
     Impact(impact::Args),
+    /// List the boot images, and what uses each
+    Images(images::Args),
     /// See whether the API server reaches the admission server
     Probe(probe::Args),
     /// List what the cluster has in its cloud and does not account for
@@ -105,6 +108,7 @@ async fn run() -> ExitCode {
         Command::Check(args) => check::run(args).await,
         Command::Snapshot(args) => snapshot::run(args).await,
         Command::Impact(args) => impact::run(args).await,
+        Command::Images(args) => images::run(args).await,
         Command::Probe(args) => probe::run(args).await,
         Command::Orphans(args) => orphans::run(args).await,
         Command::Teardown(args) => teardown::run(args).await,

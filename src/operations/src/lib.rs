@@ -2,7 +2,7 @@
 //!
 //! | Modules | Used by |
 //! |---|---|
-//! | [`audit`], [`credentials`], [`diagnosis`], [`instances`], [`leaks`], [`quota`], [`teardown`] | Both binaries |
+//! | [`audit`], [`credentials`], [`diagnosis`], [`instances`], [`images`], [`leaks`], [`quota`], [`teardown`] | Both binaries |
 //! | [`impact`], [`replace`], [`snapshot`] | The command line |
 //! | [`actuator`], [`failed_workers`], [`launchability`] | The reconciler |
 
@@ -14,6 +14,7 @@ mod context;
 pub mod credentials;
 pub mod diagnosis;
 pub mod failed_workers;
+pub mod images;
 pub mod impact;
 pub mod instances;
 pub mod launchability;

@@ -5,7 +5,7 @@ pub mod logins;
 use std::collections::HashMap;
 use std::time::Duration;
 
-use anyhow::ensure;
+use anyhow::{Context, ensure};
 use clap::ArgAction;
 use futures::{StreamExt, stream};
 use machineguard_cluster::{ClusterArgs, Connection, Error, no_kubeconfig, with_timeout};
@@ -24,6 +24,10 @@ pub struct FleetArgs {
     /// Take every cluster of the kubeconfig
     #[arg(long, help_heading = "Cluster")]
     all_contexts: bool,
+
+    /// Where no context is named, read the others beside the current one.
+    #[arg(skip)]
+    pub adds_other_contexts: bool,
 }
 
 /// For `mut_arg("context", …)`, in a command that has [`FleetArgs`].
@@ -47,9 +51,22 @@ pub struct Clusters {
     pub unreachable: Vec<(ClusterName, String)>,
     /// Several were asked for, however many there turned out to be.
     is_fleet: bool,
+    /// The current context, where the others were added unasked.
+    pub current: Option<String>,
 }
 
 impl Clusters {
+    fn of(members: Vec<Member<ConnectedCluster>>) -> Self {
+        let mut clusters = Self::default();
+        for Member { name, result } in members {
+            match result {
+                Ok(cluster) => clusters.reached.push(cluster),
+                Err(why) => clusters.unreachable.push((name, why)),
+            }
+        }
+        clusters
+    }
+
     pub fn count(&self) -> usize {
         self.reached.len() + self.unreachable.len()
     }
@@ -77,18 +94,25 @@ impl Clusters {
 impl FleetArgs {
     /// Call it once in a run.
     pub async fn clusters_for_files(&self, sources: &Sources) -> anyhow::Result<Clusters> {
-        if !self.is_asked_for(&sources.live.cluster) {
-            let reached = Vec::from_iter(sources.cluster_for_files().await?);
-            return Ok(Clusters { reached, ..Clusters::default() });
+        let flags = &sources.live.cluster;
+        if self.is_asked_for(flags) {
+            let members = self.each(sources, async |cluster| cluster).await?;
+            return Ok(Clusters { is_fleet: true, ..Clusters::of(members) });
         }
-        let mut clusters = Clusters { is_fleet: true, ..Clusters::default() };
-        for Member { name, result } in self.each(sources, async |cluster| cluster).await? {
-            match result {
-                Ok(cluster) => clusters.reached.push(cluster),
-                Err(why) => clusters.unreachable.push((name, why)),
-            }
+        if self.adds_other_contexts
+            && flags.contexts.is_empty()
+            && let Some(kubeconfig) = flags.merged_kubeconfig()?
+        {
+            let current = kubeconfig.current_context.clone().filter(|it| !it.is_empty());
+            let current =
+                current.context("no context is current: give --context or --all-contexts")?;
+            let logins = Logins::new(kubeconfig);
+            let chosen = logins.of([current.as_str()].into_iter().chain(logins.contexts()));
+            let members = each_login(&logins, &chosen, flags, async |cluster| cluster).await;
+            return Ok(Clusters { current: Some(current), ..Clusters::of(members) });
         }
-        Ok(clusters)
+        let reached = Vec::from_iter(sources.cluster_for_files().await?);
+        Ok(Clusters { reached, ..Clusters::default() })
     }
 
     pub fn is_asked_for(&self, flags: &ClusterArgs) -> bool {
@@ -107,31 +131,37 @@ impl FleetArgs {
         let named = flags.contexts.iter().map(String::as_str);
         let chosen = logins.of(named.chain(logins.contexts().filter(|_| self.all_contexts)));
         ensure!(!chosen.is_empty(), "the kubeconfig has no context");
-        let mut by_server: HashMap<_, Vec<_>> = HashMap::new();
-        for (order, login) in chosen.iter().enumerate() {
-            by_server.entry(login.server).or_default().push((order, login));
-        }
-
-        let ask = async |(order, login)| Answer::of(order, login, &logins, flags).await;
-        let conclude = async |Answer { order, name, cluster, .. }| {
-            let result = match cluster {
-                Ok(cluster) => {
-                    Ok(examine(ConnectedCluster { name: name.clone(), ..cluster }).await)
-                }
-                Err(error) => Err(error.to_string()),
-            };
-            (order, Member { name, result })
-        };
-        let servers = stream::iter(by_server.into_values()).map(async |logins| {
-            let answers =
-                stream::iter(logins).map(ask).buffered(LOGINS_AT_A_SERVER).collect().await;
-            let clusters = stream::iter(one_for_each(answers, &flags.contexts));
-            clusters.map(conclude).buffered(LOGINS_AT_A_SERVER).collect::<Vec<_>>().await
-        });
-        let mut members = servers.buffer_unordered(CONCURRENCY).concat().await;
-        members.sort_by_key(|(order, _)| *order);
-        Ok(members.into_iter().map(|(_, member)| member).collect())
+        Ok(each_login(&logins, &chosen, flags, examine).await)
     }
+}
+
+async fn each_login<T>(
+    logins: &Logins,
+    chosen: &[Login<'_>],
+    flags: &ClusterArgs,
+    examine: impl AsyncFn(ConnectedCluster) -> T,
+) -> Vec<Member<T>> {
+    let mut by_server: HashMap<_, Vec<_>> = HashMap::new();
+    for (order, login) in chosen.iter().enumerate() {
+        by_server.entry(login.server).or_default().push((order, login));
+    }
+
+    let ask = async |(order, login)| Answer::of(order, login, logins, flags).await;
+    let conclude = async |Answer { order, name, cluster, .. }| {
+        let result = match cluster {
+            Ok(cluster) => Ok(examine(ConnectedCluster { name: name.clone(), ..cluster }).await),
+            Err(error) => Err(error.to_string()),
+        };
+        (order, Member { name, result })
+    };
+    let servers = stream::iter(by_server.into_values()).map(async |logins| {
+        let answers = stream::iter(logins).map(ask).buffered(LOGINS_AT_A_SERVER).collect().await;
+        let clusters = stream::iter(one_for_each(answers, &flags.contexts));
+        clusters.map(conclude).buffered(LOGINS_AT_A_SERVER).collect::<Vec<_>>().await
+    });
+    let mut members = servers.buffer_unordered(CONCURRENCY).concat().await;
+    members.sort_by_key(|(order, _)| *order);
+    members.into_iter().map(|(_, member)| member).collect()
 }
 
 struct Answer<'a> {

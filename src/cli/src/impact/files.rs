@@ -1,29 +1,39 @@
-//! `impact KIND NAME PATH…`: which manifests depend on it, each in its own cluster's cloud.
+//! Surveys manifests, each in its own cluster's cloud.
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use machineguard_operations::impact::{FilePlace, Impact, Search, Target, exists_in_any};
+use machineguard_operations::impact::{Category, FilePlace, Search, Survey};
 
-use super::report::ClusterImpact;
 use crate::cluster_name::ClusterName;
 use crate::inventory;
 use crate::manifests::{FilePosition, Manifests, NotChecked, PolicyManifest};
 use crate::project::{Decoded, Project};
+use crate::setup::ConnectedCluster;
+
+/// What one row of a report is about.
+#[derive(Default)]
+pub struct Part {
+    pub name: ClusterName,
+    pub surveys: Vec<Survey>,
+    /// Beside what the surveys could not search.
+    pub unsearched: Vec<String>,
+}
 
 pub struct Found {
     pub files: usize,
     /// One for each of the project's live clusters, if they are a fleet, and last all else.
-    pub parts: Vec<ClusterImpact>,
+    pub parts: Vec<Part>,
 }
 
-pub async fn search(project: &Project, target: Target<'_>) -> Found {
+/// `with_instances` adds those of each account that a manifest names.
+pub async fn survey(project: &Project, category: Category, with_instances: bool) -> Found {
     let (mut searches, mut rest) = (BTreeMap::new(), Manifests::default());
     for batch in project.repository.read() {
         for manifest in &batch.found {
             let Decoded { object, engine } = project.sections.decode(manifest);
             let configured = project.sections.engine(engine);
             let search =
-                searches.entry(engine).or_insert_with(|| Search::new(&configured.engine, target));
+                searches.entry(engine).or_insert_with(|| Search::new(&configured.engine, category));
             let locate = |field: &str| place(manifest.origin.locate(&manifest.document, field));
             search.add_manifest(&object, configured.mismatch(&object), locate).await;
         }
@@ -34,49 +44,40 @@ pub async fn search(project: &Project, target: Target<'_>) -> Found {
     }
 
     let rows = project.clusters.rows();
-    let names = rows.iter().map(|it| it.name.clone()).chain([ClusterName::default()]);
-    let mut parts = Vec::from_iter(names.map(|name| (name, Impact::default(), Vec::new())));
-    for ((_, impact, _), why) in parts.iter_mut().zip(project.clusters.unidentified()) {
-        impact.unsearched.extend(why.map(|why| format!("the cluster: {why}")));
+    let row = |(cluster, why): (&ConnectedCluster, Option<String>)| Part {
+        name: cluster.name.clone(),
+        surveys: Vec::new(),
+        unsearched: Vec::from_iter(why.map(|why| format!("the cluster: {why}"))),
+    };
+    let mut parts = Vec::from_iter(rows.iter().zip(project.clusters.unidentified()).map(row));
+    let mut last = Part::default();
+    last.unsearched.extend(rest.not_checked.into_iter().map(unjudged));
+    last.unsearched.extend(rest.errors.iter().map(ToString::to_string));
+    if searches.is_empty() && last.unsearched.is_empty() {
+        last.unsearched.push("the paths: they hold no Machine or set".to_owned());
     }
+
     let covered = Vec::from_iter(searches.values().flat_map(Search::platforms));
-    let (mut stale, mut policies) = (BTreeSet::new(), BTreeMap::<_, Impact>::new());
+    let mut stale = BTreeSet::new();
     for (engine, mut search) in searches {
-        let (configured, part) = (project.sections.engine(engine), engine.1.min(rows.len()));
+        let configured = project.sections.engine(engine);
         let flagged = configured.policy_files.iter();
         let flagged = flagged.filter(|it| !rest.policies.iter().any(|other| is_same(it, other)));
         for it in rest.policies.iter().chain(flagged) {
             let locate = |field: &str| place(it.origin.locate(&it.document, field));
-            let found = search.policy(&it.policy, &covered, locate).await;
-            policies.entry((part, &it.origin.path, &it.policy.name)).or_default().merge(found);
+            search.add_policy(&it.policy, &covered, locate).await;
+        }
+        if with_instances {
+            search.add_instances().await;
         }
         stale.extend(&configured.stale_inventory);
-        if let Some((name, impact, exists)) = parts.get_mut(part) {
-            let found = search.finish();
-            name.add(configured);
-            exists.push(found.exists);
-            impact.absorb(found);
-        }
-    }
-    for ((part, ..), found) in policies {
-        if let Some((_, impact, _)) = parts.get_mut(part) {
-            impact.absorb(found);
-        }
+        let part = parts.get_mut(engine.1).unwrap_or(&mut last);
+        part.name.add(configured);
+        part.surveys.push(search.finish());
     }
     stale.into_iter().for_each(|warning| inventory::warn(warning));
-
-    let is_empty = parts.iter().all(|(_, impact, _)| impact.objects == 0);
-    if let Some((_, impact, _)) = parts.last_mut() {
-        impact.unsearched.extend(rest.not_checked.into_iter().map(unjudged));
-        impact.unsearched.extend(rest.errors.iter().map(ToString::to_string));
-        if is_empty && impact.unsearched.is_empty() {
-            impact.unsearched.push("the paths: they hold no Machine or set".to_owned());
-        }
-    }
-    let part = |(name, impact, exists)| {
-        ClusterImpact::new(name, Impact { exists: exists_in_any(exists), ..impact })
-    };
-    Found { files: rest.files, parts: parts.into_iter().map(part).collect() }
+    parts.push(last);
+    Found { files: rest.files, parts }
 }
 
 fn is_same(one: &PolicyManifest, other: &PolicyManifest) -> bool {

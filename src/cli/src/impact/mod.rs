@@ -1,6 +1,6 @@
 //! `machineguard impact`: what depends on something in the cloud.
 
-mod files;
+pub mod files;
 mod report;
 
 use std::env;
@@ -9,11 +9,14 @@ use std::process::ExitCode;
 
 use anyhow::{Context, ensure};
 use clap::ValueEnum;
-use machineguard_operations::impact::{self, Category, Impact, Target};
+use futures::future::join_all;
+use futures::{StreamExt, stream};
+use machineguard_operations::impact::{self, Category, Impact, Survey, Target};
 use serde::Serialize;
 
-use self::files::Found;
+use self::files::{Found, Part};
 use self::report::{ClusterImpact, FleetReport, Outcome, Question, Report};
+use crate::cluster_name::ClusterName;
 use crate::engines::EngineBuilder;
 use crate::fleet::{self, FleetArgs, Member};
 use crate::inventory;
@@ -77,6 +80,9 @@ pub enum ResourceKind {
     Network,
     SecurityGroup,
     KeyPair,
+    ServerGroup,
+    PlacementGroup,
+    Zone,
 }
 
 impl ResourceKind {
@@ -90,6 +96,9 @@ impl ResourceKind {
             Self::Network => (Category::Network, "network"),
             Self::SecurityGroup => (Category::SecurityGroup, "security group"),
             Self::KeyPair => (Category::KeyPair, "key pair"),
+            Self::ServerGroup => (Category::ServerGroup, "server group"),
+            Self::PlacementGroup => (Category::ServerGroup, "placement group"),
+            Self::Zone => (Category::Zone, "zone"),
         }
     }
 }
@@ -106,25 +115,25 @@ pub async fn run(mut args: Args) -> anyhow::Result<ExitCode> {
             !args.sources.offline,
             "with no PATH this searches a cluster: name a file, or drop --offline"
         );
-        // Set for `check`, it must not answer a question about the cloud as it is now.
-        let from_variable = env::var_os("MACHINEGUARD_INVENTORY").map(PathBuf::from);
-        args.sources.inventories.retain(|path| Some(path) != from_variable.as_ref());
+        ignore_inventory_variable(&mut args.sources);
     }
     let Args { paths, output, project, sources, fleet, .. } = &args;
     let flags = &sources.live.cluster;
-    let (mut clusters, files) = if !paths.is_empty() {
+    let category = target.category;
+    let (parts, unreachable, files) = if !paths.is_empty() {
         let project = Project::open(paths, project, sources, fleet).await?;
-        let Found { files, parts } = files::search(&project, target).await;
-        let unreachable = project.clusters.unreachable.into_iter();
-        let unreachable = unreachable.map(|(name, why)| ClusterImpact::unreachable(name, &why));
-        (parts.into_iter().chain(unreachable).collect(), Some(files))
+        let Found { files, parts } = files::survey(&project, category, false).await;
+        (parts.into_iter().map(Ok).collect(), project.clusters.unreachable, Some(files))
     } else if fleet.is_asked_for(flags) {
-        (in_fleet(fleet, sources, target).await?, None)
+        (in_fleet(fleet, sources, category).await?, Vec::new(), None)
     } else {
         let cluster = ConnectedCluster::read(flags.required_connection().await?, flags).await?;
-        let impact = in_cluster(&cluster, &EngineBuilder::new(sources)?, sources, target).await?;
-        (vec![ClusterImpact::new(cluster.name, impact)], None)
+        let builder = EngineBuilder::new(sources)?;
+        let surveys = vec![survey_cluster(&cluster, &builder, sources, category, true).await?];
+        (vec![Ok(Part { name: cluster.name, surveys, ..Part::default() })], Vec::new(), None)
     };
+    let mut clusters =
+        compare(parts.into_iter().chain(unreachable.into_iter().map(Err)), target).await;
 
     let worst = clusters.iter().map(|it| it.result).max().unwrap_or(Outcome::Undetermined);
     if fleet.is_asked_for(flags) {
@@ -139,40 +148,74 @@ pub async fn run(mut args: Args) -> anyhow::Result<ExitCode> {
     Ok(ExitCode::from(worst.exit_status()))
 }
 
+/// Set for `check`, it must not answer a question about the cloud as it is now.
+pub fn ignore_inventory_variable(sources: &mut Sources) {
+    let from_variable = env::var_os("MACHINEGUARD_INVENTORY").map(PathBuf::from);
+    sources.inventories.retain(|path| Some(path) != from_variable.as_ref());
+}
+
+/// Or a cluster that could not be reached, and why.
+type Row = Result<Part, (ClusterName, String)>;
+
+async fn compare(rows: impl Iterator<Item = Row>, target: Target<'_>) -> Vec<ClusterImpact> {
+    let mut rows = Vec::from_iter(rows);
+    let groups = rows.iter_mut().map(|row| {
+        let surveys = row.iter_mut().flat_map(|part| std::mem::take(&mut part.surveys));
+        join_all(surveys.map(|survey| survey.look_up(target)))
+    });
+    let groups = Vec::from_iter(groups);
+    let groups: Vec<_> = stream::iter(groups).buffered(fleet::logins::CONCURRENCY).collect().await;
+    let conclude = |(row, mut impact): (Row, Impact)| match row {
+        Ok(Part { name, unsearched, .. }) => {
+            impact.unsearched.extend(unsearched);
+            ClusterImpact::new(name, impact)
+        }
+        Err((name, why)) => ClusterImpact::unreachable(name, &why),
+    };
+    rows.into_iter().zip(impact::compare(&groups, target)).map(conclude).collect()
+}
+
 async fn in_fleet(
     fleet: &FleetArgs,
     sources: &Sources,
-    target: Target<'_>,
-) -> anyhow::Result<Vec<ClusterImpact>> {
+    category: Category,
+) -> anyhow::Result<Vec<Row>> {
     let builder = EngineBuilder::new(sources)?;
-    let search = async |cluster| in_cluster(&cluster, &builder, sources, target).await;
-    let row = |Member { name, result }: Member<anyhow::Result<Impact>>| match result {
-        Ok(Ok(impact)) => ClusterImpact::new(name, impact),
-        Ok(Err(error)) => ClusterImpact::unsearched(name, &format!("{error:#}")),
-        Err(why) => ClusterImpact::unreachable(name, &why),
+    let survey = async |cluster| survey_cluster(&cluster, &builder, sources, category, true).await;
+    let row = |Member { name, result }: Member<anyhow::Result<Survey>>| match result {
+        Ok(Ok(survey)) => Ok(Part { name, surveys: vec![survey], ..Part::default() }),
+        Ok(Err(error)) => Ok(Part {
+            name,
+            unsearched: vec![format!("the cluster: {error:#}")],
+            ..Part::default()
+        }),
+        Err(why) => Err((name, why)),
     };
-    Ok(fleet.each(sources, search).await?.into_iter().map(row).collect())
+    Ok(fleet.each(sources, survey).await?.into_iter().map(row).collect())
 }
 
-async fn in_cluster(
+/// A cluster that the user `is_asked_about` should have Machines, and any other need not.
+pub async fn survey_cluster(
     cluster: &ConnectedCluster,
     builder: &EngineBuilder<'_>,
     sources: &Sources,
-    target: Target<'_>,
-) -> anyhow::Result<Impact> {
+    category: Category,
+    is_asked_about: bool,
+) -> anyhow::Result<Survey> {
     let configured = builder.live(cluster);
     configured.stale_inventory.iter().for_each(|warning| inventory::warn(warning));
     let claim_source = sources.live.claim_source(&cluster.client);
     let objects = claim_source.objects(&configured.engine.view().info()).await?;
     ensure!(
-        !objects.is_empty(),
+        !objects.is_empty() || !is_asked_about,
         "there are no Machines or sets in {}: is this the right cluster and --namespace?",
         claim_source.namespaces.join(", ")
     );
     let policies = Vec::from_iter(configured.policy_files.iter().map(|it| &*it.policy));
-    let mut impact =
-        impact::assess(&configured.engine, &claim_source, &objects, &policies, target).await;
+    let mut survey =
+        impact::survey_cluster(&configured.engine, &claim_source, &objects, &policies, category)
+            .await;
     let mismatch = objects.first().and_then(|object| configured.mismatch(object));
-    impact.unsearched.extend(mismatch.map(|why| format!("the cloud: {why}")));
-    Ok(impact)
+    survey.unsearched.extend(mismatch.map(|why| format!("the cloud: {why}")));
+    Ok(survey)
 }

@@ -153,12 +153,9 @@ impl ClusterImpact {
     }
 
     pub fn unreachable(cluster: ClusterName, why: &str) -> Self {
-        Self { result: Outcome::Unreachable, ..Self::unsearched(cluster, why) }
-    }
-
-    pub fn unsearched(cluster: ClusterName, why: &str) -> Self {
         let unsearched = vec![format!("the cluster: {why}")];
-        Self::new(cluster, Impact { unsearched, ..Impact::default() })
+        let impact = Impact { unsearched, ..Impact::default() };
+        Self { cluster, result: Outcome::Unreachable, impact }
     }
 
     fn cells(&self) -> Vec<String> {

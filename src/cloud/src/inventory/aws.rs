@@ -4,8 +4,8 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use machineguard_model::SecretRef;
 use machineguard_model::aws::{
-    CapacityReservation, Image, Instance, InstanceType, KmsKey, LoadBalancer, PlacementGroup,
-    Query, SecurityGroup, Subnet,
+    CapacityReservation, Image, ImageScope, ImagesIn, Instance, InstanceType, KmsKey, LoadBalancer,
+    PlacementGroup, Query, SecurityGroup, Subnet,
 };
 use machineguard_model::facts::{Answer, Cause, Question, Unknown};
 use machineguard_model::text::quoted;
@@ -112,6 +112,16 @@ impl Region {
             Query::ImageById(asked) => {
                 let images = Section::new("images", &self.images, partial(Images))?;
                 asked.maybe(images.find(|image| image.id == asked.0)?)
+            }
+            Query::ImagesIn(asked @ ImagesIn(ImageScope::Matching(filters))) => {
+                let images = Section::new("images", &self.images, partial(Images))?;
+                asked.found(ec2_filter::select(&images, filters)?)
+            }
+            // Even a partial section has the account's own, but none says which those are.
+            Query::ImagesIn(asked @ ImagesIn(ImageScope::OwnedBy(owner))) if owner == "self" => {
+                let mut images = whole("images", &self.images)?;
+                images.retain(|image| !image.public);
+                asked.found(images)
             }
             Query::InstanceTypeNamed(asked) => asked.maybe(self.instance_type(&asked.0)?),
             Query::InstanceTypeNames(asked) => asked.found(

@@ -1,6 +1,6 @@
 //! EC2's filters: every filter must match, by any of its values, which may hold wildcards.
 
-use machineguard_model::aws::{Filter, SecurityGroup, Subnet, Tags};
+use machineguard_model::aws::{Filter, Image, SecurityGroup, Subnet, Tags};
 use machineguard_model::facts::Unknown;
 use machineguard_model::text::quoted;
 use wildmatch::WildMatchPattern;
@@ -19,6 +19,25 @@ pub(crate) trait Resource: Clone + Default {
     /// What the filter called `name` tests; `None` if the record has no such attribute.
     fn attribute(&self, name: &str) -> Option<&str>;
     fn tags(&self) -> &Tags;
+}
+
+impl Resource for Image {
+    fn attribute(&self, name: &str) -> Option<&str> {
+        Some(match name {
+            "image-id" => &self.id,
+            "name" => &self.name,
+            "owner-id" => &self.owner,
+            "architecture" => &self.architecture,
+            "root-device-name" => &self.root_device_name,
+            "state" if self.is_available() => "available",
+            "state" => &self.state,
+            _ => return None,
+        })
+    }
+
+    fn tags(&self) -> &Tags {
+        &self.tags
+    }
 }
 
 impl Resource for Subnet {

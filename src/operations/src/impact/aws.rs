@@ -9,7 +9,7 @@ use machineguard_model::aws::{
 use machineguard_model::facts::{CloudFacts, Unknown};
 use machineguard_model::{Field, Platform};
 
-use super::reference::{Existing, Identity, Reference, identities, looks_like_id};
+use super::reference::{Existing, Identity, Reference, identities, looks_like_id, named};
 use super::{Category, Target};
 
 pub(super) fn existing(target: Target<'_>, facts: &mut FreshFacts) -> Result<Existing, Unknown> {
@@ -30,7 +30,10 @@ pub(super) fn existing(target: Target<'_>, facts: &mut FreshFacts) -> Result<Exi
             let name = facts.find("", aws::KeyPairNameById(wanted.into()))?;
             name.iter().map(|name| Identity::new(wanted, [name.as_str()])).collect()
         }
-        Category::KeyPair | Category::Flavor => return Ok(None),
+        Category::Zone if !by_id => named(&*facts.need("", aws::Zones)?),
+        Category::KeyPair | Category::Flavor | Category::ServerGroup | Category::Zone => {
+            return Ok(None);
+        }
     };
     all.retain(|thing| thing.is(wanted));
     // VPCs are seen only through their subnets and by id, so one that is not seen may yet exist.
@@ -39,11 +42,11 @@ pub(super) fn existing(target: Target<'_>, facts: &mut FreshFacts) -> Result<Exi
 
 pub(super) fn references(
     plan: &Plan,
-    target: Target<'_>,
+    category: Category,
     facts: &mut FreshFacts,
 ) -> Vec<Reference> {
     let subnet = &plan.subnet;
-    Vec::from_iter(match target.category {
+    Vec::from_iter(match category {
         Category::Image => image(plan, facts),
         Category::Flavor => Reference::plain(&plan.instance_type),
         Category::KeyPair => Reference::plain(&plan.key_pair),
@@ -55,7 +58,9 @@ pub(super) fn references(
             let found = plan.find_subnets(facts).map(|subnets| vpcs(&subnets));
             Some(Reference { written: Identity::default(), ..reference(subnet, found) })
         }
-        Category::SecurityGroup => return security_groups(plan, target, facts),
+        Category::SecurityGroup => return security_groups(plan, facts),
+        Category::ServerGroup => Reference::plain(&plan.placement_group),
+        Category::Zone => zone(plan, facts),
     })
 }
 
@@ -70,17 +75,29 @@ fn image(plan: &Plan, facts: &mut FreshFacts) -> Option<Reference> {
     })
 }
 
-fn security_groups(plan: &Plan, target: Target<'_>, facts: &mut FreshFacts) -> Vec<Reference> {
+fn security_groups(plan: &Plan, facts: &mut FreshFacts) -> Vec<Reference> {
+    let wanted = &plan.security_groups.value;
     let group = |wanted: &ResourceRef| {
-        let found = wanted.find_security_groups(facts).map(|groups| identities(&*groups));
-        Reference { optional: !wanted.id.is_set(), ..reference(wanted, found) }
+        reference(wanted, wanted.find_security_groups(facts).map(|groups| identities(&*groups)))
     };
-    let mut references = Vec::from_iter(plan.security_groups.value.iter().map(group));
+    let mut references = Vec::from_iter(wanted.iter().map(group));
     // The provider passes over a filter that matches nothing, as long as some group is left.
-    let mut groups = references.iter().flat_map(|reference| reference.found.iter().flatten());
-    let one_is_left = groups.any(|group| !group.is(target.name_or_id));
-    references.iter_mut().for_each(|reference| reference.optional &= one_is_left);
+    let all = Vec::from_iter(references.iter().flat_map(|it| it.found.iter().flatten()).cloned());
+    for (reference, _) in references.iter_mut().zip(wanted).filter(|(_, it)| !it.id.is_set()) {
+        reference.alternatives.clone_from(&all);
+    }
     references
+}
+
+/// A subnet's id decides the zone, and so do its filters where no zone is written.
+fn zone(plan: &Plan, facts: &mut FreshFacts) -> Option<Reference> {
+    if !plan.subnet.is_set() || (plan.zone.is_set() && !plan.subnet.id.is_set()) {
+        return Reference::plain(&plan.zone);
+    }
+    let zones = |subnets: &[Subnet]| named(BTreeSet::from_iter(subnets.iter().map(|it| &it.zone)));
+    let found = plan.find_subnets(facts).map(|subnets| zones(&subnets));
+    let field = if plan.zone.is_set() { &plan.zone.path } else { &plan.subnet.path };
+    Some(Reference::new(field, Identity::new("", [&*plan.zone.value]), found))
 }
 
 fn reference(wanted: &ResourceRef, found: Result<Vec<Identity>, Unknown>) -> Reference {

@@ -3,28 +3,63 @@
 use machineguard_model::{Kind, Object};
 
 use super::Category;
+use super::reference::Fallback;
 
-const DISPENSABLE: &str = "a new instance launches with only what else the spec matches";
+/// What an object needs its references for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Role {
+    ControlPlaneTemplate,
+    Master {
+        has_instance: bool,
+    },
+    Template,
+    /// Of a policy.
+    Default,
+    /// Any but a master.
+    Machine {
+        has_instance: bool,
+    },
+}
 
-/// A `dispensable` target is one that a launch can go without.
-pub(super) fn of_losing(category: Category, object: &Object, dispensable: bool) -> &'static str {
-    let attached =
-        matches!(category, Category::Subnet | Category::Network | Category::SecurityGroup);
-    match object.kind {
-        Kind::Machine if object.has_instance() && attached => {
-            "its instance uses it, so the cloud refuses the deletion"
+impl Role {
+    pub(super) fn of(object: &Object) -> Self {
+        let has_instance = object.has_instance();
+        match object.kind {
+            Kind::ControlPlaneMachineSet => Self::ControlPlaneTemplate,
+            Kind::MachineSet => Self::Template,
+            Kind::Machine if object.is_control_plane() => Self::Master { has_instance },
+            Kind::Machine => Self::Machine { has_instance },
         }
-        _ if dispensable => DISPENSABLE,
-        Kind::Machine if !object.has_instance() => "it cannot launch",
-        Kind::Machine if object.is_control_plane() => {
-            "this control-plane Machine runs on, but cannot be recreated from its spec"
-        }
-        Kind::Machine => "it runs on, but cannot be recreated from its spec",
-        Kind::MachineSet => "it cannot scale up or replace a Machine",
-        Kind::ControlPlaneMachineSet => "it cannot replace a control-plane Machine",
+    }
+
+    fn has_instance(self) -> bool {
+        matches!(self, Self::Master { has_instance: true } | Self::Machine { has_instance: true })
     }
 }
 
-pub(super) fn of_losing_a_default(dispensable: bool) -> &'static str {
-    if dispensable { DISPENSABLE } else { "a new worker that takes this default cannot launch" }
+pub(super) fn of_losing(category: Category, role: Role, fallback: Fallback) -> &'static str {
+    match (category, role, fallback) {
+        (Category::Subnet | Category::Network | Category::SecurityGroup, ..)
+            if role.has_instance() =>
+        {
+            "its instance uses it, so the cloud refuses the deletion"
+        }
+        (Category::Zone, ..) if role.has_instance() => "it loses its instance or a volume",
+        (.., Fallback::OtherMatches) => {
+            "a new instance launches with only what else the spec matches"
+        }
+        (.., Fallback::Recreated) => {
+            "the provider makes a new group of that name, without the members and policy of this one"
+        }
+        (_, Role::Master { has_instance: false } | Role::Machine { has_instance: false }, _) => {
+            "it cannot launch"
+        }
+        (_, Role::Master { .. }, _) => {
+            "this control-plane Machine runs on, but cannot be recreated from its spec"
+        }
+        (_, Role::Machine { .. }, _) => "it runs on, but cannot be recreated from its spec",
+        (_, Role::Template, _) => "it cannot scale up or replace a Machine",
+        (_, Role::ControlPlaneTemplate, _) => "it cannot replace a control-plane Machine",
+        (_, Role::Default, _) => "a new worker that takes this default cannot launch",
+    }
 }

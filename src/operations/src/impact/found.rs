@@ -58,7 +58,7 @@ pub struct PossibleDependent {
 }
 
 /// Where a manifest has a field.
-#[derive(Clone, PartialEq, Eq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 pub struct FilePlace {
     pub file: String,
     pub line: usize,
@@ -76,21 +76,12 @@ impl Impact {
     }
 
     /// Takes in all that `other` found, but not whether the target exists.
-    pub fn absorb(&mut self, other: Self) {
+    pub(super) fn absorb(&mut self, other: Self) {
         self.objects += other.objects;
         self.users += other.users;
         self.dependents.extend(other.dependents);
         self.instances.extend(other.instances);
         self.undetermined.extend(other.undetermined);
         self.unsearched.extend(other.unsearched);
-    }
-}
-
-/// Whether any of several accounts has the target, from whether each has.
-pub fn exists_in_any(answers: impl IntoIterator<Item = Option<bool>>) -> Option<bool> {
-    let answers = Vec::from_iter(answers);
-    match answers.contains(&Some(true)) {
-        true => Some(true),
-        false => (!answers.is_empty() && !answers.contains(&None)).then_some(false),
     }
 }

@@ -3,7 +3,7 @@
 use machineguard_cloud::FreshFacts;
 use machineguard_model::facts::{CloudFacts, Unknown};
 use machineguard_model::openstack::{
-    self as os, Filter, Flavor, Image, Matches, NeutronResource, Plan, PlannedPort, Wanted,
+    self as os, Filter, Flavor, Image, Matches, Named, NeutronResource, Plan, PlannedPort, Wanted,
 };
 
 use super::reference::{Existing, Identity, Reference, identities};
@@ -16,7 +16,9 @@ pub(super) fn existing(target: Target<'_>, facts: &mut FreshFacts) -> Result<Exi
         Category::Subnet => identities(&*facts.need("", os::Subnets(Filter::default()))?),
         Category::Network => identities(&*facts.need("", os::Networks(Filter::default()))?),
         Category::SecurityGroup => identities(&*facts.need("", os::AnySecurityGroups)?),
-        Category::KeyPair => return Ok(None),
+        Category::ServerGroup => identities(&*facts.need("", os::ServerGroups)?),
+        // Nova and Cinder list only the zones that are available.
+        Category::KeyPair | Category::Zone => return Ok(None),
     };
     all.retain(|thing| thing.is(target.name_or_id));
     Ok(Some(all))
@@ -37,6 +39,11 @@ pub(super) fn references(
             Vec::from_iter(named(&plan.flavor, plan.find_flavors(facts).map(|it| identities(&*it))))
         }
         Category::KeyPair => Vec::from_iter(Reference::plain(&plan.key_pair)),
+        Category::ServerGroup => Vec::from_iter(server_group(plan, facts)),
+        Category::Zone => {
+            let of_volumes = plan.volumes.value.iter().map(|volume| &volume.zone);
+            [&plan.zone].into_iter().chain(of_volumes).filter_map(Reference::plain).collect()
+        }
         Category::Subnet => ports.flat_map(|port| subnets(port, plan, facts)).collect(),
         Category::Network => ports.flat_map(|port| networks(port, plan, facts)).collect(),
         Category::SecurityGroup => {
@@ -49,6 +56,14 @@ pub(super) fn references(
             groups.map(reference).collect()
         }
     }
+}
+
+fn server_group(plan: &Plan, facts: &mut FreshFacts) -> Option<Reference> {
+    let (id, name) = (&plan.server_group_id, &plan.server_group_name);
+    let field = [id, name].into_iter().find(|field| field.is_set())?;
+    let found = plan.find_server_groups(facts).map(|it| identities(&*it));
+    let written = Identity::new(&id.value, [&*name.value]);
+    Some(Reference { is_created: !id.is_set(), ..Reference::new(&field.path, written, found) })
 }
 
 /// Where the provider would not settle on a network, a port may be on any that matches.
@@ -99,6 +114,12 @@ fn written(filter: &Filter) -> Identity {
 impl From<&Image> for Identity {
     fn from(image: &Image) -> Self {
         Self::new(&image.id, [&*image.name])
+    }
+}
+
+impl From<&Named> for Identity {
+    fn from(named: &Named) -> Self {
+        Self::new(&named.id, [&*named.name])
     }
 }
 

@@ -15,6 +15,9 @@ pub enum Category {
     Network,
     SecurityGroup,
     KeyPair,
+    /// Or a placement group.
+    ServerGroup,
+    Zone,
 }
 
 #[derive(Clone, Copy)]
@@ -25,7 +28,7 @@ pub struct Target<'a> {
 
 /// Something in the cloud, or as much as a spec says of it: either part may be missing.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub(super) struct Identity {
+pub(crate) struct Identity {
     pub ids: Vec<String>,
     pub names: Vec<String>,
 }
@@ -51,29 +54,51 @@ pub(super) fn identities(records: impl IntoIterator<Item: Into<Identity>>) -> Ve
     records.into_iter().map(Into::into).collect()
 }
 
-/// What the cloud has by the target's name or id. `None` where that was not looked up.
-pub(super) type Existing = Option<Vec<Identity>>;
+/// Things that have only a name.
+pub(super) fn named<'a>(names: impl IntoIterator<Item = &'a String>) -> Vec<Identity> {
+    names.into_iter().map(|name| Identity::new("", [name.as_str()])).collect()
+}
 
-pub(super) struct Reference {
+/// What the cloud has by the target's name or id. `None` where that was not looked up.
+pub(crate) type Existing = Option<Vec<Identity>>;
+
+#[derive(PartialEq, Eq)]
+pub(crate) struct Reference {
     /// Relative to the providerSpec.
     pub field: String,
     pub written: Identity,
     /// What the provider's look-up finds today. Empty for a field that is only ever a name.
     pub found: Result<Vec<Identity>, Unknown>,
-    /// Whether the provider launches even if this finds nothing.
-    pub optional: bool,
+    /// The provider launches even if this finds nothing, as long as one of these is left.
+    pub alternatives: Vec<Identity>,
+    /// Whether the provider creates what it does not find.
+    pub is_created: bool,
 }
 
-#[derive(Debug, PartialEq, Eq)]
-pub(super) enum Relation {
-    Depends { dispensable: bool },
+/// What a launch does without the target.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Fallback {
+    None,
+    OtherMatches,
+    Recreated,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) enum Relation {
+    Depends(Fallback),
     Unrelated,
     Undetermined(String),
 }
 
 impl Reference {
     pub fn new(field: &str, written: Identity, found: Result<Vec<Identity>, Unknown>) -> Self {
-        Self { field: field.to_owned(), written, found, optional: false }
+        Self {
+            field: field.to_owned(),
+            written,
+            found,
+            alternatives: Vec::new(),
+            is_created: false,
+        }
     }
 
     /// A name that needs no look-up. Nothing if it is empty.
@@ -82,28 +107,38 @@ impl Reference {
             .then(|| Self::new(path, Identity::new("", [name.as_str()]), Ok(Vec::new())))
     }
 
+    /// `existing` is what the spec's account has by the target's name or id, and `known` what any
+    /// account has.
     pub fn relation(
         &self,
         target: Target<'_>,
         platform: Platform,
         existing: &Result<Existing, Unknown>,
+        known: &[Identity],
     ) -> Relation {
         let is_target = |thing: &Identity| thing.is(target.name_or_id);
         let found = self.found.as_deref().unwrap_or_default();
-        let depends = Relation::Depends {
-            dispensable: self.optional || found.len() > 1 && !found.iter().all(is_target),
+        let others = found.iter().filter(|_| found.len() > 1).chain(&self.alternatives);
+        let depends = Relation::Depends(match others.into_iter().all(is_target) {
+            false => Fallback::OtherMatches,
+            true if self.is_created => Fallback::Recreated,
+            true => Fallback::None,
+        });
+        let names_one_of = |things: &[Identity]| {
+            things.iter().flat_map(Identity::labels).any(|label| self.written.is(label))
         };
         if is_target(&self.written) || found.iter().any(is_target) {
             return depends;
         }
-        if (platform, target.category) == (Platform::Aws, Category::Network)
-            && !looks_like_id(target, platform)
-        {
-            return Relation::Undetermined("a VPC is known here only by its id".to_owned());
+        if let Some(reason) = incomparable(target, platform) {
+            return Relation::Undetermined(reason.to_owned());
         }
         // What is left is a field that finds nothing, or a cloud that did not answer.
         let existing = match (&self.found, existing) {
             (Ok(_), _) if !found.is_empty() => return Relation::Unrelated,
+            (Err(unknown), _) if unknown.cause == Cause::Offline && names_one_of(known) => {
+                return depends;
+            }
             (Err(unknown), _) if unknown.cause == Cause::Offline => {
                 return match self.spells_out_another(target, platform) {
                     true => Relation::Unrelated,
@@ -117,7 +152,7 @@ impl Reference {
             }
             (_, Ok(existing)) => existing.as_deref().unwrap_or_default(),
         };
-        if existing.iter().flat_map(Identity::labels).any(|label| self.written.is(label)) {
+        if names_one_of(existing) {
             return depends;
         }
         let comparable = if looks_like_id(target, platform) {
@@ -125,7 +160,7 @@ impl Reference {
         } else {
             !self.written.names.is_empty()
         };
-        if comparable || !existing.is_empty() {
+        if comparable || !known.is_empty() {
             return Relation::Unrelated;
         }
         Relation::Undetermined(
@@ -151,17 +186,33 @@ impl Reference {
     }
 }
 
+/// Why no spec can be compared with the target, as it was given.
+fn incomparable(target: Target<'_>, platform: Platform) -> Option<&'static str> {
+    match (platform, target.category, looks_like_id(target, platform)) {
+        (Platform::Aws, Category::Network, false) => Some("a VPC is known here only by its id"),
+        (Platform::Aws, Category::ServerGroup, true) => {
+            Some("a placement group is known here only by its name")
+        }
+        (Platform::Aws, Category::Zone, true) => Some("a zone is known here only by its name"),
+        _ => None,
+    }
+}
+
 pub(super) fn looks_like_id(target: Target<'_>, platform: Platform) -> bool {
     let text = target.name_or_id;
     let hex = |part: &str| part.bytes().all(|byte| byte.is_ascii_hexdigit());
     let uuid = is_uuid(text);
     match (platform, target.category) {
+        // Such as `use1-az2`.
+        (Platform::Aws, Category::Zone) => {
+            text.rsplit_once("-az").is_some_and(|(_, number)| number.parse::<u8>().is_ok())
+        }
         (Platform::Aws, _) => text.split_once('-').is_some_and(|(prefix, number)| {
-            ["ami", "subnet", "vpc", "sg", "key"].contains(&prefix)
+            ["ami", "subnet", "vpc", "sg", "key", "pg"].contains(&prefix)
                 && matches!(number.len(), 8 | 17)
                 && hex(number)
         }),
-        (Platform::OpenStack, Category::KeyPair) => false,
+        (Platform::OpenStack, Category::KeyPair | Category::Zone) => false,
         (Platform::OpenStack, Category::Flavor) => uuid || text.parse::<u64>().is_ok(),
         (Platform::OpenStack, _) => uuid,
     }
@@ -174,7 +225,7 @@ mod tests {
     use super::*;
 
     const ID: &str = "0a0a0a0a-0000-4000-8000-000000000001";
-    const DEPENDS: Relation = Relation::Depends { dispensable: false };
+    const DEPENDS: Relation = Relation::Depends(Fallback::None);
 
     fn image() -> Identity {
         Identity::new(ID, ["rhcos"])
@@ -188,7 +239,7 @@ mod tests {
     ) -> Relation {
         let target = Target { category: Category::Image, name_or_id: asked };
         let reference = Reference::new("image", Identity::new("", ["rhcos"]), found);
-        reference.relation(target, Platform::OpenStack, &Ok(Some(existing)))
+        reference.relation(target, Platform::OpenStack, &Ok(Some(existing.clone())), &existing)
     }
 
     #[test]
@@ -198,7 +249,7 @@ mod tests {
         let namesake = Identity::new("other", ["rhcos"]);
         assert_eq!(relation(ID, Ok(vec![namesake.clone()]), vec![image()]), Relation::Unrelated);
         let both = relation(ID, Ok(vec![image(), namesake]), vec![image()]);
-        assert_eq!(both, Relation::Depends { dispensable: true });
+        assert_eq!(both, Relation::Depends(Fallback::OtherMatches));
     }
 
     #[test]

@@ -1,0 +1,76 @@
+//! `machineguard images`: the boot images, and what uses each.
+
+mod report;
+mod sources;
+
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use jiff::Timestamp;
+use machineguard_operations::images;
+
+use self::report::Report;
+use self::sources::Examined;
+use crate::fleet::{self, FleetArgs};
+use crate::output::Format;
+use crate::project::ProjectArgs;
+use crate::setup::{self, Sources};
+
+const EXAMPLES: &str = "\
+Examples:
+  machineguard images
+  machineguard images --manifests clusters/ -o json
+  machineguard images --context prod --context stage
+  machineguard images --inventory examples/inventory.yaml --manifests examples/openstack-good.yaml
+
+Exit status:
+  0  every use is known
+  1  an image that a spec needs is gone, or cannot be launched
+  2  something could not be examined, so no image is called unused";
+
+const CONTEXT_HELP: &str = "Search only this kubeconfig context; may be repeated \
+    [default: list the current one's images, and search every context for their users]";
+
+#[derive(clap::Args)]
+#[command(
+    after_help = EXAMPLES,
+    mut_arg("context", |context| fleet::one_for_each_cluster(context).help(CONTEXT_HELP)),
+    mut_arg("inventory", setup::one_for_each_cluster)
+)]
+pub struct Args {
+    /// Count the manifests in this file or folder as users too, or `-` for standard input; may be
+    /// repeated
+    #[arg(long = "manifests", value_name = "PATH")]
+    paths: Vec<PathBuf>,
+
+    /// How to print the report
+    #[arg(short, long, value_enum, default_value_t, value_name = "FORMAT")]
+    output: Format,
+
+    #[command(flatten)]
+    sources: Sources,
+
+    #[command(flatten)]
+    project: ProjectArgs,
+
+    #[command(flatten)]
+    fleet: FleetArgs,
+}
+
+pub async fn run(mut args: Args) -> anyhow::Result<ExitCode> {
+    let report = examine(&mut args).await?;
+    args.output.print(&report)?;
+    Ok(ExitCode::from(report.exit_status()))
+}
+
+async fn examine(args: &mut Args) -> anyhow::Result<Report> {
+    if args.paths.is_empty() {
+        crate::impact::ignore_inventory_variable(&mut args.sources);
+    }
+    args.fleet.adds_other_contexts = args.sources.inventories.is_empty() && !args.sources.offline;
+    let Examined { sources, unsearched, clusters, files, has_silent_context } =
+        sources::examine(args).await?;
+    let now = Timestamp::now();
+    let listing = images::list(&sources, unsearched, now);
+    Ok(Report { listing, clusters, files, has_silent_context, now })
+}

@@ -1,0 +1,142 @@
+//! What a listing of images says. Pure.
+
+use std::sync::Arc;
+
+use machineguard_cloud::Cloud;
+use machineguard_model::{Account, Version};
+use serde::Serialize;
+
+use super::Image;
+use crate::impact::{FilePlace, Role};
+
+#[derive(Default, Serialize)]
+pub struct Listing {
+    pub images: Vec<ListedImage>,
+    pub missing: Vec<MissingImage>,
+    /// What could not be examined, and why. Any of it may use any image.
+    pub unsearched: Vec<String>,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct ListedImage {
+    #[serde(flatten)]
+    pub image: Image,
+    /// `project openshift`, `region us-east-1`.
+    pub place: String,
+    pub usage: Usage,
+    pub used_by: Vec<User>,
+    /// Only an image in use has any.
+    pub flags: Vec<Flag>,
+    /// One that owns it if any does, and else one that sees it.
+    #[serde(skip)]
+    pub account: Arc<Account>,
+    /// That account's.
+    #[serde(skip)]
+    pub cloud: Arc<dyn Cloud>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Usage {
+    InUse,
+    /// Everything was examined, and nothing uses it.
+    Unused,
+    /// No manifest refers to it, and no cluster was asked.
+    Unreferenced,
+    /// No use was found, but [`Listing::unsearched`] may hide one.
+    Unknown,
+}
+
+/// One field of an object or a policy, or an instance that no such Machine accounts for.
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct User {
+    /// `None` for an instance.
+    #[serde(skip)]
+    pub role: Option<Role>,
+    pub kind: &'static str,
+    #[serde(skip_serializing_if = "String::is_empty")]
+    pub namespace: String,
+    pub name: String,
+    /// An instance's.
+    #[serde(skip_serializing_if = "String::is_empty")]
+    pub id: String,
+    #[serde(skip_serializing_if = "String::is_empty")]
+    pub field: String,
+    pub control_plane: bool,
+    /// The id of its cluster. An instance's marks may name several.
+    pub clusters: Vec<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub context: Option<String>,
+    #[serde(flatten)]
+    pub place: Option<FilePlace>,
+    /// Whether its spec matches another image too.
+    #[serde(skip)]
+    pub has_alternative: bool,
+    /// Of its cluster.
+    #[serde(skip)]
+    pub release: Option<Version>,
+}
+
+/// What specs refer to, and the cloud does not have.
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct MissingImage {
+    /// The name or id as it is written. Empty for filters that spell out neither.
+    pub reference: String,
+    pub place: String,
+    pub used_by: Vec<User>,
+    pub blocks_launch: bool,
+}
+
+#[derive(Debug, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Flag {
+    #[serde(rename = "flag")]
+    pub kind: FlagKind,
+    pub message: String,
+    pub blocks_launch: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum FlagKind {
+    /// Or disabled, or in any other state in which it cannot boot.
+    Deactivated,
+    Hidden,
+    Duplicated,
+    Deprecated,
+    Outdated,
+}
+
+impl FlagKind {
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::Deactivated => "deactivated",
+            Self::Hidden => "hidden",
+            Self::Duplicated => "duplicated",
+            Self::Deprecated => "deprecated",
+            Self::Outdated => "outdated",
+        }
+    }
+}
+
+impl Listing {
+    /// Whether every use of every image is known.
+    pub fn is_complete(&self) -> bool {
+        self.unsearched.is_empty()
+    }
+
+    pub fn blocks_launch(&self) -> bool {
+        self.missing.iter().any(|it| it.blocks_launch)
+            || self.images.iter().flat_map(|it| &it.flags).any(|it| it.blocks_launch)
+    }
+}
+
+impl User {
+    /// Whether anything will be launched from its spec. A running worker is replaced from its set.
+    pub fn launches(&self) -> bool {
+        self.role.is_some_and(|role| role != Role::Machine { has_instance: true })
+    }
+}

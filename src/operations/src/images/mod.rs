@@ -1,0 +1,33 @@
+//! An account's boot images, each with what uses it.
+//!
+//! The references are those of [`crate::impact`], and so is the test of whether one means an image.
+
+mod catalog;
+mod flags;
+mod listing;
+mod outdated;
+mod usage;
+
+use machineguard_engine::Engine;
+
+pub use self::catalog::{Catalog, Image};
+pub use self::listing::{Flag, FlagKind, ListedImage, Listing, MissingImage, Usage, User};
+pub use self::usage::{Extent, Source, list};
+use crate::impact::{self, Category};
+use crate::leaks::{ClusterClaimSource, Error};
+
+/// The images of one cluster's accounts, as its objects, its policies and the instances use them.
+pub async fn of_cluster(
+    engine: &Engine,
+    claim_source: &ClusterClaimSource<'_>,
+) -> Result<Listing, Error> {
+    let objects = claim_source.objects(&engine.view().info()).await?;
+    let mut survey =
+        impact::survey_cluster(engine, claim_source, &objects, &[], Category::Image).await;
+    if objects.is_empty() {
+        survey.unsearched.push("the cluster: it has no Machines or sets".to_owned());
+    }
+    let catalog = Catalog::read(survey).await;
+    let source = Source { catalog, context: None, is_cluster: true, extent: Extent::OwnAndUsed };
+    Ok(list(&[source], Vec::new(), jiff::Timestamp::now()))
+}

@@ -1,0 +1,238 @@
+//! Relates every image to every survey. Pure.
+
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::sync::Arc;
+
+use jiff::Timestamp;
+use machineguard_model::Platform;
+use machineguard_model::facts::Cause;
+use machineguard_model::resource::LaunchedInstance;
+
+use super::catalog::{Catalog, Image, Images};
+use super::flags::{self, Namesakes};
+use super::listing::{ListedImage, Listing, MissingImage, Usage, User};
+use crate::impact::reference::{Fallback, Identity, Relation};
+use crate::impact::survey::{Lookup, Mention, Referrer, SurveyedAccount};
+use crate::impact::{Category, Name, Role, Target};
+
+pub struct Source {
+    pub catalog: Catalog,
+    pub context: Option<String>,
+    /// Or manifests.
+    pub is_cluster: bool,
+    pub extent: Extent,
+}
+
+/// Which of a source's images are listed. Its uses count in any case.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Extent {
+    OwnAndUsed,
+    Used,
+    None,
+}
+
+/// `unsearched` is what the caller could not make a source of.
+pub fn list(sources: &[Source], unsearched: Vec<String>, now: Timestamp) -> Listing {
+    let mut gaps = BTreeSet::from_iter(unsearched);
+    gaps.extend(sources.iter().flat_map(Source::gaps));
+    let mut launched = HashMap::<_, Vec<_>>::new();
+    let accounts = sources.iter().flat_map(|source| source.catalog.accounts());
+    for instance in accounts.flat_map(|(account, _)| &account.instances) {
+        instance
+            .images
+            .iter()
+            .for_each(|id| launched.entry(id.as_str()).or_default().push(instance));
+    }
+
+    let mut images = Vec::new();
+    for Candidate { image, account, namesakes } in candidates(sources, now) {
+        let Some((cloud, account)) = account.cloud.clone().zip(account.account.clone()) else {
+            continue;
+        };
+        let instances = launched.get(image.key()).map_or(&[][..], Vec::as_slice);
+        let used_by = users(image, sources, instances, &mut gaps);
+        let flags = flags::of(image, account.platform, &namesakes, &used_by, now);
+        let (image, place, usage) = (image.clone(), cloud.place(), Usage::InUse);
+        images.push(ListedImage { image, place, usage, used_by, flags, account, cloud });
+    }
+    let without_users = match gaps.is_empty() {
+        false => Usage::Unknown,
+        true if sources.iter().any(|it| it.is_cluster) => Usage::Unused,
+        true => Usage::Unreferenced,
+    };
+    images.iter_mut().filter(|it| it.used_by.is_empty()).for_each(|it| it.usage = without_users);
+    images.sort_by_cached_key(|it| (it.place.clone(), it.image.name.clone(), it.image.created_at));
+    Listing { images, missing: missing(sources), unsearched: Vec::from_iter(gaps) }
+}
+
+struct Candidate<'a> {
+    image: &'a Image,
+    account: &'a SurveyedAccount,
+    namesakes: Vec<&'a Image>,
+}
+
+/// Each image once, through an account that owns it if there is one.
+fn candidates(sources: &[Source], now: Timestamp) -> Vec<Candidate<'_>> {
+    let mut all = BTreeMap::<_, Candidate<'_>>::new();
+    for source in sources.iter().filter(|it| it.extent != Extent::None) {
+        for (account, images) in source.catalog.accounts() {
+            let Ok(images) = images else { continue };
+            let namesakes = Namesakes::new(images.values());
+            let own = images.values().filter(|it| it.is_own && source.extent == Extent::OwnAndUsed);
+            let launched = account.instances.iter().flat_map(|it| &it.images);
+            let referred = account.lookups.iter().flat_map(|it| meant(it, account, images, now));
+            for image in own.chain(launched.filter_map(|id| images.get(id))).chain(referred) {
+                if all.get(image.key()).is_none_or(|it| image.is_own && !it.image.is_own) {
+                    let namesakes = namesakes.of(image);
+                    all.insert(image.key(), Candidate { image, account, namesakes });
+                }
+            }
+        }
+    }
+    all.into_values().collect()
+}
+
+/// The images that a reference brings into the listing. Filters may match thousands of public
+/// AMIs, of which the provider takes the newest.
+fn meant<'a>(
+    lookup: &Lookup,
+    account: &SurveyedAccount,
+    images: &'a Images,
+    now: Timestamp,
+) -> Vec<&'a Image> {
+    let Ok(found) = &lookup.reference.found else { return Vec::new() };
+    if found.is_empty() {
+        let is_named = |it: &&Image| lookup.reference.written.is(&it.name);
+        return images.values().filter(is_named).collect();
+    }
+    let keys = found.iter().filter_map(|it| it.ids.first().or(it.names.first()));
+    let found = keys.filter_map(|key| images.get(key));
+    match account.platform {
+        Platform::OpenStack => found.collect(),
+        Platform::Aws => {
+            let is_seen = |it: &Image| it.is_own || it.deprecated_at.is_none_or(|at| at > now);
+            Vec::from_iter(found.max_by_key(|it| (it.is_launchable && is_seen(it), it.created_at)))
+        }
+    }
+}
+
+/// Adds to `gaps` whatever may or may not use the image.
+fn users(
+    image: &Image,
+    sources: &[Source],
+    instances: &[&LaunchedInstance],
+    gaps: &mut BTreeSet<String>,
+) -> Vec<User> {
+    let target = Target { category: Category::Image, name_or_id: image.key() };
+    let known = std::slice::from_ref(&image.identity);
+    let (mut users, mut explained) = (BTreeSet::new(), BTreeSet::new());
+    for source in sources {
+        for (account, images) in source.catalog.accounts() {
+            let seen = |all: &Images| all.get(image.key()).map(|it| it.identity.clone());
+            let existing = images.as_ref().map(|all| Some(Vec::from_iter(seen(all))));
+            let existing = existing.map_err(Clone::clone);
+            for (lookup, relation) in account.relations(target, &existing, known) {
+                if let Relation::Undetermined(reason) = relation {
+                    gaps.extend(source.undetermined(lookup, &reason));
+                    continue;
+                }
+                let has_alternative = relation == Relation::Depends(Fallback::OtherMatches);
+                let user = |mention| User { has_alternative, ..source.user(mention) };
+                users.extend(lookup.mentions.iter().map(user));
+                explained
+                    .extend(lookup.mentions.iter().filter_map(|it| it.referrer.instance.as_ref()));
+            }
+        }
+    }
+    let unexplained = instances.iter().filter(|it| explained.insert(&it.id)).map(|it| User {
+        kind: "Instance",
+        name: it.name.clone(),
+        id: it.id.clone(),
+        clusters: it.clusters.clone(),
+        ..User::default()
+    });
+    users.into_iter().chain(BTreeSet::from_iter(unexplained)).collect()
+}
+
+fn missing(sources: &[Source]) -> Vec<MissingImage> {
+    let mut users = BTreeMap::<_, BTreeSet<_>>::new();
+    for source in sources.iter().filter(|it| it.extent != Extent::None) {
+        for (account, images) in source.catalog.accounts() {
+            let (Ok(images), Some(cloud)) = (images, &account.cloud) else { continue };
+            for Lookup { reference, mentions } in &account.lookups {
+                let Identity { ids, names } = &reference.written;
+                let is_hidden = || images.values().any(|it| reference.written.is(&it.name));
+                if reference.found.as_ref().is_ok_and(Vec::is_empty) && !is_hidden() {
+                    // A spec that was tried in every account need only be right in one.
+                    let own = mentions.iter().filter(|it| it.is_in_own_account);
+                    let written = ids.first().or(names.first()).cloned().unwrap_or_default();
+                    let users = users.entry((cloud.place(), written)).or_default();
+                    users.extend(own.map(|it| source.user(it)));
+                }
+            }
+        }
+    }
+    let entry = |((place, reference), users): (_, BTreeSet<User>)| MissingImage {
+        blocks_launch: users.iter().any(User::launches),
+        used_by: Vec::from_iter(users),
+        reference,
+        place,
+    };
+    users.into_iter().filter(|(_, users)| !users.is_empty()).map(entry).collect()
+}
+
+impl Source {
+    fn user(&self, Mention { referrer, field, place, .. }: &Mention) -> User {
+        let Name { kind, namespace, name } = referrer.name.clone();
+        let cluster = &self.catalog.survey.cluster;
+        User {
+            role: Some(referrer.role),
+            kind,
+            namespace,
+            name,
+            id: String::new(),
+            field: field.clone(),
+            control_plane: matches!(
+                referrer.role,
+                Role::Master { .. } | Role::ControlPlaneTemplate
+            ),
+            clusters: Vec::from_iter(cluster.infra_id.clone()),
+            context: self.context.clone(),
+            place: place.clone(),
+            has_alternative: false,
+            release: cluster.version,
+        }
+    }
+
+    /// Those that do not depend on the image.
+    fn gaps(&self) -> Vec<String> {
+        let survey = &self.catalog.survey;
+        let doubt = |referrer: &Arc<Referrer>| {
+            let doubt = referrer.doubt.as_ref()?;
+            let place =
+                doubt.place.as_ref().map(|place| format!(" at {place}")).unwrap_or_default();
+            let Name { kind, name, .. } = &referrer.name;
+            Some(format!("{kind} {name}{place}: {}", doubt.reason))
+        };
+        let failures = self.catalog.accounts().filter_map(|(_, images)| images.as_ref().err());
+        let failures = failures.filter(|why| why.cause != Cause::Offline);
+        let gaps = failures.map(|why| format!("images: {why}"));
+        let gaps = gaps.chain(survey.unsearched.iter().cloned());
+        gaps.chain(survey.referrers.iter().filter_map(doubt)).map(|it| self.located(it)).collect()
+    }
+
+    /// Nothing where a doubt about the whole object says it already.
+    fn undetermined(&self, lookup: &Lookup, reason: &str) -> Option<String> {
+        let first = lookup.mentions.iter().find(|it| it.referrer.doubt.is_none())?;
+        let Name { kind, name, .. } = &first.referrer.name;
+        let more = if lookup.mentions.len() > 1 { " and others" } else { "" };
+        Some(self.located(format!("the image of {kind} {name}{more}: {reason}")))
+    }
+
+    fn located(&self, gap: String) -> String {
+        match &self.context {
+            Some(context) if self.is_cluster => format!("context {context}: {gap}"),
+            _ => gap,
+        }
+    }
+}
