@@ -7,6 +7,7 @@ use machineguard_model::text::{listed, one_line};
 use serde::Serialize;
 
 use crate::engines::ConfiguredEngine;
+use crate::gathering::GatheringName;
 
 #[derive(Clone, Default, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -14,6 +15,9 @@ pub struct ClusterName {
     /// `None` inside a pod, and where no cluster was asked.
     pub context: Option<String>,
     pub infra_id: Option<String>,
+    /// What was read in place of the cluster.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub gathering: Option<GatheringName>,
     /// The ids of the clusters that only an inventory stood for.
     #[serde(skip_serializing_if = "BTreeSet::is_empty")]
     pub inventories: BTreeSet<String>,
@@ -86,6 +90,8 @@ impl fmt::Display for ClusterName {
             1 => Some(format!("{} (inventory)", listed(&self.inventories))),
             _ => Some(format!("{} (inventories)", listed(&self.inventories))),
         };
-        out.write_str(&one_line(&Vec::from_iter(own.into_iter().chain(recorded)).join(", ")))
+        let gathering = self.gathering.as_ref().map(|it| format!("from the {it}"));
+        let parts = Vec::from_iter([own, gathering, recorded].into_iter().flatten());
+        out.write_str(&one_line(&parts.join(", ")))
     }
 }

@@ -34,6 +34,12 @@ impl InventoryFile {
 pub struct Cache(Arc<Mutex<HashMap<PathBuf, Arc<Inventory>>>>);
 
 impl Cache {
+    /// For a file that was read from an archive, or may have been.
+    pub fn insert(&self, path: &Path, inventory: Inventory) {
+        let mut known = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        known.insert(path.to_owned(), Arc::new(inventory));
+    }
+
     fn get(&self, path: &Path) -> anyhow::Result<Arc<Inventory>> {
         match self.0.lock().unwrap_or_else(PoisonError::into_inner).entry(path.to_owned()) {
             Entry::Occupied(known) => Ok(Arc::clone(known.get())),
@@ -50,6 +56,7 @@ pub fn read(path: &Path) -> anyhow::Result<Inventory> {
 pub fn read_all(
     paths: &[PathBuf],
     max_age: Duration,
+    gathered_at: Option<Timestamp>,
     cache: &Cache,
 ) -> anyhow::Result<Vec<InventoryFile>> {
     let (mut files, mut seen, mut by_id) = (Vec::new(), HashSet::new(), HashMap::new());
@@ -57,12 +64,9 @@ pub fn read_all(
     {
         let shown = path.display();
         let inventory = cache.get(path).with_context(|| format!("inventory {shown}"))?;
-        let taken_at = inventory.taken_at.filter(|at| elapsed(*at, Timestamp::now()) > max_age);
-        let stale = taken_at.map(|at| {
-            format!(
-                "the inventory {shown} was taken at {at}, longer ago than --inventory-max-age: \
-                 renew it with `machineguard snapshot`"
-            )
+        let stale = inventory.taken_at.and_then(|at| {
+            let fault = staleness(at, max_age, gathered_at)?;
+            Some(format!("the inventory {shown} was taken at {at}, {fault}"))
         });
         let file = InventoryFile { path: path.clone(), inventory, stale };
         if let Some(id) = file.infra_id()
@@ -73,6 +77,21 @@ pub fn read_all(
         files.push(file);
     }
     Ok(files)
+}
+
+/// The cloud of long after a gathering misleads as much as that of long before.
+fn staleness(
+    at: Timestamp,
+    max_age: Duration,
+    gathered_at: Option<Timestamp>,
+) -> Option<&'static str> {
+    match gathered_at {
+        None => (elapsed(at, Timestamp::now()) > max_age).then_some(
+            "longer ago than --inventory-max-age: renew it with `machineguard snapshot`",
+        ),
+        Some(gathered_at) => (at.duration_since(gathered_at).unsigned_abs() > max_age)
+            .then_some("further from the time of the gathering than --inventory-max-age"),
+    }
 }
 
 pub fn warn(warning: &str) {

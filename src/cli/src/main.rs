@@ -6,6 +6,7 @@ mod cluster_name;
 mod demo;
 mod engines;
 mod fleet;
+mod gathering;
 mod git;
 mod images;
 mod impact;

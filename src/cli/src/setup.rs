@@ -4,7 +4,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::{Context, anyhow, ensure};
+use anyhow::{Context, anyhow, bail, ensure};
 use clap::ArgAction;
 use clap::builder::BoolishValueParser;
 use jiff::Timestamp;
@@ -51,6 +51,10 @@ pub struct Sources {
 
     #[arg(skip)]
     pub inventory_cache: inventory::Cache,
+
+    /// What `--from` puts in place of a live cluster.
+    #[arg(skip)]
+    pub gathered: Option<ConnectedCluster>,
 }
 
 // All that a command takes if no inventory may answer for it.
@@ -82,7 +86,6 @@ pub struct ConnectedCluster {
     /// What could not be read, and bears on every verdict.
     pub read_failures: Vec<Unknown>,
     /// Ages count from this: when it answered, or when it was gathered.
-    #[allow(dead_code)]
     pub now: Timestamp,
 }
 
@@ -98,7 +101,9 @@ impl ConnectedCluster {
 
 impl Sources {
     pub fn read_inventories(&self) -> anyhow::Result<Vec<inventory::InventoryFile>> {
-        inventory::read_all(&self.inventories, self.inventory_max_age, &self.inventory_cache)
+        let gathered_at = self.gathered.as_ref().map(|cluster| cluster.now);
+        let Self { inventories, inventory_max_age, inventory_cache, .. } = self;
+        inventory::read_all(inventories, *inventory_max_age, gathered_at, inventory_cache)
     }
 
     pub fn policies(&self) -> anyhow::Result<Vec<PolicyManifest>> {
@@ -107,9 +112,12 @@ impl Sources {
 
     /// For a command that acts on the cluster, and so reads it even with an inventory.
     pub async fn cluster_and_engine(&self) -> anyhow::Result<(ConnectedCluster, Engine)> {
-        ensure!(!self.offline, "this needs a cluster, so leave out --offline");
         let flags = &self.live.cluster;
-        let cluster = ConnectedCluster::read(flags.required_connection().await?, flags).await?;
+        let cluster = match &self.gathered {
+            Some(cluster) => cluster.clone(),
+            None if self.offline => bail!("this needs a cluster, so leave out --offline"),
+            None => ConnectedCluster::read(flags.required_connection().await?, flags).await?,
+        };
         self.refuse_foreign_inventory(&*cluster.view)?;
         let ConfiguredEngine { engine, read_failures, stale_inventory, .. } =
             EngineBuilder::new(self)?.live(&cluster);

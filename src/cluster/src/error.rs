@@ -7,6 +7,9 @@ use std::sync::Arc;
 
 use machineguard_model::facts::Unknown;
 
+/// The reason in the reply of a gathering that lacks what was asked for, or a part of it.
+pub const NOT_GATHERED: &str = "NotGathered";
+
 #[derive(Clone, Debug, thiserror::Error)]
 pub enum Error {
     #[error(
@@ -44,6 +47,14 @@ pub fn status_code(error: &kube::Error) -> Option<u16> {
     }
 }
 
+/// What a gathering lacks, if that is the error. A listing first gives all that it does have.
+pub fn not_gathered(error: &kube::Error) -> Option<&str> {
+    match error {
+        kube::Error::Api(status) if status.reason == NOT_GATHERED => Some(&status.message),
+        _ => None,
+    }
+}
+
 /// Whether a write was refused because the object has changed or gone since it was read.
 pub fn is_changed_or_gone(error: &kube::Error) -> bool {
     matches!(status_code(error), Some(404 | 409))
@@ -53,6 +64,7 @@ pub fn is_changed_or_gone(error: &kube::Error) -> bool {
 pub fn explain(error: &kube::Error) -> String {
     match error {
         kube::Error::Api(status) if status.code == 401 => Error::Unauthorized.to_string(),
+        kube::Error::Api(status) if status.reason == NOT_GATHERED => status.message.clone(),
         kube::Error::Api(status) => format!("{} (HTTP {})", status.message, status.code),
         _ => match successors(error.source(), |cause| (*cause).source()).last() {
             // tokio's words are "deadline has elapsed".

@@ -10,7 +10,7 @@ use prometheus_client::metrics::gauge::Gauge;
 use prometheus_client::registry::Registry;
 use tokio::sync::watch;
 
-use crate::{Error, explain, status_code};
+use crate::{Error, explain, not_gathered, status_code};
 
 /// A watch that moves to another API server is back sooner.
 const STALE_AFTER: Duration = Duration::from_secs(5);
@@ -96,6 +96,7 @@ impl Health {
         self.state.send_modify(|state| {
             let verb = if state.listed { "watch" } else { "list" };
             let why = match code {
+                _ if not_gathered(error).is_some() => Unknown::new(Cause::Offline, explain(error)),
                 Some(403) => {
                     Unknown::new(Cause::Credentials, format!("not permitted to {verb} {what}"))
                 }
@@ -152,11 +153,12 @@ impl Health {
         })
     }
 
-    /// The same as an error, unless it is only that a right is missing.
+    /// The same as an error, unless it is only that a right is missing, or a gathering's file.
     pub fn error(&self) -> Option<Error> {
         let state = self.state.borrow();
         let failure = state.failure.as_ref().filter(|_| !state.listed)?;
         match failure.code {
+            _ if failure.why.cause == Cause::Offline => None,
             Some(403) => None,
             Some(401) => Some(Error::Unauthorized),
             _ => Some(Error::Unreadable(failure.why.clone())),

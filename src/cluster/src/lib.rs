@@ -24,7 +24,9 @@ mod watch_cache;
 
 pub use client::{ClusterArgs, Connection, client_of_context, no_kubeconfig};
 pub use dry_run::{DryRun, dry_run_create};
-pub use error::{Error, cannot, explain, is_changed_or_gone, status_code};
+pub use error::{
+    Error, NOT_GATHERED, cannot, explain, is_changed_or_gone, not_gathered, status_code,
+};
 pub use fingerprint::fingerprint;
 pub use live::{CloudProxy, LiveCluster};
 pub use policies::{PolicySnapshot, PolicyWatch, StoredPolicy};

@@ -26,7 +26,9 @@ use std::process::ExitCode;
 
 use self::fleet::FleetReport;
 use self::report::{Outcome, Report};
+use crate::engines::EngineBuilder;
 use crate::fleet::FleetArgs;
+use crate::gathering::GatheringArgs;
 use crate::output;
 use crate::project::{Project, ProjectArgs};
 use crate::setup::{self, Sources};
@@ -35,6 +37,7 @@ const EXAMPLES: &str = "\
 Examples:
   machineguard check
   machineguard check --all-contexts
+  machineguard check --from must-gather.tar.gz
   machineguard check machineset.yaml
   machineguard check --base origin/main .
   machineguard check --inventory examples/inventory.yaml examples/aws-bad.yaml
@@ -48,6 +51,7 @@ Exit status:
 
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES, mut_arg("context", crate::fleet::one_for_each_cluster), mut_arg("inventory", setup::one_for_each_cluster))]
+#[command(mut_arg("from", |from| from.conflicts_with_all(["paths", "all_contexts"])))]
 pub struct Args {
     /// YAML or JSON files, folders to search for them, or `-` for standard input
     /// [default: the cluster's Machines, MachineSets and ControlPlaneMachineSets]
@@ -74,6 +78,9 @@ pub struct Args {
 
     #[command(flatten)]
     fleet: FleetArgs,
+
+    #[command(flatten)]
+    gathering: GatheringArgs,
 }
 
 #[derive(Clone, Copy, Default, clap::ValueEnum)]
@@ -88,8 +95,9 @@ enum Format {
 }
 
 pub async fn run(args: Args) -> anyhow::Result<ExitCode> {
-    let Args { paths, output, strict, base, project, sources, fleet } = args;
-    let is_fleet = fleet.is_asked_for(&sources.live.cluster);
+    let Args { paths, output, strict, base, project, sources, fleet, gathering } = args;
+    let sources = gathering.apply(sources).await?;
+    let is_fleet = sources.gathered.is_none() && fleet.is_asked_for(&sources.live.cluster);
     let outcome = if !paths.is_empty() {
         let project = Project::open(&paths, &project, &sources, &fleet).await?.with_machines();
         let namespace = sources.live.cluster.namespace();
@@ -102,6 +110,11 @@ pub async fn run(args: Args) -> anyhow::Result<ExitCode> {
         } else {
             print(&rest, output, strict)?
         }
+    } else if let Some(gathered) = &sources.gathered {
+        sources.refuse_foreign_inventory(&*gathered.view)?;
+        let (builder, namespaces) =
+            (EngineBuilder::new(&sources)?, &sources.live.cluster.namespaces);
+        print(&cluster::check_one(&builder, gathered, namespaces).await, output, strict)?
     } else if is_fleet {
         print_fleet(&fleet::check(&fleet, &sources, strict).await?, output)?
     } else {

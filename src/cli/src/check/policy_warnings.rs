@@ -19,7 +19,7 @@ pub fn of_cluster<'o>(
     configured: &ConfiguredEngine,
     objects: Option<impl Iterator<Item = &'o Object>>,
 ) -> Vec<ReportedFinding> {
-    let (policies, now) = (configured.engine.policies(), Timestamp::now());
+    let (policies, now) = (configured.engine.policies(), configured.engine.now());
     let usage = objects.map(|objects| {
         let mut usage = ExceptionUse::new(&policies, now);
         objects.for_each(|object| usage.observe(object));

@@ -158,13 +158,19 @@ impl<'a> EngineBuilder<'a> {
         let ambient = self.sources.live.credentials(Some(&cluster.client));
         let configured = match self.inventory_of(cluster) {
             Some(file) => self.recorded(view, file),
+            None if self.sources.offline => self.engine(view, Clouds::Offline),
             None if self.inventories.is_empty() => self.asking(view, ambient),
             None => ConfiguredEngine {
                 other_clouds: Some(self.known(&Clusters::default())),
                 ..self.engine(view, Clouds::Offline)
             },
         };
+        let engine = match cluster.name.gathering {
+            Some(_) => configured.engine.at(cluster.now),
+            None => configured.engine,
+        };
         ConfiguredEngine {
+            engine,
             client: Some(cluster.client.clone()),
             name: cluster.name.clone(),
             read_failures: cluster.read_failures.clone(),

@@ -1,0 +1,168 @@
+//! Reads a tar archive once, and keeps the files that matter in one temporary file. That file has
+//! no name, so nothing is left behind, and no path in the archive is ever written to.
+
+use std::collections::BTreeMap;
+use std::fs::File;
+use std::io::{self, BufRead, BufReader, ErrorKind, Read, Seek, SeekFrom, Write};
+use std::ops::Range;
+use std::path::Component;
+use std::sync::Arc;
+
+use flate2::bufread::MultiGzDecoder;
+use parking_lot::Mutex;
+
+use crate::layout::Gap;
+use crate::tree::IS_A_LINK;
+use crate::{Error, INVENTORY_NAMES, insights, inspect, logs};
+
+const MIB: u64 = 1 << 20;
+const MAX_FILE_BYTES: u64 = 512 * MIB;
+const MAX_KEPT_BYTES: u64 = 2048 * MIB;
+const MAX_KEPT_FILES: usize = 200_000;
+const MAX_PATH_BYTES: usize = 1024;
+const GZIP_MAGIC: [u8; 2] = [0x1f, 0x8b];
+
+pub struct Archive {
+    spool: Arc<Mutex<File>>,
+    /// Each file's place in the spool, or why it is not there.
+    files: BTreeMap<String, Result<Range<u64>, String>>,
+    /// Why the archive could not be read to its end.
+    pub damage: Option<Gap>,
+}
+
+/// Which side of the copy failed.
+enum Failure {
+    Archive(io::Error),
+    Spool(io::Error),
+}
+
+impl Archive {
+    pub fn read(file: File, namespaces: &[String]) -> Result<Self, Error> {
+        let mut file = BufReader::new(file);
+        let stream: Box<dyn Read> = if file.fill_buf()?.starts_with(&GZIP_MAGIC) {
+            Box::new(MultiGzDecoder::new(file))
+        } else {
+            Box::new(file)
+        };
+        let spool = Arc::new(Mutex::new(tempfile::tempfile().map_err(Error::Spool)?));
+        let mut archive = Self { spool, files: BTreeMap::new(), damage: None };
+        let mut entries_read = 0;
+        for entry in tar::Archive::new(stream).entries()? {
+            let entry = entry.map_err(Failure::Archive).inspect(|_| entries_read += 1);
+            match entry.and_then(|entry| archive.keep(entry, namespaces)) {
+                Ok(()) => {}
+                Err(Failure::Spool(error)) => return Err(Error::Spool(error)),
+                Err(Failure::Archive(_)) if entries_read == 0 => return Err(Error::NoArchive),
+                Err(Failure::Archive(error)) => {
+                    // The library's words may quote the archive's bytes.
+                    let why = match error.kind() {
+                        ErrorKind::QuotaExceeded => "has too many files",
+                        _ => "is cut short or damaged",
+                    };
+                    archive.damage = Some(format!("the archive {why}, so files may be missing"));
+                    break;
+                }
+            }
+        }
+        Ok(archive)
+    }
+
+    fn keep(&mut self, entry: tar::Entry<impl Read>, namespaces: &[String]) -> Result<(), Failure> {
+        let kind = entry.header().entry_type();
+        let Some(path) = plain_path(&entry).filter(|it| !kind.is_dir() && matters(it, namespaces))
+        else {
+            return Ok(());
+        };
+        if self.files.len() == MAX_KEPT_FILES {
+            return Err(Failure::Archive(ErrorKind::QuotaExceeded.into()));
+        }
+        let kept = if kind.is_symlink() || kind.is_hard_link() {
+            Err(IS_A_LINK.to_owned())
+        } else if path.ends_with(".log") {
+            let tail = logs::tail(BufReader::new(entry)).map_err(Failure::Archive)?;
+            self.append(tail.as_slice(), tail.len() as u64)?
+        } else {
+            let size = entry.size();
+            self.append(entry, size)?
+        };
+        self.files.insert(path, kept);
+        Ok(())
+    }
+
+    fn append(&self, file: impl Read, size: u64) -> Result<Result<Range<u64>, String>, Failure> {
+        let mut spool = self.spool.lock();
+        let start = spool.stream_position().map_err(Failure::Spool)?;
+        if size > MAX_FILE_BYTES || start + size > MAX_KEPT_BYTES {
+            return Ok(Err("it is too large to keep from an archive; extract that first".into()));
+        }
+        let (mut file, mut end) = (BufReader::with_capacity(1 << 16, file), start);
+        while let chunk @ [_, ..] = file.fill_buf().map_err(Failure::Archive)? {
+            spool.write_all(chunk).map_err(Failure::Spool)?;
+            let length = chunk.len();
+            file.consume(length);
+            end += length as u64;
+        }
+        if end - start < size {
+            return Err(Failure::Archive(ErrorKind::UnexpectedEof.into()));
+        }
+        Ok(Ok(start..end))
+    }
+
+    pub fn has(&self, path: &str) -> bool {
+        self.files.contains_key(path) || self.is_folder(path)
+    }
+
+    pub fn is_folder(&self, path: &str) -> bool {
+        self.paths_in(path).next().is_some()
+    }
+
+    pub fn children(&self, folder: &str) -> Vec<String> {
+        let names = self.paths_in(folder).filter_map(|path| path.split('/').next());
+        let mut names = Vec::from_iter(names);
+        names.dedup();
+        names.into_iter().map(str::to_owned).collect()
+    }
+
+    fn paths_in(&self, folder: &str) -> impl Iterator<Item = &str> {
+        let prefix = if folder.is_empty() { String::new() } else { format!("{folder}/") };
+        self.files.range(prefix.clone()..).map_while(move |(path, _)| path.strip_prefix(&prefix))
+    }
+
+    pub fn open(&self, path: &str) -> io::Result<impl Read + Send + use<>> {
+        let place = self.files.get(path).ok_or(ErrorKind::NotFound)?;
+        let Range { start, end } = place.clone().map_err(io::Error::other)?;
+        Ok(Spooled { spool: Arc::clone(&self.spool), position: start }.take(end - start))
+    }
+}
+
+struct Spooled {
+    spool: Arc<Mutex<File>>,
+    position: u64,
+}
+
+impl Read for Spooled {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let mut spool = self.spool.lock();
+        spool.seek(SeekFrom::Start(self.position))?;
+        let length = spool.read(buffer)?;
+        self.position += length as u64;
+        Ok(length)
+    }
+}
+
+/// Without a leading `/`, `./` or `../`, as tar would extract it.
+fn plain_path(entry: &tar::Entry<impl Read>) -> Option<String> {
+    let path = entry.path().ok().filter(|path| path.as_os_str().len() <= MAX_PATH_BYTES)?;
+    let names = path.components().filter(|it| matches!(it, Component::Normal(_)));
+    Some(names.map(|it| it.as_os_str().to_str()).collect::<Option<Vec<_>>>()?.join("/"))
+}
+
+/// The gathering may begin at any depth, so each ending of the path is tried.
+fn matters(path: &str, namespaces: &[String]) -> bool {
+    let names = Vec::from_iter(path.split('/'));
+    (0..names.len()).filter_map(|depth| names.get(depth..)).any(|ending| {
+        matches!(ending, [name] if INVENTORY_NAMES.contains(name))
+            || inspect::matters(ending, namespaces)
+            || insights::matters(ending, namespaces)
+    })
+}
