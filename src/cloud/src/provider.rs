@@ -4,6 +4,7 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use async_trait::async_trait;
+use jiff::Timestamp;
 use machineguard_model::facts::{Answer, Cause, Query, Unknown};
 use machineguard_model::instance::{Status, Wanted};
 use machineguard_model::{Account, ClusterInfo, Platform, Secret};
@@ -48,6 +49,16 @@ pub trait Cloud: Send + Sync {
     /// Whether it logs in exactly as the machine controller does, so that a refusal is theirs too.
     fn has_controllers_login(&self) -> bool {
         false
+    }
+
+    /// Logs in again, since a token outlives the password that it was issued for.
+    async fn renew_login(&self) -> Result<(), Unknown> {
+        Ok(())
+    }
+
+    /// When an inventory was taken, if it says.
+    fn recorded_at(&self) -> Option<Timestamp> {
+        None
     }
 
     /// For messages: `region us-east-1`, `project openshift`.

@@ -32,6 +32,12 @@ pub enum State {
     Gone,
 }
 
+impl State {
+    pub fn is_down(self) -> bool {
+        !matches!(self, Self::Starting | Self::Running)
+    }
+}
+
 impl Status {
     pub fn new(word: &str, reason: &str) -> Self {
         Self { word: word.to_owned(), reason: reason.to_owned() }

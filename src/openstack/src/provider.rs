@@ -83,6 +83,10 @@ impl Cloud for Project {
         self.source.is_secret()
     }
 
+    async fn renew_login(&self) -> Result<(), Unknown> {
+        self.session().await?.renew_login().await
+    }
+
     fn place(&self) -> String {
         // Only Keystone knows the project of an application credential.
         let project = self.session.get().and_then(Session::place);

@@ -67,6 +67,15 @@ pub async fn log_in(engine: &Engine, account: &Arc<Account>) -> Login {
     }
 }
 
+/// As [`log_in`], for a process that may hold a token from before the credentials were refused.
+pub async fn log_in_afresh(engine: &Engine, account: &Arc<Account>) -> Login {
+    match async { engine.cloud(account)?.renew_login().await }.await {
+        Ok(()) => log_in(engine, account).await,
+        Err(failure) => Refusal::behind(engine, account, &failure)
+            .map_or(Login::Unknown(failure), Login::Refused),
+    }
+}
+
 fn is_the_controllers(engine: &Engine, account: &Arc<Account>) -> bool {
     engine.cloud(account).is_ok_and(|cloud| cloud.has_controllers_login())
 }

@@ -16,12 +16,10 @@ use machineguard_model::{Kind, Object};
 use serde_json::Value;
 
 use crate::age::{is_overdue, is_recent};
-use crate::diagnosis::instance_exists;
+use crate::instances::{Instances, LISTING_LAG};
 use crate::{Context, facts_from_now};
 
 const TOPIC: &str = "replacement";
-/// How long a new instance may read as absent.
-const LISTING_LAG: Duration = Duration::from_secs(120);
 
 /// Whether a worker of the namespace was deleted less than `pause` ago.
 pub async fn was_replaced_within(
@@ -151,8 +149,8 @@ async fn has_ready_node(cx: &Context, machine: &Object) -> Result<bool, Error> {
 
 /// By id, or else by name: the controller may have died before it recorded the id.
 async fn has_instance(cx: &Context, machine: &Object) -> Result<bool, Unknown> {
-    if let Some(id) = machine.instance_id() {
-        return instance_exists(&cx.engine, machine, id).await;
+    if machine.instance_id().is_some() {
+        return Ok(!Instances::by_id(&cx.engine).status(machine).await?.is_destroyed());
     }
     let nowhere = || Unknown::new(Cause::NotCovered, "the Machine does not say where to look");
     let cluster = machine.cluster_label().filter(|id| !id.is_empty()).ok_or_else(nowhere)?;

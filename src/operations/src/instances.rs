@@ -79,6 +79,11 @@ impl<'a> Instances<'a> {
         Self { engine, listed: join_all(listings).await.into_iter().collect() }
     }
 
+    /// As the cloud gives it, whatever the Machine has noted.
+    pub(crate) async fn status(&self, machine: &Object) -> Result<Status, Unknown> {
+        self.ask(machine).await.map(|instance| instance.status)
+    }
+
     /// `None` if the Machine records no instance.
     pub async fn of(&self, machine: &Object) -> Option<Result<Instance, Unknown>> {
         machine.instance_id()?;
@@ -126,12 +131,21 @@ impl<'a> Instances<'a> {
         })?;
         if let Some(compute) = cloud.compute().filter(|_| status.word.is_empty()) {
             confirm_absence(compute, machine).await?;
-            if account.platform == Platform::Aws && has_just_launched(machine, Timestamp::now()) {
+            if account.platform == Platform::Aws && has_just_launched(machine, self.engine.now()) {
                 let detail = "the instance is new, and EC2 does not list it yet";
                 return Err(Unknown::new(Cause::Inconclusive, detail));
             }
         }
-        Ok(Instance { state, status, source: Source::Cloud(cloud.place()) })
+        let mut place = cloud.place();
+        if let Some(recorded) = cloud.recorded_at() {
+            // The Machine may have noted what happened since.
+            let is_outdated = !state.is_down() && recorded < self.engine.now();
+            if let Some(noted) = as_noted(machine).filter(|_| is_outdated) {
+                return Ok(noted);
+            }
+            place = format!("{place}, by the inventory of {recorded}");
+        }
+        Ok(Instance { state, status, source: Source::Cloud(place) })
     }
 }
 
@@ -147,11 +161,15 @@ async fn statuses(engine: &Engine, account: &Arc<Account>, wanted: &[Wanted]) ->
     })
 }
 
+/// Whether the machine controller last saw the instance stopped, broken or gone.
+pub fn is_noted_down(machine: &Object) -> bool {
+    as_noted(machine).is_some()
+}
+
 fn as_noted(machine: &Object) -> Option<Instance> {
     let status = stored::noted_status(machine)?;
     let state = status.state(machine.view.dispatch.platform()?)?;
-    let is_down = !matches!(state, State::Starting | State::Running);
-    is_down.then_some(Instance { state, status, source: Source::Machine })
+    state.is_down().then_some(Instance { state, status, source: Source::Machine })
 }
 
 /// Recording a new instance changes the Machine's status.

@@ -4,6 +4,11 @@ use machineguard_engine::{Change, Engine, Verdict, WaitLimit};
 use machineguard_model::{Kind, MachineRecord, Object};
 use machineguard_rules::QUOTA_EXCEEDED;
 
+/// Whether the object is one from which Machines are launched: a set, or a master.
+pub fn needs_room(object: &Object) -> bool {
+    object.kind != Kind::Machine || object.is_control_plane()
+}
+
 /// What the quota rule alone says, whatever the policies do. AWS has no such rule.
 ///
 /// A MachineSet needs room for all its replicas that lack an instance or, if none does, for one

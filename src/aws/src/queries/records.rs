@@ -91,6 +91,7 @@ pub(super) fn instance(instance: sdk::Instance) -> Instance {
         id: text(instance.instance_id),
         image: text(instance.image_id),
         instance_type: text(instance.instance_type),
+        ..Instance::default()
     }
 }
 

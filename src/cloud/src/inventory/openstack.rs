@@ -112,7 +112,8 @@ impl Project {
             Query::VolumeQuota(asked) => asked.found(whole("volumeQuota", &self.volume_quota)?),
             Query::ServerById(asked) => {
                 let servers = Section::new("servers", &self.servers, partial(Servers))?;
-                asked.maybe(servers.find(|server| server.id == asked.0)?)
+                let server = servers.find(|server| server.id == asked.0)?;
+                asked.maybe(server.filter(|server| server.status != "DELETED"))
             }
             Query::AnyImages(asked) => asked.found(images()?.all()?),
             Query::AnySecurityGroups(asked) => asked.found(groups()?.all()?),

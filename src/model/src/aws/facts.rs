@@ -183,6 +183,14 @@ pub struct KmsKey {
 #[serde(default, rename_all = "camelCase", deny_unknown_fields)]
 pub struct Instance {
     pub id: String,
+    #[serde(skip_serializing_if = "String::is_empty")]
     pub image: String,
+    #[serde(skip_serializing_if = "String::is_empty")]
     pub instance_type: String,
+    /// In an inventory: EC2's name for it, which is `terminated` for an instance that is gone.
+    #[serde(skip_serializing_if = "String::is_empty")]
+    pub state: String,
+    /// In an inventory: why it is in that state.
+    #[serde(skip_serializing_if = "String::is_empty")]
+    pub reason: String,
 }

@@ -225,7 +225,15 @@ pub struct VolumeLimits {
 pub struct Server {
     pub id: String,
     /// The flavor's name.
+    #[serde(skip_serializing_if = "String::is_empty")]
     pub flavor: String,
     /// Of the server or of its root volume.
+    #[serde(skip_serializing_if = "String::is_empty")]
     pub image_id: String,
+    /// In an inventory: Nova's name for it, which is `DELETED` for a server that is gone.
+    #[serde(skip_serializing_if = "String::is_empty")]
+    pub status: String,
+    /// In an inventory: why it has that status.
+    #[serde(skip_serializing_if = "String::is_empty")]
+    pub reason: String,
 }

@@ -56,7 +56,7 @@ pub async fn by_id(session: &Session, id: &str) -> Result<Option<Server>, Unknow
         Some(id) => id.to_owned(),
         None => root_volume_image(session, &server.id).await?,
     };
-    Ok(Some(Server { id: server.id, flavor, image_id }))
+    Ok(Some(Server { id: server.id, flavor, image_id, ..Server::default() }))
 }
 
 /// Empty when there is no root volume yet, or it was not made from an image.

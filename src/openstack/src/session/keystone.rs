@@ -10,9 +10,9 @@ use machineguard_model::facts::{Cause, Unknown};
 use parking_lot::Mutex;
 use reqwest::{Client, StatusCode};
 
-use super::http;
 use super::login::Login;
 use super::service::at_version;
+use super::{Session, http};
 use crate::config::Config;
 
 const NAME: &str = "Keystone";
@@ -30,6 +30,13 @@ pub struct Keystone {
 struct State {
     latest: Option<Arc<Login>>,
     attempt: Option<Attempt>,
+}
+
+impl Session {
+    /// Asks for a new token. If that fails, the old one stays in use.
+    pub async fn renew_login(&self) -> Result<(), Unknown> {
+        self.keystone.login_where(|_| false).await.map(drop)
+    }
 }
 
 impl Keystone {

@@ -6,6 +6,7 @@ use machineguard_model::facts::{Cause, Question, Unknown};
 use machineguard_model::machine_api::ProviderSpec;
 
 use super::{Extent, Recorder};
+use crate::instances::Status;
 
 pub(super) async fn region(recorder: &mut Recorder<'_>, ami_owners: &[String]) -> Option<Region> {
     let name = recorder.facts.get(aws::RegionName).await;
@@ -16,7 +17,7 @@ pub(super) async fn region(recorder: &mut Recorder<'_>, ami_owners: &[String]) -
         instance_types: recorder.list("instanceTypes", aws::InstanceTypes).await,
         subnets: recorder.list("subnets", aws::Subnets(Vec::new())).await,
         security_groups: recorder.list("securityGroups", aws::SecurityGroups(Vec::new())).await,
-        instances: recorder.instances("instances", aws::InstanceById).await,
+        instances: recorder.instances("instances", aws::InstanceById, with_state).await,
         ..Region::default()
     };
     region.partial.extend(region.instances.as_ref().map(|_| AwsSection::Instances));
@@ -24,6 +25,11 @@ pub(super) async fn region(recorder: &mut Recorder<'_>, ami_owners: &[String]) -
     region.images = recorder.keep("images", images);
     add_optional_sections(recorder, &mut region).await;
     recorder.listed_any.then_some(region)
+}
+
+fn with_state(instance: aws::Instance, id: String, status: Status) -> aws::Instance {
+    let state = if status.is_destroyed() { "terminated".to_owned() } else { status.word };
+    aws::Instance { id, state, reason: status.reason, ..instance }
 }
 
 async fn images(

@@ -5,7 +5,7 @@ mod aws;
 mod loss;
 mod openstack;
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use jiff::{SignedDuration, Timestamp};
@@ -17,6 +17,7 @@ use machineguard_model::text::quoted;
 use machineguard_model::{Account, Object, Platform, SecretRef, machine_api};
 
 use crate::account_facts::AccountFacts;
+use crate::instances::{Instances, Status};
 
 /// Stands for the sections of an account that could not be entered at all.
 const EVERYTHING: &str = "everything";
@@ -80,6 +81,7 @@ pub async fn take(engine: &Engine, scope: &Scope<'_>) -> Result<Snapshot, NoPlat
     let mut incomplete = Vec::new();
     for account in accounts(engine, scope)? {
         let mut recorder = Recorder {
+            engine,
             facts: AccountFacts::new(engine, &account),
             account: &account,
             objects: scope.objects,
@@ -123,6 +125,7 @@ fn accounts(engine: &Engine, scope: &Scope<'_>) -> Result<BTreeSet<Arc<Account>>
 
 /// Lists the sections of one account, and notes those that it could not.
 struct Recorder<'a> {
+    engine: &'a Engine,
     facts: AccountFacts,
     account: &'a Account,
     objects: Option<&'a [Object]>,
@@ -145,18 +148,37 @@ impl<'a> Recorder<'a> {
         listing.map_err(|reason| self.note(section, Extent::Omitted, reason)).ok()
     }
 
-    /// The records of the cluster's own instances. No spec can refer to any other.
-    async fn instances<Q: Question<Answer: Clone>>(
+    /// The records of the cluster's own instances, with those that are gone. No spec can refer to
+    /// any other. `complete` adds the id and the status to what `by_id` found.
+    async fn instances<Q: Question<Answer: Clone + Default>>(
         &mut self,
         section: &'static str,
         by_id: fn(String) -> Q,
+        complete: fn(Q::Answer, String, Status) -> Q::Answer,
     ) -> Option<Vec<Q::Answer>> {
-        let ids: Vec<_> = self.launches().filter_map(|(object, _)| object.instance_id()).collect();
-        if ids.is_empty() {
+        let machines = self.launches().filter_map(|(it, _)| Some((it.instance_id()?, it)));
+        let machines = BTreeMap::from_iter(machines);
+        if machines.is_empty() {
             return None;
         }
-        let found = self.each(ids.into_iter().map(|id| by_id(id.to_owned()))).await;
-        self.keep(section, found)
+        let instances = Instances::list(self.engine, machines.values().copied().collect()).await;
+        let mut records = Vec::new();
+        for (id, machine) in machines {
+            let found = match self.facts.find(by_id(id.to_owned())).await {
+                Ok(found) => found,
+                Err(reason) => return self.keep(section, Err(reason)),
+            };
+            match instances.status(machine).await {
+                Ok(status) => {
+                    records.push(complete(found.unwrap_or_default(), id.to_owned(), status))
+                }
+                Err(reason) => {
+                    self.note(section, Extent::Partial, reason);
+                    records.extend(found);
+                }
+            }
+        }
+        self.keep(section, Ok(records))
     }
 
     /// What the questions find, without what is absent.
@@ -198,6 +220,7 @@ impl<'a> Recorder<'a> {
             other.account() == new.account() && other.extent == extent && other.reason == new.reason
         };
         match self.incomplete.iter_mut().find(same) {
+            Some(sections) if sections.sections.contains(&section) => {}
             Some(sections) => sections.sections.push(section),
             None => self.incomplete.push(new),
         }

@@ -4,13 +4,14 @@ use machineguard_cloud::inventory::{OpenStackSection, Project};
 use machineguard_model::openstack as os;
 
 use super::Recorder;
+use crate::instances::Status;
 
 pub(super) async fn project(recorder: &mut Recorder<'_>) -> Option<Project> {
     // Asking on after a refused login could lock the user out.
     let identity = recorder.facts.get(os::CurrentProject).await;
     let os::Named { name, id } = identity.map_err(|reason| recorder.give_up(reason)).ok()?;
     let (all, secret) = (os::Filter::default, recorder.secret());
-    let servers = recorder.instances("servers", os::ServerById).await;
+    let servers = recorder.instances("servers", os::ServerById, with_status).await;
     let extensions = recorder.list("networkExtensions", os::NetworkExtensions).await;
     // Without routers, Neutron has no such collection.
     let floating_ips = match &extensions {
@@ -47,4 +48,9 @@ pub(super) async fn project(recorder: &mut Recorder<'_>) -> Option<Project> {
     // The token says this, so it does not show that any service answered.
     project.admin = recorder.list("admin", os::IsAdmin).await;
     Some(project)
+}
+
+fn with_status(server: os::Server, id: String, status: Status) -> os::Server {
+    let word = if status.is_destroyed() { "DELETED".to_owned() } else { status.word };
+    os::Server { id, status: word, reason: status.reason, ..server }
 }
