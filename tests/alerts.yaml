@@ -147,9 +147,9 @@ tests:
     input_series:
       - *leading
       - *serving
-      - series: machineguard_machineset_cannot_scale{namespace="NAMESPACE", kind="MachineSet", set_namespace="api", name="a"}
+      - series: machineguard_machineset_cannot_scale{namespace="NAMESPACE", kind="MachineSet", set_namespace="api", name="a", reason="fault"}
         values: 1x30
-      - series: machineguard_machineset_cannot_scale{namespace="NAMESPACE", kind="MachineSet", set_namespace="api", name="b"}
+      - series: machineguard_machineset_cannot_scale{namespace="NAMESPACE", kind="MachineSet", set_namespace="api", name="b", reason="fault"}
         values: 0x30
       - series: machineguard_stuck_machines{namespace="NAMESPACE", reason="StuckDeleting"}
         values: 1x30
@@ -168,6 +168,57 @@ tests:
           - labels: ALERTS{alertname="MachineguardMachinesStuck", alertstate="firing", severity="warning", reason="StuckDeleting"}
             value: 1
           - labels: ALERTS{alertname="MachineguardReconcilerFailing", alertstate="firing", severity="warning", job_name="audit"}
+            value: 1
+
+  - name: a master is down and none could replace it, while a worker is stopped for a moment
+    interval: 1m
+    input_series:
+      - *leading
+      - *serving
+      - series: machineguard_instances_down{namespace="NAMESPACE", role="master", state="stopped"}
+        values: 1x30
+      - series: machineguard_instances_down{namespace="NAMESPACE", role="master", state="gone"}
+        values: 0x30
+      - series: machineguard_instances_down{namespace="NAMESPACE", role="worker", state="stopped"}
+        values: 1x12 0x18
+      - series: machineguard_master_cannot_launch{namespace="NAMESPACE", machine_namespace="api", reason="fault"}
+        values: 1x30
+      - series: machineguard_master_cannot_launch{namespace="NAMESPACE", machine_namespace="api", reason="quota"}
+        values: 0x30
+    promql_expr_test:
+      - {expr: *firing, eval_time: 5m, exp_samples: []}
+      - expr: *firing
+        eval_time: 12m
+        exp_samples:
+          - labels: ALERTS{alertname="MachineguardMasterDown", alertstate="firing", severity="critical", state="stopped"}
+            value: 1
+          - labels: ALERTS{alertname="MachineguardMasterCannotLaunch", alertstate="firing", severity="warning", machine_namespace="api", reason="fault"}
+            value: 1
+
+  - name: lost workers, refused credentials, and a full quota that is no fault of the template
+    interval: 1m
+    input_series:
+      - *leading
+      - *serving
+      - series: machineguard_instances_down{namespace="NAMESPACE", role="worker", state="gone"}
+        values: 40x30
+      - series: machineguard_credentials_refused{namespace="NAMESPACE", secret_namespace="api", secret="old"}
+        values: 1x30
+      - series: machineguard_credentials_refused{namespace="NAMESPACE", secret_namespace="api", secret="new"}
+        values: 0x30
+      - series: machineguard_machineset_cannot_scale{namespace="NAMESPACE", kind="MachineSet", set_namespace="api", name="a", reason="quota"}
+        values: 1x30
+      - series: machineguard_machineset_cannot_scale{namespace="NAMESPACE", kind="MachineSet", set_namespace="api", name="a", reason="fault"}
+        values: 0x30
+    promql_expr_test:
+      - expr: *firing
+        eval_time: 20m
+        exp_samples:
+          - labels: ALERTS{alertname="MachineguardWorkerDown", alertstate="firing", severity="warning", state="gone"}
+            value: 1
+          - labels: ALERTS{alertname="MachineguardCredentialsRefused", alertstate="firing", severity="warning", secret_namespace="api", secret="old"}
+            value: 1
+          - labels: ALERTS{alertname="MachineguardQuotaExceeded", alertstate="firing", severity="warning", kind="MachineSet", set_namespace="api", name="a"}
             value: 1
 
   - name: a policy got in invalid

@@ -1,9 +1,16 @@
 """Reads what a program exports, and runs promtool."""
 
+import json
 import re
 import subprocess
+from collections.abc import Iterator
+from pathlib import Path
 
+from bed.kube.helm import RELEASE, RELEASE_NAMESPACE, Helm, only
 from bed.process import find_tool
+from bed.support import Json
+
+MINUTES = 30  # longer than any alert waits
 
 
 def promtool(*words: object, stdin: str = "") -> None:
@@ -34,3 +41,30 @@ def families(openmetrics: str) -> dict[str, tuple[str, set[str]]]:
         )
         found[name] = (kind, set(re.findall(r'(\w+)="', " ".join(written))))
     return found
+
+
+def as_scraped(job: str, before: str, after: str, repeats: int = 0) -> Iterator[Json]:
+    """Scrapes a minute apart, with the labels that the Prometheus Operator adds."""
+    earlier = {(name, labels): value for name, labels, value in samples(before)}
+    for name, labels, value in samples(after):
+        all_labels = f'namespace="{RELEASE_NAMESPACE}",job="{job}",{labels}'
+        values = f"{earlier.get((name, labels), 0):f} {value:f}" + f" {value:f}" * repeats
+        yield {"series": f"{name}{{{all_labels}}}", "values": values}
+
+
+def assert_firing(folder: Path, metrics: str, expected: dict[str, int]) -> None:
+    """If the reconciler goes on exporting `metrics`, the chart's rules fire exactly these alerts.
+
+    `expected` counts them by name. The alert that no webhook is scraped is left out.
+    """
+    rendered = Helm(folder).template({"monitoring.prometheusRule.enabled": True})
+    (folder / "rules.json").write_text(json.dumps(only(rendered, "PrometheusRule")["spec"]))
+    firing = 'count by (alertname) (ALERTS{alertstate="firing", alertname!="MachineguardDown"})'
+    counts = [{"labels": f'{{alertname="{name}"}}', "value": n} for name, n in expected.items()]
+    test = {
+        "interval": "1m",
+        "input_series": list(as_scraped(f"{RELEASE}-reconciler", metrics, metrics, MINUTES)),
+        "promql_expr_test": [{"expr": firing, "eval_time": f"{MINUTES}m", "exp_samples": counts}],
+    }
+    (folder / "cases.json").write_text(json.dumps({"rule_files": ["rules.json"], "tests": [test]}))
+    promtool("test", "rules", folder / "cases.json")

@@ -4,7 +4,7 @@ from bed.kube.client import Kube
 from bed.launcher import Launcher
 from bed.names import RECONCILER
 from bed.product import Daemon, Run
-from bed.support import Json
+from bed.support import Json, wait_for
 
 NAME = RECONCILER
 
@@ -19,6 +19,12 @@ def start(product: Launcher, kube: Kube, *flags: object) -> Daemon:
 
 def passes(daemon: Daemon, job: str) -> float:
     return daemon.metric("machineguard_reconciler_passes_total", job_name=job)
+
+
+def await_a_whole_pass(daemon: Daemon) -> None:
+    """Of the audit. The one under way may have begun too early."""
+    done = passes(daemon, "audit")
+    wait_for("two passes", lambda: passes(daemon, "audit") >= done + 2, 90)
 
 
 def events(kube: Kube, obj: Json, topic: str) -> list[tuple[str, str]]:

@@ -6,9 +6,9 @@ import re
 from bed import reconciling
 from bed.kube.helm import CHART, RELEASE, RELEASE_NAMESPACE, Helm, only
 from bed.kube.webhooks import KINDS
-from bed.manifests import machine_set
+from bed.manifests import machine, machine_set
 from bed.manual import Page
-from bed.prometheus import as_prometheus_text, families, promtool, samples
+from bed.prometheus import as_prometheus_text, as_scraped, families, promtool, samples
 from bed.proxy import faults
 from bed.support import wait_for
 
@@ -36,15 +36,6 @@ def queries():
         query = target["expr"].replace("$namespace", RELEASE_NAMESPACE)
         legend = re.findall(r"\{\{(\w+)\}\}", target["legendFormat"])
         yield query.replace("$__rate_interval", "2m"), legend
-
-
-def as_scraped(job, before, after):
-    """Two scrapes a minute apart, with the labels that the Prometheus Operator adds."""
-    earlier = {(name, labels): value for name, labels, value in samples(before)}
-    for name, labels, value in samples(after):
-        all_labels = f'namespace="{RELEASE_NAMESPACE}",job="{job}",{labels}'
-        values = f"{earlier.get((name, labels), 0):f} {value:f}"
-        yield {"series": f"{name}{{{all_labels}}}", "values": values}
 
 
 def gives_data(query, legend):
@@ -81,6 +72,7 @@ def test_both_programs_export_what_is_built_on_them(
     wait_for("the broken MachineSet to slip through", lambda: kube.create(broken).allowed)
     failed_open = "\n".join(re.findall(rf"^{FAIL_OPEN}.*", kube.server.metrics(), re.M))
 
+    kube.create(machine("aws", role="master")).check()
     daemon = reconciling.start(product, kube, "--actuator=standby")
     jobs = ("audit", "diagnose", "orphans")
     wait_for("a pass of each job", lambda: all(reconciling.passes(daemon, job) for job in jobs))

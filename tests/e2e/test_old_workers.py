@@ -6,7 +6,7 @@ from bed.manifests import MACHINE_SPEC, machine, machine_set
 GONE = ("aws-ami-not-found", f"{MACHINE_SPEC}.ami.id")
 
 
-def test_only_a_running_worker_of_a_mended_set_is_let_off(aws_cluster, aws_proxy, product):
+def test_only_a_running_worker_of_a_mended_set_is_let_off(aws_cluster, aws, product):
     mended = aws_cluster.create(machine_set("aws", "mended")).check()
     owner = {key: mended[key] for key in ("apiVersion", "kind")} | {"controller": True}
     owner |= {key: mended["metadata"][key] for key in ("name", "uid")}
@@ -16,7 +16,7 @@ def test_only_a_running_worker_of_a_mended_set_is_let_off(aws_cluster, aws_proxy
         old["metadata"]["ownerReferences"] = owners
         stored = aws_cluster.create(old).check()
         if running:
-            make_live(aws_cluster, stored)
+            make_live(aws_cluster, stored, aws.launch_machine(machine("aws"))["InstanceId"])
 
     def check():
         run = product.run("check", "-o", "json", "--kubeconfig", aws_cluster.kubeconfig)

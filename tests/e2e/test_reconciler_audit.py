@@ -5,7 +5,7 @@ from bed.kube import optional
 from bed.kube.openshift import make_live
 from bed.manifests import SET_SPEC, control_plane_machine_set, machine, machine_set, spec_patch
 from bed.proxy import faults
-from bed.reconciling import events, member_of, once, passes, reasons, start
+from bed.reconciling import await_a_whole_pass, events, member_of, once, passes, reasons, start
 from bed.support import wait_for
 
 CANNOT_SCALE = "machineguard_machineset_cannot_scale"
@@ -15,12 +15,6 @@ UNKNOWN_AMI = {"id": "ami-0123456789abcdef0"}
 
 def cannot_scale(daemon, obj):
     return daemon.metric(CANNOT_SCALE, name=obj["metadata"]["name"])
-
-
-def await_a_whole_pass(daemon):
-    """The one under way may have begun too early."""
-    done = passes(daemon, "audit")
-    wait_for("two passes", lambda: passes(daemon, "audit") >= done + 2, 90)
 
 
 def reports(kube):
@@ -61,7 +55,7 @@ def test_a_deleted_image_is_reported_within_an_interval_and_cleared_when_it_is_b
     assert f"[openstack-image-not-found] {SET_SPEC}.image" in message
     ((reason, message),) = events(kube, master, "audit")
     assert reason == "CannotBeRebuilt"
-    assert "is healthy" in message
+    assert "healthy" not in message
     assert kube.get(master)["status"]["phase"] == "Running"
 
     with openstack_front.inject(faults.status(503), service="glance"):

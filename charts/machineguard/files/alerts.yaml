@@ -89,12 +89,48 @@ groups:
           summary: A MachinePolicy is invalid, and ignored.
           description: Its validations, defaults and exceptions are not in force.
       - alert: MachineguardCannotScale
-        expr: max by (kind, set_namespace, name) (machineguard_machineset_cannot_scale{namespace="NAMESPACE"}) > 0
+        expr: max by (kind, set_namespace, name) (machineguard_machineset_cannot_scale{namespace="NAMESPACE", reason!="quota"}) > 0
         for: 10m
         labels: {severity: warning}
         annotations:
           summary: No new Machine can launch from a set's template.
           description: The Events of {{ $labels.kind }} {{ $labels.name }} name the fault.
+      - alert: MachineguardQuotaExceeded
+        expr: max by (kind, set_namespace, name) (machineguard_machineset_cannot_scale{namespace="NAMESPACE", reason="quota"}) > 0
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: A set cannot grow within the cloud's quota.
+          description: The Events of {{ $labels.kind }} {{ $labels.name }} say which limit is reached.
+      - alert: MachineguardMasterCannotLaunch
+        expr: max by (machine_namespace, reason) (machineguard_master_cannot_launch{namespace="NAMESPACE"}) > 0
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: A new master could not launch.
+          description: A master that is lost now cannot be replaced. `machineguard check` names the {{ $labels.reason }} that is in the way.
+      - alert: MachineguardMasterDown
+        expr: max by (state) (machineguard_instances_down{namespace="NAMESPACE", role="master"}) > 0
+        # Longer than the default interval, so that two passes have seen it.
+        for: 6m
+        labels: {severity: critical}
+        annotations:
+          summary: A master's instance is gone, stopped or broken.
+          description: The instance of {{ $value }} of the masters is {{ $labels.state }}. `machineguard why` names them, and says what to do.
+      - alert: MachineguardWorkerDown
+        expr: max by (state) (machineguard_instances_down{namespace="NAMESPACE", role="worker"}) > 0
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: A worker's instance is gone, stopped or broken.
+          description: The instance of {{ $value }} of the workers is {{ $labels.state }}. `machineguard why` names them, and says what to do.
+      - alert: MachineguardCredentialsRefused
+        expr: max by (secret_namespace, secret) (machineguard_credentials_refused{namespace="NAMESPACE"}) > 0
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: The cloud refuses the Machine API's credentials.
+          description: No Machine that names Secret {{ $labels.secret_namespace }}/{{ $labels.secret }} can be created or deleted.
       - alert: MachineguardMachinesStuck
         expr: max by (reason) (machineguard_stuck_machines{namespace="NAMESPACE"}) > 0
         for: 15m

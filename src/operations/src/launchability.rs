@@ -104,9 +104,6 @@ fn consequence(object: &Object) -> (&'static str, &'static str) {
             "CannotScale",
             "No new Machine can launch from this template. Running Machines are unaffected, but cannot be rebuilt from it.",
         ),
-        Kind::Machine if object.view.status.phase == "Running" => {
-            ("CannotBeRebuilt", "The Machine is healthy, but cannot be rebuilt as written.")
-        }
         Kind::Machine if object.has_instance() => {
             ("CannotBeRebuilt", "The Machine cannot be rebuilt as written.")
         }

@@ -7,6 +7,7 @@ use machineguard_cluster::no_kubeconfig;
 use machineguard_engine::Verdict;
 use machineguard_model::{Action, Finding, Kind, Object};
 use machineguard_operations::audit::is_among;
+use machineguard_operations::instances::Instances;
 
 use super::finding::short_field;
 use super::policy_warnings;
@@ -28,6 +29,8 @@ struct Audit<'a> {
     object: &'a Object,
     verdict: Verdict,
     forecast: Verdict,
+    /// That its instance is down, whatever the policies say.
+    down: Option<Finding>,
 }
 
 pub async fn check(sources: &Sources) -> anyhow::Result<Report> {
@@ -65,7 +68,9 @@ async fn audit_all(reviewer: &Reviewer<'_>, stored: &StoredObjects, progress: &P
     let (inactive, mut objects): (Vec<_>, Vec<_>) =
         stored.objects().partition(|object| object.is_deleting() || object.is_paused());
     objects.sort_by_key(|object| object.kind == Kind::Machine);
-    let audits = progress.each(&objects, |object| audit(reviewer, object)).await;
+    progress.show("Asking about the instances");
+    let instances = Instances::list(reviewer.engine, objects.iter().copied().collect()).await;
+    let audits = progress.each(&objects, |object| audit(reviewer, &instances, object)).await;
 
     let mut report = Report::default();
     let sets = audits.iter().filter(|set| set.object.kind == Kind::MachineSet);
@@ -83,22 +88,29 @@ async fn audit_all(reviewer: &Reviewer<'_>, stored: &StoredObjects, progress: &P
     let forecasts = audits.iter().map(|audit| (audit.object, Some(&audit.forecast)));
     let forecasts = Vec::from_iter(forecasts.chain(inactive.iter().map(|object| (*object, None))));
     let unlisted = stored.failures().map(|(kind, _)| kind).collect();
-    report.readiness = Some(Readiness::new(&forecasts, &unlisted));
+    let down = audits.iter().filter_map(|audit| Some((audit.object, audit.down.as_ref()?)));
+    report.readiness = Some(Readiness::new(&forecasts, &unlisted).with_instances_down(down));
     report
 }
 
-async fn audit<'a>(reviewer: &Reviewer<'_>, object: &'a Object) -> Audit<'a> {
-    let (mut verdict, mut forecast) =
-        futures::join!(reviewer.as_stored(object), reviewer.forecast(object));
-    // A master's replacement is created before the old one goes.
-    if object.kind == Kind::MachineSet || object.is_control_plane() {
-        let Verdict { findings, unchecked } = reviewer.one_more(object).await;
-        for verdict in [&mut verdict, &mut forecast] {
-            verdict.findings.extend(findings.iter().cloned());
-            verdict.unchecked.extend(unchecked.iter().cloned());
-        }
+async fn audit<'a>(
+    reviewer: &Reviewer<'_>,
+    instances: &Instances<'_>,
+    object: &'a Object,
+) -> Audit<'a> {
+    let (mut verdict, mut forecast, quota) = futures::join!(
+        reviewer.as_stored(object),
+        reviewer.forecast(object),
+        reviewer.quota(object)
+    );
+    let instance = reviewer.instance(object, instances).await;
+    for Verdict { findings, unchecked } in [quota.clone(), instance.clone()] {
+        verdict.findings.extend(reviewer.engine.settled(object, findings));
+        verdict.unchecked.extend(unchecked);
     }
-    Audit { object, verdict, forecast }
+    forecast.findings.extend(quota.findings);
+    forecast.unchecked.extend(quota.unchecked);
+    Audit { object, verdict, forecast, down: instance.findings.into_iter().next() }
 }
 
 /// What a MachineSet's Machines have in common with it is said once, on the set.

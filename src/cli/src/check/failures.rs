@@ -7,6 +7,7 @@ use machineguard_model::facts::{Cause, Fact, Unknown};
 use machineguard_model::machine_api::Launch;
 use machineguard_model::text::counted;
 use machineguard_model::{Action, Object, SecretRef};
+use machineguard_operations::credentials;
 use machineguard_rules::FACT_UNKNOWN;
 
 use super::finding::ReportedFinding;
@@ -14,7 +15,6 @@ use crate::manifests::ReadError;
 use crate::manifests::input::CLOUD_NAME;
 
 const AMBIENT_FLAG: &str = "--ambient-credentials";
-const SECRET_REMEDY: &str = "Mend the Secret. The machine controller logs in with it too.";
 
 #[derive(Clone)]
 pub struct Failure {
@@ -154,7 +154,7 @@ impl Failures {
                     finding.message += &format!("; the same goes for {others}");
                 }
                 if failure.secret.is_some() && failure.unknown.cause == Cause::Unauthenticated {
-                    finding.remedy = SECRET_REMEDY.to_owned();
+                    finding.remedy = credentials::REMEDY.to_owned();
                 }
             }
             failure.error(objects)

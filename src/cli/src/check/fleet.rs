@@ -115,7 +115,7 @@ impl Row {
         match (self.result, errors.first(), doubt) {
             (_, Some(error), _) => error.message.clone(),
             (RowResult::Denied, ..) => listed(denied),
-            (RowResult::Incomplete, ..) => {
+            (RowResult::Incomplete, ..) if gap.is_some() || doubt.is_none() => {
                 gap.map_or("found no Machine or set", String::as_str).to_owned()
             }
             (_, _, Some(row)) => format!("{}: {}", row.object.name, row.because),

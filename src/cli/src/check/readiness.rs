@@ -5,33 +5,12 @@ use std::collections::BTreeSet;
 use machineguard_engine::Verdict;
 use machineguard_model::text::listed;
 use machineguard_model::{Action, Finding, Kind, Object, ObjectName};
-use machineguard_operations::audit::{is_about_unchecked, is_complete};
+pub use machineguard_operations::audit::Answer;
+use machineguard_operations::audit::{is_about_unchecked, is_complete, source_of_masters};
 use machineguard_rules::{self as rules, QUOTA_EXCEEDED};
 use serde::Serialize;
 
 use super::finding::short_field;
-
-/// Whether a new Machine would launch, from the best answer to the worst.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
-#[serde(rename_all = "lowercase")]
-pub enum Answer {
-    Yes,
-    /// Every check passed, except those that a healthy cluster may never be able to make.
-    Probably,
-    Unknown,
-    No,
-}
-
-impl Answer {
-    pub fn as_str(self) -> &'static str {
-        match self {
-            Self::Yes => "yes",
-            Self::Probably => "probably",
-            Self::Unknown => "unknown",
-            Self::No => "no",
-        }
-    }
-}
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -66,18 +45,35 @@ impl Readiness {
                 rows.iter().filter(|row| row.object.kind == kind).map(|row| row.can_launch);
             answers.chain(unlisted.contains(&kind).then_some(Answer::Unknown)).max()
         };
-        // An active set builds a master from its template, and a person from the old master's spec.
         let is_managed = shown.iter().any(|(object, _)| object.view.active);
-        let master = if is_managed || unlisted.contains(&Kind::ControlPlaneMachineSet) {
-            worst(Kind::ControlPlaneMachineSet)
-        } else {
-            worst(Kind::Machine)
-        };
+        let master = worst(source_of_masters(
+            is_managed || unlisted.contains(&Kind::ControlPlaneMachineSet),
+        ));
         Self {
             sets_can_scale: worst(Kind::MachineSet).unwrap_or(Answer::Unknown),
             master_can_be_replaced: master.unwrap_or(Answer::Unknown),
             rows,
         }
+    }
+
+    /// A master that is down must not read as sound, though a new one may still launch.
+    pub fn with_instances_down<'a>(
+        mut self,
+        down: impl Iterator<Item = (&'a Object, &'a Finding)>,
+    ) -> Self {
+        for (master, finding) in down.filter(|(machine, _)| machine.is_control_plane()) {
+            let name = ObjectName::of(master);
+            for row in self.rows.iter_mut().filter(|row| row.object == name) {
+                let reasons = [&*finding.rule, &row.because];
+                row.because = listed(reasons.into_iter().filter(|it| !it.is_empty()));
+                row.can_launch = Answer::No;
+            }
+        }
+        self
+    }
+
+    pub fn has_doubts(&self) -> bool {
+        self.rows.iter().any(|row| row.can_launch > Answer::Probably)
     }
 }
 

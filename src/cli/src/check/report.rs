@@ -187,11 +187,12 @@ impl Report {
         // What a failed command in a pipe, or a wrong folder or namespace, looks like.
         let saw_nothing = self.summary.objects == 0 && self.changes.is_empty();
         let has_gaps = !self.unchecked.is_empty() || !self.stale_inventories.is_empty();
+        let has_doubts = self.readiness.as_ref().is_some_and(Readiness::has_doubts);
         if !self.errors.is_empty() {
             Outcome::CouldNotCheck
         } else if self.summary.denials > 0 {
             Outcome::Denied
-        } else if strict && (saw_nothing || has_gaps) {
+        } else if strict && (saw_nothing || has_gaps || has_doubts) {
             Outcome::Incomplete
         } else {
             Outcome::Passed

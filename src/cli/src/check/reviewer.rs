@@ -4,9 +4,10 @@ use anyhow::Context;
 use machineguard_engine::{Change, Engine, Request, UncheckedField, Verdict, WaitLimit};
 use machineguard_model::facts::{Cause, Fact, Unknown};
 use machineguard_model::machine_api::Dispatch;
-use machineguard_model::{Kind, Object, names};
-use machineguard_operations::facts_from_now;
-use machineguard_rules::{QUOTA_EXCEEDED, defaults, manifest};
+use machineguard_model::{Object, names};
+use machineguard_operations::instances::Instances;
+use machineguard_operations::{facts_from_now, quota};
+use machineguard_rules::{defaults, manifest};
 use serde_json::Value;
 
 use super::failures::{Failure, FailureFinder};
@@ -74,16 +75,19 @@ impl<'a> Reviewer<'a> {
         verdict
     }
 
-    /// What the cloud's quota has to say of one more Machine like `object`'s.
-    pub async fn one_more(&self, object: &Object) -> Verdict {
-        let mut verdict = if object.kind == Kind::Machine {
-            self.review(object, Change::Create).await
-        } else {
-            let more = i32::try_from(object.wanted_machines() + 1).unwrap_or(i32::MAX);
-            self.admit_update(&object.scaled_to(more), object).await
-        };
-        verdict.findings.retain(|finding| finding.rule == QUOTA_EXCEEDED.id);
-        verdict.unchecked.retain(|field| field.rule == QUOTA_EXCEEDED.id);
+    /// What the quota has to say of the Machines that `object` is to launch next.
+    pub async fn quota(&self, object: &Object) -> Verdict {
+        if !quota::needs_room(object) {
+            return Verdict::default();
+        }
+        let mut verdict = quota::room(self.engine, object, self.wait_limit).await;
+        self.add_uncovered(object, &mut verdict);
+        verdict
+    }
+
+    pub async fn instance(&self, object: &Object, instances: &Instances<'_>) -> Verdict {
+        let mut verdict = instances.verdict(object).await;
+        self.add_uncovered(object, &mut verdict);
         verdict
     }
 

@@ -1,8 +1,10 @@
 //! Runs the admission rules over stored objects, and publishes what they find.
 
+mod gauges;
+mod health;
 mod reports;
 
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -10,20 +12,20 @@ use anyhow::anyhow;
 use async_trait::async_trait;
 use futures::future::{join, join_all};
 use kube::api::ObjectMeta;
-use machineguard_cluster::events::Content;
 use machineguard_cluster::{fingerprint, resources};
 use machineguard_engine::policy::Policies;
 use machineguard_engine::{Change, Request, Verdict, WaitLimit};
-use machineguard_model::{Action, Finding, Kind, Object};
+use machineguard_model::{Account, Action, Finding, Kind, Object};
+use machineguard_operations::audit::alarms::{Alarm, Subject};
+use machineguard_operations::instances::Instances;
 use machineguard_operations::launchability::{self, Launchability};
 use machineguard_operations::{CLOUD_TIMEOUT, Context, facts_from_now};
-use machineguard_process::metrics::register;
 use parking_lot::Mutex;
-use prometheus_client::metrics::family::Family;
-use prometheus_client::metrics::gauge::Gauge;
 use prometheus_client::registry::Registry;
 use tokio::sync::RwLock;
 
+use self::gauges::Gauges;
+use self::health::Health;
 use self::reports::Reports;
 use crate::failures::Failures;
 use crate::job::Job;
@@ -40,7 +42,7 @@ const POLICY_DEBOUNCE: Duration = Duration::from_secs(1);
 
 pub struct Audit {
     reports: Option<Reports>,
-    cannot_scale: Family<[(&'static str, String); 3], Gauge>,
+    health: Health,
     state: Mutex<State>,
     /// When the last pass began. A pass holds it for writing, so that a page which it read earlier
     /// never overrules the audit of a later change.
@@ -52,6 +54,8 @@ struct State {
     /// The resourceVersion of each UID that was audited since the last pass began.
     audited: HashMap<String, String>,
     sets: BTreeMap<SetKey, Arc<AuditedSet>>,
+    /// Those that the objects audited since then name.
+    accounts: BTreeSet<Arc<Account>>,
     /// Those in force when the last pass began.
     policies: Arc<Policies>,
 }
@@ -66,8 +70,6 @@ struct AuditedSet {
     findings: HashSet<u64>,
     /// What fails a launch, whatever the policies say.
     faults: HashSet<u64>,
-    /// Why it cannot scale. Kept here too, because an outage may outlast the Event.
-    report: Option<Content>,
     template: u64,
     /// Whether that template has ever been checked in full.
     is_checked: bool,
@@ -95,11 +97,16 @@ impl Job for Audit {
             }
         }
         let (mut complete, unchecked) = (true, Mutex::new(Failures::default()));
+        let instances = health::list_instances(cx).await;
+        // Only a failure to list keeps the objects that are gone from being forgotten.
         let audit = |object: Object| async {
             let what = format!("{} {}", object.kind.as_str(), object.name());
-            if let Some(why) = self.audit(cx, object, wait_limit).await? {
-                unchecked.lock().add(Err(anyhow!("{what} could not be checked: {why}")));
-            }
+            let outcome = match self.audit(cx, object, wait_limit, Some(&instances)).await {
+                Ok(None) => Ok(()),
+                Ok(Some(why)) => Err(anyhow!("{what} could not be checked: {why}")),
+                Err(error) => Err(error.context(what)),
+            };
+            unchecked.lock().add(outcome);
             Ok(())
         };
         for kind in KINDS {
@@ -109,6 +116,10 @@ impl Job for Audit {
             }
             complete &= outcome.is_ok();
             failures.add(outcome);
+        }
+        if cx.cluster.infrastructure_failure().is_none() {
+            let accounts = std::mem::take(&mut self.state.lock().accounts);
+            failures.add(self.health.log_in(cx, accounts, complete).await);
         }
         if let Some(reports) = self.reports.as_ref().filter(|_| complete) {
             for namespace in &cx.namespaces {
@@ -138,10 +149,11 @@ impl Job for Audit {
 
 impl Audit {
     pub fn new(with_reports: bool, registry: &mut Registry) -> Self {
-        let help = "1 while no Machine can launch from a set's template";
+        let health = Health::default();
+        registry.register_collector(Box::new(Gauges(Arc::clone(&health.alarms))));
         Self {
             reports: with_reports.then(Reports::default),
-            cannot_scale: register(registry, "machineset_cannot_scale", help),
+            health,
             state: Mutex::default(),
             pass_began: RwLock::new(Instant::now()),
         }
@@ -161,8 +173,9 @@ impl Audit {
         let since = recently
             .filter(|_| self.is_edited(&object))
             .map_or(*last_pass, |at| at.max(*last_pass));
-        let outcome =
-            self.audit(cx, object, WaitLimit::Batch { since, timeout: CLOUD_TIMEOUT }).await;
+        let wait_limit = WaitLimit::Batch { since, timeout: CLOUD_TIMEOUT };
+        let instances = self.health.is_suspect(&object).then(|| Instances::by_id(&cx.engine));
+        let outcome = self.audit(cx, object, wait_limit, instances.as_ref()).await;
         if outcome.is_err() {
             self.state.lock().audited.remove(&uid);
         }
@@ -177,11 +190,13 @@ impl Audit {
         }
     }
 
+    /// Without `instances`, what is known of a Machine's instance stays as it is.
     async fn audit(
         &self,
         cx: &Context,
         object: Object,
         wait_limit: WaitLimit,
+        instances: Option<&Instances<'_>>,
     ) -> anyhow::Result<Unchecked> {
         // Neither launches anything. The next pass forgets what was said of them.
         if object.is_deleting() || object.is_paused() {
@@ -190,24 +205,31 @@ impl Audit {
         let metadata = &object.metadata;
         self.state.lock().audited.insert(metadata.uid.clone(), metadata.resource_version.clone());
         if let Some(failure) = cx.cluster.infrastructure_failure() {
+            self.health.leave_unchecked(&object);
             return Ok(Some(failure.to_string()));
         }
+        let accounts = object.view.launches.iter().map(|launch| Arc::clone(&launch.account));
+        self.state.lock().accounts.extend(accounts);
         let [fault_events, warning_events] = [FAULTS, WARNINGS].map(|it| cx.events_of(&object, it));
         let known =
             self.set(object.kind, &object, object.name()).filter(|set| set.uid == metadata.uid);
-        let last_report = match &known {
-            Some(set) => set.report.clone(),
+        // An outage may outlast the Event.
+        let last_alarm = self.health.alarms.lock().get(&object, Subject::Fault).cloned();
+        let last_report = match last_alarm {
+            Some(alarm) => alarm.event().cloned(),
             None => fault_events.current_warning().await?,
         };
         if let Some(why) = resources::too_large(&object) {
-            self.remember(&object, AuditedSet::unchecked(&object, last_report));
+            let alarm = last_report.map_or(Alarm::Unknown, Alarm::Raised);
+            self.remember(&object, AuditedSet::unchecked(&object), alarm);
+            self.health.leave_unchecked(&object);
             warning_events.warn("TooLarge", &format!("Not checked: {why}.")).await?;
             return Ok(Some(why));
         }
 
         let (forecast, verdict) = review(cx, &object, wait_limit).await;
         let faults: Vec<_> = forecast.with_action(Action::Deny).cloned().collect();
-        let own = self.own_findings(&object, &verdict.findings, |set| &set.findings);
+        let mut own = self.own_findings(&object, &verdict.findings, |set| &set.findings);
         let own_faults = self.own_findings(&object, &faults, |set| &set.faults);
         let assessed = launchability::assess(&object, &forecast, &own_faults, last_report);
         let failed_check = launchability::failed_check(&forecast);
@@ -217,9 +239,14 @@ impl Audit {
             findings: verdict.findings.iter().map(identity).collect(),
             faults: faults.iter().map(identity).collect(),
             is_checked: !object.view.launches.is_empty() && (failed_check.is_none() || was_checked),
-            ..AuditedSet::unchecked(&object, assessed.report().cloned())
+            ..AuditedSet::unchecked(&object)
         };
-        self.remember(&object, set);
+        let alarm = match assessed.report() {
+            Some(report) => Alarm::Raised(report.clone()),
+            None if set.is_checked && assessed == Launchability::Launchable => Alarm::Clear,
+            None => Alarm::Unknown,
+        };
+        self.remember(&object, set, alarm);
 
         let mut failures = Failures::default();
         if let Some(report) = assessed.report() {
@@ -233,22 +260,32 @@ impl Audit {
         {
             failures.add(warning_events.warn("SpecWarning", &message).await);
         }
-        if let Some(reports) = &self.reports
-            && !matches!(assessed, Launchability::StillPresumedBroken(_))
-        {
+        let mut unchecked = failed_check.map(|check| check.unknown.to_string());
+        let mut is_in_doubt = matches!(assessed, Launchability::StillPresumedBroken(_));
+        for (subject, verdict) in health::verdicts(cx, &object, wait_limit, instances).await {
+            let held = self.health.report(cx, &object, subject, &verdict).await;
+            failures.add(held.map(|held| is_in_doubt |= held));
+            own.extend(cx.engine.settled(&object, verdict.findings));
+            // A fault may explain why nothing could be asked.
+            let verdict = Verdict { findings: faults.clone(), unchecked: verdict.unchecked };
+            let failed_check = launchability::failed_check(&verdict);
+            unchecked = unchecked.or(failed_check.map(|check| check.unknown.to_string()));
+        }
+        if let Some(reports) = self.reports.as_ref().filter(|_| !is_in_doubt) {
             failures.add(reports.publish(cx, &object, &own).await);
         }
-        failures.into_result().map(|()| failed_check.map(|check| check.unknown.to_string()))
+        failures.into_result().map(|()| unchecked)
     }
 
-    /// What a MachineSet's Machines have in common with it is said once, on the set.
+    /// What a MachineSet's workers have in common with it is said once, on the set.
     fn own_findings(
         &self,
         object: &Object,
         findings: &[Finding],
         of_set: fn(&AuditedSet) -> &HashSet<u64>,
     ) -> Vec<Finding> {
-        let owner = object.owner().filter(|(kind, _)| *kind == Kind::MachineSet);
+        let owner =
+            object.owner().filter(|it| it.0 == Kind::MachineSet && !object.is_control_plane());
         let set = owner.and_then(|(kind, name)| self.set(kind, object, name));
         let reported = set.as_deref().map(of_set);
         let own = |finding: &&Finding| {
@@ -263,38 +300,29 @@ impl Audit {
         self.state.lock().sets.get(&key).cloned()
     }
 
-    fn remember(&self, object: &Object, set: AuditedSet) {
+    fn remember(&self, object: &Object, set: AuditedSet, alarm: Alarm) {
+        self.health.alarms.lock().set(object, Subject::Fault, alarm);
         if object.kind == Kind::Machine {
             return;
         }
         let key = (object.kind, object.metadata.namespace.clone(), object.name().to_owned());
-        if set.report.is_some() || set.is_checked {
-            self.cannot_scale.get_or_create(&labels(&key)).set(set.report.is_some().into());
-        } else {
-            // A zero would read as able to scale.
-            self.cannot_scale.remove(&labels(&key));
-        }
         self.state.lock().sets.insert(key, Arc::new(set));
     }
 
     fn forget_unseen(&self, kind: Kind) {
         let State { audited, sets, .. } = &mut *self.state.lock();
-        let unseen =
-            sets.extract_if(.., |key, set| key.0 == kind && !audited.contains_key(&set.uid));
-        for (key, _) in unseen {
-            self.cannot_scale.remove(&labels(&key));
-        }
+        sets.retain(|key, set| key.0 != kind || audited.contains_key(&set.uid));
+        self.health.alarms.lock().keep_only(kind, |uid| audited.contains_key(uid));
     }
 }
 
 impl AuditedSet {
-    fn unchecked(object: &Object, report: Option<Content>) -> Self {
+    fn unchecked(object: &Object) -> Self {
         Self {
             uid: object.metadata.uid.clone(),
             generation: generation(object),
             findings: HashSet::new(),
             faults: HashSet::new(),
-            report,
             template: template(object),
             is_checked: false,
         }
@@ -324,13 +352,4 @@ fn template(object: &Object) -> u64 {
 /// The same for a set's finding and its Machine's.
 fn identity(finding: &Finding) -> u64 {
     fingerprint((&finding.rule, &finding.value))
-}
-
-/// Prometheus gives the label `namespace` to the pod's.
-fn labels((kind, namespace, name): &SetKey) -> [(&'static str, String); 3] {
-    [
-        ("kind", kind.as_str().to_owned()),
-        ("set_namespace", namespace.clone()),
-        ("name", name.clone()),
-    ]
 }

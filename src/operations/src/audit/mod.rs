@@ -1,8 +1,13 @@
 //! What the findings on a stored object mean, to the reconciler and to `check` alike. Pure.
 
+pub mod alarms;
+mod answer;
+
 use machineguard_engine::Verdict;
 use machineguard_model::Finding;
 use machineguard_model::facts::Cause;
+
+pub use self::answer::{Answer, source_of_masters};
 
 /// Whether the finding only says that something could not be checked.
 pub fn is_about_unchecked(finding: &Finding) -> bool {

@@ -1,0 +1,228 @@
+//! What the audit last learnt of each object, and what that adds up to for the cluster.
+//!
+//! An alarm is raised or cleared only by an answer. Without one a raised alarm stays, and any other
+//! becomes unknown, which gives no reading at all.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use machineguard_cluster::events::Content;
+use machineguard_engine::Verdict;
+use machineguard_model::{Kind, Object, SecretRef};
+use machineguard_rules::stored::{INSTANCE_BROKEN, INSTANCE_GONE, INSTANCE_STOPPED};
+
+use super::{Answer, source_of_masters};
+use crate::credentials::{self, Login};
+
+/// The rule, the reason of its Event, and its name in metrics.
+static DOWN: [(&str, &str, &str); 3] = [
+    (INSTANCE_GONE.id, "InstanceGone", "gone"),
+    (INSTANCE_STOPPED.id, "InstanceStopped", "stopped"),
+    (INSTANCE_BROKEN.id, "InstanceBroken", "broken"),
+];
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Alarm {
+    Clear,
+    Unknown,
+    /// With its Event.
+    Raised(Content),
+}
+
+/// What an object has alarms about.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Subject {
+    /// No Machine can launch from its spec.
+    Fault,
+    Quota,
+    Instance,
+}
+
+impl Alarm {
+    /// From the verdict of [`crate::quota::room`] or [`crate::instances::Instances::verdict`].
+    pub fn of(verdict: &Verdict) -> Self {
+        let Some(finding) = verdict.findings.first() else {
+            return if verdict.unchecked.is_empty() { Self::Clear } else { Self::Unknown };
+        };
+        let down = DOWN.iter().find(|(rule, ..)| *rule == finding.rule);
+        let reason = down.map_or("QuotaExceeded", |(_, reason, _)| reason);
+        let mut event = Content::warning(reason, &finding.to_string());
+        event.rules.insert(finding.rule.to_string());
+        Self::Raised(event)
+    }
+
+    /// One Secret may serve several regions, and one refusal is enough.
+    pub fn of_logins(logins: &[Login]) -> Self {
+        let refusal = logins.iter().find_map(|login| match login {
+            Login::Refused(refusal) => Some(format!("{refusal} {}", credentials::REMEDY)),
+            _ => None,
+        });
+        match refusal {
+            Some(message) => Self::Raised(Content::warning("CredentialsRefused", &message)),
+            None if logins.iter().all(|login| *login == Login::Accepted) => Self::Clear,
+            None => Self::Unknown,
+        }
+    }
+
+    pub fn event(&self) -> Option<&Content> {
+        match self {
+            Self::Raised(event) => Some(event),
+            Self::Clear | Self::Unknown => None,
+        }
+    }
+
+    fn answer(&self) -> Answer {
+        match self {
+            Self::Clear => Answer::Yes,
+            Self::Unknown => Answer::Unknown,
+            Self::Raised(_) => Answer::No,
+        }
+    }
+}
+
+/// Namespace, kind and name.
+type Key = (String, Kind, String);
+
+#[derive(Debug, Default)]
+pub struct Alarms {
+    objects: BTreeMap<Key, Audited>,
+    /// The kinds that have been listed whole. Until then, an object may be missing.
+    listed: BTreeSet<Kind>,
+    pub secrets: BTreeMap<SecretRef, Alarm>,
+}
+
+#[derive(Debug, Default)]
+struct Audited {
+    uid: String,
+    is_control_plane: bool,
+    is_active: bool,
+    alarms: BTreeMap<Subject, Alarm>,
+}
+
+impl Alarms {
+    pub fn get(&self, object: &Object, subject: Subject) -> Option<&Alarm> {
+        let known = self.objects.get(&key(object)).filter(|it| it.uid == object.metadata.uid);
+        known?.alarms.get(&subject)
+    }
+
+    pub fn set(&mut self, object: &Object, subject: Subject, alarm: Alarm) {
+        let audited = self.objects.entry(key(object)).or_default();
+        if audited.uid != object.metadata.uid {
+            *audited = Audited { uid: object.metadata.uid.clone(), ..Audited::default() };
+        }
+        audited.is_control_plane = object.is_control_plane();
+        audited.is_active = object.view.active;
+        audited.alarms.insert(subject, alarm);
+    }
+
+    /// After a whole listing of `kind`, in which `was_seen` is true of each UID.
+    pub fn keep_only(&mut self, kind: Kind, was_seen: impl Fn(&str) -> bool) {
+        self.objects.retain(|key, audited| key.1 != kind || was_seen(&audited.uid));
+        self.listed.insert(kind);
+    }
+
+    /// Each set for which it is known whether `subject` holds it back.
+    pub fn sets(&self, subject: Subject) -> impl Iterator<Item = (&Key, bool)> {
+        let sets = self.objects.iter().filter(|(key, _)| key.1 != Kind::Machine);
+        sets.filter_map(move |(key, set)| {
+            Some((key, is_raised(set.alarms.get(&subject)?.answer())?))
+        })
+    }
+
+    /// By namespace, where it is known whether `subject` would stop a new master.
+    pub fn new_masters(&self, subject: Subject) -> impl Iterator<Item = (&str, bool)> {
+        let of_masters = || self.objects.iter().filter(|(_, it)| it.is_control_plane);
+        let namespaces: BTreeSet<_> = of_masters().map(|(key, _)| key.0.as_str()).collect();
+        namespaces.into_iter().filter_map(move |namespace| {
+            let here = || of_masters().filter(|(key, _)| key.0 == namespace);
+            let is_listed = |kind| self.listed.contains(&kind);
+            let source = source_of_masters(
+                !is_listed(Kind::ControlPlaneMachineSet) || here().any(|(_, it)| it.is_active),
+            );
+            let alarms = here().filter(|(key, _)| key.1 == source);
+            let answers = alarms.filter_map(|(_, it)| it.alarms.get(&subject)).map(Alarm::answer);
+            let worst = answers.chain((!is_listed(source)).then_some(Answer::Unknown)).max()?;
+            Some((namespace, is_raised(worst)?))
+        })
+    }
+
+    /// How many masters and workers are in each state. A zero is left out unless it is certain.
+    pub fn instances_down(&self) -> Vec<(&'static str, &'static str, usize)> {
+        let mut counts = Vec::new();
+        for (role, is_control_plane) in [("master", true), ("worker", false)] {
+            let machines =
+                self.objects.values().filter(|it| it.is_control_plane == is_control_plane);
+            let alarms: Vec<_> =
+                machines.filter_map(|it| it.alarms.get(&Subject::Instance)).collect();
+            let is_whole =
+                self.listed.contains(&Kind::Machine) && !alarms.contains(&&Alarm::Unknown);
+            for (rule, _, state) in DOWN {
+                let events = alarms.iter().filter_map(|alarm| alarm.event());
+                let count = events.filter(|event| event.rules.contains(rule)).count();
+                counts.extend((is_whole || count > 0).then_some((role, state, count)));
+            }
+        }
+        counts
+    }
+
+    /// Each Secret for which it is known whether the cloud refuses it.
+    pub fn refusals(&self) -> impl Iterator<Item = (&SecretRef, bool)> {
+        self.secrets.iter().filter_map(|(secret, alarm)| Some((secret, is_raised(alarm.answer())?)))
+    }
+}
+
+fn key(object: &Object) -> Key {
+    (object.metadata.namespace.clone(), object.kind, object.name().to_owned())
+}
+
+fn is_raised(answer: Answer) -> Option<bool> {
+    (answer != Answer::Unknown).then_some(answer == Answer::No)
+}
+
+#[cfg(test)]
+mod tests {
+    use machineguard_model::{ClusterInfo, names};
+    use serde_json::json;
+
+    use super::*;
+
+    fn master(kind: Kind, name: &str, state: &str) -> Object {
+        let metadata = json!({"name": name, "uid": name, "labels": {names::ROLE_LABEL: "master"}});
+        let raw = json!({"metadata": metadata, "spec": {"state": state}});
+        Object::new(kind, raw, "n", &ClusterInfo::default())
+    }
+
+    fn raised(rule: &str) -> Alarm {
+        let mut event = Content::warning("", "");
+        event.rules.insert(rule.to_owned());
+        Alarm::Raised(event)
+    }
+
+    #[test]
+    fn an_active_set_answers_for_new_masters_and_otherwise_the_worst_master() {
+        let mut alarms = Alarms::default();
+        let reading = |it: &Alarms| it.new_masters(Subject::Fault).next().map(|(_, raised)| raised);
+        alarms.set(&master(Kind::Machine, "a", ""), Subject::Fault, raised("any"));
+        alarms.set(&master(Kind::Machine, "b", ""), Subject::Fault, Alarm::Unknown);
+        assert_eq!(reading(&alarms), None, "there may be a set");
+        Kind::ALL.into_iter().for_each(|kind| alarms.keep_only(kind, |_| true));
+        assert_eq!(reading(&alarms), Some(true));
+        for (state, expected) in [("Active", false), ("Inactive", true)] {
+            let set = master(Kind::ControlPlaneMachineSet, "cluster", state);
+            alarms.set(&set, Subject::Fault, Alarm::Clear);
+            assert_eq!(reading(&alarms), Some(expected));
+        }
+        alarms.keep_only(Kind::Machine, |uid| uid == "b");
+        assert_eq!(reading(&alarms), None);
+    }
+
+    #[test]
+    fn a_count_is_zero_only_if_every_instance_of_the_role_is_known() {
+        let mut alarms = Alarms::default();
+        assert_eq!(alarms.instances_down(), []);
+        alarms.set(&master(Kind::Machine, "a", ""), Subject::Instance, raised(INSTANCE_GONE.id));
+        alarms.set(&master(Kind::Machine, "b", ""), Subject::Instance, Alarm::Unknown);
+        alarms.keep_only(Kind::Machine, |_| true);
+        let workers = ["gone", "stopped", "broken"].map(|state| ("worker", state, 0));
+        assert_eq!(alarms.instances_down(), [&[("master", "gone", 1)][..], &workers].concat());
+    }
+}

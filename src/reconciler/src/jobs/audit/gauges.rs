@@ -1,0 +1,60 @@
+//! The audit's gauges. They are read from its alarms at each scrape, so none outlives its object.
+
+use std::fmt;
+use std::sync::Arc;
+
+use machineguard_operations::audit::alarms::{Alarms, Subject};
+use parking_lot::Mutex;
+use prometheus_client::collector::Collector;
+use prometheus_client::encoding::DescriptorEncoder;
+use prometheus_client::metrics::MetricType;
+
+const REASONS: [(Subject, &str); 2] = [(Subject::Fault, "fault"), (Subject::Quota, "quota")];
+
+#[derive(Debug)]
+pub struct Gauges(pub Arc<Mutex<Alarms>>);
+
+/// No label is `namespace` or `instance`, which Prometheus gives to the pod's.
+impl Collector for Gauges {
+    fn encode(&self, mut out: DescriptorEncoder) -> fmt::Result {
+        let alarms = self.0.lock();
+        let sets = REASONS.into_iter().flat_map(|(subject, reason)| {
+            alarms.sets(subject).map(move |((namespace, kind, name), raised)| {
+                ([kind.as_str(), namespace, name, reason], raised.into())
+            })
+        });
+        let help = "1 while a set cannot launch the Machines that it needs next.";
+        let labels = ["kind", "set_namespace", "name", "reason"];
+        gauge(&mut out, "machineset_cannot_scale", help, labels, sets)?;
+
+        let masters = REASONS.into_iter().flat_map(|(subject, reason)| {
+            alarms.new_masters(subject).map(move |(at, raised)| ([at, reason], raised.into()))
+        });
+        let help = "1 while a new master could not launch.";
+        gauge(&mut out, "master_cannot_launch", help, ["machine_namespace", "reason"], masters)?;
+
+        let down = alarms.instances_down().into_iter().map(|(role, state, n)| ([role, state], n));
+        let help = "Machines whose instance is gone, stopped or broken.";
+        gauge(&mut out, "instances_down", help, ["role", "state"], down)?;
+
+        let refusals =
+            alarms.refusals().map(|(it, raised)| ([&*it.namespace, &*it.name], raised.into()));
+        let help = "1 while the cloud refuses the credentials in a Secret.";
+        gauge(&mut out, "credentials_refused", help, ["secret_namespace", "secret"], refusals)
+    }
+}
+
+fn gauge<'a, const N: usize>(
+    out: &mut DescriptorEncoder,
+    name: &str,
+    help: &str,
+    labels: [&'a str; N],
+    samples: impl Iterator<Item = ([&'a str; N], usize)>,
+) -> fmt::Result {
+    let mut family = out.encode_descriptor(name, help, None, MetricType::Gauge)?;
+    for (values, value) in samples {
+        let labels = Vec::from_iter(labels.into_iter().zip(values));
+        family.encode_family(&labels)?.encode_gauge(&i64::try_from(value).unwrap_or(i64::MAX))?;
+    }
+    Ok(())
+}
