@@ -1,6 +1,4 @@
-"""`check`, the audit and an inventory on instances that are down, refused logins and full quotas."""
-
-from collections import Counter
+"""`check`, the audit and inventories on lost instances, refused logins and full quotas."""
 
 from bed import names
 from bed.aws import amis
@@ -74,7 +72,8 @@ def test_all_agree_on_the_servers_of_openstack(
 ):
     openstack.set_quota("nova", instances=-1, cores=-1, ram=-1)
     servers, machines = {}, {}
-    for name in "master-0 master-1 master-2 w-paused w-suspended w-broken w-renamed w-well".split():
+    workers = ("w-paused", "w-suspended", "w-broken", "w-renamed", "w-well")
+    for name in ("master-0", "master-1", "master-2", *workers):
         flavor = "m1.unschedulable" if name == "w-broken" else "m1.small"
         shown = "other" if name == "w-renamed" else name
         servers[name] = openstack.boot(shown, flavor=flavor, networks="none", wait=False)
@@ -151,20 +150,22 @@ def test_all_agree_on_the_servers_of_openstack(
             product.folder, daemon.metrics(), {f"Machineguard{k}": n for k, n in alerts.items()}
         )
 
-    with subtests.test("an outage and a restart clear nothing, and give no zero"):
-        with openstack_front.inject(faults.status(503), path="/(servers|images)"):
-            daemon.stop()
-            daemon.launch()
-            await_a_whole_pass(daemon)
-            assert (gauge(daemon, DOWN), raised(daemon, MASTER)) == (counts, no_master)
-            run = check(product)
-            assert (run.returncode, rules(run)) == (2, {})
+    with (
+        subtests.test("an outage and a restart clear nothing, and give no zero"),
+        openstack_front.inject(faults.status(503), path="/(servers|images)"),
+    ):
+        daemon.stop()
+        daemon.launch()
+        await_a_whole_pass(daemon)
+        assert (gauge(daemon, DOWN), raised(daemon, MASTER)) == (counts, no_master)
+        run = check(product)
+        assert (run.returncode, rules(run)) == (2, {})
 
     with subtests.test("a repair and a deletion end the alarms"):
         act(openstack, servers["master-1"], "os-start", "ACTIVE")
         kube.delete(machines["master-2"]).check()
-        workers = {labels: n for labels, n in counts.items() if "worker" in labels}
-        wait_for("the masters' alarms to end", lambda: raised(daemon, DOWN) == workers, 90)
+        left = {labels: n for labels, n in counts.items() if "worker" in labels}
+        wait_for("the masters' alarms to end", lambda: raised(daemon, DOWN) == left, 90)
         await_a_whole_pass(daemon)
         said = reasons(kube, machines["master-1"], "instance")
         assert said == ["InstanceStopped", "InstanceRunning"]
@@ -198,8 +199,11 @@ def test_all_agree_on_the_instances_of_aws(aws_cluster, aws, aws_proxy, product,
 
     assert once(product, kube).returncode == 0
     said = {name: reasons(kube, stored, "instance") for name, stored in machines.items()}
-    assert Counter(sum(said.values(), [])) == {"InstanceGone": 2, "InstanceStopped": 1}
-    assert {name for name, found in said.items() if found} == expected.keys()
+    assert {name: found for name, found in said.items() if found} == {
+        "terminated": ["InstanceGone"],
+        "forgotten": ["InstanceGone"],
+        "master-1": ["InstanceStopped"],
+    }
     with aws_proxy.inject(faults.aws_error("InternalError", 500), action="DescribeInstances"):
         assert once(product, kube).returncode == 1
     assert reasons(kube, machines["master-1"], "instance") == ["InstanceStopped"]

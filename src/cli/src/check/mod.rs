@@ -47,7 +47,8 @@ Exit status:
   0  nothing would be denied
   1  something would be denied
   2  the command could not run, an input could not be read, or the cloud could not be asked
-  3  with --strict, something could not be checked, an inventory is too old, or no object was checked";
+  3  with --strict, something could not be checked, a launch is in doubt, an inventory is too old, or no
+     object was checked";
 
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES, mut_arg("context", crate::fleet::one_for_each_cluster), mut_arg("inventory", setup::one_for_each_cluster))]
@@ -62,7 +63,7 @@ pub struct Args {
     #[arg(short, long, value_enum, default_value_t, value_name = "FORMAT")]
     output: Format,
 
-    /// Exit with 3 when something could not be checked, an inventory is too old, or no object was checked
+    /// Exit with 3 when something could not be checked, a launch is in doubt, an inventory is too old, or no object was checked
     #[arg(long)]
     strict: bool,
 
