@@ -3,14 +3,19 @@
 use std::fmt;
 
 use machineguard_model::text::{one_line, shortened};
-use machineguard_model::{Finding, Object};
-use machineguard_rules::QUOTA_EXCEEDED;
+use machineguard_model::{Finding, Object, Platform, SecretRef};
+use machineguard_rules::{QUOTA_EXCEEDED, shell_word};
 use serde::Serialize;
 
+use super::provider_error;
+use crate::credentials::{REMEDY, Refusal};
+use crate::replace::Kubectl;
+
+pub(super) const CLOUD_ERROR: &str = "cloud-error";
 const NOT_CHECKED: &str = "not-checked";
 const MAX_EVIDENCE_CHARS: usize = 1000;
 
-/// The message has no clock time, so it is the same at every pass. The evidence may not be.
+/// The message holds no age, so it is the same at every pass. The evidence may not be.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 pub struct Cause {
     pub id: &'static str,
@@ -56,23 +61,53 @@ impl Cause {
 
     /// `quota` or `spec-fault`, for a Machine or a set. The root does not depend on which.
     pub fn of_finding(object: &Object, finding: &Finding) -> Self {
-        let account = object.view.launches.first().map(|launch| &launch.account);
-        let place = account.map(|it| format!("{} {}", it.secret, it.scope)).unwrap_or_default();
         if finding.rule == QUOTA_EXCEEDED.id {
-            return Self::new("quota", finding.to_string())
-                .shared_as(&place, "The cloud's quota has no room for another Machine.")
-                .citing(&finding.rule, &finding.message)
-                .then("openstack limits show --absolute");
+            return Self::of_quota(object, &finding.to_string())
+                .citing(&finding.rule, &finding.message);
         }
         // The suggestions depend on the rest of the spec.
         let fault = finding.message.split("; did you mean").next().unwrap_or_default();
         Self::new("spec-fault", finding.to_string())
             .shared_as(
-                &format!("{} {place} {}", finding.rule, finding.value),
+                &format!("{} {} {}", finding.rule, place(object), finding.value),
                 format!("[{}] {fault}.", finding.rule),
             )
             .citing(&finding.rule, &finding.explanation())
             .then(format!("machineguard explain {}", finding.rule))
+    }
+
+    pub(super) fn of_quota(object: &Object, message: &str) -> Self {
+        let next = match object.view.launches.first().map(|launch| &launch.account) {
+            Some(account) if account.platform == Platform::Aws => {
+                let region = shell_word(&account.scope);
+                format!(
+                    "aws service-quotas list-service-quotas --service-code ec2 --region {region}"
+                )
+            }
+            _ => "openstack limits show --absolute".to_owned(),
+        };
+        Self::new("quota", message)
+            .shared_as(&place(object), "The cloud's quota has no room for another Machine.")
+            .then(next)
+    }
+
+    /// `credentials-refused`, for any object that names the Secret.
+    pub fn of_refusal(refusal: &Refusal, kubectl: &Kubectl) -> Self {
+        Self::of_credentials(&refusal.secret, &refusal.to_string(), kubectl)
+            .citing("The cloud", &refusal.reason.detail)
+    }
+
+    pub(super) fn of_credentials(secret: &SecretRef, fault: &str, kubectl: &Kubectl) -> Self {
+        let summary = format!("The cloud refuses the credentials in Secret {secret}.");
+        Self::new("credentials-refused", format!("{fault} {REMEDY}"))
+            .shared_as(&secret.to_string(), summary)
+            .then(kubectl.line(&["describe", "secret", &secret.name, "-n", &secret.namespace]))
+    }
+
+    /// Another effect of the same root.
+    #[must_use]
+    pub fn restated(self, id: &'static str, message: impl AsRef<str>) -> Self {
+        Self { id, message: one_line(message.as_ref()).into_owned(), ..self }
     }
 
     /// It shares its root with the causes that have the same id and `key`.
@@ -99,10 +134,23 @@ impl Cause {
         Self { next: Some(one_line(command.as_ref()).into_owned()), ..self }
     }
 
+    /// As it is displayed, but without the ids that a provider's error has anew at each attempt.
+    pub fn stable_text(&self, machine: &Object) -> String {
+        let is_retried = self.id == CLOUD_ERROR && machine.view.status.phase != "Failed";
+        let text = self.to_string();
+        if is_retried { provider_error::without_ids(&text, machine) } else { text }
+    }
+
     /// Whether it only says that something could not be examined, and so names no fault.
     pub fn is_not_checked(&self) -> bool {
         self.id == NOT_CHECKED
     }
+}
+
+/// Where the object launches, and with whose credentials.
+fn place(object: &Object) -> String {
+    let account = object.view.launches.first().map(|launch| &launch.account);
+    account.map(|it| format!("{} {}", it.secret, it.scope)).unwrap_or_default()
 }
 
 impl Evidence {

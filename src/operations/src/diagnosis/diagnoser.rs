@@ -1,29 +1,42 @@
 //! Reads what a diagnosis needs from the cluster and the cloud.
 
 use std::collections::HashMap;
+use std::hash::Hash;
+use std::pin::pin;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
 
+use futures::TryStreamExt;
 use jiff::Timestamp;
 use kube::Client;
-use machineguard_cluster::status_code;
-use machineguard_engine::{Change, Engine, WaitLimit};
-use machineguard_model::{Action, Object};
-use machineguard_rules::QUOTA_EXCEEDED;
+use machineguard_cluster::{explain, resources};
+use machineguard_engine::{Change, Engine, Verdict, WaitLimit};
+use machineguard_model::facts::{Fact, Unknown};
+use machineguard_model::{Account, Kind, Object};
 use parking_lot::Mutex;
 use tokio::sync::OnceCell;
 
-use super::Cause;
-use super::causes::{self, Evidence};
-use super::drain;
-use super::instance::{find, instance_exists, server_fault};
+use super::causes::{self, Observed};
+use super::certificate_requests::{CertificateRequest, CertificateRequests};
+use super::events::Failures;
+use super::findings::is_in_the_past;
+use super::instance::{find, in_time};
+use super::nodes::Nodes;
 use super::records::{InstanceRecords, SharedInstance};
-use super::stage::Stage;
-use crate::facts_from_now;
+use super::{Cause, Evidence, Stage, drain};
+use crate::credentials::{Login, log_in};
+use crate::instances::{Instance, Instances, Roster};
 use crate::replace::Kubectl;
+use crate::{CLOUD_TIMEOUT, facts_from_now, quota};
 
-type RecordListing = OnceCell<Result<InstanceRecords, String>>;
+/// Past this many instances, a listing of them all costs less than asking for each.
+const MAX_ASKED_BY_ID: usize = 5;
 
-/// Reads the cluster and the cloud, and changes neither. Its diagnoses share what they read.
+/// What was read, or why it could not be.
+type Read<T> = Result<T, String>;
+
+/// Reads the cluster and the cloud, and changes neither. Its diagnoses share what they read, and
+/// nothing is read before one needs it.
 pub struct Diagnoser<'a> {
     client: &'a Client,
     engine: &'a Engine,
@@ -31,22 +44,55 @@ pub struct Diagnoser<'a> {
     pub now: Timestamp,
     pub kubectl: Kubectl,
     inspect_pods: bool,
-    /// By namespace.
-    records: Mutex<HashMap<String, Arc<RecordListing>>>,
+    instances_asked: AtomicUsize,
+    logins: Once<Arc<Account>, Login>,
+    nodes: OnceCell<Read<Nodes>>,
+    requests: OnceCell<Read<CertificateRequests>>,
+    // By namespace.
+    machines: Once<String, Read<Machines>>,
+    instances: Once<String, Instances<'a>>,
+    failures: Once<String, Read<Failures>>,
+}
+
+/// What is kept of a namespace's Machines.
+#[derive(Default)]
+struct Machines {
+    records: InstanceRecords,
+    /// Taken by the listing of the instances.
+    roster: Mutex<Roster>,
+}
+
+/// For each key, a value that is made once while all who need it wait.
+struct Once<K, V>(Mutex<HashMap<K, Arc<OnceCell<Arc<V>>>>>);
+
+impl<K: Clone + Eq + Hash, V> Once<K, V> {
+    fn new() -> Self {
+        Self(Mutex::default())
+    }
+
+    async fn get(&self, key: &K, make: impl Future<Output = V>) -> Arc<V> {
+        let cell = Arc::clone(self.0.lock().entry(key.clone()).or_default());
+        Arc::clone(cell.get_or_init(|| async { Arc::new(make.await) }).await)
+    }
 }
 
 impl<'a> Diagnoser<'a> {
     /// Ages count up to `now`.
     pub fn new(client: &'a Client, engine: &'a Engine, now: Timestamp) -> Self {
-        let (wait_limit, kubectl) = (facts_from_now(), Kubectl::default());
         Self {
             client,
             engine,
-            wait_limit,
+            wait_limit: facts_from_now(),
             now,
-            kubectl,
+            kubectl: Kubectl::default(),
             inspect_pods: true,
-            records: Mutex::default(),
+            instances_asked: AtomicUsize::new(0),
+            logins: Once::new(),
+            nodes: OnceCell::new(),
+            requests: OnceCell::new(),
+            machines: Once::new(),
+            instances: Once::new(),
+            failures: Once::new(),
         }
     }
 
@@ -62,48 +108,154 @@ impl<'a> Diagnoser<'a> {
         Self { inspect_pods, ..self }
     }
 
-    /// What cannot be read is listed as such.
+    /// Empty for a healthy Machine. What cannot be read is listed as such, after the rest.
     pub async fn diagnose(&self, machine: &Object) -> Vec<Cause> {
-        let (engine, mut evidence) = (self.engine, Evidence::default());
-        if let Some(id) = machine.instance_id() {
-            evidence.instance = Some(instance_exists(engine, machine, id).await);
-            evidence.shared = self.shared(machine, id).await.transpose();
-            if Stage::of(machine) == Some(Stage::Provisioning) {
-                evidence.server_fault = server_fault(engine, machine, id).await;
-            }
-        } else if Stage::of(machine) != Some(Stage::Deleting) {
-            let verdict = engine.forecast(machine, Change::None, self.wait_limit).await;
-            evidence.faults = verdict.with_action(Action::Deny).cloned().collect();
-            let findings = engine.forecast(machine, Change::Create, self.wait_limit).await.findings;
-            evidence.quota = findings.into_iter().find(|finding| finding.rule == QUOTA_EXCEEDED.id);
+        let mut observed = Observed::default();
+        if !machine.is_paused() {
+            // Boxed, or every caller's future would hold all of this.
+            observed = Box::pin(self.observe(machine)).await;
         }
-        if let Some(node) = machine.node_to_drain().filter(|_| machine.is_deleting()) {
-            evidence.drain = Some(if self.inspect_pods {
-                drain::blockers(self.client, node).await.map_err(refusal)
-            } else {
-                Err("--inspect-pods is false; run `machineguard why`".to_owned())
-            });
-        }
-        causes::of(machine, &evidence)
+        causes::of(machine, &observed, &self.kubectl, self.now)
     }
 
-    async fn shared(&self, machine: &Object, id: &str) -> Result<Option<SharedInstance>, String> {
-        let namespace = &machine.metadata.namespace;
-        let listing = Arc::clone(self.records.lock().entry(namespace.clone()).or_default());
-        let read =
-            async { InstanceRecords::read(self.client, Some(namespace)).await.map_err(refusal) };
-        let records = listing.get_or_init(|| read).await.as_ref().map_err(String::clone)?;
+    /// Whether the cloud accepts the machine controller's credentials.
+    pub async fn login(&self, account: &Arc<Account>) -> Login {
+        let attempt = async {
+            in_time(CLOUD_TIMEOUT, log_in(self.engine, account))
+                .await
+                .unwrap_or_else(Login::Unknown)
+        };
+        Login::clone(&*self.logins.get(account, attempt).await)
+    }
+
+    /// The kubelets' requests that are pending or were refused, or why they could not be read.
+    pub async fn unapproved_requests(&self) -> Result<Vec<CertificateRequest>, String> {
+        Ok(self.requests().await?.unapproved())
+    }
+
+    /// The failures in the Events of a Machine or a set, newest first, or why they could not be read.
+    pub async fn failures_of(&self, object: &Object) -> Result<Vec<Evidence>, String> {
+        let failures = self.failures(object).await;
+        Ok(read(&failures)?.of(object).into_iter().map(|failure| failure.quote).collect())
+    }
+
+    async fn observe(&self, machine: &Object) -> Observed {
+        let login = async { Some(self.login(&machine.view.launches.first()?.account).await) };
+        let (login, instance, forecast) =
+            futures::join!(login, self.instance(machine), self.forecast(machine));
+        let mut observed = Observed { login, instance, forecast, ..Observed::default() };
+        if let Some(id) = machine.instance_id() {
+            observed.shared = self.shared(machine, id).await.transpose();
+        }
+        let stage = Stage::of(machine);
+        if stage.is_some() {
+            let failures = self.failures(machine).await;
+            observed.failures = Some(read(&failures).map(|all| all.of(machine)));
+        }
+        if stage == Some(Stage::Deleting) {
+            observed.drain = self.drain(machine).await;
+        } else if machine.has_instance() {
+            observed.link = self.nodes().await.map(|nodes| nodes.link(machine)).transpose();
+            observed.requests = Some(self.requests().await.map(|all| all.of(machine)));
+        }
+        observed
+    }
+
+    /// What would become of a launch from the Machine's spec.
+    async fn forecast(&self, machine: &Object) -> Verdict {
+        let Self { engine, wait_limit, .. } = *self;
+        if machine.is_deleting() {
+            // The engine asks the cloud nothing about an object that is being deleted.
+            let mut undeleted = machine.clone();
+            undeleted.metadata.deletion_timestamp.clear();
+            return engine.forecast(&undeleted, Change::None, wait_limit).await;
+        }
+        let mut verdict = engine.forecast(machine, Change::None, wait_limit).await;
+        if !machine.has_instance() {
+            let room = quota::room(engine, machine, wait_limit).await;
+            verdict.findings.extend(room.findings);
+            verdict.unchecked.extend(room.unchecked);
+        } else if let Some(set) = self.set_of(machine).filter(|_| verdict.is_denied()) {
+            let (own, sets) =
+                (verdict.clone(), engine.forecast(&set, Change::None, wait_limit).await);
+            verdict.findings.retain(|it| !is_in_the_past(it, (machine, &own), (&set, &sets)));
+        }
+        verdict
+    }
+
+    fn set_of(&self, machine: &Object) -> Option<Arc<Object>> {
+        let (kind, name) = machine.owner().filter(|(kind, _)| *kind == Kind::MachineSet)?;
+        match self.engine.view().set(kind, &machine.metadata.namespace, name) {
+            Fact::Found(set) => Some(set),
+            Fact::Absent | Fact::Unknown(_) => None,
+        }
+    }
+
+    async fn instance(&self, machine: &Object) -> Option<Result<Instance, Unknown>> {
+        machine.instance_id()?;
+        if self.instances_asked.fetch_add(1, Ordering::Relaxed) < MAX_ASKED_BY_ID {
+            return Instances::by_id(self.engine).of(machine).await;
+        }
+        let list = async {
+            let machines = self.machines(machine).await;
+            let roster = read(&machines).map(|it| std::mem::take(&mut *it.roster.lock()));
+            Instances::list(self.engine, roster.unwrap_or_default()).await
+        };
+        self.instances.get(&machine.metadata.namespace, list).await.of(machine).await
+    }
+
+    async fn shared(&self, machine: &Object, id: &str) -> Read<Option<SharedInstance>> {
+        let machines = self.machines(machine).await;
+        let records = &read(&machines)?.records;
         if !records.is_shared(machine, id) {
             return Ok(None);
         }
         let instance = find(self.engine, machine, id).await;
         Ok(records.shared(machine, id, instance.as_ref().map(|instance| &*instance.name)))
     }
+
+    async fn drain(&self, machine: &Object) -> Option<Read<drain::Blockers>> {
+        let node = machine.node_to_drain()?;
+        Some(if self.inspect_pods {
+            explained(drain::blockers(self.client, node)).await
+        } else {
+            Err("--inspect-pods is false; run `machineguard why`".to_owned())
+        })
+    }
+
+    async fn machines(&self, neighbour: &Object) -> Arc<Read<Machines>> {
+        let namespace = &neighbour.metadata.namespace;
+        let list = async {
+            let (mut all, cluster) = (Machines::default(), self.engine.view().info());
+            let mut stored =
+                pin!(resources::list_objects(self.client, Kind::Machine, namespace, cluster));
+            while let Some(machine) = stored.try_next().await? {
+                all.records.add(&machine);
+                all.roster.get_mut().extend([&machine]);
+            }
+            Ok(all)
+        };
+        self.machines.get(namespace, explained(list)).await
+    }
+
+    async fn failures(&self, object: &Object) -> Arc<Read<Failures>> {
+        let namespace = &object.metadata.namespace;
+        self.failures.get(namespace, explained(Failures::read(self.client, namespace))).await
+    }
+
+    async fn nodes(&self) -> Read<&Nodes> {
+        read(self.nodes.get_or_init(|| explained(Nodes::read(self.client))).await)
+    }
+
+    async fn requests(&self) -> Read<&CertificateRequests> {
+        read(self.requests.get_or_init(|| explained(CertificateRequests::read(self.client))).await)
+    }
 }
 
-fn refusal(error: kube::Error) -> String {
-    status_code(&error).map_or_else(
-        || "the API server did not answer".to_owned(),
-        |code| format!("the API server answered {code}"),
-    )
+async fn explained<T>(reading: impl Future<Output = kube::Result<T>>) -> Read<T> {
+    reading.await.map_err(|error| explain(&error))
+}
+
+fn read<T>(shared: &Read<T>) -> Read<&T> {
+    shared.as_ref().map_err(String::clone)
 }

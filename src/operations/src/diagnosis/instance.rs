@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use machineguard_cloud::{self as cloud, Cloud, Instance};
+use machineguard_cloud::{Cloud, Instance};
 use machineguard_engine::Engine;
 use machineguard_model::facts::{Cause, Question, Unknown};
 use machineguard_model::{Object, Platform, aws, openstack};
@@ -36,16 +36,7 @@ async fn exists<Q: Question>(cloud: &dyn Cloud, asked: Q) -> Result<bool, Unknow
     Ok(cloud.answer(&asked.into()).await?.to::<Q>()?.is_some())
 }
 
-/// EC2 has no such state: an instance that cannot start is terminated.
-pub async fn server_fault(engine: &Engine, machine: &Object, id: &str) -> Option<String> {
-    machine.view.dispatch.platform().filter(|platform| *platform == Platform::OpenStack)?;
-    match find(engine, machine, id).await?.stage {
-        cloud::Stage::Broken(fault) => Some(fault),
-        _ => None,
-    }
-}
-
-/// For details only: a failure to reach the cloud is reported by [`instance_exists`].
+/// For details only: a failure to reach the cloud is reported with the instance's state.
 pub async fn find(engine: &Engine, machine: &Object, id: &str) -> Option<Instance> {
     let cloud = cloud_of(engine, machine).ok()?;
     let found = in_time(CLOUD_TIMEOUT, cloud.compute()?.find(machine)).await.ok()?;

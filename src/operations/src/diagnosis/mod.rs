@@ -1,16 +1,22 @@
-//! What holds a Machine that is stuck provisioning or deleting.
+//! What holds a Machine that is stuck, and what ails one that runs.
 
 mod cause;
 mod causes;
+mod certificate_requests;
 mod diagnoser;
 mod drain;
+mod events;
+mod findings;
 mod instance;
 mod location;
+mod nodes;
+mod provider_error;
 mod records;
 mod stage;
 
 pub use cause::{Cause, Evidence, Root};
 pub use causes::triggers_nil_map_panic;
+pub use certificate_requests::CertificateRequest;
 pub use diagnoser::Diagnoser;
 pub(crate) use drain::{NodePod, pods_to_evict};
 pub(crate) use instance::{in_time, instance_exists};

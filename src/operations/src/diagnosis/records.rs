@@ -74,7 +74,7 @@ impl InstanceRecords {
         })
     }
 
-    fn add(&mut self, machine: &Object) {
+    pub fn add(&mut self, machine: &Object) {
         if let Some(id) = machine.instance_id() {
             self.0.entry(id.to_owned()).or_default().push(Record::of(machine));
         }

@@ -82,7 +82,8 @@ async fn report(
     let events = cx.events_of(&machine, TOPIC);
     if let Some(stage) = stuck_in {
         let causes = diagnoser.diagnose(&machine).await;
-        let causes: String = causes.iter().map(|cause| format!(" {cause}")).collect();
+        let causes: String =
+            causes.iter().map(|cause| format!(" {}", cause.stable_text(&machine))).collect();
         events.warn(reason(stage), &format!("The Machine {stage}.{causes}")).await?;
     } else if Stage::of(&machine).is_none() {
         events.resolve("NoLongerStuck", "The Machine is running.").await?;

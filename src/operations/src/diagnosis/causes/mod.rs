@@ -1,0 +1,212 @@
+//! From a Machine and what was observed to causes, in the order in which the controller meets them.
+//! Pure.
+
+mod deletion;
+mod instance;
+mod node;
+mod reported;
+#[cfg(test)]
+mod tests;
+mod unexamined;
+
+use jiff::Timestamp;
+use machineguard_engine::Verdict;
+use machineguard_model::facts::Unknown;
+use machineguard_model::machine_api::Condition;
+use machineguard_model::text::quoted;
+use machineguard_model::{Action, Finding, Object, names};
+use machineguard_rules::QUOTA_EXCEEDED;
+
+pub use self::deletion::triggers_nil_map_panic;
+use super::certificate_requests::CertificateRequest;
+use super::drain::Blockers;
+use super::events::Failure;
+use super::findings::concerns_credentials;
+use super::nodes::Link;
+use super::records::SharedInstance;
+use super::{Cause, Stage};
+use crate::credentials::Login;
+use crate::instances::{Instance, State};
+use crate::replace::Kubectl;
+
+/// These only warn of a new object, whose Secret may be on its way. A stored Machine waits for it.
+const MISSING_SECRETS: [&str; 2] = ["credentials-secret-not-found", "user-data-secret-not-found"];
+const MISSING_BALANCER: &str = "aws-load-balancer-not-found";
+const CANNOT_BE_REBUILT: &str = "cannot-be-rebuilt";
+
+/// A part is `None` where it does not apply, and an error where it could not be read.
+#[derive(Default)]
+pub(super) struct Observed {
+    pub login: Option<Login>,
+    pub instance: Option<Result<Instance, Unknown>>,
+    /// Of a launch from the spec. It covers the quota if the Machine has no instance.
+    pub forecast: Verdict,
+    /// Another Machine of the namespace that records the instance.
+    pub shared: Option<Result<SharedInstance, String>>,
+    pub failures: Option<Result<Vec<Failure>, String>>,
+    pub link: Option<Result<Link, String>>,
+    pub requests: Option<Result<Vec<CertificateRequest>, String>>,
+    pub drain: Option<Result<Blockers, String>>,
+}
+
+struct Diagnosis<'a> {
+    machine: &'a Object,
+    stage: Option<Stage>,
+    observed: &'a Observed,
+    kubectl: &'a Kubectl,
+    now: Timestamp,
+    causes: Vec<Cause>,
+}
+
+pub(super) fn of(
+    machine: &Object,
+    observed: &Observed,
+    kubectl: &Kubectl,
+    now: Timestamp,
+) -> Vec<Cause> {
+    if machine.is_paused() {
+        let message = "Cluster API has this Machine, so the machine controller leaves it alone.";
+        return vec![Cause::new("paused", message)];
+    }
+    let stage = Stage::of(machine);
+    let mut diagnosis = Diagnosis { machine, stage, observed, kubectl, now, causes: Vec::new() };
+    diagnosis.shared_instance();
+    diagnosis.controller();
+    let launch_starts_at = diagnosis.causes.len();
+    if stage == Some(Stage::Deleting) {
+        diagnosis.deletion();
+    } else {
+        diagnosis.launch();
+        diagnosis.instance();
+        diagnosis.node();
+    }
+    diagnosis.reported(launch_starts_at);
+    diagnosis.conclude()
+}
+
+/// The messages of the conditions of type `kind` that have `status`.
+fn condition_messages<'a>(
+    conditions: &'a [Condition],
+    kind: &'a str,
+    status: &'a str,
+) -> impl Iterator<Item = &'a str> {
+    let matching = conditions.iter().filter(move |c| c.kind == kind && c.status == status);
+    matching.map(|condition| condition.message.as_str()).filter(|message| !message.is_empty())
+}
+
+impl<'a> Diagnosis<'a> {
+    fn add(&mut self, cause: Cause) {
+        self.causes.push(cause);
+    }
+
+    fn known_instance(&self) -> Option<&'a Instance> {
+        self.observed.instance.as_ref()?.as_ref().ok()
+    }
+
+    fn state(&self) -> Option<State> {
+        Some(self.known_instance()?.state)
+    }
+
+    /// What is certain to fail a launch from the spec.
+    fn faults(&self) -> impl Iterator<Item = &'a Finding> + use<'a> {
+        let findings = self.observed.forecast.findings.iter();
+        findings.filter(|it| it.action == Action::Deny || MISSING_SECRETS.contains(&&*it.rule))
+    }
+
+    /// What stops the controller before it creates, updates or deletes anything.
+    fn controller(&mut self) {
+        let (machine, label) = (self.machine, names::CLUSTER_LABEL);
+        if self.stage.is_some() && machine.cluster_label().is_none_or(str::is_empty) {
+            let message = format!("The controller refuses a Machine without the label {label}.");
+            let next = self.kubectl.command("edit", machine);
+            self.add(Cause::new("no-cluster-label", message).then(next));
+        }
+        if let Some(Login::Refused(refusal)) = &self.observed.login {
+            self.add(Cause::of_refusal(refusal, self.kubectl));
+        }
+        for fault in self.faults().filter(|fault| concerns_credentials(machine, fault)) {
+            self.add(Cause::of_finding(machine, fault));
+        }
+    }
+
+    fn launch(&mut self) {
+        let machine = self.machine;
+        let conditions = machine.view.status.conditions.iter();
+        for condition in conditions.filter(|it| it.reason == names::UNSUPPORTED_REASON) {
+            self.add(Cause::new("unsupported", &condition.message));
+        }
+        let mut findings = self.observed.forecast.findings.iter();
+        if let Some(quota) = findings.find(|finding| finding.rule == QUOTA_EXCEEDED.id) {
+            self.add(Cause::of_finding(machine, quota));
+        }
+        for fault in self.faults().filter(|fault| !concerns_credentials(machine, fault)) {
+            let cause = Cause::of_finding(machine, fault);
+            // The provider gives a Machine its addresses only after it has registered the instance.
+            let holds_it =
+                fault.rule == MISSING_BALANCER && self.stage == Some(Stage::Provisioning);
+            if holds_it || !machine.has_instance() {
+                self.add(cause);
+            } else if fault.action == Action::Deny {
+                let message = format!("The Machine cannot be rebuilt as written. {fault}");
+                self.add(cause.restated(CANNOT_BE_REBUILT, message));
+            }
+        }
+    }
+
+    /// What holds the Machine, then what would fail its successor, then what was not examined.
+    fn conclude(mut self) -> Vec<Cause> {
+        let is_held = self.causes.iter().any(|cause| cause.id != CANNOT_BE_REBUILT);
+        let unexamined = self.unexamined(is_held);
+        if !is_held {
+            self.causes.extend(self.by_elimination(unexamined.is_empty()));
+        }
+        let later = self.causes.iter().filter(|cause| cause.id == CANNOT_BE_REBUILT);
+        let later: Vec<_> = later.map(|cause| cause.root.key.clone()).collect();
+        self.causes.sort_by_key(|cause| later.contains(&cause.root.key));
+        self.causes.extend(unexamined);
+        self.causes
+    }
+
+    /// With nothing known to be in the way, whose turn it is.
+    fn by_elimination(&self, is_examined: bool) -> Option<Cause> {
+        let (id, doubts) = (quoted(self.machine.instance_id().unwrap_or_default()), self.doubts());
+        let (cause, what) = match (self.stage?, self.known_instance()) {
+            (Stage::Failed, _) => {
+                let cause = Cause::new("failed", "Failed is final. Replace the Machine.");
+                let cause = cause.shared_as("", "Machines have failed, and say nothing of why.");
+                return Some(cause.then(self.kubectl.command("describe", self.machine)));
+            }
+            (Stage::Provisioning, _) if self.machine.instance_id().is_some() => {
+                return Some(self.no_node());
+            }
+            (Stage::Deleting, Some(instance)) if instance.status.is_destroyed() => (
+                instance::GONE,
+                format!(
+                    "Instance {id} is terminated or gone, but the machine controller has not removed its finalizer."
+                ),
+            ),
+            (Stage::Deleting, Some(_)) => {
+                ("controller", format!("The machine controller has yet to delete instance {id}."))
+            }
+            _ if is_examined && doubts.is_empty() => (
+                "controller",
+                "Nothing else is in the way, so it is the machine controller's turn.".to_owned(),
+            ),
+            _ => (
+                "controller",
+                "The machine controller has yet to act, and it is not certain why.".to_owned(),
+            ),
+        };
+        let cause = Cause::new("controller", "Machines wait for the machine controller.")
+            .restated(cause, format!("{what} Check that it runs, and read its log."))
+            .then(self.log_of("machine-controller"));
+        Some(doubts.iter().fold(cause, |cause, doubt| cause.citing(&doubt.rule, &doubt.message)))
+    }
+
+    /// The command that shows the log of one of the stock controllers.
+    fn log_of(&self, container: &str) -> String {
+        let (pod, namespace) =
+            ("deployment/machine-api-controllers", &self.machine.metadata.namespace);
+        self.kubectl.line(&["logs", pod, "-c", container, "-n", namespace])
+    }
+}
