@@ -83,6 +83,14 @@ def control_plane(tmp_path_factory: pytest.TempPathFactory, pki: Pki) -> Iterato
         yield server
 
 
+@pytest.fixture(scope="module")
+def second_control_plane(
+    tmp_path_factory: pytest.TempPathFactory, pki: Pki
+) -> Iterator[ControlPlane]:
+    with furnished(ControlPlane(tmp_path_factory.mktemp("kube"), pki)) as server:
+        yield server
+
+
 @pytest.fixture(scope="session")
 def moto_server(tmp_path_factory: pytest.TempPathFactory) -> Iterator[Moto]:
     moto = Moto(tmp_path_factory.mktemp("moto"))

@@ -6,23 +6,16 @@ import socket
 import pytest
 
 from bed import manifests, ports
-from bed.fleet import LAB, PROD, of
+from bed.fleet import LAB, PROD, Fleet, of
 from bed.kube.cleanup import clean
 from bed.kube.client import Kube
-from bed.kube.openshift import furnished, set_infrastructure
-from bed.kube.server import ControlPlane
+from bed.kube.openshift import set_infrastructure
 from bed.manifests import SET_SPEC, machine_set
 from bed.manual import Page
 from bed.support import HOST
 
 MISSING_AMI = {"id": "ami-00000000000000000"}
 AMI_DENIED = [("aws-ami-not-found", f"{SET_SPEC}.ami.id")]
-
-
-@pytest.fixture(scope="module")
-def second_control_plane(tmp_path_factory, pki):
-    with furnished(ControlPlane(tmp_path_factory.mktemp("kube"), pki)) as server:
-        yield server
 
 
 @pytest.fixture
@@ -40,40 +33,6 @@ def of_prod(obj):
     moved = of(PROD, obj)
     manifests.provider_spec(moved).update(manifests.provider_spec(obj), tags=[])
     return moved
-
-
-class Fleet:
-    def __init__(self, product, lab, prod):
-        self.product, self.lab, self.prod = product, lab, prod
-        self.clusters, self.users, self.contexts = {}, {}, {}
-        for name, kube in (("lab", lab), ("prod", prod)):
-            config = json.loads(kube.kubeconfig.read_text())
-            self.clusters[name] = config["clusters"][0]["cluster"]
-            self.users[name] = config["users"][0]["user"]
-            self.contexts[name] = {"cluster": name, "user": name}
-
-    def add_server(self, name, port):
-        self.clusters[name] = self.clusters["lab"] | {"server": f"https://{HOST}:{port}"}
-        self.contexts[name] = {"cluster": name, "user": "lab"}
-
-    def add_user(self, name, cluster, user):
-        self.users[name] = user
-        self.contexts[name] = {"cluster": cluster, "user": name}
-
-    def run(self, *words, stdin=""):
-        parts = {"cluster": self.clusters, "user": self.users, "context": self.contexts}
-        config = {"apiVersion": "v1", "kind": "Config", "current-context": "lab"}
-        for key, entries in parts.items():
-            config[f"{key}s"] = [{"name": name, key: entry} for name, entry in entries.items()]
-        path = self.product.folder / "fleet.json"
-        path.write_text(json.dumps(config))
-        return self.product.run(*words, "--kubeconfig", path, stdin=stdin)
-
-    def rows(self, *words, stdin=""):
-        run = self.run(*words, "-o", "json", stdin=stdin)
-        assert run.stdout, run.stderr
-        rows = {row.get("cluster", {}).get("context"): row for row in run.json()["clusters"]}
-        return run.returncode, rows
 
 
 @pytest.fixture

@@ -234,3 +234,53 @@ def test_the_last_security_group_that_exists_is_needed(aws_cluster, product, kub
         "last": "it cannot scale up or replace a Machine",
         "spare": "a new instance launches with only what else the spec matches",
     }
+
+
+def test_server_groups_and_zones_on_openstack(openstack_cluster, openstack, product, kube):
+    group, spare = (openstack.server_group(name)["id"] for name in ("spread", "spare"))
+    volume = {"sourceUUID": "rhcos-4.5", "diskSize": 25, "availabilityZone": "disks"}
+    kube.create(machine_set("openstack", "id", serverGroupID=group, rootVolume=volume)).check()
+    named = {"serverGroupName": "spread", "availabilityZone": "az1"}
+    kube.create(machine_set("openstack", "name", **named)).check()
+    kube.create(control_plane_machine_set("openstack")).check()
+    both = {("id", f"{SET_SPEC}.serverGroupID"), ("name", f"{SET_SPEC}.serverGroupName")}
+    domain = CPMS_SPEC.replace("spec.providerSpec.value", "failureDomains.openstack[1]")
+    in_az1 = {("name", f"{SET_SPEC}.availabilityZone"), ("cluster", f"{domain}.availabilityZone")}
+    for kind, name_or_id, expected in [
+        ("server-group", group, both),
+        ("server-group", "spread", both),
+        ("server-group", spare, set()),
+        ("zone", "az1", in_az1),
+        ("zone", "disks", {("id", f"{SET_SPEC}.rootVolume.availabilityZone")}),
+        ("zone", "az9", set()),
+    ]:
+        assert dependents(product, kind, name_or_id) == expected, name_or_id
+    found = impact(product, "server-group", group, "-o", "json").json()["dependents"]
+    effects = {each["object"]["name"]: each["effect"] for each in found}
+    assert "cannot scale up" in effects["id"]
+    assert "makes a new group" in effects["name"]
+
+
+def test_a_machine_is_in_the_zone_that_the_cloud_chose(openstack_cluster, product, kube):
+    placed = machine("openstack", "placed")
+    placed["metadata"]["labels"]["machine.openshift.io/zone"] = "az1"
+    kube.create(placed).check()
+    assert dependents(product, "zone", "az1") == {
+        ("placed", "metadata.labels[machine.openshift.io/zone]")
+    }
+
+
+def test_placement_groups_and_zones_on_aws(aws_cluster, aws, product, kube):
+    zone_a, zone_b = names.AWS_ZONES[:2]
+    kube.create(machine_set("aws", "grouped", placementGroupName="rack")).check()
+    by_subnet = {"placement": {"region": names.AWS_REGION}, "subnet": {"id": aws.subnets[zone_b]}}
+    kube.create(machine_set("aws", "by-subnet", **by_subnet)).check()
+    for kind, name_or_id, expected in [
+        ("placement-group", "rack", {("grouped", f"{SET_SPEC}.placementGroupName")}),
+        ("placement-group", "other", set()),
+        ("zone", zone_a, {("grouped", f"{SET_SPEC}.placement.availabilityZone")}),
+        ("zone", zone_b, {("by-subnet", f"{SET_SPEC}.subnet")}),
+    ]:
+        assert dependents(product, kind, name_or_id) == expected, name_or_id
+    assert impact(product, "zone", "use1-az2").returncode == 2
+    assert impact(product, "placement-group", "pg-0123456789abcdef0").returncode == 2

@@ -7,6 +7,7 @@ use async_trait::async_trait;
 use jiff::Timestamp;
 use machineguard_model::facts::{Answer, Cause, Query, Unknown};
 use machineguard_model::instance::{Status, Wanted};
+use machineguard_model::resource::LaunchedInstance;
 use machineguard_model::{Account, ClusterInfo, Platform, Secret};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -59,6 +60,11 @@ pub trait Cloud: Send + Sync {
     /// When an inventory was taken, if it says.
     fn recorded_at(&self) -> Option<Timestamp> {
         None
+    }
+
+    /// Those that an inventory has, which are seldom all.
+    fn recorded_instances(&self) -> Vec<LaunchedInstance> {
+        Vec::new()
     }
 
     /// For messages: `region us-east-1`, `project openshift`.

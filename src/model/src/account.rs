@@ -4,8 +4,8 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use crate::Platform;
 use crate::syntax::{is_dns_label, is_dns_subdomain};
+use crate::{ClusterInfo, Platform, machine_api};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(default)]
@@ -44,4 +44,23 @@ pub struct Account {
     pub secret: SecretRef,
     /// The AWS region, or the entry in `clouds.yaml`.
     pub scope: String,
+}
+
+impl Account {
+    /// The one that an installation starts with. `None` if the platform is unknown.
+    pub fn of_installation(cluster: &ClusterInfo, namespace: &str) -> Option<Self> {
+        let platform = cluster.platform?;
+        let (name, scope) = match platform {
+            Platform::Aws => (
+                machine_api::aws::DEFAULT_CREDENTIALS,
+                cluster.region.as_deref().unwrap_or_default(),
+            ),
+            Platform::OpenStack => (
+                machine_api::openstack::DEFAULT_CREDENTIALS,
+                machine_api::openstack::DEFAULT_CLOUD_NAME,
+            ),
+        };
+        let secret = SecretRef { namespace: namespace.to_owned(), name: name.to_owned() };
+        Some(Self { platform, secret, scope: scope.to_owned() })
+    }
 }

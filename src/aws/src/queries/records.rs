@@ -23,7 +23,6 @@ pub(crate) fn image(image: sdk::Image) -> Image {
         root_device_name: text(image.root_device_name),
         created_at: image.creation_date.and_then(|time| time.parse().ok()),
         deprecated_at: image.deprecation_time.and_then(|time| time.parse().ok()),
-        public: image.public.unwrap_or_default(),
         deregistration_protection: text(
             image.deregistration_protection.filter(|state| state != "disabled"),
         ),

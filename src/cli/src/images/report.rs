@@ -42,7 +42,7 @@ impl Report {
         let ListedImage { image, usage, used_by, flags, .. } = listed;
         let users = match usage {
             Usage::InUse => {
-                let sorts = sorts(used_by).into_iter();
+                let sorts = sorts(used_by, None).into_iter();
                 Vec::from_iter(sorts.map(|(sort, names)| counted(names.len(), sort))).join(", ")
             }
             Usage::Unused => "unused".to_owned(),
@@ -66,6 +66,17 @@ impl Report {
         cells
             .map(|cell| if cell.is_empty() { "-".to_owned() } else { one_line(cell).into() })
             .into()
+    }
+
+    fn user_lines(&self, users: &[User]) -> impl Iterator<Item = String> {
+        let only = self.clusters.first().filter(|_| self.clusters.len() == 1);
+        sorts(users, only).into_iter().map(|(sort, names)| {
+            let more = names.len().saturating_sub(MOST_NAMES);
+            let more = if more == 0 { String::new() } else { format!(", and {more} more") };
+            let plural = if names.len() == 1 { "" } else { "s" };
+            let shown = Vec::from_iter(names.into_iter().take(MOST_NAMES));
+            format!("{sort}{plural}: {}{more}", shown.join(", "))
+        })
     }
 
     fn summary(&self) -> String {
@@ -106,15 +117,16 @@ impl fmt::Display for Report {
             let title = format!("{} ({})", quoted(&image.name), one_line(&image.id));
             let flags =
                 flags.iter().map(|it| format!("{}: {}", level(it.blocks_launch), it.message));
-            f.write_str(&section(&title, flags.chain(user_lines(used_by))))?;
+            f.write_str(&section(&title, flags.chain(self.user_lines(used_by))))?;
         }
         for MissingImage { reference, place, used_by, blocks_launch } in missing {
             let title = match reference.as_str() {
                 "" => "Filters that match no image".to_owned(),
                 written => format!("{} (missing)", quoted(written)),
             };
-            let fault = format!("{}: there is no such image in {place}", level(*blocks_launch));
-            f.write_str(&section(&title, [fault].into_iter().chain(user_lines(used_by))))?;
+            let fault =
+                format!("{}: the provider finds no such image in {place}", level(*blocks_launch));
+            f.write_str(&section(&title, [fault].into_iter().chain(self.user_lines(used_by))))?;
         }
         f.write_str(&section("Could not search", unsearched))?;
         if self.has_silent_context {
@@ -134,18 +146,8 @@ fn level(blocks_launch: bool) -> &'static str {
     if blocks_launch { "error" } else { "warning" }
 }
 
-fn user_lines(users: &[User]) -> impl Iterator<Item = String> {
-    sorts(users).into_iter().map(|(sort, names)| {
-        let more = names.len().saturating_sub(MOST_NAMES);
-        let more = if more == 0 { String::new() } else { format!(", and {more} more") };
-        let plural = if names.len() == 1 { "" } else { "s" };
-        let shown = Vec::from_iter(names.into_iter().take(MOST_NAMES));
-        format!("{sort}{plural}: {}{more}", shown.join(", "))
-    })
-}
-
-/// The users by their sort, the control plane first.
-fn sorts(users: &[User]) -> Vec<(&'static str, BTreeSet<String>)> {
+/// The users by their sort, the control plane first. The `only` cluster goes without saying.
+fn sorts(users: &[User], only: Option<&ClusterName>) -> Vec<(&'static str, BTreeSet<String>)> {
     let mut sorts = Vec::<(_, BTreeSet<_>)>::new();
     for user in users {
         let sort = match user.role {
@@ -158,8 +160,8 @@ fn sorts(users: &[User]) -> Vec<(&'static str, BTreeSet<String>)> {
             None => "instance",
         };
         match sorts.iter_mut().find(|(other, _)| *other == sort) {
-            Some((_, names)) => names.extend([name(user)]),
-            None => sorts.push((sort, [name(user)].into())),
+            Some((_, names)) => names.extend([name(user, only)]),
+            None => sorts.push((sort, [name(user, only)].into())),
         }
     }
     sorts
@@ -167,6 +169,7 @@ fn sorts(users: &[User]) -> Vec<(&'static str, BTreeSet<String>)> {
 
 fn name(
     User { kind, namespace, name, id, field, clusters, context, place, role, .. }: &User,
+    only: Option<&ClusterName>,
 ) -> String {
     if let Some(place) = place {
         return format!("{kind} {name} at {place}");
@@ -179,6 +182,7 @@ fn name(
         notes.push("root volume".to_owned());
     }
     match context {
+        _ if role.is_some() && only.is_some() => {}
         _ if !clusters.is_empty() => notes.push(format!("cluster {}", listed(clusters))),
         Some(context) => notes.push(format!("context {context}")),
         None => {}

@@ -1,10 +1,14 @@
 //! Which clusters and manifests are searched for the users of images.
 
-use anyhow::{bail, ensure};
+use std::sync::Arc;
+
+use anyhow::{Context, bail, ensure};
 use futures::{StreamExt, stream};
-use machineguard_engine::ClusterView;
+use machineguard_cluster::no_kubeconfig;
+use machineguard_engine::{Ambient, Clouds, ClusterView, Engine, Settings};
+use machineguard_model::{Account, ClusterInfo};
 use machineguard_operations::images::{Catalog, Extent, Source};
-use machineguard_operations::impact::Category;
+use machineguard_operations::impact::{Category, Search};
 
 use super::Args;
 use crate::cluster_name::ClusterName;
@@ -13,6 +17,7 @@ use crate::fleet::Clusters;
 use crate::fleet::logins::CONCURRENCY;
 use crate::impact::files::{self, Found, Part};
 use crate::impact::survey_cluster;
+use crate::inventory::{self, InventoryFile};
 use crate::project::Project;
 use crate::setup::{ConnectedCluster, Sources};
 
@@ -35,13 +40,16 @@ pub async fn examine(
     if paths.is_empty() {
         let mut clusters = fleet.clusters_for_files(sources).await?;
         let flags = &sources.live.cluster;
-        if clusters.count() == 0 {
-            ensure!(!sources.offline, "--offline contacts no cluster, so give --manifests");
-            clusters
-                .reached
-                .push(ConnectedCluster::read(flags.required_connection().await?, flags).await?);
+        if clusters.count() == 0
+            && !sources.offline
+            && let Some(connection) = flags.connection().await?
+        {
+            clusters.reached.push(ConnectedCluster::read(connection, flags).await?);
         }
-        examined.add_clusters(&clusters, sources).await?;
+        match clusters.count() {
+            0 => examined.add_bare_clouds(sources).await?,
+            _ => examined.add_clusters(&clusters, sources).await?,
+        }
     } else {
         let project = Project::open(paths, project, sources, fleet).await?;
         examined.add_clusters(&project.clusters, sources).await?;
@@ -59,14 +67,16 @@ impl Examined {
             })
         };
         let current = clusters.reached.iter().find(|it| is_asked_about(&it.name));
-        let platform = current.and_then(|it| it.view.info().platform);
-        // A cluster on another kind of cloud cannot use these images.
+        let place = |cluster: &ConnectedCluster| {
+            let info = cluster.view.info();
+            (info.platform, info.region.clone())
+        };
+        let own = current.map(place).filter(|(platform, _)| platform.is_some());
+        // A cluster on another kind of cloud, or in another region of AWS, cannot use these images.
         let matters = |it: &&ConnectedCluster| {
-            let info = it.view.info();
             is_asked_about(&it.name)
-                || platform.is_none()
-                || info.infra_id.is_none()
-                || info.platform == platform
+                || it.name.infra_id.is_none()
+                || own.as_ref().is_none_or(|own| *own == place(it))
         };
         let builder = EngineBuilder::new(sources)?;
         let read = async |cluster: &ConnectedCluster| {
@@ -102,6 +112,35 @@ impl Examined {
                 }
             }
         }
+        Ok(())
+    }
+
+    /// The inventories or, without any, the cloud of the user's own credentials.
+    async fn add_bare_clouds(&mut self, sources: &Sources) -> anyhow::Result<()> {
+        let namespace = sources.live.cluster.namespace();
+        let mut clouds = Vec::new();
+        for InventoryFile { inventory, stale, .. } in sources.read_inventories()? {
+            stale.iter().for_each(|warning| inventory::warn(warning));
+            clouds.push((inventory.accounts(namespace), Clouds::Inventory(inventory)));
+        }
+        let view = sources.live.described_cluster(ClusterInfo::default());
+        if clouds.is_empty() {
+            ensure!(!sources.offline, "--offline contacts no cloud, so give --inventory");
+            let account = Account::of_installation(&view.info(), namespace).with_context(|| {
+                format!("{}; or give --platform, to use your own credentials", no_kubeconfig())
+            })?;
+            clouds.push((vec![account], sources.live.clouds(Ambient::Always)));
+        }
+        for (accounts, clouds) in clouds {
+            let engine = Engine::new(Arc::clone(&view), clouds, Settings::default());
+            let mut search = Search::new(&engine, Category::Image);
+            accounts.into_iter().for_each(|account| search.open_account(&Arc::new(account)));
+            search.add_instances(false).await;
+            let (catalog, extent) = (Catalog::read(search.finish()).await, Extent::OwnAndUsed);
+            self.sources.push(Source { catalog, context: None, is_cluster: false, extent });
+        }
+        self.unsearched
+            .push("Machines and sets: there is no cluster, and no --manifests".to_owned());
         Ok(())
     }
 

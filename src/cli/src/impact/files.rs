@@ -68,7 +68,7 @@ pub async fn survey(project: &Project, category: Category, with_instances: bool)
             search.add_policy(&it.policy, &covered, locate).await;
         }
         if with_instances {
-            search.add_instances().await;
+            search.add_instances(false).await;
         }
         stale.extend(&configured.stale_inventory);
         let part = parts.get_mut(engine.1).unwrap_or(&mut last);

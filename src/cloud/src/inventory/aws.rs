@@ -31,6 +31,8 @@ pub struct Region {
     pub not_permitted: BTreeSet<OptionalSection>,
     pub zones: Option<Vec<String>>,
     pub images: Option<Vec<Image>>,
+    /// The ids of those that the account owns. Without it, all count as its own.
+    pub own_images: Option<BTreeSet<String>>,
     pub instance_types: Option<Vec<InstanceType>>,
     /// The zones that offer each instance type.
     pub offerings: Option<BTreeMap<String, Vec<String>>>,
@@ -117,10 +119,10 @@ impl Region {
                 let images = Section::new("images", &self.images, partial(Images))?;
                 asked.found(ec2_filter::select(&images, filters)?)
             }
-            // Even a partial section has the account's own, but none says which those are.
+            // Even a partial section has the account's own.
             Query::ImagesIn(asked @ ImagesIn(ImageScope::OwnedBy(owner))) if owner == "self" => {
                 let mut images = whole("images", &self.images)?;
-                images.retain(|image| !image.public);
+                images.retain(|it| self.own_images.as_ref().is_none_or(|own| own.contains(&it.id)));
                 asked.found(images)
             }
             Query::InstanceTypeNamed(asked) => asked.maybe(self.instance_type(&asked.0)?),

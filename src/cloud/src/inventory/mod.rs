@@ -10,6 +10,7 @@ mod write;
 
 use jiff::Timestamp;
 use machineguard_model::facts::{Answer, Cause, Query, Unknown};
+use machineguard_model::machine_api::openstack::DEFAULT_CLOUD_NAME;
 use machineguard_model::text::quoted;
 use machineguard_model::{Account, Platform, SecretRef};
 use serde::{Deserialize, Serialize};
@@ -52,6 +53,20 @@ impl Inventory {
                 self.project(account).ok_or_else(|| missing("OpenStack cloud"))?.answer(query)
             }
         }
+    }
+
+    /// One that each entry answers for. `namespace` is for a Secret that names none.
+    pub fn accounts(&self, namespace: &str) -> Vec<Account> {
+        let account = |platform, secret: &Option<SecretRef>, scope: &str| {
+            let secret = secret.clone().unwrap_or_default().or_in(namespace);
+            Account { platform, secret, scope: scope.to_owned() }
+        };
+        let regions = self.aws.iter().map(|it| account(Platform::Aws, &it.secret, &it.region));
+        let projects = self.openstack.iter().map(|it| {
+            let cloud = it.cloud_name.as_deref().unwrap_or(DEFAULT_CLOUD_NAME);
+            account(Platform::OpenStack, &it.secret, cloud)
+        });
+        projects.chain(regions).collect()
     }
 
     /// Where `account` looks, for messages.

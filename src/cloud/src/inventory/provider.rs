@@ -6,6 +6,7 @@ use std::sync::Arc;
 use jiff::Timestamp;
 use machineguard_model::facts::{Answer, Query, Unknown};
 use machineguard_model::instance::{Status, Wanted};
+use machineguard_model::resource::LaunchedInstance;
 use machineguard_model::{Account, ClusterInfo, Platform};
 
 use super::{Inventory, not_covered};
@@ -59,6 +60,29 @@ impl Cloud for (Arc<Inventory>, Account) {
 
     fn recorded_at(&self) -> Option<Timestamp> {
         self.0.taken_at
+    }
+
+    fn recorded_instances(&self) -> Vec<LaunchedInstance> {
+        let (inventory, account) = self;
+        let instance = |id: &String, image: &String| LaunchedInstance {
+            id: id.clone(),
+            images: vec![image.clone()],
+            name: String::new(),
+            clusters: Vec::new(),
+            flavor: None,
+        };
+        match account.platform {
+            Platform::Aws => (inventory.region(account).into_iter())
+                .flat_map(|region| region.instances.iter().flatten())
+                .filter(|it| it.state != "terminated" && !it.image.is_empty())
+                .map(|it| instance(&it.id, &it.image))
+                .collect(),
+            Platform::OpenStack => (inventory.project(account).into_iter())
+                .flat_map(|project| project.servers.iter().flatten())
+                .filter(|it| it.status != "DELETED" && !it.image_id.is_empty())
+                .map(|it| instance(&it.id, &it.image_id))
+                .collect(),
+        }
     }
 
     fn place(&self) -> String {

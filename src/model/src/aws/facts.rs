@@ -83,9 +83,6 @@ pub struct Image {
     pub root_size_gib: i64,
     pub created_at: Option<Timestamp>,
     pub deprecated_at: Option<Timestamp>,
-    /// Whether every account may launch it.
-    #[serde(skip_serializing_if = "std::ops::Not::not")]
-    pub public: bool,
     /// In EC2's words, such as `enabled-without-cooldown`. Empty reads as `disabled`.
     #[serde(skip_serializing_if = "String::is_empty")]
     pub deregistration_protection: String,

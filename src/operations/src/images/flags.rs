@@ -48,7 +48,8 @@ pub(super) fn of(
         return flags;
     }
     let mut flag = |kind, blocks_launch, message| flags.push(Flag { kind, message, blocks_launch });
-    let is_needed = users.iter().any(|user| user.launches() && !user.has_alternative);
+    let is_needed_by = |user: &User| user.launches() && !user.has_alternative;
+    let is_needed = users.iter().any(is_needed_by);
     if !image.is_launchable {
         let message = format!("its status is {}, so nothing can boot from it", image.status);
         flag(FlagKind::Deactivated, is_needed, message);
@@ -75,8 +76,11 @@ pub(super) fn of(
     }
     if let Some(since) = image.deprecated_at.filter(|at| *at <= now) {
         let since = since.strftime("%F");
-        let message = format!("it has been deprecated since {since}, so its owner may remove it");
-        flag(FlagKind::Deprecated, false, message);
+        let is_searched = |user: &User| is_needed_by(user) && user.field.ends_with(".filters");
+        let is_fatal = !image.is_own && users.iter().any(is_searched);
+        let effect = if is_fatal { "filters no longer find it" } else { "its owner may remove it" };
+        let message = format!("it has been deprecated since {since}, so {effect}");
+        flag(FlagKind::Deprecated, is_fatal, message);
     }
     // A running worker has long updated itself, and a plain instance may be anything.
     let release = users.iter().filter(|it| it.launches()).filter_map(|it| it.release).max();

@@ -11,7 +11,7 @@ use machineguard_model::resource::LaunchedInstance;
 use super::catalog::{Catalog, Image, Images};
 use super::flags::{self, Namesakes};
 use super::listing::{ListedImage, Listing, MissingImage, Usage, User};
-use crate::impact::reference::{Fallback, Identity, Relation};
+use crate::impact::reference::{Identity, Relation};
 use crate::impact::survey::{Lookup, Mention, Referrer, SurveyedAccount};
 use crate::impact::{Category, Name, Role, Target};
 
@@ -50,7 +50,7 @@ pub fn list(sources: &[Source], unsearched: Vec<String>, now: Timestamp) -> List
             continue;
         };
         let instances = launched.get(image.key()).map_or(&[][..], Vec::as_slice);
-        let used_by = users(image, sources, instances, &mut gaps);
+        let used_by = users(image, sources, instances, &mut gaps, now);
         let flags = flags::of(image, account.platform, &namesakes, &used_by, now);
         let (image, place, usage) = (image.clone(), cloud.place(), Usage::InUse);
         images.push(ListedImage { image, place, usage, used_by, flags, account, cloud });
@@ -105,15 +105,20 @@ fn meant<'a>(
         let is_named = |it: &&Image| lookup.reference.written.is(&it.name);
         return images.values().filter(is_named).collect();
     }
-    let keys = found.iter().filter_map(|it| it.ids.first().or(it.names.first()));
-    let found = keys.filter_map(|key| images.get(key));
+    let found = among(found, images);
     match account.platform {
         Platform::OpenStack => found.collect(),
-        Platform::Aws => {
-            let is_seen = |it: &Image| it.is_own || it.deprecated_at.is_none_or(|at| at > now);
-            Vec::from_iter(found.max_by_key(|it| (it.is_launchable && is_seen(it), it.created_at)))
-        }
+        Platform::Aws => Vec::from_iter(found.max_by_key(|it| (is_choice(it, now), it.created_at))),
     }
+}
+
+fn among<'a>(found: &[Identity], images: &'a Images) -> impl Iterator<Item = &'a Image> {
+    found.iter().filter_map(|it| images.get(it.ids.first().or(it.names.first())?))
+}
+
+/// Whether the provider's search could settle on it. EC2 hides another account's deprecated AMI.
+fn is_choice(image: &Image, now: Timestamp) -> bool {
+    image.is_launchable && (image.is_own || image.deprecated_at.is_none_or(|at| at > now))
 }
 
 /// Adds to `gaps` whatever may or may not use the image.
@@ -122,6 +127,7 @@ fn users(
     sources: &[Source],
     instances: &[&LaunchedInstance],
     gaps: &mut BTreeSet<String>,
+    now: Timestamp,
 ) -> Vec<User> {
     let target = Target { category: Category::Image, name_or_id: image.key() };
     let known = std::slice::from_ref(&image.identity);
@@ -136,7 +142,10 @@ fn users(
                     gaps.extend(source.undetermined(lookup, &reason));
                     continue;
                 }
-                let has_alternative = relation == Relation::Depends(Fallback::OtherMatches);
+                let found = lookup.reference.found.as_deref().unwrap_or_default();
+                let has_alternative = images.as_ref().is_ok_and(|images| {
+                    among(found, images).any(|it| it.id != image.id && is_choice(it, now))
+                });
                 let user = |mention| User { has_alternative, ..source.user(mention) };
                 users.extend(lookup.mentions.iter().map(user));
                 explained
@@ -214,8 +223,11 @@ impl Source {
             let Name { kind, name, .. } = &referrer.name;
             Some(format!("{kind} {name}{place}: {}", doubt.reason))
         };
-        let failures = self.catalog.accounts().filter_map(|(_, images)| images.as_ref().err());
-        let failures = failures.filter(|why| why.cause != Cause::Offline);
+        // A manifest that has no cloud says why itself.
+        let is_said = survey.referrers.iter().any(|it| it.doubt.is_some());
+        let accounts = self.catalog.accounts().filter(|(it, _)| it.account.is_some());
+        let failures = accounts.filter_map(|(_, images)| images.as_ref().err());
+        let failures = failures.filter(|why| why.cause != Cause::Offline || !is_said);
         let gaps = failures.map(|why| format!("images: {why}"));
         let gaps = gaps.chain(survey.unsearched.iter().cloned());
         gaps.chain(survey.referrers.iter().filter_map(doubt)).map(|it| self.located(it)).collect()

@@ -6,17 +6,19 @@ use machineguard_engine::Engine;
 use machineguard_engine::policy::Policy;
 use machineguard_model::decode::DecodeIssueKind;
 use machineguard_model::facts::{Cause, Unknown};
-use machineguard_model::machine_api::Dispatch;
-use machineguard_model::{Account, Object, Plan, Platform, bounded};
+use machineguard_model::machine_api::{Dispatch, ProviderSpec};
+use machineguard_model::{Account, Field, Object, Plan, Platform, bounded};
 use serde_json::Value;
 
 use super::effect::Role;
 use super::found::{FilePlace, Name};
-use super::survey::{Doubt, Key, Lookup, Mention, Referrer, Survey, SurveyedAccount, push_once};
+use super::reference::Reference;
+use super::survey::{Doubt, Key, Mention, Referrer, Survey, SurveyedAccount, push_once};
 use super::{Category, aws, openstack, plans};
 use crate::account_facts::AccountFacts;
 use crate::leaks::{ClusterClaimSource, Error, list_anywhere};
 
+const ZONE_LABEL: &str = "machine.openshift.io/zone";
 const POLICY_GROUP: &str = "machineguard.io";
 const POLICY_KIND: &str = "MachinePolicy";
 
@@ -46,7 +48,7 @@ pub async fn survey_cluster(
         // Defaults for a platform that the cluster does not use are never looked up in it.
         search.add_defaults(String::new(), name, &spec, &Platform::ALL, |_| None).await;
     }
-    search.add_instances().await;
+    search.add_instances(true).await;
     search.finish()
 }
 
@@ -97,8 +99,8 @@ impl<'a> Search<'a> {
     }
 
     /// The cloud refuses to delete a network or a group that is in use, but not what these were
-    /// launched from.
-    pub async fn add_instances(&mut self) {
+    /// launched from. An inventory has only some, which does unless the caller `needs_all`.
+    pub async fn add_instances(&mut self, needs_all: bool) {
         let Survey { category, accounts, unsearched, .. } = &mut self.survey;
         for surveyed in accounts {
             let matters = matches!(
@@ -106,10 +108,15 @@ impl<'a> Search<'a> {
                 (Category::Image, _) | (Category::Flavor, Platform::OpenStack)
             );
             let Some(account) = surveyed.account.as_ref().filter(|_| matters) else { continue };
-            let recorded = || Unknown::new(Cause::NotCovered, "the cloud is only recorded");
             let listed = async {
                 let cloud = self.engine.cloud(account)?;
-                cloud.owned_resources().ok_or_else(recorded)?.instances().await
+                let Some(live) = cloud.owned_resources() else {
+                    if needs_all {
+                        push_once(unsearched, "instances: the cloud is only recorded".to_owned());
+                    }
+                    return Ok(cloud.recorded_instances());
+                };
+                live.instances().await
             };
             match listed.await {
                 Ok(instances) => surveyed.instances = instances,
@@ -168,6 +175,15 @@ impl<'a> Search<'a> {
                 Mention { referrer, order, is_in_own_account: true, place: locate(&field), field }
             };
             self.add_plan(&plan, Some(&launch.account), &[], mention).await;
+        }
+        if let Some((account, mut reference)) = chosen_zone(object, self.survey.category) {
+            let field = std::mem::take(&mut reference.field);
+            let (referrer, place) = (Arc::clone(&referrer), locate(&field));
+            let mention = Mention { referrer, order: 0, is_in_own_account: true, field, place };
+            let mut accounts = self.survey.accounts.iter_mut();
+            if let Some(surveyed) = accounts.find(|it| it.platform == account.platform) {
+                surveyed.add(reference, mention);
+            }
         }
         self.survey.referrers.push(referrer);
     }
@@ -230,11 +246,7 @@ impl<'a> Search<'a> {
             });
             for mut reference in references.await {
                 let mention = mention(&std::mem::take(&mut reference.field));
-                let mention = Mention { is_in_own_account, ..mention };
-                match surveyed.lookups.iter_mut().find(|it| it.reference == reference) {
-                    Some(same) => same.mentions.push(mention),
-                    None => surveyed.lookups.push(Lookup { reference, mentions: vec![mention] }),
-                }
+                surveyed.add(reference, Mention { is_in_own_account, ..mention });
             }
         }
     }
@@ -243,6 +255,16 @@ impl<'a> Search<'a> {
 fn unsurveyed(platform: Platform, facts: AccountFacts) -> SurveyedAccount {
     let (account, cloud, lookups, instances, is_covered) = Default::default();
     SurveyedAccount { platform, account, cloud, facts, lookups, instances, is_covered }
+}
+
+/// Where Nova put a Machine whose spec names no zone. On AWS the subnet tells.
+fn chosen_zone(machine: &Object, category: Category) -> Option<(&Account, Reference)> {
+    let launch = machine.view.launches.first().filter(|_| category == Category::Zone)?;
+    let is_open =
+        matches!(&launch.spec, ProviderSpec::OpenStack(spec) if spec.availability_zone.is_empty());
+    let zone = machine.metadata.labels.get(ZONE_LABEL).filter(|_| is_open)?;
+    let field = Field::text(format!("metadata.labels[{ZONE_LABEL}]"), zone);
+    Some((&launch.account, Reference::plain(&field)?))
 }
 
 fn spec_of(policy: &Policy) -> Value {

@@ -81,6 +81,13 @@ pub(crate) struct Doubt {
 }
 
 impl SurveyedAccount {
+    pub fn add(&mut self, reference: Reference, mention: Mention) {
+        match self.lookups.iter_mut().find(|it| it.reference == reference) {
+            Some(same) => same.mentions.push(mention),
+            None => self.lookups.push(Lookup { reference, mentions: vec![mention] }),
+        }
+    }
+
     /// `existing` is what this account has by the target's name or id, and `known` what any has.
     pub fn relations<'a: 't, 't>(
         &'a self,

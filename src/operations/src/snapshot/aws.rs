@@ -37,6 +37,8 @@ async fn images(
     region: &mut Region,
     owners: &[String],
 ) -> Result<Vec<Image>, Unknown> {
+    let own = recorder.facts.find(aws::ImagesIn(ImageScope::OwnedBy("self".to_owned()))).await?;
+    region.own_images = own.map(|own| own.into_iter().map(|image| image.id).collect());
     if let Some(all) = recorder.facts.find(aws::ImagesIn(ImageScope::Visible)).await? {
         return Ok(all);
     }

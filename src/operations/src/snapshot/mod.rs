@@ -14,7 +14,7 @@ use machineguard_engine::Engine;
 use machineguard_model::facts::{Question, Unknown};
 use machineguard_model::machine_api::Launch;
 use machineguard_model::text::quoted;
-use machineguard_model::{Account, Object, Platform, SecretRef, machine_api};
+use machineguard_model::{Account, Object, Platform, SecretRef};
 
 use crate::account_facts::AccountFacts;
 use crate::instances::{Instances, Status};
@@ -108,19 +108,8 @@ fn accounts(engine: &Engine, scope: &Scope<'_>) -> Result<BTreeSet<Arc<Account>>
     if !named.is_empty() {
         return Ok(named);
     }
-    let cluster = engine.view().info();
-    let platform = cluster.platform.ok_or(NoPlatform)?;
-    let (name, within) = match platform {
-        Platform::Aws => {
-            (machine_api::aws::DEFAULT_CREDENTIALS, cluster.region.as_deref().unwrap_or_default())
-        }
-        Platform::OpenStack => (
-            machine_api::openstack::DEFAULT_CREDENTIALS,
-            machine_api::openstack::DEFAULT_CLOUD_NAME,
-        ),
-    };
-    let secret = SecretRef { namespace: scope.namespace.to_owned(), name: name.to_owned() };
-    Ok([Arc::new(Account { platform, secret, scope: within.to_owned() })].into())
+    let first = Account::of_installation(&engine.view().info(), scope.namespace);
+    Ok([Arc::new(first.ok_or(NoPlatform)?)].into())
 }
 
 /// Lists the sections of one account, and notes those that it could not.
