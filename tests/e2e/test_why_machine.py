@@ -212,7 +212,7 @@ def test_the_providers_error_is_quoted_from_the_machines_own_events(aws_cluster,
     assert error in quotes(causes["spec-fault"])
 
 
-def test_from_an_instance_to_a_ready_node(aws_cluster, aws, kube, kubectl, why):
+def test_from_an_instance_to_a_ready_node(aws_cluster, aws, product, kube, kubectl, why):
     host = unique("ip-10-0-0-10") + ".ec2.internal"
     worker = without_node(kube, aws, addresses=[{"type": "InternalDNS", "address": host}])
     request_certificate(kube, "another")
@@ -222,6 +222,8 @@ def test_from_an_instance_to_a_ready_node(aws_cluster, aws, kube, kubectl, why):
     ((cause_id, pending),) = why(worker).items()
     assert cause_id == "csr-pending"
     assert f"request {request} for the client certificate of Node {host}" in pending["message"]
+    assert once(product, kube, "--stuck-after=0s").returncode == 0
+    assert events(kube, worker, "diagnosis")[-1][1].endswith(pending["message"])
     run_next(kubectl, pending)
     assert list(why(worker)) == ["no-node"]
 

@@ -16,6 +16,10 @@
   resources: [poddisruptionbudgets]
   verbs: [list]
 {{- end }}
+# What keeps a new Node from joining. A request holds only a public key.
+- apiGroups: [certificates.k8s.io]
+  resources: [certificatesigningrequests]
+  verbs: [list]
 # What may account for a cloud resource.
 - apiGroups: [""]
   resources: [nodes, persistentvolumes]
@@ -45,7 +49,7 @@
 
 {{- define "machineguard.reconcilerNamespaceRules" -}}
 {{ include "machineguard.evaluatorNamespaceRules" . }}
-# Our own Events are read to avoid repeats.
+# Our own Events are read to avoid repeats, and the machine controller's for its errors.
 - apiGroups: [""]
   resources: [events]
   verbs: [list]

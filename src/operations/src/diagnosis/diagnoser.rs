@@ -24,7 +24,7 @@ use super::instance::{find, in_time};
 use super::nodes::Nodes;
 use super::records::{InstanceRecords, SharedInstance};
 use super::{Cause, Evidence, Stage, drain};
-use crate::credentials::{Login, log_in};
+use crate::credentials::{Login, log_in_afresh};
 use crate::instances::{Instance, Instances, Roster};
 use crate::replace::Kubectl;
 use crate::{CLOUD_TIMEOUT, facts_from_now, quota};
@@ -121,7 +121,7 @@ impl<'a> Diagnoser<'a> {
     /// Whether the cloud accepts the machine controller's credentials.
     pub async fn login(&self, account: &Arc<Account>) -> Login {
         let attempt = async {
-            in_time(CLOUD_TIMEOUT, log_in(self.engine, account))
+            in_time(CLOUD_TIMEOUT, log_in_afresh(self.engine, account))
                 .await
                 .unwrap_or_else(Login::Unknown)
         };

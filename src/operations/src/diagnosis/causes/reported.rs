@@ -56,11 +56,9 @@ impl Diagnosis<'_> {
     fn in_status(&self) -> Vec<(&'static str, Evidence)> {
         let status = &self.machine.view.status;
         let mut errors = Vec::new();
-        if self.stage.is_some() {
-            for error in condition_messages(&status.conditions, "InstanceExists", "Unknown") {
-                let quote = Evidence::new("Condition InstanceExists", error);
-                errors.push(("The controller cannot look for the instance", quote));
-            }
+        for error in condition_messages(&status.conditions, "InstanceExists", "Unknown") {
+            let quote = Evidence::new("Condition InstanceExists", error);
+            errors.push(("The controller cannot look for the instance", quote));
         }
         if self.stage == Some(Stage::Deleting) {
             return errors;

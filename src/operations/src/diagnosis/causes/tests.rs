@@ -178,6 +178,16 @@ fn a_reported_refusal_counts_unless_the_login_works_now() {
 }
 
 #[test]
+fn without_the_cloud_a_running_machines_condition_tells_of_a_refusal() {
+    let error = "Failed to check if machine exists: AuthFailure: no";
+    let condition = json!({"type": "InstanceExists", "status": "Unknown", "message": error});
+    let machine = launched(&json!({"phase": "Running", "conditions": [condition]}));
+    let login = Some(Login::Unknown(Unknown::new(facts::Cause::Offline, "")));
+    let observed = Observed { login, ..Observed::default() };
+    assert_eq!(ids(&machine, &observed), ["credentials-refused", "cloud-error"]);
+}
+
+#[test]
 fn on_aws_only_the_error_tells_of_a_full_quota() {
     let error = "You have requested more vCPU capacity than your current vCPU limit of 32 allows";
     let machine = machine("a", &json!({"status": {"phase": "Failed", "errorMessage": error}}));
