@@ -17,6 +17,7 @@ use crate::tree::{Tree, join, unreadable};
 use crate::{Tool, kinds, objects};
 
 const CLUSTER_SCOPED: &str = "cluster-scoped-resources";
+const NODES: &str = "cluster-scoped-resources/core/nodes";
 const DISCOVERY: &str = "aggregated-discovery-apis.yaml";
 const MACHINE_API: &str = "machine.openshift.io";
 /// Beside the Machine API's, the namespaces whose Events, ConfigMaps and logs can matter.
@@ -48,13 +49,15 @@ pub struct Inspection {
     tree: Arc<Tree>,
     /// The first that has a kind answers for it.
     roots: Vec<String>,
+    /// By the default image, and not only by a plug-in that gathers no Nodes.
     is_must_gather: bool,
 }
 
 impl Inspection {
     pub fn new(tree: &Arc<Tree>, Roots { tool, main, others }: Roots) -> Self {
+        let is_must_gather = tool == Tool::MustGather && tree.has(&join(&main, NODES));
         let roots = iter::once(main).chain(others).collect();
-        Self { tree: Arc::clone(tree), roots, is_must_gather: tool == Tool::MustGather }
+        Self { tree: Arc::clone(tree), roots, is_must_gather }
     }
 
     fn find(&self, path: &str) -> Option<String> {
@@ -112,7 +115,7 @@ impl Inspection {
 
     /// Tells `oc adm inspect nodes` from `oc adm inspect node/NAME`.
     fn has_most_nodes(&self) -> bool {
-        let nodes = self.find("cluster-scoped-resources/core/nodes").unwrap_or_default();
+        let nodes = self.find(NODES).unwrap_or_default();
         let files = HashSet::<String>::from_iter(self.tree.children(&nodes).unwrap_or_default());
         let machines = self.objects(&Query::of(MACHINE_API, "machines", None)).flatten();
         let linked =

@@ -260,11 +260,13 @@ mod tests {
     #[test]
     fn a_bad_item_is_named_and_the_others_are_kept() {
         let huge = format!("- message: {}\n", "x".repeat(MAX_OBJECT_BYTES));
-        for bad in ["- metadata: [\n", "- 7\n", &huge] {
+        for bad in ["- metadata: [\n", &huge] {
             let read = names(list(&format!("{bad}{ITEMS}")), &[]);
             assert!(read[0].starts_with("in the item that begins at line 4: "), "{read:?}");
             assert_eq!(read[1..], ["a", "c"]);
         }
+        let read = names(list(&format!("- 7\n{ITEMS}")), &[]);
+        assert_eq!(read, ["it holds something that has no name", "a", "c"]);
     }
 
     #[test]

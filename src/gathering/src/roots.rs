@@ -69,7 +69,7 @@ fn tool_of(tree: &Tree, folder: &str) -> Option<Tool> {
         Some(Tool::Insights)
     } else if !has_folder("namespaces") && !has_folder("cluster-scoped-resources") {
         None
-    } else if has("version") && has("cluster-scoped-resources/core/nodes") {
+    } else if has("version") {
         Some(Tool::MustGather)
     } else {
         Some(Tool::Inspect)

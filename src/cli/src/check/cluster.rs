@@ -51,14 +51,16 @@ pub async fn check_one(
     cluster: &ConnectedCluster,
     namespaces: &[String],
 ) -> Report {
-    let (configured, progress) = (builder.live(cluster), Progress::on_stderr());
+    let (mut configured, progress) = (builder.live(cluster), Progress::on_stderr());
     progress.show("Reading the cluster");
     let wanted = namespaces.iter().flat_map(|it| Kind::ALL.map(|kind| (kind, it.clone())));
     let mut stored = StoredObjects::default();
     stored.read(&cluster.client, wanted.collect(), &configured.engine.view().info()).await;
+    configured.read_failures.extend(stored.ungathered());
     let mut report = audit_all(&Reviewer::new(&configured), &stored, &progress).await;
     let objects = stored.failures().next().is_none().then(|| stored.objects());
     report.findings.extend(policy_warnings::of_cluster(&configured, objects));
+    report.summary.secrets_skipped = cluster.name.gathering.is_some();
     report.add_source(&configured);
     report.concluded()
 }
@@ -84,10 +86,10 @@ async fn audit_all(reviewer: &Reviewer<'_>, stored: &StoredObjects, progress: &P
         let set = set.and_then(|(_, name)| sets.get(&(&audit.object.metadata.namespace, name)));
         report.add(audit.object, own_verdict(audit, set.copied()), &failures.concat(), None);
     }
-    report.errors.extend(stored.failures().map(|(_, why)| ReadError::new(CLUSTER_NAME, None, why)));
+    report.errors.extend(stored.failures().map(|why| ReadError::new(CLUSTER_NAME, None, why)));
     let forecasts = audits.iter().map(|audit| (audit.object, Some(&audit.forecast)));
     let forecasts = Vec::from_iter(forecasts.chain(inactive.iter().map(|object| (*object, None))));
-    let unlisted = stored.failures().map(|(kind, _)| kind).collect();
+    let unlisted = stored.unlisted();
     let down = audits.iter().filter_map(|audit| Some((audit.object, audit.down.as_ref()?)));
     report.readiness = Some(Readiness::new(&forecasts, &unlisted).with_instances_down(down));
     report

@@ -1,12 +1,14 @@
 //! The objects that the cluster holds.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::future::ready;
 use std::time::Duration;
 
 use futures::{StreamExt, TryStreamExt, stream};
 use kube::Client;
 use kube::api::ListParams;
-use machineguard_cluster::{explain, resources, status_code};
+use machineguard_cluster::{explain, not_gathered, resources, status_code};
+use machineguard_model::facts::{Cause, Unknown};
 use machineguard_model::{ClusterInfo, Kind, Object};
 use serde_json::{Value, json};
 
@@ -17,8 +19,16 @@ const CONCURRENT_LISTINGS: usize = 4;
 
 /// A kind in a namespace.
 pub type Collection = (Kind, String);
-/// By name, or why they could not be listed.
-type Listing = Result<BTreeMap<String, Stored>, String>;
+
+#[derive(Default)]
+struct Listing {
+    /// By name.
+    objects: BTreeMap<String, Stored>,
+    /// Why there may be more.
+    failure: Option<String>,
+    /// A gathering often lacks the ControlPlaneMachineSet, and that is no fault in it.
+    is_expected: bool,
+}
 
 pub struct Stored {
     pub object: Object,
@@ -40,9 +50,8 @@ impl StoredObjects {
     ) {
         wanted.retain(|collection| !self.0.contains_key(collection));
         let listings = wanted.into_iter().map(|(kind, namespace)| async move {
-            let listing = list(client, kind, &namespace, info).await.map_err(|cause| {
-                format!("cannot list the {}s in {namespace}: {cause}", kind.as_str())
-            });
+            let mut listing = Listing::default();
+            listing.failure = list(client, kind, &namespace, info, &mut listing).await.err();
             ((kind, namespace), listing)
         });
         let listings: Vec<_> = stream::iter(listings).buffered(CONCURRENT_LISTINGS).collect().await;
@@ -52,45 +61,74 @@ impl StoredObjects {
     /// The stored object that has the name of `object`.
     pub fn get(&self, object: &Object) -> Result<Option<&Stored>, &str> {
         match self.0.get(&(object.kind, object.metadata.namespace.clone())) {
-            Some(Ok(objects)) => Ok(objects.get(&object.metadata.name)),
-            Some(Err(reason)) => Err(reason),
-            None => Ok(None),
+            Some(Listing { failure: Some(reason), .. }) => Err(reason),
+            listing => Ok(listing.and_then(|it| it.objects.get(&object.metadata.name))),
         }
     }
 
     pub fn objects(&self) -> impl Iterator<Item = &Object> {
-        self.0.values().flatten().flat_map(BTreeMap::values).map(|stored| &stored.object)
+        self.0.values().flat_map(|listing| listing.objects.values()).map(|stored| &stored.object)
     }
 
-    pub fn failures(&self) -> impl Iterator<Item = (Kind, &String)> {
-        self.0.iter().filter_map(|((kind, _), listing)| Some((*kind, listing.as_ref().err()?)))
+    pub fn failures(&self) -> impl Iterator<Item = &String> {
+        self.0.values().filter(|it| !it.is_expected).flat_map(|it| &it.failure)
+    }
+
+    /// What a sound gathering lacks.
+    pub fn ungathered(&self) -> impl Iterator<Item = Unknown> {
+        let reasons = self.0.values().filter(|it| it.is_expected).flat_map(|it| &it.failure);
+        reasons.map(|reason| Unknown::new(Cause::NotCovered, reason.clone()))
+    }
+
+    /// The kinds that may have more objects which matter. An active set owns its Machines.
+    pub fn unlisted(&self) -> BTreeSet<Kind> {
+        let is_owner = |kind| self.objects().any(|it| it.owner().is_some_and(|(of, _)| of == kind));
+        let failed = self.0.iter().filter(|(_, listing)| listing.failure.is_some());
+        let mattering =
+            failed.filter(|((kind, _), listing)| !listing.is_expected || is_owner(*kind));
+        mattering.map(|((kind, _), _)| *kind).collect()
     }
 }
 
-async fn list(client: &Client, kind: Kind, namespace: &str, info: &ClusterInfo) -> Listing {
+async fn list(
+    client: &Client,
+    kind: Kind,
+    namespace: &str,
+    info: &ClusterInfo,
+    listing: &mut Listing,
+) -> Result<(), String> {
+    let cannot =
+        |cause: &str| Err(format!("cannot list the {}s in {namespace}: {cause}", kind.as_str()));
     // The name comes from a file, and becomes part of a URL.
     if !namespace.chars().all(|c| c.is_ascii_alphanumeric() || c == '-') {
-        return Err("that is not the name of a namespace".to_owned());
+        return cannot("that is not the name of a namespace");
     }
-    let objects =
+    let listed =
         resources::list(resources::machine_api(client, kind, namespace), ListParams::default())
-            .map_ok(|mut listed| {
+            .try_for_each(|mut listed| {
                 let managed_fields = json!(listed.metadata.managed_fields.take());
                 let object = resources::to_object(kind, listed, info);
                 let last_applied = last_applied(&object.raw, &managed_fields);
-                (object.metadata.name.clone(), Stored { object, last_applied })
-            })
-            .try_collect();
-    match tokio::time::timeout(TIMEOUT, objects).await {
-        Ok(Ok(objects)) => Ok(objects),
-        Ok(Err(error)) => match (status_code(&error), kind) {
-            // OpenShift has this kind from 4.12 on.
-            (Some(404), Kind::ControlPlaneMachineSet) => Ok(BTreeMap::new()),
-            (Some(404), _) => Err("this cluster has no Machine API".to_owned()),
-            (Some(403), _) => Err("you are not permitted to".to_owned()),
-            (Some(code), _) => Err(format!("the API server answered with HTTP {code}")),
-            (None, _) => Err(explain(&error)),
-        },
-        Err(_) => Err(machineguard_cluster::Error::Timeout.to_string()),
+                listing
+                    .objects
+                    .insert(object.metadata.name.clone(), Stored { object, last_applied });
+                ready(Ok(()))
+            });
+    let error = match tokio::time::timeout(TIMEOUT, listed).await {
+        Ok(Ok(())) => return Ok(()),
+        Ok(Err(error)) => error,
+        Err(_) => return cannot(&machineguard_cluster::Error::Timeout.to_string()),
+    };
+    if let Some(gap) = not_gathered(&error) {
+        listing.is_expected = kind == Kind::ControlPlaneMachineSet;
+        return Err(gap.to_owned());
+    }
+    match (status_code(&error), kind) {
+        // OpenShift has this kind from 4.12 on.
+        (Some(404), Kind::ControlPlaneMachineSet) => Ok(()),
+        (Some(404), _) => cannot("this cluster has no Machine API"),
+        (Some(403), _) => cannot("you are not permitted to"),
+        (Some(code), _) => cannot(&format!("the API server answered with HTTP {code}")),
+        (None, _) => cannot(&explain(&error)),
     }
 }
