@@ -1,6 +1,6 @@
 """`check`, the audit and inventories on lost instances, refused logins and full quotas."""
 
-from bed import names
+from bed import incident, names
 from bed.aws import amis
 from bed.kube.openshift import make_live
 from bed.manifests import (
@@ -13,7 +13,7 @@ from bed.openstack.accounts import clouds_yaml
 from bed.openstack.resources import BUILD_TIMEOUT
 from bed.prometheus import assert_firing, samples
 from bed.proxy import faults
-from bed.reconciling import await_a_whole_pass, events, member_of, once, reasons, start
+from bed.reconciling import await_a_whole_pass, events, member_of, once, passes, reasons, start
 from bed.support import wait_for
 
 DOWN = "machineguard_instances_down"
@@ -113,6 +113,12 @@ def test_all_agree_on_the_servers_of_openstack(
         assert {"master-2", "w-renamed"} <= by_id
         assert not by_id & {"master-0", "w-well", "w-paused", "w-suspended"}
 
+    with subtests.test("why"):
+        for name in machines:
+            run = product.run("why", name, "-o", "json", "--kubeconfig", kube.kubeconfig)
+            said = [it["id"] for it in run.json()["causes"] if it["id"].startswith("instance-")]
+            assert said == ([expected[name]] if name in expected else []), name
+
     with subtests.test("an inventory says the same, and nothing of a newer Machine"):
         file = product.folder / "inventory.yaml"
         taken = product.run("snapshot", "--strict", "-o", file, "--kubeconfig", kube.kubeconfig)
@@ -192,6 +198,11 @@ def test_all_agree_on_the_instances_of_aws(aws_cluster, aws, aws_proxy, product,
     command = f"start-instances --region {names.AWS_REGION} --instance-ids {ids['master-1']}"
     assert down(run)["master-1"]["remedy"].endswith(command)
     assert len(aws_proxy.calls(action="DescribeInstances")) == 3  # a listing, and two absences
+
+    # One's own profile may be for another account, where no instance is found.
+    doubted = check(product, "--ambient-credentials")
+    assert (doubted.returncode, rules(doubted).keys()) == (2, expected.keys() - {"forgotten"})
+    assert "another account" in doubted.stderr
 
     file = product.folder / "inventory.yaml"
     assert product.run("snapshot", "-o", file, "--kubeconfig", kube.kubeconfig).returncode == 0
@@ -300,3 +311,18 @@ def test_a_set_needs_room_for_its_waiting_machines_or_else_for_one_more(
     assert held_back(instances=3) == set()
     assert reasons(kube, whole, "quota") == ["QuotaExceeded", "QuotaAvailable"]
     assert "2 instances needed, 1 of 2 in use" in events(kube, short, "quota")[0][1]
+
+
+def test_each_fault_of_an_incident_fires_its_alert(
+    openstack_cluster, openstack, product, kube, pki
+):
+    with incident.staged(kube, openstack, pki, healthy=3):
+        daemon = start(product, kube, "--stuck-after=0s", "--backfill=false")
+        wait_for("the passes", lambda: passes(daemon, "audit") and passes(daemon, "diagnose"), 90)
+        alerts = {
+            "MachineguardMasterDown": 1,
+            "MachineguardMasterCannotLaunch": 2,  # for the image, and for the quota
+            "MachineguardQuotaExceeded": 2,
+            "MachineguardMachinesStuck": 2,  # the waiting Machines, and the one with the nil map
+        }
+        assert_firing(product.folder, daemon.metrics(), alerts)

@@ -131,6 +131,18 @@ impl<'a> Instances<'a> {
         })?;
         if let Some(compute) = cloud.compute().filter(|_| status.word.is_empty()) {
             confirm_absence(compute, machine).await?;
+            // Both clouds remember a deletion for longer than the controller needs to notice it.
+            let is_unexplained = status.reason.is_empty()
+                && machine.view.status.phase == "Running"
+                && !is_noted_down(machine);
+            if is_unexplained && !cloud.has_controllers_login() {
+                let detail = format!(
+                    "{} has no trace of a running Machine's instance, so the credentials may be \
+                     for another account or project",
+                    cloud.place()
+                );
+                return Err(Unknown::new(Cause::Credentials, detail));
+            }
             if account.platform == Platform::Aws && has_just_launched(machine, self.engine.now()) {
                 let detail = "the instance is new, and EC2 does not list it yet";
                 return Err(Unknown::new(Cause::Inconclusive, detail));

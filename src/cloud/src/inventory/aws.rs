@@ -175,7 +175,8 @@ impl Region {
             }
             Query::InstanceById(asked) => {
                 let instances = Section::new("instances", &self.instances, partial(Instances))?;
-                asked.maybe(instances.find(|instance| instance.id == asked.0)?)
+                let instance = instances.find(|instance| instance.id == asked.0)?;
+                asked.maybe(instance.filter(|instance| instance.state != "terminated"))
             }
             Query::RegionName(_)
             | Query::ImagesIn(_)

@@ -98,6 +98,17 @@ struct Audited {
     alarms: BTreeMap<Subject, Alarm>,
 }
 
+impl Audited {
+    /// Room in the quota alone must not read as able to launch.
+    fn answer(&self, subject: Subject) -> Option<Answer> {
+        let is_unchecked = self.alarms.get(&Subject::Fault) == Some(&Alarm::Unknown);
+        Some(match self.alarms.get(&subject)? {
+            Alarm::Clear if is_unchecked => Answer::Unknown,
+            alarm => alarm.answer(),
+        })
+    }
+}
+
 impl Alarms {
     pub fn get(&self, object: &Object, subject: Subject) -> Option<&Alarm> {
         let known = self.objects.get(&key(object)).filter(|it| it.uid == object.metadata.uid);
@@ -123,9 +134,7 @@ impl Alarms {
     /// Each set for which it is known whether `subject` holds it back.
     pub fn sets(&self, subject: Subject) -> impl Iterator<Item = (&Key, bool)> {
         let sets = self.objects.iter().filter(|(key, _)| key.1 != Kind::Machine);
-        sets.filter_map(move |(key, set)| {
-            Some((key, is_raised(set.alarms.get(&subject)?.answer())?))
-        })
+        sets.filter_map(move |(key, set)| Some((key, is_raised(set.answer(subject)?)?)))
     }
 
     /// By namespace, where it is known whether `subject` would stop a new master.
@@ -139,7 +148,7 @@ impl Alarms {
                 !is_listed(Kind::ControlPlaneMachineSet) || here().any(|(_, it)| it.is_active),
             );
             let alarms = here().filter(|(key, _)| key.1 == source);
-            let answers = alarms.filter_map(|(_, it)| it.alarms.get(&subject)).map(Alarm::answer);
+            let answers = alarms.filter_map(|(_, it)| it.answer(subject));
             let worst = answers.chain((!is_listed(source)).then_some(Answer::Unknown)).max()?;
             Some((namespace, is_raised(worst)?))
         })
