@@ -162,6 +162,14 @@ def test_a_damaged_file_is_named_and_the_rest_is_read(root, check, tmp_path, dam
     assert pairs(run.findings("deny")) == IMAGE_DENIED
 
 
+def test_an_object_with_a_field_of_the_wrong_type_hides_no_other(root, check):
+    path = root / MACHINE_API / "machines/m-0.yaml"
+    path.write_text(path.read_text().replace("generation: ", "generation: about "))
+    run = check(root)
+    assert '"m-0" has a field of the wrong type' in errors(run)
+    assert rows(run).keys() == {"sound", "broken", "m-1", "m-2"}
+
+
 def test_an_archive_that_is_cut_short_gives_what_it_has(root, check, tmp_path):
     (root / "zz-last.log").write_bytes(os.urandom(200_000))
     packed = gathering.archive(root.parent)

@@ -1,5 +1,10 @@
 //! The kinds that machineguard asks for. Pure.
 
+use k8s_openapi::api::certificates::v1::CertificateSigningRequest;
+use k8s_openapi::api::core::v1::{Event, Node, Pod};
+use kube::api::DynamicObject;
+use serde_json::from_slice;
+
 pub struct Kind {
     /// The plural of URLs and file names.
     pub resource: &'static str,
@@ -46,4 +51,15 @@ pub fn plural(resource: &str) -> String {
     let Some(Kind { name, .. }) = find(resource) else { return resource.to_owned() };
     let stem = name.trim_end_matches('y');
     format!("{stem}{}", resource.get(stem.len()..).unwrap_or_default())
+}
+
+/// An API server stores no object that fails this. One that did would end a client's listing.
+pub fn decodes(resource: &str, json: &[u8]) -> bool {
+    match resource {
+        "certificatesigningrequests" => from_slice::<CertificateSigningRequest>(json).is_ok(),
+        "events" => from_slice::<Event>(json).is_ok(),
+        "nodes" => from_slice::<Node>(json).is_ok(),
+        "pods" => from_slice::<Pod>(json).is_ok(),
+        _ => from_slice::<DynamicObject>(json).is_ok(),
+    }
 }

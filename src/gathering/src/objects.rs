@@ -16,7 +16,7 @@ const MAX_WHOLE_BYTES: usize = 256 << 10;
 const CUT_SHORT: &str = "it is cut short";
 const TOO_LARGE: &str = "it is larger than the limit of 4 MiB for one object";
 
-/// An item of a long list is not parsed unless its text has all of `needles`.
+/// An item of a list is not parsed unless its text has all of `needles`.
 pub fn in_file(tree: &Tree, path: &str, needles: Vec<String>) -> Objects {
     let path = path.to_owned();
     match tree.read(&path).and_then(|file| read(file, needles)) {
@@ -36,6 +36,7 @@ pub fn document(tree: &Tree, path: &str) -> Result<Value, String> {
 fn read(mut file: Reader, needles: Vec<String>) -> io::Result<Objects> {
     let start = read_bounded(&mut file, MAX_WHOLE_BYTES)?;
     if start.len() <= MAX_WHOLE_BYTES
+        && may_have(&start, &needles)
         && let Ok(objects) = whole(&start)
     {
         return Ok(Box::new(objects.into_iter().map(named)));
@@ -44,6 +45,11 @@ fn read(mut file: Reader, needles: Vec<String>) -> io::Result<Objects> {
     let file = Box::new(Cursor::new(start).chain(file));
     let splitter = Splitter::default();
     Ok(Box::new(Items { file: Some(file), needles, splitter, last: Vec::new().into_iter() }))
+}
+
+fn may_have(bytes: &[u8], needles: &[String]) -> bool {
+    let has_all = |text: &str| needles.iter().all(|needle| text.contains(needle));
+    bytes.len() > MAX_OBJECT_BYTES || str::from_utf8(bytes).ok().is_none_or(has_all)
 }
 
 fn parse(bytes: &[u8]) -> Result<Vec<Value>, String> {
@@ -114,7 +120,7 @@ impl Iterator for Items {
             match read_line(file, &mut line) {
                 Ok(()) if !line.is_empty() && self.splitter.rest.len() <= MAX_OBJECT_BYTES => {
                     let item = self.splitter.push(&line);
-                    if let Some(item) = item.filter(|item| item.may_have(&self.needles)) {
+                    if let Some(item) = item.filter(|item| may_have(&item.text, &self.needles)) {
                         return Some(item.parse());
                     }
                 }
@@ -195,11 +201,6 @@ impl Splitter {
 }
 
 impl Item {
-    fn may_have(&self, needles: &[String]) -> bool {
-        let has_all = |text: &str| needles.iter().all(|needle| text.contains(needle));
-        self.text.len() > MAX_OBJECT_BYTES || str::from_utf8(&self.text).ok().is_none_or(has_all)
-    }
-
     fn parse(self) -> Result<Value, String> {
         let first = |lists: Vec<Value>| Some(lists.into_iter().next()?.get_mut(0)?.take());
         let object = parse(&self.text).and_then(|lists| named(first(lists).unwrap_or_default()));

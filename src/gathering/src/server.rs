@@ -10,11 +10,11 @@ use kube::Client;
 use kube::client::Body;
 use machineguard_cluster::NOT_GATHERED;
 use machineguard_model::names::DEFAULT_NAMESPACE;
-use machineguard_model::text::counted;
+use machineguard_model::text::{counted, quoted};
 use parking_lot::Mutex;
 use serde_json::{Value, json};
 
-use crate::layout::{Container, Gap, Layout, Objects};
+use crate::layout::{Container, Gap, Layout, Objects, text};
 use crate::request::{Query, Request, Verb};
 use crate::{kinds, logs};
 
@@ -141,11 +141,9 @@ impl Server {
 impl Listing {
     /// Reads one more object, and gives its JSON if it is selected. `None` at the end.
     fn next(&mut self, request: &Request) -> Option<Option<String>> {
-        match self.objects.next()? {
-            Ok(object) if request.query.selects(&object) => {
-                return Some(Some(json(object, request)));
-            }
-            Ok(_) => {}
+        let selected = |object| request.query.selects(&object).then(|| json(object, request));
+        match self.objects.next()?.and_then(|object| selected(object).transpose()) {
+            Ok(json) => return Some(json),
             Err(gap) if self.gaps.contains(&gap) => {}
             Err(gap) if self.gaps.len() < MAX_NAMED_GAPS => self.gaps.push(gap),
             Err(_) => self.unnamed_gaps += 1,
@@ -162,7 +160,7 @@ impl Listing {
 }
 
 /// Go's typed clients leave out an object's type.
-fn json(mut object: Value, request: &Request) -> String {
+fn json(mut object: Value, request: &Request) -> Result<String, Gap> {
     if let Some(metadata) = object.get_mut("metadata").and_then(Value::as_object_mut) {
         metadata.remove("managedFields");
     }
@@ -170,7 +168,13 @@ fn json(mut object: Value, request: &Request) -> String {
         object.insert("apiVersion".to_owned(), request.api_version.as_str().into());
         object.insert("kind".to_owned(), kind.name.into());
     }
-    object.to_string()
+    let json = object.to_string();
+    if kinds::decodes(&request.query.resource, json.as_bytes()) {
+        return Ok(json);
+    }
+    let (name, all) =
+        (text(&object, "/metadata/name").unwrap_or_default(), request.query.subject());
+    Err(format!("of the gathering's {all}, {} has a field of the wrong type", quoted(name)))
 }
 
 fn page(items: &[String], token: &str) -> Vec<u8> {
