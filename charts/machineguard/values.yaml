@@ -134,6 +134,16 @@ reconciler:
     # -- The least time between two such deletions.
     # @schema {"pattern": "^[0-9]+(s|m|h)$"}
     pause: 10m
+  protectImages:
+    # -- Protect the images in use from deletion, with Glance's `protected` flag or EC2's deregistration protection. Grants `list` on sets in every namespace.
+    # @optional
+    enabled: false
+    # -- A Secret in the first Machine API namespace that may protect images. On AWS the Machine API's own may not.
+    # @optional
+    credentialsSecret: ""
+    # -- On AWS, have OpenShift's Cloud Credential Operator provide that Secret.
+    # @optional
+    credentialsRequest: false
   actuator:
     # -- When to create and delete instances in the stock machine controller's place. Unless `"off"`, grants that controller's rights.
     # @schema {"enum": ["off", "standby", "always"]}

@@ -33,6 +33,16 @@ labels:
   {{- include "machineguard.labels" . | nindent 2 }}
 {{- end }}
 
+{{- define "machineguard.protectionSecret" -}}
+{{- with .Values.reconciler.protectImages -}}
+{{- if .credentialsSecret -}}
+{{- .credentialsSecret -}}
+{{- else if .credentialsRequest -}}
+{{- include "machineguard.fullname" $ }}-aws-protect-images
+{{- end -}}
+{{- end -}}
+{{- end }}
+
 {{- define "machineguard.readOnlySecret" -}}
 {{- with .Values.aws.readOnlyCredentials -}}
 {{- if and .credentialsRequest.enabled .credentialsRequest.roleArn -}}

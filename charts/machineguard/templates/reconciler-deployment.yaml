@@ -39,6 +39,12 @@ spec:
             - --replace-failed-workers
             - --replace-pause={{ .replaceFailedWorkers.pause }}
             {{- end }}
+            {{- if dig "protectImages" "enabled" false . }}
+            - --protect-images
+            {{- with include "machineguard.protectionSecret" $ }}
+            - {{ printf "--protect-credentials-secret=%s" . | quote }}
+            {{- end }}
+            {{- end }}
             - --actuator={{ .actuator.mode }}
             - --standby-after={{ .actuator.standbyAfter }}
             - --orphans={{ .orphans.mode }}

@@ -33,6 +33,16 @@
 - apiGroups: [hypershift.openshift.io]
   resources: [hostedcontrolplanes, hostedclusters]
   verbs: [list]
+{{- if dig "protectImages" "enabled" false .Values.reconciler }}
+# A set in any namespace may use an image.
+- apiGroups: [machine.openshift.io]
+  resources: [machinesets, controlplanemachinesets]
+  verbs: [list]
+# An image that is deleted with one of these must stay unprotected.
+- apiGroups: [openstack.k-orc.cloud]
+  resources: [images]
+  verbs: [list]
+{{- end }}
 {{- if ne .Values.reconciler.actuator.mode "off" }}
 # The actuator drains and deletes Nodes.
 - apiGroups: [""]

@@ -2,7 +2,7 @@
 //!
 //! | Modules | Used by |
 //! |---|---|
-//! | [`audit`], [`credentials`], [`diagnosis`], [`instances`], [`images`], [`leaks`], [`quota`], [`teardown`] | Both binaries |
+//! | [`audit`], [`credentials`], [`diagnosis`], [`instances`], [`images`], [`leaks`], [`protection`], [`quota`], [`teardown`] | Both binaries |
 //! | [`impact`], [`replace`], [`snapshot`] | The command line |
 //! | [`actuator`], [`failed_workers`], [`launchability`] | The reconciler |
 
@@ -19,6 +19,7 @@ pub mod impact;
 pub mod instances;
 pub mod launchability;
 pub mod leaks;
+pub mod protection;
 pub mod quota;
 pub mod replace;
 pub mod snapshot;

@@ -44,6 +44,14 @@ pub struct Args {
     #[arg(long, env = "MACHINEGUARD_REPLACE_PAUSE", value_name = "DURATION", default_value = "10m", value_parser = duration)]
     pub replace_pause: Duration,
 
+    /// Protect the images in use from deletion, and lift our protection from the rest
+    #[arg(long, env = "MACHINEGUARD_PROTECT_IMAGES", value_parser = BoolishValueParser::new())]
+    pub protect_images: bool,
+
+    /// The Secret, in the first namespace, that may protect images [default: each spec's own]
+    #[arg(long, env = "MACHINEGUARD_PROTECT_CREDENTIALS_SECRET", value_name = "NAME")]
+    pub protect_credentials_secret: Option<String>,
+
     /// Where to serve /healthz, /readyz and /metrics, over plain HTTP
     #[arg(long, env = "MACHINEGUARD_ADMIN_LISTEN", value_name = "ADDRESS", default_value = "127.0.0.1:8082", value_parser = address)]
     pub admin_listen: SocketAddr,

@@ -12,6 +12,7 @@ VERSIONS = {
     "AWSMachine": "infrastructure.cluster.x-k8s.io/v1beta2",
     "OpenStackMachine": "infrastructure.cluster.x-k8s.io/v1beta1",
     "HostedControlPlane": "hypershift.openshift.io/v1beta1",
+    "Image": "openstack.k-orc.cloud/v1alpha1",
     "CloudCredential": "operator.openshift.io/v1",
     "CredentialsRequest": "cloudcredential.openshift.io/v1",
     "ServiceCA": "operator.openshift.io/v1",

@@ -24,6 +24,7 @@ def chart_values(words: Sequence[object]) -> Json:
         return re.findall(rf"(?:^| )--?(?:{name})[ =](\S+)", line)
 
     values: Json = {"reconciler.replaceFailedWorkers.enabled": "--replace-failed-workers" in line}
+    values["reconciler.protectImages.enabled"] = "--protect-images" in line
     for name, key in {
         "backfill": "backfill",
         "reports": "reports",

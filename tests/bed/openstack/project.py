@@ -146,6 +146,8 @@ class Project(Resources):
         for hidden in ("false", "true"):
             query = f"owner={self.project_id}&visibility=all&os_hidden={hidden}&limit=1000"
             for image in self.get("glance", f"/v2/images?{query}")["images"]:
+                if image["protected"]:
+                    self.update_image(image, protected=False)
                 self.delete_image(image)
         self.undo.close()
 

@@ -1,5 +1,7 @@
 //! `machineguard images`: the boot images, and what uses each.
 
+mod protect;
+mod protect_report;
 mod report;
 mod sources;
 
@@ -9,6 +11,7 @@ use std::process::ExitCode;
 use jiff::Timestamp;
 use machineguard_operations::images;
 
+use self::protect::ProtectArgs;
 use self::report::Report;
 use self::sources::Examined;
 use crate::fleet::{self, FleetArgs};
@@ -22,10 +25,13 @@ Examples:
   machineguard images --manifests clusters/ -o json
   machineguard images --context prod --context stage
   machineguard images --inventory examples/inventory.yaml --manifests examples/openstack-good.yaml
+  machineguard images --protect --execute
+  machineguard images --unprotect --platform openstack --infra-id demo-x7k2p
 
 Exit status:
   0  every use is known
-  1  an image that a spec needs is gone, or cannot be launched
+  1  an image that a spec needs is gone, or cannot be launched;
+     with --protect or --unprotect, a change failed
   2  something could not be examined, so no image is called unused";
 
 const CONTEXT_HELP: &str = "Search only this kubeconfig context; may be repeated \
@@ -48,6 +54,9 @@ pub struct Args {
     output: Format,
 
     #[command(flatten)]
+    protection: ProtectArgs,
+
+    #[command(flatten)]
     sources: Sources,
 
     #[command(flatten)]
@@ -58,17 +67,20 @@ pub struct Args {
 }
 
 pub async fn run(mut args: Args) -> anyhow::Result<ExitCode> {
-    let report = examine(&mut args).await?;
-    args.output.print(&report)?;
-    Ok(ExitCode::from(report.exit_status()))
-}
-
-async fn examine(args: &mut Args) -> anyhow::Result<Report> {
     if args.paths.is_empty() {
         crate::impact::ignore_inventory_variable(&mut args.sources);
     }
     args.fleet.adds_other_contexts = args.sources.inventories.is_empty() && !args.sources.offline;
-    let Examined { sources, unsearched, clusters, files, has_silent_context } =
+    if args.protection.is_asked_for() {
+        return protect::run(&args).await;
+    }
+    let report = examine(&args).await?;
+    args.output.print(&report)?;
+    Ok(ExitCode::from(report.exit_status()))
+}
+
+async fn examine(args: &Args) -> anyhow::Result<Report> {
+    let Examined { sources, unsearched, clusters, files, has_silent_context, .. } =
         sources::examine(args).await?;
     let now = Timestamp::now();
     let listing = images::list(&sources, unsearched, now);

@@ -68,17 +68,6 @@ impl Report {
             .into()
     }
 
-    fn user_lines(&self, users: &[User]) -> impl Iterator<Item = String> {
-        let only = self.clusters.first().filter(|_| self.clusters.len() == 1);
-        sorts(users, only).into_iter().map(|(sort, names)| {
-            let more = names.len().saturating_sub(MOST_NAMES);
-            let more = if more == 0 { String::new() } else { format!(", and {more} more") };
-            let plural = if names.len() == 1 { "" } else { "s" };
-            let shown = Vec::from_iter(names.into_iter().take(MOST_NAMES));
-            format!("{sort}{plural}: {}{more}", shown.join(", "))
-        })
-    }
-
     fn summary(&self) -> String {
         let Listing { images, missing, .. } = &self.listing;
         let count = |usage| images.iter().filter(|it| it.usage == usage).count();
@@ -104,7 +93,7 @@ impl Report {
 impl fmt::Display for Report {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         const HEADER: &str = "NAME\tID\tAGE\tSTATUS\tOWNER\tPROTECTED\tUSED BY\tFLAGS";
-        let Listing { images, missing, unsearched } = &self.listing;
+        let Listing { images, missing, unsearched, .. } = &self.listing;
         for same in images.chunk_by(|a, b| a.place == b.place) {
             let place = one_line(same.first().map_or("", |it| &it.place));
             writeln!(
@@ -117,7 +106,7 @@ impl fmt::Display for Report {
             let title = format!("{} ({})", quoted(&image.name), one_line(&image.id));
             let flags =
                 flags.iter().map(|it| format!("{}: {}", level(it.blocks_launch), it.message));
-            f.write_str(&section(&title, flags.chain(self.user_lines(used_by))))?;
+            f.write_str(&section(&title, flags.chain(user_lines(used_by, &self.clusters))))?;
         }
         for MissingImage { reference, place, used_by, blocks_launch } in missing {
             let title = match reference.as_str() {
@@ -126,7 +115,10 @@ impl fmt::Display for Report {
             };
             let fault =
                 format!("{}: the provider finds no such image in {place}", level(*blocks_launch));
-            f.write_str(&section(&title, [fault].into_iter().chain(self.user_lines(used_by))))?;
+            f.write_str(&section(
+                &title,
+                [fault].into_iter().chain(user_lines(used_by, &self.clusters)),
+            ))?;
         }
         f.write_str(&section("Could not search", unsearched))?;
         if self.has_silent_context {
@@ -140,6 +132,17 @@ impl fmt::Display for Report {
         }
         writeln!(f, "{}", self.summary())
     }
+}
+
+pub fn user_lines(users: &[User], clusters: &[ClusterName]) -> impl Iterator<Item = String> {
+    let only = clusters.first().filter(|_| clusters.len() == 1);
+    sorts(users, only).into_iter().map(|(sort, names)| {
+        let more = names.len().saturating_sub(MOST_NAMES);
+        let more = if more == 0 { String::new() } else { format!(", and {more} more") };
+        let plural = if names.len() == 1 { "" } else { "s" };
+        let shown = Vec::from_iter(names.into_iter().take(MOST_NAMES));
+        format!("{sort}{plural}: {}{more}", shown.join(", "))
+    })
 }
 
 fn level(blocks_launch: bool) -> &'static str {

@@ -4,9 +4,10 @@ use std::sync::Arc;
 
 use anyhow::{Context, bail, ensure};
 use futures::{StreamExt, stream};
+use kube::Client;
 use machineguard_cluster::no_kubeconfig;
 use machineguard_engine::{Ambient, Clouds, ClusterView, Engine, Settings};
-use machineguard_model::{Account, ClusterInfo};
+use machineguard_model::{Account, ClusterInfo, Platform};
 use machineguard_operations::images::{Catalog, Extent, Source};
 use machineguard_operations::impact::{Category, Search};
 
@@ -27,6 +28,8 @@ pub struct Examined {
     pub unsearched: Vec<String>,
     /// Those that were searched.
     pub clusters: Vec<ClusterName>,
+    /// Those of them that may be on OpenStack.
+    pub openstack_clients: Vec<Client>,
     /// How many were read, if there are manifests.
     pub files: Option<usize>,
     /// Whether a context that the user did not name could not be searched.
@@ -78,6 +81,9 @@ impl Examined {
                 || it.name.infra_id.is_none()
                 || own.as_ref().is_none_or(|own| *own == place(it))
         };
+        let on_openstack = clusters.reached.iter().filter(matters);
+        let on_openstack = on_openstack.filter(|it| place(it).0 != Some(Platform::Aws));
+        self.openstack_clients.extend(on_openstack.map(|it| it.client.clone()));
         let builder = EngineBuilder::new(sources)?;
         let read = async |cluster: &ConnectedCluster| {
             let is_asked_about = is_asked_about(&cluster.name);

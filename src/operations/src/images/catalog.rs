@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use jiff::Timestamp;
-use machineguard_cloud::FreshFacts;
+use machineguard_cloud::{FreshFacts, ProtectionState};
 use machineguard_model::aws::{self, Filter, ImageScope};
 use machineguard_model::facts::{CloudFacts, Unknown};
 use machineguard_model::openstack::{self as os, Unlisted};
@@ -35,9 +35,8 @@ pub struct Image {
     /// Glance's `protected`, or EC2's deregistration protection.
     #[serde(rename = "protected")]
     pub is_protected: bool,
-    /// Glance's have empty values.
     #[serde(skip)]
-    pub tags: BTreeMap<String, String>,
+    pub protection: ProtectionState,
     #[serde(skip)]
     pub(super) is_launchable: bool,
     #[serde(skip)]
@@ -88,6 +87,7 @@ fn glance_images(facts: &mut FreshFacts) -> Result<Vec<Image>, Unknown> {
     let all = facts.need("", os::AnyImages)?;
     // An inventory need not say whose an image is.
     let project = facts.need("", os::ProjectId).ok();
+    let is_own = |owner: &str| owner.is_empty() || project.as_deref().is_none_or(|id| id == owner);
     let image = |image: &os::Image| Image {
         id: image.id.clone(),
         name: image.name.clone(),
@@ -95,9 +95,9 @@ fn glance_images(facts: &mut FreshFacts) -> Result<Vec<Image>, Unknown> {
         created_at: image.created_at,
         deprecated_at: None,
         owner: image.owner.clone(),
-        is_own: image.owner.is_empty() || project.as_deref().is_none_or(|id| *id == image.owner),
+        is_own: is_own(&image.owner),
         is_protected: image.protected,
-        tags: image.tags.iter().map(|tag| (tag.clone(), String::new())).collect(),
+        protection: ProtectionState::of_glance(is_own(&image.owner), image.protected, &image.tags),
         is_launchable: image.is_active(),
         unlisted: image.unlisted,
         identity: image.into(),
@@ -138,7 +138,7 @@ fn ami(image: &aws::Image, is_own: bool) -> Image {
         owner: image.owner.clone(),
         is_own,
         is_protected: image.is_protected(),
-        tags: image.tags.clone(),
+        protection: ProtectionState::of_ami(is_own, image),
         is_launchable: image.is_available(),
         unlisted: None,
         identity: image.into(),

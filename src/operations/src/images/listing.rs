@@ -1,5 +1,6 @@
 //! What a listing of images says. Pure.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use machineguard_cloud::Cloud;
@@ -15,6 +16,12 @@ pub struct Listing {
     pub missing: Vec<MissingImage>,
     /// What could not be examined, and why. Any of it may use any image.
     pub unsearched: Vec<String>,
+    /// The ids of the clusters whose stored objects were read.
+    #[serde(skip)]
+    pub stored_clusters: BTreeSet<String>,
+    /// The ids of the clusters that the manifests are meant for.
+    #[serde(skip)]
+    pub manifest_clusters: BTreeSet<String>,
 }
 
 #[derive(Serialize)]
@@ -71,6 +78,9 @@ pub struct User {
     pub context: Option<String>,
     #[serde(flatten)]
     pub place: Option<FilePlace>,
+    /// A manifest, or a policy that was given as a file.
+    #[serde(skip)]
+    pub is_in_file: bool,
     /// Whether its spec matches another image too.
     #[serde(skip)]
     pub has_alternative: bool,

@@ -8,12 +8,15 @@ mod listing;
 mod outdated;
 mod usage;
 
+use std::sync::Arc;
+
 use machineguard_engine::Engine;
+use machineguard_model::Account;
 
 pub use self::catalog::{Catalog, Image};
 pub use self::listing::{Flag, FlagKind, ListedImage, Listing, MissingImage, Usage, User};
 pub use self::usage::{Extent, Source, list};
-use crate::impact::{self, Category};
+use crate::impact::{self, Category, Search};
 use crate::leaks::{ClusterClaimSource, Error};
 
 /// The images of one cluster's accounts, as its objects, its policies and the instances use them.
@@ -30,4 +33,16 @@ pub async fn of_cluster(
     let catalog = Catalog::read(survey).await;
     let source = Source { catalog, context: None, is_cluster: true, extent: Extent::OwnAndUsed };
     Ok(list(&[source], Vec::new(), jiff::Timestamp::now()))
+}
+
+/// What these accounts own, with no search for its users.
+pub async fn of_accounts<'a>(
+    engine: &Engine,
+    accounts: impl IntoIterator<Item = &'a Arc<Account>>,
+) -> Listing {
+    let mut search = Search::new(engine, Category::Image);
+    accounts.into_iter().for_each(|account| search.open_account(account));
+    let catalog = Catalog::read(search.finish()).await;
+    let source = Source { catalog, context: None, is_cluster: false, extent: Extent::OwnAndUsed };
+    list(&[source], Vec::new(), jiff::Timestamp::now())
 }

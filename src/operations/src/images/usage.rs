@@ -62,7 +62,19 @@ pub fn list(sources: &[Source], unsearched: Vec<String>, now: Timestamp) -> List
     };
     images.iter_mut().filter(|it| it.used_by.is_empty()).for_each(|it| it.usage = without_users);
     images.sort_by_cached_key(|it| (it.place.clone(), it.image.name.clone(), it.image.created_at));
-    Listing { images, missing: missing(sources), unsearched: Vec::from_iter(gaps) }
+    Listing {
+        images,
+        missing: missing(sources),
+        unsearched: Vec::from_iter(gaps),
+        stored_clusters: clusters(sources.iter().filter(|it| it.is_cluster)),
+        manifest_clusters: clusters(sources.iter().filter(|it| !it.is_cluster)),
+    }
+}
+
+/// The ids of those that have a Machine or a set.
+fn clusters<'a>(sources: impl Iterator<Item = &'a Source>) -> BTreeSet<String> {
+    let referrers = sources.flat_map(|source| &source.catalog.survey.referrers);
+    referrers.filter(|it| it.role != Role::Default).filter_map(|it| it.cluster.clone()).collect()
 }
 
 struct Candidate<'a> {
@@ -205,9 +217,10 @@ impl Source {
                 referrer.role,
                 Role::Master { .. } | Role::ControlPlaneTemplate
             ),
-            clusters: Vec::from_iter(cluster.infra_id.clone()),
+            clusters: Vec::from_iter(referrer.cluster.clone()),
             context: self.context.clone(),
             place: place.clone(),
+            is_in_file: referrer.is_in_file,
             has_alternative: false,
             release: cluster.version,
         }

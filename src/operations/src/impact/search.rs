@@ -7,6 +7,7 @@ use machineguard_engine::policy::Policy;
 use machineguard_model::decode::DecodeIssueKind;
 use machineguard_model::facts::{Cause, Unknown};
 use machineguard_model::machine_api::{Dispatch, ProviderSpec};
+use machineguard_model::names::CLUSTER_LABEL;
 use machineguard_model::{Account, Field, Object, Plan, Platform, bounded};
 use serde_json::Value;
 
@@ -41,12 +42,14 @@ pub async fn survey_cluster(
     }
     let stored = policies.into_iter().map(|mut policy| {
         let spec = policy.data.get_mut("spec").map(Value::take);
-        (policy.metadata.name.unwrap_or_default(), spec.unwrap_or_default())
+        (None, policy.metadata.name.unwrap_or_default(), spec.unwrap_or_default())
     });
-    let flagged = Vec::from_iter(policy_files.iter().map(|it| (it.name.clone(), spec_of(it))));
-    for (name, spec) in Vec::from_iter(stored.chain(flagged)) {
+    let flagged = Vec::from_iter(
+        policy_files.iter().map(|it| (Some(String::new()), it.name.clone(), spec_of(it))),
+    );
+    for (file, name, spec) in Vec::from_iter(stored.chain(flagged)) {
         // Defaults for a platform that the cluster does not use are never looked up in it.
-        search.add_defaults(String::new(), name, &spec, &Platform::ALL, |_| None).await;
+        search.add_defaults(file, name, &spec, &Platform::ALL, |_| None).await;
     }
     search.add_instances(true).await;
     search.finish()
@@ -95,7 +98,8 @@ impl<'a> Search<'a> {
         locate: impl Fn(&str) -> FilePlace,
     ) {
         let (file, name) = (locate("").file, policy.name.clone());
-        self.add_defaults(file, name, &spec_of(policy), covered, |field| Some(locate(field))).await;
+        self.add_defaults(Some(file), name, &spec_of(policy), covered, |field| Some(locate(field)))
+            .await;
     }
 
     /// The cloud refuses to delete a network or a group that is in use, but not what these were
@@ -160,11 +164,14 @@ impl<'a> Search<'a> {
         };
         let unreadable = unreadable(object).map(|reason| doubt(reason.to_owned(), false));
         let (namespace, name) = (object.metadata.namespace.clone(), object.name().to_owned());
+        let label = object.machine_metadata().labels.get(CLUSTER_LABEL);
         let referrer = Arc::new(Referrer {
             key: Key::Object(self.survey.referrers.len()),
             name: Name { kind: object.kind.as_str(), namespace, name },
             role: Role::of(object),
             instance: object.instance_id().map(str::to_owned),
+            cluster: self.survey.cluster.infra_id.as_ref().or(label).cloned(),
+            is_in_file: locate("").is_some(),
             doubt: unreadable.or_else(|| overall_doubt.map(|reason| doubt(reason, true))),
         });
         let (plans, mut order) = (plans::of_object(object, &self.survey.cluster), 0..);
@@ -188,19 +195,22 @@ impl<'a> Search<'a> {
         self.survey.referrers.push(referrer);
     }
 
+    /// `file` is `None` for a stored policy, and empty for one that stands in for such a policy.
     async fn add_defaults(
         &mut self,
-        file: String,
+        file: Option<String>,
         name: String,
         spec: &Value,
         covered: &[Platform],
         locate: impl Fn(&str) -> Option<FilePlace>,
     ) {
         let referrer = Arc::new(Referrer {
-            key: Key::Policy(file, name.clone()),
+            key: Key::Policy(file.clone().unwrap_or_default(), name.clone()),
             name: Name { kind: POLICY_KIND, namespace: String::new(), name },
             role: Role::Default,
             instance: None,
+            cluster: self.survey.cluster.infra_id.clone(),
+            is_in_file: file.is_some(),
             doubt: None,
         });
         let mut order = 0..;

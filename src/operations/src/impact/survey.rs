@@ -60,6 +60,9 @@ pub(crate) struct Referrer {
     pub name: Name,
     pub role: Role,
     pub instance: Option<String>,
+    /// The survey's or, where that is unknown, the one in the object's label.
+    pub cluster: Option<String>,
+    pub is_in_file: bool,
     pub doubt: Option<Doubt>,
 }
 

@@ -9,6 +9,7 @@ mod diagnose;
 mod hosted;
 mod orphans;
 mod policy_status;
+mod protect;
 mod replace;
 
 use prometheus_client::registry::Registry;
@@ -31,6 +32,10 @@ pub fn all(args: &Args, registry: &mut Registry) -> Vec<NamedJob> {
     }
     if args.replace_failed_workers {
         jobs.push(("replace", Box::new(replace::Replace { stuck_after, pause })));
+    }
+    if args.protect_images {
+        let secret = args.protect_credentials_secret.clone();
+        jobs.push(("protect", Box::new(protect::Protect::new(secret, registry))));
     }
     jobs
 }

@@ -1,0 +1,125 @@
+//! `machineguard images --protect` and `--unprotect`: plan, ask, and change the cloud.
+
+use std::io::{self, IsTerminal};
+use std::process::ExitCode;
+use std::sync::Arc;
+
+use anyhow::{Context, ensure};
+use jiff::Timestamp;
+use machineguard_model::Account;
+use machineguard_model::text::{counted, quoted};
+use machineguard_operations::images;
+use machineguard_operations::protection::{ManagedImages, Plan, is_infra_id, managed_images};
+
+use super::protect_report::Report;
+use super::{Args, sources};
+
+const HEADING: &str = "Protection";
+
+#[derive(clap::Args)]
+#[command(group = clap::ArgGroup::new("protection").args(["protect", "unprotect"]))]
+pub struct ProtectArgs {
+    /// Plan to protect the images in use from deletion, and to lift our protection from the rest
+    #[arg(long, help_heading = HEADING)]
+    protect: bool,
+
+    /// Plan to give up all protection that is held for one cluster. With --platform and
+    /// --infra-id it needs no cluster, and uses your own credentials
+    #[arg(long, help_heading = HEADING, conflicts_with_all = ["paths", "all_contexts"])]
+    unprotect: bool,
+
+    /// Carry the plan out, after asking
+    #[arg(long, help_heading = HEADING, requires = "protection")]
+    execute: bool,
+
+    /// Do not ask
+    #[arg(long, help_heading = HEADING, requires = "execute")]
+    yes: bool,
+}
+
+impl ProtectArgs {
+    pub fn is_asked_for(&self) -> bool {
+        self.protect || self.unprotect
+    }
+}
+
+pub async fn run(args: &Args) -> anyhow::Result<ExitCode> {
+    let ProtectArgs { execute, yes, .. } = args.protection;
+    let is_live = args.sources.inventories.is_empty() && !args.sources.offline;
+    ensure!(
+        is_live || !(execute || args.protection.unprotect),
+        "this needs the real cloud, so leave out --inventory and --offline"
+    );
+    let asks = execute && !yes;
+    ensure!(!asks || io::stdin().is_terminal(), "--execute needs a terminal to ask on, or --yes");
+
+    let mut report = plan(args).await?;
+    let changes = report.plan.changes().len();
+    if asks && changes > 0 {
+        args.output.print_plan(&report.overview())?;
+        confirm(changes)?;
+        // The question may have waited for long, and a set may have taken up an image since.
+        let fresh = plan(args).await?;
+        let is_same = fresh.plan.changes() == report.plan.changes();
+        ensure!(is_same, "the plan no longer holds, so nothing was changed; run this again");
+        report = fresh;
+    }
+    let lacks_permission =
+        execute && report.plan.execute(|listed| Ok(Arc::clone(&listed.cloud))).await;
+    report.executed = execute;
+    args.output.print(&report)?;
+    if lacks_permission && !args.sources.live.ambient_credentials && !report.clusters.is_empty() {
+        anstream::eprintln!("help: to use your own AWS profile, add --ambient-credentials");
+    }
+    Ok(ExitCode::from(report.exit_status()))
+}
+
+async fn plan(args: &Args) -> anyhow::Result<Report> {
+    if args.protection.unprotect { plan_release(args).await } else { plan_protection(args).await }
+}
+
+async fn plan_protection(args: &Args) -> anyhow::Result<Report> {
+    let sources::Examined { sources, mut unsearched, clusters, openstack_clients, .. } =
+        sources::examine(args).await?;
+    let mut managed = ManagedImages::new();
+    for client in &openstack_clients {
+        match managed_images(client).await {
+            Ok(found) => managed.extend(found),
+            Err(error) => unsearched.push(format!("images that a controller deletes: {error}")),
+        }
+    }
+    let plan = Plan::protect(images::list(&sources, unsearched, Timestamp::now()), &managed);
+    Ok(Report { plan, clusters, released: None, executed: false })
+}
+
+async fn plan_release(Args { sources, .. }: &Args) -> anyhow::Result<Report> {
+    let flags = &sources.live.cluster;
+    ensure!(flags.contexts.len() <= 1, "--unprotect is for one cluster, so give one --context");
+    let (infra_id, clusters, listing) = if let Some(id) = &flags.infra_id {
+        let engine = sources.live.engine(None).await?;
+        let account = Account::of_installation(&engine.view().info(), flags.namespace());
+        let account = Arc::new(account.context("--unprotect --infra-id needs --platform")?);
+        (id.trim().to_owned(), Vec::new(), images::of_accounts(&engine, [&account]).await)
+    } else {
+        let (cluster, engine) = sources.cluster_and_engine().await?;
+        let objects = sources.live.claim_source(&cluster.client);
+        let objects = objects.objects(&engine.view().info()).await?;
+        let advice = "give --platform and --infra-id";
+        ensure!(!objects.is_empty(), "no Machine or set names a cloud account, so {advice}");
+        let id = cluster.name.infra_id.clone();
+        let id = id.with_context(|| format!("the cluster has no id, so {advice}"))?;
+        let accounts = objects.iter().flat_map(|it| &it.view.launches).map(|it| &it.account);
+        (id, vec![cluster.name], images::of_accounts(&engine, accounts).await)
+    };
+    ensure!(is_infra_id(&infra_id), "{} is not a cluster's id", quoted(&infra_id));
+    let plan = Plan::unprotect(listing, &infra_id);
+    Ok(Report { plan, clusters, released: Some(infra_id), executed: false })
+}
+
+fn confirm(changes: usize) -> anyhow::Result<()> {
+    eprint!("Type yes to change {}: ", counted(changes, "image"));
+    let mut answer = String::new();
+    io::stdin().read_line(&mut answer).context("cannot read the answer")?;
+    ensure!(answer.trim() == "yes", "not confirmed; nothing was changed");
+    Ok(())
+}
