@@ -15,7 +15,7 @@ from pathlib import Path
 from bed import reconciling
 from bed.product import binary
 from bed.support import BedError
-from benchmark import cold, growth, load, overhead, soak
+from benchmark import cold, growth, load, overhead, soak, triage
 from benchmark.options import parse
 from benchmark.report import progress
 from benchmark.rig import Rig
@@ -30,6 +30,7 @@ MEASUREMENTS: dict[str, tuple[str, Callable[[Rig, Namespace], str]]] = {
     "soak": ("Memory over time", soak.over_time),
     "check": ("`check` on a folder of manifests", growth.check),
     "repo": ("`check` on a repository of unrelated files", growth.repository),
+    "triage": ("A bare `why` with four faults at once", triage.measure),
     "audit": ("One pass of the reconciler", growth.audit),
 }
 FAILURES = (BedError, OSError, HTTPException)

@@ -10,12 +10,13 @@ from benchmark.growth import GROWTH
 
 # The flag, its default, its least value, and its meaning.
 SIZES = (
-    ("--rounds", 3, 1, "runs of each case in load, api, check and repo"),
+    ("--rounds", 3, 1, "runs of each case in load, api, check, repo and triage"),
     ("--simultaneous", 1000, 1, "Machines in burst"),
     ("--requests", 200, 1, "requests in each run of api"),
     ("--names", 100_000, 2, "image names in names"),
     ("--soak-seconds", 600, 2, "the length of soak"),
     ("--manifests", 10_000, GROWTH, "the larger size in check and repo"),
+    ("--healthy", 200, GROWTH, "the larger size in triage"),
     ("--sets", 200, GROWTH, "the larger size in audit"),
 )
 

@@ -38,16 +38,16 @@ class Usage(NamedTuple):
     peak_mib: float
 
 
-def run_to_end(name: str, words: Sequence[object], env: Mapping[str, str]) -> Usage:
+def run_to_end(name: str, words: Sequence[object], env: Mapping[str, str], status: int = 0) -> Usage:
     """Under GNU time: the peak of a direct child would include this Python process's."""
     figures = Path(env["HOME"], "usage")
-    command = [find_tool("time"), "-f", "%U %S %M", "-o", figures, binary(name), *words]
+    command = [find_tool("time"), "-q", "-f", "%U %S %M", "-o", figures, binary(name), *words]
     start = time.perf_counter()
     done = subprocess.run(
         list(map(str, command)), env=env, capture_output=True, text=True, check=False
     )
     seconds = time.perf_counter() - start
-    if done.returncode:
+    if done.returncode != status:
         output = (done.stdout + done.stderr)[-2000:]
         raise BedError(f"{name} exited with status {done.returncode}:\n{output}")
     user, system, kib = map(float, figures.read_text().split())

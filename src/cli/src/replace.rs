@@ -54,10 +54,11 @@ pub struct Args {
 }
 
 pub async fn run(args: Args) -> anyhow::Result<ExitCode> {
+    anyhow::ensure!(!args.sources.offline, "this needs a cluster, so leave out --offline");
     let cluster = &args.sources.live.cluster;
     let (connected, engine) = args.sources.cluster_and_engine().await?;
     let (name, client) = (connected.name, connected.client);
-    let kubectl = Kubectl::new(&kubeconfigs(cluster)?, cluster.context());
+    let kubectl = kubectl(cluster)?;
     let state = ClusterState::read(&client, cluster.namespace(), engine.view().info(), kubectl)
         .await
         .map_err(cannot("read the Machines, their sets and their Nodes"))?;
@@ -83,12 +84,13 @@ pub async fn run(args: Args) -> anyhow::Result<ExitCode> {
 }
 
 /// The variable may have been set for this one command, so the printed ones repeat it.
-fn kubeconfigs(args: &ClusterArgs) -> io::Result<Vec<PathBuf>> {
+pub fn kubectl(args: &ClusterArgs) -> io::Result<Kubectl> {
     let paths: Vec<_> = match &args.kubeconfig {
         Some(path) => vec![path.clone()],
         None => env::split_paths(&env::var_os("KUBECONFIG").unwrap_or_default()).collect(),
     };
-    paths.iter().filter(|path| path.exists()).map(path::absolute).collect()
+    let paths = paths.iter().filter(|path| path.exists()).map(path::absolute);
+    Ok(Kubectl::new(&paths.collect::<io::Result<Vec<PathBuf>>>()?, args.context()))
 }
 
 #[derive(Serialize)]

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::{Context, anyhow, bail, ensure};
+use anyhow::{Context, anyhow, ensure};
 use clap::ArgAction;
 use clap::builder::BoolishValueParser;
 use jiff::Timestamp;
@@ -110,12 +110,11 @@ impl Sources {
         policies::read(&self.policies).context("--policy")
     }
 
-    /// For a command that acts on the cluster, and so reads it even with an inventory.
+    /// For a command that acts on the cluster, and so reads it even with an inventory or offline.
     pub async fn cluster_and_engine(&self) -> anyhow::Result<(ConnectedCluster, Engine)> {
         let flags = &self.live.cluster;
         let cluster = match &self.gathered {
             Some(cluster) => cluster.clone(),
-            None if self.offline => bail!("this needs a cluster, so leave out --offline"),
             None => ConnectedCluster::read(flags.required_connection().await?, flags).await?,
         };
         self.refuse_foreign_inventory(&*cluster.view)?;

@@ -3,7 +3,7 @@
 //! | Modules | Used by |
 //! |---|---|
 //! | [`audit`], [`credentials`], [`diagnosis`], [`instances`], [`images`], [`leaks`], [`protection`], [`quota`], [`teardown`] | Both binaries |
-//! | [`impact`], [`replace`], [`snapshot`] | The command line |
+//! | [`impact`], [`probe`], [`replace`], [`snapshot`], [`triage`] | The command line |
 //! | [`actuator`], [`failed_workers`], [`launchability`] | The reconciler |
 
 mod account_facts;
@@ -19,11 +19,13 @@ pub mod impact;
 pub mod instances;
 pub mod launchability;
 pub mod leaks;
+pub mod probe;
 pub mod protection;
 pub mod quota;
 pub mod replace;
 pub mod snapshot;
 pub mod teardown;
+pub mod triage;
 mod wait_limit;
 
 pub use context::Context;

@@ -26,11 +26,11 @@ def clean(kube: Kube) -> None:
     made = [obj for obj in reversed(kube.created) if obj["kind"] not in (*SWEPT, "Namespace")]
     for obj in made + swept:
         if not obj["metadata"].get("namespace", "").startswith("kube-"):
-            _remove(kube, obj)
+            remove(kube, obj)
     kube.created.clear()
 
 
-def _remove(kube: Kube, obj: Json) -> None:
+def remove(kube: Kube, obj: Json) -> None:
     if obj["metadata"].get("finalizers"):
         kube.patch(obj, {"metadata": {"finalizers": None}})
     result = kube.request("DELETE", object_path(obj), gracePeriodSeconds="0")

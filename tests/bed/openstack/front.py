@@ -19,17 +19,17 @@ class Front(Proxy):
 
     def __init__(self, project: Project, tls: Pki | None = None) -> None:
         super().__init__({name: project.bed.root(name) for name in SERVICES}, tls)
-        self._project = project
+        self.project = project
         self._fronts = {root: self.urls[name] for name, root in self.upstreams.items()}
         self._roots = re.compile("|".join(rf"{re.escape(root)}\b" for root in self._fronts))
         self.auth_url = self.urls["keystone"] + SERVICES["keystone"][2]
 
     def clouds_yaml(self) -> str:
-        return self._project.clouds_yaml(self.auth_url)
+        return self.project.clouds_yaml(self.auth_url)
 
     def forward(self, request: Request) -> Response:
         if request.method != "GET" and request.service != "keystone":
-            self._project.wrote = True
+            self.project.wrote = True
         response = super().forward(request)
         response.headers = [(name, self._rewrite(value)) for name, value in response.headers]
         if "json" in response.header("Content-Type"):

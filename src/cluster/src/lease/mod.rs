@@ -12,6 +12,7 @@ use jiff::Timestamp;
 use k8s_openapi::api::coordination::v1::LeaseSpec;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::MicroTime;
 use kube::{Api, Client};
+use machineguard_model::Platform;
 use tokio::time::{Instant, sleep, timeout, timeout_at};
 
 use self::lock::Lock;
@@ -58,6 +59,36 @@ pub enum LeaseLost {
     Taken,
     #[error("the Lease could not be renewed in time")]
     NotRenewed,
+}
+
+/// Of the stock machine controller's lock.
+pub fn machine_controller_lock(platform: Platform) -> &'static str {
+    match platform {
+        Platform::Aws => "cluster-api-provider-aws-leader",
+        Platform::OpenStack => "cluster-api-provider-openstack-leader",
+    }
+}
+
+/// The record of an election, for an onlooker: the Lease's or else, as in old releases, the
+/// ConfigMap's.
+pub async fn record(
+    client: &Client,
+    namespace: &str,
+    name: &str,
+) -> kube::Result<Option<LeaseSpec>> {
+    let lease = Lock::Lease(Api::namespaced(client.clone(), namespace), None).read(name).await;
+    if matches!(lease, Ok(Some(_))) {
+        return lease;
+    }
+    let old = Lock::ConfigMap(Api::namespaced(client.clone(), namespace), None).read(name).await;
+    if matches!(old, Ok(Some(_))) { old } else { lease.and(old) }
+}
+
+/// Whether a holder is one of our processes. client-go ends an identity with a UUID.
+pub fn is_our_identity(holder: &str) -> bool {
+    holder
+        .rsplit_once('_')
+        .is_some_and(|(_, id)| id.len() == 16 && u64::from_str_radix(id, 16).is_ok())
 }
 
 impl Lease {

@@ -158,6 +158,11 @@ impl Evidence {
         let safe = |text: &str| one_line(&shortened(text.trim(), MAX_EVIDENCE_CHARS)).into_owned();
         Self { source: safe(source), text: safe(text) }
     }
+
+    /// Whether showing it beside the message would only repeat that.
+    pub fn is_said_in(&self, message: &str) -> bool {
+        message.to_lowercase().contains(&self.text.to_lowercase())
+    }
 }
 
 impl fmt::Display for Cause {

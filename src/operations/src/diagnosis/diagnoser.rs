@@ -110,11 +110,21 @@ impl<'a> Diagnoser<'a> {
 
     /// Empty for a healthy Machine. What cannot be read is listed as such, after the rest.
     pub async fn diagnose(&self, machine: &Object) -> Vec<Cause> {
+        self.diagnose_with_log(machine, None).await
+    }
+
+    /// `logged` is the last error about the Machine in its controller's log.
+    pub async fn diagnose_with_log(
+        &self,
+        machine: &Object,
+        logged: Option<Evidence>,
+    ) -> Vec<Cause> {
         let mut observed = Observed::default();
         if !machine.is_paused() {
             // Boxed, or every caller's future would hold all of this.
             observed = Box::pin(self.observe(machine)).await;
         }
+        observed.logged = logged;
         causes::of(machine, &observed, &self.kubectl, self.now)
     }
 

@@ -15,11 +15,13 @@ mod records;
 mod stage;
 
 pub use cause::{Cause, Evidence, Root};
+pub(crate) use causes::holds_a_launch;
 pub use causes::triggers_nil_map_panic;
 pub use certificate_requests::CertificateRequest;
 pub use diagnoser::Diagnoser;
 pub(crate) use drain::{NodePod, pods_to_evict};
 pub(crate) use instance::in_time;
 pub(crate) use location::{LOCATION_ANNOTATION, confirm_absence, recorded_location};
+pub(crate) use provider_error::gist;
 pub(crate) use records::{InstanceRecords, SHARED_REASON, SharedInstance};
 pub use stage::Stage;

@@ -90,7 +90,7 @@ pub(super) fn is_about(error: &str, finding: &Finding) -> bool {
 }
 
 /// The same for errors that differ only in the Machine's name, in ids and in figures.
-pub(super) fn gist(error: &str, machine: &Object) -> String {
+pub(crate) fn gist(error: &str, machine: &Object) -> String {
     let name = machine.name();
     let mut error = error.strip_prefix(&format!("{name}: ")).unwrap_or(error);
     for wrapper in WRAPPERS {

@@ -24,7 +24,7 @@ use super::events::Failure;
 use super::findings::concerns_credentials;
 use super::nodes::Link;
 use super::records::SharedInstance;
-use super::{Cause, Stage};
+use super::{Cause, Evidence, Stage};
 use crate::credentials::Login;
 use crate::instances::{Instance, State};
 use crate::replace::Kubectl;
@@ -44,6 +44,8 @@ pub(super) struct Observed {
     /// Another Machine of the namespace that records the instance.
     pub shared: Option<Result<SharedInstance, String>>,
     pub failures: Option<Result<Vec<Failure>, String>>,
+    /// The controller's last error about the Machine, in its log.
+    pub logged: Option<Evidence>,
     pub link: Option<Result<Link, String>>,
     pub requests: Option<Result<Vec<CertificateRequest>, String>>,
     pub drain: Option<Result<Blockers, String>>,
@@ -84,6 +86,10 @@ pub(super) fn of(
     diagnosis.conclude()
 }
 
+pub(crate) fn holds_a_launch(finding: &Finding) -> bool {
+    finding.action == Action::Deny || MISSING_SECRETS.contains(&&*finding.rule)
+}
+
 /// The messages of the conditions of type `kind` that have `status`.
 fn condition_messages<'a>(
     conditions: &'a [Condition],
@@ -110,7 +116,7 @@ impl<'a> Diagnosis<'a> {
     /// What is certain to fail a launch from the spec.
     fn faults(&self) -> impl Iterator<Item = &'a Finding> + use<'a> {
         let findings = self.observed.forecast.findings.iter();
-        findings.filter(|it| it.action == Action::Deny || MISSING_SECRETS.contains(&&*it.rule))
+        findings.filter(|it| holds_a_launch(it))
     }
 
     /// What stops the controller before it creates, updates or deletes anything.

@@ -50,6 +50,22 @@ impl Diagnosis<'_> {
             self.cite(&root, quote.clone());
             roots.insert(&failure.operation, root);
         }
+        self.logged();
+    }
+
+    /// The log has every passing error too, so it is a cause only where nothing else is.
+    fn logged(&mut self) {
+        let Some(quote) = self.observed.logged.clone() else { return };
+        if self.stage.is_none() && !is_refused_login(&quote.text) {
+            return;
+        }
+        let first = || self.causes.first().map(|cause| cause.root.key.clone());
+        let fallback = first().filter(|_| self.stage.is_some());
+        if let Some(root) = self.explaining(&quote.text).or(fallback) {
+            self.cite(&root, quote);
+        } else if self.stage.is_some() {
+            self.add(self.cloud_error("The controller's log says", &quote));
+        }
     }
 
     /// Each with the opening of its message.

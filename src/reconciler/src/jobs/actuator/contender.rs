@@ -12,7 +12,7 @@ use kube::Client;
 use kube::runtime::reflector::ObjectRef;
 use machineguard_cluster::cannot;
 use machineguard_cluster::events::Content;
-use machineguard_cluster::lease::{Lease, LeaseLost, LeaseState};
+use machineguard_cluster::lease::{Lease, LeaseLost, LeaseState, machine_controller_lock};
 use machineguard_model::{Behaviour, Kind, Object, Platform};
 use machineguard_operations::Context;
 use machineguard_operations::actuator::{Scope, is_waiting};
@@ -96,7 +96,12 @@ impl LeaseContender {
         let labels = [("machine_namespace", namespace.to_owned())];
         let namespace = namespace.to_owned();
         Self {
-            lease: Lease::new(client, &namespace, lease_name(platform), args.lease_duration),
+            lease: Lease::new(
+                client,
+                &namespace,
+                machine_controller_lock(platform),
+                args.lease_duration,
+            ),
             scope: Scope { namespace, platform, instance_grace: args.actuator.instance_grace },
             args: args.actuator,
             interval: args.interval,
@@ -259,17 +264,10 @@ impl Backoff {
 }
 
 async fn announce(cx: &Context, scope: &Scope, content: Content) {
-    let lease = ObjectRef::<coordination::Lease>::new(lease_name(scope.platform));
+    let lease = ObjectRef::<coordination::Lease>::new(machine_controller_lock(scope.platform));
     let events = cx.events.topic(&lease.within(&scope.namespace).into(), TOPIC);
     let record = async { anyhow::Ok(timeout(API_TIMEOUT, events.record(content)).await??) };
     if let Err(error) = record.await {
         tracing::warn!(%error, "cannot announce a change of the Lease");
-    }
-}
-
-fn lease_name(platform: Platform) -> &'static str {
-    match platform {
-        Platform::Aws => "cluster-api-provider-aws-leader",
-        Platform::OpenStack => "cluster-api-provider-openstack-leader",
     }
 }

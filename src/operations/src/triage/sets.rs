@@ -1,0 +1,91 @@
+//! Why a set lacks Machines, or could not launch another.
+
+use machineguard_engine::{Change, Engine, WaitLimit};
+use machineguard_model::facts::Cause::{Forbidden, NotPermitted, Unauthenticated};
+use machineguard_model::machine_api::Dispatch;
+use machineguard_model::{Kind, Object};
+
+use super::controllers::DEPLOYMENT;
+use crate::audit::is_permanent;
+use crate::credentials::Login;
+use crate::diagnosis::{Cause, Diagnoser, Evidence, gist, holds_a_launch};
+use crate::quota;
+
+pub(super) const WAITING: &str = "set-controller";
+
+/// What would fail the set's next Machine.
+pub(super) async fn launch_causes(
+    diagnoser: &Diagnoser<'_>,
+    engine: &Engine,
+    set: &Object,
+    wait_limit: WaitLimit,
+) -> Vec<Cause> {
+    let login = async { Some(diagnoser.login(&set.view.launches.first()?.account).await) };
+    let (login, forecast, room) = futures::join!(
+        login,
+        engine.forecast(set, Change::None, wait_limit),
+        quota::room(engine, set, wait_limit)
+    );
+    let refusal = match &login {
+        Some(Login::Refused(refusal)) => Some(Cause::of_refusal(refusal, &diagnoser.kubectl)),
+        _ => None,
+    };
+    let unchecked =
+        forecast.unchecked.iter().chain(&room.unchecked).map(|it| &it.unknown).find(|it| {
+            let is_the_refusal = matches!(it.cause, Unauthenticated | Forbidden | NotPermitted);
+            !(is_permanent(it.cause) || (is_the_refusal && refusal.is_some()))
+        });
+    let not_checked = match set.view.dispatch {
+        Dispatch::Unsupported => {
+            Some(Cause::not_checked("The spec", "it is not for AWS or OpenStack"))
+        }
+        _ => unchecked.map(|unknown| Cause::not_checked("The spec", unknown)),
+    };
+    let faults = forecast.findings.iter().filter(|it| holds_a_launch(it)).chain(&room.findings);
+    let faults = faults.map(|finding| Cause::of_finding(set, finding));
+    refusal.into_iter().chain(faults).chain(not_checked).collect()
+}
+
+/// Adds why the set's controller has not made the Machines that it lacks.
+pub(super) async fn explain_shortfall(
+    diagnoser: &Diagnoser<'_>,
+    set: &Object,
+    logged: Option<Evidence>,
+    causes: &mut Vec<Cause>,
+) {
+    let status = &set.view.status;
+    let mut errors = vec![Evidence::new("errorMessage", &status.error_message)];
+    let failing = (status.conditions.iter())
+        .filter(|it| matches!(&*it.kind, "Degraded" | "Error") && it.status == "True");
+    errors.extend(failing.map(|it| Evidence::new(&format!("Condition {}", it.kind), &it.message)));
+    match diagnoser.failures_of(set).await {
+        Ok(failures) => errors.extend(failures.into_iter().next()),
+        Err(reason) => causes.push(Cause::not_checked("Events", reason)),
+    }
+    errors.extend(logged);
+    errors.retain(|error| !error.text.is_empty());
+
+    let kubectl = &diagnoser.kubectl;
+    let workload: &[&str] = if set.kind == Kind::MachineSet {
+        &["logs", &format!("deployment/{DEPLOYMENT}"), "-c", "machineset-controller"]
+    } else {
+        &["logs", "deployment/control-plane-machine-set-operator"]
+    };
+    let show_log = kubectl.line(&[workload, &["-n", &set.metadata.namespace]].concat());
+    if let Some(first) = errors.first() {
+        let (opening, gist) = ("The set's controller reports", gist(&first.text, set));
+        let cause = Cause::new("set-error", format!("{opening}: {}", first.text))
+            .shared_as(&gist, format!("{opening}: {gist}"))
+            .then(kubectl.command("describe", set));
+        causes.insert(0, Cause { evidence: errors, ..cause });
+    } else if set.kind == Kind::ControlPlaneMachineSet && !set.view.active {
+        let message = "A master is missing, and an Inactive ControlPlaneMachineSet makes none.";
+        causes.push(Cause::new("set-inactive", message).then(kubectl.command("describe", set)));
+    } else if causes.iter().all(Cause::is_not_checked) {
+        let message = format!(
+            "The {} controller has yet to create the missing Machines. Check that it runs, and read its log.",
+            set.kind.as_str()
+        );
+        causes.push(Cause::new(WAITING, message).then(show_log));
+    }
+}
