@@ -139,7 +139,9 @@ def test_a_refused_password_is_the_cause(openstack_cluster, openstack, openstack
     cloud["auth"]["password"] = "wrong"
     kube.replace(manifests.openstack_secret(clouds_yaml(cloud))).check()
     new = provisioning(kube, machine("openstack"))
-    report(kube, new, "FailedCreate", "Failed to authenticate provider client: Authentication failed")
+    report(
+        kube, new, "FailedCreate", "Failed to authenticate provider client: Authentication failed"
+    )
     launched = make_live(kube, kube.create(machine("openstack")).check())
     kube.set_status(launched, {"phase": "Provisioned", "nodeRef": None})
     deleted = make_live(kube, kube.create(machine("openstack")).check())
@@ -158,7 +160,9 @@ def test_refused_keys_and_a_missing_secret_on_aws(aws_cluster, aws_proxy, kube, 
     aws_proxy.inject(faults.aws_error("AuthFailure", 401))
     causes = why(provisioning(kube, machine("aws")))
     assert list(causes) == ["credentials-refused"]
-    assert f"Secret {names.NAMESPACE}/{names.AWS_SECRET}" in causes["credentials-refused"]["message"]
+    assert (
+        f"Secret {names.NAMESPACE}/{names.AWS_SECRET}" in causes["credentials-refused"]["message"]
+    )
 
 
 def test_what_ec2_says_of_an_instance_is_quoted(aws_cluster, aws, aws_proxy, kube, why):
@@ -185,7 +189,9 @@ def test_a_worker_on_an_old_template_is_rebuilt_from_its_set(aws_cluster, aws, k
     assert list(why(worker)) == ["cannot-be-rebuilt"]
 
 
-def test_the_providers_error_is_quoted_from_the_machines_own_events(aws_cluster, product, kube, why):
+def test_the_providers_error_is_quoted_from_the_machines_own_events(
+    aws_cluster, product, kube, why
+):
     waiting = provisioning(kube, machine("aws"))
     report(kube, waiting, "FailedCreate", "that of a deleted namesake", uid="0")
     report(kube, waiting, "FailedUpdate", "since mended", minutes_ago=9)
@@ -256,11 +262,15 @@ def test_a_node_that_is_not_ready_or_gone(aws_cluster, aws, kube, why):
     assert cause["next"].startswith(f"kubectl describe csr {request}")
 
 
-def test_only_a_lost_network_load_balancer_holds_a_deletion(aws_cluster, aws, product, kube, kubectl, why):
+def test_only_a_lost_network_load_balancer_holds_a_deletion(
+    aws_cluster, aws, product, kube, kubectl, why
+):
     balancers.Balancers(aws)
     gone = [{"name": name, "type": "network"} for name in ("int", "ext")]
     kept = [{"name": "old", "type": "classic"}, *balancers.REFERENCES]
-    master = booted(kube, aws, machine("aws", role="master", loadBalancers=[gone[0], *kept, gone[1]]))
+    master = booted(
+        kube, aws, machine("aws", role="master", loadBalancers=[gone[0], *kept, gone[1]])
+    )
     kube.delete(master).check()
     causes = why(master)
     assert list(causes) == ["load-balancer-gone"]
@@ -287,4 +297,6 @@ def test_what_cannot_be_listed_is_not_checked(aws_cluster, aws, pki, kube, why):
         assert "certificate" not in causes["no-node"]["message"]
 
         front.inject(faults.status(403, refusal), path="/nodes$")
-        assert why(healthy, front.kubeconfig)["not-checked"]["message"].startswith("Nodes could not")
+        assert why(healthy, front.kubeconfig)["not-checked"]["message"].startswith(
+            "Nodes could not"
+        )
