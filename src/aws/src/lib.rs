@@ -1,9 +1,10 @@
 //! Answers from AWS. `session` reaches the services as one identity in one region, `queries`
-//! asks them the model's questions, `owned` lists and removes what a cluster owns, and `compute`
-//! runs one Machine's instance.
+//! asks them the model's questions, `owned` lists and removes what a cluster owns, `compute`
+//! runs one Machine's instance, and `protection` keeps AMIs from being deregistered.
 
 mod compute;
 mod owned;
+mod protection;
 mod provider;
 mod queries;
 mod read_only;

@@ -5,7 +5,9 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 use machineguard_cloud::aws_credentials::Identity;
-use machineguard_cloud::{Cloud, Compute, Credentials, OwnedResources, Provider, Statuses};
+use machineguard_cloud::{
+    Cloud, Compute, Credentials, ImageProtection, OwnedResources, Provider, Statuses,
+};
 use machineguard_model::facts::{Answer, Cause, Query, Unknown};
 use machineguard_model::instance::Wanted;
 use machineguard_model::{Account, Behaviour, ClusterInfo, Platform, aws};
@@ -138,6 +140,10 @@ impl Cloud for AwsCloud {
     }
 
     fn owned_resources(&self) -> Option<&dyn OwnedResources> {
+        Some(self)
+    }
+
+    fn image_protection(&self) -> Option<&dyn ImageProtection> {
         Some(self)
     }
 

@@ -6,6 +6,7 @@ mod fresh_facts;
 pub mod inventory;
 mod limiter;
 mod owned;
+mod protection;
 mod provider;
 mod trust_roots;
 
@@ -13,5 +14,6 @@ pub use compute::{Compute, CreateError, Instance, Progress, Stage};
 pub use fresh_facts::FreshFacts;
 pub use limiter::{CallLimiter, Failure};
 pub use owned::{Listing, OwnedResources, Removal};
+pub use protection::{ImageProtection, MARK_PREFIX, ProtectionChange, ProtectionState};
 pub use provider::{Cloud, Credentials, Provider, Statuses};
 pub use trust_roots::trust_roots_modified;

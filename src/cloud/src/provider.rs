@@ -85,4 +85,9 @@ pub trait Cloud: Send + Sync {
     fn owned_resources(&self) -> Option<&dyn crate::OwnedResources> {
         None
     }
+
+    /// `None` for a cloud that is only recorded.
+    fn image_protection(&self) -> Option<&dyn crate::ImageProtection> {
+        None
+    }
 }

@@ -2,12 +2,13 @@
 //!
 //! `config` reads credentials and trust, `session` logs in and sends requests, and `queries` turns
 //! the rules' questions into those requests. `owned` lists and removes what a cluster owns,
-//! and `compute` creates and deletes one Machine's server.
+//! `compute` creates and deletes one Machine's server, and `protection` keeps images from deletion.
 
 mod compute;
 mod config;
 mod in_flight;
 mod owned;
+mod protection;
 mod provider;
 mod queries;
 mod session;

@@ -3,7 +3,9 @@
 use std::sync::Arc;
 
 use async_trait::async_trait;
-use machineguard_cloud::{Cloud, Compute, Credentials, OwnedResources, Provider, Statuses};
+use machineguard_cloud::{
+    Cloud, Compute, Credentials, ImageProtection, OwnedResources, Provider, Statuses,
+};
 use machineguard_model::facts::{Answer, Cause, Query, Unknown};
 use machineguard_model::instance::Wanted;
 use machineguard_model::text::quoted;
@@ -98,6 +100,10 @@ impl Cloud for Project {
     }
 
     fn owned_resources(&self) -> Option<&dyn OwnedResources> {
+        Some(self)
+    }
+
+    fn image_protection(&self) -> Option<&dyn ImageProtection> {
         Some(self)
     }
 }

@@ -10,7 +10,7 @@ use machineguard_model::facts::Unknown;
 use super::records;
 use crate::session::{Action, Ec2, list_pages};
 
-pub(super) async fn image(ec2: &Ec2, id: &str) -> Result<Option<Image>, Unknown> {
+pub(crate) async fn image(ec2: &Ec2, id: &str) -> Result<Option<Image>, Unknown> {
     const ACTION: Action = Action::required("ec2:DescribeImages").absent_on(&[
         "InvalidAMIID.NotFound",
         "InvalidAMIID.Unavailable",

@@ -19,7 +19,7 @@ use std::sync::Arc;
 use keystone::Keystone;
 use machineguard_cloud::{CallLimiter, Failure};
 use machineguard_model::facts::{Cause, Unknown};
-use reqwest::header::IF_MATCH;
+use reqwest::header::{CONTENT_TYPE, IF_MATCH};
 use reqwest::{Client, Method, StatusCode};
 use serde::de::DeserializeOwned;
 
@@ -127,6 +127,9 @@ impl Session {
         }
         if let Some(revision) = request.revision {
             builder = builder.header(IF_MATCH, format!("revision_number={revision}"));
+        }
+        if (request.service, &request.method) == (Service::Glance, &Method::PATCH) {
+            builder = builder.header(CONTENT_TYPE, "application/openstack-images-v2.1-json-patch");
         }
         if let Some(body) = &request.body {
             builder = builder.json(body);
