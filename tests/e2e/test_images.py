@@ -16,8 +16,6 @@ from bed.manual import Page
 from bed.proxy import faults
 from bed.support import REPOSITORY, wait_for
 
-PAGE = Page("docs/how-to/find-unused-images.md")
-
 
 class Listing:
     def __init__(self, run):
@@ -96,7 +94,8 @@ def test_every_kind_of_user_is_found(openstack_cluster, openstack, product, kube
     assert listing.by_usage("unused") == {"in-git", "rhcos-lab", "spare"}
     assert listing["spare"]["usedBy"] == []
     assert_impact_agrees(product, listing)
-    next(PAGE.examples()).assert_matches(on_cluster(product, "images").stdout)
+    shown = next(Page("docs/how-to/find-unused-images.md").examples())
+    shown.assert_matches(on_cluster(product, "images").stdout)
 
     first = saved(product, "next.json", machine_set("openstack", "next", image="in-git"))
     second = saved(product, "typo.json", machine_set("openstack", "typo", image="rhcos-45"))
@@ -262,6 +261,13 @@ def test_amis_are_found_by_id_by_filters_and_by_instances(aws_cluster, aws_scene
     kube.create(machine_set("aws", ami={"id": "resolve:ssm:/rhcos"}, blockDevices=DROP)).check()
     listing = images(product)
     assert (listing.status, listing[amis.ARM64]["usage"]) == (2, "unknown")
+
+
+def test_only_the_match_that_would_launch_is_outdated(aws_cluster, product, kube):
+    set_cluster_version(kube, "4.23.0")
+    by_name = {"filters": [{"name": "name", "values": ["rhcos-*-x86_64"]}]}
+    kube.create(machine_set("aws", ami=by_name)).check()
+    assert images(product).flags() == {("rhcos-4.19-x86_64", "outdated", False)}
 
 
 def test_of_other_accounts_amis_only_those_in_use_are_listed(aws_cluster, aws_proxy, product, kube):

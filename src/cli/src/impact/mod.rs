@@ -123,17 +123,21 @@ pub async fn run(mut args: Args) -> anyhow::Result<ExitCode> {
     let (parts, unreachable, files) = if !paths.is_empty() {
         let project = Project::open(paths, project, sources, fleet).await?;
         let Found { files, parts } = files::survey(&project, category, false).await;
-        (parts.into_iter().map(Ok).collect(), project.clusters.unreachable, Some(files))
+        (parts.into_iter().map(Row::Searched).collect(), project.clusters.unreachable, Some(files))
     } else if fleet.is_asked_for(flags) {
         (in_fleet(fleet, sources, category).await?, Vec::new(), None)
     } else {
         let cluster = ConnectedCluster::read(flags.required_connection().await?, flags).await?;
         let builder = EngineBuilder::new(sources)?;
         let surveys = vec![survey_cluster(&cluster, &builder, sources, category, true).await?];
-        (vec![Ok(Part { name: cluster.name, surveys, ..Part::default() })], Vec::new(), None)
+        (
+            vec![Row::Searched(Part { name: cluster.name, surveys, ..Part::default() })],
+            Vec::new(),
+            None,
+        )
     };
-    let mut clusters =
-        compare(parts.into_iter().chain(unreachable.into_iter().map(Err)), target).await;
+    let unreachable = unreachable.into_iter().map(|(name, why)| Row::Unreachable(name, why));
+    let mut clusters = compare(parts.into_iter().chain(unreachable), target).await;
 
     let worst = clusters.iter().map(|it| it.result).max().unwrap_or(Outcome::Undetermined);
     if fleet.is_asked_for(flags) {
@@ -154,23 +158,29 @@ pub fn ignore_inventory_variable(sources: &mut Sources) {
     sources.inventories.retain(|path| Some(path) != from_variable.as_ref());
 }
 
-/// Or a cluster that could not be reached, and why.
-type Row = Result<Part, (ClusterName, String)>;
+enum Row {
+    Searched(Part),
+    /// With the reason.
+    Unreachable(ClusterName, String),
+}
 
 async fn compare(rows: impl Iterator<Item = Row>, target: Target<'_>) -> Vec<ClusterImpact> {
     let mut rows = Vec::from_iter(rows);
     let groups = rows.iter_mut().map(|row| {
-        let surveys = row.iter_mut().flat_map(|part| std::mem::take(&mut part.surveys));
-        join_all(surveys.map(|survey| survey.look_up(target)))
+        let surveys = match row {
+            Row::Searched(part) => std::mem::take(&mut part.surveys),
+            Row::Unreachable(..) => Vec::new(),
+        };
+        join_all(surveys.into_iter().map(|survey| survey.look_up(target)))
     });
     let groups = Vec::from_iter(groups);
     let groups: Vec<_> = stream::iter(groups).buffered(fleet::logins::CONCURRENCY).collect().await;
     let conclude = |(row, mut impact): (Row, Impact)| match row {
-        Ok(Part { name, unsearched, .. }) => {
+        Row::Searched(Part { name, unsearched, .. }) => {
             impact.unsearched.extend(unsearched);
             ClusterImpact::new(name, impact)
         }
-        Err((name, why)) => ClusterImpact::unreachable(name, &why),
+        Row::Unreachable(name, why) => ClusterImpact::unreachable(name, &why),
     };
     rows.into_iter().zip(impact::compare(&groups, target)).map(conclude).collect()
 }
@@ -183,13 +193,13 @@ async fn in_fleet(
     let builder = EngineBuilder::new(sources)?;
     let survey = async |cluster| survey_cluster(&cluster, &builder, sources, category, true).await;
     let row = |Member { name, result }: Member<anyhow::Result<Survey>>| match result {
-        Ok(Ok(survey)) => Ok(Part { name, surveys: vec![survey], ..Part::default() }),
-        Ok(Err(error)) => Ok(Part {
+        Ok(Ok(survey)) => Row::Searched(Part { name, surveys: vec![survey], ..Part::default() }),
+        Ok(Err(error)) => Row::Searched(Part {
             name,
             unsearched: vec![format!("the cluster: {error:#}")],
             ..Part::default()
         }),
-        Err(why) => Err((name, why)),
+        Err(why) => Row::Unreachable(name, why),
     };
     Ok(fleet.each(sources, survey).await?.into_iter().map(row).collect())
 }

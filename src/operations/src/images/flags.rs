@@ -48,7 +48,7 @@ pub(super) fn of(
         return flags;
     }
     let mut flag = |kind, blocks_launch, message| flags.push(Flag { kind, message, blocks_launch });
-    let is_needed_by = |user: &User| user.launches() && !user.has_alternative;
+    let is_needed_by = |user: &User| user.launches() && !user.is_passed_over;
     let is_needed = users.iter().any(is_needed_by);
     if !image.is_launchable {
         let message = format!("its status is {}, so nothing can boot from it", image.status);
@@ -83,7 +83,7 @@ pub(super) fn of(
         flag(FlagKind::Deprecated, is_fatal, message);
     }
     // A running worker has long updated itself, and a plain instance may be anything.
-    let release = users.iter().filter(|it| it.launches()).filter_map(|it| it.release).max();
+    let release = users.iter().filter(|it| is_needed_by(it)).filter_map(|it| it.release).max();
     if let Some(message) = release.and_then(|release| outdated::why(image, release)) {
         flag(FlagKind::Outdated, false, message);
     }

@@ -81,9 +81,9 @@ pub struct User {
     /// A manifest, or a policy that was given as a file.
     #[serde(skip)]
     pub is_in_file: bool,
-    /// Whether its spec matches another image too.
+    /// Whether its filters match another AMI too, which the provider takes.
     #[serde(skip)]
-    pub has_alternative: bool,
+    pub is_passed_over: bool,
     /// Of its cluster.
     #[serde(skip)]
     pub release: Option<Version>,

@@ -120,7 +120,7 @@ fn meant<'a>(
     let found = among(found, images);
     match account.platform {
         Platform::OpenStack => found.collect(),
-        Platform::Aws => Vec::from_iter(found.max_by_key(|it| (is_choice(it, now), it.created_at))),
+        Platform::Aws => Vec::from_iter(found.max_by_key(|it| rank(it, now))),
     }
 }
 
@@ -131,6 +131,10 @@ fn among<'a>(found: &[Identity], images: &'a Images) -> impl Iterator<Item = &'a
 /// Whether the provider's search could settle on it. EC2 hides another account's deprecated AMI.
 fn is_choice(image: &Image, now: Timestamp) -> bool {
     image.is_launchable && (image.is_own || image.deprecated_at.is_none_or(|at| at > now))
+}
+
+fn rank(image: &Image, now: Timestamp) -> (bool, Option<Timestamp>) {
+    (is_choice(image, now), image.created_at)
 }
 
 /// Adds to `gaps` whatever may or may not use the image.
@@ -155,10 +159,12 @@ fn users(
                     continue;
                 }
                 let found = lookup.reference.found.as_deref().unwrap_or_default();
-                let has_alternative = images.as_ref().is_ok_and(|images| {
-                    among(found, images).any(|it| it.id != image.id && is_choice(it, now))
-                });
-                let user = |mention| User { has_alternative, ..source.user(mention) };
+                let is_passed_over = account.platform == Platform::Aws
+                    && images.as_ref().is_ok_and(|images| {
+                        among(found, images)
+                            .any(|it| is_choice(it, now) && rank(it, now) > rank(image, now))
+                    });
+                let user = |mention| User { is_passed_over, ..source.user(mention) };
                 users.extend(lookup.mentions.iter().map(user));
                 explained
                     .extend(lookup.mentions.iter().filter_map(|it| it.referrer.instance.as_ref()));
@@ -221,7 +227,7 @@ impl Source {
             context: self.context.clone(),
             place: place.clone(),
             is_in_file: referrer.is_in_file,
-            has_alternative: false,
+            is_passed_over: false,
             release: cluster.version,
         }
     }
