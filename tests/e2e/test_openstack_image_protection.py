@@ -7,11 +7,12 @@ import subprocess
 import pytest
 import yaml
 
-from bed import fleet, reconciling, uninstall
-from bed.fleet import PROD
+from bed import reconciling, uninstall
+from bed.fleet import PROD, Fleet, inventory, of
 from bed.kube import optional
+from bed.kube.client import Kube
 from bed.kube.openshift import set_infrastructure
-from bed.manifests import machine, machine_set, spec_patch
+from bed.manifests import machine, machine_set, openstack_secret, spec_patch
 from bed.manual import Page
 from bed.names import INFRA_ID
 from bed.product import binary, environment
@@ -57,6 +58,14 @@ def own_credentials(openstack_front, tmp_path):
     clouds = tmp_path / "clouds.yaml"
     clouds.write_text(openstack_front.clouds_yaml())
     return {"OS_CLIENT_CONFIG_FILE": clouds, "OS_CLOUD": "openstack"}
+
+
+@pytest.fixture
+def fleet(openstack_cluster, openstack_front, second_control_plane, product):
+    prod = Kube(second_control_plane)
+    set_infrastructure(prod, "OpenStack", name=PROD)
+    prod.create(openstack_secret(openstack_front.clouds_yaml())).check()
+    return Fleet(product, openstack_cluster, prod)
 
 
 def workers(kube, image, name="workers"):
@@ -184,18 +193,22 @@ def test_an_image_that_comes_to_be_deleted_with_a_cluster_is_let_go(
     assert uninstall.glance_round(openstack, INFRA_ID) == {"rhcos-lab": True}
 
 
-def test_two_clusters_each_hold_a_shared_image(protect, state, kube):
-    pool = workers(kube, "rhcos-lab")
-    protect()
-    set_infrastructure(kube, "OpenStack", name=PROD)
-    assert protect() == {"rhcos-lab": ("mark", "protected")}
-    assert state("rhcos-lab") == (True, {OURS, THEIRS})
+def test_two_clusters_each_hold_a_shared_image(fleet, state):
+    def protect(*flags):
+        run = fleet.run("images", "--protect", *EXECUTE, *flags)
+        assert run.returncode == 0, run.stdout + run.stderr
+        return state("rhcos-lab")
 
-    move(kube, pool, "rhcos-4.5")
-    assert protect()["rhcos-lab"] == ("unmark", "protected")
-    assert state("rhcos-lab") == (True, {OURS})
-    set_infrastructure(kube, "OpenStack")
-    assert protect()["rhcos-lab"] == ("lift", "unprotected")
+    ours = workers(fleet.lab, "rhcos-lab", "shared")
+    theirs = fleet.prod.create(of(PROD, machine_set("openstack", image="rhcos-lab"))).check()
+    assert protect("--context", "lab") == (True, {OURS})
+    assert protect() == (True, {OURS, THEIRS})
+
+    move(fleet.lab, ours, "rhcos-4.5")
+    assert protect("--context", "lab") == (True, {THEIRS})
+    move(fleet.prod, theirs, "rhcos-4.5")
+    assert protect("--context", "lab") == (True, {THEIRS})
+    assert protect() == FREE
 
 
 def test_the_reconciler_protects_when_asked_and_spares_what_it_cannot_see(
@@ -244,10 +257,10 @@ def test_manifests_alone_protect_for_their_own_cluster(
         return product.run(*words, stdin=yaml.safe_dump(obj), env=own_credentials)
 
     pool = machine_set("openstack", "workers", image="rhcos-lab")
-    recorded = protect(pool, *fleet.inventory(product, INFRA_ID, "rhcos-lab"))
+    recorded = protect(pool, *inventory(product, INFRA_ID, "rhcos-lab"))
     assert recorded.returncode == 2
     assert "--inventory" in recorded.stderr
-    nameless = protect(fleet.of("<infrastructure_id>", pool))
+    nameless = protect(of("<infrastructure_id>", pool))
     assert nameless.returncode == 1
     assert "give --infra-id" in nameless.stdout
     assert writes(openstack_front) == []
