@@ -38,7 +38,9 @@ class Usage(NamedTuple):
     peak_mib: float
 
 
-def run_to_end(name: str, words: Sequence[object], env: Mapping[str, str], status: int = 0) -> Usage:
+def run_to_end(
+    name: str, words: Sequence[object], env: Mapping[str, str], status: int = 0
+) -> Usage:
     """Under GNU time: the peak of a direct child would include this Python process's."""
     figures = Path(env["HOME"], "usage")
     command = [find_tool("time"), "-q", "-f", "%U %S %M", "-o", figures, binary(name), *words]

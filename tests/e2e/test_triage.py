@@ -229,11 +229,14 @@ def test_the_machine_with_the_nil_map_is_named_whatever_there_is_to_read(
         assert "probably panics" in blind["causes"][0]["message"]
         assert "machine controller's log" in blind["notExamined"][0]["message"]
         (cause,) = why("-o", "json").json()["causes"]
-        assert "It panics on the nil map of a Machine with no annotations: bare." in cause["message"]
+        assert (
+            "It panics on the nil map of a Machine with no annotations: bare." in cause["message"]
+        )
 
         other = klog("I", "bare: deleting machine") + "panic: runtime error: index out of range\n"
-        controllers.crash("machine-controller", other)
-        assert [id_ for id_, _ in causes(why("-o", "json"))] == [CRASH_LOOP, "no-annotations"]
+        for log in (other, klog("F", "cannot reach the API server")):
+            controllers.crash("machine-controller", log)
+            assert [id_ for id_, _ in causes(why("-o", "json"))] == [CRASH_LOOP, "no-annotations"]
 
     kubectl.run(*shlex.split(cause["next"])[1:])
     assert kube.get(ref("Machine", "bare"))["metadata"]["annotations"]

@@ -117,8 +117,8 @@ impl Assessor<'_> {
             triggers_nil_map_panic(machine)
                 || (was_at(machine) && machine.metadata.annotations.is_empty())
         };
-        // The kubelet's reason for a kill is all that there is to know.
-        let may_be_nil_map = panic.map_or(!how.contains("OOMKilled"), |it| it.is_nil_map());
+        let is_unexplained = log.last_error.is_none() && !how.contains("OOMKilled");
+        let may_be_nil_map = panic.map_or(is_unexplained, |it| it.is_nil_map());
         let mut bare: Vec<_> = (self.machines.iter().copied())
             .filter(|machine| *role == Role::Machine && may_be_nil_map && has_nil_map(machine))
             .collect();
