@@ -4,6 +4,7 @@ The masters' image is deleted, one master's server is stopped, the project's quo
 set waits for two Machines, and a Machine without annotations crashes the machine controller.
 """
 
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -21,6 +22,7 @@ from bed.support import BedError, Json, wait_for
 MASTER_IMAGE = "rhcos-lab"
 FLAVOR = "m1.small"
 BOOTED_AT_ONCE = 25
+POLL_SECONDS = 0.5
 
 
 @dataclass
@@ -102,14 +104,18 @@ def _boot(project: Project, prefix: str, count: int, image: str) -> dict[str, st
         prefix, image=image, flavor=FLAVOR, wait=False, networks="none", min_count=count, **fields
     )
 
-    def active() -> dict[str, str] | None:
-        servers = project.get("nova", f"/servers/detail?name={prefix}")["servers"]
-        if faults := [server["fault"] for server in servers if server["status"] == "ERROR"]:
-            raise BedError(f"a server did not boot: {faults[0]}")
-        up = {server["name"]: server["id"] for server in servers if server["status"] == "ACTIVE"}
-        return dict(sorted(up.items())) if len(up) == count else None
+    def listed(status: str) -> list[Json]:
+        # Polling the detailed listing would take the processor from the boots.
+        return list(project.get("nova", f"/servers?name={prefix}&status={status}")["servers"])
 
-    return wait_for(f"the servers {prefix}", active, BUILD_TIMEOUT)
+    def settled() -> bool:
+        time.sleep(POLL_SECONDS)
+        if failed := listed("ERROR"):
+            raise BedError(f"the server {failed[0]['name']} did not boot")
+        return len(listed("ACTIVE")) == count
+
+    wait_for(f"the servers {prefix}", settled, BUILD_TIMEOUT)
+    return dict(sorted((server["name"], server["id"]) for server in listed("ACTIVE")))
 
 
 def _stop(kube: Kube, project: Project, machine: Json) -> None:
