@@ -6,10 +6,9 @@ use anyhow::{bail, ensure};
 use machineguard_cluster::no_kubeconfig;
 use machineguard_engine::Verdict;
 use machineguard_model::{Action, Finding, Kind, Object};
-use machineguard_operations::audit::is_among;
+use machineguard_operations::audit::{is_among, is_in_the_past};
 use machineguard_operations::instances::Instances;
 
-use super::finding::short_field;
 use super::policy_warnings;
 use super::progress::Progress;
 use super::readiness::Readiness;
@@ -20,9 +19,6 @@ use crate::engines::EngineBuilder;
 use crate::manifests::ReadError;
 use crate::manifests::input::CLUSTER_NAME;
 use crate::setup::{ConnectedCluster, Sources};
-
-/// The machine controller needs these for as long as the Machine exists.
-const CREDENTIAL_FIELDS: [&str; 3] = ["credentialsSecret", "cloudsSecret", "cloudName"];
 
 /// A stored object under the policies, and what would become of a launch from it.
 struct Audit<'a> {
@@ -120,25 +116,11 @@ fn own_verdict(machine: &Audit<'_>, set: Option<&Audit<'_>>) -> Verdict {
     let mut own = machine.verdict.clone();
     let Some(set) = set else { return own };
     own.findings.retain(|finding| !is_among(finding, &set.verdict.findings));
+    let [machine, set] = [machine, set].map(|it| (it.object, &it.forecast));
     for finding in own.findings.iter_mut().filter(|it| is_in_the_past(it, machine, set)) {
         finding.action = Action::Audit;
         finding.remedy =
             "Nothing: it runs, and its MachineSet would not launch it so again.".into();
     }
     own
-}
-
-/// A fault that only a launch meets, in a running worker whose set has another template by now.
-fn is_in_the_past(finding: &Finding, machine: &Audit<'_>, set: &Audit<'_>) -> bool {
-    let object = machine.object;
-    let fails_a_launch = |it: &Finding| {
-        it.action == Action::Deny && (&it.rule, &it.field) == (&finding.rule, &finding.field)
-    };
-    let field = short_field(object.kind, &finding.field);
-    matches!(object.view.status.phase.as_str(), "Running" | "Provisioned")
-        && !object.looks_like_control_plane()
-        && object.view.launches != set.object.view.launches
-        && machine.forecast.findings.iter().any(fails_a_launch)
-        && !is_among(finding, &set.forecast.findings)
-        && !CREDENTIAL_FIELDS.iter().any(|it| field.starts_with(it))
 }

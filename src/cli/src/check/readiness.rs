@@ -6,8 +6,9 @@ use machineguard_engine::Verdict;
 use machineguard_model::text::listed;
 use machineguard_model::{Action, Finding, Kind, Object, ObjectName};
 pub use machineguard_operations::audit::Answer;
-use machineguard_operations::audit::{is_about_unchecked, is_complete, source_of_masters};
-use machineguard_rules::{self as rules, QUOTA_EXCEEDED};
+use machineguard_operations::audit::{
+    is_about_unchecked, is_complete, may_fail, source_of_masters,
+};
 use serde::Serialize;
 
 use super::finding::short_field;
@@ -105,12 +106,6 @@ fn answer(kind: Kind, verdict: &Verdict) -> (Answer, String) {
     } else {
         (Answer::Yes, String::new())
     }
-}
-
-/// The rule is about what fails a launch, though it only warns when it cannot be certain.
-fn may_fail(finding: &Finding) -> bool {
-    finding.rule == QUOTA_EXCEEDED.id
-        || rules::find(&finding.rule).is_some_and(|rule| rule.action == Action::Deny)
 }
 
 #[cfg(test)]

@@ -2,12 +2,15 @@
 
 pub mod alarms;
 mod answer;
+mod findings;
 
 use machineguard_engine::Verdict;
 use machineguard_model::Finding;
 use machineguard_model::facts::Cause;
 
 pub use self::answer::{Answer, source_of_masters};
+pub(crate) use self::findings::concerns_credentials;
+pub use self::findings::{is_in_the_past, may_fail};
 
 /// Whether the finding only says that something could not be checked.
 pub fn is_about_unchecked(finding: &Finding) -> bool {

@@ -12,7 +12,7 @@ use kube::{Api, Client};
 use machineguard_cluster::{RECONCILER_NAME, resources};
 use machineguard_model::{Kind, Object, names};
 
-use super::Evidence;
+use super::{Evidence, redacted};
 
 /// For one object.
 const MAX_FAILURES: usize = 5;
@@ -63,7 +63,7 @@ impl Failures {
         // The OpenStack provider gives `FailedCreateVolume` the type Normal.
         if reason.starts_with("Failed") || (event.type_.as_deref() == Some("Warning") && !is_ours) {
             if !message.trim().is_empty() && !WAITS.iter().any(|wait| message.contains(wait)) {
-                let quote = Evidence::new(&format!("Event {reason}"), &message);
+                let quote = Evidence::new(&format!("Event {reason}"), &redacted(&message));
                 self.0.entry(uid).or_default().add(Failure { operation, quote, time });
             }
         } else if let Some(time) = time

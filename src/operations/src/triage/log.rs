@@ -1,10 +1,10 @@
 //! What a controller's log says about Machines and sets. Pure.
 
 use std::collections::{HashMap, HashSet};
-use std::sync::LazyLock;
 
 use jiff::Timestamp;
-use regex::Regex;
+
+use crate::diagnosis::redacted;
 
 const NIL_MAP: &str = "assignment to entry in nil map";
 /// Logged as errors in the ordinary course of things.
@@ -17,13 +17,6 @@ const NOISE: [&str; 5] = [
 ];
 /// The controller has got past its earlier errors.
 const SUCCESSES: [&str; 2] = [": created instance, requeuing", ": has no node yet, requeuing"];
-
-static SECRET: LazyLock<Option<Regex>> = LazyLock::new(|| {
-    let key = r#"(?i:passw(?:or)?d|token|(?:_secret|secret_?access_?key)|"secret|user_?data|authorization)"#;
-    let before = format!(r#"{key}\\?["']?\s*[:=]\s*\\?["']?(?i:bearer |basic )?|(?i:bearer )"#);
-    let opaque = "[A-Za-z0-9+_=]{40,}[A-Za-z0-9+/_=.-]*";
-    Regex::new(&format!(r#"({before})[^\s"']+|(://)[^\s/@]+@|{opaque}"#)).ok()
-});
 
 #[derive(Debug, Default)]
 pub(super) struct Log {
@@ -139,11 +132,6 @@ fn is_of_name(c: char) -> bool {
     c.is_ascii_lowercase() || c.is_ascii_digit() || "-.".contains(c)
 }
 
-/// A provider may log the request that failed, with its login or its user data.
-fn redacted(text: &str) -> String {
-    SECRET.as_ref().map(|it| it.replace_all(text, "${1}${2}[redacted]").into()).unwrap_or_default()
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -194,24 +182,5 @@ mod tests {
         assert_eq!(Vec::from_iter(log.errors.keys()), ["w-10"]);
         assert_eq!(log.errors["w-10"].text, r#"no \"room\" yet"#);
         assert!(read(&[failure, ('I', "w-10: created instance, requeuing")]).errors.is_empty());
-    }
-
-    #[test]
-    fn secrets_are_cut_out_and_their_names_stay() {
-        for text in [
-            r#"{"user":{"password":"hunter2"}}"#,
-            r#"{\"application_credential_secret\": \"hunter2\"}"#,
-            "X-Auth-Token: hunter2",
-            "Authorization: Bearer hunter2",
-            "aws_secret_access_key = hunter2",
-            "UserData: \"hunter2\"",
-            "proxy http://me:hunter2@proxy:3128 refused",
-            "with eyJpZ25pdGlvbiI6eyJ2ZXJzaW9uIjoiMy4yLjAifX0hunter2",
-        ] {
-            let safe = redacted(text);
-            assert!(safe.contains("[redacted]") && !safe.contains("hunter2"), "{safe}");
-        }
-        let plain = r#"failed to get user data secret: Secret "worker-user-data" not found at https://nova:8774/v2.1/0123456789abcdef0123456789abcdef/servers"#;
-        assert_eq!(redacted(plain), plain);
     }
 }

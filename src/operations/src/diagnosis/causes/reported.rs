@@ -12,7 +12,7 @@ use super::{Diagnosis, condition_messages};
 use crate::credentials::Login;
 use crate::diagnosis::cause::CLOUD_ERROR;
 use crate::diagnosis::provider_error::{gist, is_about, is_full_quota, is_refused_login};
-use crate::diagnosis::{Cause, Evidence, Stage};
+use crate::diagnosis::{Cause, Evidence, Stage, redacted};
 
 /// How the controllers say that an instance is gone, in lower case.
 const LOSS: [&str; 2] = ["can't find created instance", "is in a terminated state"];
@@ -73,7 +73,7 @@ impl Diagnosis<'_> {
         let status = &self.machine.view.status;
         let mut errors = Vec::new();
         for error in condition_messages(&status.conditions, "InstanceExists", "Unknown") {
-            let quote = Evidence::new("Condition InstanceExists", error);
+            let quote = Evidence::new("Condition InstanceExists", &redacted(error));
             errors.push(("The controller cannot look for the instance", quote));
         }
         if self.stage == Some(Stage::Deleting) {
@@ -82,15 +82,17 @@ impl Diagnosis<'_> {
         if !status.error_message.is_empty() {
             errors.push((
                 "The controller gave up",
-                Evidence::new("errorMessage", &status.error_message),
+                Evidence::new("errorMessage", &redacted(&status.error_message)),
             ));
         }
         for error in
             condition_messages(&status.provider_status.conditions, "MachineCreation", "False")
         {
             if !status.error_message.contains(error) {
-                errors
-                    .push(("The launch failed", Evidence::new("Condition MachineCreation", error)));
+                errors.push((
+                    "The launch failed",
+                    Evidence::new("Condition MachineCreation", &redacted(error)),
+                ));
             }
         }
         errors

@@ -188,6 +188,14 @@ fn without_the_cloud_a_running_machines_condition_tells_of_a_refusal() {
 }
 
 #[test]
+fn a_password_in_an_error_is_not_repeated() {
+    let error = "proxy http://me:hunter2@proxy:3128 refused";
+    let machine = machine("a", &json!({"status": {"phase": "Failed", "errorMessage": error}}));
+    let said = format!("{:?}", causes(&machine, &with_events(&machine, &[error])));
+    assert!(said.contains("proxy:3128 refused") && !said.contains("hunter2"), "{said}");
+}
+
+#[test]
 fn on_aws_only_the_error_tells_of_a_full_quota() {
     let error = "You have requested more vCPU capacity than your current vCPU limit of 32 allows";
     let machine = machine("a", &json!({"status": {"phase": "Failed", "errorMessage": error}}));

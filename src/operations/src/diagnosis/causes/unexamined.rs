@@ -8,9 +8,8 @@ use machineguard_model::machine_api::Dispatch;
 use machineguard_model::text::listed;
 
 use super::{Diagnosis, MISSING_BALANCER};
-use crate::audit::is_permanent;
+use crate::audit::{is_permanent, may_fail};
 use crate::credentials::Login;
-use crate::diagnosis::findings::may_fail;
 use crate::diagnosis::{Cause, Stage};
 
 impl Diagnosis<'_> {

@@ -2,8 +2,9 @@
 
 use machineguard_engine::Verdict;
 use machineguard_model::{Action, Finding, Object};
+use machineguard_rules::{self as rules, QUOTA_EXCEEDED};
 
-use crate::audit::is_among;
+use super::{is_about_unchecked, is_among};
 
 /// The machine controller needs these for as long as the Machine exists.
 const CREDENTIAL_FIELDS: [&str; 3] = ["credentialsSecret", "cloudsSecret", "cloudName"];
@@ -30,7 +31,7 @@ pub(crate) fn concerns_credentials(object: &Object, finding: &Finding) -> bool {
 }
 
 /// The rule is about what fails a launch, though it only warns when it cannot be certain.
-pub(crate) fn may_fail(finding: &Finding) -> bool {
-    !crate::audit::is_about_unchecked(finding)
-        && machineguard_rules::find(&finding.rule).is_some_and(|rule| rule.action == Action::Deny)
+pub fn may_fail(finding: &Finding) -> bool {
+    let denies = rules::find(&finding.rule).is_some_and(|rule| rule.action == Action::Deny);
+    finding.rule == QUOTA_EXCEEDED.id || (denies && !is_about_unchecked(finding))
 }
