@@ -6,7 +6,7 @@ import subprocess
 
 import pytest
 
-from bed import incident, manifests, names
+from bed import gathering, incident, manifests, names
 from bed.kube import nodes
 from bed.kube.client import ref
 from bed.kube.controllers import Controllers, ago, klog, nil_map_panic
@@ -83,8 +83,24 @@ def lock(kube, holder, renewed, lease="cluster-api-provider-aws-leader"):
     kube.apply(ref("Lease", lease, spec=spec)).check()
 
 
+def assert_gatherings_agree(live, kube, product):
+    """Without an inventory, only the causes that the cluster itself shows are left."""
+    inventory = product.folder / "cloud.yaml"
+    inventory.write_text(product.run("snapshot", "--kubeconfig", kube.kubeconfig).stdout)
+    root = gathering.must_gather(kube, product.folder / "must-gather")
+    insights = gathering.insights(kube, product.folder)
+    for source in (root, gathering.archive(root.parent), gathering.archive(insights)):
+        run = product.run("why", "-o", "json", "--from", source, "--inventory", inventory)
+        assert (run.returncode, causes(run)) == (1, causes(live)), source
+
+        run = product.run("why", "-o", "json", "--from", source)
+        stopped, _, crash, _ = causes(live)
+        assert causes(run) == [("node-not-ready", stopped[1]), crash], source
+        assert "the cloud is not asked" in str(run.json()["notExamined"])
+
+
 def test_a_bare_why_names_each_of_four_causes_once(
-    openstack_cluster, openstack, openstack_front, kube, pki, api, why
+    openstack_cluster, openstack, openstack_front, kube, pki, api, why, product
 ):
     def calls():
         for proxy in (api, openstack_front):
@@ -113,6 +129,8 @@ def test_a_bare_why_names_each_of_four_causes_once(
 
         one = why(held[0], "-o", "json").json()
         assert [cause["id"] for cause in one["causes"]] == [CRASH_LOOP, "quota"]
+
+        assert_gatherings_agree(run, kube, product)
 
         openstack.set_quota("nova", instances=-1)
         incident.running_set(kube, openstack, "more", 6)

@@ -1,10 +1,8 @@
 //! The kubelets' requests for certificates that nobody has approved.
 
 use std::collections::HashMap;
-use std::future::ready;
 use std::time::Duration;
 
-use futures::TryStreamExt;
 use jiff::{SignedDuration, Timestamp};
 use k8s_openapi::api::certificates::v1::CertificateSigningRequest;
 use kube::api::ListParams;
@@ -16,7 +14,7 @@ use x509_parser::certification_request::X509CertificationRequest;
 use x509_parser::prelude::{FromDer, parse_x509_pem};
 
 use super::nodes::node_names;
-use super::{Cause, Evidence};
+use super::{Cause, Evidence, Partial};
 use crate::age::is_recent;
 use crate::replace::Kubectl;
 
@@ -59,13 +57,9 @@ enum State {
 }
 
 impl CertificateRequests {
-    pub async fn read(client: &Client) -> kube::Result<Self> {
+    pub async fn read(client: &Client) -> Partial<Self> {
         let api = Api::<CertificateSigningRequest>::all(client.clone());
-        let add = |mut all: Self, request| {
-            all.add(request);
-            ready(Ok(all))
-        };
-        resources::list(api, ListParams::default()).try_fold(Self::default(), add).await
+        Partial::read(resources::list(api, ListParams::default()), Self::add).await
     }
 
     pub fn add(&mut self, stored: CertificateSigningRequest) {

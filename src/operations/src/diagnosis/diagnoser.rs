@@ -20,9 +20,9 @@ use super::causes::{self, Observed};
 use super::certificate_requests::{CertificateRequest, CertificateRequests};
 use super::events::Failures;
 use super::instance::{find, in_time};
-use super::nodes::Nodes;
+use super::nodes::{Link, Nodes};
 use super::records::{InstanceRecords, SharedInstance};
-use super::{Cause, Evidence, Stage, drain};
+use super::{Cause, Evidence, Partial, Stage, drain};
 use crate::audit::is_in_the_past;
 use crate::credentials::{Login, log_in_afresh};
 use crate::instances::{Instance, Instances, Roster};
@@ -46,12 +46,12 @@ pub struct Diagnoser<'a> {
     inspect_pods: bool,
     instances_asked: AtomicUsize,
     logins: Once<Arc<Account>, Login>,
-    nodes: OnceCell<Read<Nodes>>,
-    requests: OnceCell<Read<CertificateRequests>>,
+    nodes: OnceCell<Partial<Nodes>>,
+    requests: OnceCell<Partial<CertificateRequests>>,
     // By namespace.
     machines: Once<String, Read<Machines>>,
     instances: Once<String, Instances<'a>>,
-    failures: Once<String, Read<Failures>>,
+    failures: Once<String, Partial<Failures>>,
 }
 
 /// What is kept of a namespace's Machines.
@@ -138,15 +138,15 @@ impl<'a> Diagnoser<'a> {
         Login::clone(&*self.logins.get(account, attempt).await)
     }
 
-    /// The kubelets' requests that are pending or were refused, or why they could not be read.
-    pub async fn unapproved_requests(&self) -> Result<Vec<CertificateRequest>, String> {
-        Ok(self.requests().await?.unapproved())
+    /// The kubelets' requests that are pending or were refused.
+    pub async fn unapproved_requests(&self) -> Partial<Vec<CertificateRequest>> {
+        self.requests().await.map(CertificateRequests::unapproved)
     }
 
-    /// The failures in the Events of a Machine or a set, newest first, or why they could not be read.
-    pub async fn failures_of(&self, object: &Object) -> Result<Vec<Evidence>, String> {
+    /// The failures in the Events of a Machine or a set, newest first.
+    pub async fn failures_of(&self, object: &Object) -> Partial<Vec<Evidence>> {
         let failures = self.failures(object).await;
-        Ok(read(&failures)?.of(object).into_iter().map(|failure| failure.quote).collect())
+        failures.map(|all| all.of(object).into_iter().map(|failure| failure.quote).collect())
     }
 
     async fn observe(&self, machine: &Object) -> Observed {
@@ -160,12 +160,12 @@ impl<'a> Diagnoser<'a> {
         let stage = Stage::of(machine);
         if stage.is_some() {
             let failures = self.failures(machine).await;
-            observed.failures = Some(read(&failures).map(|all| all.of(machine)));
+            observed.failures = Some(failures.map(|all| all.of(machine)));
         }
         if stage == Some(Stage::Deleting) {
             observed.drain = self.drain(machine).await;
         } else if machine.has_instance() {
-            observed.link = self.nodes().await.map(|nodes| nodes.link(machine)).transpose();
+            observed.link = self.link(machine).await;
             observed.requests = Some(self.requests().await.map(|all| all.of(machine)));
         }
         observed
@@ -224,12 +224,12 @@ impl<'a> Diagnoser<'a> {
         Ok(records.shared(machine, id, instance.as_ref().map(|instance| &*instance.name)))
     }
 
-    async fn drain(&self, machine: &Object) -> Option<Read<drain::Blockers>> {
+    async fn drain(&self, machine: &Object) -> Option<Partial<drain::Blockers>> {
         let node = machine.node_to_drain()?;
         Some(if self.inspect_pods {
-            explained(drain::blockers(self.client, node)).await
+            drain::blockers(self.client, node).await
         } else {
-            Err("--inspect-pods is false; run `machineguard why`".to_owned())
+            Partial::unread("--inspect-pods is false; run `machineguard why`")
         })
     }
 
@@ -248,17 +248,22 @@ impl<'a> Diagnoser<'a> {
         self.machines.get(namespace, explained(list)).await
     }
 
-    async fn failures(&self, object: &Object) -> Arc<Read<Failures>> {
+    async fn failures(&self, object: &Object) -> Arc<Partial<Failures>> {
         let namespace = &object.metadata.namespace;
-        self.failures.get(namespace, explained(Failures::read(self.client, namespace))).await
+        self.failures.get(namespace, Failures::read(self.client, namespace)).await
     }
 
-    async fn nodes(&self) -> Read<&Nodes> {
-        read(self.nodes.get_or_init(|| explained(Nodes::read(self.client))).await)
+    /// Only all the Nodes can show that the Machine has none.
+    async fn link(&self, machine: &Object) -> Option<Read<Link>> {
+        let nodes = self.nodes.get_or_init(|| Nodes::read(self.client)).await;
+        match (nodes.found.link(machine), &nodes.gap) {
+            (link @ Some(Link::Linked(_) | Link::Unlinked(_)), _) | (link, None) => link.map(Ok),
+            (_, Some(gap)) => Some(Err(gap.clone())),
+        }
     }
 
-    async fn requests(&self) -> Read<&CertificateRequests> {
-        read(self.requests.get_or_init(|| explained(CertificateRequests::read(self.client))).await)
+    async fn requests(&self) -> &Partial<CertificateRequests> {
+        self.requests.get_or_init(|| CertificateRequests::read(self.client)).await
     }
 }
 

@@ -9,8 +9,10 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
 use kube::api::{ApiResource, GroupVersionKind, ListParams};
 use kube::core::{Selector, SelectorExt};
 use kube::{Api, Client, ResourceExt};
-use machineguard_cluster::{resources, status_code};
+use machineguard_cluster::{explain, resources, status_code};
 use machineguard_model::metadata::Labels;
+
+use super::Partial;
 
 /// In either version of the API, which have the same fields.
 type Budget = kube::core::Object<PodDisruptionBudgetSpec, PodDisruptionBudgetStatus>;
@@ -47,30 +49,33 @@ pub fn pods_to_evict(
         .try_filter_map(|pod| ready(Ok(must_be_evicted(&pod).then(|| NodePod::of(pod)))))
 }
 
-pub(super) async fn blockers(client: &Client, node: &str) -> kube::Result<Blockers> {
-    let pods: Vec<NodePod> = pods_to_evict(client, node).try_collect().await?;
-    let budgets = match blocking_budgets(client, "v1", &pods).await {
+pub(super) async fn blockers(client: &Client, node: &str) -> Partial<Blockers> {
+    let Partial { found: pods, gap } = Partial::read(pods_to_evict(client, node), Vec::push).await;
+    let mut budgets = Vec::new();
+    let read = match add_blocking_budgets(client, "v1", &pods, &mut budgets).await {
         Err(error) if status_code(&error) == Some(404) => {
-            blocking_budgets(client, OLD_BUDGETS, &pods).await
+            add_blocking_budgets(client, OLD_BUDGETS, &pods, &mut budgets).await
         }
-        budgets => budgets,
-    }?;
+        read => read,
+    };
     let terminating = pods.iter().filter(|pod| pod.is_terminating).map(NodePod::full_name);
-    Ok(Blockers { budgets, terminating: terminating.collect() })
+    let found = Blockers { budgets, terminating: terminating.collect() };
+    Partial { found, gap: gap.or_else(|| read.err().map(|error| explain(&error))) }
 }
 
-async fn blocking_budgets(
+async fn add_blocking_budgets(
     client: &Client,
     version: &str,
     pods: &[NodePod],
-) -> kube::Result<Vec<(String, Vec<String>)>> {
+    blocking: &mut Vec<(String, Vec<String>)>,
+) -> kube::Result<()> {
     let kind = GroupVersionKind::gvk("policy", version, "PodDisruptionBudget");
     let api = Api::<Budget>::all_with(client.clone(), &ApiResource::from_gvk(&kind));
-    let budgets = resources::list(api, ListParams::default());
-    budgets
-        .try_filter_map(|budget| ready(Ok(blocked_by(budget, version, pods))))
-        .try_collect()
-        .await
+    let add = |budget| {
+        blocking.extend(blocked_by(budget, version, pods));
+        ready(Ok(()))
+    };
+    resources::list(api, ListParams::default()).try_for_each(add).await
 }
 
 fn blocked_by(budget: Budget, version: &str, pods: &[NodePod]) -> Option<(String, Vec<String>)> {

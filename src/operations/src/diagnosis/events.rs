@@ -2,9 +2,7 @@
 
 use std::cmp::Reverse;
 use std::collections::HashMap;
-use std::future::ready;
 
-use futures::TryStreamExt;
 use jiff::Timestamp;
 use k8s_openapi::api::core::v1::Event;
 use kube::api::ListParams;
@@ -12,7 +10,7 @@ use kube::{Api, Client};
 use machineguard_cluster::{RECONCILER_NAME, resources};
 use machineguard_model::{Kind, Object, names};
 
-use super::{Evidence, redacted};
+use super::{Evidence, Partial, redacted};
 
 /// For one object.
 const MAX_FAILURES: usize = 5;
@@ -41,13 +39,9 @@ pub(super) struct Failure {
 }
 
 impl Failures {
-    pub async fn read(client: &Client, namespace: &str) -> kube::Result<Self> {
+    pub async fn read(client: &Client, namespace: &str) -> Partial<Self> {
         let api = Api::<Event>::namespaced(client.clone(), namespace);
-        let add = |mut all: Self, event| {
-            all.add(event);
-            ready(Ok(all))
-        };
-        resources::list(api, ListParams::default()).try_fold(Self::default(), add).await
+        Partial::read(resources::list(api, ListParams::default()), Self::add).await
     }
 
     pub fn add(&mut self, event: Event) {

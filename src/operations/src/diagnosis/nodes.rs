@@ -1,16 +1,14 @@
 //! What a diagnosis needs of the Nodes, and which of them is a Machine's.
 
 use std::collections::HashMap;
-use std::future::ready;
 
-use futures::TryStreamExt;
 use k8s_openapi::api::core::v1::Node;
 use kube::api::ListParams;
 use kube::{Api, Client};
 use machineguard_cluster::{nodes, resources};
 use machineguard_model::Object;
 
-use super::Evidence;
+use super::{Evidence, Partial};
 
 const INTERNAL_IP: &str = "InternalIP";
 
@@ -41,13 +39,9 @@ pub(super) enum Link {
 }
 
 impl Nodes {
-    pub async fn read(client: &Client) -> kube::Result<Self> {
+    pub async fn read(client: &Client) -> Partial<Self> {
         let nodes = resources::list(Api::<Node>::all(client.clone()), ListParams::default());
-        let add = |mut all: Self, node| {
-            all.add(node);
-            ready(Ok(all))
-        };
-        nodes.try_fold(Self::default(), add).await
+        Partial::read(nodes, Self::add).await
     }
 
     pub fn add(&mut self, node: Node) {

@@ -58,10 +58,9 @@ pub(super) async fn explain_shortfall(
     let failing = (status.conditions.iter())
         .filter(|it| matches!(&*it.kind, "Degraded" | "Error") && it.status == "True");
     errors.extend(failing.map(|it| Evidence::new(&format!("Condition {}", it.kind), &it.message)));
-    match diagnoser.failures_of(set).await {
-        Ok(failures) => errors.extend(failures.into_iter().next()),
-        Err(reason) => causes.push(Cause::not_checked("Events", reason)),
-    }
+    let failures = diagnoser.failures_of(set).await;
+    errors.extend(failures.found.into_iter().next());
+    causes.extend(failures.gap.map(|reason| Cause::not_checked("Events", reason)));
     errors.extend(logged);
     errors.retain(|error| !error.text.is_empty());
 

@@ -23,7 +23,7 @@ use super::{
 };
 use crate::audit::is_permanent;
 use crate::credentials::Login;
-use crate::diagnosis::{Cause, Diagnoser, Evidence};
+use crate::diagnosis::{Cause, Diagnoser, Evidence, Partial};
 use crate::quota;
 
 const DIAGNOSES_AT_ONCE: usize = 64;
@@ -237,10 +237,7 @@ impl Triage<'_> {
 
     /// Also those that hold no Machine. Says so if they could not be read.
     async fn add_requests(&self, scope: &Scope<'_>, groups: &mut Groups) -> Option<Cause> {
-        let requests = match self.diagnoser.unapproved_requests().await {
-            Ok(requests) => requests,
-            Err(reason) => return Some(Cause::not_checked("Certificate requests", reason)),
-        };
+        let Partial { found: requests, gap } = self.diagnoser.unapproved_requests().await;
         let linked = scope.all.machines().filter_map(|it| it.view.status.node_ref.as_ref());
         let linked: HashSet<_> = linked.map(|node| &node.name).collect();
         // A Node that runs renews its certificates, and the approver takes a moment.
@@ -250,7 +247,7 @@ impl Triage<'_> {
         waiting
             .filter(|it| it.id == "csr-pending")
             .for_each(|it| groups.add_of_cluster(&it, false));
-        None
+        gap.map(|reason| Cause::not_checked("Certificate requests", reason))
     }
 
     fn add_node(&self, node: &Node, groups: &mut Groups) {

@@ -57,7 +57,7 @@ impl Diagnosis<'_> {
         let (machine, before) = (self.machine, self.causes.len());
         let on_node = format!("spec.nodeName={node}");
         let list_pods = self.kubectl.line(&["get", "pods", "-A", "--field-selector", &on_node]);
-        if let Some(Ok(blockers)) = &self.observed.drain {
+        if let Some(blockers) = self.observed.drain.as_ref().map(|it| &it.found) {
             for (budget, pods) in &blockers.budgets {
                 let (pods, (namespace, name)) =
                     (listed(pods), budget.split_once('/').unwrap_or_default());

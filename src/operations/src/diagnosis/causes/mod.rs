@@ -22,6 +22,7 @@ use super::certificate_requests::CertificateRequest;
 use super::drain::Blockers;
 use super::events::Failure;
 use super::nodes::Link;
+use super::partial::Partial;
 use super::records::SharedInstance;
 use super::{Cause, Evidence, Stage};
 use crate::audit::concerns_credentials;
@@ -34,7 +35,7 @@ const MISSING_SECRETS: [&str; 2] = ["credentials-secret-not-found", "user-data-s
 const MISSING_BALANCER: &str = "aws-load-balancer-not-found";
 const CANNOT_BE_REBUILT: &str = "cannot-be-rebuilt";
 
-/// A part is `None` where it does not apply, and an error where it could not be read.
+/// A part is `None` where it does not apply, and an error or a gap where it could not be read.
 #[derive(Default)]
 pub(super) struct Observed {
     pub login: Option<Login>,
@@ -43,12 +44,12 @@ pub(super) struct Observed {
     pub forecast: Verdict,
     /// Another Machine of the namespace that records the instance.
     pub shared: Option<Result<SharedInstance, String>>,
-    pub failures: Option<Result<Vec<Failure>, String>>,
+    pub failures: Option<Partial<Vec<Failure>>>,
     /// The controller's last error about the Machine, in its log.
     pub logged: Option<Evidence>,
     pub link: Option<Result<Link, String>>,
-    pub requests: Option<Result<Vec<CertificateRequest>, String>>,
-    pub drain: Option<Result<Blockers, String>>,
+    pub requests: Option<Partial<Vec<CertificateRequest>>>,
+    pub drain: Option<Partial<Blockers>>,
 }
 
 struct Diagnosis<'a> {

@@ -53,7 +53,7 @@ impl<'a> Diagnosis<'a> {
             None => "was launched, but",
         };
         let node = match (self.link(), &self.observed.requests) {
-            (Some(_), Some(Ok(_))) => {
+            (Some(_), Some(requests)) if requests.gap.is_none() => {
                 "no Node has joined, and no request for its certificate waits"
             }
             (Some(_), _) => "no Node has joined",
@@ -90,7 +90,7 @@ impl<'a> Diagnosis<'a> {
     /// Whether one of them explains why there is no Ready Node.
     fn certificate_requests(&mut self) -> bool {
         let (awaits_kubelet, mut explains) = (self.awaits_kubelet(), false);
-        for request in self.observed.requests.iter().flatten().flatten() {
+        for request in self.observed.requests.iter().flat_map(|it| &it.found) {
             let holds_it = awaits_kubelet && request.is_for_client();
             // A Ready Node renews its certificates, and the approver takes a moment.
             if holds_it || self.stage.is_some() || request.is_overdue(self.now) {

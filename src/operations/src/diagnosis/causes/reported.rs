@@ -39,7 +39,7 @@ impl Diagnosis<'_> {
         }
         // Of the failures of one operation, only the newest still holds.
         let mut roots = HashMap::new();
-        for failure in self.observed.failures.iter().flatten().flatten() {
+        for failure in self.observed.failures.iter().flat_map(|it| &it.found) {
             let quote = &failure.quote;
             let root =
                 roots.get(&failure.operation).cloned().or_else(|| self.explaining(&quote.text));

@@ -52,7 +52,10 @@ fn with_events(machine: &Object, messages: &[&str]) -> Observed {
         });
         all.add(from_value(event).unwrap());
     }
-    Observed { failures: Some(Ok(all.of(machine))), ..Observed::default() }
+    Observed {
+        failures: Some(Partial { found: all.of(machine), gap: None }),
+        ..Observed::default()
+    }
 }
 
 fn fault(rule: &'static str, value: &str) -> Finding {
@@ -124,7 +127,7 @@ fn nothing_else_is_in_the_way_only_if_all_was_examined() {
         ..Observed::default()
     };
     assert!(says_so(Observed::default()));
-    assert!(!says_so(Observed { failures: Some(Err("no".into())), ..Observed::default() }));
+    assert!(!says_so(Observed { failures: Some(Partial::unread("no")), ..Observed::default() }));
     let unknown = Unknown::new(facts::Cause::NotPermitted, "no");
     let key_pair = UncheckedField { rule: "".into(), field: "keyName".into(), unknown };
     assert!(!says_so(with(Vec::new(), vec![key_pair.clone()])));

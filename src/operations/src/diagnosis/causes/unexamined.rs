@@ -10,7 +10,7 @@ use machineguard_model::text::listed;
 use super::{Diagnosis, MISSING_BALANCER};
 use crate::audit::{is_permanent, may_fail};
 use crate::credentials::Login;
-use crate::diagnosis::{Cause, Stage};
+use crate::diagnosis::{Cause, Partial, Stage};
 
 impl Diagnosis<'_> {
     pub(super) fn unexamined(&self, is_held: bool) -> Vec<Cause> {
@@ -25,10 +25,10 @@ impl Diagnosis<'_> {
         let requests = observed.requests.as_ref().filter(|_| self.awaits_kubelet());
         let reasons = [
             ("The other Machines", reason(observed.shared.as_ref())),
-            ("Events", reason(observed.failures.as_ref())),
+            ("Events", gap(observed.failures.as_ref())),
             ("Nodes", reason(observed.link.as_ref())),
-            ("Certificate requests", reason(requests)),
-            ("Pods and their budgets", reason(observed.drain.as_ref())),
+            ("Certificate requests", gap(requests)),
+            ("Pods and their budgets", gap(observed.drain.as_ref())),
         ];
         causes.extend(
             reasons.into_iter().filter_map(|(what, why)| Some(Cause::not_checked(what, why?))),
@@ -77,4 +77,8 @@ impl Diagnosis<'_> {
 
 fn reason<T>(part: Option<&Result<T, String>>) -> Option<&String> {
     part?.as_ref().err()
+}
+
+fn gap<T>(part: Option<&Partial<T>>) -> Option<&String> {
+    part?.gap.as_ref()
 }
