@@ -1,4 +1,4 @@
-"""Dumps the bed's cluster as `oc adm inspect`, `oc adm must-gather` and the Insights operator do."""
+"""Dumps the cluster as `oc adm inspect`, `oc adm must-gather` and the Insights operator do."""
 
 import base64
 import json
@@ -98,13 +98,17 @@ def _write_list(kube: Kube, root: Path, resource: str, namespace: str = "") -> N
 
 def _write_each(kube: Kube, root: Path, resource: str, namespace: str = "") -> None:
     for item in _listing(kube, resource, namespace)["items"]:
-        write_yaml(_collection(root, resource, namespace) / f"{item['metadata']['name']}.yaml", item)
+        write_yaml(
+            _collection(root, resource, namespace) / f"{item['metadata']['name']}.yaml", item
+        )
 
 
 def inspect_namespace(kube: Kube, root: Path, namespace: str = NAMESPACE) -> Path:
     """`oc adm inspect ns/NAMESPACE`."""
     set_time(root, datetime.now(UTC))
-    listed = "configmaps deployments endpoints endpointslices events poddisruptionbudgets pods secrets"
+    listed = (
+        "configmaps deployments endpoints endpointslices events poddisruptionbudgets pods secrets"
+    )
     for resource in listed.split():
         _write_list(kube, root, resource, namespace)
     for pod in _listing(kube, "pods", namespace)["items"]:
@@ -166,9 +170,9 @@ def _for_insights(item: Json) -> Json:
     if item["kind"] == "ControlPlaneMachineSet":
         item["spec"]["template"] = None
     if item["kind"] == "CertificateSigningRequest":
-        spec = {key.title(): item["spec"].get(key) for key in ("username", "groups", "usages")}
+        kept = {key.title(): item["spec"].get(key) for key in ("username", "groups", "usages")}
         status = {"Conditions": item["status"].get("conditions")}
-        return {"TypeMeta": {}, "ObjectMeta": item["metadata"], "Spec": spec, "Status": status}
+        return {"TypeMeta": {}, "ObjectMeta": item["metadata"], "Spec": kept, "Status": status}
     if not item["apiVersion"].startswith("machine."):  # these come from typed clients
         del item["apiVersion"], item["kind"]
     return item
@@ -195,9 +199,7 @@ def insights(kube: Kube, parent: Path) -> Path:
             "certificatesigningrequests",
             "config/certificatesigningrequests/{name}",
         ),
-    } | {
-        it.replace("webhook", "_webhook_"): (it, f"config/{it}/{{name}}") for it in WEBHOOKS
-    }
+    } | {it.replace("webhook", "_webhook_"): (it, f"config/{it}/{{name}}") for it in WEBHOOKS}
     reports = []
     for function, (resource, path) in gatherers.items():
         items = _listing(kube, resource)["items"]

@@ -64,7 +64,7 @@ def test_ages_count_up_to_the_gathering(kube, why, tmp_path):
     assert (affected(run), [it["name"] for it in run.json()["inProgress"]]) == ({}, ["new"])
 
     gathering.set_time(root, datetime.now(UTC) + timedelta(hours=1))
-    assert affected(why(root)) == {"new": "controller"}
+    assert affected(why(root)) == {"new": "controller-absent"}
 
 
 def test_an_event_is_quoted_from_a_cut_list_and_from_insights(kube, why, tmp_path):
