@@ -147,9 +147,11 @@ tests:
     input_series:
       - *leading
       - *serving
-      - series: machineguard_machineset_cannot_scale{namespace="NAMESPACE", kind="MachineSet", set_namespace="api", name="a", reason="fault"}
+      - series: machineguard_machineset_cannot_scale{namespace="NAMESPACE", kind="MachineSet", set_namespace="api", name="a"}
         values: 1x30
-      - series: machineguard_machineset_cannot_scale{namespace="NAMESPACE", kind="MachineSet", set_namespace="api", name="b", reason="fault"}
+      - series: machineguard_machineset_blocked{namespace="NAMESPACE", kind="MachineSet", set_namespace="api", name="a", reason="fault"}
+        values: 1x30
+      - series: machineguard_machineset_cannot_scale{namespace="NAMESPACE", kind="MachineSet", set_namespace="api", name="b"}
         values: 0x30
       - series: machineguard_stuck_machines{namespace="NAMESPACE", reason="StuckDeleting"}
         values: 1x30
@@ -206,9 +208,11 @@ tests:
         values: 1x30
       - series: machineguard_credentials_refused{namespace="NAMESPACE", secret_namespace="api", secret="new"}
         values: 0x30
-      - series: machineguard_machineset_cannot_scale{namespace="NAMESPACE", kind="MachineSet", set_namespace="api", name="a", reason="quota"}
+      - series: machineguard_machineset_cannot_scale{namespace="NAMESPACE", kind="MachineSet", set_namespace="api", name="a"}
         values: 1x30
-      - series: machineguard_machineset_cannot_scale{namespace="NAMESPACE", kind="MachineSet", set_namespace="api", name="a", reason="fault"}
+      - series: machineguard_machineset_blocked{namespace="NAMESPACE", kind="MachineSet", set_namespace="api", name="a", reason="quota"}
+        values: 1x30
+      - series: machineguard_machineset_blocked{namespace="NAMESPACE", kind="MachineSet", set_namespace="api", name="a", reason="fault"}
         values: 0x30
     promql_expr_test:
       - expr: *firing

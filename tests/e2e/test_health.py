@@ -20,6 +20,7 @@ DOWN = "machineguard_instances_down"
 MASTER = "machineguard_master_cannot_launch"
 REFUSED = "machineguard_credentials_refused"
 CANNOT_SCALE = "machineguard_machineset_cannot_scale"
+BLOCKED = "machineguard_machineset_blocked"
 SMALL = {"flavor": "m1.small"}
 
 
@@ -250,7 +251,7 @@ def test_a_refused_aws_key_is_an_alarm_and_an_outage_is_not(aws_cluster, aws_pro
         if fault:
             aws_proxy.inject(fault)
         wait_for(f"{expected}", lambda it=expected: gauge(daemon, REFUSED) == it, 60)
-    assert all("reason=fault" in labels for labels in gauge(daemon, CANNOT_SCALE))
+    assert all("reason=fault" in labels for labels in gauge(daemon, BLOCKED))
     kube.delete(workers).check()
     wait_for("the series to go", lambda: not gauge(daemon, REFUSED))
 
@@ -300,8 +301,10 @@ def test_a_set_needs_room_for_its_waiting_machines_or_else_for_one_more(
         run = check(product, "--strict")
         doubted = {name for name, row in rows(run).items() if row != ("yes", "")}
         assert run.returncode == (3 if doubted else 0)
-        labels = f"kind=MachineSet,set_namespace={names.NAMESPACE},name={{}},reason=quota"
+        labels = f"kind=MachineSet,set_namespace={names.NAMESPACE},name={{}}"
         assert raised(daemon, CANNOT_SCALE) == {labels.format(name): 1 for name in doubted}
+        labels += ",reason=quota"
+        assert raised(daemon, BLOCKED) == {labels.format(name): 1 for name in doubted}
         return doubted
 
     assert held_back(instances=2) == {"short"}

@@ -89,14 +89,17 @@ groups:
           summary: A MachinePolicy is invalid, and ignored.
           description: Its validations, defaults and exceptions are not in force.
       - alert: MachineguardCannotScale
-        expr: max by (kind, set_namespace, name) (machineguard_machineset_cannot_scale{namespace="NAMESPACE", reason!="quota"}) > 0
+        # A set that only the quota holds back has the next alert.
+        expr: |
+          max by (kind, set_namespace, name) (machineguard_machineset_cannot_scale{namespace="NAMESPACE"}) > 0
+          unless max by (kind, set_namespace, name) (machineguard_machineset_blocked{namespace="NAMESPACE", reason="fault"}) == 0
         for: 10m
         labels: {severity: warning}
         annotations:
           summary: No new Machine can launch from a set's template.
           description: The Events of {{ $labels.kind }} {{ $labels.name }} name the fault.
       - alert: MachineguardQuotaExceeded
-        expr: max by (kind, set_namespace, name) (machineguard_machineset_cannot_scale{namespace="NAMESPACE", reason="quota"}) > 0
+        expr: max by (kind, set_namespace, name) (machineguard_machineset_blocked{namespace="NAMESPACE", reason="quota"}) > 0
         for: 15m
         labels: {severity: warning}
         annotations:

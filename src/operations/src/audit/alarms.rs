@@ -137,6 +137,14 @@ impl Alarms {
         sets.filter_map(move |(key, set)| Some((key, is_raised(set.answer(subject)?)?)))
     }
 
+    /// Each set that anything holds back, and each whose template is known to be sound.
+    pub fn sets_unable_to_scale(&self) -> impl Iterator<Item = (&Key, bool)> {
+        let over_quota = self.sets(Subject::Quota).filter(|(_, is_raised)| *is_raised);
+        let mut sets: BTreeMap<_, _> = self.sets(Subject::Fault).collect();
+        sets.extend(over_quota);
+        sets.into_iter()
+    }
+
     /// By namespace, where it is known whether `subject` would stop a new master.
     pub fn new_masters(&self, subject: Subject) -> impl Iterator<Item = (&str, bool)> {
         let of_masters = || self.objects.iter().filter(|(_, it)| it.is_control_plane);

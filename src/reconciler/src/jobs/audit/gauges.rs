@@ -18,14 +18,21 @@ pub struct Gauges(pub Arc<Mutex<Alarms>>);
 impl Collector for Gauges {
     fn encode(&self, mut out: DescriptorEncoder) -> fmt::Result {
         let alarms = self.0.lock();
+        let set_labels = ["kind", "set_namespace", "name"];
+        let sets = alarms.sets_unable_to_scale().map(|((namespace, kind, name), raised)| {
+            ([kind.as_str(), namespace, name], raised.into())
+        });
+        let help = "1 while a set cannot launch the Machines that it needs next.";
+        gauge(&mut out, "machineset_cannot_scale", help, set_labels, sets)?;
+
         let sets = REASONS.into_iter().flat_map(|(subject, reason)| {
             alarms.sets(subject).map(move |((namespace, kind, name), raised)| {
                 ([kind.as_str(), namespace, name, reason], raised.into())
             })
         });
-        let help = "1 while a set cannot launch the Machines that it needs next.";
+        let help = "1 while this reason keeps a set from scaling.";
         let labels = ["kind", "set_namespace", "name", "reason"];
-        gauge(&mut out, "machineset_cannot_scale", help, labels, sets)?;
+        gauge(&mut out, "machineset_blocked", help, labels, sets)?;
 
         let masters = REASONS.into_iter().flat_map(|(subject, reason)| {
             alarms.new_masters(subject).map(move |(at, raised)| ([at, reason], raised.into()))
