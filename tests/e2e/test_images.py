@@ -228,6 +228,21 @@ def test_other_contexts_count_unless_contexts_are_named(fleet):
     assert (alone.status, alone.by_usage("unused")) == (0, {"rhcos-lab"})
 
 
+def test_a_credential_plugin_runs_only_for_a_context_that_is_named(fleet, tmp_path):
+    ran = tmp_path / "ran"
+    plugin = {"apiVersion": "client.authentication.k8s.io/v1", "command": "touch"}
+    user = {"exec": plugin | {"args": [str(ran)]}}
+    fleet.add_user("sso", "prod", user)
+    assert fleet.run("images").returncode == 0, "another context leads to that cluster"
+    del fleet.contexts["prod"]
+    listing = Listing(fleet.run("images", "-o", "json"))
+    assert (listing.status, listing.by_usage("unknown")) == (2, {"rhcos-lab"})
+    assert listing.json["unsearched"][0].startswith("context sso: its credential plug-in")
+    assert not ran.exists()
+    fleet.run("images", "--context", "lab", "--context", "sso")
+    assert ran.exists()
+
+
 def test_a_cluster_on_another_cloud_does_not_count(fleet):
     set_infrastructure(fleet.prod, "AWS", name=PROD)
     fleet.prod.create(of(PROD, machine_set("aws"))).check()

@@ -7,10 +7,11 @@ import subprocess
 import pytest
 import yaml
 
-from bed import reconciling, uninstall
+from bed import ports, reconciling, uninstall
 from bed.fleet import PROD, Fleet, inventory, of
 from bed.kube import optional
-from bed.kube.client import Kube
+from bed.kube.cleanup import clean
+from bed.kube.client import Kube, ref
 from bed.kube.openshift import set_infrastructure
 from bed.manifests import machine, machine_set, openstack_secret, spec_patch
 from bed.manual import Page
@@ -65,7 +66,8 @@ def fleet(openstack_cluster, openstack_front, second_control_plane, product):
     prod = Kube(second_control_plane)
     set_infrastructure(prod, "OpenStack", name=PROD)
     prod.create(openstack_secret(openstack_front.clouds_yaml())).check()
-    return Fleet(product, openstack_cluster, prod)
+    yield Fleet(product, openstack_cluster, prod)
+    clean(prod)
 
 
 def workers(kube, image, name="workers"):
@@ -193,6 +195,25 @@ def test_an_image_that_comes_to_be_deleted_with_a_cluster_is_let_go(
     assert uninstall.glance_round(openstack, INFRA_ID) == {"rhcos-lab": True}
 
 
+def test_nothing_is_protected_if_a_controllers_images_cannot_be_listed(
+    openstack_cluster, openstack_front, kube, product
+):
+    workers(kube, "rhcos-lab")
+    optional.install(kube, "Image")
+    groups = ["", "config.openshift.io", "machine.openshift.io", "machineguard.io"]
+    rule = {"apiGroups": groups, "resources": ["*"], "verbs": ["get", "list", "watch"]}
+    kube.create(ref("ClusterRole", "protector", rules=[rule])).check()
+    role = {"apiGroup": "rbac.authorization.k8s.io", "kind": "ClusterRole", "name": "protector"}
+    account = {"kind": "ServiceAccount", "name": "protector", "namespace": "default"}
+    kube.create(ref("ClusterRoleBinding", "protector", roleRef=role, subjects=[account])).check()
+    words = ("images", "--kubeconfig", kube.kubeconfig_for("protector", "default"))
+    wait_for("the rights", lambda: product.run(*words).returncode == 0)
+
+    run = product.run(*words, "--protect", *EXECUTE)
+    assert (run.returncode, writes(openstack_front)) == (2, [])
+    assert "which images a controller has to delete" in run.stderr
+
+
 def test_two_clusters_each_hold_a_shared_image(fleet, state):
     def protect(*flags):
         run = fleet.run("images", "--protect", *EXECUTE, *flags)
@@ -202,13 +223,55 @@ def test_two_clusters_each_hold_a_shared_image(fleet, state):
     ours = workers(fleet.lab, "rhcos-lab", "shared")
     theirs = fleet.prod.create(of(PROD, machine_set("openstack", image="rhcos-lab"))).check()
     assert protect("--context", "lab") == (True, {OURS})
-    assert protect() == (True, {OURS, THEIRS})
+    assert protect() == (True, {OURS})
+    assert protect("--all-contexts") == (True, {OURS, THEIRS})
 
     move(fleet.lab, ours, "rhcos-4.5")
     assert protect("--context", "lab") == (True, {THEIRS})
     move(fleet.prod, theirs, "rhcos-4.5")
-    assert protect("--context", "lab") == (True, {THEIRS})
-    assert protect() == FREE
+    assert protect() == (True, {THEIRS})
+    assert protect("--all-contexts") == FREE
+
+
+def test_a_context_that_was_not_named_can_only_keep_a_protection(fleet, state):
+    def protect(status):
+        run = fleet.run("images", "--protect", *EXECUTE)
+        assert run.returncode == status, run.stdout + run.stderr
+        return run.stdout
+
+    ours = workers(fleet.lab, "rhcos-4.5")
+    theirs = fleet.prod.create(of(PROD, machine_set("openstack", image="rhcos-lab"))).check()
+    fleet.add_server("dead", ports.closed_port())
+    assert "context dead: " in protect(0)
+    assert (state("rhcos-4.5"), state("rhcos-lab")) == ((True, {OURS}), FREE)
+
+    move(fleet.lab, ours, "rhcos-lab")
+    assert "name each with --context" in protect(2)
+    assert state("rhcos-4.5") == (True, {OURS})
+    del fleet.contexts["dead"]
+    move(fleet.prod, theirs, "rhcos-4.5")
+    assert "something else still uses it" in protect(0)
+    assert state("rhcos-4.5") == (True, {OURS})
+    move(fleet.prod, theirs, "rhcos-lab")
+    protect(0)
+    assert (state("rhcos-4.5"), state("rhcos-lab")) == (FREE, (True, {OURS}))
+
+
+def test_the_last_line_says_when_the_masters_image_is_not_safe(
+    images, openstack, openstack_front, kube
+):
+    def last_line(status=0):
+        run = images("--protect", *EXECUTE)
+        assert run.returncode == status, run.stdout + run.stderr
+        return run.stdout.splitlines()[-1]
+
+    image = openstack.update_image("rhcos-lab", tags=[INSTALLERS])
+    kube.create(machine("openstack", "master-0", role="master", image="rhcos-lab")).check()
+    assert last_line().endswith(" 1 image in use can still be deleted, and it is the masters'.")
+    with openstack_front.inject(faults.status(503), service="glance"):
+        assert last_line(2) == "Nothing was changed. Not everything could be searched."
+    openstack.delete_image(image)
+    assert last_line().endswith(" 1 image in use cannot be found, and it is the masters'.")
 
 
 def test_the_reconciler_protects_when_asked_and_spares_what_it_cannot_see(

@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use anyhow::Context as _;
 use kube::Client;
-use kube::config::{ExecInteractiveMode, Kubeconfig};
+use kube::config::{AuthInfo, ExecInteractiveMode, Kubeconfig};
 use machineguard_cluster::client_of_context;
 use tokio::runtime::Handle;
 use tokio::sync::oneshot;
@@ -23,6 +23,8 @@ pub struct Login<'a> {
     /// The name of the kubeconfig's entry. Empty, as is `server`, where the kubeconfig has none.
     pub cluster: &'a str,
     pub server: &'a str,
+    /// The kubeconfig's user, if logging in runs a program or goes to an identity provider.
+    pub plugin: Option<&'a str>,
 }
 
 pub struct Logins(Arc<Kubeconfig>);
@@ -46,7 +48,7 @@ impl Logins {
 
     /// Those of `contexts`, in their order.
     pub fn of<'a>(&'a self, contexts: impl IntoIterator<Item = &'a str>) -> Vec<Login<'a>> {
-        let Kubeconfig { contexts: defined, clusters, .. } = &*self.0;
+        let Kubeconfig { contexts: defined, clusters, auth_infos, .. } = &*self.0;
         let (mut logins, mut seen) = (Vec::<Login<'a>>::new(), HashMap::new());
         for name in contexts {
             let context =
@@ -63,7 +65,13 @@ impl Logins {
             let entry = clusters.iter().find(|it| it.name == cluster);
             let server = entry.and_then(|it| it.cluster.as_ref()?.server.as_deref());
             let server = server.unwrap_or_default().trim_end_matches('/');
-            logins.push(Login { context: name, other_contexts: Vec::new(), cluster, server });
+            let user = context.and_then(|it| it.user.as_ref());
+            let plugin = auth_infos.iter().find(|it| Some(&it.name) == user).and_then(|it| {
+                let AuthInfo { exec, auth_provider, .. } = it.auth_info.as_ref()?;
+                (exec.is_some() || auth_provider.is_some()).then_some(it.name.as_str())
+            });
+            let other_contexts = Vec::new();
+            logins.push(Login { context: name, other_contexts, cluster, server, plugin });
         }
         logins
     }

@@ -106,9 +106,7 @@ impl FleetArgs {
             let current = kubeconfig.current_context.clone().filter(|it| !it.is_empty());
             let current =
                 current.context("no context is current: give --context or --all-contexts")?;
-            let logins = Logins::new(kubeconfig);
-            let chosen = logins.of([current.as_str()].into_iter().chain(logins.contexts()));
-            let members = each_login(&logins, &chosen, flags, async |cluster| cluster).await;
+            let members = current_and_others(&Logins::new(kubeconfig), &current, flags).await;
             return Ok(Clusters { current: Some(current), ..Clusters::of(members) });
         }
         let reached = Vec::from_iter(sources.cluster_for_files().await?);
@@ -133,6 +131,26 @@ impl FleetArgs {
         ensure!(!chosen.is_empty(), "the kubeconfig has no context");
         Ok(each_login(&logins, &chosen, flags, examine).await)
     }
+}
+
+/// Runs no credential plug-in but the current context's, since one may open a browser or ask for a
+/// second factor.
+async fn current_and_others(
+    logins: &Logins,
+    current: &str,
+    flags: &ClusterArgs,
+) -> Vec<Member<ConnectedCluster>> {
+    let all = logins.of([current].into_iter().chain(logins.contexts()));
+    let own = all.first().and_then(|it| it.plugin);
+    let (chosen, mut left): (Vec<_>, Vec<_>) =
+        all.into_iter().partition(|it| it.plugin.is_none() || it.plugin == own);
+    left.retain(|it| chosen.iter().all(|other| other.cluster != it.cluster));
+    let mut members = each_login(logins, &chosen, flags, async |cluster| cluster).await;
+    members.extend(left.iter().map(|login| Member {
+        name: ClusterName { context: Some(login.context.to_owned()), ..ClusterName::default() },
+        result: Err("its credential plug-in is run only if you name the context".to_owned()),
+    }));
+    members
 }
 
 async fn each_login<T>(

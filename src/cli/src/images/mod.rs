@@ -80,9 +80,8 @@ pub async fn run(mut args: Args) -> anyhow::Result<ExitCode> {
 }
 
 async fn examine(args: &Args) -> anyhow::Result<Report> {
-    let Examined { sources, unsearched, clusters, files, has_silent_context, .. } =
-        sources::examine(args).await?;
+    let Examined { sources, gaps, clusters, files, .. } = sources::examine(args).await?;
     let now = Timestamp::now();
-    let listing = images::list(&sources, unsearched, now);
-    Ok(Report { listing, clusters, files, has_silent_context, now })
+    let listing = images::list(&sources, gaps, now);
+    Ok(Report { listing, clusters, files, now })
 }

@@ -4,7 +4,7 @@ use std::io::{self, IsTerminal};
 use std::process::ExitCode;
 use std::sync::Arc;
 
-use anyhow::{Context, ensure};
+use anyhow::{Context, bail, ensure};
 use jiff::Timestamp;
 use machineguard_model::Account;
 use machineguard_model::text::{counted, quoted};
@@ -79,17 +79,23 @@ async fn plan(args: &Args) -> anyhow::Result<Report> {
 }
 
 async fn plan_protection(args: &Args) -> anyhow::Result<Report> {
-    let sources::Examined { sources, mut unsearched, clusters, openstack_clients, .. } =
+    let sources::Examined { sources, mut gaps, clusters, openstack_clients, .. } =
         sources::examine(args).await?;
     let mut managed = ManagedImages::new();
-    for client in &openstack_clients {
+    for (client, is_asked_about) in &openstack_clients {
         match managed_images(client).await {
             Ok(found) => managed.extend(found),
-            Err(error) => unsearched.push(format!("images that a controller deletes: {error}")),
+            // To protect one of those would leave the deletion of a hosted cluster stuck.
+            Err(error) if *is_asked_about => {
+                bail!("cannot tell which images a controller has to delete: {error}")
+            }
+            Err(error) => gaps.add(false, [format!("images that a controller deletes: {error}")]),
         }
     }
-    let plan = Plan::protect(images::list(&sources, unsearched, Timestamp::now()), &managed);
-    Ok(Report { plan, clusters, released: None, executed: false })
+    let listing = images::list(&sources, gaps, Timestamp::now());
+    let has_silent_context = listing.unasked_gaps > 0;
+    let plan = Plan::protect(listing, &managed);
+    Ok(Report { plan, clusters, has_silent_context, released: None, executed: false })
 }
 
 async fn plan_release(Args { sources, .. }: &Args) -> anyhow::Result<Report> {
@@ -113,7 +119,8 @@ async fn plan_release(Args { sources, .. }: &Args) -> anyhow::Result<Report> {
     };
     ensure!(is_infra_id(&infra_id), "{} is not a cluster's id", quoted(&infra_id));
     let plan = Plan::unprotect(listing, &infra_id);
-    Ok(Report { plan, clusters, released: Some(infra_id), executed: false })
+    let released = Some(infra_id);
+    Ok(Report { plan, clusters, has_silent_context: false, released, executed: false })
 }
 
 fn confirm(changes: usize) -> anyhow::Result<()> {

@@ -8,7 +8,7 @@ use machineguard_operations::images::{ListedImage, MissingImage, User};
 use machineguard_operations::protection::{Action, Plan, Standing, Step};
 use serde::{Serialize, Serializer};
 
-use super::report::user_lines;
+use super::report::{NAME_THE_CONTEXTS, user_lines};
 use crate::cluster_name::ClusterName;
 use crate::output::section;
 
@@ -16,6 +16,8 @@ pub struct Report {
     pub plan: Plan,
     /// Those that were searched.
     pub clusters: Vec<ClusterName>,
+    /// Whether a context that the user did not name could not be searched.
+    pub has_silent_context: bool,
     /// The cluster that `--unprotect` is for.
     pub released: Option<String>,
     pub executed: bool,
@@ -23,9 +25,9 @@ pub struct Report {
 
 impl Report {
     pub fn exit_status(&self) -> u8 {
-        match self.plan.unsearched.is_empty() {
-            true => self.plan.failures().next().is_some().into(),
-            false => crate::COULD_NOT_RUN,
+        match self.plan.is_incomplete {
+            false => self.plan.failures().next().is_some().into(),
+            true => crate::COULD_NOT_RUN,
         }
     }
 
@@ -45,6 +47,9 @@ impl Report {
             text += &section(&title, user_lines(used_by, &self.clusters));
         }
         text += &section("Could not search, so nothing counts as unused", &self.plan.unsearched);
+        if self.has_silent_context && self.plan.is_incomplete {
+            text += &format!("{NAME_THE_CONTEXTS}\n");
+        }
         text.extend(self.clusters.iter().map(ClusterName::line));
         text
     }
@@ -67,22 +72,37 @@ impl Report {
     }
 
     fn summary(&self) -> String {
-        let steps = || self.plan.steps.iter();
+        let Plan { steps, missing, is_incomplete, .. } = &self.plan;
         let mut text = match (self.plan.changes().len(), &self.released, self.executed) {
-            (0, _, _) if self.plan.failures().next().is_some() => "Nothing was changed.".to_owned(),
-            (0, Some(id), _) if self.plan.unsearched.is_empty() => {
-                format!("No image is held for {id}.")
+            (0, _, _) if *is_incomplete || self.plan.failures().next().is_some() => {
+                "Nothing was changed.".to_owned()
             }
+            (0, Some(id), _) => format!("No image is held for {id}."),
             (0, ..) => "Nothing to change.".to_owned(),
             (count, _, true) => format!("Changed {}.", counted(count, "image")),
             (count, _, false) => format!("To change {}, add --execute.", counted(count, "image")),
         };
-        let exposed = steps().filter(|it| it.is_wanted() && !it.standing().is_protected()).count();
-        if exposed > 0 {
-            text += &format!(" {} in use can still be deleted.", counted(exposed, "image"));
+        let exposed = steps.iter().filter(|it| it.is_exposed()).map(|it| &*it.listed.used_by);
+        text += &warning(&Vec::from_iter(exposed), "in use can still be deleted");
+        let gone = missing.iter().map(|it| &*it.used_by);
+        text += &warning(&Vec::from_iter(gone), "in use cannot be found");
+        if *is_incomplete {
+            text += " Not everything could be searched.";
         }
         text
     }
+}
+
+/// A sentence about some images, each given by its users. Empty if there is none.
+fn warning(images: &[&[User]], what: &str) -> String {
+    let is_masters = |user: &User| user.control_plane && !user.is_unasked;
+    let whose = match (images.len(), images.iter().any(|users| users.iter().any(is_masters))) {
+        (0, _) => return String::new(),
+        (_, false) => "",
+        (1, true) => ", and it is the masters'",
+        (_, true) => ", and the masters' is among them",
+    };
+    format!(" {} {what}{whose}.", counted(images.len(), "image"))
 }
 
 impl fmt::Display for Report {
@@ -118,7 +138,7 @@ struct Entry<'a> {
 
 impl Serialize for Report {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        let Plan { steps, missing, unsearched } = &self.plan;
+        let Plan { steps, missing, unsearched, .. } = &self.plan;
         let images = steps.iter().map(entry).collect();
         Document { executed: self.executed, images, missing, unsearched, clusters: &self.clusters }
             .serialize(serializer)

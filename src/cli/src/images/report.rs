@@ -17,6 +17,9 @@ use crate::output::{section, table};
 /// Of one sort, in the text. JSON has them all.
 const MOST_NAMES: usize = 5;
 
+pub const NAME_THE_CONTEXTS: &str =
+    "To search only the clusters that matter, name each with --context.";
+
 #[derive(Serialize)]
 pub struct Report {
     #[serde(flatten)]
@@ -24,8 +27,6 @@ pub struct Report {
     pub clusters: Vec<ClusterName>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub files: Option<usize>,
-    #[serde(skip)]
-    pub has_silent_context: bool,
     #[serde(skip)]
     pub now: Timestamp,
 }
@@ -121,8 +122,8 @@ impl fmt::Display for Report {
             ))?;
         }
         f.write_str(&section("Could not search", unsearched))?;
-        if self.has_silent_context {
-            writeln!(f, "To search only the clusters that matter, name each with --context.")?;
+        if self.listing.unasked_gaps > 0 {
+            writeln!(f, "{NAME_THE_CONTEXTS}")?;
         }
         let files = self.files.map(|count| counted(count, "file"));
         let searched = Vec::from_iter(self.clusters.iter().map(ToString::to_string).chain(files));

@@ -8,7 +8,7 @@ use kube::Client;
 use machineguard_cluster::no_kubeconfig;
 use machineguard_engine::{Ambient, Clouds, ClusterView, Engine, Settings};
 use machineguard_model::{Account, ClusterInfo, Platform};
-use machineguard_operations::images::{Catalog, Extent, Source};
+use machineguard_operations::images::{Catalog, Extent, Gaps, Source};
 use machineguard_operations::impact::{Category, Search};
 
 use super::Args;
@@ -25,15 +25,13 @@ use crate::setup::{ConnectedCluster, Sources};
 #[derive(Default)]
 pub struct Examined {
     pub sources: Vec<Source>,
-    pub unsearched: Vec<String>,
+    pub gaps: Gaps,
     /// Those that were searched.
     pub clusters: Vec<ClusterName>,
-    /// Those of them that may be on OpenStack.
-    pub openstack_clients: Vec<Client>,
+    /// Those of them that may be on OpenStack, and whether the user asked about each.
+    pub openstack_clients: Vec<(Client, bool)>,
     /// How many were read, if there are manifests.
     pub files: Option<usize>,
-    /// Whether a context that the user did not name could not be searched.
-    pub has_silent_context: bool,
 }
 
 pub async fn examine(
@@ -83,7 +81,8 @@ impl Examined {
         };
         let on_openstack = clusters.reached.iter().filter(matters);
         let on_openstack = on_openstack.filter(|it| place(it).0 != Some(Platform::Aws));
-        self.openstack_clients.extend(on_openstack.map(|it| it.client.clone()));
+        self.openstack_clients
+            .extend(on_openstack.map(|it| (it.client.clone(), is_asked_about(&it.name))));
         let builder = EngineBuilder::new(sources)?;
         let read = async |cluster: &ConnectedCluster| {
             let is_asked_about = is_asked_about(&cluster.name);
@@ -112,9 +111,8 @@ impl Examined {
                 }
                 Err(why) if is_about_one && is_asked_about(&name) => bail!(why),
                 Err(why) => {
-                    self.has_silent_context |= !is_asked_about(&name);
-                    self.unsearched
-                        .push(format!("context {}: {why}", name.context.unwrap_or_default()));
+                    let context = name.context.as_deref().unwrap_or_default();
+                    self.gaps.add(is_asked_about(&name), [format!("context {context}: {why}")]);
                 }
             }
         }
@@ -145,8 +143,8 @@ impl Examined {
             let (catalog, extent) = (Catalog::read(search.finish()).await, Extent::OwnAndUsed);
             self.sources.push(Source { catalog, context: None, is_cluster: false, extent });
         }
-        self.unsearched
-            .push("Machines and sets: there is no cluster, and no --manifests".to_owned());
+        let gap = "Machines and sets: there is no cluster, and no --manifests";
+        self.gaps.add(true, [gap.to_owned()]);
         Ok(())
     }
 
@@ -156,7 +154,7 @@ impl Examined {
         let Found { files, parts } = files::survey(project, Category::Image, stand_alone).await;
         self.files = Some(files);
         for Part { surveys, unsearched, .. } in parts {
-            self.unsearched.extend(unsearched);
+            self.gaps.add(true, unsearched);
             for survey in surveys {
                 let catalog = Catalog::read(survey).await;
                 self.sources.push(Source { catalog, context: None, is_cluster: false, extent });

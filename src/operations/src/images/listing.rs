@@ -16,7 +16,10 @@ pub struct Listing {
     pub missing: Vec<MissingImage>,
     /// What could not be examined, and why. Any of it may use any image.
     pub unsearched: Vec<String>,
-    /// The ids of the clusters whose stored objects were read.
+    /// How many of those are in clusters that the user did not ask about.
+    #[serde(skip)]
+    pub unasked_gaps: usize,
+    /// The ids of the clusters that were asked about, and whose stored objects were read.
     #[serde(skip)]
     pub stored_clusters: BTreeSet<String>,
     /// The ids of the clusters that the manifests are meant for.
@@ -81,6 +84,9 @@ pub struct User {
     /// A manifest, or a policy that was given as a file.
     #[serde(skip)]
     pub is_in_file: bool,
+    /// Whether it is stored in a cluster that the user did not ask about.
+    #[serde(skip)]
+    pub is_unasked: bool,
     /// Whether its filters match another AMI too, which the provider takes.
     #[serde(skip)]
     pub is_passed_over: bool,

@@ -15,7 +15,7 @@ use machineguard_model::Account;
 
 pub use self::catalog::{Catalog, Image};
 pub use self::listing::{Flag, FlagKind, ListedImage, Listing, MissingImage, Usage, User};
-pub use self::usage::{Extent, Source, list};
+pub use self::usage::{Extent, Gaps, Source, list};
 use crate::impact::{self, Category, Search};
 use crate::leaks::{ClusterClaimSource, Error};
 
@@ -32,7 +32,7 @@ pub async fn of_cluster(
     }
     let catalog = Catalog::read(survey).await;
     let source = Source { catalog, context: None, is_cluster: true, extent: Extent::OwnAndUsed };
-    Ok(list(&[source], Vec::new(), jiff::Timestamp::now()))
+    Ok(list(&[source], Gaps::default(), jiff::Timestamp::now()))
 }
 
 /// What these accounts own, with no search for its users.
@@ -44,5 +44,5 @@ pub async fn of_accounts<'a>(
     accounts.into_iter().for_each(|account| search.open_account(account));
     let catalog = Catalog::read(search.finish()).await;
     let source = Source { catalog, context: None, is_cluster: false, extent: Extent::OwnAndUsed };
-    list(&[source], Vec::new(), jiff::Timestamp::now())
+    list(&[source], Gaps::default(), jiff::Timestamp::now())
 }

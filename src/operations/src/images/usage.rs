@@ -28,13 +28,26 @@ pub struct Source {
 pub enum Extent {
     OwnAndUsed,
     Used,
+    /// For a cluster that the user did not ask about.
     None,
 }
 
-/// `unsearched` is what the caller could not make a source of.
-pub fn list(sources: &[Source], unsearched: Vec<String>, now: Timestamp) -> Listing {
-    let mut gaps = BTreeSet::from_iter(unsearched);
-    gaps.extend(sources.iter().flat_map(Source::gaps));
+/// What could not be examined, and why.
+#[derive(Default)]
+pub struct Gaps {
+    asked: BTreeSet<String>,
+    unasked: BTreeSet<String>,
+}
+
+impl Gaps {
+    pub fn add(&mut self, is_asked_about: bool, gaps: impl IntoIterator<Item = String>) {
+        if is_asked_about { &mut self.asked } else { &mut self.unasked }.extend(gaps);
+    }
+}
+
+/// `gaps` are what the caller could not make a source of.
+pub fn list(sources: &[Source], mut gaps: Gaps, now: Timestamp) -> Listing {
+    sources.iter().for_each(|source| gaps.add(source.is_asked_about(), source.gaps()));
     let mut launched = HashMap::<_, Vec<_>>::new();
     let accounts = sources.iter().flat_map(|source| source.catalog.accounts());
     for instance in accounts.flat_map(|(account, _)| &account.instances) {
@@ -55,7 +68,9 @@ pub fn list(sources: &[Source], unsearched: Vec<String>, now: Timestamp) -> List
         let (image, place, usage) = (image.clone(), cloud.place(), Usage::InUse);
         images.push(ListedImage { image, place, usage, used_by, flags, account, cloud });
     }
-    let without_users = match gaps.is_empty() {
+    let unasked_gaps = gaps.unasked.len();
+    let unsearched = Vec::from_iter(gaps.asked.into_iter().chain(gaps.unasked));
+    let without_users = match unsearched.is_empty() {
         false => Usage::Unknown,
         true if sources.iter().any(|it| it.is_cluster) => Usage::Unused,
         true => Usage::Unreferenced,
@@ -65,8 +80,9 @@ pub fn list(sources: &[Source], unsearched: Vec<String>, now: Timestamp) -> List
     Listing {
         images,
         missing: missing(sources),
-        unsearched: Vec::from_iter(gaps),
-        stored_clusters: clusters(sources.iter().filter(|it| it.is_cluster)),
+        unsearched,
+        unasked_gaps,
+        stored_clusters: clusters(sources.iter().filter(|it| it.is_cluster && it.is_asked_about())),
         manifest_clusters: clusters(sources.iter().filter(|it| !it.is_cluster)),
     }
 }
@@ -86,7 +102,7 @@ struct Candidate<'a> {
 /// Each image once, through an account that owns it if there is one.
 fn candidates(sources: &[Source], now: Timestamp) -> Vec<Candidate<'_>> {
     let mut all = BTreeMap::<_, Candidate<'_>>::new();
-    for source in sources.iter().filter(|it| it.extent != Extent::None) {
+    for source in sources.iter().filter(|it| it.is_asked_about()) {
         for (account, images) in source.catalog.accounts() {
             let Ok(images) = images else { continue };
             let namesakes = Namesakes::new(images.values());
@@ -142,7 +158,7 @@ fn users(
     image: &Image,
     sources: &[Source],
     instances: &[&LaunchedInstance],
-    gaps: &mut BTreeSet<String>,
+    gaps: &mut Gaps,
     now: Timestamp,
 ) -> Vec<User> {
     let target = Target { category: Category::Image, name_or_id: image.key() };
@@ -155,7 +171,7 @@ fn users(
             let existing = existing.map_err(Clone::clone);
             for (lookup, relation) in account.relations(target, &existing, known) {
                 if let Relation::Undetermined(reason) = relation {
-                    gaps.extend(source.undetermined(lookup, &reason));
+                    gaps.add(source.is_asked_about(), source.undetermined(lookup, &reason));
                     continue;
                 }
                 let found = lookup.reference.found.as_deref().unwrap_or_default();
@@ -183,7 +199,7 @@ fn users(
 
 fn missing(sources: &[Source]) -> Vec<MissingImage> {
     let mut users = BTreeMap::<_, BTreeSet<_>>::new();
-    for source in sources.iter().filter(|it| it.extent != Extent::None) {
+    for source in sources.iter().filter(|it| it.is_asked_about()) {
         for (account, images) in source.catalog.accounts() {
             let (Ok(images), Some(cloud)) = (images, &account.cloud) else { continue };
             for Lookup { reference, mentions } in &account.lookups {
@@ -209,6 +225,10 @@ fn missing(sources: &[Source]) -> Vec<MissingImage> {
 }
 
 impl Source {
+    fn is_asked_about(&self) -> bool {
+        self.extent != Extent::None
+    }
+
     fn user(&self, Mention { referrer, field, place, .. }: &Mention) -> User {
         let Name { kind, namespace, name } = referrer.name.clone();
         let cluster = &self.catalog.survey.cluster;
@@ -227,6 +247,7 @@ impl Source {
             context: self.context.clone(),
             place: place.clone(),
             is_in_file: referrer.is_in_file,
+            is_unasked: !self.is_asked_about(),
             is_passed_over: false,
             release: cluster.version,
         }

@@ -15,6 +15,8 @@ pub struct Plan {
     pub missing: Vec<MissingImage>,
     /// While there is any, no holder lets go of an image.
     pub unsearched: Vec<String>,
+    /// Whether a search of that could have changed the plan.
+    pub is_incomplete: bool,
 }
 
 pub struct Step {
@@ -27,24 +29,33 @@ pub struct Step {
 
 impl Plan {
     pub fn protect(listing: Listing, managed: &ManagedImages) -> Self {
-        let mut examined = BTreeSet::new();
-        if listing.is_complete() {
-            examined.extend(listing.stored_clusters.iter().cloned().map(Holder::Cluster));
-            examined.extend(listing.manifest_clusters.iter().cloned().map(Holder::Manifests));
-        }
         let clusters = listing.stored_clusters.clone();
-        let mut plan = Self::new(listing, |listed| {
+        let files = listing.manifest_clusters.iter().cloned().map(Holder::Manifests);
+        let examined =
+            BTreeSet::from_iter(clusters.iter().cloned().map(Holder::Cluster).chain(files));
+        let demand = |listed: &ListedImage, may_release: bool| {
             let holders = listed.used_by.iter().flat_map(|user| holders(user, &clusters));
             let holders = BTreeSet::from_iter(holders);
+            let released = examined.difference(&holders).filter(|_| may_release);
             Demand {
                 wanted: holders.iter().map(Holder::mark).collect(),
-                released: examined.difference(&holders).map(Holder::mark).collect(),
-                has_other_users: listed.usage != Usage::Unused,
+                released: released.map(Holder::mark).collect(),
+                has_other_users: matches!(listed.usage, Usage::InUse | Usage::Unreferenced),
                 deleted_with: managed.get(&listed.image.id).cloned(),
             }
-        });
+        };
+        // A cluster that the user did not ask about can only keep a mark from being removed.
+        let is_held_up = |listed: &ListedImage| {
+            let decide = |it| Decision::new(&listed.image.protection, &demand(listed, it));
+            decide(true) != decide(false)
+        };
+        let is_complete = listing.is_complete();
+        let is_incomplete = listing.unsearched.len() > listing.unasked_gaps
+            || (!is_complete && listing.images.iter().any(is_held_up));
+        let mut plan =
+            Self { is_incomplete, ..Self::new(listing, |listed| demand(listed, is_complete)) };
         for step in plan.steps.iter_mut().filter(|it| it.standing() == Standing::Unprotected) {
-            if step.listed.used_by.iter().any(|user| user.role.is_some()) {
+            if step.listed.used_by.iter().any(|user| user.role.is_some() && !user.is_unasked) {
                 step.error =
                     Some("its users belong to no known cluster, so give --infra-id".into());
             }
@@ -71,7 +82,7 @@ impl Plan {
         };
         let mut steps = Vec::from_iter(images.into_iter().filter_map(step));
         steps.sort_by_key(|step| (step.action(), step.standing()));
-        Self { steps, missing, unsearched }
+        Self { steps, missing, is_incomplete: !unsearched.is_empty(), unsearched }
     }
 
     /// By image.
@@ -85,10 +96,12 @@ impl Plan {
     }
 }
 
-/// An instance counts only for a cluster that was searched. Any other may be somebody else's, whose
-/// pipeline or uninstall has to delete the image.
-fn holders<'a>(user: &'a User, searched: &'a BTreeSet<String>) -> impl Iterator<Item = Holder> {
-    let counts = |id: &&String| is_infra_id(id) && (user.role.is_some() || searched.contains(*id));
+/// Only what the user asked about holds an image. Any other cluster or instance may be somebody
+/// else's, whose pipeline or uninstall has to delete the image.
+fn holders<'a>(user: &'a User, asked: &'a BTreeSet<String>) -> impl Iterator<Item = Holder> {
+    let counts = |id: &&String| {
+        is_infra_id(id) && !user.is_unasked && (user.role.is_some() || asked.contains(*id))
+    };
     let holder = if user.is_in_file { Holder::Manifests } else { Holder::Cluster };
     user.clusters.iter().filter(counts).cloned().map(holder)
 }
@@ -118,9 +131,14 @@ impl Step {
         if self.error.is_some() { &self.before().marks } else { &self.decision.marks }
     }
 
-    /// Whether a searched cluster or manifest uses it.
+    /// Whether a manifest, or a cluster that was asked about, uses it.
     pub fn is_wanted(&self) -> bool {
         !self.demand.wanted.is_empty()
+    }
+
+    /// Whether such a user needs it, and the cloud would still delete it.
+    pub fn is_exposed(&self) -> bool {
+        self.is_wanted() && !self.standing().is_protected()
     }
 
     pub(super) fn before(&self) -> &ProtectionState {

@@ -51,9 +51,7 @@ impl Step {
                     holders(marks)
                 )
             }
-            Standing::Unprotected => {
-                "only instances of no searched cluster were launched from it".to_owned()
-            }
+            Standing::Unprotected => "no cluster that you asked about uses it".to_owned(),
         }
     }
 
@@ -64,7 +62,7 @@ impl Step {
             true if self.listed.used_by.is_empty() => {
                 format!("{held}, since no cluster was searched")
             }
-            true => format!("{held}, since an instance was launched from it"),
+            true => format!("{held}, since something else still uses it"),
             false => held,
         }
     }
