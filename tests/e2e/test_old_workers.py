@@ -1,7 +1,8 @@
-"""`check` of a cluster whose Machines were launched from an image that has since been deleted."""
+"""`check` and the audit on Machines that were launched from an image that is gone by now."""
 
 from bed.kube.openshift import make_live
 from bed.manifests import MACHINE_SPEC, machine, machine_set
+from bed.reconciling import once
 
 GONE = ("aws-ami-not-found", f"{MACHINE_SPEC}.ami.id")
 
@@ -37,3 +38,8 @@ def test_only_a_running_worker_of_a_mended_set_is_let_off(aws_cluster, aws, prod
     add("pending", [owner], running=False)
     denied = {(name, "deny") for name in ("alone", "master", "pending")}
     assert check() == (1, denied, {("old", "audit")})
+
+    assert once(product, aws_cluster).returncode == 0
+    warnings = [it for it in aws_cluster.items("Event") if it["type"] == "Warning"]
+    reported = {it["involvedObject"]["name"] for it in warnings if GONE[0] in it["message"]}
+    assert reported == {name for name, _ in denied}

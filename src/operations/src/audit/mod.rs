@@ -1,8 +1,9 @@
-//! What the findings on a stored object mean, to the reconciler and to `check` alike. Pure.
+//! What the findings on a stored object mean, to the reconciler and to `check` alike.
 
 pub mod alarms;
 mod answer;
 mod findings;
+mod old_workers;
 
 use machineguard_engine::Verdict;
 use machineguard_model::Finding;
@@ -11,6 +12,7 @@ use machineguard_model::facts::Cause;
 pub use self::answer::{Answer, source_of_masters};
 pub(crate) use self::findings::concerns_credentials;
 pub use self::findings::{is_in_the_past, may_fail};
+pub use self::old_workers::take_past_faults;
 
 /// Whether the finding only says that something could not be checked.
 pub fn is_about_unchecked(finding: &Finding) -> bool {

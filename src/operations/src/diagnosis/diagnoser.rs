@@ -11,7 +11,7 @@ use jiff::Timestamp;
 use kube::Client;
 use machineguard_cluster::{explain, resources};
 use machineguard_engine::{Change, Engine, Verdict, WaitLimit};
-use machineguard_model::facts::{Fact, Unknown};
+use machineguard_model::facts::Unknown;
 use machineguard_model::{Account, Kind, Object};
 use parking_lot::Mutex;
 use tokio::sync::OnceCell;
@@ -23,7 +23,7 @@ use super::instance::{find, in_time};
 use super::nodes::{Link, Nodes};
 use super::records::{InstanceRecords, SharedInstance};
 use super::{Cause, Evidence, Partial, Stage, drain};
-use crate::audit::is_in_the_past;
+use crate::audit::take_past_faults;
 use crate::credentials::{Login, log_in_afresh};
 use crate::instances::{Instance, Instances, Roster};
 use crate::replace::Kubectl;
@@ -185,20 +185,10 @@ impl<'a> Diagnoser<'a> {
             let room = quota::room(engine, machine, wait_limit).await;
             verdict.findings.extend(room.findings);
             verdict.unchecked.extend(room.unchecked);
-        } else if let Some(set) = self.set_of(machine).filter(|_| verdict.is_denied()) {
-            let (own, sets) =
-                (verdict.clone(), engine.forecast(&set, Change::None, wait_limit).await);
-            verdict.findings.retain(|it| !is_in_the_past(it, (machine, &own), (&set, &sets)));
+        } else {
+            take_past_faults(engine, machine, &mut verdict, wait_limit).await;
         }
         verdict
-    }
-
-    fn set_of(&self, machine: &Object) -> Option<Arc<Object>> {
-        let (kind, name) = machine.owner().filter(|(kind, _)| *kind == Kind::MachineSet)?;
-        match self.engine.view().set(kind, &machine.metadata.namespace, name) {
-            Fact::Found(set) => Some(set),
-            Fact::Absent | Fact::Unknown(_) => None,
-        }
     }
 
     async fn instance(&self, machine: &Object) -> Option<Result<Instance, Unknown>> {

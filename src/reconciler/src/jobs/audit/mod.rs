@@ -17,6 +17,7 @@ use machineguard_engine::policy::Policies;
 use machineguard_engine::{Change, Request, Verdict, WaitLimit};
 use machineguard_model::{Account, Action, Finding, Kind, Object};
 use machineguard_operations::audit::alarms::{Alarm, Subject};
+use machineguard_operations::audit::{is_among, take_past_faults};
 use machineguard_operations::instances::Instances;
 use machineguard_operations::launchability::{self, Launchability};
 use machineguard_operations::{CLOUD_TIMEOUT, Context, facts_from_now};
@@ -227,7 +228,11 @@ impl Audit {
             return Ok(Some(why));
         }
 
-        let (forecast, verdict) = review(cx, &object, wait_limit).await;
+        let (mut forecast, mut verdict) = review(cx, &object, wait_limit).await;
+        let past = take_past_faults(&cx.engine, &object, &mut forecast, wait_limit).await;
+        for finding in verdict.findings.iter_mut().filter(|it| is_among(it, &past)) {
+            finding.action = finding.action.min(Action::Audit);
+        }
         let faults: Vec<_> = forecast.with_action(Action::Deny).cloned().collect();
         let mut own = self.own_findings(&object, &verdict.findings, |set| &set.findings);
         let own_faults = self.own_findings(&object, &faults, |set| &set.faults);
