@@ -17,7 +17,7 @@ const MAX_FAILURES: usize = 5;
 /// The AWS provider reports these as failures while it waits for EC2.
 const WAITS: [&str; 2] = ["requeue in: ", "eventual-consistency discrepancy"];
 /// How the reason of a success starts.
-const OPERATIONS: [&str; 3] = ["Create", "Update", "Delete"];
+const OPERATIONS: [&str; 3] = ["create", "update", "delete"];
 
 #[derive(Default)]
 pub(super) struct Failures(HashMap<String, History>);
@@ -32,7 +32,7 @@ struct History {
 
 #[derive(Clone, Debug)]
 pub(super) struct Failure {
-    /// Such as `Create` or `CreatePort`.
+    /// Such as `create` or `createport`.
     pub operation: String,
     pub quote: Evidence,
     time: Option<Timestamp>,
@@ -78,8 +78,8 @@ impl Failures {
         let is_outdated = |Failure { operation, time, .. }: &Failure| {
             let mut later = successes.iter().filter(|(_, at)| Some(**at) > *time);
             later.any(|(success, _)| operation.starts_with(success))
-                || (operation.starts_with("Create") && (has_launched || deleted.is_some()))
-                || (!operation.starts_with("Delete") && *time < deleted)
+                || (operation.starts_with("create") && (has_launched || deleted.is_some()))
+                || (!operation.starts_with("delete") && *time < deleted)
         };
         failures.iter().filter(|failure| !is_outdated(failure)).cloned().collect()
     }
@@ -97,10 +97,11 @@ impl History {
     }
 }
 
-/// The same for a failure and its success, as for `FailedCreateServer` and `Created`.
+/// The same for a failure and its success, as for `FailedCreateServer` and `Created`. It is in lower
+/// case, since the library of the OpenStack provider records that reason as `Failedcreateserver`.
 fn operation(reason: &str) -> String {
-    let stem = reason.trim_start_matches("Failed").trim_start_matches("Successful");
-    stem.trim_end_matches("Server").trim_end_matches('d').to_owned()
+    let stem = reason.trim_start_matches("Failed").trim_start_matches("Successful").to_lowercase();
+    stem.trim_end_matches("server").trim_end_matches('d').to_owned()
 }
 
 /// The two APIs for Events keep the time in different fields.
@@ -149,11 +150,14 @@ mod tests {
         assert_eq!(after("FailedCreatePort", "SuccessfulCreatePort", 6), 0);
         assert_eq!(after("FailedCreateServer", "SuccessfulCreatePort", 6), 1);
         assert_eq!(after("FailedUpdate", "Updated", 4), 1);
+        assert_eq!(after("Failedcreateport", "Successfulcreateport", 6), 0);
+        assert_eq!(after("Failedcreateserver", "Created", 6), 0);
+        assert_eq!(after("Failedcreateserver", "Successfulcreateport", 6), 1);
     }
 
     #[test]
     fn what_a_machine_has_got_past_is_left_out() {
-        let events = [("FailedCreate", 1), ("FailedUpdate", 2), ("FailedDelete", 4)]
+        let events = [("Failedcreateserver", 1), ("FailedUpdate", 2), ("FailedDelete", 4)]
             .map(|(reason, minute)| event("Warning", reason, minute));
         assert_eq!(quoted("Provisioned", None, &events), ["FailedDelete 4", "FailedUpdate 2"]);
         assert_eq!(quoted("Deleting", Some("2024-01-01T00:03:00Z"), &events), ["FailedDelete 4"]);
