@@ -115,6 +115,10 @@ fn masked(text: &str, machine: &Object, is_detail: impl Fn(&str) -> bool) -> Str
     for piece in text.split_inclusive(is_separator) {
         let word = piece.trim_end_matches(is_separator).trim_end_matches('.');
         if !word.is_empty() && is_detail(word) && !spec.contains(&format!("\"{word}\"")) {
+            // A date and a time are one detail.
+            if masked.ends_with("…:") || masked.ends_with("… ") {
+                masked.truncate(masked.rfind('…').unwrap_or_default());
+            }
             masked.extend(["…", piece.strip_prefix(word).unwrap_or_default()]);
         } else {
             masked.push_str(piece);
@@ -168,6 +172,12 @@ mod tests {
             gist_of("w-a", "", port),
             "Failed to create port …: … is taken, unlike w-ab (…)"
         );
+    }
+
+    #[test]
+    fn a_time_is_one_detail() {
+        let reason = "User initiated (2024-01-02 10:10:08 UTC)";
+        assert_eq!(gist_of("a", "", reason), "User initiated (… UTC)");
     }
 
     #[test]

@@ -59,6 +59,16 @@ impl Kubectl {
     /// Each argument is quoted for the shell.
     pub fn line(&self, arguments: &[&str]) -> String {
         let words: Vec<_> = arguments.iter().map(|argument| shell_word(argument)).collect();
-        format!("{}kubectl {}{}", self.environment, words.join(" "), self.flags)
+        self.aimed(&format!("kubectl {}", words.join(" ")))
+    }
+
+    /// Points a command of kubectl or machineguard at the cluster. Any other stays as it is.
+    pub fn aimed(&self, command: &str) -> String {
+        match command.split_once(' ') {
+            Some(("kubectl" | "machineguard", _)) => {
+                format!("{}{command}{}", self.environment, self.flags)
+            }
+            _ => command.to_owned(),
+        }
     }
 }

@@ -79,7 +79,7 @@ impl Diagnosis<'_> {
         let mut cause = Cause::new(id, format!("Instance {fault}.{node} {advice}."))
             .shared_as(&gist, summary)
             .citing(&format!("Machine {}", machine.name()), &finding.message)
-            .then(command);
+            .then(self.kubectl.aimed(command));
         cause.evidence.extend(unready.map(|(_, why)| why.clone()));
         // As when EC2 terminates an instance whose volume's key is disabled.
         if let Some(fault) = self.faults().find(|fault| is_about(reason, fault)) {

@@ -23,6 +23,7 @@ use super::drain::Blockers;
 use super::events::Failure;
 use super::nodes::Link;
 use super::partial::Partial;
+use super::provider_error::is_full_quota;
 use super::records::SharedInstance;
 use super::{Cause, Evidence, Stage};
 use crate::audit::concerns_credentials;
@@ -142,10 +143,6 @@ impl<'a> Diagnosis<'a> {
         for condition in conditions.filter(|it| it.reason == names::UNSUPPORTED_REASON) {
             self.add(Cause::new("unsupported", &condition.message));
         }
-        let mut findings = self.observed.forecast.findings.iter();
-        if let Some(quota) = findings.find(|finding| finding.rule == QUOTA_EXCEEDED.id) {
-            self.add(Cause::of_finding(machine, quota));
-        }
         for fault in self.faults().filter(|fault| !concerns_credentials(machine, fault)) {
             let cause = Cause::of_finding(machine, fault);
             // The provider gives a Machine its addresses only after it has registered the instance.
@@ -157,6 +154,14 @@ impl<'a> Diagnosis<'a> {
                 let message = format!("The Machine cannot be rebuilt as written. {fault}");
                 self.add(cause.restated(CANNOT_BE_REBUILT, message));
             }
+        }
+        // A Machine that failed for another reason never launches again, and so needs no room.
+        let error = &machine.view.status.error_message;
+        let needs_room =
+            self.stage != Some(Stage::Failed) || error.is_empty() || is_full_quota(error);
+        let mut findings = self.observed.forecast.findings.iter().filter(|_| needs_room);
+        if let Some(quota) = findings.find(|finding| finding.rule == QUOTA_EXCEEDED.id) {
+            self.add(Cause::of_finding(machine, quota));
         }
     }
 

@@ -8,7 +8,7 @@ use machineguard_model::Platform;
 use machineguard_rules::QUOTA_EXCEEDED;
 
 use super::instance::{BROKEN, GONE};
-use super::{Diagnosis, condition_messages};
+use super::{CANNOT_BE_REBUILT, Diagnosis, condition_messages};
 use crate::credentials::Login;
 use crate::diagnosis::cause::CLOUD_ERROR;
 use crate::diagnosis::provider_error::{gist, is_about, is_full_quota, is_refused_login};
@@ -16,6 +16,8 @@ use crate::diagnosis::{Cause, Evidence, Stage, redacted};
 
 /// How the controllers say that an instance is gone, in lower case.
 const LOSS: [&str; 2] = ["can't find created instance", "is in a terminated state"];
+/// The whole message of an old provider's Event. Its words are in the status or the log.
+const CODES: [&str; 4] = ["CreateError", "UpdateError", "DeleteError", "InvalidConfiguration"];
 
 impl Diagnosis<'_> {
     /// An error of the status that no cause explains is put at `position`.
@@ -40,6 +42,11 @@ impl Diagnosis<'_> {
         // Of the failures of one operation, only the newest still holds.
         let mut roots = HashMap::new();
         for failure in self.observed.failures.iter().flat_map(|it| &it.found) {
+            let is_explained = self.observed.logged.is_some()
+                || self.causes.iter().any(|cause| cause.id != CANNOT_BE_REBUILT);
+            if is_explained && CODES.contains(&&*failure.quote.text) {
+                continue;
+            }
             let quote = &failure.quote;
             let root =
                 roots.get(&failure.operation).cloned().or_else(|| self.explaining(&quote.text));

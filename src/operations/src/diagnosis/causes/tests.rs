@@ -230,3 +230,49 @@ fn a_node_is_matched_as_the_nodelink_controller_does() {
     assert!(said(&[("a", "aws:///a/i-0", "")]).contains("left from an earlier instance"));
     assert!(said(&[("b", "aws:///a/i-0", "")]).starts_with("[no-node]"));
 }
+
+#[test]
+fn a_full_quota_is_not_why_a_machine_failed_for_another_reason() {
+    let quota = Finding { action: Action::Warn, ..fault(QUOTA_EXCEEDED.id, "") };
+    let findings = vec![quota, fault("aws-ami-not-found", "ami-1")];
+    let forecast = Verdict { findings, ..Verdict::default() };
+    let observed = Observed { forecast, ..Observed::default() };
+    let with = |phase, error| {
+        ids(&machine("a", &json!({"status": {"phase": phase, "errorMessage": error}})), &observed)
+    };
+    assert_eq!(with("Provisioning", ""), ["spec-fault", "quota"]);
+    assert_eq!(with("Failed", "no image ami-1"), ["spec-fault", "cloud-error"]);
+    assert_eq!(with("Failed", "Quota exceeded for ram"), ["spec-fault", "quota", "cloud-error"]);
+}
+
+#[test]
+fn an_event_with_only_an_error_code_is_no_second_cause() {
+    let machine = machine("a", &json!({}));
+    let mut observed = with_events(&machine, &["CreateError"]);
+    assert_eq!(ids(&machine, &observed), ["cloud-error"]);
+    observed.forecast.findings.push(fault("aws-ami-not-found", "ami-1"));
+    assert_eq!(ids(&machine, &observed), ["spec-fault"]);
+}
+
+#[test]
+fn a_command_that_deletes_or_replaces_is_for_the_cluster_that_was_examined() {
+    let next = |machine: &Object, word| {
+        let (kubectl, observed) = (Kubectl::new(&[], Some("lab")), with_instance(word, ""));
+        of(machine, &observed, &kubectl, Timestamp::UNIX_EPOCH).remove(0).next.unwrap()
+    };
+    let owner = json!({
+        "apiVersion": "machine.openshift.io/v1beta1",
+        "kind": "MachineSet",
+        "name": "workers",
+        "controller": true,
+    });
+    let owned =
+        json!({"metadata": {"ownerReferences": [owner]}, "spec": {"providerID": PROVIDER_ID}});
+    let (worker, alone) = (machine("a", &owned), launched(&json!({})));
+    assert_eq!(
+        next(&worker, "terminated"),
+        "kubectl delete machines.machine.openshift.io a -n demo --context lab"
+    );
+    assert_eq!(next(&alone, "terminated"), "machineguard replace a --namespace demo --context lab");
+    assert!(next(&alone, "stopped").ends_with("--instance-ids i-1"));
+}

@@ -49,7 +49,7 @@ pub fn finding(machine: &Object, status: &Status, source: &Source) -> Option<Fin
         State::Broken => (&INSTANCE_BROKEN, "has failed", instance_broken::remedy(machine, id)),
     };
     let Status { word, reason } = status;
-    let state = if word.is_empty() { String::new() } else { format!(" ({word})") };
+    let state = if verb.ends_with(word.as_str()) { String::new() } else { format!(" ({word})") };
     let evidence = match source {
         Source::Cloud(place) if reason.is_empty() => format!(" in {place}"),
         Source::Cloud(place) => format!(" in {place}: {}", shortened(reason, MAX_REASON_CHARS)),
@@ -78,7 +78,7 @@ fn replacement(machine: &Object) -> String {
     let is_of_a_set = matches!(machine.owner(), Some((Kind::MachineSet, _)));
     if is_of_a_set && !machine.looks_like_control_plane() {
         format!(
-            "Delete the Machine, and its set makes another: oc delete machines.{} {name} -n {namespace}",
+            "Delete the Machine, and its set makes another: kubectl delete machines.{} {name} -n {namespace}",
             names::API_GROUP
         )
     } else {
