@@ -149,8 +149,8 @@ def test_a_quiet_cluster_is_clean_until_something_cannot_be_examined(
     running(kube, aws, member_of(workers, machine("aws", "old")))
     waiting(kube, member_of(workers, machine("aws", "young")))
     run = why()
-    assert (run.returncode, run.stdout.splitlines()[0]) == (0, "Nothing is wrong."), run
-    assert "not yet overdue: young" in run.stdout
+    assert (run.returncode, "still in progress" in run.stdout.splitlines()[0]) == (0, True), run
+    assert "not yet overdue: young\nBelow replicas meanwhile: workers (1 of 2 ready)" in run.stdout
     assert causes(why("--stuck-after=0s", "-o", "json")) == [
         ("controller-absent", ["young", "workers"])
     ]
@@ -210,6 +210,8 @@ def test_refused_credentials_are_one_cause(aws_cluster, aws, aws_proxy, kube, wh
     run = why("-o", "json")
     assert causes(run) == [("credentials-refused", ["new", "workers", "old"])]
     assert names.AWS_SECRET in run.json()["causes"][0]["message"]
+    (gap,) = run.json()["notExamined"]
+    assert (gap["message"].startswith("Instances "), "old" in gap["objects"]) == (True, True)
 
 
 def test_it_takes_the_names_that_kubectl_prints(aws_cluster, aws, kube, kubectl, why):
@@ -322,15 +324,17 @@ def test_a_request_is_pending_for_a_node_with_no_machine(aws_cluster, kube, tmp_
             "usages": ["digital signature", "client auth"],
         },
     }
-    kube.create(request).check()
+    kube.as_user("system:node:by-hand").create(request).check()
     run = why("-o", "json")
     assert causes(run) == [("csr-pending", [])]
     assert "csr-8vn2x" in run.json()["causes"][0]["message"]
+    assert run.json()["causes"][0]["next"].startswith("kubectl describe csr csr-8vn2x")
 
 
 def test_our_own_webhook_is_unreachable(aws_guard, kube, api, why):
     workers = kube.create(machine_set("aws", "workers", replicas=0)).check()
-    assert why().returncode == 0
+    quiet = why()
+    assert (quiet.returncode, quiet.stdout.splitlines()[0]) == (0, "Nothing is wrong.")
     kube.scale(workers, 1).check()
     aws_guard.kill()
     warn(kube, workers, "ReconcileError", kube.create(machine("aws")).message)

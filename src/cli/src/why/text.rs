@@ -24,7 +24,8 @@ impl Display for Output<MachineReport> {
         let mut advised = BTreeSet::new();
         for cause in causes {
             writeln!(out, "  {cause}")?;
-            let evidence = cause.evidence.iter().filter(|it| !it.is_said_in(&cause.message));
+            let is_said = |it: &Evidence| causes.iter().any(|cause| it.is_said_in(&cause.message));
+            let evidence = cause.evidence.iter().filter(|it| !is_said(it));
             let next = cause.next.as_deref().filter(|next| advised.insert(*next));
             details(out, "    ", evidence, next)?;
         }
@@ -37,8 +38,11 @@ impl Display for Output<Report> {
         let Report { causes, in_progress, examined, not_examined } = &self.report;
         let of_control_plane = causes.iter().filter(|group| group.control_plane).count();
         match (causes.len(), of_control_plane) {
-            (0, _) if not_examined.is_empty() => writeln!(out, "Nothing is wrong."),
-            (0, _) => writeln!(out, "No cause was found, but not everything was examined."),
+            (0, _) if !not_examined.is_empty() => {
+                writeln!(out, "No cause was found, but not everything was examined.")
+            }
+            (0, _) if in_progress.is_empty() => writeln!(out, "Nothing is wrong."),
+            (0, _) => writeln!(out, "No cause was found, but some Machines are still in progress."),
             (all, 0) => writeln!(out, "{}.", counted(all, "cause")),
             (all, some) => writeln!(out, "{}, {some} in the control plane.", counted(all, "cause")),
         }?;
@@ -48,9 +52,16 @@ impl Display for Output<Report> {
             write_group(out, number, group, namespaces.len() > 1)?;
         }
         writeln!(out)?;
-        if !in_progress.is_empty() {
-            let names = listed(in_progress.iter().map(|it| one_line(&it.name)));
-            writeln!(out, "Provisioning or deleting, and not yet overdue: {names}")?;
+        let (sets, machines): (Vec<_>, _) =
+            in_progress.iter().partition(|it| it.replicas.is_some());
+        for (opening, subjects) in [
+            ("Provisioning or deleting, and not yet overdue", machines),
+            ("Below replicas meanwhile", sets),
+        ] {
+            if !subjects.is_empty() {
+                let names = subjects.iter().map(|it| name(it, Effect::BelowReplicas, false));
+                writeln!(out, "{opening}: {}", listed(names))?;
+            }
         }
         writeln!(out, "Examined: {}", examined_parts(examined).join(", "))?;
         write_not_examined(out, not_examined)?;
@@ -133,6 +144,6 @@ fn state(effect: Effect) -> &'static str {
         Effect::BelowReplicas => "below replicas",
         Effect::CannotBeRebuilt => "cannot be rebuilt",
         Effect::CannotLaunch => "cannot launch a Machine",
-        Effect::Running => "running for now",
+        Effect::Running => "in phase Running",
     }
 }

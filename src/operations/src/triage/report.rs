@@ -13,7 +13,8 @@ use crate::diagnosis::{Cause, Stage};
 #[serde(rename_all = "camelCase")]
 pub struct Report {
     pub causes: Vec<Group>,
-    /// Machines that are provisioning or deleting, and have not been for long.
+    /// Machines that are provisioning or deleting, and have not been for long. Then their sets, if
+    /// those are below their replicas.
     pub in_progress: Vec<Subject>,
     pub examined: Examined,
     pub not_examined: Vec<NotExamined>,
@@ -51,8 +52,13 @@ pub struct MachineReport {
 impl NotExamined {
     /// Each reason once.
     pub(super) fn of(cluster: &[Cause], objects: &[Diagnosed<'_>]) -> Vec<Self> {
-        let own =
-            objects.iter().flat_map(|it| it.not_checked.iter().map(move |cause| (cause, Some(it))));
+        // One Machine's report leaves this to the refusal. Here, it would vouch for the instances.
+        let hidden = Cause::not_checked("Instances and specs", "the cloud refuses the credentials");
+        let own = objects.iter().flat_map(|it| {
+            let is_refused = it.causes.iter().any(|cause| cause.id == "credentials-refused");
+            let causes = it.not_checked.iter().chain(is_refused.then_some(&hidden));
+            causes.map(move |cause| (cause, Some(it)))
+        });
         let mut by_message: BTreeMap<&str, Vec<String>> = BTreeMap::new();
         for (cause, of) in cluster.iter().map(|cause| (cause, None)).chain(own) {
             let names = by_message.entry(&cause.root.summary).or_default();

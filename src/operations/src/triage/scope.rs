@@ -8,7 +8,7 @@ use machineguard_model::{Kind, Object};
 use super::diagnosed::Diagnosed;
 use super::group::Groups;
 use super::objects::Objects;
-use super::{Effect, Replicas};
+use super::{Effect, Replicas, Subject};
 use crate::diagnosis::Stage;
 use crate::facts_from_now;
 
@@ -66,12 +66,18 @@ impl<'o> Scope<'o> {
     }
 
     /// A set that is below its replicas also joins the causes that keep its Machines from running.
-    pub fn group<'d>(&self, objects: impl Iterator<Item = &'d Diagnosed<'o>>, groups: &mut Groups)
+    /// Gives those that wait for a Machine which is not among `objects`.
+    pub fn group<'d>(
+        &self,
+        objects: impl Iterator<Item = &'d Diagnosed<'o>>,
+        groups: &mut Groups,
+    ) -> Vec<Subject>
     where
         'o: 'd,
     {
         let objects: Vec<_> = objects.collect();
         let by_key: HashMap<_, _> = objects.iter().map(|it| (key(it.object), *it)).collect();
+        let mut growing = Vec::new();
         for diagnosed in objects {
             let (object, mut subject) = (diagnosed.object, diagnosed.subject());
             if object.kind != Kind::Machine {
@@ -80,6 +86,10 @@ impl<'o> Scope<'o> {
                     members.filter(|it| !it.object.is_deleting()).partition(|it| it.is_ready());
                 let (ready, wanted) = (ready.len(), replicas(object));
                 subject.replicas = Some(Replicas { ready, wanted });
+                let is_awaited = |it: &Object| !it.is_deleting() && !by_key.contains_key(&key(it));
+                if ready < wanted && self.members_of(object).any(is_awaited) {
+                    growing.push(subject.clone());
+                }
                 for machine in unready.iter().filter(|_| ready < wanted) {
                     let holding = machine.causes.iter();
                     for cause in holding.filter(|it| machine.effect(it) < Effect::BelowReplicas) {
@@ -91,6 +101,7 @@ impl<'o> Scope<'o> {
                 groups.add(&subject, diagnosed.effect(cause), cause);
             }
         }
+        growing
     }
 
     fn members_of(&self, set: &'o Object) -> impl Iterator<Item = &'o Object> {

@@ -200,7 +200,7 @@ impl Triage<'_> {
         for outage in &outages {
             groups.add_of_cluster(&outage.cause, !outage.stops.is_empty());
         }
-        scope.group(objects.iter().filter(|it| !is_young(it)), &mut groups);
+        let growing = scope.group(objects.iter().filter(|it| !is_young(it)), &mut groups);
         lone_nodes.iter().for_each(|node| self.add_node(node, &mut groups));
 
         let mut examined = Examined {
@@ -229,7 +229,12 @@ impl Triage<'_> {
         }
         Report {
             causes: groups.ranked(),
-            in_progress: objects.iter().filter(|it| is_young(it)).map(Diagnosed::subject).collect(),
+            in_progress: objects
+                .iter()
+                .filter(|it| is_young(it))
+                .map(Diagnosed::subject)
+                .chain(growing)
+                .collect(),
             examined,
             not_examined: NotExamined::of(&unread, &objects),
         }
@@ -240,10 +245,12 @@ impl Triage<'_> {
         let Partial { found: requests, gap } = self.diagnoser.unapproved_requests().await;
         let linked = scope.all.machines().filter_map(|it| it.view.status.node_ref.as_ref());
         let linked: HashSet<_> = linked.map(|node| &node.name).collect();
+        let kubectl = &self.diagnoser.kubectl;
         // A Node that runs renews its certificates, and the approver takes a moment.
         let waiting = (requests.iter())
             .filter(|it| it.is_overdue(self.diagnoser.now) || !linked.contains(&it.node))
-            .map(|request| request.cause(&self.diagnoser.kubectl));
+            // Approval is advised only by the cause of a Machine that the request is for.
+            .map(|it| it.cause(kubectl).then(kubectl.line(&["describe", "csr", &it.name])));
         waiting
             .filter(|it| it.id == "csr-pending")
             .for_each(|it| groups.add_of_cluster(&it, false));
