@@ -74,7 +74,7 @@ enum Command {
     Teardown(teardown::Args),
     /// Replace a Machine with a changed copy, which runs before the old one goes
     Replace(replace::Args),
-    /// Say what holds a Machine that is stuck
+    /// Say what is wrong with the cluster's Machines, or with one
     Why(why::Args),
     /// Test MachinePolicies
     #[command(subcommand)]

@@ -293,7 +293,8 @@ fn a_command_names_its_cluster_and_survives_any_text() {
     let line = proposed(&state, "image=a\u{202e}b").unwrap();
     assert_eq!(line.matches(" --kubeconfig '/my config' --context prod").count(), 2);
     assert_eq!(machineguard_model::text::one_line(&line), line);
-    let patch: Value = serde_json::from_str(line.split('\'').nth(3).unwrap()).unwrap();
+    let (patch, _) = line.split_once(" -p '").unwrap().1.split_once('\'').unwrap();
+    let patch: Value = serde_json::from_str(patch).unwrap();
     assert_eq!(patch[0]["value"], "a\u{202e}b");
 }
 
