@@ -70,6 +70,7 @@ pub async fn run(args: Args) -> anyhow::Result<ExitCode> {
     let (cluster, engine) = sources.cluster_and_engine().await?;
     let (client, flags) = (&cluster.client, &sources.live.cluster);
     let mut diagnoser = Diagnoser::new(client, &engine, cluster.now);
+    diagnoser.may_lack_machines = sources.gathered.is_some();
     // Commands about a gathering are for whoever has its cluster.
     if sources.gathered.is_none() {
         diagnoser = diagnoser.advising(kubectl(flags)?);

@@ -43,6 +43,8 @@ pub struct Diagnoser<'a> {
     wait_limit: WaitLimit,
     pub now: Timestamp,
     pub kubectl: Kubectl,
+    /// Nothing in a gathering records whether its Machines were picked by name.
+    pub may_lack_machines: bool,
     inspect_pods: bool,
     instances_asked: AtomicUsize,
     logins: Once<Arc<Account>, Login>,
@@ -85,6 +87,7 @@ impl<'a> Diagnoser<'a> {
             wait_limit: facts_from_now(),
             now,
             kubectl: Kubectl::default(),
+            may_lack_machines: false,
             inspect_pods: true,
             instances_asked: AtomicUsize::new(0),
             logins: Once::new(),

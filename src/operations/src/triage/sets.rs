@@ -4,6 +4,7 @@ use machineguard_engine::{Change, Engine, WaitLimit};
 use machineguard_model::facts::Cause::{Forbidden, NotPermitted, Unauthenticated};
 use machineguard_model::machine_api::Dispatch;
 use machineguard_model::{Kind, Object};
+use serde_json::Value;
 
 use super::controllers::DEPLOYMENT;
 use crate::audit::is_permanent;
@@ -46,6 +47,11 @@ pub(super) async fn launch_causes(
     refusal.into_iter().chain(faults).chain(not_checked).collect()
 }
 
+fn counts_all_as_ready(set: &Object) -> bool {
+    let ready = set.raw.pointer("/status/readyReplicas").and_then(Value::as_u64);
+    ready.is_some_and(|ready| ready >= set.wanted_machines().try_into().unwrap_or_default())
+}
+
 /// Adds why the set's controller has not made the Machines that it lacks.
 pub(super) async fn explain_shortfall(
     diagnoser: &Diagnoser<'_>,
@@ -80,6 +86,9 @@ pub(super) async fn explain_shortfall(
     } else if set.kind == Kind::ControlPlaneMachineSet && !set.view.active {
         let message = "A master is missing, and an Inactive ControlPlaneMachineSet makes none.";
         causes.push(Cause::new("set-inactive", message).then(kubectl.command("describe", set)));
+    } else if diagnoser.may_lack_machines && counts_all_as_ready(set) {
+        let reason = "its status counts them all as ready, but the gathering lacks some";
+        causes.push(Cause::not_checked("The Machines of a set", reason));
     } else if causes.iter().all(Cause::is_not_checked) {
         let message = format!(
             "The {} controller has yet to create the missing Machines. Check that it runs, and read its log.",
