@@ -11,6 +11,7 @@ use std::sync::Arc;
 use serde_json::Value;
 
 use crate::layout::{Container, Gap, Layout, Objects, ending_in, only_gap, text};
+use crate::logged_pods::LoggedPods;
 use crate::request::Query;
 use crate::roots::Roots;
 use crate::tree::{Tree, join, unreadable};
@@ -19,6 +20,8 @@ use crate::{Tool, kinds, objects};
 const CLUSTER_SCOPED: &str = "cluster-scoped-resources";
 const NODES: &str = "cluster-scoped-resources/core/nodes";
 const DISCOVERY: &str = "aggregated-discovery-apis.yaml";
+/// `oc` writes YAML. A file that somebody added may be JSON.
+const EXTENSIONS: [&str; 2] = [".yaml", ".json"];
 const MACHINE_API: &str = "machine.openshift.io";
 /// Beside the Machine API's, the namespaces whose Events, ConfigMaps and logs can matter.
 const RELATED_NAMESPACES: [&str; 4] = [
@@ -28,10 +31,15 @@ const RELATED_NAMESPACES: [&str; 4] = [
     "openshift-config-managed",
 ];
 
+/// The name of a file of objects, without its extension.
+fn stem(file: &str) -> Option<&str> {
+    EXTENSIONS.iter().find_map(|extension| file.strip_suffix(extension))
+}
+
 /// Whether an archive's file is kept, by the names on its path from the root.
 pub fn matters(path: &[&str], namespaces: &[String]) -> bool {
     let is_related = |it| RELATED_NAMESPACES.contains(it) || namespaces.iter().any(|own| own == it);
-    let kind = |name: &str| kinds::find(name.trim_end_matches(".yaml"));
+    let kind = |name: &str| kinds::find(stem(name).unwrap_or(name));
     match path {
         ["timestamp" | "version" | DISCOVERY] => true,
         [CLUSTER_SCOPED, _, name] | [CLUSTER_SCOPED, _, name, _] => kind(name).is_some(),
@@ -64,21 +72,31 @@ impl Inspection {
         self.roots.iter().map(|root| join(root, path)).find(|path| self.tree.has(path))
     }
 
+    fn find_objects(&self, stem: &str) -> Option<String> {
+        EXTENSIONS.iter().find_map(|extension| self.find(&format!("{stem}{extension}")))
+    }
+
     /// `None` if there is no trace of the kind in the query's namespace, or among those without.
     fn in_scope(&self, query: &Query) -> Option<Objects> {
         let scope =
             query.namespace.as_ref().map_or(CLUSTER_SCOPED.into(), |it| join("namespaces", it));
         let group = if query.group.is_empty() { "core" } else { &query.group };
         let collection = format!("{scope}/{group}/{}", query.resource);
-        if let Some(list) = self.find(&format!("{collection}.yaml")) {
+        if let Some(list) = self.find_objects(&collection) {
             return Some(objects::in_file(&self.tree, &list, query.needles()));
         }
         // Each pod of an inspected namespace is also beside its logs.
         if let Some(pods) = self.find(&format!("{scope}/pods")).filter(|_| query.resource == "pods")
         {
-            return self.in_folder(&pods, query, |pod| Some(format!("{pod}/{pod}.yaml")));
+            let file = |pod: &str| {
+                let mut files = EXTENSIONS.iter().map(|it| format!("{pod}/{pod}{it}"));
+                files.find(|file| self.tree.has(&join(&pods, file)))
+            };
+            if let Some(objects) = self.in_folder(&pods, query, file) {
+                return Some(objects);
+            }
         }
-        let file = |name: &str| name.ends_with(".yaml").then(|| name.to_owned());
+        let file = |name: &str| stem(name).map(|_| name.to_owned());
         let objects = self.in_folder(&self.find(&collection)?, query, file)?;
         let gap = format!("the gathering may have only some of the {}", query.subject());
         Some(ending_in(objects, (!self.was_listed(query)).then_some(gap)))
@@ -96,7 +114,7 @@ impl Inspection {
         };
         files.first()?;
         if let Some(name) = &query.name {
-            files.retain(|file| file.rsplit('/').next() == Some(&format!("{name}.yaml")));
+            files.retain(|file| file.rsplit('/').next().and_then(stem) == Some(name.as_str()));
         }
         let (tree, folder) = (Arc::clone(&self.tree), folder.to_owned());
         let read = move |file: String| objects::in_file(&tree, &join(&folder, &file), Vec::new());
@@ -116,11 +134,12 @@ impl Inspection {
     /// Tells `oc adm inspect nodes` from `oc adm inspect node/NAME`.
     fn has_most_nodes(&self) -> bool {
         let nodes = self.find(NODES).unwrap_or_default();
-        let files = HashSet::<String>::from_iter(self.tree.children(&nodes).unwrap_or_default());
+        let files = self.tree.children(&nodes).unwrap_or_default();
+        let names = HashSet::<&str>::from_iter(files.iter().filter_map(|file| stem(file)));
         let machines = self.objects(&Query::of(MACHINE_API, "machines", None)).flatten();
         let linked =
-            machines.filter_map(|it| Some(format!("{}.yaml", text(&it, "/status/nodeRef/name")?)));
-        let (found, missing): (Vec<_>, Vec<_>) = linked.partition(|file| files.contains(file));
+            machines.filter_map(|it| Some(names.contains(text(&it, "/status/nodeRef/name")?)));
+        let (found, missing): (Vec<_>, Vec<_>) = linked.partition(|is_found| *is_found);
         found.len() >= missing.len()
     }
 
@@ -186,6 +205,19 @@ impl Layout for Inspection {
             let gap = (!self.is_known_empty(query)).then(|| query.none_gathered() + advice);
             ending_in(Box::new(iter::empty()), gap)
         })
+    }
+
+    fn logged_pods(&self, namespace: &str) -> LoggedPods {
+        let pods = self.find(&format!("namespaces/{namespace}/pods"));
+        let children = |folder: &str| self.tree.children(folder).unwrap_or_default();
+        let containers = |pods: &str, pod: String| {
+            let mut names = children(&join(pods, &pod));
+            names.retain(|it| self.tree.is_folder(&format!("{pods}/{pod}/{it}/{it}/logs")));
+            (pod, names)
+        };
+        let all =
+            pods.map(|pods| children(&pods).into_iter().map(|it| containers(&pods, it)).collect());
+        all.unwrap_or_default()
     }
 
     /// `oc` leaves an empty file where it got no log, and then tries again into a second one.

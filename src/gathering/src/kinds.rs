@@ -3,7 +3,8 @@
 use k8s_openapi::api::certificates::v1::CertificateSigningRequest;
 use k8s_openapi::api::core::v1::{Event, Node, Pod};
 use kube::api::DynamicObject;
-use serde_json::from_slice;
+use serde_json::Value;
+use serde_path_to_error::deserialize;
 
 pub struct Kind {
     /// The plural of URLs and file names.
@@ -53,13 +54,31 @@ pub fn plural(resource: &str) -> String {
     format!("{stem}{}", resource.get(stem.len()..).unwrap_or_default())
 }
 
-/// An API server stores no object that fails this. One that did would end a client's listing.
-pub fn decodes(resource: &str, json: &[u8]) -> bool {
-    match resource {
-        "certificatesigningrequests" => from_slice::<CertificateSigningRequest>(json).is_ok(),
-        "events" => from_slice::<Event>(json).is_ok(),
-        "nodes" => from_slice::<Node>(json).is_ok(),
-        "pods" => from_slice::<Pod>(json).is_ok(),
-        _ => from_slice::<DynamicObject>(json).is_ok(),
-    }
+/// Without these, an object still says how its Node is doing. People mask them before they share a
+/// gathering, often with a value of another type.
+const DISPENSABLE: [(&str, &str, &str); 2] =
+    [("certificatesigningrequests", "/spec", "request"), ("nodes", "/status", "nodeInfo")];
+
+/// An object that does not decode would end a client's listing. The error is the field's path.
+pub fn make_decodable(resource: &str, object: &mut Value) -> Result<(), String> {
+    decode(resource, object).or_else(|field| {
+        let (_, parent, key) = DISPENSABLE.iter().find(|it| it.0 == resource).ok_or(field)?;
+        if let Some(parent) = object.pointer_mut(parent).and_then(Value::as_object_mut) {
+            parent.remove(*key);
+        }
+        decode(resource, object)
+    })
+}
+
+fn decode(resource: &str, object: &Value) -> Result<(), String> {
+    let decoded = match resource {
+        "certificatesigningrequests" => {
+            deserialize::<_, CertificateSigningRequest>(object).map(drop)
+        }
+        "events" => deserialize::<_, Event>(object).map(drop),
+        "nodes" => deserialize::<_, Node>(object).map(drop),
+        "pods" => deserialize::<_, Pod>(object).map(drop),
+        _ => deserialize::<_, DynamicObject>(object).map(drop),
+    };
+    decoded.map_err(|error| error.path().to_string())
 }

@@ -4,6 +4,7 @@ use std::iter;
 
 use serde_json::Value;
 
+use crate::logged_pods::LoggedPods;
 use crate::request::Query;
 
 /// Why something is not examined, as a clause that names the file or the kind.
@@ -34,6 +35,8 @@ impl Container<'_> {
 pub trait Layout: Send + Sync {
     /// At least those that the query selects.
     fn objects(&self, query: &Query) -> Objects;
+
+    fn logged_pods(&self, namespace: &str) -> LoggedPods;
 
     /// The end of the log, as [`crate::logs::tail`] gives it.
     fn log(&self, container: &Container) -> Result<Vec<u8>, Gap>;

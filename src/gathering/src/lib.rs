@@ -8,6 +8,7 @@ mod insights;
 mod inspect;
 mod kinds;
 mod layout;
+mod logged_pods;
 mod logs;
 mod objects;
 mod request;
@@ -48,7 +49,9 @@ pub enum Error {
     NoGathering,
     #[error("it holds several gatherings, so name one of them: {0}")]
     Several(String),
-    #[error("nothing in it says when it was gathered: it has no `timestamp`, Node or Machine")]
+    #[error(
+        "nothing in it says when it was gathered: it has no `timestamp`, and no object has a time"
+    )]
     NoTime,
 }
 

@@ -97,6 +97,12 @@ impl Query {
             && self.requirements.iter().all(|requirement| requirement.holds(object))
     }
 
+    /// The namespace, if the query is for every pod in one.
+    pub fn all_pods_in(&self) -> Option<&str> {
+        let is_all = self.resource == "pods" && self.name.is_none() && self.requirements.is_empty();
+        self.namespace.as_deref().filter(|_| is_all)
+    }
+
     /// Words that the text of every selected object has, however YAML writes them.
     pub fn needles(&self) -> Vec<String> {
         let values = self.requirements.iter().filter_map(Requirement::only_value);

@@ -16,7 +16,7 @@ use serde_json::{Value, json};
 
 use crate::layout::{Container, Gap, Layout, Objects, text};
 use crate::request::{Query, Request, Verb};
-use crate::{kinds, logs};
+use crate::{kinds, logged_pods, logs};
 
 const PAGE_BYTES: usize = 4 << 20;
 /// A page of a huge file is sent long before the client would give up on it.
@@ -98,7 +98,12 @@ impl Server {
 
     fn listing(&self, query: &Query) -> Listing {
         let gaps = Vec::from_iter(self.damage.clone());
-        Listing { objects: self.layout.objects(query), gaps, unnamed_gaps: 0 }
+        let mut objects = self.layout.objects(query);
+        if let Some(namespace) = query.all_pods_in() {
+            let logged = self.layout.logged_pods(namespace);
+            objects = logged_pods::added_to(objects, logged, namespace.to_owned());
+        }
+        Listing { objects, gaps, unnamed_gaps: 0 }
     }
 
     /// What can be read comes first, and any gap fails the page after it.
@@ -168,13 +173,13 @@ fn json(mut object: Value, request: &Request) -> Result<String, Gap> {
         object.insert("apiVersion".to_owned(), request.api_version.as_str().into());
         object.insert("kind".to_owned(), kind.name.into());
     }
-    let json = object.to_string();
-    if kinds::decodes(&request.query.resource, json.as_bytes()) {
-        return Ok(json);
-    }
+    let Err(field) = kinds::make_decodable(&request.query.resource, &mut object) else {
+        return Ok(object.to_string());
+    };
     let (name, all) =
         (text(&object, "/metadata/name").unwrap_or_default(), request.query.subject());
-    Err(format!("of the gathering's {all}, {} has a field of the wrong type", quoted(name)))
+    let (name, field) = (quoted(name), quoted(&field));
+    Err(format!("of the gathering's {all}, {name} has a field of the wrong type, {field}"))
 }
 
 fn page(items: &[String], token: &str) -> Vec<u8> {

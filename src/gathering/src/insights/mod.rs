@@ -9,6 +9,7 @@ use serde_json::Value;
 
 use self::restore::Clues;
 use crate::layout::{Container, Gap, Layout, Objects, ending_in, only_gap, text};
+use crate::logged_pods::LoggedPods;
 use crate::objects;
 use crate::request::Query;
 use crate::tree::{Tree, join, unreadable};
@@ -177,6 +178,22 @@ impl Layout for Insights {
         let (clues, resource) = (Arc::clone(&self.clues), query.resource.clone());
         let stored = self.stored(query).enumerate();
         Box::new(stored.map(move |(index, object)| clues.restore(&resource, index, object?)))
+    }
+
+    fn logged_pods(&self, namespace: &str) -> LoggedPods {
+        let mut logged = LoggedPods::new();
+        for folder in
+            [format!("config/pod/{namespace}/logs"), format!("namespaces/{namespace}/pods")]
+        {
+            let folder = join(&self.root, &folder);
+            for pod in self.tree.children(&folder).unwrap_or_default() {
+                // Either `CONTAINER_RUN.log`, or a folder `CONTAINER`.
+                let names = self.tree.children(&join(&folder, &pod)).unwrap_or_default();
+                let containers = names.iter().filter_map(|name| name.split('_').next());
+                logged.entry(pod).or_default().extend(containers.map(str::to_owned));
+            }
+        }
+        logged
     }
 
     fn log(&self, container: &Container) -> Result<Vec<u8>, Gap> {

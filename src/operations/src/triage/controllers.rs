@@ -14,6 +14,7 @@ use kube::api::{ListParams, LogParams};
 use kube::{Api, Client};
 use machineguard_cluster::{explain, lease, resources};
 use machineguard_model::metadata::Metadata;
+use machineguard_model::text::quoted;
 use machineguard_model::{Kind, Object, Platform};
 
 use super::log::Log;
@@ -26,6 +27,8 @@ pub(super) const DEPLOYMENT: &str = "machine-api-controllers";
 const LOG_LINES: i64 = 20_000;
 /// Past the longest pause between a controller's attempts, which is 1,000 seconds.
 const RETRY_TIME: Duration = Duration::from_secs(1800);
+/// Well past the kubelet's longest pause between two restarts, which is five minutes.
+const RESTART_TIME: Duration = Duration::from_secs(1800);
 const MAX_LINE_BYTES: u64 = 16 << 10;
 /// The API server waits far longer for the kubelet of a master that is down.
 const LOG_TIMEOUT: Duration = Duration::from_secs(10);
@@ -92,7 +95,7 @@ impl Controllers {
             Some(lease::record(client, namespace, name).await.map(|record| (name, record)))
         };
         let ((pods, failure), locks) =
-            futures::join!(pods(client, namespace), join_all(Role::ALL.map(read_lock)));
+            futures::join!(pods(client, namespace, now), join_all(Role::ALL.map(read_lock)));
         let mut read = Self {
             namespace: namespace.to_owned(),
             all: Vec::new(),
@@ -107,6 +110,11 @@ impl Controllers {
                 read.failed("The machine controller's Lease", &explain(error));
             }
             let container = Container::best(&pods, role.container(), now);
+            if let (Role::Machine, None, Some(Container { run: Run::Unknown, pod, .. })) =
+                (role, &failure, &container)
+            {
+                read.failed("The controllers' pods", &format!("{} has no status", quoted(pod)));
+            }
             let lock = lock.and_then(Result::ok);
             read.all.push(Controller { role, container, lock, log: Log::default() });
         }
@@ -155,11 +163,21 @@ impl Controllers {
 }
 
 impl Controller {
+    /// The evidence, if it crash-loops. Where its pod has no status, the log alone tells.
+    pub fn crashes(&self, now: Timestamp) -> Option<&str> {
+        match &self.container.as_ref()?.run {
+            Run::CrashLoop(how) => Some(how),
+            Run::Unknown => (self.log.crashed?.is_none_or(|it| is_recent(it, RESTART_TIME, now)))
+                .then_some("its status was not gathered, but a panic ended a run in its log"),
+            _ => None,
+        }
+    }
+
     /// Gives the reason if no log could be read.
     async fn read_log(&mut self, api: &Api<Pod>, names: HashSet<&str>) -> Option<(Role, String)> {
         let container = self.container.as_ref()?;
         let runs: &[bool] = match container.run {
-            Run::CrashLoop(_) => &[true, false],
+            Run::CrashLoop(_) | Run::Unknown => &[true, false],
             Run::Running | Run::Starting if !names.is_empty() => &[false],
             _ => return None,
         };
@@ -189,15 +207,13 @@ impl Controller {
 }
 
 /// What could be read of them, and why that may not be all.
-async fn pods(client: &Client, namespace: &str) -> (Vec<Pod>, Option<kube::Error>) {
+async fn pods(client: &Client, namespace: &str, now: Timestamp) -> (Vec<Pod>, Option<kube::Error>) {
     let api = Api::<Pod>::namespaced(client.clone(), namespace);
     let (mut listing, mut pods) = (pin!(resources::list(api, ListParams::default())), Vec::new());
-    let is_controller = |name: &str| Role::ALL.iter().any(|role| role.container() == name);
     loop {
         match listing.try_next().await {
             Ok(Some(pod)) => {
-                let mut containers = pod.spec.iter().flat_map(|spec| &spec.containers);
-                if containers.any(|container| is_controller(&container.name)) {
+                if Role::ALL.iter().any(|it| Container::of(&pod, it.container(), now).is_some()) {
                     pods.push(pod);
                 }
             }

@@ -24,6 +24,8 @@ pub(super) struct Log {
     pub errors: HashMap<String, Error>,
     /// The last one, even if the controller recovered from it.
     pub panic: Option<Panic>,
+    /// When a panic last ended a run. The inner one is `None` if the line has no time.
+    pub crashed: Option<Option<Timestamp>>,
     /// Why a controller that did not panic may have ended.
     pub last_error: Option<String>,
     /// The object that the controller was last seen to work on. It may be gone by now.
@@ -57,9 +59,11 @@ impl Log {
         let line = if time.is_some() { rest } else { line }.trim_end();
         let (severity, message) = klog_line(line).unwrap_or((' ', line));
         let subject = subject(message).filter(|_| severity != ' ');
-        let is_panic = message.starts_with("panic: ")
-            || message.starts_with("fatal error: ")
-            || message.contains("Observed a panic");
+        let is_fatal = message.starts_with("panic: ") || message.starts_with("fatal error: ");
+        let is_panic = is_fatal || message.contains("Observed a panic");
+        if is_fatal {
+            self.crashed = Some(time);
+        }
         if is_panic {
             let object = subject.map(str::to_owned).or_else(|| self.subject.clone());
             self.panic = Some(Panic { text: panic_text(message), object });
@@ -87,6 +91,7 @@ impl Log {
     pub fn append(&mut self, later: Self) {
         self.errors.extend(later.errors);
         self.panic = later.panic.or(self.panic.take());
+        self.crashed = later.crashed.or(self.crashed);
         self.last_error = later.last_error.or(self.last_error.take());
     }
 }

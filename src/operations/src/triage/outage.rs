@@ -54,10 +54,11 @@ impl Assessor<'_> {
         let (role, leadership) = (controller.role, self.leadership(controller));
         let is_replaced = matches!(leadership, Leadership::Held { is_ours: true });
         let (mut culprits, mut is_certain) = (Vec::new(), true);
+        let crashes = controller.crashes(self.now);
         let mut cause = match (&controller.container, leadership) {
-            (Some(container @ Container { run: Run::CrashLoop(how), .. }), _) => {
+            (Some(container), _) if crashes.is_some() => {
                 let cause;
-                (cause, culprits) = self.crash_loop(controller, container, how);
+                (cause, culprits) = self.crash_loop(controller, container, crashes?);
                 cause
             }
             (Some(Container { run: Run::NotRunning(why), pod, .. }), _) => self

@@ -21,6 +21,8 @@ pub(super) enum Run {
     Starting,
     CrashLoop(String),
     NotRunning(String),
+    /// A gathering may have a pod's logs without its status.
+    Unknown,
 }
 
 #[derive(Clone, Debug)]
@@ -38,16 +40,19 @@ impl Container {
         pods.iter().filter_map(|pod| Self::of(pod, name, now)).min_by_key(|it| it.run.clone())
     }
 
-    fn of(pod: &Pod, name: &str, now: Timestamp) -> Option<Self> {
-        let spec = pod.spec.as_ref()?.containers.iter().find(|it| it.name == name)?;
+    pub fn of(pod: &Pod, name: &str, now: Timestamp) -> Option<Self> {
+        let spec = pod.spec.iter().flat_map(|it| &it.containers).find(|it| it.name == name);
         let statuses = pod.status.iter().flat_map(|it| it.container_statuses.iter().flatten());
         let status = statuses.into_iter().find(|it| it.name == name);
+        if spec.is_none() && status.is_none() {
+            return None;
+        }
         let states = status.into_iter().flat_map(|it| [&it.state, &it.last_state]).flatten();
         let ended = states.into_iter().find_map(|state| state.terminated.as_ref());
         Some(Self {
             pod: pod.metadata.name.clone()?,
             run: run(pod, status, now),
-            elects_a_leader: (spec.args.iter().flatten())
+            elects_a_leader: (spec.into_iter().flat_map(|it| it.args.iter().flatten()))
                 .any(|it| matches!(&**it, "--leader-elect" | "--leader-elect=true")),
             last_words: ended.and_then(|it| it.message.clone()).unwrap_or_default(),
         })
@@ -83,6 +88,11 @@ fn run(pod: &Pod, container: Option<&ContainerStatus>, now: Timestamp) -> Run {
         }
         (None, Some(why), _) => Run::NotRunning(details("Pending", [&why.reason, &why.message])),
         (None, _, _) if crashes.is_some() => Run::CrashLoop(crashes.unwrap_or_default()),
+        (None, _, _)
+            if state.terminated.is_none() && status.phase.as_deref() != Some("Pending") =>
+        {
+            Run::Unknown
+        }
         (None | Some("ContainerCreating" | "PodInitializing"), _, _)
             if is_new(&pod.metadata.creation_timestamp) || state.terminated.is_some() =>
         {
@@ -150,6 +160,18 @@ mod tests {
         assert_eq!(at_half_past(&[pod(9, running(20), [12, 15])]), Run::Running);
         assert_eq!(at_half_past(&[pod(9, running(29), [1, 28])]), Run::Starting);
         assert_eq!(at_half_past(&[pod(1, running(29), [27, 28])]), Run::Starting);
+    }
+
+    #[test]
+    fn a_container_without_a_state_is_not_said_to_be_down_unless_its_pod_is_pending() {
+        let in_phase = |phase: Value| {
+            let (metadata, spec) = (json!({"name": "p"}), json!({"containers": [{"name": "c"}]}));
+            let pod = json!({"metadata": metadata, "spec": spec, "status": {"phase": phase}});
+            at_half_past(&[from_value(pod).unwrap()])
+        };
+        assert_eq!(in_phase(Value::Null), Run::Unknown);
+        assert_eq!(in_phase(json!("Running")), Run::Unknown);
+        assert_eq!(in_phase(json!("Pending")), Run::NotRunning("Pending".to_owned()));
     }
 
     #[test]
