@@ -73,8 +73,8 @@ def test_both_programs_export_what_is_built_on_them(
     failed_open = "\n".join(re.findall(rf"^{FAIL_OPEN}.*", kube.server.metrics(), re.M))
 
     kube.create(machine("aws", role="master")).check()
-    daemon = reconciling.start(product, kube, "--actuator=standby")
-    jobs = ("audit", "diagnose", "orphans")
+    daemon = reconciling.start(product, kube, "--actuator=standby", "--protect-images")
+    jobs = ("audit", "diagnose", "orphans", "protect")
     wait_for("a pass of each job", lambda: all(reconciling.passes(daemon, job) for job in jobs))
     reconciler = daemon.metrics()
 
