@@ -16,6 +16,7 @@ from bed.support import Json, unique, wait_for
 
 IMAGES = ("rhcos-4.5", "rhcos-lab")
 NETWORK, SUBNET, SECURITY_GROUP = "machines", "machines-subnet", "workers"
+DELETED_AT_ONCE = 10  # hundreds stall Nova
 
 # Neutron's collections, each before those that it depends on.
 NEUTRON = ("trunks", "floatingips", "ports", "subnets", "networks", "security_groups")
@@ -167,10 +168,14 @@ class Project(Resources):
             self.admin.post("cinder", f"/volumes/{volume['id']}/action", {"os-force_delete": {}})
 
     def _drain(self, service: str, collection: str) -> None:
+        def listed() -> list[Json]:
+            return list(self.get(service, f"/{collection}")[collection])
+
         def empty() -> bool:
-            left = self.get(service, f"/{collection}")[collection]
-            for item in left:  # refused while it is busy, so asked again each time
+            left = listed()
+            for item in left[:DELETED_AT_ONCE]:  # refused while busy, so asked again each time
                 self.request("DELETE", service, f"/{collection}/{item['id']}")
             return not left
 
-        wait_for(f"the {collection} of {self.name} to go", empty, BUILD_TIMEOUT)
+        batches = 1 + len(listed()) // DELETED_AT_ONCE
+        wait_for(f"the {collection} of {self.name} to go", empty, batches * BUILD_TIMEOUT)
