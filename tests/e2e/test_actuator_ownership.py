@@ -154,7 +154,9 @@ def test_a_secret_for_another_project_neither_fails_nor_releases_a_machine(
 
     kube.apply(wrong).check()
     await_doubt(openstack.project_id)
-    assert why(product, kube, machine).keys() == {"not-checked"}
+    causes = why(product, kube, machine)
+    assert causes.keys() == {"cloud-error", "not-checked"}
+    assert "cannot look for the instance" in causes["cloud-error"]
     kube.delete(machine).check()
     assert openstack.project_id in await_event(kube, machine, "FailedDelete")
     assert cloud.runs(server)

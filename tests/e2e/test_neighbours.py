@@ -49,7 +49,8 @@ def test_a_copy_and_a_set_that_adopts_a_master_are_denied(openstack_guard, kube,
 
 def test_a_copy_that_got_in_is_found_and_can_let_go(openstack_cluster, kube, product):
     copy = kube.create(copy_of(running_master(kube), "master-3")).check()
-    assert denied_by_check(product, "--kubeconfig", kube.kubeconfig) == COPY
+    no_server = {("instance-gone", "spec.providerID")}  # the master's id is made up
+    assert denied_by_check(product, "--kubeconfig", kube.kubeconfig) == COPY | no_server
 
     product.serve()
     wait_for("the watch", lambda: pairs(kube.delete(copy, dry_run=True).warnings) == COPY)
