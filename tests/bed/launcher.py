@@ -15,12 +15,19 @@ from bed.support import unique
 
 D = TypeVar("D", bound=Daemon)
 
+# Longer than the 15 s that one call may take, and within the 30 s that an API server will wait.
+PATIENT_CLOUD_TIMEOUT, PATIENT_WEBHOOK_TIMEOUT = "25s", 30
+
 
 class Launcher:
-    """Fixtures fill in `kube` and `env`, so the product finds whatever the test asked for."""
+    """Fixtures fill in `kube` and `env`, so the product finds whatever the test asked for.
 
-    def __init__(self, folder: Path, pki: Pki) -> None:
-        self.folder, self.pki = folder, pki
+    To a `patient` launcher's servers, a busy test machine does not look like a slow cloud.
+    A test of the deadline itself passes `--cloud-timeout`.
+    """
+
+    def __init__(self, folder: Path, pki: Pki, patient: bool = False) -> None:
+        self.folder, self.pki, self._patient = folder, pki, patient
         self.home = folder / "home"
         self.kube: Kube | None = None
         self.env: dict[str, object] = {}
@@ -67,23 +74,20 @@ class Launcher:
         log = self.folder / f"{unique('machineguard')}.log"
         if self.kube and "--kubeconfig" not in flags:
             flags = (*flags, "--kubeconfig", rights.grant(self.kube, "webhook", flags))
+        if self._patient:
+            env = {"MACHINEGUARD_CLOUD_TIMEOUT": PATIENT_CLOUD_TIMEOUT, **(env or {})}
         server = self._launch(
             Server(self.kube, pki or self.pki, flags, log, self._environment(env))
         )
         if self.kube:
+            if self._patient:
+                server.webhooks.timeout = PATIENT_WEBHOOK_TIMEOUT
             self._webhooks.append(server.webhooks)
             self._undo.callback(server.webhooks.remove)
             if register:
                 for earlier in self._webhooks:
                     earlier.remove()
                 server.webhooks.register()
-        return server
-
-    def serve_patiently(self) -> Server:
-        """For a cloud that is busy, or is still loading, and so outlasts the usual deadline."""
-        server = self.serve("--cloud-timeout", "20s", register=False)
-        server.webhooks.timeout = 30
-        server.webhooks.register()
         return server
 
     def daemon(self, name: str, *words: object, env: Changes | None = None) -> Daemon:

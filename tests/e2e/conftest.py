@@ -202,7 +202,7 @@ def openstack_cluster(kube: Kube, openstack_front: Front) -> Kube:
 @pytest.fixture
 def product(request: pytest.FixtureRequest, tmp_path: Path, pki: Pki) -> Iterator[Launcher]:
     """Wired to the cluster and to moto if the test uses them, and stopped before they are reset."""
-    launcher = Launcher(tmp_path, pki)
+    launcher = Launcher(tmp_path, pki, patient=True)
     used = {
         name: request.getfixturevalue(name)
         for name in ("kube", "aws_proxy", "openstack_front")

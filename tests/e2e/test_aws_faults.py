@@ -219,7 +219,11 @@ def test_a_failed_optional_call_holds_back_no_other(aws_guard, kube, aws_proxy):
     }
 
 
-def test_once_iam_gives_no_reply_it_is_asked_in_the_background(aws_guard, kube, aws_proxy):
+def test_once_iam_gives_no_reply_it_is_asked_in_the_background(
+    aws_cluster, product, kube, aws_proxy
+):
+    product.serve("--cloud-timeout", "3s")
+
     def review():
         obj = machine_set("aws", iamInstanceProfile={"id": unique("missing")})
         return kube.create(obj, dry_run=True)

@@ -49,7 +49,7 @@ class Specs:
 
 @pytest.fixture
 def specs(aws_cluster, aws_proxy, product):
-    product.serve_patiently()
+    product.serve()
     return Specs(aws_cluster)
 
 

@@ -170,8 +170,9 @@ def test_a_default_install_refuses_an_image_that_glance_lacks(openstack_cluster,
     bad = machine_set("openstack", image="gone")
     with closing(Release(openstack_cluster, tmp_path, {})) as release:
         release.install()
-        wait_for("Glance's answer", lambda: openstack_cluster.create(bad, dry_run=True).denials)
-        assert_denied(kubectl.apply(bad), {("openstack-image-not-found", f"{SET_SPEC}.image")}, ANY)
+        # On a busy machine, any one answer of Glance's can miss the default deadline.
+        denials = wait_for("Glance's answer", lambda: kubectl.apply(bad, dry_run=True).denials)
+        assert pairs(denials) == {("openstack-image-not-found", f"{SET_SPEC}.image")}
         assert_admitted(kubectl.apply(machine_set("openstack")), ANY)
 
 

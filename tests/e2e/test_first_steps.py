@@ -14,6 +14,7 @@ from bed.kube import operators
 from bed.kube.client import ref
 from bed.kube.helm import CHART, RELEASE
 from bed.kube.release import Release
+from bed.launcher import PATIENT_CLOUD_TIMEOUT, PATIENT_WEBHOOK_TIMEOUT
 from bed.manifests import machine_set
 from bed.manual import Page, Shell
 from bed.pki import Pki
@@ -63,7 +64,10 @@ def release(kube, aws_proxy, tmp_path):
         file = shutil.copytree(CHART, tmp_path / "chart") / "values.yaml"
         values = yaml.safe_load(file.read_text())
         # A busy test machine must not look like a slow cloud.
-        patient = {"webhook.cloudTimeout": "25s", "webhook.timeoutSeconds": 30}
+        patient = {
+            "webhook.cloudTimeout": PATIENT_CLOUD_TIMEOUT,
+            "webhook.timeoutSeconds": PATIENT_WEBHOOK_TIMEOUT,
+        }
         for path, value in (release.loopback_values() | patient).items():
             group, _, name = path.rpartition(".")
             (values[group] if group else values)[name] = value

@@ -56,8 +56,6 @@ def test_oversized_stored_objects_cost_little_and_can_be_scaled_down_and_deleted
     for obj in (*sets, worker, deep):
         kube.create(obj).check()
     server = product.serve()
-    server.webhooks.timeout = 30
-    server.webhooks.register()
     reconciler = reconciling.start(product, kube)
     wait_for("an audit", lambda: reconciling.passes(reconciler, "audit"), PATIENCE)
 

@@ -155,7 +155,7 @@ def test_before_4_10_an_edit_may_be_taken_back(openstack_cluster, product, kube)
     worker = running(kube)
     copy = {"metadata": {"annotations": {"instance-status": json.dumps(worker)}}}
     kube.patch(worker, spec_patch(worker, image="misspelt") | copy).check()
-    product.serve_patiently()
+    product.serve()
 
     destroys = "live-edit-destroys-server"
     assert_admitted(edit(kube, worker, image="rhcos-4.5"))

@@ -9,7 +9,7 @@ import pytest
 from bed.kube import optional
 from bed.kube.client import ref
 from bed.manifests import SET_SPEC, machine_set, openstack_secret, secret
-from bed.openstack.accounts import NO_IMAGE, Account, clouds_yaml, serve_patiently
+from bed.openstack.accounts import NO_IMAGE, Account, clouds_yaml
 from bed.openstack.front import Front
 from bed.pki import Pki
 from bed.proxy import faults
@@ -69,7 +69,7 @@ def test_every_form_of_credentials_logs_in(
         "the same by name": {"auth": named_application},
         "saved on Windows": "\ufeff" + clouds_yaml(cloud).replace("\n", "\r\n"),
     }
-    serve_patiently(product)
+    product.serve()
     for title, form in forms.items():
         with subtests.test(title):
             result = Account.create(kube, form).review(image="missing")
@@ -97,7 +97,7 @@ def test_a_user_of_another_domain_is_found_by_its_name_or_id(
         auth += f", project_name: {openstack.name}, {domains}"
         return Account.create(kube, "clouds: {openstack: {auth: {" + auth + "}}}")
 
-    serve_patiently(product)
+    product.serve()
     for domains in (
         f"user_domain_name: {domain['name']}, project_domain_name: Default",
         f"user_domain_id: {domain['id']}, project_domain_id: default",
@@ -133,7 +133,7 @@ def test_region_and_interface_choose_the_endpoint(
 
     openstack_front.inject(faults.edit_json(add_endpoints), service="keystone")
     openstack_front.inject(note_endpoint, service="glance")
-    serve_patiently(product)
+    product.serve()
     for settings, endpoint in (
         ({}, "RegionOne-public"),
         ({"interface": "internal"}, "RegionOne-public"),
@@ -153,7 +153,7 @@ def test_a_private_ca_comes_from_the_secret_or_the_cluster(
     openstack_cluster, tls_front, cloud_pki, pki, openstack, product, kube
 ):
     cloud = openstack.cloud(tls_front.auth_url)
-    serve_patiently(product)
+    product.serve()
     plain = Account.create(kube, cloud)
     plain.assert_unknown(UNTRUSTED)
     Account.create(kube, cloud, "junk").assert_unknown("not a list of PEM certificates")
@@ -179,7 +179,7 @@ def test_a_self_signed_certificate_is_trusted_if_it_is_in_the_bundle(
     subprocess.run(
         [*request.split(), "subjectAltName=IP:127.0.0.1", *files], check=True, capture_output=True
     )
-    serve_patiently(product)
+    product.serve()
     with Front(openstack, own) as front:
         cloud = openstack.cloud(front.auth_url)
         Account.create(kube, cloud, cloud_pki.ca_pem).assert_unknown(UNTRUSTED)
@@ -192,7 +192,7 @@ def test_a_self_signed_certificate_is_trusted_if_it_is_in_the_bundle(
 def test_https_proxy_and_the_system_roots_are_used(
     openstack_cluster, tls_front, cloud_pki, connect_proxy, openstack, product, kube
 ):
-    serve_patiently(product, env={"HTTPS_PROXY": connect_proxy.url, "SSL_CERT_FILE": cloud_pki.ca})
+    product.serve(env={"HTTPS_PROXY": connect_proxy.url, "SSL_CERT_FILE": cloud_pki.ca})
     Account.create(kube, openstack.cloud(tls_front.auth_url)).assert_sees_the_cloud()
     services = ("keystone", "glance", "nova", "neutron")
     addresses = {tls_front.urls[name].removeprefix("https://") for name in services}
@@ -204,7 +204,7 @@ def test_the_clusters_proxy_and_a_late_trust_bundle_are_used(
 ):
     optional.install(kube, "Proxy")
     optional.set_proxy(kube, httpProxy="http://127.0.0.1:1", httpsProxy=connect_proxy.url)
-    serve_patiently(product, env={"SSL_CERT_FILE": tmp_path / "bundle.crt"})
+    product.serve(env={"SSL_CERT_FILE": tmp_path / "bundle.crt"})
     account = Account.create(kube, openstack.cloud(tls_front.auth_url))
     account.assert_unknown(UNTRUSTED)
     (tmp_path / "bundle.crt").write_text(cloud_pki.ca_pem)
@@ -215,7 +215,7 @@ def test_the_clusters_proxy_and_a_late_trust_bundle_are_used(
 def test_a_wrong_password_warns_until_the_secret_is_rotated(
     openstack_cluster, cloud, product, kube
 ):
-    serve_patiently(product)
+    product.serve()
     account = Account.create(kube, with_auth(cloud, password="wrong"))
     account.assert_unknown("Keystone refused the credentials (HTTP 401)", image="missing")
 
@@ -231,7 +231,7 @@ def test_a_wrong_password_warns_until_the_secret_is_rotated(
 
 
 def test_an_unusable_file_warns_with_the_cause(openstack_cluster, cloud, product, kube, subtests):
-    serve_patiently(product)
+    product.serve()
     for file, reason in (
         ("clouds:\n  openstack:\n    auth: [", "clouds.yaml, line 3: "),
         ("Clouds: {openstack: {}}", 'clouds.yaml has no cloud "openstack"'),
@@ -248,7 +248,7 @@ def test_no_path_in_a_secret_is_opened(
     openstack_cluster, tls_front, cloud_pki, openstack, product, kube, tmp_path
 ):
     cloud = openstack.cloud(tls_front.auth_url)
-    serve_patiently(product)
+    product.serve()
     Account.create(kube, cloud | {"cacert": str(cloud_pki.ca)}).assert_unknown(UNTRUSTED)
 
     # Opening a pipe that nobody writes to would hang.
@@ -269,7 +269,7 @@ def test_a_secret_is_never_completed_from_the_environment(
     env |= {"OS_CLOUD": "own", "OS_CLIENT_CONFIG_FILE": own / "clouds.yaml"}
     env |= {"OS_CLIENT_SECURE_FILE": own / "secure.yaml", "OS_CERT": own / "missing"}
     # The flag allows the process's own credentials for a spec that names no Secret, and no other.
-    serve_patiently(product, "--ambient-credentials", env=env | {"OS_REGION_NAME": "Nowhere"})
+    product.serve("--ambient-credentials", env=env | {"OS_REGION_NAME": "Nowhere"})
 
     Account.create(kube, with_auth(cloud, password=None)).assert_unknown("lacks auth.password")
     from_profile = with_auth(cloud, auth_url=None) | {"profile": "corp"}
@@ -290,14 +290,12 @@ def test_a_secret_is_read_only_in_the_namespaces_that_were_given(
     foreign = Account(kube, "theirs", "openshift-config")
     data = {"clouds.yaml": clouds_yaml(cloud)}
     kube.create(secret(foreign.name, data, foreign.namespace)).check()
-    first = serve_patiently(product)
+    first = product.serve()
     foreign.assert_unknown('Secrets are not read in namespace "openshift-config"', image="missing")
     assert openstack_front.requests == []
 
     first.webhooks.remove()
-    serve_patiently(
-        product, "--namespace", "openshift-machine-api", "--namespace", foreign.namespace
-    )
+    product.serve("--namespace", "openshift-machine-api", "--namespace", foreign.namespace)
     foreign.assert_sees_the_cloud()
 
 
@@ -307,7 +305,7 @@ def test_no_secret_reaches_a_log_message_or_metric(
     marker = unique("marker")
     application = openstack.application_cloud(openstack_front.auth_url, secret=marker)
     with_password = openstack_front.auth_url.replace("://", f"://user:{marker}@") + "/wrong"
-    server = serve_patiently(product, "--log-level", "trace", env={"RUST_LOG": "trace"})
+    server = product.serve("--log-level", "trace", env={"RUST_LOG": "trace"})
     results = [
         Account.create(kube, file).review(image="missing")
         for file in (

@@ -9,7 +9,7 @@ import pytest
 
 from bed.kube.openshift import make_live
 from bed.manifests import MACHINE_SPEC, SET_SPEC, machine, spec_patch
-from bed.openstack.accounts import NO_IMAGE, Account, serve_patiently
+from bed.openstack.accounts import NO_IMAGE, Account
 from bed.proxy import faults
 from bed.proxy.recorder import Proxy
 from bed.support import unique, wait_for
@@ -31,7 +31,7 @@ def logins(front):
 
 
 def test_no_fault_passes_for_a_missing_image(new_account, openstack_front, product, subtests):
-    serve_patiently(product)
+    product.serve()
     for fault, reason in (
         (faults.status(403), "Glance forbids the request (HTTP 403)"),
         (faults.status(429), "Glance is throttling requests (HTTP 429)"),
@@ -52,7 +52,7 @@ def test_no_fault_passes_for_a_missing_image(new_account, openstack_front, produ
 
 
 def test_no_fault_passes_for_a_missing_key_pair(new_account, openstack_front, product, subtests):
-    serve_patiently(product)
+    product.serve()
     echo = {"error": {"message": "hunter2"}}
     with Proxy(openstack_front.upstreams) as elsewhere:
         for fault, reason in (
@@ -74,7 +74,7 @@ def test_no_fault_passes_for_a_missing_key_pair(new_account, openstack_front, pr
 
 
 def test_failing_key_pairs_pause_only_themselves(new_account, openstack_front, product):
-    serve_patiently(product)
+    product.serve()
     account, reviews = new_account(), 0
     failing = openstack_front.inject(faults.status(200, {}), path="/os-keypairs$")
     while failing.hits < 3:
@@ -87,7 +87,7 @@ def test_failing_key_pairs_pause_only_themselves(new_account, openstack_front, p
 
 
 def test_a_failure_names_its_service(new_account, openstack_front, product, subtests):
-    serve_patiently(product)
+    product.serve()
     volume = {"sourceUUID": "rhcos-4.5", "diskSize": 25, "volumeType": "fast"}
     for service in ("Keystone", "Nova", "Neutron", "Cinder"):
         failing = openstack_front.inject(faults.status(500), service=service.lower())
@@ -96,7 +96,7 @@ def test_a_failure_names_its_service(new_account, openstack_front, product, subt
 
 
 def test_a_redirect_is_not_followed(new_account, openstack_front, product, subtests):
-    serve_patiently(product)
+    product.serve()
     for service in ("keystone", "glance"):
         with subtests.test(service), Proxy(openstack_front.upstreams) as elsewhere:
             moved = faults.status(307, headers={"Location": elsewhere.urls[service]})
@@ -140,7 +140,7 @@ def test_concurrent_reviews_share_one_login_and_each_call(
     new_account, openstack, openstack_front, product, key_name
 ):
     openstack.key_pair("admin")
-    serve_patiently(product)
+    product.serve()
     account = new_account()
     openstack_front.inject(faults.delay(0.3))
     with ThreadPoolExecutor(12) as pool:
@@ -159,7 +159,7 @@ def test_concurrent_reviews_share_one_login_and_each_call(
 
 
 def test_a_refused_token_is_replaced_once_for_all_services(new_account, openstack_front, product):
-    serve_patiently(product)
+    product.serve()
     account = new_account()
     assert_admitted(account.review())
     # Revoking it would not do: a service goes on taking a token that it has seen.
@@ -174,7 +174,7 @@ def test_a_refused_token_is_replaced_once_for_all_services(new_account, openstac
 
 
 def test_a_refused_token_is_replaced_for_key_pairs(new_account, openstack_front, product):
-    serve_patiently(product)
+    product.serve()
     account = new_account()
     assert_admitted(account.review())
     token = openstack_front.calls(service="nova")[0].headers["x-auth-token"]
@@ -196,14 +196,14 @@ def test_a_token_is_renewed_before_a_service_refuses_it(new_account, openstack_f
         return len({request.headers["x-auth-token"] for request in calls}) > 1
 
     openstack_front.inject(faults.edit_json(shorten), service="keystone", times=1)
-    serve_patiently(product)
+    product.serve()
     account = new_account()
     wait_for("a second token", renewed)
     assert logins(openstack_front) == 2
 
 
 def test_retry_after_is_honoured(new_account, openstack_front, product, subtests):
-    serve_patiently(product)
+    product.serve()
     throttle = faults.status(429, headers={"Retry-After": "60"})
     for service in ("keystone", "glance"):
         with subtests.test(service), openstack_front.inject(throttle, service=service) as rule:
@@ -214,7 +214,7 @@ def test_retry_after_is_honoured(new_account, openstack_front, product, subtests
 
 
 def test_a_failing_login_backs_off_and_recovers(new_account, openstack_front, product):
-    serve_patiently(product)
+    product.serve()
     account, reviews = new_account(), 0
     with openstack_front.inject(faults.status(401), service="keystone"):
         while logins(openstack_front) < 4:
@@ -234,7 +234,7 @@ def test_an_old_nova_is_asked_without_a_microversion(
     refusal = openstack_front.inject(
         faults.status(406), lambda request: "openstack-api-version" in request.headers
     )
-    serve_patiently(product)
+    product.serve()
 
     def record(flavor):
         return kube.patch(master, spec_patch(master, flavor=flavor), dry_run=True)

@@ -7,7 +7,7 @@ from urllib.parse import urlencode
 import pytest
 
 from bed.manifests import SET_SPEC
-from bed.openstack.accounts import NO_IMAGE, Account, serve_patiently
+from bed.openstack.accounts import NO_IMAGE, Account
 from bed.proxy import faults
 from bed.proxy.recorder import Proxy
 from bed.verdict import assert_admitted, assert_denied
@@ -29,7 +29,7 @@ LISTINGS = {
 
 @pytest.fixture
 def new_account(openstack_cluster, openstack_front, product):
-    serve_patiently(product)
+    product.serve()
     return partial(Account.create, openstack_cluster, openstack_front.clouds_yaml())
 
 

@@ -330,19 +330,22 @@ def test_a_policy_adds_defaults_and_leaves_the_ways_out(aws_guard, kube):
     assert_admitted(kube.patch(old, spec_patch(old, tags=[tag])), finding)
 
 
-def test_slow_expressions_hold_up_no_other_request_and_end_at_the_deadline(aws_guard, kube):
+def test_slow_expressions_hold_up_no_other_request_and_end_at_the_deadline(
+    aws_cluster, product, kube
+):
+    server = product.serve("--cloud-timeout", "3s")
     # Compiling a pattern costs no units, so this runs until its time is spent.
     loop = r"lists.range(2000).all(n, !'a'.matches(r'\w{40}' + string(n)))"
     slow = {"name": "slow", "expression": loop}
     kube.create(policy(validations=[slow], match={"kinds": ["MachineSet"]})).check()
-    wait_for("the policy", lambda: policies(aws_guard, "valid"))
-    assert_admitted(aws_guard.validate(machine("aws")))
+    wait_for("the policy", lambda: policies(server, "valid"))
+    assert_admitted(server.validate(machine("aws")))
 
     with ThreadPoolExecutor(60) as pool:
-        reviews = [pool.submit(aws_guard.validate, machine_set("aws")) for _ in range(60)]
+        reviews = [pool.submit(server.validate, machine_set("aws")) for _ in range(60)]
         wait(reviews, return_when=FIRST_COMPLETED)
-        assert_admitted(aws_guard.validate(machine("aws")))
-        assert aws_guard.admin("/readyz").ok
+        assert_admitted(server.validate(machine("aws")))
+        assert server.admin("/readyz").ok
         assert sum(review.done() for review in reviews) < 30
 
     for review in reviews:

@@ -15,7 +15,7 @@ def test_the_verdicts_are_the_recorded_outcomes(
 ):
     set_cluster_version(aws_cluster, program.release)
     tables = {name: list(GROUPS[name](aws, aws_proxy)) for name in COMPARED[program]}
-    product.serve_patiently()
+    product.serve()
     comparison = Comparison(program, aws_cluster, subtests)
     for name, cases in tables.items():
         comparison.recorded(name, cases)

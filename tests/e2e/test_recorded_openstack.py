@@ -18,6 +18,6 @@ def test_the_verdicts_are_the_recorded_outcomes(openstack_cluster, openstack, pr
         openstack.reset()
         cases = list(group(openstack))
         create_secrets(openstack_cluster, cases)
-        product.serve_patiently()  # with nothing cached
+        product.serve()  # with nothing cached
         comparison.recorded(name, cases)
     assert comparison.counts == documented(MAPO)

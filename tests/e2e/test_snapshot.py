@@ -60,7 +60,7 @@ def agreed_findings(product, kube, objects, *inventory_flags):
     live = check(product, objects, "--kubeconfig", kube.kubeconfig)
     assert check(product, objects, "--inventory", path, *inventory_flags) == live
 
-    product.serve_patiently()
+    product.serve()
     admitted = {}
     for obj in objects:
         result = kube.create(obj, dry_run=True)

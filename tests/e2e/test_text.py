@@ -5,7 +5,7 @@ import re
 from bed import names, reconciling
 from bed.aws import replies
 from bed.manifests import SET_SPEC, by_name_tag, machine, machine_set, openstack_secret, secret
-from bed.openstack.accounts import NO_IMAGE, Account, clouds_yaml, serve_patiently
+from bed.openstack.accounts import NO_IMAGE, Account, clouds_yaml
 from bed.proxy import faults
 from bed.support import unique
 from bed.verdict import assert_admitted, assert_denied
@@ -25,7 +25,7 @@ def test_a_name_reaches_openstack_as_one_literal_value(
 ):
     openstack.upload_image(PUNCTUATION)
     openstack.security_group(PUNCTUATION)
-    server = serve_patiently(product, "--log-level", "trace")
+    server = product.serve("--log-level", "trace")
     account = Account(openstack_cluster)
 
     assert_admitted(account.review(image=PUNCTUATION, securityGroups=[{"name": PUNCTUATION}]))
@@ -60,7 +60,7 @@ def test_a_name_from_the_cloud_is_escaped(openstack_cluster, openstack_front, pr
     suggestion = r'did you mean "m9.huge\u{1b}\n"'
     stored = kube.create(machine_set("openstack", flavor="m9.huge")).check()
     openstack_front.inject(faults.edit_json(rename), path="/flavors/detail$")
-    server = serve_patiently(product, "--log-level", "trace")
+    server = product.serve("--log-level", "trace")
 
     denial = Account(kube).review(flavor="m9.huge").message
     printed = product.run("check", "--kubeconfig", kube.kubeconfig).stdout

@@ -10,22 +10,12 @@ from typing import Any
 import yaml
 
 from bed.kube.client import Kube
-from bed.launcher import Launcher
 from bed.manifests import SET_SPEC, machine_set, openstack_secret
 from bed.names import MACHINE_CONTROLLER, NAMESPACE, OPENSTACK_SECRET
-from bed.product import Changes, Server
 from bed.support import Json, unique, wait_for
 from bed.verdict import ANY, Result, assert_admitted, assert_denied, pairs
 
 NO_IMAGE = ("openstack-image-not-found", f"{SET_SPEC}.image")
-
-
-def serve_patiently(product: Launcher, *flags: object, env: Changes | None = None) -> Server:
-    """A server to which a busy test machine does not look like a slow cloud."""
-    server = product.serve("--cloud-timeout", "25s", *flags, env=env, register=False)
-    server.webhooks.timeout = 30
-    server.webhooks.register()
-    return server
 
 
 def clouds_yaml(cloud: Json | str) -> str:

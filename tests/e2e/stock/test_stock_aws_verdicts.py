@@ -30,7 +30,7 @@ def test_the_verdict_is_what_the_provider_does(
     webhooks = machine_api.start(stock, pki) if program is MAPA else None
     records = Comparison(program, aws_cluster, subtests).launched(
         cases,
-        product.serve_patiently(),
+        product.serve(),
         partial(launch, stock, program, aws, aws_proxy, cases, webhooks),
     )
     keep_or_check(pytestconfig, program, group, records)

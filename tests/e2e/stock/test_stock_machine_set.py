@@ -37,7 +37,7 @@ def reconciler(openstack_cluster, kube, product, stock, pki):
 
 @pytest.fixture
 def server(reconciler, kube, product):
-    server = product.serve_patiently()
+    server = product.serve()
     policies.enact(kube, server, policies.EXAMPLES["team-rules"], policies.EXAMPLES["vcpu-cap"])
     return server
 

@@ -22,7 +22,7 @@ def compare(program, openstack_cluster, openstack, product, stock, subtests):
         create_secrets(openstack_cluster, cases)
         comparison = Comparison(program, openstack_cluster, subtests)
         return comparison.launched(
-            cases, product.serve_patiently(), partial(launch, stock, program, openstack)
+            cases, product.serve(), partial(launch, stock, program, openstack)
         )
 
     return run
