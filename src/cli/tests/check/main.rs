@@ -7,6 +7,8 @@ mod formats;
 mod policies;
 mod repository;
 mod revisions;
+mod saved_forms;
+mod unchecked;
 
 use std::fs;
 use std::io::Write;
@@ -203,67 +205,6 @@ fn json_names_the_object_and_the_place() {
 }
 
 #[test]
-fn every_saved_form_gives_the_same_findings() {
-    let object = as_json(BAD);
-    let mut exported = object.clone();
-    exported["metadata"]["uid"] = json!("0b1c");
-    exported["metadata"]["managedFields"] = json!([{"fieldsV1": {"f:spec": {".": {}}}}]);
-    exported["status"] = json!({"replicas": 2});
-    let untyped = json!({"metadata": object["metadata"], "spec": object["spec"]});
-    let typed_list =
-        json!({"apiVersion": object["apiVersion"], "kind": "MachineSetList", "items": [untyped]});
-    let anchored = BAD.replace("\nmetadata:", "\nmetadata:\n  annotations: {was: &old rhcos-lab}");
-    let texts = [
-        ("CRLF", BAD.replace('\n', "\r\n")),
-        ("BOM", format!("\u{FEFF}{BAD}")),
-        ("joined BOMs", format!("\u{FEFF}{GOOD}\u{FEFF}---\n\u{FEFF}{BAD}")),
-        ("empty documents", format!("---\n# none\n---\n{BAD}---\n")),
-        ("other kinds", format!("{CONFIG_MAP}---\n{GOOD}---\n{BAD}")),
-        ("merge key", BAD.replace("image: rhcos-lab", "<<: &base {image: rhcos-lab}")),
-        ("alias", anchored.replace("image: rhcos-lab", "image: *old")),
-        ("comments", BAD.replace('\n', " # note: {{ x }}\n# a line\n")),
-        ("JSON", format!("{object:#}")),
-        ("concatenated JSON", format!("{}\n{object:#}", as_json(GOOD))),
-        ("JSON array", json!([object]).to_string()),
-        ("List", json!({"apiVersion": "v1", "kind": "List", "items": [object]}).to_string()),
-        ("typed list", typed_list.to_string()),
-        ("export", exported.to_string()),
-    ];
-    let powershell = format!("\u{FEFF}{BAD}").encode_utf16().flat_map(u16::to_le_bytes).collect();
-    for (form, bytes) in texts
-        .map(|(form, text)| (form, text.into_bytes()))
-        .into_iter()
-        .chain([("UTF-16", powershell)])
-    {
-        let run = check_json(bytes);
-        let (mut found, mut expected) = (run.findings(), BAD_FINDINGS);
-        found.sort();
-        expected.sort();
-        assert_eq!(found, expected, "{form}");
-        assert_eq!(run.code, 1, "{form}");
-    }
-}
-
-#[test]
-fn an_unquoted_number_is_read_as_kubectl_reads_it() {
-    let run = check_json(GOOD.replace("rhcos-4.5", "4.10"));
-    assert!(
-        run.findings().contains(&"warn provider-spec-unquoted-value image".to_owned()),
-        "{run:?}"
-    );
-    assert_eq!(run.each("findings", "value"), ["4.1", "4.1"]);
-}
-
-#[test]
-fn an_unquoted_number_or_boolean_is_told_to_use_quotes() {
-    for value in ["4.10", "no"] {
-        let run = check_stdin(&[], GOOD.replace("rhcos-4.5", value));
-        let finding = run.stdout.split("\n\n").find(|text| text.contains("unquoted-value]"));
-        assert!(finding.is_some_and(|text| text.contains("quotes")), "{run:?}");
-    }
-}
-
-#[test]
 fn with_no_path_it_cannot_be_offline() {
     let run = Folder::with(&[]).check(&[]);
     assert!(run.stderr.contains("name a file, or drop --offline"), "{run:?}");
@@ -303,159 +244,6 @@ fn only_a_new_object_gets_defaults() {
 }
 
 #[test]
-fn a_slip_in_an_edited_export_is_denied() {
-    let mut object = as_json(&GOOD.replace("replicas:", "replica:"));
-    object["metadata"]["uid"] = json!("0b1c");
-    assert_eq!(
-        check_json(object.to_string()).findings(),
-        ["deny object-unknown-field spec.replica"]
-    );
-}
-
-#[test]
-fn other_kinds_are_skipped_and_counted() {
-    let health_check = "apiVersion: machine.openshift.io/v1beta1\nkind: MachineHealthCheck\n";
-    let text = [CONFIG_MAP, CONFIG_MAP, health_check, "replicas: 2\n"].join("---\n");
-    let skipped = json!({
-        "ConfigMap": 2, "MachineHealthCheck.machine.openshift.io": 1, "without a kind": 1,
-    });
-    assert_eq!(check_json(&text).json()["summary"]["skipped"], skipped);
-    let run = check_stdin(&[], &text);
-    assert!(
-        run.stdout.contains("Skipped 4 other documents") && run.stdout.contains("Found no Machine"),
-        "{run:?}"
-    );
-    assert_eq!(run.code, 0);
-}
-
-#[test]
-fn a_mistake_in_a_file_gets_its_cause_and_line() {
-    let cases = [
-        ("          flavor:", "\tflavor:", "a tab"),
-        ("flavor:", "image:", "duplicate key `image`"),
-        ("m1.large", "{{ .Values.flavor }}", "render the template"),
-        ("m1.large", "'{{ flavor }}'", "render the template"),
-        ("m1.large", "${FLAVOR}", "substitute the variables"),
-        (
-            "apiVersion: machine.openshift.io/v1beta1",
-            "apiVersion: machines.openshift.io/v1beta1",
-            "needs `apiVersion",
-        ),
-        ("kind: MachineSet", "kind: ＭａｃｈｉｎｅＳｅｔ", "not ASCII"),
-        ("kind: MachineSet", "kind: Machineset", "did you mean MachineSet?"),
-        (
-            "openshift.io/v1beta1",
-            "openshift.io/v1",
-            "needs `apiVersion: machine.openshift.io/v1beta1`",
-        ),
-    ];
-    for (right, wrong, cause) in cases {
-        let run = check_json(GOOD.replace(right, wrong));
-        assert_eq!(run.each("errors", "line"), [line_of(GOOD, right)], "{wrong}");
-        assert!(run.stderr.starts_with("error: <stdin>:") && run.stderr.contains(cause), "{run:?}");
-        assert_eq!(run.code, 2);
-    }
-}
-
-#[test]
-fn an_unreadable_file_does_not_hide_the_others() {
-    let secret = "kind: Secret\nstringData:\n  password: \"hunter2\n";
-    let folder = Folder::with(&[
-        ("secret.yaml", secret),
-        ("prose.yaml", "no such chart"),
-        ("bad.yaml", BAD),
-    ]);
-    let run =
-        folder.check(&["-o", "json", "secret.yaml", "missing.yaml", "prose.yaml", "bad.yaml"]);
-    assert_eq!(run.findings(), BAD_FINDINGS);
-    assert_eq!(run.each("errors", "file"), ["secret.yaml", "missing.yaml", "prose.yaml"]);
-    assert!(!format!("{run:?}").contains("hunter2"));
-    assert_eq!(run.code, 2);
-}
-
-#[test]
-fn a_folder_is_searched_in_order_and_each_file_read_once() {
-    let names = ["sets/b.YML", "sets/a/c.yaml", "sets/.git/d.yaml", "sets/e.yaml.orig"];
-    let texts = [0, 1, 2, 3].map(|number| BAD.replace("batch-0", &format!("batch-{number}")));
-    let files = Vec::from_iter(names.into_iter().zip(texts.iter().map(String::as_str)));
-    let run = Folder::with(&files).check(&["-o", "json", "sets", "./sets/b.YML"]);
-    assert_eq!(run.each("findings", "file"), [names[1], names[1], names[0], names[0]]);
-}
-
-#[test]
-fn strict_fails_on_what_was_not_checked_unless_something_is_denied() {
-    let elsewhere = GOOD.replace("OpenstackProviderSpec", "GCPMachineProviderSpec");
-    assert_eq!(check_stdin(&[], &elsewhere).code, 0);
-    assert_eq!(check_stdin(&["--strict"], &elsewhere).code, 3);
-    assert_eq!(check_stdin(&["--strict"], format!("{elsewhere}---\n{BAD}")).code, 1);
-    assert_eq!(check_stdin(&["--strict"], GOOD).code, 0);
-}
-
-#[test]
-fn strict_fails_when_no_object_was_checked() {
-    assert_eq!(check_stdin(&[], "").code, 0);
-    assert_eq!(check_stdin(&["--strict"], "").code, 3);
-    assert_eq!(check_stdin(&["--strict"], CONFIG_MAP).code, 3);
-    for failure in ["error: You must be logged in", "{apiVersion: v1, kind: Status, code: 403}"] {
-        assert_eq!(check_stdin(&["--strict"], failure).code, 3, "{failure}");
-    }
-}
-
-#[test]
-fn strict_fails_on_a_validation_that_could_not_be_evaluated() {
-    let policy = "{apiVersion: machineguard.io/v1alpha1, kind: MachinePolicy, metadata: {name: a}, \
-        spec: {validations: [{name: v, expression: providerSpec.keyName != 'x'}]}}";
-    let run = Folder::with(&[("policy.yaml", policy), ("set.yaml", GOOD)]).check(&[
-        "--strict",
-        "-o",
-        "json",
-        "--policy",
-        "policy.yaml",
-        "set.yaml",
-    ]);
-    assert_eq!((run.code, run.each("unchecked", "field")), (3, vec![json!(SPEC)]));
-}
-
-#[test]
-fn a_manifest_made_from_an_export_is_searched_for_placeholders_in_its_name() {
-    let mut object = as_json(GOOD);
-    object["metadata"]["uid"] = json!("0b1c");
-    object["metadata"]["name"] = json!("${NAME}");
-    let run = check_json(object.to_string());
-    assert!(run.code == 2 && run.stderr.contains("substitute the variables"), "{run:?}");
-}
-
-#[test]
-fn an_old_inventory_is_named_in_every_format_for_machines() {
-    let inventory = fs::read_to_string(example("inventory.yaml")).unwrap();
-    let old = format!("{inventory}\ntakenAt: '2020-01-01T00:00:00Z'\n");
-    let folder = Folder::with(&[("old.yaml", &old), ("set.yaml", GOOD)]);
-    for format in ["json", "sarif", "github"] {
-        let run = folder.check(&["--inventory", "old.yaml", "-o", format, "set.yaml"]);
-        assert!(run.code == 0 && run.stdout.contains("was taken at 2020-01-01"), "{run:?}");
-    }
-}
-
-#[test]
-fn offline_says_that_the_cloud_was_not_asked() {
-    let folder = Folder::with(&[]);
-    let run = Run::of(
-        folder.command(&["-o", "json", "-"]).env_remove("MACHINEGUARD_INVENTORY"),
-        BAD.as_bytes(),
-    );
-    assert_eq!((run.code, run.findings().len()), (0, 0));
-    assert!(run.each("unchecked", "field").contains(&json!(format!("{SPEC}.image"))));
-    assert!(run.each("unchecked", "cause").iter().all(|cause| cause == "offline"));
-}
-
-#[test]
-fn another_cloud_is_reported_as_not_checked() {
-    let run = check_json(BAD.replace("OpenstackProviderSpec", "GCPMachineProviderSpec"));
-    assert_eq!(run.each("unchecked", "field"), [SPEC]);
-    assert_eq!(run.code, 0);
-}
-
-#[test]
 fn foreign_text_cannot_steer_the_terminal() {
     let text = BAD
         .replace("rhcos-lab #", "\"\\e[2J\" # \u{202e}")
@@ -477,39 +265,4 @@ fn a_closed_pipe_is_no_error() {
             Run::of(Folder::with(&[]).command(&["-o", format, "-"]).stdout(writer), BAD.as_bytes());
         assert_eq!((run.code, run.stderr.as_str()), (1, ""));
     }
-}
-
-#[test]
-fn a_folder_of_many_files_is_counted_whole() {
-    let broken = format!("{BAD}a: [");
-    let folder = Folder::with(&[("000-broken.yaml", &broken), ("broken.yaml", &broken)]);
-    for number in 0..300 {
-        let set = BAD.replace("batch-0", &format!("batch-{number}"));
-        folder.write(&format!("{number:03}.yaml"), &format!("{set}---\n{CONFIG_MAP}"));
-    }
-    let run = folder.check(&["-o", "json", "."]);
-    let report: Value = serde_json::from_str(&run.stdout).unwrap();
-    let summary = &report["summary"];
-    assert_eq!(
-        [&summary["files"], &summary["skipped"]["ConfigMap"], &summary["denials"]],
-        [300, 300, 600]
-    );
-    assert_eq!((run.code, report["errors"].as_array().unwrap().len()), (2, 2));
-    assert_eq!(report["findings"][599]["file"], "./299.yaml");
-}
-
-#[test]
-fn a_set_is_compared_with_a_machine_many_files_further_on() {
-    let set = as_json(GOOD);
-    let template = set["spec"]["template"].clone();
-    let mut master = json!({"metadata": template["metadata"], "spec": template["spec"]});
-    master["metadata"]["name"] = json!("master-0");
-    master["metadata"]["labels"]["machine.openshift.io/cluster-api-machine-role"] = json!("master");
-    let list = json!({"apiVersion": set["apiVersion"], "kind": "MachineList", "items": [master]});
-
-    let (names, list) = (Vec::from_iter((0..200).map(|n| format!("b{n}.yaml"))), list.to_string());
-    let mut files = Vec::from_iter(names.iter().map(|name| (name.as_str(), CONFIG_MAP)));
-    files.extend([("a.yaml", GOOD), ("c.json", &list)]);
-    let run = Folder::with(&files).check(&["-o", "json", "."]);
-    assert_eq!(run.findings(), ["deny selector-adopts-control-plane spec.selector"], "{run:?}");
 }
