@@ -9,9 +9,10 @@ from bed import manifests, ports
 from bed.fleet import LAB, PROD, Fleet, of
 from bed.kube.cleanup import clean
 from bed.kube.client import Kube
-from bed.kube.openshift import set_infrastructure
+from bed.kube.openshift import make_live, set_infrastructure
 from bed.manifests import SET_SPEC, machine_set
-from bed.manual import Page
+from bed.manual import Page, Shell
+from bed.reconciling import member_of
 from bed.support import HOST
 
 MISSING_AMI = {"id": "ami-00000000000000000"}
@@ -91,6 +92,27 @@ def test_every_format_names_each_cluster(fleet):
     assert fleet.run(*one, "json").json()["cluster"] == name
     assert fleet.run(*one, "sarif").json()["runs"][0]["properties"]["cluster"] == name
     assert f"Cluster: {PROD} (context prod)\n" in fleet.run(*one, "github").stdout
+
+
+@pytest.mark.parametrize("flags", [["--all-contexts"], ["--context", "prod"]])
+def test_a_pasted_remedy_deletes_the_machine_of_its_own_cluster(fleet, aws, tmp_path, flags):
+    def worker(kube, moved):
+        owner = kube.create(moved(machine_set("aws", "pool"))).check()
+        manifest = member_of(owner, moved(manifests.machine("aws", "twin")))
+        instance = aws.launch_machine(manifest)["InstanceId"]
+        return make_live(kube, kube.create(manifest).check(), instance), instance
+
+    (healthy, _), (lost, instance) = worker(fleet.lab, lambda it: it), worker(fleet.prod, of_prod)
+    aws.ec2.terminate_instances(InstanceIds=[instance])
+    report = fleet.run("check", *flags, "-o", "json").json()
+    findings = [it for row in report.get("clusters", [report]) for it in row["findings"]]
+    [remedy] = [it["remedy"] for it in findings if it["rule"] == "instance-gone"]
+
+    # The current context is lab's. No controller runs that would remove the finalizer.
+    shell = Shell(tmp_path / "shell", {"KUBECONFIG": fleet.lab.kubeconfig})
+    shell.run(remedy.partition(": ")[2] + " --wait=false")
+    assert "deletionTimestamp" in fleet.prod.get(lost)["metadata"]
+    assert "deletionTimestamp" not in fleet.lab.get(healthy)["metadata"]
 
 
 def test_what_hangs_or_fails_is_a_row_and_never_a_pass(fleet):

@@ -83,14 +83,18 @@ pub async fn run(args: Args) -> anyhow::Result<ExitCode> {
     Ok(ExitCode::from(u8::from(failed)))
 }
 
-/// The variable may have been set for this one command, so the printed ones repeat it.
 pub fn kubectl(args: &ClusterArgs) -> io::Result<Kubectl> {
+    kubectl_of_context(args, args.context())
+}
+
+/// The variable may have been set for this one command, so the printed ones repeat it.
+pub fn kubectl_of_context(args: &ClusterArgs, context: Option<&str>) -> io::Result<Kubectl> {
     let paths: Vec<_> = match &args.kubeconfig {
         Some(path) => vec![path.clone()],
         None => env::split_paths(&env::var_os("KUBECONFIG").unwrap_or_default()).collect(),
     };
     let paths = paths.iter().filter(|path| path.exists()).map(path::absolute);
-    Ok(Kubectl::new(&paths.collect::<io::Result<Vec<PathBuf>>>()?, args.context()))
+    Ok(Kubectl::new(&paths.collect::<io::Result<Vec<PathBuf>>>()?, context))
 }
 
 #[derive(Serialize)]

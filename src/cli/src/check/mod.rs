@@ -24,6 +24,9 @@ mod text;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
+use machineguard_cluster::ClusterArgs;
+use machineguard_operations::replace::Kubectl;
+
 use self::fleet::FleetReport;
 use self::report::{Outcome, Report};
 use crate::engines::EngineBuilder;
@@ -31,6 +34,7 @@ use crate::fleet::FleetArgs;
 use crate::gathering::GatheringArgs;
 use crate::output;
 use crate::project::{Project, ProjectArgs};
+use crate::replace::{kubectl, kubectl_of_context};
 use crate::setup::{self, Sources};
 
 const EXAMPLES: &str = "\
@@ -98,33 +102,42 @@ enum Format {
 pub async fn run(args: Args) -> anyhow::Result<ExitCode> {
     let Args { paths, output, strict, base, project, sources, fleet, gathering } = args;
     let sources = gathering.apply(sources).await?;
-    let is_fleet = sources.gathered.is_none() && fleet.is_asked_for(&sources.live.cluster);
+    let flags = &sources.live.cluster;
+    let is_fleet = sources.gathered.is_none() && fleet.is_asked_for(flags);
     let outcome = if !paths.is_empty() {
         let project = Project::open(&paths, &project, &sources, &fleet).await?.with_machines();
-        let namespace = sources.live.cluster.namespace();
+        let namespace = flags.namespace();
         let has_policy_flag = !sources.policies.is_empty();
         let (owned, rest) =
             files::check(&project, &paths, base.as_deref(), namespace, has_policy_flag).await?;
         if is_fleet {
             let unreachable = &project.clusters.unreachable;
-            print_fleet(&FleetReport::of_files(owned, unreachable, rest, strict), output)?
+            print_fleet(FleetReport::of_files(owned, unreachable, rest, strict), flags, output)?
         } else {
-            print(&rest, output, strict)?
+            print(rest, &kubectl(flags)?, output, strict)?
         }
     } else if let Some(gathered) = &sources.gathered {
         sources.refuse_foreign_inventory(&*gathered.view)?;
-        let (builder, namespaces) =
-            (EngineBuilder::new(&sources)?, &sources.live.cluster.namespaces);
-        print(&cluster::check_one(&builder, gathered, namespaces).await, output, strict)?
+        let report =
+            cluster::check_one(&EngineBuilder::new(&sources)?, gathered, &flags.namespaces).await;
+        // Commands about a gathering are for whoever has its cluster.
+        print(report, &Kubectl::default(), output, strict)?
     } else if is_fleet {
-        print_fleet(&fleet::check(&fleet, &sources, strict).await?, output)?
+        print_fleet(fleet::check(&fleet, &sources, strict).await?, flags, output)?
     } else {
-        print(&cluster::check(&sources).await?, output, strict)?
+        print(cluster::check(&sources).await?, &kubectl(flags)?, output, strict)?
     };
     Ok(ExitCode::from(outcome as u8))
 }
 
-fn print(report: &Report, format: Format, strict: bool) -> anyhow::Result<Outcome> {
+fn print(
+    mut report: Report,
+    kubectl: &Kubectl,
+    format: Format,
+    strict: bool,
+) -> anyhow::Result<Outcome> {
+    aim_remedies(&mut report, kubectl);
+    let report = &report;
     print_problems(report, "");
     match format {
         Format::Text => output::print_styled(report),
@@ -135,8 +148,17 @@ fn print(report: &Report, format: Format, strict: bool) -> anyhow::Result<Outcom
     Ok(report.outcome(strict))
 }
 
-fn print_fleet(fleet: &FleetReport, format: Format) -> anyhow::Result<Outcome> {
-    fleet.clusters.iter().for_each(|row| print_problems(&row.report, &row.label()));
+fn print_fleet(
+    mut fleet: FleetReport,
+    flags: &ClusterArgs,
+    format: Format,
+) -> anyhow::Result<Outcome> {
+    for row in &mut fleet.clusters {
+        let kubectl = kubectl_of_context(flags, row.report.cluster.context.as_deref())?;
+        aim_remedies(&mut row.report, &kubectl);
+        print_problems(&row.report, &row.label());
+    }
+    let fleet = &fleet;
     match format {
         Format::Text => output::print_styled(fleet),
         Format::Json => output::print_json(fleet),
@@ -144,6 +166,13 @@ fn print_fleet(fleet: &FleetReport, format: Format) -> anyhow::Result<Outcome> {
         Format::Github => output::print(&fleet.to_github()),
     }?;
     Ok(fleet.outcome())
+}
+
+/// A pasted `kubectl delete` must not reach a Machine of that name in the shell's current cluster.
+fn aim_remedies(report: &mut Report, kubectl: &Kubectl) {
+    for finding in &mut report.findings {
+        finding.remedy = kubectl.aimed_remedy(&finding.remedy);
+    }
 }
 
 fn print_problems(report: &Report, label: &str) {

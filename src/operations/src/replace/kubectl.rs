@@ -62,6 +62,14 @@ impl Kubectl {
         self.aimed(&format!("kubectl {}", words.join(" ")))
     }
 
+    /// Aims the command with which a finding's remedy may end.
+    pub fn aimed_remedy(&self, remedy: &str) -> String {
+        let starts = [": kubectl ", ": machineguard "].map(|it| Some(remedy.find(it)? + 2));
+        let start = starts.into_iter().flatten().min().unwrap_or(remedy.len());
+        let (advice, command) = remedy.split_at(start);
+        format!("{advice}{}", self.aimed(command))
+    }
+
     /// Points a command of kubectl or machineguard at the cluster. Any other stays as it is.
     pub fn aimed(&self, command: &str) -> String {
         match command.split_once(' ') {
