@@ -319,7 +319,7 @@ def test_a_set_needs_room_for_its_waiting_machines_or_else_for_one_more(
 def test_each_fault_of_an_incident_fires_its_alert(
     openstack_cluster, openstack, product, kube, pki
 ):
-    with incident.staged(kube, openstack, pki, healthy=3):
+    with incident.staged(kube, openstack, pki, healthy=3) as staged:
         daemon = start(product, kube, "--stuck-after=0s", "--backfill=false")
         wait_for("the passes", lambda: passes(daemon, "audit") and passes(daemon, "diagnose"), 90)
         alerts = {
@@ -329,3 +329,5 @@ def test_each_fault_of_an_incident_fires_its_alert(
             "MachineguardMachinesStuck": 2,  # the waiting Machines, and the one with the nil map
         }
         assert_firing(product.folder, daemon.metrics(), alerts)
+        [(_, advice)] = events(kube, staged.masters[1], "quota")
+        assert advice.endswith("Raise the quota, or ask for fewer Machines.")
