@@ -8,6 +8,7 @@ mod limiter;
 mod owned;
 mod protection;
 mod provider;
+mod statuses;
 mod trust_roots;
 
 pub use compute::{Compute, CreateError, Instance, Progress, Stage};
@@ -15,5 +16,6 @@ pub use fresh_facts::FreshFacts;
 pub use limiter::{CallLimiter, Failure};
 pub use owned::{Listing, OwnedResources, Removal};
 pub use protection::{ImageProtection, MARK_PREFIX, ProtectionChange, ProtectionState};
-pub use provider::{Cloud, Credentials, Provider, Statuses};
+pub use provider::{Cloud, Credentials, Provider};
+pub use statuses::{Statuses, listed_or_by_id};
 pub use trust_roots::trust_roots_modified;

@@ -1,14 +1,15 @@
 //! What each cloud's crate implements.
 
-use std::collections::HashMap;
 use std::sync::Arc;
 
 use async_trait::async_trait;
 use jiff::Timestamp;
 use machineguard_model::facts::{Answer, Cause, Query, Unknown};
-use machineguard_model::instance::{Status, Wanted};
+use machineguard_model::instance::Wanted;
 use machineguard_model::resource::LaunchedInstance;
 use machineguard_model::{Account, ClusterInfo, Platform, Secret};
+
+use crate::Statuses;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Credentials {
@@ -31,9 +32,6 @@ pub trait Provider: Send + Sync {
         cluster: &ClusterInfo,
     ) -> Result<Arc<dyn Cloud>, Unknown>;
 }
-
-/// By instance id.
-pub type Statuses = HashMap<String, Result<Status, Unknown>>;
 
 /// One account's view of one region.
 #[async_trait]

@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use aws_sdk_ec2::operation::describe_instances::builders::DescribeInstancesFluentBuilder;
 use aws_sdk_ec2::types as sdk;
 use futures::future::join_all;
-use machineguard_cloud::Statuses;
+use machineguard_cloud::{Statuses, listed_or_by_id};
 use machineguard_model::facts::Unknown;
 use machineguard_model::instance::{Status, Wanted};
 
@@ -30,15 +30,7 @@ async fn of_batch(ec2: &Ec2, batch: &[Wanted]) -> Statuses {
         [_] => Ok(HashMap::new()),
         _ => describe(ec2, LIST, ec2.client.describe_instances().filters(filter)).await,
     };
-    let status = async |Wanted { id, .. }: &Wanted| {
-        let status = match listed.as_ref().map(|listed| listed.get(id)) {
-            Ok(Some(status)) => Ok(status.clone()),
-            Ok(None) => by_id(ec2, id).await,
-            Err(unknown) => Err(unknown.clone()),
-        };
-        (id.clone(), status)
-    };
-    join_all(batch.iter().map(status)).await.into_iter().collect()
+    listed_or_by_id(batch, listed, |id| by_id(ec2, id)).await
 }
 
 async fn by_id(ec2: &Ec2, id: &str) -> Result<Status, Unknown> {

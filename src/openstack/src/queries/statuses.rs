@@ -6,7 +6,7 @@
 use std::collections::{BTreeMap, HashMap};
 
 use futures::future::join_all;
-use machineguard_cloud::Statuses;
+use machineguard_cloud::{Statuses, listed_or_by_id};
 use machineguard_model::facts::Unknown;
 use machineguard_model::instance::{Status, Wanted};
 use osauth::ApiVersion;
@@ -67,15 +67,7 @@ pub async fn statuses(session: &Session, wanted: &[Wanted]) -> Statuses {
 
 async fn of_family(session: &Session, family: &[&Wanted]) -> Statuses {
     let listed = listed(session, family).await;
-    let status = async |Wanted { id, .. }: &Wanted| {
-        let status = match listed.as_ref().map(|listed| listed.get(id)) {
-            Ok(Some(status)) => Ok(status.clone()),
-            Ok(None) => by_id(session, id).await,
-            Err(unknown) => Err(unknown.clone()),
-        };
-        (id.clone(), status)
-    };
-    join_all(family.iter().copied().map(status)).await.into_iter().collect()
+    listed_or_by_id(family.iter().copied(), listed, |id| by_id(session, id)).await
 }
 
 /// What is missing here may be renamed, changing its state, or in a cell that is down.
