@@ -11,6 +11,11 @@ pub struct Verdict {
 }
 
 impl Verdict {
+    pub fn extend(&mut self, other: Self) {
+        self.findings.extend(other.findings);
+        self.unchecked.extend(other.unchecked);
+    }
+
     pub fn with_action(&self, action: Action) -> impl Iterator<Item = &Finding> {
         self.findings.iter().filter(move |finding| finding.action == action)
     }

@@ -103,11 +103,9 @@ async fn audit<'a>(
     );
     let instance = reviewer.instance(object, instances).await;
     for Verdict { findings, unchecked } in [quota.clone(), instance.clone()] {
-        verdict.findings.extend(reviewer.engine.settled(object, findings));
-        verdict.unchecked.extend(unchecked);
+        verdict.extend(Verdict { findings: reviewer.engine.settled(object, findings), unchecked });
     }
-    forecast.findings.extend(quota.findings);
-    forecast.unchecked.extend(quota.unchecked);
+    forecast.extend(quota);
     Audit { object, verdict, forecast, down: instance.findings.into_iter().next() }
 }
 

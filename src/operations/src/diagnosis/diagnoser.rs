@@ -23,7 +23,7 @@ use super::instance::{find, in_time};
 use super::nodes::{Link, Nodes};
 use super::records::{InstanceRecords, SharedInstance};
 use super::{Cause, Evidence, Partial, Stage, drain};
-use crate::audit::take_past_faults;
+use crate::audit::{is_permanent, take_past_faults};
 use crate::credentials::{Login, log_in_afresh};
 use crate::instances::{Instance, Instances, Roster};
 use crate::replace::Kubectl;
@@ -62,6 +62,13 @@ struct Machines {
     records: InstanceRecords,
     /// Taken by the listing of the instances.
     roster: Mutex<Roster>,
+}
+
+impl Machines {
+    fn add(&mut self, machine: &Object) {
+        self.records.add(machine);
+        self.roster.get_mut().extend([machine]);
+    }
 }
 
 /// For each key, a value that is made once while all who need it wait.
@@ -111,6 +118,13 @@ impl<'a> Diagnoser<'a> {
         Self { inspect_pods, ..self }
     }
 
+    /// Saves a listing. These must be all the Machines of the namespace.
+    pub async fn remember_machines(&self, namespace: &str, machines: &[&Object]) {
+        let mut all = Machines::default();
+        machines.iter().for_each(|machine| all.add(machine));
+        self.machines.get(&namespace.to_owned(), async { Ok(all) }).await;
+    }
+
     /// Empty for a healthy Machine. What cannot be read is listed as such, after the rest.
     pub async fn diagnose(&self, machine: &Object) -> Vec<Cause> {
         self.diagnose_with_log(machine, None).await
@@ -129,6 +143,17 @@ impl<'a> Diagnoser<'a> {
         }
         observed.logged = logged;
         causes::of(machine, &observed, &self.kubectl, self.now)
+    }
+
+    /// Adds to a running master's causes that the quota has no room to replace it.
+    pub async fn add_successors_quota(&self, master: &Object, causes: &mut Vec<Cause>) {
+        let room = quota::room(self.engine, master, self.wait_limit).await;
+        causes.extend(room.findings.iter().map(|it| Cause::of_finding(master, it)));
+        if causes.is_empty() {
+            let mut unknown = room.unchecked.iter().map(|it| &it.unknown);
+            let unknown = unknown.find(|it| !is_permanent(it.cause));
+            causes.extend(unknown.map(|it| Cause::not_checked("The quota", it)));
+        }
     }
 
     /// Whether the cloud accepts the machine controller's credentials.
@@ -185,9 +210,7 @@ impl<'a> Diagnoser<'a> {
         }
         let mut verdict = engine.forecast(machine, Change::None, wait_limit).await;
         if !machine.has_instance() {
-            let room = quota::room(engine, machine, wait_limit).await;
-            verdict.findings.extend(room.findings);
-            verdict.unchecked.extend(room.unchecked);
+            verdict.extend(quota::room(engine, machine, wait_limit).await);
         } else {
             take_past_faults(engine, machine, &mut verdict, wait_limit).await;
         }
@@ -233,8 +256,7 @@ impl<'a> Diagnoser<'a> {
             let mut stored =
                 pin!(resources::list_objects(self.client, Kind::Machine, namespace, cluster));
             while let Some(machine) = stored.try_next().await? {
-                all.records.add(&machine);
-                all.roster.get_mut().extend([&machine]);
+                all.add(&machine);
             }
             Ok(all)
         };

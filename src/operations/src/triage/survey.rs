@@ -21,7 +21,6 @@ use super::webhook::{Reachability, is_failed_call};
 use super::{
     Effect, Error, Examined, MachineReport, NotExamined, Report, Subject, Target, TargetKind, sets,
 };
-use crate::audit::is_permanent;
 use crate::credentials::Login;
 use crate::diagnosis::{Cause, Diagnoser, Evidence, Partial};
 use crate::quota;
@@ -88,6 +87,9 @@ impl Triage<'_> {
         let is_here = |object: &&Object| object.metadata.namespace == namespace;
         let wanted: Vec<_> = scope.wanted.iter().copied().filter(is_here).collect();
         let machines: Vec<_> = scope.all.machines().filter(is_here).collect();
+        if scope.all.has_all_machines(namespace) {
+            self.diagnoser.remember_machines(namespace, &machines).await;
+        }
         // Nothing that stops the cluster holds what already runs.
         let is_needed = scope.is_whole || wanted.iter().any(|object| scope.waits(object));
         let controllers = async {
@@ -166,14 +168,7 @@ impl Triage<'_> {
         if object.kind == Kind::Machine {
             let mut causes = self.diagnoser.diagnose_with_log(object, logged).await;
             if scope.is_whole && quota::needs_room(object) && !scope.waits(object) {
-                let room = quota::room(self.engine, object, scope.wait_limit).await;
-                causes.extend(room.findings.iter().map(|it| Cause::of_finding(object, it)));
-                let unknown =
-                    room.unchecked.iter().map(|it| &it.unknown).find(|it| !is_permanent(it.cause));
-                let is_news = causes.is_empty();
-                causes.extend(
-                    unknown.filter(|_| is_news).map(|it| Cause::not_checked("The quota", it)),
-                );
+                self.diagnoser.add_successors_quota(object, &mut causes).await;
             }
             return Diagnosed::new(object, causes);
         }
