@@ -104,6 +104,8 @@ pub async fn run(args: Args) -> anyhow::Result<ExitCode> {
     let sources = gathering.apply(sources).await?;
     let flags = &sources.live.cluster;
     let is_fleet = sources.gathered.is_none() && fleet.is_asked_for(flags);
+    // Commands about a gathering are for whoever has its cluster.
+    let kubectl = if sources.gathered.is_some() { Kubectl::default() } else { kubectl(flags)? };
     let outcome = if !paths.is_empty() {
         let project = Project::open(&paths, &project, &sources, &fleet).await?.with_machines();
         let namespace = flags.namespace();
@@ -114,18 +116,17 @@ pub async fn run(args: Args) -> anyhow::Result<ExitCode> {
             let unreachable = &project.clusters.unreachable;
             print_fleet(FleetReport::of_files(owned, unreachable, rest, strict), flags, output)?
         } else {
-            print(rest, &kubectl(flags)?, output, strict)?
+            print(rest, &kubectl, output, strict)?
         }
     } else if let Some(gathered) = &sources.gathered {
         sources.refuse_foreign_inventory(&*gathered.view)?;
         let report =
             cluster::check_one(&EngineBuilder::new(&sources)?, gathered, &flags.namespaces).await;
-        // Commands about a gathering are for whoever has its cluster.
-        print(report, &Kubectl::default(), output, strict)?
+        print(report, &kubectl, output, strict)?
     } else if is_fleet {
         print_fleet(fleet::check(&fleet, &sources, strict).await?, flags, output)?
     } else {
-        print(cluster::check(&sources).await?, &kubectl(flags)?, output, strict)?
+        print(cluster::check(&sources).await?, &kubectl, output, strict)?
     };
     Ok(ExitCode::from(outcome as u8))
 }

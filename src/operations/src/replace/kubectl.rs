@@ -64,19 +64,53 @@ impl Kubectl {
 
     /// Aims the command with which a finding's remedy may end.
     pub fn aimed_remedy(&self, remedy: &str) -> String {
-        let starts = [": kubectl ", ": machineguard "].map(|it| Some(remedy.find(it)? + 2));
-        let start = starts.into_iter().flatten().min().unwrap_or(remedy.len());
-        let (advice, command) = remedy.split_at(start);
-        format!("{advice}{}", self.aimed(command))
+        let mut splits = remedy.match_indices(": ").map(|(at, it)| remedy.split_at(at + it.len()));
+        // The quoted reason of an expired exception comes first, and may name a command too.
+        match splits.find(|(advice, rest)| takes_a_cluster(rest) && !ends_inside_quotes(advice)) {
+            Some((advice, command)) => format!("{advice}{}", self.aimed(command)),
+            None => remedy.to_owned(),
+        }
     }
 
     /// Points a command of kubectl or machineguard at the cluster. Any other stays as it is.
     pub fn aimed(&self, command: &str) -> String {
-        match command.split_once(' ') {
-            Some(("kubectl" | "machineguard", _)) => {
-                format!("{}{command}{}", self.environment, self.flags)
+        if takes_a_cluster(command) {
+            format!("{}{command}{}", self.environment, self.flags)
+        } else {
+            command.to_owned()
+        }
+    }
+}
+
+fn takes_a_cluster(command: &str) -> bool {
+    matches!(command.split_once(' '), Some(("kubectl" | "machineguard", _)))
+}
+
+fn ends_inside_quotes(text: &str) -> bool {
+    text.replace(r"\\", "").replace(r#"\""#, "").matches('"').count() % 2 == 1
+}
+
+#[cfg(test)]
+mod tests {
+    use machineguard_model::text::quoted;
+
+    use super::*;
+
+    #[test]
+    fn only_the_command_that_ends_a_remedy_is_aimed() {
+        let kubectl = Kubectl::new(&["a".into(), "b".into()], Some("prod"));
+        let expired = format!("It expired: {}.", quoted(r#"a 5" disk: kubectl drain C:\"#));
+        for start in ["", &expired] {
+            for command in ["kubectl delete it", "machineguard replace it --set 'a=b: kubectl c'"] {
+                assert_eq!(
+                    kubectl.aimed_remedy(&format!("{start} Run: {command}")),
+                    format!("{start} Run: KUBECONFIG=a:b {command} --context prod")
+                );
             }
-            _ => command.to_owned(),
+            for rest in ["Raise the quota.", "Start it: openstack server start 1"] {
+                let remedy = format!("{start} {rest}");
+                assert_eq!(kubectl.aimed_remedy(&remedy), remedy);
+            }
         }
     }
 }
