@@ -16,7 +16,7 @@ from bed.pki import Pki
 from bed.process import Process, bare_environment
 from bed.review import admission_review, read_answer
 from bed.support import HOST, REPOSITORY, BedError, Json
-from bed.verdict import Finding, Result
+from bed.verdict import Finding, Result, with_whole_denial
 from bed.web import Response, fetch
 
 Changes = Mapping[str, object]  # to the environment; None removes a variable
@@ -142,9 +142,12 @@ class Server(Daemon):
         return fetch("POST", self.url + path, body, headers, ca=self.pki.ca)
 
     def review(self, path: str, review: Json) -> Result:
-        response = self.post(path, review)
-        assert response.status == 200, f"{path} answered {response.status}: {response.text}"
-        return read_answer(review, response.json())
+        def send() -> Result:
+            response = self.post(path, review)
+            assert response.status == 200, f"{path} answered {response.status}: {response.text}"
+            return read_answer(review, response.json())
+
+        return with_whole_denial(send)
 
     def mutate(self, obj: Json, **options: Any) -> Result:
         return self.review("/mutate", admission_review(obj, **options))

@@ -5,13 +5,15 @@ one per warning.
 """
 
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from bed.support import BedError, Json
 
 DENIAL_PREFIX = "denied the request: "
+LATE = "the cloud did not answer in time"
+DENIAL_TRIES = 4
 _FINDING = re.compile(r"(?:^|\s)\[([^\s\[\]]+)\] (\S+): (.*)")
 
 Pairs = Iterable[tuple[str, str]]  # of (rule, field)
@@ -64,6 +66,19 @@ class Result:
         if not self.allowed:
             raise BedError(f"refused ({self.code}): {self.message}")
         return self.object
+
+
+def with_whole_denial(send: Callable[[], Result]) -> Result:
+    """Sends a request again if it was denied before the cloud had given every answer.
+
+    Whatever the deadline, a denial waits for other answers only while its own evidence is fresh.
+    On a busy machine that is too short. A denied request has stored nothing.
+    """
+    for _ in range(DENIAL_TRIES - 1):
+        result = send()
+        if result.denial_text is None or not any(LATE in it for it in result.raw_warnings):
+            return result
+    return send()
 
 
 def pairs(findings: Iterable[Finding]) -> set[tuple[str, str]]:

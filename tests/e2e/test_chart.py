@@ -87,8 +87,8 @@ def load(*requests):
 def test_a_default_install_guards_until_it_is_uninstalled(release, kube, kubectl, subtests):
     with subtests.test("a denial that rests on the cloud"):
         bad = machine_set("aws", ami=UNKNOWN_AMI)
-        wait_for("the cloud's answer", lambda: kube.create(bad, dry_run=True).denials)
-        assert_denied(kubectl.apply(bad), {("aws-ami-not-found", f"{SET_SPEC}.ami.id")}, ANY)
+        denials = wait_for("the cloud's answer", lambda: kubectl.apply(bad, dry_run=True).denials)
+        assert pairs(denials) == {("aws-ami-not-found", f"{SET_SPEC}.ami.id")}
 
     with subtests.test("a patch"):
         stored = assert_admitted(kube.create(machine("aws")), ANY)

@@ -109,6 +109,7 @@ def test_nothing_is_contacted_whatever_lies_about(aws_cluster, aws_proxy, check,
     assert aws_proxy.calls() == []
 
 
+@pytest.mark.alone  # a busy moto takes longer to list everything than `snapshot` waits
 def test_what_insights_masks_is_no_fault(aws_cluster, aws_scene, product, check, tmp_path):
     aws_cluster.create(machine_set("aws", "workers")).check()
     aws_cluster.create(control_plane_machine_set("aws")).check()

@@ -1,5 +1,7 @@
 """`check`, the audit and inventories on lost instances, refused logins and full quotas."""
 
+import pytest
+
 from bed import incident, names
 from bed.aws import amis
 from bed.kube.openshift import make_live
@@ -178,6 +180,7 @@ def test_all_agree_on_the_servers_of_openstack(
         assert said == ["InstanceStopped", "InstanceRunning"]
 
 
+@pytest.mark.alone  # a busy moto takes longer to list everything than `snapshot` waits
 def test_all_agree_on_the_instances_of_aws(aws_cluster, aws, aws_proxy, product, kube):
     ids, machines = {}, {}
     for name in ("master-0", "master-1", "terminated", "running", "forgotten", "new"):

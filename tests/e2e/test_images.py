@@ -331,6 +331,7 @@ def test_an_inventory_and_manifests_need_no_cluster(product):
     assert (offline.status, offline.images) == (2, [])
 
 
+@pytest.mark.alone  # a busy moto takes longer to list everything than `snapshot` waits
 def test_a_snapshot_lists_what_the_cloud_does(aws_cluster, product, kube):
     kube.create(machine_set("aws", "workers")).check()
     path = product.folder / "inventory.yaml"

@@ -47,6 +47,7 @@ def test_an_object_with_too_many_values_is_denied(product):
     assert_admitted(server.validate(machine_set("aws", notes=[0] * 9000)), ANY)
 
 
+@pytest.mark.alone  # a debug build needs a whole core for these
 def test_oversized_stored_objects_cost_little_and_can_be_scaled_down_and_deleted(
     aws_cluster, kube, product
 ):
@@ -92,6 +93,7 @@ def test_large_objects_past_their_budget_crowd_out_no_ordinary_one(aws_cluster, 
     wait_for("the gauge", lambda: omitted(server, "MachineSets") == 1)
 
 
+@pytest.mark.alone  # a debug build needs a whole core for these
 def test_policies_past_their_budget_are_named_in_each_answer(aws_cluster, kube, product):
     expression = f"size([{'1,' * 1990}1]) > 0"
     validations = [{"name": f"v{n}", "expression": expression} for n in range(40)]

@@ -8,12 +8,13 @@ from functools import partial
 import pytest
 
 from bed.kube.openshift import make_live
-from bed.manifests import MACHINE_SPEC, SET_SPEC, machine, spec_patch
+from bed.manifests import MACHINE_SPEC, SET_SPEC, machine, machine_set, spec_patch
 from bed.openstack.accounts import NO_IMAGE, Account
 from bed.proxy import faults
 from bed.proxy.recorder import Proxy
+from bed.review import admission_review, read_answer
 from bed.support import unique, wait_for
-from bed.verdict import assert_admitted, assert_denied, pairs
+from bed.verdict import LATE, assert_admitted, assert_denied, pairs
 
 UNKNOWN_IMAGE = ("fact-unknown", f"{SET_SPEC}.image")
 NO_FLAVOR = ("openstack-flavor-not-found", f"{SET_SPEC}.flavor")
@@ -105,6 +106,7 @@ def test_a_redirect_is_not_followed(new_account, openstack_front, product, subte
             assert elsewhere.requests == []
 
 
+@pytest.mark.alone  # Nova has to answer within the short deadline
 def test_a_hung_service_stalls_no_other(new_account, openstack_front, product):
     product.serve("--cloud-timeout", "500ms")
     account = new_account()
@@ -118,6 +120,18 @@ def test_a_hung_service_stalls_no_other(new_account, openstack_front, product):
     assert held() == 10
     wait_for("Nova's answer", lambda: not account.review(flavor="missing").allowed)
     assert_denied(account.review(flavor="missing"), {NO_FLAVOR}, {UNKNOWN_IMAGE})
+
+
+def test_a_denial_does_not_wait_for_a_slow_service_and_the_next_one_is_whole(
+    openstack_guard, openstack_front, kube
+):
+    bad = machine_set("openstack", image="gone")
+    review = admission_review(bad)
+    with openstack_front.inject(faults.delay(60), service="neutron"):
+        first = read_answer(review, openstack_guard.post("/validate", review).json())
+    assert pairs(first.denials) == {NO_IMAGE}
+    assert LATE in first.said("fact-unknown")
+    assert_denied(kube.create(bad), {NO_IMAGE})
 
 
 def test_a_cloud_slower_than_the_deadline_still_warms_the_cache(
@@ -135,6 +149,7 @@ def test_a_cloud_slower_than_the_deadline_still_warms_the_cache(
             assert len(openstack_front.calls(service=service)) == 1
 
 
+@pytest.mark.alone  # the reviews have to overlap
 @pytest.mark.parametrize("key_name", ["", "admin"])
 def test_concurrent_reviews_share_one_login_and_each_call(
     new_account, openstack, openstack_front, product, key_name

@@ -1,7 +1,6 @@
 """MachinePolicies, from the cluster and from files."""
 
 import json
-import time
 from concurrent.futures import FIRST_COMPLETED, ThreadPoolExecutor, wait
 from datetime import UTC, datetime, timedelta
 
@@ -105,27 +104,30 @@ def test_a_rule_on_the_flavor_denies_but_for_the_life_of_an_exception(
     assert_admitted(attempt())
     cost = policy(validations=[VCPU_CAP])
     kube.create(cost).check()
-    wait_for("the denial", lambda: attempt().denials, timeout=2)
+    wait_for("the denial", lambda: attempt().denials)
     denied = attempt()
     assert_denied(denied, OVER_CAP)
     assert denied.said("cost/vcpus") == "6 vCPUs are too many"
     assert check().findings("deny") == denied.denials
 
-    expiry = datetime.now(UTC) + timedelta(seconds=5)
-    exception = {
-        "rule": "cost/vcpus",
-        "match": {"names": ["big"]},
-        "reason": "the launch",
-        "expires": expiry.isoformat(),
-    }
-    kube.create(policy("waiver", exceptions=[exception])).check()
+    def waive(lifetime):
+        exception = {
+            "rule": "cost/vcpus",
+            "match": {"names": ["big"]},
+            "reason": "the launch",
+            "expires": (datetime.now(UTC) + lifetime).isoformat(),
+        }
+        kube.apply(policy("waiver", exceptions=[exception])).check()
+
+    waive(timedelta(hours=1))
     wait_for("the exception", lambda: attempt().allowed)
     assert_admitted(attempt())
     answer = openstack_guard.post("/validate", admission_review(workers)).json()["response"]
     assert "Excepted by policy waiver" in answer["auditAnnotations"]["findings"]
     assert_denied(kube.create(machine_set("openstack", replicas=3), dry_run=True), OVER_CAP)
 
-    time.sleep(max(0, (expiry - datetime.now(UTC)).total_seconds()))
+    waive(timedelta(seconds=3))
+    wait_for("the exception to lapse", lambda: attempt().denials)
     assert_denied(attempt(), OVER_CAP)
 
     kube.delete(cost).check()

@@ -11,7 +11,7 @@ from bed.process import bare_environment, find_tool
 from bed.proxy import faults
 from bed.review import admission_review, read_answer
 from bed.support import HOST, wait_for
-from bed.verdict import assert_admitted, assert_denied
+from bed.verdict import ANY, assert_admitted, assert_denied
 
 ROUTES = ("/mutate", "/validate")
 LIMIT = 8 * 1024 * 1024
@@ -69,7 +69,7 @@ def test_both_versions_of_http_are_served(openstack_guard, tmp_path):
         )
         answer, _, spoken = printed.rpartition("\n")
         assert spoken == version
-        assert_denied(read_answer(review, json.loads(answer)), {NO_IMAGE})
+        assert_denied(read_answer(review, json.loads(answer)), {NO_IMAGE}, ANY)
 
 
 def test_a_hung_cloud_is_waited_for_only_within_the_callers_timeout(

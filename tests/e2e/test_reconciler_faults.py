@@ -88,6 +88,7 @@ def test_why_reads_the_budgets_of_kubernetes_1_20(front, product, kube):
     end_pod(kube, ending)
 
 
+@pytest.mark.alone  # a debug build needs a whole core for these
 def test_huge_objects_are_named_and_neither_rewritten_nor_held_in_memory(
     aws_cluster, product, kube
 ):

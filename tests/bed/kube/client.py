@@ -10,7 +10,7 @@ from urllib.parse import urlencode
 from bed.kube.server import TESTERS, ControlPlane
 from bed.names import NAMESPACE
 from bed.support import Json
-from bed.verdict import Result
+from bed.verdict import Result, with_whole_denial
 from bed.web import Response, fetch
 
 NAMESPACED = {
@@ -102,7 +102,11 @@ class Kube:
             query["dryRun"] = "All"
         url = self.server.url + path + (f"?{urlencode(query)}" if query else "")
         headers = self._headers | {"Content-Type": content_type}
-        response = fetch(method, url, body, headers, ca=self.server.ca)
+        return with_whole_denial(
+            lambda: self._result(fetch(method, url, body, headers, ca=self.server.ca), dry_run)
+        )
+
+    def _result(self, response: Response, dry_run: bool) -> Result:
         answer = response.json() if "json" in response.header("Content-Type") else {}
         if not response.ok:
             message = answer.get("message", response.text)

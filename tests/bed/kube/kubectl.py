@@ -7,7 +7,7 @@ from bed.kube.client import TESTERS, Kube, plural
 from bed.names import NAMESPACE
 from bed.process import bare_environment, find_tool
 from bed.support import Json
-from bed.verdict import Result
+from bed.verdict import Result, with_whole_denial
 
 
 def _target(obj: Json) -> list[str]:
@@ -40,7 +40,11 @@ class Kubectl:
         )
 
     def _verdict(self, *words: str, dry_run: bool, stdin: str = "") -> Result:
-        done = self.run(*words, *(["--dry-run=server"] if dry_run else []), stdin=stdin)
+        flags = ["--dry-run=server"] if dry_run else []
+        return with_whole_denial(lambda: self._result(self.run(*words, *flags, stdin=stdin)))
+
+    @staticmethod
+    def _result(done: subprocess.CompletedProcess[str]) -> Result:
         lines = done.stderr.splitlines()
         warnings = [
             line.removeprefix("Warning: ") for line in lines if line.startswith("Warning: ")
