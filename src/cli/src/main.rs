@@ -3,6 +3,7 @@
 mod check;
 mod clouds;
 mod cluster_name;
+mod confirmation;
 mod demo;
 mod engines;
 mod fleet;

@@ -1,6 +1,5 @@
 //! `machineguard images --protect` and `--unprotect`: plan, ask, and change the cloud.
 
-use std::io::{self, IsTerminal};
 use std::process::ExitCode;
 use std::sync::Arc;
 
@@ -13,6 +12,7 @@ use machineguard_operations::protection::{ManagedImages, Plan, is_infra_id, mana
 
 use super::protect_report::Report;
 use super::{Args, sources};
+use crate::confirmation;
 
 const HEADING: &str = "Protection";
 
@@ -50,14 +50,13 @@ pub async fn run(args: &Args) -> anyhow::Result<ExitCode> {
         is_live || !(execute || args.protection.unprotect),
         "this needs the real cloud, so leave out --inventory and --offline"
     );
-    let asks = execute && !yes;
-    ensure!(!asks || io::stdin().is_terminal(), "--execute needs a terminal to ask on, or --yes");
+    let asks = confirmation::is_needed(execute, yes)?;
 
     let mut report = plan(args).await?;
     let changes = report.plan.changes().len();
     if asks && changes > 0 {
         args.output.print_plan(&report.overview())?;
-        confirm(changes)?;
+        confirmation::ask(&format!("Type yes to change {}", counted(changes, "image")), "yes")?;
         // The question may have waited for long, and a set may have taken up an image since.
         let fresh = plan(args).await?;
         let is_same = fresh.plan.changes() == report.plan.changes();
@@ -121,12 +120,4 @@ async fn plan_release(Args { sources, .. }: &Args) -> anyhow::Result<Report> {
     let plan = Plan::unprotect(listing, &infra_id);
     let released = Some(infra_id);
     Ok(Report { plan, clusters, has_silent_context: false, released, executed: false })
-}
-
-fn confirm(changes: usize) -> anyhow::Result<()> {
-    eprint!("Type yes to change {}: ", counted(changes, "image"));
-    let mut answer = String::new();
-    io::stdin().read_line(&mut answer).context("cannot read the answer")?;
-    ensure!(answer.trim() == "yes", "not confirmed; nothing was changed");
-    Ok(())
 }

@@ -3,7 +3,6 @@
 mod contexts;
 mod report;
 
-use std::io::{self, IsTerminal};
 use std::process::ExitCode;
 use std::sync::Arc;
 use std::time::Duration;
@@ -18,6 +17,7 @@ use machineguard_operations::teardown::{self, NearIds, Plan, Progress};
 use machineguard_process::flags::{self, CloudArgs};
 
 use self::report::{Outcome, Report};
+use crate::confirmation;
 use crate::output::Format;
 use crate::setup::LiveSources;
 
@@ -68,8 +68,7 @@ pub async fn run(args: Args) -> anyhow::Result<ExitCode> {
     let (Some(platform), Some(infra_id)) = (args.cluster.platform, infra_id) else {
         bail!("teardown needs --platform and --infra-id");
     };
-    let asks = args.execute && !args.yes;
-    ensure!(!asks || io::stdin().is_terminal(), "--execute needs a terminal to ask on, or --yes");
+    let asks = confirmation::is_needed(args.execute, args.yes)?;
 
     let owner =
         Owner { infra_id: infra_id.to_owned(), namespaces: args.cluster.namespaces.clone() };
@@ -102,7 +101,9 @@ pub async fn run(args: Args) -> anyhow::Result<ExitCode> {
     if args.execute && !report.plan.steps.is_empty() {
         args.output.print_plan(&report.overview())?;
         if asks {
-            confirm(infra_id, report.plan.steps.len())?;
+            let steps = counted(report.plan.steps.len(), "step");
+            let prompt = format!("This cannot be undone. Type the cluster's id to run {steps}");
+            confirmation::ask(&prompt, infra_id)?;
         }
         let show = |progress: Progress<'_>| anstream::eprintln!("{progress}");
         let outcome = teardown::execute(&report.plan.steps, api, &owner, args.timeout, show).await;
@@ -127,12 +128,4 @@ async fn own_account(args: &ClusterArgs, platform: Platform) -> anyhow::Result<C
     let cloud = CloudArgs::default();
     let sources = LiveSources { cluster: args.clone(), ambient_credentials: true, cloud };
     Ok(CloudAccount(sources.engine(None).await?.cloud(&account)?))
-}
-
-fn confirm(infra_id: &str, steps: usize) -> anyhow::Result<()> {
-    eprint!("This cannot be undone. Type the cluster's id to run {}: ", counted(steps, "step"));
-    let mut answer = String::new();
-    io::stdin().read_line(&mut answer).context("cannot read the answer")?;
-    ensure!(answer.trim() == infra_id, "not confirmed; nothing was changed");
-    Ok(())
 }
