@@ -1,13 +1,12 @@
 //! `machineguard replace`: a new Machine first, and only then the end of the old one.
 
-use std::path::{self, PathBuf};
+use std::fmt;
 use std::process::ExitCode;
 use std::time::Duration;
-use std::{env, fmt, io};
 
-use machineguard_cluster::{ClusterArgs, cannot};
+use machineguard_cluster::cannot;
 use machineguard_model::text::one_line;
-use machineguard_operations::replace::{self, ClusterState, Kubectl, NextAction, Plan, Setting};
+use machineguard_operations::replace::{self, ClusterState, NextAction, Plan, Setting};
 use machineguard_process::flags;
 use serde::Serialize;
 use serde_json::Value;
@@ -58,7 +57,7 @@ pub async fn run(args: Args) -> anyhow::Result<ExitCode> {
     let cluster = &args.sources.live.cluster;
     let (connected, engine) = args.sources.cluster_and_engine().await?;
     let (name, client) = (connected.name, connected.client);
-    let kubectl = kubectl(cluster)?;
+    let kubectl = args.sources.kubectl()?;
     let state = ClusterState::read(&client, cluster.namespace(), engine.view().info(), kubectl)
         .await
         .map_err(cannot("read the Machines, their sets and their Nodes"))?;
@@ -81,20 +80,6 @@ pub async fn run(args: Args) -> anyhow::Result<ExitCode> {
     let failed = matches!(outcome, Outcome::Stopped | Outcome::Unfinished { .. });
     args.output.print(&Report { cluster: name, plan, outcome })?;
     Ok(ExitCode::from(u8::from(failed)))
-}
-
-pub fn kubectl(args: &ClusterArgs) -> io::Result<Kubectl> {
-    kubectl_of_context(args, args.context())
-}
-
-/// The variable may have been set for this one command, so the printed ones repeat it.
-pub fn kubectl_of_context(args: &ClusterArgs, context: Option<&str>) -> io::Result<Kubectl> {
-    let paths: Vec<_> = match &args.kubeconfig {
-        Some(path) => vec![path.clone()],
-        None => env::split_paths(&env::var_os("KUBECONFIG").unwrap_or_default()).collect(),
-    };
-    let paths = paths.iter().filter(|path| path.exists()).map(path::absolute);
-    Ok(Kubectl::new(&paths.collect::<io::Result<Vec<PathBuf>>>()?, context))
 }
 
 #[derive(Serialize)]

@@ -1,8 +1,9 @@
 //! From flags to an engine: which cluster, and which source of cloud facts.
 
-use std::path::PathBuf;
+use std::path::{self, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
+use std::{env, io};
 
 use anyhow::{Context, anyhow, ensure};
 use clap::ArgAction;
@@ -15,6 +16,7 @@ use machineguard_model::ClusterInfo;
 use machineguard_model::facts::Unknown;
 use machineguard_model::text::quoted;
 use machineguard_operations::leaks::ClusterClaimSource;
+use machineguard_operations::replace::Kubectl;
 use machineguard_process::flags::{self, CloudArgs};
 
 use crate::cluster_name::ClusterName;
@@ -108,6 +110,24 @@ impl Sources {
 
     pub fn policies(&self) -> anyhow::Result<Vec<PolicyManifest>> {
         policies::read(&self.policies).context("--policy")
+    }
+
+    pub fn kubectl(&self) -> io::Result<Kubectl> {
+        self.kubectl_of(self.live.cluster.context())
+    }
+
+    /// The variable may have been set for this one command, so the printed ones repeat it.
+    pub fn kubectl_of(&self, context: Option<&str>) -> io::Result<Kubectl> {
+        // Commands about a gathering are for whoever has its cluster.
+        if self.gathered.is_some() {
+            return Ok(Kubectl::default());
+        }
+        let paths: Vec<_> = match &self.live.cluster.kubeconfig {
+            Some(path) => vec![path.clone()],
+            None => env::split_paths(&env::var_os("KUBECONFIG").unwrap_or_default()).collect(),
+        };
+        let paths = paths.iter().filter(|path| path.exists()).map(path::absolute);
+        Ok(Kubectl::new(&paths.collect::<io::Result<Vec<PathBuf>>>()?, context))
     }
 
     /// For a command that acts on the cluster, and so reads it even with an inventory or offline.

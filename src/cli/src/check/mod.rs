@@ -24,7 +24,6 @@ mod text;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use machineguard_cluster::ClusterArgs;
 use machineguard_operations::replace::Kubectl;
 
 use self::fleet::FleetReport;
@@ -34,7 +33,6 @@ use crate::fleet::FleetArgs;
 use crate::gathering::GatheringArgs;
 use crate::output;
 use crate::project::{Project, ProjectArgs};
-use crate::replace::{kubectl, kubectl_of_context};
 use crate::setup::{self, Sources};
 
 const EXAMPLES: &str = "\
@@ -104,8 +102,7 @@ pub async fn run(args: Args) -> anyhow::Result<ExitCode> {
     let sources = gathering.apply(sources).await?;
     let flags = &sources.live.cluster;
     let is_fleet = sources.gathered.is_none() && fleet.is_asked_for(flags);
-    // Commands about a gathering are for whoever has its cluster.
-    let kubectl = if sources.gathered.is_some() { Kubectl::default() } else { kubectl(flags)? };
+    let kubectl = sources.kubectl()?;
     let outcome = if !paths.is_empty() {
         let project = Project::open(&paths, &project, &sources, &fleet).await?.with_machines();
         let namespace = flags.namespace();
@@ -114,7 +111,7 @@ pub async fn run(args: Args) -> anyhow::Result<ExitCode> {
             files::check(&project, &paths, base.as_deref(), namespace, has_policy_flag).await?;
         if is_fleet {
             let unreachable = &project.clusters.unreachable;
-            print_fleet(FleetReport::of_files(owned, unreachable, rest, strict), flags, output)?
+            print_fleet(FleetReport::of_files(owned, unreachable, rest, strict), &sources, output)?
         } else {
             print(rest, &kubectl, output, strict)?
         }
@@ -124,7 +121,7 @@ pub async fn run(args: Args) -> anyhow::Result<ExitCode> {
             cluster::check_one(&EngineBuilder::new(&sources)?, gathered, &flags.namespaces).await;
         print(report, &kubectl, output, strict)?
     } else if is_fleet {
-        print_fleet(fleet::check(&fleet, &sources, strict).await?, flags, output)?
+        print_fleet(fleet::check(&fleet, &sources, strict).await?, &sources, output)?
     } else {
         print(cluster::check(&sources).await?, &kubectl, output, strict)?
     };
@@ -151,11 +148,11 @@ fn print(
 
 fn print_fleet(
     mut fleet: FleetReport,
-    flags: &ClusterArgs,
+    sources: &Sources,
     format: Format,
 ) -> anyhow::Result<Outcome> {
     for row in &mut fleet.clusters {
-        let kubectl = kubectl_of_context(flags, row.report.cluster.context.as_deref())?;
+        let kubectl = sources.kubectl_of(row.report.cluster.context.as_deref())?;
         aim_remedies(&mut row.report, &kubectl);
         print_problems(&row.report, &row.label());
     }

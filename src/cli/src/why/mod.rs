@@ -15,7 +15,6 @@ use serde::Serialize;
 use crate::cluster_name::ClusterName;
 use crate::gathering::GatheringArgs;
 use crate::output::Format;
-use crate::replace::kubectl;
 use crate::setup::Sources;
 
 const NOT_ALL_EXAMINED: u8 = 3;
@@ -69,12 +68,8 @@ pub async fn run(args: Args) -> anyhow::Result<ExitCode> {
     let sources = gathering.apply(sources).await?;
     let (cluster, engine) = sources.cluster_and_engine().await?;
     let (client, flags) = (&cluster.client, &sources.live.cluster);
-    let mut diagnoser = Diagnoser::new(client, &engine, cluster.now);
+    let mut diagnoser = Diagnoser::new(client, &engine, cluster.now).advising(sources.kubectl()?);
     diagnoser.may_lack_machines = sources.gathered.is_some();
-    // Commands about a gathering are for whoever has its cluster.
-    if sources.gathered.is_none() {
-        diagnoser = diagnoser.advising(kubectl(flags)?);
-    }
     let mut seen = HashSet::new();
     let namespaces =
         &Vec::from_iter(flags.namespaces.iter().filter(|it| seen.insert(*it)).cloned());
