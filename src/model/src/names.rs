@@ -2,6 +2,8 @@
 
 pub const API_GROUP: &str = "machine.openshift.io";
 pub const DEFAULT_NAMESPACE: &str = "openshift-machine-api";
+/// Its one pod runs the machine, machineset and nodelink controllers.
+pub const CONTROLLERS_DEPLOYMENT: &str = "machine-api-controllers";
 
 pub const CLUSTER_LABEL: &str = "machine.openshift.io/cluster-api-cluster";
 pub const ROLE_LABEL: &str = "machine.openshift.io/cluster-api-machine-role";

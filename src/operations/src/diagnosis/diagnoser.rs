@@ -39,8 +39,8 @@ type Read<T> = Result<T, String>;
 /// nothing is read before one needs it.
 pub struct Diagnoser<'a> {
     client: &'a Client,
-    engine: &'a Engine,
-    wait_limit: WaitLimit,
+    pub(crate) engine: &'a Engine,
+    pub(crate) wait_limit: WaitLimit,
     pub now: Timestamp,
     pub kubectl: Kubectl,
     /// Nothing in a gathering records whether its Machines were picked by name.

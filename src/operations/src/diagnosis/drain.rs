@@ -12,7 +12,7 @@ use kube::{Api, Client, ResourceExt};
 use machineguard_cluster::{explain, resources, status_code};
 use machineguard_model::metadata::Labels;
 
-use super::Partial;
+use super::{Partial, read_until_failure};
 
 /// In either version of the API, which have the same fields.
 type Budget = kube::core::Object<PodDisruptionBudgetSpec, PodDisruptionBudgetStatus>;
@@ -51,31 +51,26 @@ pub fn pods_to_evict(
 
 pub(super) async fn blockers(client: &Client, node: &str) -> Partial<Blockers> {
     let Partial { found: pods, gap } = Partial::read(pods_to_evict(client, node), Vec::push).await;
-    let mut budgets = Vec::new();
-    let read = match add_blocking_budgets(client, "v1", &pods, &mut budgets).await {
-        Err(error) if status_code(&error) == Some(404) => {
-            add_blocking_budgets(client, OLD_BUDGETS, &pods, &mut budgets).await
+    let (budgets, failure) = match blocking_budgets(client, "v1", &pods).await {
+        (_, Some(error)) if status_code(&error) == Some(404) => {
+            blocking_budgets(client, OLD_BUDGETS, &pods).await
         }
         read => read,
     };
     let terminating = pods.iter().filter(|pod| pod.is_terminating).map(NodePod::full_name);
     let found = Blockers { budgets, terminating: terminating.collect() };
-    Partial { found, gap: gap.or_else(|| read.err().map(|error| explain(&error))) }
+    Partial { found, gap: gap.or_else(|| failure.as_ref().map(explain)) }
 }
 
-async fn add_blocking_budgets(
+async fn blocking_budgets(
     client: &Client,
     version: &str,
     pods: &[NodePod],
-    blocking: &mut Vec<(String, Vec<String>)>,
-) -> kube::Result<()> {
+) -> (Vec<(String, Vec<String>)>, Option<kube::Error>) {
     let kind = GroupVersionKind::gvk("policy", version, "PodDisruptionBudget");
     let api = Api::<Budget>::all_with(client.clone(), &ApiResource::from_gvk(&kind));
-    let add = |budget| {
-        blocking.extend(blocked_by(budget, version, pods));
-        ready(Ok(()))
-    };
-    resources::list(api, ListParams::default()).try_for_each(add).await
+    let add = |blocking: &mut Vec<_>, budget| blocking.extend(blocked_by(budget, version, pods));
+    read_until_failure(resources::list(api, ListParams::default()), add).await
 }
 
 fn blocked_by(budget: Budget, version: &str, pods: &[NodePod]) -> Option<(String, Vec<String>)> {

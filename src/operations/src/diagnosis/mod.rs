@@ -16,14 +16,15 @@ mod redaction;
 mod stage;
 
 pub use cause::{Cause, Evidence, Root};
-pub(crate) use causes::holds_a_launch;
 pub use causes::triggers_nil_map_panic;
+pub(crate) use causes::{CANNOT_BE_REBUILT, holds_a_launch};
 pub use certificate_requests::CertificateRequest;
 pub use diagnoser::Diagnoser;
 pub(crate) use drain::{NodePod, pods_to_evict};
 pub(crate) use instance::in_time;
 pub(crate) use location::{LOCATION_ANNOTATION, confirm_absence, recorded_location};
 pub use partial::Partial;
+pub(crate) use partial::read_until_failure;
 pub(crate) use provider_error::gist;
 pub(crate) use records::{InstanceRecords, SHARED_REASON, SharedInstance};
 pub(crate) use redaction::redacted;

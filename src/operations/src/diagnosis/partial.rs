@@ -12,18 +12,27 @@ pub struct Partial<T> {
     pub gap: Option<String>,
 }
 
+/// What `add` made of the objects, and the error that ended the listing early.
+pub(crate) async fn read_until_failure<T: Default, K>(
+    listing: impl Stream<Item = kube::Result<K>>,
+    mut add: impl FnMut(&mut T, K),
+) -> (T, Option<kube::Error>) {
+    let mut found = T::default();
+    let read = listing.try_for_each(|object| {
+        add(&mut found, object);
+        ready(Ok(()))
+    });
+    let failure = read.await.err();
+    (found, failure)
+}
+
 impl<T: Default> Partial<T> {
     pub(super) async fn read<K>(
         listing: impl Stream<Item = kube::Result<K>>,
-        mut add: impl FnMut(&mut T, K),
+        add: impl FnMut(&mut T, K),
     ) -> Self {
-        let mut found = T::default();
-        let read = listing.try_for_each(|object| {
-            add(&mut found, object);
-            ready(Ok(()))
-        });
-        let gap = read.await.err().map(|error| explain(&error));
-        Self { found, gap }
+        let (found, failure) = read_until_failure(listing, add).await;
+        Self { found, gap: failure.as_ref().map(explain) }
     }
 
     pub(super) fn unread(why: &str) -> Self {

@@ -56,6 +56,12 @@ impl Kubectl {
         self.line(&[verb, &kind, object.name(), "-n", &object.metadata.namespace])
     }
 
+    /// Shows the log of one of the stock controllers.
+    pub fn controller_log(&self, container: &str, namespace: &str) -> String {
+        let deployment = format!("deployment/{}", names::CONTROLLERS_DEPLOYMENT);
+        self.line(&["logs", &deployment, "-c", container, "-n", namespace])
+    }
+
     /// Each argument is quoted for the shell.
     pub fn line(&self, arguments: &[&str]) -> String {
         let words: Vec<_> = arguments.iter().map(|argument| shell_word(argument)).collect();

@@ -5,7 +5,7 @@ use std::pin::pin;
 use std::time::Duration;
 
 use futures::future::join_all;
-use futures::{AsyncBufReadExt, AsyncReadExt, TryStreamExt};
+use futures::{AsyncBufReadExt, AsyncReadExt};
 use jiff::Timestamp;
 use k8s_openapi::api::apps::v1::Deployment;
 use k8s_openapi::api::coordination::v1::LeaseSpec;
@@ -14,15 +14,15 @@ use kube::api::{ListParams, LogParams};
 use kube::{Api, Client};
 use machineguard_cluster::{explain, lease, resources};
 use machineguard_model::metadata::Metadata;
+use machineguard_model::names::CONTROLLERS_DEPLOYMENT;
 use machineguard_model::text::quoted;
 use machineguard_model::{Kind, Object, Platform};
 
 use super::log::Log;
 use super::pods::{Container, Run};
 use crate::age::is_recent;
-use crate::diagnosis::{Cause, Evidence};
+use crate::diagnosis::{Cause, Evidence, read_until_failure};
 
-pub(super) const DEPLOYMENT: &str = "machine-api-controllers";
 /// The controller logs a few lines for each Machine at each resync.
 const LOG_LINES: i64 = 20_000;
 /// Past the longest pause between a controller's attempts, which is 1,000 seconds.
@@ -119,7 +119,7 @@ impl Controllers {
             read.all.push(Controller { role, container, lock, log: Log::default() });
         }
         if read.has_read_pods && read.all.iter().all(|it| it.container.is_none()) {
-            match Api::namespaced(client.clone(), namespace).get_opt(DEPLOYMENT).await {
+            match Api::namespaced(client.clone(), namespace).get_opt(CONTROLLERS_DEPLOYMENT).await {
                 Ok(deployment) => read.deployment = deployment,
                 Err(error) => read.failed("The controllers' Deployment", &explain(&error)),
             }
@@ -209,17 +209,12 @@ impl Controller {
 /// What could be read of them, and why that may not be all.
 async fn pods(client: &Client, namespace: &str, now: Timestamp) -> (Vec<Pod>, Option<kube::Error>) {
     let api = Api::<Pod>::namespaced(client.clone(), namespace);
-    let (mut listing, mut pods) = (pin!(resources::list(api, ListParams::default())), Vec::new());
-    loop {
-        match listing.try_next().await {
-            Ok(Some(pod)) => {
-                if Role::ALL.iter().any(|it| Container::of(&pod, it.container(), now).is_some()) {
-                    pods.push(pod);
-                }
-            }
-            end => return (pods, end.err()),
+    let add = |pods: &mut Vec<_>, pod| {
+        if Role::ALL.iter().any(|it| Container::of(&pod, it.container(), now).is_some()) {
+            pods.push(pod);
         }
-    }
+    };
+    read_until_failure(resources::list(api, ListParams::default()), add).await
 }
 
 async fn read(

@@ -11,12 +11,11 @@ use super::webhook::{self, is_failed_call};
 use super::{Effect, Subject, TargetKind, sets};
 use crate::actuator::is_waiting;
 use crate::age::is_overdue;
-use crate::diagnosis::{Cause, Stage};
+use crate::diagnosis::{CANNOT_BE_REBUILT, Cause, Stage};
 
 /// What every Machine goes through. Only its length makes it a fault.
 const PASSING: [&str; 2] = ["no-node", "pods-terminating"];
 pub(super) const QUOTA: &str = "quota";
-const CANNOT_BE_REBUILT: &str = "cannot-be-rebuilt";
 
 pub(super) struct Diagnosed<'a> {
     pub object: &'a Object,

@@ -1,8 +1,5 @@
 //! The Machines and sets of the namespaces, and which of them were asked about.
 
-use std::pin::pin;
-
-use futures::TryStreamExt;
 use futures::future::join_all;
 use k8s_openapi::api::core::v1::{Namespace, Node};
 use kube::{Api, Client};
@@ -12,7 +9,7 @@ use machineguard_model::text::{did_you_mean, listed, quoted};
 use machineguard_model::{ClusterInfo, Kind, Object};
 use serde::{Serialize, Serializer};
 
-use crate::diagnosis::Cause;
+use crate::diagnosis::{Cause, read_until_failure};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Target {
@@ -72,14 +69,9 @@ impl Objects {
         cluster: &ClusterInfo,
     ) -> Result<Self, Error> {
         let list = |kind, namespace| async move {
-            let mut listing = pin!(resources::list_objects(client, kind, namespace, cluster));
-            let mut objects = Vec::new();
-            loop {
-                match listing.try_next().await {
-                    Ok(Some(object)) => objects.push(object),
-                    end => return (kind, namespace, objects, end.err()),
-                }
-            }
+            let listing = resources::list_objects(client, kind, namespace, cluster);
+            let (objects, failure) = read_until_failure(listing, Vec::push).await;
+            (kind, namespace, objects, failure)
         };
         let wanted = Kind::ALL
             .into_iter()

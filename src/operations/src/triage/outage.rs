@@ -10,7 +10,7 @@ use machineguard_cluster::lease::is_our_identity;
 use machineguard_model::text::{listed, quoted};
 use machineguard_model::{Object, names};
 
-use super::controllers::{Controller, Controllers, DEPLOYMENT, Role};
+use super::controllers::{Controller, Controllers, Role};
 use super::pods::{Container, Run};
 use crate::age::{elapsed, is_recent};
 use crate::diagnosis::{Cause, Evidence, triggers_nil_map_panic};
@@ -162,13 +162,12 @@ impl Assessor<'_> {
 
     fn leaderless(&self, role: Role, why: Evidence) -> Cause {
         let message = format!("The {} has no leader, so {}.", role.name(), effect(role));
-        let deployment = format!("deployment/{DEPLOYMENT}");
         let mut cause = Cause::new("controller-leaderless", message)
             .shared_as(
                 &self.controllers.namespace,
                 "Several of the Machine API's controllers have no leader, and do nothing.",
             )
-            .then(self.command(&["logs", &deployment, "-c", role.container()]));
+            .then(self.kubectl.controller_log(role.container(), &self.controllers.namespace));
         cause.cite(why);
         cause
     }
@@ -224,5 +223,5 @@ fn deployment_evidence(deployment: &Deployment) -> Evidence {
         Some(0) => "it is scaled to 0",
         _ => failures.find_map(|it| it.message.as_deref()).unwrap_or("it has no pod"),
     };
-    Evidence::new(&format!("Deployment {DEPLOYMENT}"), text)
+    Evidence::new(&format!("Deployment {}", names::CONTROLLERS_DEPLOYMENT), text)
 }

@@ -2,7 +2,6 @@
 
 use std::collections::{HashMap, HashSet};
 
-use machineguard_engine::WaitLimit;
 use machineguard_model::{Kind, Object};
 
 use super::diagnosed::Diagnosed;
@@ -10,7 +9,6 @@ use super::group::Groups;
 use super::objects::Objects;
 use super::{Effect, Replicas, Subject};
 use crate::diagnosis::Stage;
-use crate::facts_from_now;
 
 /// The namespace, kind and name.
 type Key<'o> = (&'o str, Kind, &'o str);
@@ -19,7 +17,6 @@ pub(super) struct Scope<'o> {
     pub all: &'o Objects,
     pub wanted: Vec<&'o Object>,
     pub is_whole: bool,
-    pub wait_limit: WaitLimit,
     /// Each set's Machines: those that it owns, and those that it would adopt.
     members: HashMap<Key<'o>, Vec<&'o Object>>,
 }
@@ -45,7 +42,7 @@ impl<'o> Scope<'o> {
             }
         }
         let wanted = all.all().collect();
-        Self { all, wanted, is_whole: true, wait_limit: facts_from_now(), members }
+        Self { all, wanted, is_whole: true, members }
     }
 
     /// To these objects, and the Machines of the sets among them.

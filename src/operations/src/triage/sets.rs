@@ -1,12 +1,12 @@
 //! Why a set lacks Machines, or could not launch another.
 
-use machineguard_engine::{Change, Engine, WaitLimit};
+use machineguard_engine::Change;
 use machineguard_model::facts::Cause::{Forbidden, NotPermitted, Unauthenticated};
 use machineguard_model::machine_api::Dispatch;
 use machineguard_model::{Kind, Object};
 use serde_json::Value;
 
-use super::controllers::DEPLOYMENT;
+use super::controllers::Role;
 use crate::audit::is_permanent;
 use crate::credentials::Login;
 use crate::diagnosis::{Cause, Diagnoser, Evidence, gist, holds_a_launch};
@@ -15,12 +15,8 @@ use crate::quota;
 pub(super) const WAITING: &str = "set-controller";
 
 /// What would fail the set's next Machine.
-pub(super) async fn launch_causes(
-    diagnoser: &Diagnoser<'_>,
-    engine: &Engine,
-    set: &Object,
-    wait_limit: WaitLimit,
-) -> Vec<Cause> {
+pub(super) async fn launch_causes(diagnoser: &Diagnoser<'_>, set: &Object) -> Vec<Cause> {
+    let Diagnoser { engine, wait_limit, .. } = *diagnoser;
     let login = async { Some(diagnoser.login(&set.view.launches.first()?.account).await) };
     let (login, forecast, room) = futures::join!(
         login,
@@ -71,12 +67,12 @@ pub(super) async fn explain_shortfall(
     errors.retain(|error| !error.text.is_empty());
 
     let kubectl = &diagnoser.kubectl;
-    let workload: &[&str] = if set.kind == Kind::MachineSet {
-        &["logs", &format!("deployment/{DEPLOYMENT}"), "-c", "machineset-controller"]
+    let namespace = &set.metadata.namespace;
+    let show_log = if set.kind == Kind::MachineSet {
+        kubectl.controller_log(Role::MachineSet.container(), namespace)
     } else {
-        &["logs", "deployment/control-plane-machine-set-operator"]
+        kubectl.line(&["logs", "deployment/control-plane-machine-set-operator", "-n", namespace])
     };
-    let show_log = kubectl.line(&[workload, &["-n", &set.metadata.namespace]].concat());
     if let Some(first) = errors.first() {
         let (opening, gist) = ("The set's controller reports", gist(&first.text, set));
         let cause = Cause::new("set-error", format!("{opening}: {}", first.text))

@@ -176,8 +176,7 @@ impl Triage<'_> {
             return Diagnosed::new(object, Vec::new());
         }
         let (diagnoser, lacks_machines) = (&self.diagnoser, scope.waits(object));
-        let mut causes =
-            sets::launch_causes(diagnoser, self.engine, object, scope.wait_limit).await;
+        let mut causes = sets::launch_causes(diagnoser, object).await;
         if lacks_machines {
             sets::explain_shortfall(diagnoser, object, logged, &mut causes).await;
         }

@@ -34,7 +34,7 @@ use crate::replace::Kubectl;
 /// These only warn of a new object, whose Secret may be on its way. A stored Machine waits for it.
 const MISSING_SECRETS: [&str; 2] = ["credentials-secret-not-found", "user-data-secret-not-found"];
 const MISSING_BALANCER: &str = "aws-load-balancer-not-found";
-const CANNOT_BE_REBUILT: &str = "cannot-be-rebuilt";
+pub(crate) const CANNOT_BE_REBUILT: &str = "cannot-be-rebuilt";
 
 /// A part is `None` where it does not apply, and an error or a gap where it could not be read.
 #[derive(Default)]
@@ -215,10 +215,7 @@ impl<'a> Diagnosis<'a> {
         Some(doubts.iter().fold(cause, |cause, doubt| cause.citing(&doubt.rule, &doubt.message)))
     }
 
-    /// The command that shows the log of one of the stock controllers.
     fn log_of(&self, container: &str) -> String {
-        let (pod, namespace) =
-            ("deployment/machine-api-controllers", &self.machine.metadata.namespace);
-        self.kubectl.line(&["logs", pod, "-c", container, "-n", namespace])
+        self.kubectl.controller_log(container, &self.machine.metadata.namespace)
     }
 }
