@@ -127,7 +127,8 @@ def test_a_denial_does_not_wait_for_a_slow_service_and_the_next_one_is_whole(
 ):
     bad = machine_set("openstack", image="gone")
     review = admission_review(bad)
-    with openstack_front.inject(faults.delay(60), service="neutron"):
+    # Within the deadline and a call's own limit, so a review that waited would get the answer.
+    with openstack_front.inject(faults.delay(12), service="neutron"):
         first = read_answer(review, openstack_guard.post("/validate", review).json())
     assert pairs(first.denials) == {NO_IMAGE}
     assert LATE in first.said("fact-unknown")

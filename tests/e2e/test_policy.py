@@ -1,9 +1,11 @@
 """MachinePolicies, from the cluster and from files."""
 
 import json
+import time
 from concurrent.futures import FIRST_COMPLETED, ThreadPoolExecutor, wait
 from datetime import UTC, datetime, timedelta
 
+import pytest
 import yaml
 
 from bed import names
@@ -89,6 +91,7 @@ def condition(kube, obj, kind="Valid"):
     return found
 
 
+@pytest.mark.alone  # the exception has to be seen within its few seconds
 def test_a_rule_on_the_flavor_denies_but_for_the_life_of_an_exception(
     openstack_guard, kube, product, tmp_path
 ):
@@ -104,30 +107,27 @@ def test_a_rule_on_the_flavor_denies_but_for_the_life_of_an_exception(
     assert_admitted(attempt())
     cost = policy(validations=[VCPU_CAP])
     kube.create(cost).check()
-    wait_for("the denial", lambda: attempt().denials)
+    wait_for("the denial", lambda: attempt().denials, timeout=2)
     denied = attempt()
     assert_denied(denied, OVER_CAP)
     assert denied.said("cost/vcpus") == "6 vCPUs are too many"
     assert check().findings("deny") == denied.denials
 
-    def waive(lifetime):
-        exception = {
-            "rule": "cost/vcpus",
-            "match": {"names": ["big"]},
-            "reason": "the launch",
-            "expires": (datetime.now(UTC) + lifetime).isoformat(),
-        }
-        kube.apply(policy("waiver", exceptions=[exception])).check()
-
-    waive(timedelta(hours=1))
+    expiry = datetime.now(UTC) + timedelta(seconds=5)
+    exception = {
+        "rule": "cost/vcpus",
+        "match": {"names": ["big"]},
+        "reason": "the launch",
+        "expires": expiry.isoformat(),
+    }
+    kube.create(policy("waiver", exceptions=[exception])).check()
     wait_for("the exception", lambda: attempt().allowed)
     assert_admitted(attempt())
     answer = openstack_guard.post("/validate", admission_review(workers)).json()["response"]
     assert "Excepted by policy waiver" in answer["auditAnnotations"]["findings"]
     assert_denied(kube.create(machine_set("openstack", replicas=3), dry_run=True), OVER_CAP)
 
-    waive(timedelta(seconds=3))
-    wait_for("the exception to lapse", lambda: attempt().denials)
+    time.sleep(max(0, (expiry - datetime.now(UTC)).total_seconds()))
     assert_denied(attempt(), OVER_CAP)
 
     kube.delete(cost).check()

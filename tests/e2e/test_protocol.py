@@ -4,6 +4,7 @@ import json
 import signal
 import socket
 import subprocess
+from functools import partial
 
 from bed import ports
 from bed.manifests import MACHINE_SPEC, SET_SPEC, machine, machine_set
@@ -11,7 +12,7 @@ from bed.process import bare_environment, find_tool
 from bed.proxy import faults
 from bed.review import admission_review, read_answer
 from bed.support import HOST, wait_for
-from bed.verdict import ANY, assert_admitted, assert_denied
+from bed.verdict import assert_admitted, assert_denied, with_whole_denial
 
 ROUTES = ("/mutate", "/validate")
 LIMIT = 8 * 1024 * 1024
@@ -60,7 +61,8 @@ def test_an_object_that_does_not_parse_is_denied_with_its_field(openstack_guard,
 
 def test_both_versions_of_http_are_served(openstack_guard, tmp_path):
     review = admission_review(machine_set("openstack", image="gone"))
-    for version in ("1.1", "2"):
+
+    def send(version):
         words = [find_tool("curl"), "--silent", "--show-error", f"--http{version}"]
         words += ["--cacert", openstack_guard.pki.ca, "--write-out", "\n%{http_version}"]
         words += ["--header", "Content-Type: application/json", "--data", json.dumps(review)]
@@ -69,7 +71,10 @@ def test_both_versions_of_http_are_served(openstack_guard, tmp_path):
         )
         answer, _, spoken = printed.rpartition("\n")
         assert spoken == version
-        assert_denied(read_answer(review, json.loads(answer)), {NO_IMAGE}, ANY)
+        return read_answer(review, json.loads(answer))
+
+    for version in ("1.1", "2"):
+        assert_denied(with_whole_denial(partial(send, version)), {NO_IMAGE})
 
 
 def test_a_hung_cloud_is_waited_for_only_within_the_callers_timeout(
