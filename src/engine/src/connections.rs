@@ -8,7 +8,7 @@ use std::time::{Duration, SystemTime};
 use machineguard_cloud::inventory::Inventory;
 use machineguard_cloud::{Cloud, Credentials, Provider, trust_roots_modified};
 use machineguard_model::facts::{Cause, Fact, Query, Unknown};
-use machineguard_model::{Account, ClusterInfo};
+use machineguard_model::{Access, Account, ClusterInfo};
 use moka::sync::Cache;
 use parking_lot::Mutex;
 
@@ -132,6 +132,9 @@ impl Connections {
         account: &Account,
         view: &dyn ClusterView,
     ) -> Result<Credentials, Unknown> {
+        if let Access::Closed(why) = &account.access {
+            return Err(why.clone());
+        }
         let ambient = match &self.clouds {
             Clouds::Offline => {
                 return Err(Unknown::new(Cause::Offline, "the cloud is not asked offline"));

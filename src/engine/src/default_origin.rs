@@ -117,7 +117,7 @@ impl Given<'_> {
         let parent = path.concat().into_iter().try_fold(&mut raw, |value, key| value.get_mut(key));
         parent?.as_object_mut()?.remove(*last);
         let without = Object::new(object.kind, raw, &object.metadata.namespace, input.cluster);
-        let account = |it: &Object| it.view.launches.first().map(|it| it.account.clone());
+        let account = |it: &Object| it.launches.first().map(|it| it.account.clone());
         (account(&without) == account(object)).then_some(without)
     }
 }

@@ -8,7 +8,7 @@ use crate::Verdict;
 /// A MachineSet speaks for its workers. Theirs would also come just as the provider needs the calls.
 pub(crate) fn is_due(object: &Object, review: &Verdict) -> bool {
     let is_of_a_set = object.is_in_machine_set() && !object.is_control_plane();
-    object.view.dispatch.platform() == Some(Platform::Aws)
+    object.machine_api().dispatch.platform() == Some(Platform::Aws)
         && !(is_of_a_set || object.is_deleting() || object.is_paused() || review.is_denied())
 }
 

@@ -7,9 +7,11 @@ use std::time::{Duration, Instant};
 use jiff::Timestamp;
 use json_patch::Patch;
 use machineguard_cloud::Cloud;
+use machineguard_model::cluster_api::names::TOPOLOGY_DRY_RUN_ANNOTATION;
 use machineguard_model::facts::Unknown;
 use machineguard_model::{
-    Account, Action, ClusterInfo, Finding, MachineRecord, Object, Plan, Secret, SecretRef,
+    Account, Action, Applied, ClusterInfo, Finding, MachineRecord, Object, Plan, Referents, Secret,
+    SecretRef,
 };
 use machineguard_rules::{self as rules, Change, ReviewInput};
 
@@ -77,6 +79,21 @@ impl Engine {
         Self { files: FileObjects { user_data, ..self.files }, ..self }
     }
 
+    /// Adds the objects of files that links lead through, each in place of its stored namesake.
+    #[must_use]
+    pub fn with_referents(self, referents: Referents) -> Self {
+        Self { files: FileObjects { referents, ..self.files }, ..self }
+    }
+
+    /// With the launches that its links lead to, through the files and then the cluster.
+    pub fn linked(&self, object: Object) -> Object {
+        if object.cluster_api().is_none() {
+            return object;
+        }
+        let links = Applied { files: &self.files.referents, stored: self.view.links() };
+        object.linked(&links, &self.view.info(), self.now())
+    }
+
     /// Judges as of `now`, for a gathering and for the tests of policies.
     #[must_use]
     pub fn at(self, now: Timestamp) -> Self {
@@ -119,6 +136,9 @@ impl Engine {
 
     /// The defaults for a new object, and the findings about how it is written. Calls no cloud.
     pub fn mutate(&self, object: &Object, user: &str) -> (Patch, Verdict) {
+        if object.cluster_api().is_some() {
+            return Default::default();
+        }
         let (cluster, policies, plans) = (self.view.info(), self.policies(), OnceLock::new());
         let request = Request { object, change: Change::Create, user };
         let (mut judge, input) =
@@ -220,7 +240,7 @@ impl Engine {
         wait_limit: WaitLimit,
     ) -> Verdict {
         let rule = rules::LAUNCH_REFUSED.id;
-        let mut accounts = object.view.launches.iter().map(|launch| &launch.account);
+        let mut accounts = object.launches.iter().map(|launch| &launch.account);
         if !dry_run::is_due(object, review)
             || !accounts.any(|account| self.connections.acts_as_provider(account, &*self.view))
             || self.policies().switch_off(rule, object)
@@ -255,7 +275,12 @@ impl Engine {
         let (mut judge, input) =
             self.prepare(Scope::Everything, request, &plans, &cluster, policies);
         let is_admission = matches!(wait_limit, WaitLimit::Admission { .. });
-        let input = ReviewInput { is_admission, ..input };
+        // The topology controller computes its changes so, whichever user it runs as.
+        let is_topologys = requester.dry_run
+            && input.object.cluster_api().is_some()
+            && input.object.metadata.annotations.contains_key(TOPOLOGY_DRY_RUN_ANNOTATION);
+        let by_controller = input.by_controller || is_topologys;
+        let input = ReviewInput { is_admission, by_controller, ..input };
         judge.validator.requester = requester;
         judge.validator.budget().limit_time(time_for_expressions);
         if let WaitLimit::Admission { deadline } = wait_limit {

@@ -2,6 +2,7 @@
 
 use std::sync::OnceLock;
 
+use machineguard_model::cluster_api::Idle;
 use machineguard_model::decode::is_unset;
 use machineguard_model::facts::{Cause, FactId, Facts, Unknown};
 use machineguard_model::{Action, Finding, Object};
@@ -31,12 +32,14 @@ pub(crate) fn may_wait(input: &ReviewInput<'_>) -> bool {
         Change::Create | Change::None => true,
         Change::Delete => false,
         Change::Update { old } => {
-            object.view.launches != old.view.launches
+            object.launches != old.launches
                 || input.added_machines() > 0
-                || (object.view.active && !old.view.active)
+                || (object.machine_api().active && !old.machine_api().active)
         }
     };
-    asks_for_a_launch && !input.by_controller && !object.is_deleting()
+    // `clusterctl move` creates paused objects one by one, and should not wait on each.
+    let is_moved = input.is_admission && object.cluster_api().is_some() && object.is_paused();
+    asks_for_a_launch && !input.by_controller && !object.is_deleting() && !is_moved
 }
 
 /// Which checks a request gets.
@@ -166,8 +169,8 @@ impl Judge<'_> {
         }
         let object = input.object;
         // A policy may deny what is unknown, but only where the request brings a new spec.
-        let new_spec = input.old().is_none_or(|old| old.view.launches != object.view.launches);
-        let strictest = if new_spec && !object.is_paused() { Action::Deny } else { Action::Warn };
+        let new_spec = input.old().is_none_or(|old| old.launches != object.launches);
+        let strictest = if new_spec && !is_dormant(object) { Action::Deny } else { Action::Warn };
         let (deniable, others): (Vec<_>, Vec<_>) =
             unchecked.iter().cloned().partition(|it| may_deny(it, input));
         let mut findings = Vec::new();
@@ -189,7 +192,7 @@ fn may_deny(it: &UncheckedField, input: &ReviewInput<'_>) -> bool {
         it.unknown.cause == Cause::NotCovered
             && input.old().is_some_and(|old| same_setting(input.object, old, &it.field))
     };
-    rules::concerns_launch(&it.rule) && !is_inherited()
+    rules::concerns_launch(&it.rule) && !rules::concerns_links(&it.rule) && !is_inherited()
 }
 
 /// Whether a validation lacks an image or flavor only because of a fault that the user is told of.
@@ -220,8 +223,8 @@ fn joined(mut outcome: Outcome, more: Outcome) -> Outcome {
 /// Whether an update only scales down, or only removes finalizers or lifecycle hooks.
 pub fn only_removes(object: &Object, old: &Object) -> bool {
     let hooks = |object: &Object| {
-        object.view.machine.lifecycle_hooks.pre_drain.len()
-            + object.view.machine.lifecycle_hooks.pre_terminate.len()
+        object.machine_api().machine.lifecycle_hooks.pre_drain.len()
+            + object.machine_api().machine.lifecycle_hooks.pre_terminate.len()
     };
     let sheds = object.wanted_machines() < old.wanted_machines()
         || object.metadata.finalizers.len() < old.metadata.finalizers.len()
@@ -238,7 +241,7 @@ pub fn only_removes(object: &Object, old: &Object) -> bool {
         && ["/spec/taints", "/spec/metadata/labels"].into_iter().all(same_for_nodes)
         && object.metadata.labels == old.metadata.labels
         && object.wanted_machines() <= old.wanted_machines()
-        && object.view.launches == old.view.launches
+        && object.launches == old.launches
         && object.machine_metadata().labels == old.machine_metadata().labels
 }
 
@@ -263,6 +266,11 @@ fn launches_nothing(input: &ReviewInput<'_>) -> bool {
     }
 }
 
+/// Whether nothing launches from the object, and nothing was launched.
+fn is_dormant(object: &Object) -> bool {
+    object.idle().is_some_and(|idle| idle != Idle::Launched)
+}
+
 fn is_exempt(fault: &Fault, input: &ReviewInput<'_>) -> bool {
     let object = input.object;
     let is_policys_choice =
@@ -270,7 +278,10 @@ fn is_exempt(fault: &Fault, input: &ReviewInput<'_>) -> bool {
     input.by_controller
         || matches!(input.change, Change::Delete)
         || (object.is_deleting() && !rules::binds_while_deleting(&fault.finding.rule))
-        || object.is_paused()
+        || is_dormant(object)
+        // What is missing may yet arrive paused. A launched machine is never launched again.
+        || (!is_policys_choice() && (object.idle().is_some() || !object.broken_links().is_empty()))
+        || (rules::concerns_links(&fault.finding.rule) && input.is_admission)
         || (is_policys_choice() && input.old().is_some_and(|old| only_removes(object, old)))
         // Without waiting, a cached fact cannot be confirmed.
         || (!fault.evidence.is_empty() && !may_wait(input))

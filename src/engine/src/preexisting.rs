@@ -13,7 +13,7 @@ pub(crate) fn excuse_old_faults(
     let old_findings = || before.faults.iter().map(|fault| &fault.finding);
     // A value can move between the template and a failure domain.
     let may_move = object.kind == Kind::ControlPlaneMachineSet;
-    let same_spec = object.view.launches == old.view.launches;
+    let same_spec = object.launches == old.launches;
     let mut unmatched: Vec<&Finding> = old_findings().collect();
     for fault in faults.iter_mut().filter(|fault| fault.finding.action == Action::Deny) {
         let (new, stopped) = (&fault.finding, was_stopped(fault));
@@ -22,7 +22,7 @@ pub(crate) fn excuse_old_faults(
                 && old.value == new.value
                 // Two expressions that were stopped say nothing of a spec that changed.
                 && (!stopped || same_spec)
-                && (may_move || unindexed(&old.field).eq(unindexed(&new.field)))
+                && (may_move || unindexed(written_at(old)).eq(unindexed(written_at(new))))
         };
         let matched = unmatched.iter().position(same).map(|index| unmatched.swap_remove(index));
         // Mending broken credentials reveals old faults, and must not be blamed for them.
@@ -54,21 +54,26 @@ fn was_stopped(fault: &Fault) -> bool {
     fault.unevaluated == Some(Unevaluated::OutOfBudget)
 }
 
+/// Many faults share the field of one link.
+fn written_at(finding: &Finding) -> &str {
+    finding.source.as_ref().map_or(&finding.field, |source| &source.field)
+}
+
 /// A path without its list indexes, which shift when an entry is inserted.
 fn unindexed(field: &str) -> impl Iterator<Item = &str> {
     field.split(['[', ']']).filter(|part| part.parse::<usize>().is_err())
 }
 
-/// Whether the top-level providerSpec field that `field` lies in is the same in both objects.
+/// Whether the top-level providerSpec field that `field` lies in is the same in both objects. A
+/// link stands for all that lies behind it.
 pub(crate) fn same_setting(object: &Object, old: &Object, field: &str) -> bool {
+    if object.cluster_api().is_some() {
+        let [new, old] = [object, old].map(|it| it.launches.iter().map(|launch| &launch.spec));
+        return new.eq(old);
+    }
     let key = setting(object.kind, field);
     let values = |object: &Object| -> Vec<_> {
-        object
-            .view
-            .launches
-            .iter()
-            .map(|launch| launch.spec.canonical().get(key).cloned())
-            .collect()
+        object.launches.iter().map(|launch| launch.spec.canonical().get(key).cloned()).collect()
     };
     !key.is_empty() && values(object) == values(old)
 }

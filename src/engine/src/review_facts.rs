@@ -7,7 +7,7 @@ use std::time::Instant;
 use machineguard_model::facts::{
     Answer, Cause, Fact, FactId, Facts, Query, Unknown, size_of_contents,
 };
-use machineguard_model::{Account, MachineRecord, Object, Secret, SecretRef};
+use machineguard_model::{Account, MachineRecord, Object, Referents, Secret, SecretRef};
 
 use crate::ClusterView;
 use crate::cache::{FactCache, Key, Load, Loaded};
@@ -23,6 +23,7 @@ const MAX_QUERY_BYTES: usize = 4096;
 pub(crate) struct FileObjects {
     pub machines: Vec<Arc<MachineRecord>>,
     pub user_data: BTreeMap<SecretRef, Arc<Secret>>,
+    pub referents: Referents,
 }
 
 pub(crate) struct ReviewFacts<'a> {

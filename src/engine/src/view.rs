@@ -1,10 +1,12 @@
 //! What the engine needs to know about the cluster.
 
 use std::collections::BTreeMap;
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 
 use machineguard_model::facts::{Cause, Fact, Unknown};
-use machineguard_model::{ClusterInfo, Kind, MachineRecord, Object, Platform, Secret, SecretRef};
+use machineguard_model::{
+    ClusterInfo, Kind, Links, MachineRecord, Object, Platform, Referents, Secret, SecretRef,
+};
 
 use crate::policy::Policies;
 
@@ -28,6 +30,12 @@ pub trait ClusterView: Send + Sync {
     fn set(&self, kind: Kind, namespace: &str, name: &str) -> Fact<Arc<Object>> {
         let mut sets = self.sets(namespace).into_iter();
         sets.find(|set| set.kind == kind && set.name() == name).map_or(Fact::Absent, Fact::Found)
+    }
+
+    /// The objects of Cluster API and HyperShift.
+    fn links(&self) -> &dyn Links {
+        static NONE: LazyLock<Referents> = LazyLock::new(Referents::default);
+        &*NONE
     }
 
     /// The Machines of every watched namespace, or why they are not known.
@@ -61,6 +69,7 @@ pub struct FixedCluster {
     pub secrets: Option<BTreeMap<SecretRef, Arc<Secret>>>,
     pub sets: Vec<Arc<Object>>,
     pub machines: Vec<Arc<MachineRecord>>,
+    pub referents: Referents,
 }
 
 impl ClusterView for FixedCluster {
@@ -84,6 +93,10 @@ impl ClusterView for FixedCluster {
 
     fn sets(&self, namespace: &str) -> Vec<Arc<Object>> {
         self.sets.iter().filter(|set| set.metadata.namespace == namespace).cloned().collect()
+    }
+
+    fn links(&self) -> &dyn Links {
+        &self.referents
     }
 
     fn machines(&self) -> Result<Vec<Arc<MachineRecord>>, Unknown> {

@@ -81,8 +81,9 @@ pub fn reviews() -> Vec<String> {
         json!({"apiVersion": "admission.k8s.io/v1", "kind": "AdmissionReview", "request": request})
     };
     let specs = Platform::ALL.map(valid_spec);
-    let others =
-        specs.iter().flat_map(|spec| Kind::ALL.map(|kind| object(kind, "master", spec).raw));
+    let others = specs
+        .iter()
+        .flat_map(|spec| Kind::MACHINE_API.map(|kind| object(kind, "master", spec).raw));
     let objects = SETS.into_iter().chain([POLICY]).map(yaml).chain(others);
     let operations = ["CREATE", "UPDATE", "DELETE"];
     objects.flat_map(|it| operations.map(|operation| review(operation, &it).to_string())).collect()

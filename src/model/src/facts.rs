@@ -18,7 +18,7 @@ pub enum Fact<T> {
 }
 
 /// Why a question has no answer. `detail` never holds a secret.
-#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, thiserror::Error)]
 #[error("{detail}")]
 pub struct Unknown {
     pub cause: Cause,
@@ -58,6 +58,8 @@ pub enum Cause {
     Credentials,
     /// The Secret is missing, misnamed or without the cloud, which a rule of its own reports.
     NoCredentials,
+    /// No link leads to an identity that the object may use. A broken link has a rule of its own.
+    Unlinked,
     /// The inventory does not say, or machineguard cannot ask.
     NotCovered,
     /// The endpoint does not have the call, or the inventory is of a form that lacks the fact.

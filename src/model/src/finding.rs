@@ -5,7 +5,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use strum::IntoStaticStr;
 
-use crate::text::one_line;
+use crate::ObjectName;
+use crate::text::{one_line, quoted};
 
 /// What becomes of a finding, from the mildest to the strictest.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -37,6 +38,22 @@ pub struct Finding {
     pub value: String,
     pub message: String,
     pub remedy: Cow<'static, str>,
+    /// Set if `field` is only the link to the object that has the fault.
+    pub source: Option<Source>,
+}
+
+/// The object and the field to edit.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+pub struct Source {
+    pub object: ObjectName,
+    pub field: String,
+}
+
+impl fmt::Display for Source {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let ObjectName { kind, name, .. } = &self.object;
+        write!(f, "{} of {} {}", one_line(&self.field), kind.as_str(), quoted(name))
+    }
 }
 
 impl Finding {
@@ -58,9 +75,13 @@ impl Finding {
     }
 }
 
-/// One line: `[rule] field: message. Remedy.`
+/// One line: `[rule] field: message. Remedy.`, or `[rule] field (see source): …`
 impl fmt::Display for Finding {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "[{}] {}: {}", self.rule, one_line(&self.field), self.explanation())
+        write!(f, "[{}] {}", self.rule, one_line(&self.field))?;
+        if let Some(source) = &self.source {
+            write!(f, " (see {source})")?;
+        }
+        write!(f, ": {}", self.explanation())
     }
 }

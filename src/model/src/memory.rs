@@ -56,7 +56,7 @@ fn measure(value: &Value, node_bytes: usize) -> usize {
 /// The same for an object, which has a copy of its providerSpec for each launch.
 pub fn object_footprint(object: &Object) -> usize {
     let launch = measure(object.provider_value(), STRUCT_BYTES);
-    footprint(&object.raw) + object.view.launches.len().max(1) * launch
+    footprint(&object.raw) + object.launches.len().max(1) * launch
 }
 
 /// The same for a MachinePolicy, stored and compiled.

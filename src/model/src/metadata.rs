@@ -52,6 +52,7 @@ mod tests {
             Reference { api_version, kind, ..Reference::default() }.known_kind()
         };
         assert_eq!(kind("machine.openshift.io/v1beta1"), Some(Kind::MachineSet));
-        assert_eq!(kind("cluster.x-k8s.io/v1beta1"), None);
+        assert_eq!(kind("cluster.x-k8s.io/v1beta1"), Some(Kind::CapiMachineSet));
+        assert_eq!(kind("cluster.k8s.io/v1alpha1"), None);
     }
 }

@@ -1,13 +1,17 @@
 //! An object under review: what every kind has, and its API's view of the rest.
 
+use std::sync::LazyLock;
+
 use serde_json::Value;
 
+use crate::cluster_api::Idle;
 use crate::decode::DecodeIssue;
-use crate::machine_api::View;
 use crate::metadata::{Metadata, Reference};
-use crate::{ClusterInfo, Kind};
+use crate::{
+    ClusterInfo, Family, Kind, Launch, Plan, Platform, ProviderSpec, cluster_api, machine_api,
+};
 
-#[derive(Clone, PartialEq, Eq, serde::Serialize)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, serde::Serialize)]
 pub struct ObjectName {
     pub kind: Kind,
     pub namespace: String,
@@ -15,9 +19,14 @@ pub struct ObjectName {
 }
 
 impl ObjectName {
+    /// A kind without namespaces gets the empty one.
+    pub fn new(kind: Kind, namespace: &str, name: &str) -> Self {
+        let namespace = if kind.is_namespaced() { namespace } else { "" };
+        Self { kind, namespace: namespace.to_owned(), name: name.to_owned() }
+    }
+
     pub fn of(object: &Object) -> Self {
-        let (namespace, name) = (object.metadata.namespace.clone(), object.name().to_owned());
-        Self { kind: object.kind, namespace, name }
+        Self::new(object.kind, &object.metadata.namespace, object.name())
     }
 
     pub fn shown(&self) -> &str {
@@ -33,14 +42,97 @@ pub struct Object {
     pub metadata: Metadata,
     pub replicas: Option<i32>,
     pub decode_issues: Vec<DecodeIssue>,
+    /// One spec, or one for each failure domain or user. Empty for other clouds.
+    pub launches: Vec<Launch>,
     pub view: View,
 }
 
+#[derive(Clone, Debug)]
+#[expect(clippy::large_enum_variant, reason = "a box would cost each review an allocation")]
+pub enum View {
+    MachineApi(machine_api::View),
+    /// Also of a NodePool, which HyperShift turns into Cluster API's objects.
+    ClusterApi(cluster_api::View),
+}
+
 impl Object {
-    /// `namespace` is for an object that names none, as manifests may.
+    /// `namespace` is for an object that names none, as manifests may. Outside the Machine API,
+    /// it has no launches until it is [linked](Self::linked).
     pub fn new(kind: Kind, raw: Value, namespace: &str, cluster: &ClusterInfo) -> Self {
-        let (metadata, replicas, decode_issues, view) = View::read(kind, &raw, namespace, cluster);
-        Self { kind, raw, metadata, replicas, decode_issues, view }
+        if kind.family() == Family::MachineApi {
+            return machine_api::View::read(kind, raw, namespace, cluster);
+        }
+        let (metadata, replicas, view) = cluster_api::View::read(kind, &raw, namespace);
+        let (decode_issues, launches, view) = (Vec::new(), Vec::new(), View::ClusterApi(view));
+        Self { kind, raw, metadata, replicas, decode_issues, launches, view }
+    }
+
+    /// For another family's object, a view in which nothing is set.
+    pub fn machine_api(&self) -> &machine_api::View {
+        static UNSET: LazyLock<machine_api::View> = LazyLock::new(Default::default);
+        match &self.view {
+            View::MachineApi(view) => view,
+            View::ClusterApi(_) => &UNSET,
+        }
+    }
+
+    pub fn cluster_api(&self) -> Option<&cluster_api::View> {
+        match &self.view {
+            View::MachineApi(_) => None,
+            View::ClusterApi(view) => Some(view),
+        }
+    }
+
+    /// `None` for a cloud that machineguard has no rules for.
+    pub fn platform(&self) -> Option<Platform> {
+        match &self.view {
+            View::MachineApi(view) => view.dispatch.platform(),
+            View::ClusterApi(view) => view.platform,
+        }
+    }
+
+    /// One for each of its launches.
+    pub fn plans(&self, cluster: &ClusterInfo) -> Vec<Plan> {
+        let plan = |launch: &Launch| match &launch.spec {
+            ProviderSpec::Aws(spec) => Some(Plan::Aws(Box::new(spec.plan(self, cluster)))),
+            ProviderSpec::OpenStack(spec) => {
+                Some(Plan::OpenStack(Box::new(spec.plan(self, cluster))))
+            }
+
+            ProviderSpec::Capa(_) => None,
+
+            ProviderSpec::Capo(_) => None,
+        };
+        self.launches.iter().filter_map(plan).collect()
+    }
+
+    /// Of the Machine or, for a set, of its template.
+    pub fn machine_metadata(&self) -> &Metadata {
+        let of_template = match &self.view {
+            View::MachineApi(view) => &view.template_metadata,
+            View::ClusterApi(view) => &view.template_metadata,
+        };
+        of_template.as_ref().unwrap_or(&self.metadata)
+    }
+
+    pub fn is_control_plane(&self) -> bool {
+        self.cluster_api().map_or_else(|| self.has_master_role(), |view| view.is_control_plane)
+    }
+
+    /// Why it launches nothing, if so.
+    pub fn idle(&self) -> Option<Idle> {
+        let Some(view) = self.cluster_api() else {
+            return self.is_handed_over().then_some(Idle::Paused);
+        };
+        view.idle.or(view.own.is_superseded(self.replicas).then_some(Idle::Superseded))
+    }
+
+    pub fn is_paused(&self) -> bool {
+        self.idle() == Some(Idle::Paused)
+    }
+
+    pub fn broken_links(&self) -> &[cluster_api::BrokenLink] {
+        self.cluster_api().map_or(&[], |view| &view.broken_links)
     }
 
     /// This set with another replica count.
@@ -68,7 +160,11 @@ impl Object {
 
     /// How many Machines the object stands for.
     pub fn wanted_machines(&self) -> i64 {
-        let default = if self.kind == Kind::ControlPlaneMachineSet { 3 } else { 1 };
+        let default = match self.kind {
+            Kind::ControlPlaneMachineSet => 3,
+            Kind::AwsMachineTemplate | Kind::OpenStackMachineTemplate => 0,
+            _ => 1,
+        };
         self.replicas.map_or(default, i64::from)
     }
 
@@ -78,12 +174,13 @@ impl Object {
     }
 
     pub fn is_in_machine_set(&self) -> bool {
-        matches!(self.owner(), Some((Kind::MachineSet, _)))
+        matches!(self.owner(), Some((Kind::MachineSet | Kind::CapiMachineSet, _)))
     }
 
-    /// The set that controls this Machine.
+    /// The object of its own family that controls it, such as the set of a Machine.
     pub fn owner(&self) -> Option<(Kind, &str)> {
         let mut owners = self.metadata.owner_references.iter();
-        owners.find_map(|owner| Some((owner.known_kind()?, owner.name.as_str())))
+        let is_kin = |kind: &Kind| kind.family() == self.kind.family();
+        owners.find_map(|owner| Some((owner.known_kind().filter(is_kin)?, owner.name.as_str())))
     }
 }

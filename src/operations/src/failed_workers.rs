@@ -86,7 +86,8 @@ pub async fn confirm(
 
 /// Only if the Machine is as it was read.
 pub async fn delete(cx: &Context, machine: &Object, set: &Object) -> Result<(), Error> {
-    let (metadata, name, phase) = (&machine.metadata, machine.name(), &machine.view.status.phase);
+    let (metadata, name, phase) =
+        (&machine.metadata, machine.name(), &machine.machine_api().status.phase);
     // The Event comes first because it is what starts the pause, for any later leader too.
     let message = format!(
         "Deleting Machine {name}: it is {phase} and has no instance, and the template passes every check."
@@ -107,7 +108,7 @@ pub async fn delete(cx: &Context, machine: &Object, set: &Object) -> Result<(), 
 }
 
 fn is_lost(machine: &Object, stuck_after: Duration) -> bool {
-    let (status, now) = (&machine.view.status, Timestamp::now());
+    let (status, now) = (&machine.machine_api().status, Timestamp::now());
     // An old Machine that waited for capacity may have a new instance, which changed its status.
     let updated =
         machine.raw.pointer("/status/lastUpdated").and_then(|time| time.as_str()?.parse().ok());
@@ -123,7 +124,7 @@ fn is_lost(machine: &Object, stuck_after: Duration) -> bool {
 
 fn is_live_worker(object: &Object) -> bool {
     object.is_known_worker()
-        && !(object.is_paused() || object.is_deleting() || object.view.launches.is_empty())
+        && !(object.is_paused() || object.is_deleting() || object.launches.is_empty())
 }
 
 fn would_replace(set: &Object, machine: &Object) -> bool {
@@ -134,13 +135,13 @@ fn would_replace(set: &Object, machine: &Object) -> bool {
     };
     is_live_worker(set)
         && set.wanted_machines() > 0
-        && set.view.selector.matches(&machine.metadata.labels)
+        && set.machine_api().selector.matches(&machine.metadata.labels)
         && owners.is_some_and(|owners| owners.iter().any(controls))
 }
 
 /// Then it has an instance, even if its credentials now look in a project that lacks it.
 async fn has_ready_node(cx: &Context, machine: &Object) -> Result<bool, Error> {
-    let Some(node) = &machine.view.status.node_ref else { return Ok(false) };
+    let Some(node) = &machine.machine_api().status.node_ref else { return Ok(false) };
     // The chart grants a list of Nodes, and no get.
     let named = ListParams::default().fields(&format!("metadata.name={}", node.name));
     let found = Api::<Node>::all(cx.client.clone()).list(&named).await;
@@ -155,7 +156,7 @@ async fn has_instance(cx: &Context, machine: &Object) -> Result<bool, Unknown> {
     let nowhere = || Unknown::new(Cause::NotCovered, "the Machine does not say where to look");
     let cluster = machine.cluster_label().filter(|id| !id.is_empty()).ok_or_else(nowhere)?;
     let owner = Owner { infra_id: cluster.to_owned(), namespaces: cx.namespaces.clone() };
-    let cloud = cx.engine.cloud(&machine.view.launches.first().ok_or_else(nowhere)?.account)?;
+    let cloud = cx.engine.cloud(&machine.launches.first().ok_or_else(nowhere)?.account)?;
     let resources = cloud.owned_resources().ok_or_else(nowhere)?.list(&owner).await?.resources;
     let named = |resource: &Resource| {
         resource.kind == ResourceKind::Instance && resource.name == machine.name()

@@ -98,7 +98,7 @@ impl<'a> Instances<'a> {
     /// The instance's finding, or why it could not be checked. Empty if there is nothing to check.
     pub async fn verdict(&self, machine: &Object) -> Verdict {
         let mut verdict = Verdict::default();
-        if machine.is_deleting() || machine.is_paused() || machine.view.launches.is_empty() {
+        if machine.is_deleting() || machine.is_paused() || machine.launches.is_empty() {
             return verdict;
         }
         match self.of(machine).await {
@@ -133,7 +133,7 @@ impl<'a> Instances<'a> {
             confirm_absence(compute, machine).await?;
             // Both clouds remember a deletion for longer than the controller needs to notice it.
             let is_unexplained = status.reason.is_empty()
-                && machine.view.status.phase == "Running"
+                && machine.machine_api().status.phase == "Running"
                 && !is_noted_down(machine);
             if is_unexplained && !cloud.has_controllers_login() {
                 let detail = format!(
@@ -163,7 +163,7 @@ impl<'a> Instances<'a> {
 
 fn wanted(machine: &Object) -> Option<(&Arc<Account>, Wanted)> {
     let wanted = Wanted { id: machine.instance_id()?.to_owned(), name: machine.name().to_owned() };
-    Some((&machine.view.launches.first()?.account, wanted))
+    Some((&machine.launches.first()?.account, wanted))
 }
 
 async fn statuses(engine: &Engine, account: &Arc<Account>, wanted: &[Wanted]) -> Statuses {
@@ -180,7 +180,7 @@ pub fn is_noted_down(machine: &Object) -> bool {
 
 fn as_noted(machine: &Object) -> Option<Instance> {
     let status = stored::noted_status(machine)?;
-    let state = status.state(machine.view.dispatch.platform()?)?;
+    let state = status.state(machine.platform()?)?;
     state.is_down().then_some(Instance { state, status, source: Source::Machine })
 }
 
@@ -188,7 +188,7 @@ fn as_noted(machine: &Object) -> Option<Instance> {
 fn has_just_launched(machine: &Object, now: Timestamp) -> bool {
     let updated =
         machine.raw.pointer("/status/lastUpdated").and_then(|time| time.as_str()?.parse().ok());
-    matches!(machine.view.status.phase.as_str(), "Provisioning" | "Provisioned")
+    matches!(machine.machine_api().status.phase.as_str(), "Provisioning" | "Provisioned")
         && !machine.is_deleting()
         && updated.is_some_and(|time| is_recent(time, LISTING_LAG, now))
 }

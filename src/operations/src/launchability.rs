@@ -3,7 +3,7 @@
 use machineguard_cluster::events::Content;
 use machineguard_engine::{UncheckedField, Verdict};
 use machineguard_model::facts::Cause;
-use machineguard_model::{Action, Finding, Kind, Object};
+use machineguard_model::{Action, Finding, Object};
 
 use crate::audit::{is_about_unchecked, is_among};
 
@@ -101,14 +101,14 @@ pub fn spec_warning(findings: &[Finding], faults: &[Finding]) -> Option<String> 
 /// The reason of an Event about faults, and its first sentence.
 fn consequence(object: &Object) -> (&'static str, &'static str) {
     match object.kind {
-        Kind::MachineSet | Kind::ControlPlaneMachineSet => (
+        kind if kind.is_set() || kind.is_template() => (
             "CannotScale",
             "No new Machine can launch from this template. Running Machines are unaffected, but cannot be rebuilt from it.",
         ),
-        Kind::Machine if object.has_instance() => {
+        _ if object.has_instance() => {
             ("CannotBeRebuilt", "The Machine cannot be rebuilt as written.")
         }
-        Kind::Machine => ("CannotLaunch", "The Machine cannot launch as written."),
+        _ => ("CannotLaunch", "The Machine cannot launch as written."),
     }
 }
 
@@ -122,6 +122,8 @@ mod tests {
     use machineguard_model::facts::Unknown;
     use serde_json::json;
 
+    use machineguard_model::Kind;
+
     use super::*;
 
     fn verdict(faults: &[&'static str], unknown: &[&'static str], cause: Cause) -> Verdict {
@@ -132,6 +134,7 @@ mod tests {
             value: String::new(),
             message: "long ".repeat(300),
             remedy: "".into(),
+            source: None,
         };
         let unchecked = |rule: &&'static str| UncheckedField {
             rule: (*rule).into(),

@@ -66,7 +66,7 @@ impl Existing {
         let candidates = [set.name(), ""].into_iter().flat_map(|it| by_owner.get(it)).flatten();
         let (mut launched, mut waiting) = (0, 0);
         for machine in candidates.filter(|it| {
-            it.namespace == set.metadata.namespace && set.view.selector.matches(&it.labels)
+            it.namespace == set.metadata.namespace && set.machine_api().selector.matches(&it.labels)
         }) {
             match machine.bound_instance_id.is_some() || machine.annotated_server_id.is_some() {
                 true => launched += 1,

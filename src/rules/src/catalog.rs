@@ -1,7 +1,7 @@
 //! Every rule, in the order of the manual and of findings.
 
 use crate::machine_api::{aws as aws_spec, common, live, manifest, openstack as os_spec, stored};
-use crate::{Rule, aws, openstack as os, unknown};
+use crate::{Rule, aws, cluster_api, openstack as os, unknown};
 
 /// For each cloud, first the rules that ask it nothing.
 static AWS: &[&Rule] = &[
@@ -140,10 +140,19 @@ static UNKNOWN: &[&Rule] = &[&unknown::fact_unknown::RULE, &unknown::check_not_p
 pub static FACT_UNKNOWN: &str = unknown::fact_unknown::RULE.id;
 
 pub fn all() -> impl Iterator<Item = &'static Rule> + Clone {
-    [manifest::RULES, common::RULES, live::RULES, AWS, OPENSTACK, stored::RULES, UNKNOWN]
-        .into_iter()
-        .flatten()
-        .copied()
+    [
+        manifest::RULES,
+        common::RULES,
+        live::RULES,
+        cluster_api::RULES,
+        AWS,
+        OPENSTACK,
+        stored::RULES,
+        UNKNOWN,
+    ]
+    .into_iter()
+    .flatten()
+    .copied()
 }
 
 pub fn find(id: &str) -> Option<&'static Rule> {
@@ -184,6 +193,11 @@ pub fn concerns_capacity(id: &str) -> bool {
 /// Whether a rule only warns because a Secret may be mended. Until then, every launch fails.
 pub fn concerns_secret(id: &str) -> bool {
     common::ABOUT_MISSING_SECRETS.iter().chain(ABOUT_UNUSABLE_SECRETS).any(|rule| rule.id == id)
+}
+
+/// Whether a rule is about the way from an object to its template, its cluster or its identity.
+pub fn concerns_links(id: &str) -> bool {
+    cluster_api::ABOUT_LINKS.iter().any(|rule| rule.id == id)
 }
 
 /// Whether a rule still denies on an object that is being deleted.

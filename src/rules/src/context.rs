@@ -4,9 +4,8 @@ use std::borrow::Cow;
 use std::sync::Arc;
 
 use machineguard_model::facts::{Answer, CloudFacts, FactId, Facts, Question, Unknown};
-use machineguard_model::machine_api::Launch;
 use machineguard_model::text::{did_you_mean, quoted};
-use machineguard_model::{Action, Field, Finding, Kind, Plan};
+use machineguard_model::{Action, Field, Finding, Kind, Launch, Plan};
 
 use crate::{
     Checked, Fault, MAX_FAULTS_PER_RULE, Outcome, PlanInput, ReviewInput, UncheckedField, Undecided,
@@ -104,6 +103,7 @@ impl<Input> Context<'_, Input> {
             value: value.to_string(),
             message: message.into(),
             remedy: Cow::default(),
+            source: self.launch.and_then(|launch| launch.source(field)),
         };
         // Past this, each fault takes the place of the last, so that memory stays bounded.
         let first_kept = self.outcome.faults.len().checked_sub(10 * MAX_FAULTS_PER_RULE);

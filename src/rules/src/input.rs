@@ -3,6 +3,7 @@
 use std::sync::OnceLock;
 
 use jiff::Timestamp;
+use machineguard_model::cluster_api::Idle;
 use machineguard_model::{Behaviour, ClusterInfo, Kind, Object, Plan};
 use serde_json::Value;
 
@@ -49,6 +50,7 @@ impl<'a> ReviewInput<'a> {
         let object = self.object;
         let is_own = |copy: Value| copy.pointer("/metadata/name") == Some(&object.name().into());
         object.was_provisioned()
+            || object.idle() == Some(Idle::Launched)
             || (self.cluster.may_have(Behaviour::OpenStackDestroysServerOnEdit)
                 && object.kind == Kind::Machine
                 && object.providers_copy().is_some_and(is_own))

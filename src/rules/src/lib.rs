@@ -1,9 +1,11 @@
 //! The built-in rules and defaults. Each is a pure function of its input and the known facts.
 //!
-//! The rules in `aws` and `openstack` see a launch plan, and those in `machine_api` the object.
+//! The rules in `aws` and `openstack` see a launch plan. Those in `machine_api` and `cluster_api`
+//! see the object.
 
 mod aws;
 mod catalog;
+mod cluster_api;
 mod context;
 mod docs;
 mod input;
@@ -19,7 +21,7 @@ mod unknown;
 pub use aws::lookup::{ami as aws_image, instance_type as aws_instance_type};
 pub use catalog::{
     FACT_UNKNOWN, about_spelling, all, binds_while_deleting, concerns_capacity, concerns_deletion,
-    concerns_launch, concerns_secret, find,
+    concerns_launch, concerns_links, concerns_secret, find,
 };
 pub use context::{Context, ObjectContext, PlanContext};
 pub use docs::{explain, manual};

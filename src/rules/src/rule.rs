@@ -1,7 +1,7 @@
 //! What a rule is made of.
 
-use machineguard_model::machine_api::{self, Launch};
-use machineguard_model::{Action, Finding, Object, Platform, aws, openstack};
+use machineguard_model::machine_api;
+use machineguard_model::{Action, Finding, Launch, Object, Platform, aws, openstack};
 
 use crate::{Checked, ObjectContext, PlanContext};
 
@@ -26,6 +26,7 @@ impl Rule {
             value: value.to_owned(),
             message,
             remedy: self.remedy.into(),
+            source: None,
         }
     }
 }
@@ -33,9 +34,11 @@ impl Rule {
 /// What a rule is run on, which also decides how it names fields.
 #[derive(Clone, Copy)]
 pub enum Check {
-    /// Once per object. Fields are full paths.
+    /// Once per object of any family. Fields are full paths.
+    AnyObject(fn(&Object, &mut ObjectContext<'_>) -> Checked),
+    /// The same, for the Machine API's alone.
     Object(fn(&Object, &mut ObjectContext<'_>) -> Checked),
-    /// Once per spec of any supported cloud. Here and below, fields are paths in that spec.
+    /// Once per providerSpec of any supported cloud. Here and below, fields are paths in that spec.
     Launch(fn(&Launch, &mut ObjectContext<'_>) -> Checked),
     AwsSpec(fn(&machine_api::aws::Spec, &mut ObjectContext<'_>) -> Checked),
     OpenStackSpec(fn(&machine_api::openstack::Spec, &mut ObjectContext<'_>) -> Checked),
@@ -108,6 +111,12 @@ pub enum Scenario {
     DryRun,
     /// Judged by what its controller noted, as when the cloud is not asked.
     StoredMachine,
+    /// Beside its Cluster, the template `worker`, and a Cluster `foreign` with a closed identity.
+    NewMachineDeployment,
+    /// Of a MachineDeployment in a provisioned cluster.
+    NewMachineTemplate,
+    /// Beside its HostedCluster.
+    NewNodePool,
 }
 
 impl Scenario {
@@ -156,6 +165,11 @@ impl Scenario {
                 "In the providerSpec of a MachineSet, where the organization demands metadata tokens"
             }
             Self::StoredMachine => "In a gathered Machine, for which the cloud cannot be asked",
+            Self::NewMachineDeployment => {
+                "In a new MachineDeployment, beside its Cluster and the template `worker`"
+            }
+            Self::NewMachineTemplate => "In the spec of a template that a MachineDeployment uses",
+            Self::NewNodePool => "In a new NodePool",
         }
     }
 }

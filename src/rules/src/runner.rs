@@ -3,8 +3,7 @@
 use std::cell::LazyCell;
 
 use machineguard_model::facts::Facts;
-use machineguard_model::machine_api::{Launch, ProviderSpec};
-use machineguard_model::{Kind, Plan};
+use machineguard_model::{Family, Kind, Launch, Object, Plan, ProviderSpec};
 
 use crate::machine_api::aws::older_providers;
 use crate::machine_api::live;
@@ -33,25 +32,25 @@ fn run(
     // The mutating endpoint runs no rule that needs them.
     let plan_inputs = LazyCell::new(|| plan_inputs(input));
     let mut outcome = Outcome::default();
-    for rule in rules.filter(|rule| !matches!(rule.check, Check::Manifest | Check::Instance)) {
+    for rule in rules.filter(|rule| applies(rule.check, input.object)) {
         let first = outcome.faults.len();
         let id = || (rule.id.into(), rule.action);
         // `Undecided` only cuts a rule short, and needs no handling.
-        if let Check::Object(check) = rule.check {
+        if let Check::AnyObject(check) | Check::Object(check) = rule.check {
             check(input.object, &mut Context::new(id(), input, None, facts, &mut outcome)).ok();
         } else {
-            for (index, launch) in input.object.view.launches.iter().enumerate() {
+            for (index, launch) in input.object.launches.iter().enumerate() {
                 let earlier = outcome.faults.len();
                 let cx = Context::new(id(), input, Some(launch), facts, &mut outcome);
                 run_on_launch(rule.check, launch, || plan_inputs.get(index).copied(), cx);
+                let faults = outcome.faults.get_mut(earlier..).unwrap_or_default();
                 if let (Check::Aws(_) | Check::AwsSpec(_), ProviderSpec::Aws(spec)) =
                     (rule.check, &launch.spec)
                 {
-                    older_providers::excuse(
-                        outcome.faults.get_mut(earlier..).unwrap_or_default(),
-                        spec,
-                        input,
-                    );
+                    older_providers::excuse(faults, spec, input);
+                }
+                for fault in faults {
+                    fault.certain_if(!is_spare_domain(index, input.object));
                 }
             }
         }
@@ -62,6 +61,20 @@ fn run(
     }
     credentials_unusable::explain_unchecked(&mut outcome);
     outcome
+}
+
+fn applies(check: Check, object: &Object) -> bool {
+    match check {
+        Check::AnyObject(_) | Check::Aws(_) | Check::OpenStack(_) => true,
+        Check::Engine | Check::Manifest | Check::Instance => false,
+        _ => object.kind.family() == Family::MachineApi,
+    }
+}
+
+/// Whether a control plane has too few replicas to reach the failure domain at `index`.
+fn is_spare_domain(index: usize, object: &Object) -> bool {
+    let replicas = usize::try_from(object.wanted_machines()).unwrap_or_default();
+    object.kind == Kind::KubeadmControlPlane && index >= replicas.max(1)
 }
 
 fn run_on_launch<'a>(
@@ -102,7 +115,7 @@ fn plan_inputs(input: ReviewInput<'_>) -> Vec<PlanInput<'_>> {
         wanted_machines: object.wanted_machines(),
         // Failure domains share a quota, so the first counts for all.
         added_machines: if index == 0 && !adopts_masters { input.added_machines() } else { 0 },
-        replicas_field: (object.kind != Kind::Machine).then_some("spec.replicas"),
+        replicas_field: object.kind.is_set().then_some("spec.replicas"),
     };
     input.plans().iter().enumerate().map(plan_input).collect()
 }
@@ -114,7 +127,9 @@ fn keep_distinct(faults: &mut Vec<Fault>, first: usize, rule: &Rule) {
         let mut kept = faults.iter().skip(first).map(|kept| &kept.finding);
         let new = &mut fault.finding;
         if kept.len() < MAX_FAULTS_PER_RULE
-            && !kept.any(|it| it.field == new.field && it.value == new.value)
+            && !kept.any(|it| {
+                (&it.field, &it.value, &it.source) == (&new.field, &new.value, &new.source)
+            })
         {
             if new.remedy.is_empty() {
                 new.remedy = rule.remedy.into();

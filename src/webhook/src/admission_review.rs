@@ -131,7 +131,7 @@ impl Target {
 
 impl<O> Request<O> {
     pub fn target(&self) -> Target {
-        let by_resource = Kind::ALL.into_iter().find(|kind| {
+        let by_resource = Kind::reviewed().find(|kind| {
             self.resource.group == kind.group() && kind.plural() == self.resource.resource
         });
         let by_kind = || Kind::of(&self.kind.group, &self.kind.kind);

@@ -93,11 +93,13 @@ fn fact_unknown(field: &str, what: &str, causes: &[Unknown]) -> Finding {
         value: String::new(),
         message: format!("{what}: {}", listed(causes.iter().map(|cause| &cause.detail))),
         remedy: "Run `machineguard check` on it, and see the webhook's log.".into(),
+        source: None,
     }
 }
 
 fn read(engine: &Engine, request: &Request, kind: Kind, raw: Option<Value>) -> Object {
-    Object::new(kind, raw.unwrap_or_default(), &request.namespace, &engine.view().info())
+    let cluster = engine.view().info();
+    engine.linked(Object::new(kind, raw.unwrap_or_default(), &request.namespace, &cluster))
 }
 
 /// A Scale leaves out a count of zero.

@@ -82,7 +82,7 @@ fn supported_spec(machine: &Object) -> Result<&Spec, CreateError> {
         field: machine.kind.provider_field(field),
         reason,
     };
-    if let Some(issue) = machine.view.provider_issues.first() {
+    if let Some(issue) = machine.machine_api().provider_issues.first() {
         let reason = match &issue.kind {
             DecodeIssueKind::UnknownKey { .. } => {
                 "is not a known key, and a newer provider may honour it".to_owned()

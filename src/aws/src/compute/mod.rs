@@ -20,10 +20,9 @@ use instance::is_in;
 use machineguard_cloud::{Compute, CreateError, Instance, Progress};
 use machineguard_model::aws::Tags;
 use machineguard_model::facts::Unknown;
-use machineguard_model::machine_api::ProviderSpec;
 use machineguard_model::machine_api::aws::Spec;
 use machineguard_model::resource::ResourceKind;
-use machineguard_model::{ClusterInfo, Object};
+use machineguard_model::{ClusterInfo, Object, ProviderSpec};
 use owner::Owner;
 
 use crate::owned::listing::{self, Selection};
@@ -137,9 +136,9 @@ async fn terminate(
 }
 
 fn spec_of(machine: &Object) -> Option<&Spec> {
-    match &machine.view.launches.first()?.spec {
+    match &machine.launches.first()?.spec {
         ProviderSpec::Aws(spec) => Some(spec),
-        ProviderSpec::OpenStack(_) => None,
+        _ => None,
     }
 }
 

@@ -64,7 +64,8 @@ impl<'a> Owner<'a> {
         let Some(id) = instance.instance_id().filter(|id| !id.is_empty()) else { return false };
         let token = instance.client_token().unwrap_or_default();
         // Only a controller writes the status, whereas a providerID may be copied with a manifest.
-        if id == self.machine.view.status.provider_status.instance_id || token == self.client_token
+        if id == self.machine.machine_api().status.provider_status.instance_id
+            || token == self.client_token
         {
             return true;
         }

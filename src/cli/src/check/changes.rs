@@ -133,26 +133,28 @@ impl Change {
 fn machines_of(object: &Object) -> usize {
     match object.kind {
         Kind::ControlPlaneMachineSet => 0,
-        Kind::Machine | Kind::MachineSet => object.wanted_machines().try_into().unwrap_or(0),
+        _ => object.wanted_machines().try_into().unwrap_or(0),
     }
 }
 
 fn effect_on_running(old: &Object, new: &Object, has_new_template: bool) -> Option<String> {
     let strategy = new.raw.pointer("/spec/strategy/type").and_then(Value::as_str);
-    let replaces = new.view.active && strategy != Some("OnDelete");
+    let replaces = new.machine_api().active && strategy != Some("OnDelete");
     // The operator compares only the providerSpec.
-    let has_new_spec = old.view.launches != new.view.launches;
+    let has_new_spec = old.launches != new.launches;
     match (new.kind, machines_of(old).min(machines_of(new))) {
         (Kind::MachineSet, kept @ 1..) if has_new_template => Some(format!(
             "only new Machines get the new template, and {} will stay unchanged",
             counted(kept, "Machine")
         )),
-        (Kind::ControlPlaneMachineSet, _) if replaces && (has_new_spec || !old.view.active) => {
+        (Kind::ControlPlaneMachineSet, _)
+            if replaces && (has_new_spec || !old.machine_api().active) =>
+        {
             Some(
                 "each master that differs from the template will be replaced, one at a time".into(),
             )
         }
-        (Kind::ControlPlaneMachineSet, _) if new.view.active && has_new_spec => {
+        (Kind::ControlPlaneMachineSet, _) if new.machine_api().active && has_new_spec => {
             Some("a master gets the new template when it is deleted".into())
         }
         _ => None,

@@ -37,10 +37,10 @@ impl Duplicates {
             }
             self.names.insert(key, (own.clone(), content));
         }
-        if object.kind != Kind::MachineSet || object.view.selector.is_empty() {
+        if object.kind != Kind::MachineSet || object.machine_api().selector.is_empty() {
             return None;
         }
-        let selector = serde_json::to_string(&object.view.selector).ok()?;
+        let selector = serde_json::to_string(&object.machine_api().selector).ok()?;
         let key = (scope, object.metadata.namespace.clone(), selector);
         let shared = self.selectors.get(&key).map(|first| selector_shared(object, first));
         self.selectors.entry(key).or_insert(own);

@@ -4,9 +4,8 @@ use std::collections::BTreeMap;
 
 use machineguard_engine::{Ambient, Engine, Verdict};
 use machineguard_model::facts::{Cause, Fact, Unknown};
-use machineguard_model::machine_api::Launch;
 use machineguard_model::text::counted;
-use machineguard_model::{Action, Object, SecretRef};
+use machineguard_model::{Action, Launch, Object, SecretRef};
 use machineguard_operations::credentials;
 use machineguard_rules::FACT_UNKNOWN;
 
@@ -38,7 +37,7 @@ impl<'a> FailureFinder<'a> {
 
     pub fn failures(&self, object: &Object, verdict: &Verdict) -> Vec<Failure> {
         let Self { engine, ambient, .. } = *self;
-        let secret = object.view.launches.first().map(|launch| &launch.account.secret);
+        let secret = object.launches.first().map(|launch| &launch.account.secret);
         let secret = secret.filter(|secret| ambient != Ambient::Always && !secret.name.is_empty());
         let is_gone = secret.is_some_and(|it| matches!(engine.view().secret(it), Fact::Absent));
         let fails = |cause| match cause {
@@ -58,7 +57,7 @@ impl<'a> FailureFinder<'a> {
 
     /// What the cluster withholds is the cloud's failure only if it is the credentials.
     fn concerns_cloud(&self, object: &Object, unknown: &Unknown) -> bool {
-        let launches = &object.view.launches;
+        let launches = &object.launches;
         let is_unread = |secret| matches!(self.engine.view().secret(secret), Fact::Unknown(why) if why == *unknown);
         let is_withheld = self.unlisted_machines.as_ref() == Some(unknown)
             || launches

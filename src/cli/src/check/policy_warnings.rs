@@ -127,6 +127,7 @@ fn not_applied(PolicyManifest { origin, .. }: &PolicyManifest) -> Finding {
         value: String::new(),
         message: "the policy is valid, but was not applied to the other manifests".to_owned(),
         remedy: remedy.into(),
+        source: None,
     }
 }
 

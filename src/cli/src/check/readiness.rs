@@ -46,7 +46,7 @@ impl Readiness {
                 rows.iter().filter(|row| row.object.kind == kind).map(|row| row.can_launch);
             answers.chain(unlisted.contains(&kind).then_some(Answer::Unknown)).max()
         };
-        let is_managed = shown.iter().any(|(object, _)| object.view.active);
+        let is_managed = shown.iter().any(|(object, _)| object.machine_api().active);
         let master = worst(source_of_masters(
             is_managed || unlisted.contains(&Kind::ControlPlaneMachineSet),
         ));
@@ -132,6 +132,7 @@ mod tests {
             value: String::new(),
             message: String::new(),
             remedy: "".into(),
+            source: None,
         };
         Verdict { findings: vec![finding], ..Verdict::default() }
     }

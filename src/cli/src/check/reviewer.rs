@@ -141,7 +141,7 @@ impl<'a> Reviewer<'a> {
 
     /// Not counted as unchecked, or `--strict` could never pass without a cluster.
     pub fn skips_secrets(&self, object: &Object) -> bool {
-        object.view.launches.iter().any(|launch| {
+        object.launches.iter().any(|launch| {
             let secret = self.engine.view().secret(&launch.account.secret);
             matches!(secret, Fact::Unknown(unknown) if unknown.cause == Cause::Offline)
         })
@@ -151,7 +151,7 @@ impl<'a> Reviewer<'a> {
 /// The webhook passes other clouds in silence, but here silence would read as a clean result.
 fn foreign_provider(object: &Object) -> Option<UncheckedField> {
     let reason = "its `kind` is not that of AWS or OpenStack (if it has none, pass --platform)";
-    matches!(object.view.dispatch, Dispatch::Unsupported).then(|| {
+    matches!(object.machine_api().dispatch, Dispatch::Unsupported).then(|| {
         unchecked(&object.kind.provider_field(""), Unknown::new(Cause::NotCovered, reason))
     })
 }

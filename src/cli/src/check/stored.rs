@@ -66,7 +66,8 @@ impl StoredObjects {
     }
 
     pub async fn read_all(&mut self, client: &Client, namespaces: &[String], info: &ClusterInfo) {
-        let wanted = namespaces.iter().flat_map(|it| Kind::ALL.map(|kind| (kind, it.clone())));
+        let wanted =
+            namespaces.iter().flat_map(|it| Kind::MACHINE_API.map(|kind| (kind, it.clone())));
         self.read(client, wanted.collect(), info).await;
     }
 

@@ -49,7 +49,7 @@ impl Owners {
 
 /// First the one that its Machines get.
 pub fn cluster_labels(object: &Object) -> impl Iterator<Item = &str> {
-    let selector = &object.view.selector.match_labels;
+    let selector = &object.machine_api().selector.match_labels;
     [&object.machine_metadata().labels, &object.metadata.labels, selector]
         .into_iter()
         .filter_map(|labels| labels.get(CLUSTER_LABEL).map(String::as_str))

@@ -113,7 +113,7 @@ async fn plan_release(Args { sources, .. }: &Args) -> anyhow::Result<Report> {
         ensure!(!objects.is_empty(), "no Machine or set names a cloud account, so {advice}");
         let id = cluster.name.infra_id.clone();
         let id = id.with_context(|| format!("the cluster has no id, so {advice}"))?;
-        let accounts = objects.iter().flat_map(|it| &it.view.launches).map(|it| &it.account);
+        let accounts = objects.iter().flat_map(|it| &it.launches).map(|it| &it.account);
         (id, vec![cluster.name], images::of_accounts(&engine, accounts).await)
     };
     ensure!(is_infra_id(&infra_id), "{} is not a cluster's id", quoted(&infra_id));

@@ -126,7 +126,7 @@ impl TypeMeta {
 
     fn misspelt_kind(&self) -> Option<String> {
         let kind = quoted(&self.kind);
-        match near_matches(&self.kind, Kind::ALL.map(Kind::as_str)).first() {
+        match near_matches(&self.kind, Kind::MACHINE_API.map(Kind::as_str)).first() {
             Some(meant) => Some(format!("{API_GROUP} has no kind {kind}; did you mean {meant}?")),
             None if self.kind.is_empty() => Some(format!("this {API_GROUP} object has no `kind`")),
             None if self.kind.is_ascii() => None,

@@ -92,7 +92,7 @@ fn unchecked(object: &Object, verdict: &Verdict, policies: &Policies) -> BTreeSe
             _ => it.unknown.detail.to_string(),
         },
     });
-    let foreign = (object.view.dispatch == Dispatch::Unsupported).then(|| Unchecked {
+    let foreign = (object.machine_api().dispatch == Dispatch::Unsupported).then(|| Unchecked {
         rule: String::new(),
         reason: "the `kind` of the providerSpec is not that of AWS or OpenStack".to_owned(),
     });

@@ -26,11 +26,11 @@ pub fn in_expectation(expected: &Map<String, Value>, object: &Object) -> Option<
 
 /// No finding tells of a misspelt key that only the stored object has.
 pub fn in_old_object(old: &Object, object: &Object) -> Option<Problem> {
-    old.view.provider_issues.iter().find_map(|issue| {
+    old.machine_api().provider_issues.iter().find_map(|issue| {
         let DecodeIssueKind::UnknownKey { key, known } = &issue.kind else { return None };
         let hint = did_you_mean(key, known.iter().copied());
         let field = old.kind.provider_field(&issue.path);
-        (!hint.is_empty() && !object.view.provider_issues.contains(issue))
+        (!hint.is_empty() && !object.machine_api().provider_issues.contains(issue))
             .then(|| problem("oldObject", format!("{field}: is not a known key{hint}")))
     })
 }
@@ -92,7 +92,7 @@ fn fields_at(object: &Object, path: &[&str]) -> Option<Vec<&'static str>> {
     };
     // The decoder lists the keys that it knows when it meets another.
     let probe = within.iter().rfold(json!({"?": null}), |inner, key| json!({ *key: inner }));
-    let mut issues = match object.view.dispatch.platform()? {
+    let mut issues = match object.platform()? {
         Platform::Aws => decode::<aws::Spec>(&probe, Dialect::ProviderSpec).1,
         Platform::OpenStack => decode::<openstack::Spec>(&probe, Dialect::ProviderSpec).1,
     };

@@ -124,7 +124,7 @@ async fn own_account(args: &ClusterArgs, platform: Platform) -> anyhow::Result<C
         (Platform::OpenStack, Some(_)) => bail!("--region is for AWS; OS_CLOUD chooses the cloud"),
         (_, region) => region.as_deref().unwrap_or_default().trim().to_owned(),
     };
-    let account = Arc::new(Account { platform, secret: SecretRef::default(), scope });
+    let account = Arc::new(Account::new(platform, SecretRef::default(), scope));
     let cloud = CloudArgs::default();
     let sources = LiveSources { cluster: args.clone(), ambient_credentials: true, cloud };
     Ok(CloudAccount(sources.engine(None).await?.cloud(&account)?))

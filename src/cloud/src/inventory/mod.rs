@@ -59,7 +59,7 @@ impl Inventory {
     pub fn accounts(&self, namespace: &str) -> Vec<Account> {
         let account = |platform, secret: &Option<SecretRef>, scope: &str| {
             let secret = secret.clone().unwrap_or_default().or_in(namespace);
-            Account { platform, secret, scope: scope.to_owned() }
+            Account::new(platform, secret, scope)
         };
         let regions = self.aws.iter().map(|it| account(Platform::Aws, &it.secret, &it.region));
         let projects = self.openstack.iter().map(|it| {

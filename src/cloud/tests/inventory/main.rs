@@ -17,11 +17,7 @@ fn ask<Q: Question<Answer: Clone>>(
     question: Q,
 ) -> Result<Option<Q::Answer>, String> {
     let query: Query = question.into();
-    let account = Account {
-        platform: query.platform(),
-        secret: SecretRef::default(),
-        scope: scope.to_owned(),
-    };
+    let account = Account::new(query.platform(), SecretRef::default(), scope);
     match Inventory::parse(file.as_bytes()).unwrap().answer(&account, &query) {
         Ok(answer) => Ok(answer.to::<Q>().unwrap().as_deref().cloned()),
         Err(unknown) => {

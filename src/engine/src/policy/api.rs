@@ -1,7 +1,7 @@
 //! The MachinePolicy resource, from which its CRD is generated.
 
 use kube::{CustomResource, CustomResourceExt};
-use machineguard_model::{Action, Kind, Object, Platform, Selector};
+use machineguard_model::{Action, KindName, Object, Platform, Selector};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
@@ -52,7 +52,7 @@ pub struct MachinePolicySpec {
 #[derive(Clone, Debug, Default, JsonSchema, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase", deny_unknown_fields)]
 pub struct Match {
-    pub kinds: Vec<Kind>,
+    pub kinds: Vec<KindName>,
     /// A * matches any text.
     pub namespaces: Vec<String>,
     /// A * matches any text. A set's name also matches the Machines that it owns.
@@ -154,7 +154,7 @@ impl Match {
         any(&self.kinds, |kind| *kind == object.kind)
             && any(&self.namespaces, |it| matches_pattern(it, &object.metadata.namespace))
             && any(&self.names, named)
-            && any(&self.platforms, |platform| Some(*platform) == object.view.dispatch.platform())
+            && any(&self.platforms, |platform| Some(*platform) == object.platform())
             && any(&self.roles, |wanted| *wanted == role)
             && (self.selector.is_empty() || self.selector.matches(&labels()))
     }

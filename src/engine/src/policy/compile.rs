@@ -137,11 +137,13 @@ fn normalized(value: &Value) -> Value {
 
 /// Of the objects that both a policy and one of its validations match.
 fn schema(policy: &Match, validation: &Match) -> Schema {
-    fn chosen<T: PartialEq>(mut all: Vec<T>, lists: [&[T]; 2]) -> Vec<T> {
-        all.retain(|it| lists.iter().all(|list| list.is_empty() || list.contains(it)));
+    fn chosen<T, Name: PartialEq<T>>(mut all: Vec<T>, lists: [&[Name]; 2]) -> Vec<T> {
+        all.retain(|it| {
+            lists.iter().all(|list| list.is_empty() || list.iter().any(|name| name == it))
+        });
         all
     }
-    let kinds = chosen(Kind::ALL.into(), [&policy.kinds, &validation.kinds]);
+    let kinds = chosen(Kind::MACHINE_API.into(), [&policy.kinds, &validation.kinds]);
     Schema::new(&kinds, &chosen(Platform::ALL.into(), [&policy.platforms, &validation.platforms]))
 }
 

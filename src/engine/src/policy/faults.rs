@@ -111,7 +111,7 @@ impl Problem {
             _ => "The stored policy stays in force, but a new one would be refused. Correct it.",
         };
         let (rule, value) = (POLICY_INVALID.into(), String::new());
-        Finding { rule, action, field, value, message, remedy: remedy.into() }
+        Finding { rule, action, field, value, message, remedy: remedy.into(), source: None }
     }
 
     /// Without its indexes, line and column, which an edit of something else shifts.

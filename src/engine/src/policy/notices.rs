@@ -140,5 +140,5 @@ fn warning(
     remedy: &'static str,
 ) -> Finding {
     let (rule, value, remedy) = (rule.into(), value.to_owned(), remedy.into());
-    Finding { rule, action: Action::Warn, field, value, message, remedy }
+    Finding { rule, action: Action::Warn, field, value, message, remedy, source: None }
 }

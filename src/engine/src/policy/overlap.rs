@@ -10,7 +10,7 @@ const MAX_PATTERN_BYTES: usize = 253;
 
 /// The key on which no object can meet all of `matches`.
 pub(super) fn conflict(matches: &[&Match]) -> Option<&'static str> {
-    let kinds = common(&Kind::ALL, matches, |it| &it.kinds);
+    let kinds = common(&Kind::MACHINE_API, matches, |it| &it.kinds);
     let roles = common(&[Role::ControlPlane, Role::Worker], matches, |it| &it.roles);
     let apart = |patterns: fn(&Match) -> &[String]| {
         matches.iter().any(|a| matches.iter().any(|b| are_apart(patterns(a), patterns(b))))
@@ -33,12 +33,18 @@ pub(super) fn platforms(matches: &[&Match]) -> Vec<Platform> {
 }
 
 pub(super) fn is_workers_of_control_plane(matches: &[&Match]) -> bool {
-    common(&Kind::ALL, matches, |it| &it.kinds) == [Kind::ControlPlaneMachineSet]
+    common(&Kind::MACHINE_API, matches, |it| &it.kinds) == [Kind::ControlPlaneMachineSet]
         && common(&[Role::ControlPlane, Role::Worker], matches, |it| &it.roles) == [Role::Worker]
 }
 
-fn common<T: Copy + PartialEq>(all: &[T], matches: &[&Match], list: fn(&Match) -> &[T]) -> Vec<T> {
-    let is_met = |it: &T| matches.iter().all(|m| list(m).is_empty() || list(m).contains(it));
+fn common<T: Copy, Name: PartialEq<T>>(
+    all: &[T],
+    matches: &[&Match],
+    list: fn(&Match) -> &[Name],
+) -> Vec<T> {
+    let is_met = |it: &T| {
+        matches.iter().all(|m| list(m).is_empty() || list(m).iter().any(|name| name == it))
+    };
     all.iter().copied().filter(is_met).collect()
 }
 

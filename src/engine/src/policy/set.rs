@@ -71,7 +71,7 @@ impl Policies {
         object: &'a Object,
     ) -> impl Iterator<Item = (&'a str, &'a Map<String, Value>)> {
         self.about(object).filter_map(|policy| {
-            let defaults = match object.view.dispatch.platform()? {
+            let defaults = match object.platform()? {
                 Platform::Aws => &policy.spec.defaults.aws,
                 Platform::OpenStack => &policy.spec.defaults.openstack,
             };

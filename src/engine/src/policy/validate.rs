@@ -4,9 +4,8 @@ use std::collections::HashSet;
 
 use cel::ExecutionError;
 use machineguard_model::facts::Facts;
-use machineguard_model::machine_api::ProviderSpec;
 use machineguard_model::text::shortened;
-use machineguard_model::{Action, Plan};
+use machineguard_model::{Action, Plan, ProviderSpec};
 use machineguard_rules::{
     Change, Checked, Context, ObjectContext, Outcome, ReviewInput, Unevaluated,
 };
@@ -52,7 +51,7 @@ impl<'a> Validator<'a> {
         let validations = self.policies.validations(object);
         for (policy, validation) in validations.filter(|(_, validation)| wanted(&validation.id)) {
             let on_unknown = policy.spec.on_unknown.unwrap_or(Action::Warn);
-            for (launch, plan) in object.view.launches.iter().zip(input.plans()) {
+            for (launch, plan) in object.launches.iter().zip(input.plans()) {
                 let rule = (validation.id.clone().into(), validation.action);
                 let mut cx = Context::new(rule, input, Some(launch), facts, &mut outcome);
                 // `Undecided` only cuts a check short, and needs no handling.

@@ -7,8 +7,7 @@ use jiff::Timestamp;
 use machineguard_model::bounded::{self, MAX_VALUES};
 use machineguard_model::decode::is_unset;
 use machineguard_model::facts::{Cause, CloudFacts, Unknown};
-use machineguard_model::machine_api::ProviderSpec;
-use machineguard_model::{Field, Kind, Object, Plan, aws, openstack};
+use machineguard_model::{Field, Kind, Object, Plan, ProviderSpec, aws, openstack};
 use machineguard_rules::{Change, Checked, ObjectContext, ReviewInput, Undecided};
 use serde_json::value::RawValue;
 use serde_json::{Map, Value, json};
@@ -106,11 +105,14 @@ fn as_admitted(object: &Object) -> Cel {
     }
     let replicas = object.wanted_machines();
     let spec = match object.kind {
-        Kind::Machine => json!({}),
-        Kind::MachineSet => json!({"replicas": replicas}),
+        Kind::MachineSet
+        | Kind::CapiMachineSet
+        | Kind::MachineDeployment
+        | Kind::KubeadmControlPlane => json!({"replicas": replicas}),
         Kind::ControlPlaneMachineSet => {
             json!({"replicas": replicas, "state": "Inactive", "strategy": {"type": "RollingUpdate"}})
         }
+        _ => json!({}),
     };
     let mut raw = object.raw.clone();
     fill(&mut raw, json!({"metadata": {"namespace": object.metadata.namespace}, "spec": spec}));

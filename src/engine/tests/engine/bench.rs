@@ -8,10 +8,12 @@ use machineguard_engine::{
     Ambient, Change, Clouds, ClusterView, Engine, FixedCluster, Request, Settings, Verdict,
     WaitLimit,
 };
+use machineguard_model::cluster_api::Referent;
 use machineguard_model::facts::{Cause, Fact, Unknown};
 use machineguard_model::text::{one_line, shortened};
 use machineguard_model::{
-    ClusterInfo, Finding, Kind, MachineRecord, Object, Platform, Secret, SecretRef, Version, names,
+    ClusterInfo, Finding, Kind, MachineRecord, Object, Platform, Referents, Secret, SecretRef,
+    Version, names,
 };
 
 use crate::fake_cloud::{FakeCloud, FakeProvider};
@@ -61,6 +63,7 @@ impl Setup {
             user: "alice",
             timeout: AMPLE,
             started: Instant::now(),
+            referents: Mutex::default(),
         };
         bench.put_secret("aws-cloud-credentials", "credentials", "valid");
         bench.put_secret("openstack-cloud-credentials", "clouds.yaml", "valid");
@@ -78,6 +81,7 @@ pub struct Bench {
     pub timeout: Duration,
     started: Instant,
     cluster: Arc<Cluster>,
+    referents: Mutex<Referents>,
 }
 
 impl Bench {
@@ -97,8 +101,11 @@ impl Bench {
     }
 
     pub fn put_secret(&self, name: &str, key: &str, value: &str) {
-        let reference =
-            SecretRef { namespace: names::DEFAULT_NAMESPACE.to_owned(), name: name.to_owned() };
+        self.put_secret_in(names::DEFAULT_NAMESPACE, name, key, value);
+    }
+
+    pub fn put_secret_in(&self, namespace: &str, name: &str, key: &str, value: &str) {
+        let reference = SecretRef { namespace: namespace.to_owned(), name: name.to_owned() };
         let secret = Arc::new(Secret::from_iter([(key, value)]));
         self.cluster.0.lock().unwrap().secrets.get_or_insert_default().insert(reference, secret);
     }
@@ -113,6 +120,17 @@ impl Bench {
         self.cluster.0.lock().unwrap().machines.push(record);
     }
 
+    /// Stores objects that links lead through, each in place of its namesake.
+    pub fn put_all(&self, manifests: &[Manifest]) {
+        for Manifest { kind, raw, .. } in manifests {
+            self.referents.lock().unwrap().insert(Arc::new(Referent::read(*kind, raw, "")));
+        }
+    }
+
+    pub fn remove(&self, Manifest { kind, raw, .. }: &Manifest) {
+        self.referents.lock().unwrap().remove(&Referent::read(*kind, raw, "").name);
+    }
+
     pub fn read(&self, manifest: &Manifest) -> Object {
         Object::new(
             manifest.kind,
@@ -120,6 +138,7 @@ impl Bench {
             names::DEFAULT_NAMESPACE,
             &self.cluster.info(),
         )
+        .linked(&*self.referents.lock().unwrap(), &self.cluster.info(), self.engine.now())
     }
 
     /// The object with its defaults.

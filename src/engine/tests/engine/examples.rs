@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use machineguard_model::autoscaling::MachineAutoscaler;
 use machineguard_model::facts::Cause;
-use machineguard_model::{Platform, Version};
+use machineguard_model::{Family, Platform, Version};
 use machineguard_rules::manifest::autoscaler_target_invalid;
 use machineguard_rules::{self as rules, Example, Scenario, stored};
 
@@ -72,10 +72,24 @@ fn stage(example: &Example) -> (Manifest, Operation, Patched) {
         Scenario::MachineDeletion => (running, Operation::Delete, Patched::ProviderSpec),
         Scenario::DryRun => (set, Operation::DryRun, Patched::ProviderSpec),
         Scenario::StoredMachine => (running, Operation::CheckInstance, Patched::Object),
+        Scenario::NewMachineDeployment => {
+            (Manifest::deployment(example.platform), Operation::Create, Patched::Object)
+        }
+        Scenario::NewMachineTemplate => {
+            (Manifest::template(example.platform), Operation::Create, Patched::ProviderSpec)
+        }
+        Scenario::NewNodePool => {
+            (Manifest::node_pool(example.platform), Operation::Create, Patched::Object)
+        }
     }
 }
 
 fn bench_for(example: &Example) -> Bench {
+    if stage(example).0.kind.family() != Family::MachineApi {
+        let bench = Bench::of_tenant(example.platform);
+        bench.put_foreign_cluster();
+        return bench;
+    }
     let mut setup = Setup::new(example.platform);
     if matches!(example.scenario, Scenario::OldClusterSpecEdit | Scenario::OldClusterNewSpec) {
         setup.cluster.version = Version::parse("4.9");

@@ -4,6 +4,7 @@
 mod bench;
 mod fake_cloud;
 mod manifest;
+mod tenant;
 
 mod aws_limits;
 mod aws_look_ups;

@@ -64,11 +64,11 @@ impl Manifest {
             "metadata": {"name": "worker-a", "namespace": names::DEFAULT_NAMESPACE},
         });
         let set = match kind {
-            Kind::Machine => json!({}),
             Kind::MachineSet => json!({"replicas": 2, "selector": {"matchLabels": selected}}),
             Kind::ControlPlaneMachineSet => {
                 json!({"state": "Active", "selector": {"matchLabels": selected}})
             }
+            _ => json!({}),
         };
         Self { kind, platform, raw }
             .merged(&["spec"], set)
@@ -144,7 +144,7 @@ impl Manifest {
         self.merged::<&str>(&[], yaml(patch))
     }
 
-    /// Patches the providerSpec.
+    /// Patches the providerSpec, or what another family has in its place.
     pub fn with_spec(&self, patch: &str) -> Self {
         self.merged(&self.spec_keys(), yaml(patch))
     }
@@ -165,6 +165,12 @@ impl Manifest {
     }
 
     fn spec_keys(&self) -> Vec<&'static str> {
-        [self.kind.machine_keys(), &["spec", "providerSpec", "value"]].concat()
+        let within: &[&str] = match (self.kind, self.platform) {
+            (Kind::NodePool, Platform::Aws) => &["spec", "platform", "aws"],
+            (Kind::NodePool, Platform::OpenStack) => &["spec", "platform", "openstack"],
+            _ if Kind::MACHINE_API.contains(&self.kind) => &["spec", "providerSpec", "value"],
+            _ => &["spec"],
+        };
+        [self.kind.machine_keys(), within].concat()
     }
 }

@@ -68,7 +68,7 @@ impl CloudFacts for Recorded {
 /// Each as `limit each used/limit`, with `+` where more may be in use, or as `limit ?`.
 fn demands(cloud: Inventory, patch: &str) -> Vec<String> {
     let set = Bench::new(OpenStack).read(&Manifest::machine_set(OpenStack).with_spec(patch));
-    let mut facts = Recorded(cloud, Arc::clone(&set.view.launches[0].account));
+    let mut facts = Recorded(cloud, Arc::clone(&set.launches[0].account));
     let demands = set.plans(&ClusterInfo::default())[0].demands(&mut facts);
     assert_eq!(demands.iter().map(|it| &it.limit).collect::<HashSet<_>>().len(), demands.len());
     let text = |Demand { limit, draw, .. }| match draw {

@@ -64,7 +64,7 @@ fn seeds() -> Vec<Manifest> {
             "{availabilityZone: az1, rootVolume: {volumeType: fast}, placement: {availabilityZone: us-east-1b}, subnet: {type: ID, id: a}}",
         );
         let domains = json!({"failureDomains": {"aws": [domain], "openstack": [domain]}});
-        seeds.extend(Kind::ALL.map(|kind| {
+        seeds.extend(Kind::MACHINE_API.map(|kind| {
             Manifest::new(kind, platform).merged(kind.machine_keys(), domains.clone())
         }));
     }

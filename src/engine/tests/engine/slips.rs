@@ -144,6 +144,6 @@ fn no_other_cloud_is_taken_for_ours() {
         let mut set = Manifest::machine_set(Aws);
         *set.spec_mut() = yaml(spec);
         let expected = expected.map_or(Dispatch::Unsupported, Dispatch::Supported);
-        assert_eq!(bench.read(&set).view.dispatch, expected, "{spec}");
+        assert_eq!(bench.read(&set).machine_api().dispatch, expected, "{spec}");
     }
 }

@@ -209,8 +209,8 @@ async fn what_both_admit_gets_the_defaults_of_stock() {
         // As the provider reads them, since stock also respells keys.
         let (stock, ours) = (bench.read(&by_stock), bench.read(&bench.mutate(&object)));
         assert_eq!(
-            (&ours.view.launches, ours.cluster_label()),
-            (&stock.view.launches, stock.cluster_label()),
+            (&ours.launches, ours.cluster_label()),
+            (&stock.launches, stock.cluster_label()),
             "{}",
             row["name"]
         );

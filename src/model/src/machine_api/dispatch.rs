@@ -24,11 +24,15 @@ const OTHER_CLOUDS: [&str; 12] = [
 
 /// Whose rules apply to a providerSpec: those of its `kind`, else those of the cluster's platform,
 /// else those of the cloud that it is evidently for.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Dispatch {
     Missing,
     Supported(Platform),
-    WrongCloud { spec: Platform, cluster: Platform },
+    WrongCloud {
+        spec: Platform,
+        cluster: Platform,
+    },
+    #[default]
     Unsupported,
 }
 

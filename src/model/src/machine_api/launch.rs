@@ -7,49 +7,11 @@ use serde_json::Value;
 
 use super::{aws, openstack};
 use crate::decode::{DecodeIssue, DecodeIssueKind, Dialect, decode};
-use crate::{Account, ClusterInfo, Kind, Platform, SecretRef};
-
-#[derive(Clone, Debug, PartialEq)]
-pub enum ProviderSpec {
-    Aws(Box<aws::Spec>),
-    OpenStack(Box<openstack::Spec>),
-}
-
-impl ProviderSpec {
-    /// Every known field under its proper name, so that two spellings of one spec compare equal.
-    pub fn canonical(&self) -> Value {
-        match self {
-            Self::Aws(spec) => serde_json::to_value(spec),
-            Self::OpenStack(spec) => serde_json::to_value(spec),
-        }
-        .unwrap_or_default()
-    }
-}
-
-/// One spec as the provider would get it.
-#[derive(Clone, Debug, PartialEq)]
-pub struct Launch {
-    pub spec: ProviderSpec,
-    pub account: Arc<Account>,
-    pub user_data: Option<SecretRef>,
-    overlay: Overlay,
-}
+use crate::launch::{Origin, Place};
+use crate::{Account, ClusterInfo, Kind, Launch, Platform, ProviderSpec, SecretRef};
 
 /// The fields that a failure domain supplied: (path in the providerSpec, path in the domain list).
 pub(crate) type Overlay = Vec<(&'static str, String)>;
-
-impl Launch {
-    /// Where the user wrote `field` of this spec: in a failure domain, or in the providerSpec.
-    pub fn real_field(&self, kind: Kind, field: &str) -> String {
-        let in_domain = self.overlay.iter().find_map(|(supplied, source)| {
-            Some(kind.machine_field(&format!(
-                "failureDomains.{source}{}",
-                field.strip_prefix(supplied)?
-            )))
-        });
-        in_domain.unwrap_or_else(|| kind.provider_field(field))
-    }
-}
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
@@ -113,11 +75,15 @@ fn read_as<S: CloudSpec>(
     }) {
         return (Vec::new(), decode_issues);
     }
-    let launch = |spec: S, overlay| Launch {
+    let origin = |(field, source): (&str, String)| {
+        let path = Kind::ControlPlaneMachineSet.machine_field(&format!("failureDomains.{source}"));
+        Origin { field: field.to_owned(), place: Place::Own { path } }
+    };
+    let launch = |spec: S, overlay: Overlay| Launch {
         account: Arc::new(spec.account(namespace)),
         user_data: spec.user_data(namespace),
         spec: spec.into_provider_spec(),
-        overlay,
+        origins: overlay.into_iter().map(origin).collect(),
     };
     if failure_domains.is_some() {
         spec.add_stock_defaults(cluster);

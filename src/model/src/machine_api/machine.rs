@@ -1,31 +1,14 @@
-//! What a Machine's labels, annotations and status say about its role and its instance, and what it
-//! would launch.
+//! What a Machine's labels, annotations and status say about its role and its instance.
 
 use serde_json::Value;
 
 use super::view::provider_value;
-use super::{Launch, ProviderSpec};
-use crate::metadata::Metadata;
-use crate::{ClusterInfo, Kind, Object, Plan, names};
+use crate::{Kind, Object, names};
 
 impl Object {
-    /// Of the Machine or, for a set, of its template.
-    pub fn machine_metadata(&self) -> &Metadata {
-        self.view.template_metadata.as_ref().unwrap_or(&self.metadata)
-    }
-
     /// The raw providerSpec; null when there is none.
     pub fn provider_value(&self) -> &Value {
         provider_value(self.kind, &self.raw)
-    }
-
-    /// One for each of its launches.
-    pub fn plans(&self, cluster: &ClusterInfo) -> Vec<Plan> {
-        let plan = |launch: &Launch| match &launch.spec {
-            ProviderSpec::Aws(spec) => Plan::Aws(Box::new(spec.plan(self, cluster))),
-            ProviderSpec::OpenStack(spec) => Plan::OpenStack(Box::new(spec.plan(self, cluster))),
-        };
-        self.view.launches.iter().map(plan).collect()
     }
 
     pub fn cluster_label(&self) -> Option<&str> {
@@ -39,7 +22,7 @@ impl Object {
         roles.filter_map(|key| labels.get(key)).map(String::as_str).filter(|role| !role.is_empty())
     }
 
-    pub fn is_control_plane(&self) -> bool {
+    pub(crate) fn has_master_role(&self) -> bool {
         self.kind == Kind::ControlPlaneMachineSet
             || self.roles().any(|role| role == "master")
             || matches!(self.owner(), Some((Kind::ControlPlaneMachineSet, _)))
@@ -47,7 +30,8 @@ impl Object {
 
     /// On any sign of it, where doubt must count as the control plane.
     pub fn looks_like_control_plane(&self) -> bool {
-        let node_labels = [&self.machine_metadata().labels, &self.view.machine.metadata.labels];
+        let node_labels =
+            [&self.machine_metadata().labels, &self.machine_api().machine.metadata.labels];
         self.is_control_plane()
             || self.roles().any(|role| role == "control-plane")
             || node_labels.iter().any(|labels| {
@@ -69,14 +53,14 @@ impl Object {
     }
 
     /// Whether Cluster API has, or is taking, the object, so that its providerSpec launches nothing.
-    pub fn is_paused(&self) -> bool {
-        matches!(self.view.status.authoritative_api.as_str(), "ClusterAPI" | "Migrating")
+    pub(crate) fn is_handed_over(&self) -> bool {
+        matches!(self.machine_api().status.authoritative_api.as_str(), "ClusterAPI" | "Migrating")
     }
 
     /// The same, or about to be: a new mirror of a Cluster API object has no status yet.
     pub fn belongs_to_cluster_api(&self) -> bool {
         let wanted = self.raw.pointer("/spec/authoritativeAPI");
-        self.is_paused() || wanted.is_some_and(|api| api == "ClusterAPI")
+        self.is_handed_over() || wanted.is_some_and(|api| api == "ClusterAPI")
     }
 
     /// The cloud's id for this Machine's instance, wherever it is recorded.
@@ -97,8 +81,8 @@ impl Object {
     /// The id that a machine controller goes by. None reads the server-id annotation, so a Machine
     /// made from another's manifest may well still carry that one's.
     pub fn bound_instance_id(&self) -> Option<&str> {
-        let from_provider_id = self.view.machine.provider_id.rsplit('/').next();
-        [Some(self.view.status.provider_status.instance_id.as_str()), from_provider_id]
+        let from_provider_id = self.machine_api().machine.provider_id.rsplit('/').next();
+        [Some(self.machine_api().status.provider_status.instance_id.as_str()), from_provider_id]
             .into_iter()
             .flatten()
             .find(|id| self.kind == Kind::Machine && !id.is_empty())
@@ -111,8 +95,8 @@ impl Object {
     /// As a machine controller tells, which gives no weight to the server-id annotation.
     pub fn was_provisioned(&self) -> bool {
         self.bound_instance_id().is_some()
-            || !self.view.status.addresses.is_empty()
-            || self.view.status.node_ref.is_some()
+            || !self.machine_api().status.addresses.is_empty()
+            || self.machine_api().status.node_ref.is_some()
     }
 
     pub fn spent_launch_tokens(&self) -> u8 {
@@ -125,13 +109,13 @@ impl Object {
     }
 
     pub fn is_drained(&self) -> bool {
-        let mut conditions = self.view.status.conditions.iter();
+        let mut conditions = self.machine_api().status.conditions.iter();
         conditions.any(|found| found.kind == names::DRAINED_CONDITION && found.status == "True")
     }
 
     /// The Node that has yet to be drained before this Machine's instance may go.
     pub fn node_to_drain(&self) -> Option<&str> {
         let due = !self.skips_drain() && !self.is_drained();
-        self.view.status.node_ref.as_ref().filter(|_| due).map(|node| node.name.as_str())
+        self.machine_api().status.node_ref.as_ref().filter(|_| due).map(|node| node.name.as_str())
     }
 }

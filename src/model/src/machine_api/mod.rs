@@ -9,6 +9,5 @@ mod schema;
 mod view;
 
 pub use dispatch::Dispatch;
-pub use launch::{Launch, ProviderSpec};
 pub use schema::{Address, Condition, Hook, LifecycleHooks, MachineSpec, ProviderStatus, Status};
 pub use view::View;

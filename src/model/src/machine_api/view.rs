@@ -3,39 +3,31 @@
 use serde_json::Value;
 
 use super::schema::{Envelope, MachineSpec, SetSpec, Status, Template};
-use super::{Dispatch, Launch, launch};
+use super::{Dispatch, launch};
 use crate::decode::{DecodeIssue, Dialect, decode};
 use crate::metadata::Metadata;
-use crate::{ClusterInfo, Kind, Selector};
+use crate::{ClusterInfo, Kind, Object, Selector};
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub struct View {
     /// Of the Machine or, for a set, of its template.
     pub machine: MachineSpec,
-    pub(super) template_metadata: Option<Metadata>,
+    pub(crate) template_metadata: Option<Metadata>,
     pub selector: Selector,
     /// A ControlPlaneMachineSet that manages its Machines.
     pub active: bool,
     pub status: Status,
     pub dispatch: Dispatch,
-    /// What would be launched: one spec, or one per failure domain. Empty for other clouds.
-    pub launches: Vec<Launch>,
     /// Paths are relative to the providerSpec.
     pub provider_issues: Vec<DecodeIssue>,
 }
 
 impl View {
-    /// With the object's metadata, replicas and decode issues, which come from the same pass.
-    pub(crate) fn read(
-        kind: Kind,
-        raw: &Value,
-        namespace: &str,
-        cluster: &ClusterInfo,
-    ) -> (Metadata, Option<i32>, Vec<DecodeIssue>, Self) {
+    pub(crate) fn read(kind: Kind, raw: Value, namespace: &str, cluster: &ClusterInfo) -> Object {
         let (mut metadata, spec, status, mut decode_issues) = match kind {
             Kind::Machine => {
                 let (machine, decode_issues) =
-                    decode::<Envelope<MachineSpec>>(raw, Dialect::Kubernetes);
+                    decode::<Envelope<MachineSpec>>(&raw, Dialect::Kubernetes);
                 let template = Template { spec: machine.spec, ..Template::default() };
                 (
                     machine.metadata,
@@ -44,8 +36,8 @@ impl View {
                     decode_issues,
                 )
             }
-            Kind::MachineSet | Kind::ControlPlaneMachineSet => {
-                let (set, decode_issues) = decode::<Envelope<SetSpec>>(raw, Dialect::Kubernetes);
+            _ => {
+                let (set, decode_issues) = decode::<Envelope<SetSpec>>(&raw, Dialect::Kubernetes);
                 (set.metadata, set.spec, set.status, decode_issues)
             }
         };
@@ -58,9 +50,9 @@ impl View {
             Kind::ControlPlaneMachineSet => {
                 spec.template.control_plane.map(|inner| *inner).unwrap_or_default()
             }
-            Kind::Machine | Kind::MachineSet => spec.template,
+            _ => spec.template,
         };
-        let value = provider_value(kind, raw);
+        let value = provider_value(kind, &raw);
         let dispatch = Dispatch::of(value, cluster.platform);
         let failure_domains =
             (kind == Kind::ControlPlaneMachineSet).then_some(&template.failure_domains);
@@ -77,10 +69,10 @@ impl View {
             active: spec.state == "Active",
             status,
             dispatch,
-            launches,
             provider_issues,
         };
-        (metadata, spec.replicas, decode_issues, view)
+        let view = crate::View::MachineApi(view);
+        Object { kind, raw, metadata, replicas: spec.replicas, decode_issues, launches, view }
     }
 
     /// Whether a number in the providerSpec has the wrong type, and so reads as zero.

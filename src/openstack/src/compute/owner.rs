@@ -2,11 +2,10 @@
 
 use std::borrow::Cow;
 
-use machineguard_model::machine_api::ProviderSpec;
 use machineguard_model::machine_api::openstack::Spec;
 use machineguard_model::openstack::{PROVIDER_TAG, PlannedPort};
 use machineguard_model::resource::{Owner, Ownership, Purpose};
-use machineguard_model::{ClusterInfo, Object};
+use machineguard_model::{ClusterInfo, Object, ProviderSpec};
 
 use crate::owned::marks::{Marks, PROVIDER_DESCRIPTION};
 use crate::owned::purpose;
@@ -33,7 +32,7 @@ pub enum Cluster {
 
 impl<'a> MachineOwner<'a> {
     pub fn new(machine: &'a Object) -> Self {
-        let spec = match machine.view.launches.first().map(|launch| &launch.spec) {
+        let spec = match machine.launches.first().map(|launch| &launch.spec) {
             Some(ProviderSpec::OpenStack(spec)) => Cow::Borrowed(&**spec),
             _ => Cow::default(),
         };

@@ -35,7 +35,7 @@ pub fn check_floating_ip(owner: &MachineOwner, addresses: &[Address]) -> Result<
 }
 
 fn unsupported(owner: &MachineOwner) -> Option<(String, String)> {
-    let unread = owner.machine.view.provider_issues.iter().find_map(|issue| {
+    let unread = owner.machine.machine_api().provider_issues.iter().find_map(|issue| {
         let reason = match &issue.kind {
             DecodeIssueKind::UnknownKey { .. } => {
                 "it is not a field that machineguard knows".to_owned()

@@ -117,7 +117,7 @@ fn own_servers(mut servers: Vec<Detail>, owner: &MachineOwner) -> Vec<Detail> {
         };
         let named = common.name == owner.name;
         // Only a controller writes the status, whereas a providerID may be copied with a manifest.
-        let was_adopted = !owner.machine.view.status.addresses.is_empty();
+        let was_adopted = !owner.machine.machine_api().status.addresses.is_empty();
         detail.server.exists()
             && ((recorded == Some(detail.id()) && (named || was_adopted)) || (namesake && named))
     });
@@ -195,15 +195,21 @@ impl Detail {
 #[cfg(test)]
 mod tests {
     use machineguard_model::names::SERVER_ID_ANNOTATION;
+    use machineguard_model::{Object, View, machine_api};
     use serde_json::json;
 
     use super::*;
     use crate::compute::fixtures::{machine, record};
 
+    fn view_of(machine: &mut Object) -> &mut machine_api::View {
+        let View::MachineApi(view) = &mut machine.view else { unreachable!() };
+        view
+    }
+
     fn chosen(provider_id: &str, servers: &[(&str, &str, &str, &str)]) -> Vec<String> {
         let mut machine = machine(json!({}));
-        machine.view.machine.provider_id = provider_id.to_owned();
-        machine.view.status.addresses.push(Address::default());
+        view_of(&mut machine).machine.provider_id = provider_id.to_owned();
+        view_of(&mut machine).status.addresses.push(Address::default());
         let servers = servers.iter().map(|(id, name, status, tag)| {
             record(json!({"id": id, "name": name, "status": status, "tags": [tag]}))
         });
@@ -247,7 +253,7 @@ mod tests {
     fn an_id_copied_from_another_machine_does_not_claim_its_server() {
         let mut copy = machine(json!({}));
         copy.metadata.annotations.insert(SERVER_ID_ANNOTATION.into(), "theirs".into());
-        copy.view.machine.provider_id = "openstack:///theirs".to_owned();
+        view_of(&mut copy).machine.provider_id = "openstack:///theirs".to_owned();
         let theirs = record(json!({"id": "theirs", "name": "worker-0", "tags": ["machines-lab"]}));
         assert!(own_servers(vec![theirs], &MachineOwner::new(&copy)).is_empty());
     }

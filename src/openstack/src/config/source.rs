@@ -128,7 +128,7 @@ mod tests {
     #[test]
     fn a_secrets_endpoint_type_counts_from_4_16() {
         let name = SecretRef { namespace: "n".to_owned(), name: "s".to_owned() };
-        let account = Account { platform: Platform::OpenStack, secret: name, scope: "lab".into() };
+        let account = Account::new(Platform::OpenStack, name, "lab");
         for (release, interface) in [
             ("4.15", InterfaceType::Public),
             ("4.16", InterfaceType::Internal),

@@ -82,7 +82,7 @@ impl Drains {
 
 /// Whether a kubelet still reports from the Machine's instance.
 pub async fn has_ready_node(client: &Client, machine: &Object) -> Result<bool, Error> {
-    let Some(node) = &machine.view.status.node_ref else { return Ok(false) };
+    let Some(node) = &machine.machine_api().status.node_ref else { return Ok(false) };
     let node = own_node(&Api::all(client.clone()), &node.name, machine.instance_id()).await?;
     Ok(node.is_some_and(|node| is_ready(&node)))
 }

@@ -74,10 +74,10 @@ impl<'a> MachineEditor<'a> {
 
     /// The conditions that follow from the Machine alone.
     pub fn derived_conditions(&mut self) {
-        let hooks = &self.machine.view.machine.lifecycle_hooks;
+        let hooks = &self.machine.machine_api().machine.lifecycle_hooks;
         self.hooks("Drainable", "Drain", &hooks.pre_drain);
         self.hooks("Terminable", "Terminate", &hooks.pre_terminate);
-        if self.machine.view.status.authoritative_api == "MachineAPI" {
+        if self.machine.machine_api().status.authoritative_api == "MachineAPI" {
             let message = "The AuthoritativeAPI status is set to 'MachineAPI'";
             self.condition("Paused", "False", "Info", "AuthoritativeAPIMachineAPI", message);
         }
@@ -86,7 +86,7 @@ impl<'a> MachineEditor<'a> {
     pub fn record(&mut self, instance: &Instance) {
         let machine = self.machine;
         let is_old_providers = self.old_provider_tracks(instance);
-        if machine.view.machine.provider_id.is_empty() && !is_old_providers {
+        if machine.machine_api().machine.provider_id.is_empty() && !is_old_providers {
             self.set(&["spec", "providerID"], &*instance.provider_id);
         }
         self.set(&["metadata", "annotations", STATE_ANNOTATION], &*instance.state);
@@ -154,7 +154,7 @@ impl<'a> MachineEditor<'a> {
     }
 
     fn is_on(&self, platform: Platform) -> bool {
-        self.machine.view.dispatch.platform() == Some(platform)
+        self.machine.platform() == Some(platform)
     }
 
     fn hooks(&mut self, kind: &str, operation: &str, hooks: &[Hook]) {

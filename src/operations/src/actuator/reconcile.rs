@@ -51,7 +51,7 @@ pub async fn reconcile(
             report(cx, &machine, &outcome).await;
             return Ok(Some((machine, outcome)));
         }
-        if machine.view.dispatch.platform() != Some(scope.platform) {
+        if machine.platform() != Some(scope.platform) {
             return Ok(Some((machine, Outcome::Settled)));
         }
         let (cluster, grace) = (cx.cluster_info(), scope.instance_grace);

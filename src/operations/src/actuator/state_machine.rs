@@ -92,16 +92,16 @@ pub fn decide(
 
 /// Whether the Machine, by its own account, is waiting for a controller of `platform`.
 pub fn is_waiting(machine: &Object, platform: Platform) -> bool {
-    if machine.view.dispatch.platform() != Some(platform) || machine.belongs_to_cluster_api() {
+    if machine.platform() != Some(platform) || machine.belongs_to_cluster_api() {
         return false;
     }
     if machine.is_deleting() {
         return has_finalizer(machine) && !waits_for_hook(machine);
     }
     has_cluster(machine)
-        && match machine.view.status.phase.as_str() {
+        && match machine.machine_api().status.phase.as_str() {
             "Running" | "Failed" => false,
-            "Provisioned" => machine.view.status.node_ref.is_some(),
+            "Provisioned" => machine.machine_api().status.node_ref.is_some(),
             _ => true,
         }
 }
@@ -116,7 +116,7 @@ struct Step<'a> {
 impl Step<'_> {
     fn next(&mut self, result: &TaskResult) -> Next {
         let machine = self.machine;
-        if machine.view.dispatch.platform().is_none() || machine.belongs_to_cluster_api() {
+        if machine.platform().is_none() || machine.belongs_to_cluster_api() {
             return SETTLED;
         }
         if let TaskResult::Created(Ok(Progress::Done(instance))) = result
@@ -138,7 +138,7 @@ impl Step<'_> {
         if !has_finalizer(machine) {
             self.editor.finalizer(true);
         }
-        if machine.view.status.phase == "Failed" {
+        if machine.machine_api().status.phase == "Failed" {
             return SETTLED;
         }
         self.editor.derived_conditions();
@@ -180,7 +180,7 @@ impl Step<'_> {
         }
         self.editor.record(instance);
         self.editor.mark_true(EXISTS, "");
-        if self.machine.view.status.phase.is_empty() {
+        if self.machine.machine_api().status.phase.is_empty() {
             self.editor.phase("Provisioning");
         }
         match &instance.stage {
@@ -204,7 +204,7 @@ impl Step<'_> {
         }
         let invisible = exists.filter(|exists| exists.reason == NOT_VISIBLE);
         // An instance that became a Node is not new.
-        if self.machine.view.status.node_ref.is_some()
+        if self.machine.machine_api().status.node_ref.is_some()
             || invisible.is_some_and(|c| !self.is_recent(&c.last_transition_time))
         {
             return self.gone();
@@ -218,7 +218,7 @@ impl Step<'_> {
         let message =
             format!("Instance {instance} is that of Machine {other}, and is not adopted.");
         self.editor.mark_false(EXISTS, SHARED_REASON, &message);
-        if self.machine.view.status.phase.is_empty() {
+        if self.machine.machine_api().status.phase.is_empty() {
             self.editor.phase("Provisioning");
         }
         blocked(SHARED_REASON, message)
@@ -256,7 +256,7 @@ impl Step<'_> {
              If no instance of that launch appears, a new token is used."
         );
         let reason = format!("ClientToken{token}Taken");
-        let mut conditions = self.machine.view.status.provider_status.conditions.iter();
+        let mut conditions = self.machine.machine_api().status.provider_status.conditions.iter();
         if conditions.any(|it| it.reason == reason && !self.is_recent(&it.last_transition_time)) {
             self.editor.spend_launch_token();
             return Next::Do(Task::Find);
@@ -275,7 +275,7 @@ impl Step<'_> {
     }
 
     fn provisioned(&mut self) {
-        let has_node = self.machine.view.status.node_ref.is_some();
+        let has_node = self.machine.machine_api().status.node_ref.is_some();
         self.editor.phase(if has_node { "Running" } else { "Provisioned" });
     }
 
@@ -299,7 +299,7 @@ impl Step<'_> {
         {
             return next;
         }
-        if !machine.view.machine.lifecycle_hooks.pre_terminate.is_empty() {
+        if !machine.machine_api().machine.lifecycle_hooks.pre_terminate.is_empty() {
             return SETTLED;
         }
         match result {
@@ -323,14 +323,18 @@ impl Step<'_> {
             TaskResult::Deleted(Ok(Progress::Done(()))) if self.may_be_invisible() => {
                 waiting("an instance that may not be visible yet")
             }
-            TaskResult::Deleted(Ok(Progress::Done(()))) => match &machine.view.status.node_ref {
-                Some(node) => Next::Do(Task::DeleteNode(node.name.clone())),
-                None => self.finish(),
-            },
+            TaskResult::Deleted(Ok(Progress::Done(()))) => {
+                match &machine.machine_api().status.node_ref {
+                    Some(node) => Next::Do(Task::DeleteNode(node.name.clone())),
+                    None => self.finish(),
+                }
+            }
             TaskResult::NodeDeleted(Ok(())) => self.finish(),
             _ if self.may_be_invisible() => Next::Do(Task::Find),
             // An instance that was never seen may be out of these credentials' sight.
-            _ if machine.view.status.node_ref.is_some() && recorded_location(machine).is_none() => {
+            _ if machine.machine_api().status.node_ref.is_some()
+                && recorded_location(machine).is_none() =>
+            {
                 Next::Do(Task::Find)
             }
             _ => Next::Do(Task::Delete),
@@ -368,9 +372,9 @@ impl Step<'_> {
     /// not lag.
     fn may_be_invisible(&self) -> bool {
         let machine = self.machine;
-        machine.view.dispatch.platform() == Some(Platform::Aws)
-            && machine.view.status.node_ref.is_none()
-            && machine.view.status.error_message.is_empty()
+        machine.platform() == Some(Platform::Aws)
+            && machine.machine_api().status.node_ref.is_none()
+            && machine.machine_api().status.error_message.is_empty()
             && condition(machine, EXISTS).is_some_and(|exists| {
                 exists.status != "True" && ![UNSUPPORTED, SHARED_REASON].contains(&&*exists.reason)
             })
@@ -381,7 +385,8 @@ impl Step<'_> {
     /// The end of a drain or of a hook changes a condition, so their time does not count.
     fn is_stalled(&self) -> bool {
         let machine = self.machine;
-        let changes = machine.view.status.conditions.iter().map(|it| &it.last_transition_time);
+        let changes =
+            machine.machine_api().status.conditions.iter().map(|it| &it.last_transition_time);
         !changes.chain([&machine.metadata.deletion_timestamp]).any(|time| self.is_recent(time))
     }
 
@@ -400,7 +405,7 @@ pub fn own_instance<'a>(machine: &Object, found: &'a [Instance]) -> Option<&'a I
 
 /// Whether a lifecycle hook stands before the next stage of deletion.
 fn waits_for_hook(machine: &Object) -> bool {
-    let hooks = &machine.view.machine.lifecycle_hooks;
+    let hooks = &machine.machine_api().machine.lifecycle_hooks;
     let must_drain = machine.node_to_drain().is_some();
     let next_hooks = if must_drain { &hooks.pre_drain } else { &hooks.pre_terminate };
     !next_hooks.is_empty()
@@ -415,7 +420,7 @@ fn has_cluster(machine: &Object) -> bool {
 }
 
 fn condition<'a>(machine: &'a Object, kind: &str) -> Option<&'a Condition> {
-    machine.view.status.conditions.iter().find(|condition| condition.kind == kind)
+    machine.machine_api().status.conditions.iter().find(|condition| condition.kind == kind)
 }
 
 const SETTLED: Next = Next::Stop(Outcome::Settled);

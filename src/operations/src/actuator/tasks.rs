@@ -100,7 +100,7 @@ async fn find(cx: &Context, machine: &Object) -> Result<TaskResult, Unknown> {
 fn is_established(machine: &Object, instance: &Instance) -> bool {
     machine.instance_id() == Some(&instance.id)
         && machine.name() == instance.name
-        && !machine.view.status.addresses.is_empty()
+        && !machine.machine_api().status.addresses.is_empty()
 }
 
 async fn delete(cx: &Context, machine: &Object) -> Result<TaskResult, Unknown> {
@@ -163,8 +163,7 @@ async fn call_cloud<T, E: From<Unknown>>(
     call: impl AsyncFnOnce(&dyn Compute) -> Result<T, E>,
 ) -> Result<T, E> {
     let unusable = |why| Unknown::new(Cause::NotCovered, why);
-    let launch =
-        machine.view.launches.first().ok_or_else(|| unusable("the providerSpec is no map"))?;
+    let launch = machine.launches.first().ok_or_else(|| unusable("the providerSpec is no map"))?;
     let cloud = cx.engine.cloud(&launch.account)?;
     let compute = cloud.compute().ok_or_else(|| unusable("this cloud cannot be acted on"))?;
     in_time(TASK_TIMEOUT, call(compute)).await?

@@ -116,7 +116,8 @@ fn check(cases: Vec<(&str, TaskResult, &str)>) {
             Next::Stop(outcome) => format!("{outcome:?}"),
         };
         let after = object(decision.machine);
-        let summary = format!("{} {}", after.view.status.phase, next.split('(').next().unwrap());
+        let summary =
+            format!("{} {}", after.machine_api().status.phase, next.split('(').next().unwrap());
         assert_eq!(summary.trim(), expected, "{traits}: {result:?}");
 
         let later = NOW.parse::<Timestamp>().unwrap() + Duration::from_secs(1);

@@ -9,7 +9,7 @@ use machineguard_model::{Object, Platform, Secret, SecretRef};
 use crate::Context;
 
 pub async fn read(cx: &Context, machine: &Object) -> Result<Vec<u8>, CreateError> {
-    let Some(launch) = machine.view.launches.first() else { return Ok(Vec::new()) };
+    let Some(launch) = machine.launches.first() else { return Ok(Vec::new()) };
     let Some(source) = &launch.user_data else { return Ok(Vec::new()) };
     if !cx.namespaces.contains(&source.namespace) {
         return Err(unsupported(source, "is outside the namespaces that machineguard serves"));

@@ -127,7 +127,7 @@ impl Alarms {
             *audited = Audited { uid: object.metadata.uid.clone(), ..Audited::default() };
         }
         audited.is_control_plane = object.is_control_plane();
-        audited.is_active = object.view.active;
+        audited.is_active = object.machine_api().active;
         audited.alarms.insert(subject, alarm);
     }
 
@@ -227,7 +227,7 @@ mod tests {
         alarms.set(&master(Kind::Machine, "a", ""), Subject::Fault, raised("any"));
         alarms.set(&master(Kind::Machine, "b", ""), Subject::Fault, Alarm::Unknown);
         assert_eq!(reading(&alarms), None, "there may be a set");
-        Kind::ALL.into_iter().for_each(|kind| alarms.keep_only(kind, |_| true));
+        Kind::MACHINE_API.into_iter().for_each(|kind| alarms.keep_only(kind, |_| true));
         assert_eq!(reading(&alarms), Some(true));
         for (state, expected) in [("Active", false), ("Inactive", true)] {
             let set = master(Kind::ControlPlaneMachineSet, "cluster", state);

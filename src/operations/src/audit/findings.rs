@@ -17,9 +17,9 @@ pub fn is_in_the_past(
     (set, sets_forecast): (&Object, &Verdict),
 ) -> bool {
     let is_the_finding = |it: &Finding| (&it.rule, &it.field) == (&finding.rule, &finding.field);
-    matches!(machine.view.status.phase.as_str(), "Running" | "Provisioned")
+    matches!(machine.machine_api().status.phase.as_str(), "Running" | "Provisioned")
         && !machine.looks_like_control_plane()
-        && machine.view.launches != set.view.launches
+        && machine.launches != set.launches
         && forecast.with_action(Action::Deny).any(is_the_finding)
         && !is_among(finding, &sets_forecast.findings)
         && !concerns_credentials(machine, finding)

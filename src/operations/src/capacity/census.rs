@@ -107,6 +107,7 @@ impl Census {
                 Kind::Machine if object.is_control_plane() => census.masters.extend(footprints),
                 Kind::Machine if object.has_instance() => census.lone_workers.extend(footprints),
                 Kind::Machine => census.new_workers.extend(footprints),
+                _ => {}
             }
         }
         census
@@ -148,7 +149,13 @@ impl Census {
             footprint,
             fault,
             purpose: (role.cloned().unwrap_or_default(), taints.collect()),
-            accelerator: object.view.machine.metadata.labels.get(ACCELERATOR_LABEL).cloned(),
+            accelerator: object
+                .machine_api()
+                .machine
+                .metadata
+                .labels
+                .get(ACCELERATOR_LABEL)
+                .cloned(),
             is_in_lost_zone: false,
         });
     }
@@ -192,5 +199,6 @@ impl Census {
 
 /// An inactive control-plane set launches nothing.
 fn is_counted(object: &Object) -> bool {
-    !object.is_deleting() && (object.kind != Kind::ControlPlaneMachineSet || object.view.active)
+    !object.is_deleting()
+        && (object.kind != Kind::ControlPlaneMachineSet || object.machine_api().active)
 }

@@ -22,7 +22,7 @@ impl Footprint {
     /// One for each of the object's launches.
     pub async fn read(engine: &Engine, object: &Object, wait_limit: WaitLimit) -> Vec<Self> {
         let mut footprints = Vec::new();
-        for (launch, plan) in object.view.launches.iter().zip(object.plans(&engine.view().info())) {
+        for (launch, plan) in object.launches.iter().zip(object.plans(&engine.view().info())) {
             let read = |facts: &mut CachedFacts<'_>| Self::of(&plan, &launch.account, facts);
             footprints.push(engine.look_up(&launch.account, wait_limit, read).await);
         }

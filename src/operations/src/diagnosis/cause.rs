@@ -77,7 +77,7 @@ impl Cause {
     }
 
     pub(super) fn of_quota(object: &Object, message: &str) -> Self {
-        let next = match object.view.launches.first().map(|launch| &launch.account) {
+        let next = match object.launches.first().map(|launch| &launch.account) {
             Some(account) if account.platform == Platform::Aws => {
                 let region = shell_word(&account.scope);
                 format!(
@@ -136,7 +136,7 @@ impl Cause {
 
     /// As it is displayed, but without the ids that a provider's error has anew at each attempt.
     pub fn stable_text(&self, machine: &Object) -> String {
-        let is_retried = self.id == CLOUD_ERROR && machine.view.status.phase != "Failed";
+        let is_retried = self.id == CLOUD_ERROR && machine.machine_api().status.phase != "Failed";
         let text = self.to_string();
         if is_retried { provider_error::without_ids(&text, machine) } else { text }
     }
@@ -149,7 +149,7 @@ impl Cause {
 
 /// Where the object launches, and with whose credentials.
 fn place(object: &Object) -> String {
-    let account = object.view.launches.first().map(|launch| &launch.account);
+    let account = object.launches.first().map(|launch| &launch.account);
     account.map(|it| format!("{} {}", it.secret, it.scope)).unwrap_or_default()
 }
 

@@ -178,7 +178,7 @@ impl<'a> Diagnoser<'a> {
     }
 
     async fn observe(&self, machine: &Object) -> Observed {
-        let login = async { Some(self.login(&machine.view.launches.first()?.account).await) };
+        let login = async { Some(self.login(&machine.launches.first()?.account).await) };
         let (login, instance, forecast) =
             futures::join!(login, self.instance(machine), self.forecast(machine));
         let mut observed = Observed { login, instance, forecast, ..Observed::default() };

@@ -74,7 +74,8 @@ impl Failures {
             return Vec::new();
         };
         let deleted: Option<Timestamp> = object.metadata.deletion_timestamp.parse().ok();
-        let has_launched = matches!(object.view.status.phase.as_str(), "Provisioned" | "Running");
+        let has_launched =
+            matches!(object.machine_api().status.phase.as_str(), "Provisioned" | "Running");
         let is_outdated = |Failure { operation, time, .. }: &Failure| {
             let mut later = successes.iter().filter(|(_, at)| Some(**at) > *time);
             later.any(|(success, _)| operation.starts_with(success))

@@ -16,7 +16,7 @@ pub async fn in_time<T>(limit: Duration, call: impl Future<Output = T>) -> Resul
 
 /// For details only: a failure to reach the cloud is reported with the instance's state.
 pub async fn find(engine: &Engine, machine: &Object, id: &str) -> Option<Instance> {
-    let cloud = engine.cloud(&machine.view.launches.first()?.account).ok()?;
+    let cloud = engine.cloud(&machine.launches.first()?.account).ok()?;
     let found = in_time(CLOUD_TIMEOUT, cloud.compute()?.find(machine)).await.ok()?;
     found.ok()?.into_iter().find(|instance| instance.id == id)
 }

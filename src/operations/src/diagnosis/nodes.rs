@@ -51,12 +51,12 @@ impl Nodes {
 
     /// `None` if the Machine has a Node and this API server keeps no Nodes at all.
     pub fn link(&self, machine: &Object) -> Option<Link> {
-        let status = &machine.view.status;
+        let status = &machine.machine_api().status;
         if let Some(node) = &status.node_ref {
             let gone = (!self.0.is_empty()).then(|| Link::Gone(node.name.clone()));
             return self.0.get(&node.name).cloned().map(Link::Linked).or(gone);
         }
-        let id = &machine.view.machine.provider_id;
+        let id = &machine.machine_api().machine.provider_id;
         let mut found = self.matching(|node| !id.is_empty() && node.provider_id == *id);
         if found.is_empty()
             && let Some(first) = status.addresses.iter().find(|it| it.kind == INTERNAL_IP)
@@ -79,7 +79,7 @@ impl Nodes {
 
 /// The names that the Machine's kubelet may go by.
 pub(super) fn node_names(machine: &Object) -> impl Iterator<Item = String> {
-    let status = &machine.view.status;
+    let status = &machine.machine_api().status;
     let hosts =
         status.addresses.iter().filter(|it| matches!(&*it.kind, "InternalDNS" | "Hostname"));
     (status.node_ref.iter().map(|node| node.name.as_str()))

@@ -191,7 +191,10 @@ mod tests {
         let about = |rule: &'static str, value: &str, error| {
             let (field, message) = Default::default();
             let (rule, value, action) = (rule.into(), value.into(), Action::Deny);
-            is_about(error, &Finding { rule, action, field, value, message, remedy: "".into() })
+            is_about(
+                error,
+                &Finding { rule, action, field, value, message, remedy: "".into(), source: None },
+            )
         };
         let image = |error| about("openstack-image-not-found", "rhcos", error);
         assert!(image("no image with the Name rhcos could be found"));

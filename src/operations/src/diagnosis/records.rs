@@ -90,7 +90,7 @@ impl Record {
     fn of(machine: &Object) -> Self {
         let metadata = &machine.metadata;
         Self {
-            lacks_addresses: machine.view.status.addresses.is_empty(),
+            lacks_addresses: machine.machine_api().status.addresses.is_empty(),
             created: metadata.creation_timestamp.clone(),
             namespace: metadata.namespace.clone(),
             name: metadata.name.clone(),
@@ -100,6 +100,7 @@ impl Record {
 
 #[cfg(test)]
 mod tests {
+    use machineguard_model::View;
     use machineguard_model::machine_api::Address;
     use serde_json::json;
 
@@ -133,7 +134,8 @@ mod tests {
     #[test]
     fn a_machine_that_a_controller_bound_comes_before_an_older_one() {
         let mut bound = machine("a", "new", 2021, "i");
-        bound.view.status.addresses.push(Address::default());
+        let View::MachineApi(view) = &mut bound.view else { unreachable!() };
+        view.status.addresses.push(Address::default());
         let pair = [machine("a", "old", 2020, "i"), bound];
         assert_eq!(originals(&pair, None), [Some(false), Some(true)]);
     }

@@ -17,11 +17,11 @@ pub enum Stage {
 impl Stage {
     /// `None` for a Machine that has its Node.
     pub fn of(machine: &Object) -> Option<Self> {
-        match machine.view.status.phase.as_str() {
+        match machine.machine_api().status.phase.as_str() {
             _ if machine.is_deleting() => Some(Self::Deleting),
             "Failed" => Some(Self::Failed),
             "Running" => None,
-            _ => machine.view.status.node_ref.is_none().then_some(Self::Provisioning),
+            _ => machine.machine_api().status.node_ref.is_none().then_some(Self::Provisioning),
         }
     }
 }

@@ -26,9 +26,9 @@ impl Role {
         let has_instance = object.has_instance();
         match object.kind {
             Kind::ControlPlaneMachineSet => Self::ControlPlaneTemplate,
-            Kind::MachineSet => Self::Template,
-            Kind::Machine if object.is_control_plane() => Self::Master { has_instance },
-            Kind::Machine => Self::Machine { has_instance },
+            kind if kind.is_set() || kind.is_template() => Self::Template,
+            _ if object.is_control_plane() => Self::Master { has_instance },
+            _ => Self::Machine { has_instance },
         }
     }
 

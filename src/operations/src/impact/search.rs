@@ -6,9 +6,9 @@ use machineguard_engine::Engine;
 use machineguard_engine::policy::Policy;
 use machineguard_model::decode::DecodeIssueKind;
 use machineguard_model::facts::{Cause, Unknown};
-use machineguard_model::machine_api::{Dispatch, ProviderSpec};
+use machineguard_model::machine_api::Dispatch;
 use machineguard_model::names::CLUSTER_LABEL;
-use machineguard_model::{Account, Field, Object, Plan, Platform, bounded};
+use machineguard_model::{Account, Field, Object, Plan, Platform, ProviderSpec, bounded};
 use serde_json::Value;
 
 use super::effect::Role;
@@ -76,7 +76,7 @@ impl<'a> Search<'a> {
         locate: impl Fn(&str) -> FilePlace,
     ) {
         self.open_accounts_of(object);
-        let is_bare = matches!(object.view.dispatch, Dispatch::Missing);
+        let is_bare = matches!(object.machine_api().dispatch, Dispatch::Missing);
         let doubt = no_cloud.map(|why| why.to_string()).or_else(|| {
             is_bare
                 .then(|| "it has no providerSpec, so it may be only a part of an object".to_owned())
@@ -144,7 +144,7 @@ impl<'a> Search<'a> {
     }
 
     fn open_accounts_of(&mut self, object: &Object) {
-        object.view.launches.iter().for_each(|launch| self.open_account(&launch.account));
+        object.launches.iter().for_each(|launch| self.open_account(&launch.account));
     }
 
     fn searched<T>(&mut self, what: &str, listed: Result<Vec<T>, Error>) -> Vec<T> {
@@ -175,7 +175,7 @@ impl<'a> Search<'a> {
             doubt: unreadable.or_else(|| overall_doubt.map(|reason| doubt(reason, true))),
         });
         let (plans, mut order) = (plans::of_object(object, &self.survey.cluster), 0..);
-        for (launch, plan) in object.view.launches.iter().zip(plans) {
+        for (launch, plan) in object.launches.iter().zip(plans) {
             let mention = |field: &str| {
                 let field = launch.real_field(object.kind, field);
                 let (referrer, order) = (Arc::clone(&referrer), order.next().unwrap_or_default());
@@ -269,7 +269,7 @@ fn unsurveyed(platform: Platform, facts: AccountFacts) -> SurveyedAccount {
 
 /// Where Nova put a Machine whose spec names no zone. On AWS the subnet tells.
 fn chosen_zone(machine: &Object, category: Category) -> Option<(&Account, Reference)> {
-    let launch = machine.view.launches.first().filter(|_| category == Category::Zone)?;
+    let launch = machine.launches.first().filter(|_| category == Category::Zone)?;
     let is_open =
         matches!(&launch.spec, ProviderSpec::OpenStack(spec) if spec.availability_zone.is_empty());
     let zone = machine.metadata.labels.get(ZONE_LABEL).filter(|_| is_open)?;
@@ -283,8 +283,9 @@ fn spec_of(policy: &Policy) -> Value {
 
 /// Why the object's references cannot all be read.
 fn unreadable(object: &Object) -> Option<&'static str> {
-    let mut decode_issues = object.decode_issues.iter().chain(&object.view.provider_issues);
-    match object.view.dispatch {
+    let mut decode_issues =
+        object.decode_issues.iter().chain(&object.machine_api().provider_issues);
+    match object.machine_api().dispatch {
         _ if bounded::omitted_field(&object.raw).is_some() => {
             Some("the object is too large to read")
         }

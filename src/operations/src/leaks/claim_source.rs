@@ -50,15 +50,15 @@ impl ClusterClaimSource<'_> {
         cluster: &ClusterInfo,
     ) -> Result<BTreeMap<Arc<Account>, AccountUsage>, Error> {
         let mut accounts = BTreeMap::new();
-        each_object(self.in_own_namespaces(&Kind::ALL), cluster, |object| {
-            for launch in &object.view.launches {
+        each_object(self.in_own_namespaces(&Kind::MACHINE_API), cluster, |object| {
+            for launch in &object.launches {
                 let usage = accounts.entry(Arc::clone(&launch.account)).or_insert_with(|| {
                     let object = format!("{} {}", object.kind.as_str(), object.name());
                     AccountUsage { object, ..AccountUsage::default() }
                 });
                 let instance = object.instance_id().filter(|_| !object.is_deleting());
                 let AccountUsage { live, failed, .. } = usage;
-                let ids = if object.view.status.phase == "Failed" { failed } else { live };
+                let ids = if object.machine_api().status.phase == "Failed" { failed } else { live };
                 ids.extend(instance.map(str::to_lowercase));
             }
         })
@@ -69,8 +69,10 @@ impl ClusterClaimSource<'_> {
     /// Every Machine, MachineSet and ControlPlaneMachineSet.
     pub async fn objects(&self, cluster: &ClusterInfo) -> Result<Vec<Object>, Error> {
         let mut objects = Vec::new();
-        each_object(self.in_own_namespaces(&Kind::ALL), cluster, |object| objects.push(object))
-            .await?;
+        each_object(self.in_own_namespaces(&Kind::MACHINE_API), cluster, |object| {
+            objects.push(object)
+        })
+        .await?;
         Ok(objects)
     }
 
@@ -79,7 +81,7 @@ impl ClusterClaimSource<'_> {
         &self,
         cluster: &ClusterInfo,
     ) -> Result<Vec<Object>, Error> {
-        let apis = Kind::ALL.map(|kind| (kind, self.everywhere(&machine_resource(kind))));
+        let apis = Kind::MACHINE_API.map(|kind| (kind, self.everywhere(&machine_resource(kind))));
         let mut objects = Vec::new();
         each_object(apis.into(), cluster, |object| objects.push(object)).await?;
         objects.retain(|object| !self.namespaces.contains(&object.metadata.namespace));

@@ -64,10 +64,14 @@ impl ClusterState {
 
     /// The set that manages `machine`, or would adopt it and its successor.
     pub(super) fn owner_of(&self, machine: &Object) -> Option<&Object> {
-        self.sets.iter().find(|set| match (set.kind, machine.owner(), &set.view.selector) {
-            (Kind::ControlPlaneMachineSet, ..) => set.view.active && machine.is_control_plane(),
-            (kind, Some(owner), _) => owner == (kind, set.name()),
-            (_, None, labels) => !labels.is_empty() && labels.matches(&machine.metadata.labels),
+        self.sets.iter().find(|set| {
+            match (set.kind, machine.owner(), &set.machine_api().selector) {
+                (Kind::ControlPlaneMachineSet, ..) => {
+                    set.machine_api().active && machine.is_control_plane()
+                }
+                (kind, Some(owner), _) => owner == (kind, set.name()),
+                (_, None, labels) => !labels.is_empty() && labels.matches(&machine.metadata.labels),
+            }
         })
     }
 

@@ -43,7 +43,7 @@ pub(super) fn objections(state: &ClusterState, old: &Object) -> Vec<String> {
 pub(super) fn rollback_advice(state: &ClusterState, old: &Object, successor: &Object) -> String {
     // A controller also fails a Machine whose instance it merely cannot see.
     let may_serve = state.has_ready_node(successor)
-        || (node_name(successor).is_some() && successor.view.status.phase != "Failed");
+        || (node_name(successor).is_some() && successor.machine_api().status.phase != "Failed");
     let others = other_masters(state, old)
         .filter(|other| may_be_master(old) && other.name() != successor.name());
     let unready = |it: &Object| Some(format!("{} {}", it.name(), state.unready(it)?));
@@ -57,7 +57,7 @@ pub(super) fn rollback_advice(state: &ClusterState, old: &Object, successor: &Ob
 
 /// What the user has to do about the etcd member of `old`, if anything.
 pub(super) fn manual_etcd_step(state: &ClusterState, old: &Object) -> Option<String> {
-    let healthy = old.view.status.phase != "Failed" && state.has_ready_node(old);
+    let healthy = old.machine_api().status.phase != "Failed" && state.has_ready_node(old);
     let why = if !old.is_control_plane() && !has_etcd_hook(old) {
         return None;
     } else if !has_etcd_hook(old) {

@@ -134,7 +134,7 @@ impl Run<'_> {
         let Some(old) = self.get(name).await?.filter(|found| self.is_old(found)) else {
             return Ok(Break(Ok(())));
         };
-        let hooks = &old.view.machine.lifecycle_hooks;
+        let hooks = &old.machine_api().machine.lifecycle_hooks;
         let hooks = hooks.pre_drain.iter().chain(&hooks.pre_terminate);
         let held = listed(hooks.map(|hook| match hook.name.as_str() {
             ETCD_HOOK => match control_plane::manual_etcd_step(self.start, self.old) {

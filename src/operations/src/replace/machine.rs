@@ -10,17 +10,23 @@ pub(super) fn may_be_master(machine: &Object) -> bool {
 }
 
 pub(super) fn has_etcd_hook(machine: &Object) -> bool {
-    machine.view.machine.lifecycle_hooks.pre_drain.iter().any(|hook| hook.name == ETCD_HOOK)
+    machine
+        .machine_api()
+        .machine
+        .lifecycle_hooks
+        .pre_drain
+        .iter()
+        .any(|hook| hook.name == ETCD_HOOK)
 }
 
 pub(super) fn node_name(machine: &Object) -> Option<&str> {
-    let node = machine.view.status.node_ref.as_ref()?;
+    let node = machine.machine_api().status.node_ref.as_ref()?;
     Some(node.name.as_str()).filter(|name| !name.is_empty())
 }
 
 /// Why `machine` does not serve, as the end of a sentence about it.
 pub(super) fn unready(machine: &Object, node_ready: bool) -> Option<String> {
-    Some(match (machine.view.status.phase.as_str(), node_name(machine)) {
+    Some(match (machine.machine_api().status.phase.as_str(), node_name(machine)) {
         _ if machine.is_deleting() => "is being deleted".to_owned(),
         ("Running", Some(_)) if node_ready => return None,
         ("Running", Some(node)) => format!("has Node {node}, which is not Ready"),
@@ -32,8 +38,8 @@ pub(super) fn unready(machine: &Object, node_ready: bool) -> Option<String> {
 
 /// Why `successor` will never run.
 pub(super) fn failure(successor: &Object) -> Option<&str> {
-    let message = successor.view.status.error_message.trim_end_matches('.');
-    match successor.view.status.phase.as_str() {
+    let message = successor.machine_api().status.error_message.trim_end_matches('.');
+    match successor.machine_api().status.phase.as_str() {
         "Failed" if message.is_empty() => Some("no reason is recorded"),
         "Failed" => Some(message),
         // Neither actuator marks the Machine of a server that Nova could not build as Failed.
@@ -47,7 +53,7 @@ pub(super) fn failure(successor: &Object) -> Option<&str> {
 
 pub(super) fn reports_error(successor: &Object) -> bool {
     let state = successor.metadata.annotations.get(names::STATE_ANNOTATION);
-    successor.view.status.node_ref.is_none() && state.is_some_and(|it| it == "ERROR")
+    successor.machine_api().status.node_ref.is_none() && state.is_some_and(|it| it == "ERROR")
 }
 
 #[cfg(test)]

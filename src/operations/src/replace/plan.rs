@@ -1,8 +1,7 @@
 //! Decides what replacing a Machine takes. Pure.
 
-use machineguard_model::machine_api::ProviderSpec;
 use machineguard_model::text::{did_you_mean, quoted};
-use machineguard_model::{Kind, Object, bounded};
+use machineguard_model::{Kind, Object, ProviderSpec, bounded};
 use serde::Serialize;
 use serde_json::Value;
 
@@ -194,7 +193,7 @@ fn edited(object: &Object, settings: &[Setting]) -> Result<(Value, Vec<Edit>), P
     if let Some(field) = bounded::omitted_field(&object.raw) {
         return Err(PlanError::TooLarge { name, field: field.to_string() });
     }
-    let launch = object.view.launches.first().ok_or(PlanError::Unsupported(name))?;
+    let launch = object.launches.first().ok_or(PlanError::Unsupported(name))?;
     let mut spec = object.provider_value().clone();
     let mut edits = Vec::new();
     for setting in settings {

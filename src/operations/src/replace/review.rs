@@ -72,8 +72,7 @@ async fn of_template(engine: &Engine, proposal: &Proposal, wait_limit: WaitLimit
     let grown = changed.scaled_to(one_more);
     let as_growth = review(&grown, Change::Update { old: changed }).await;
     // A worker frees the room for its like. A master stays until its replacement runs.
-    let needs_room =
-        set.kind == Kind::ControlPlaneMachineSet || set.view.launches != changed.view.launches;
+    let needs_room = set.kind == Kind::ControlPlaneMachineSet || set.launches != changed.launches;
     for finding in as_growth.findings.iter().filter(|it| concerns_capacity(&it.rule)) {
         concerns.add(finding, needs_room);
     }

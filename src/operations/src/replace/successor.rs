@@ -1,8 +1,8 @@
 //! What a successor inherits, and how it is recognised.
 
-use machineguard_model::machine_api::{Hook, ProviderSpec};
+use machineguard_model::machine_api::Hook;
 use machineguard_model::metadata::Labels;
-use machineguard_model::{Behaviour, ClusterInfo, Object, Platform, names};
+use machineguard_model::{Behaviour, ClusterInfo, Object, Platform, ProviderSpec, names};
 use serde_json::{Value, json};
 
 use super::machine::ETCD_HOOK;
@@ -48,7 +48,7 @@ pub(super) fn succeeds(machine: &Object, old: &Object) -> bool {
 
 /// The same in every run that sees this release, so the API server lets only one run create it.
 pub(super) fn name(old: &Object, cluster: &ClusterInfo) -> String {
-    let distinct = old.view.dispatch.platform() == Some(Platform::OpenStack)
+    let distinct = old.platform() == Some(Platform::OpenStack)
         && cluster.may_have(Behaviour::OpenStackMatchesPartOfName);
     name_in_form(old, distinct)
 }
@@ -87,7 +87,8 @@ pub(super) fn manifest(old: &Object, name: &str, provider_spec: &Value) -> Value
     let untracked = |map| without(map, &TRACKING_KEYS);
     let mut annotations = without(&untracked(&old.metadata.annotations), &INSTANCE_ANNOTATIONS);
     annotations.insert(REPLACES.to_owned(), format!("{}/{}", old.name(), old.metadata.uid));
-    let (node, hooks) = (&old.view.machine.metadata, &old.view.machine.lifecycle_hooks);
+    let (node, hooks) =
+        (&old.machine_api().machine.metadata, &old.machine_api().machine.lifecycle_hooks);
     json!({
         "apiVersion": old.kind.api_version(),
         "kind": old.kind,
@@ -126,7 +127,7 @@ fn inherited(hooks: &[Hook]) -> Vec<Value> {
 
 /// The addresses that only one instance can have at a time, each with its field.
 pub(super) fn fixed_addresses(machine: &Object) -> Vec<(String, &str)> {
-    let spec = machine.view.launches.first().map(|launch| &launch.spec);
+    let spec = machine.launches.first().map(|launch| &launch.spec);
     let Some(ProviderSpec::OpenStack(spec)) = spec else { return Vec::new() };
     let mut addresses = vec![("floatingIP".to_owned(), spec.floating_ip.as_str())];
     for (index, port) in spec.ports.iter().enumerate() {

@@ -3,9 +3,9 @@
 use std::collections::BTreeMap;
 
 use machineguard_cloud::inventory::{AwsSection, OptionalSection, Region};
+use machineguard_model::ProviderSpec;
 use machineguard_model::aws::{self, Image, ImageScope, MAX_LISTED_IMAGES, QuotaKind};
 use machineguard_model::facts::{Cause, Question, Unknown};
-use machineguard_model::machine_api::ProviderSpec;
 
 use super::{Extent, Recorder};
 use crate::instances::Status;

@@ -12,9 +12,8 @@ use jiff::{SignedDuration, Timestamp};
 use machineguard_cloud::inventory::{Inventory, VERSION};
 use machineguard_engine::Engine;
 use machineguard_model::facts::{Question, Unknown};
-use machineguard_model::machine_api::Launch;
 use machineguard_model::text::quoted;
-use machineguard_model::{Account, Object, Platform, SecretRef};
+use machineguard_model::{Account, Launch, Object, Platform, SecretRef};
 
 use crate::account_facts::AccountFacts;
 use crate::instances::{Instances, Status};
@@ -103,7 +102,7 @@ pub async fn take(engine: &Engine, scope: &Scope<'_>) -> Result<Snapshot, NoPlat
 
 /// Those that the specs name or, if there are none, the one that an installation starts with.
 fn accounts(engine: &Engine, scope: &Scope<'_>) -> Result<BTreeSet<Arc<Account>>, NoPlatform> {
-    let launches = scope.objects.into_iter().flatten().flat_map(|object| &object.view.launches);
+    let launches = scope.objects.into_iter().flatten().flat_map(|object| &object.launches);
     let named: BTreeSet<_> = launches.map(|launch| Arc::clone(&launch.account)).collect();
     if !named.is_empty() {
         return Ok(named);
@@ -186,8 +185,8 @@ impl<'a> Recorder<'a> {
     fn launches(&self) -> impl Iterator<Item = (&'a Object, &'a Launch)> + use<'a> {
         let account = self.account;
         let objects = self.objects.into_iter().flatten();
-        let launches = objects
-            .flat_map(|object| object.view.launches.iter().map(move |launch| (object, launch)));
+        let launches =
+            objects.flat_map(|object| object.launches.iter().map(move |launch| (object, launch)));
         launches.filter(move |(_, launch)| *launch.account == *account)
     }
 

@@ -70,7 +70,7 @@ impl HostedCluster {
             Platform::OpenStack => machine_api::openstack::DEFAULT_CREDENTIALS,
         });
         let secret = SecretRef { namespace: namespace.to_owned(), name: name.to_owned() };
-        Some(Account { platform, secret, scope })
+        Some(Account::new(platform, secret, scope))
     }
 
     /// Why nothing may be removed, given [`Self::list`] and the management cluster.

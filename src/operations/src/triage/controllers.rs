@@ -145,14 +145,14 @@ impl Controllers {
         let role = match object.kind {
             Kind::Machine => Role::Machine,
             Kind::MachineSet => Role::MachineSet,
-            Kind::ControlPlaneMachineSet => return None,
+            _ => return None,
         };
         let error = self.all.iter().find(|it| it.role == role)?.log.errors.get(object.name())?;
         let Metadata { creation_timestamp, deletion_timestamp, .. } = &object.metadata;
         let since: Option<Timestamp> =
             deletion_timestamp.parse().or(creation_timestamp.parse()).ok();
         // The controller tries again, and fails again, unless it has given up.
-        let is_final = object.view.status.phase == "Failed";
+        let is_final = object.machine_api().status.phase == "Failed";
         let holds = |time| Some(time) >= since && (is_final || is_recent(time, RETRY_TIME, now));
         error.time.is_none_or(holds).then(|| Evidence::new("Log", &error.text))
     }

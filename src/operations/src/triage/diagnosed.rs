@@ -71,7 +71,7 @@ impl<'a> Diagnosed<'a> {
         let has_symptom = self.causes.iter().any(is_symptom);
         let has_work = self.lacks_machines
             || (object.kind == Kind::Machine
-                && object.view.dispatch.platform().is_some_and(|it| is_waiting(object, it)));
+                && object.platform().is_some_and(|it| is_waiting(object, it)));
         let is_held = if outage.is_certain {
             is_culprit || has_symptom || (is_stopped && has_work)
         } else {

@@ -73,7 +73,7 @@ impl Objects {
             let (objects, failure) = read_until_failure(listing, Vec::push).await;
             (kind, namespace, objects, failure)
         };
-        let wanted = Kind::ALL
+        let wanted = Kind::MACHINE_API
             .into_iter()
             .flat_map(|kind| namespaces.iter().map(move |it| (kind, it.as_str())));
         let mut read = Self::default();
@@ -186,5 +186,5 @@ impl Objects {
 }
 
 fn node_name(machine: &Object) -> Option<&str> {
-    machine.view.status.node_ref.as_ref().map(|node| node.name.as_str())
+    machine.machine_api().status.node_ref.as_ref().map(|node| node.name.as_str())
 }

@@ -33,8 +33,8 @@ impl<'o> Scope<'o> {
             let namespace = machine.metadata.namespace.as_str();
             let selects = |set: &&&Object| {
                 set.metadata.namespace == namespace
-                    && !set.view.selector.is_empty()
-                    && set.view.selector.matches(&machine.metadata.labels)
+                    && !set.machine_api().selector.is_empty()
+                    && set.machine_api().selector.matches(&machine.metadata.labels)
             };
             let adopter = || sets.iter().find(selects).map(|set| (set.kind, set.name()));
             if let Some((kind, name)) = machine.owner().or_else(adopter) {

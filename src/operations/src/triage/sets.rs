@@ -18,7 +18,7 @@ pub(super) const WAITING: &str = "set-controller";
 /// What would fail the set's next Machine.
 pub(super) async fn launch_causes(diagnoser: &Diagnoser<'_>, set: &Object) -> Vec<Cause> {
     let Diagnoser { engine, wait_limit, .. } = *diagnoser;
-    let login = async { Some(diagnoser.login(&set.view.launches.first()?.account).await) };
+    let login = async { Some(diagnoser.login(&set.launches.first()?.account).await) };
     let (login, forecast, room) = futures::join!(
         login,
         engine.forecast(set, Change::None, wait_limit),
@@ -33,7 +33,7 @@ pub(super) async fn launch_causes(diagnoser: &Diagnoser<'_>, set: &Object) -> Ve
             let is_the_refusal = matches!(it.cause, Unauthenticated | Forbidden | NotPermitted);
             !(is_permanent(it.cause) || (is_the_refusal && refusal.is_some()))
         });
-    let not_checked = match set.view.dispatch {
+    let not_checked = match set.machine_api().dispatch {
         Dispatch::Unsupported => {
             Some(Cause::not_checked("The spec", "it is not for AWS or OpenStack"))
         }
@@ -56,7 +56,7 @@ pub(super) async fn explain_shortfall(
     logged: Option<Evidence>,
     causes: &mut Vec<Cause>,
 ) {
-    let status = &set.view.status;
+    let status = &set.machine_api().status;
     let mut errors = vec![Evidence::new("errorMessage", &status.error_message)];
     let failing = (status.conditions.iter())
         .filter(|it| matches!(&*it.kind, "Degraded" | "Error") && it.status == "True");
@@ -80,7 +80,7 @@ pub(super) async fn explain_shortfall(
             .shared_as(&gist, format!("{opening}: {gist}"))
             .then(kubectl.command("describe", set));
         causes.insert(0, Cause { evidence: errors, ..cause });
-    } else if set.kind == Kind::ControlPlaneMachineSet && !set.view.active {
+    } else if set.kind == Kind::ControlPlaneMachineSet && !set.machine_api().active {
         let message = "A master is missing, and an Inactive ControlPlaneMachineSet makes none.";
         causes.push(Cause::new("set-inactive", message).then(kubectl.command("describe", set)));
     } else if diagnoser.may_lack_machines && counts_all_as_ready(set) {

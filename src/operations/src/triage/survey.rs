@@ -135,7 +135,7 @@ impl Triage<'_> {
         wanted: &[&Object],
         scope: &Scope<'_>,
     ) -> Controllers {
-        let launch = wanted.iter().find_map(|object| object.view.launches.first());
+        let launch = wanted.iter().find_map(|object| object.launches.first());
         let platform = self.engine.view().info().platform.or(launch.map(|it| it.account.platform));
         let read = Controllers::read(self.client, namespace, platform, self.diagnoser.now);
         let login = async { Some(self.diagnoser.login(&launch?.account).await) };
@@ -146,7 +146,7 @@ impl Triage<'_> {
             let is_its = |object: &&&Object| match object.kind {
                 Kind::Machine => role == Role::Machine && (is_blind || scope.waits(object)),
                 Kind::MachineSet => role == Role::MachineSet && scope.waits(object),
-                Kind::ControlPlaneMachineSet => false,
+                _ => false,
             };
             wanted.iter().filter(is_its).map(|object| object.name()).collect()
         };
@@ -237,7 +237,8 @@ impl Triage<'_> {
     /// Also those that hold no Machine. Says so if they could not be read.
     async fn add_requests(&self, scope: &Scope<'_>, groups: &mut Groups) -> Option<Cause> {
         let Partial { found: requests, gap } = self.diagnoser.unapproved_requests().await;
-        let linked = scope.all.machines().filter_map(|it| it.view.status.node_ref.as_ref());
+        let linked =
+            scope.all.machines().filter_map(|it| it.machine_api().status.node_ref.as_ref());
         let linked: HashSet<_> = linked.map(|node| &node.name).collect();
         let kubectl = &self.diagnoser.kubectl;
         // A Node that runs renews its certificates, and the approver takes a moment.

@@ -11,10 +11,9 @@ pub mod stored;
 
 /// What a rule file in this folder needs.
 mod prelude {
-    pub(crate) use machineguard_model::machine_api::Launch;
     pub(crate) use machineguard_model::machine_api::aws::{self as spec, Spec as AwsSpec};
     pub(crate) use machineguard_model::machine_api::openstack::Spec as OpenStackSpec;
-    pub(crate) use machineguard_model::{Behaviour, Kind, Object, names};
+    pub(crate) use machineguard_model::{Behaviour, Kind, Launch, Object, names};
 
     pub(crate) use crate::Change;
     pub(crate) use crate::prelude::*;

@@ -14,7 +14,11 @@ pub fn findings_for_unchecked(kind: Kind, unchecked: &[UncheckedField]) -> Vec<F
     let mut groups: BTreeMap<(Cause, &str), (&Rule, Vec<&str>)> = BTreeMap::new();
     for it in unchecked {
         let rule = match it.unknown.cause {
-            Cause::NotLoaded | Cause::Offline | Cause::Inconclusive | Cause::Unsupported => {
+            Cause::NotLoaded
+            | Cause::Offline
+            | Cause::Inconclusive
+            | Cause::Unsupported
+            | Cause::Unlinked => {
                 continue;
             }
             // A rule reports the Secret, but only warns, which must not lift a policy's `onUnknown`.
@@ -42,6 +46,7 @@ pub fn findings_for_unchecked(kind: Kind, unchecked: &[UncheckedField]) -> Vec<F
             value: cause.as_str().to_owned(),
             message: format!("could not be checked{also}: {detail}"),
             remedy: rule.remedy.into(),
+            source: None,
         })
     };
     groups.into_iter().filter_map(finding).collect()

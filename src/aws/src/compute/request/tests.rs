@@ -22,7 +22,7 @@ fn build(
 ) -> Result<RunInstancesInput, CreateError> {
     spec.as_object_mut().unwrap().entry("instanceType").or_insert("m99.large".into());
     let machine = machine_with(spec);
-    assert_eq!(machine.view.provider_issues, []);
+    assert_eq!(machine.machine_api().provider_issues, []);
     let (owner, spec) = (Owner::of(&machine), spec_of(&machine).unwrap());
     Ok(run_instances(&owner, spec, cluster, &resolved(), needs_carrier, b"ignite")?
         .build()

@@ -156,7 +156,7 @@ fn volume(
         sends_empty_name: device.device_name.is_empty() && is_written(&["deviceName"]),
         size_presence: match ebs.volume_size {
             0 if !is_written(&["ebs", "volumeSize"]) => Presence::Unset,
-            0 if object.view.is_malformed(&size_gib.path) => Presence::Malformed,
+            0 if object.machine_api().is_malformed(&size_gib.path) => Presence::Malformed,
             _ => Presence::Set,
         },
         size_gib,

@@ -4,8 +4,8 @@ use serde::de::IgnoredAny;
 use serde::{Deserialize, Serialize};
 
 use crate::aws::{CLUSTER_TAG_PREFIX, Filter, LoadBalancer, Tag, Tags};
-use crate::machine_api::launch::{CloudSpec, Overlay, ProviderSpec};
-use crate::{Account, Behaviour, ClusterInfo, Platform, SecretRef, names};
+use crate::machine_api::launch::{CloudSpec, Overlay};
+use crate::{Account, Behaviour, ClusterInfo, Platform, ProviderSpec, SecretRef, names};
 
 pub const DEFAULT_CREDENTIALS: &str = "aws-cloud-credentials";
 /// As in the stock webhook, this follows the control plane's architecture, not the AMI's.
@@ -251,7 +251,7 @@ impl CloudSpec for Spec {
         let name =
             self.credentials_secret.as_ref().map(|secret| secret.name.clone()).unwrap_or_default();
         let secret = SecretRef { namespace: namespace.to_owned(), name };
-        Account { platform: Platform::Aws, secret, scope: self.placement.region.clone() }
+        Account::new(Platform::Aws, secret, self.placement.region.clone())
     }
 
     fn user_data(&self, namespace: &str) -> Option<SecretRef> {

@@ -55,7 +55,7 @@ impl Spec {
 
     /// The floating IP, unless the Machine has it already.
     pub fn wanted_floating_ip(&self, object: &Object) -> Option<&str> {
-        let (wanted, held) = (self.floating_ip.as_str(), &object.view.status.addresses);
+        let (wanted, held) = (self.floating_ip.as_str(), &object.machine_api().status.addresses);
         (!wanted.is_empty() && held.iter().all(|held| held.address != wanted)).then_some(wanted)
     }
 
@@ -105,7 +105,7 @@ fn port_names(object: &Object, cluster: &ClusterInfo) -> PortNames {
         shortest_machine_name: match object.kind {
             Kind::Machine => name.len(),
             Kind::MachineSet => MAX_GENERATED_NAME.min(name.len() + "-xxxxx".len()),
-            Kind::ControlPlaneMachineSet => "x-xxxxx-0".len(),
+            _ => "x-xxxxx-0".len(),
         },
         are_numbered: cluster.has(Behaviour::OpenStackNumbersPorts),
     }

@@ -5,9 +5,9 @@ use std::collections::BTreeMap;
 use serde::de::IgnoredAny;
 use serde::{Deserialize, Serialize};
 
-use crate::machine_api::launch::{CloudSpec, Overlay, ProviderSpec};
+use crate::machine_api::launch::{CloudSpec, Overlay};
 use crate::openstack::Filter;
-use crate::{Account, Behaviour, ClusterInfo, Platform, SecretRef};
+use crate::{Account, Behaviour, ClusterInfo, Platform, ProviderSpec, SecretRef};
 
 pub const DEFAULT_CLOUD_NAME: &str = "openstack";
 pub const DEFAULT_CREDENTIALS: &str = "openstack-cloud-credentials";
@@ -278,7 +278,7 @@ impl CloudSpec for Spec {
 
     fn account(&self, namespace: &str) -> Account {
         let secret = self.clouds_secret.as_ref().unwrap_or(&SecretRef::default()).or_in(namespace);
-        Account { platform: Platform::OpenStack, secret, scope: self.cloud_name.clone() }
+        Account::new(Platform::OpenStack, secret, self.cloud_name.clone())
     }
 
     fn user_data(&self, namespace: &str) -> Option<SecretRef> {

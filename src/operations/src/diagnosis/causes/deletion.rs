@@ -19,7 +19,7 @@ pub fn triggers_nil_map_panic(machine: &Object) -> bool {
 impl Diagnosis<'_> {
     pub(super) fn deletion(&mut self) {
         let machine = self.machine;
-        let hooks = &machine.view.machine.lifecycle_hooks;
+        let hooks = &machine.machine_api().machine.lifecycle_hooks;
         if let Some(node) = machine.node_to_drain() {
             self.hooks("preDrain", &hooks.pre_drain);
             self.drain(node);
@@ -79,7 +79,9 @@ impl Diagnosis<'_> {
             }
         }
         if self.causes.len() == before {
-            for error in condition_messages(&machine.view.status.conditions, "Drained", "False") {
+            for error in
+                condition_messages(&machine.machine_api().status.conditions, "Drained", "False")
+            {
                 let gist = provider_error::gist(error, machine);
                 let cause = Cause::new("drain-error", format!("The drain fails: {error}"))
                     .shared_as(&gist, format!("The drain fails: {gist}"));

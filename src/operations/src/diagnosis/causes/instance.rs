@@ -17,7 +17,7 @@ impl Diagnosis<'_> {
         let Some(Ok(SharedInstance { instance, other, is_original })) = &self.observed.shared
         else {
             // The actuator also sees other namespaces, and an instance that was found by name.
-            let conditions = machine.view.status.conditions.iter();
+            let conditions = machine.machine_api().status.conditions.iter();
             for condition in conditions.filter(|it| it.reason == SHARED_REASON) {
                 self.add(Cause::new("instance-shared", &condition.message));
             }

@@ -132,7 +132,7 @@ impl<'a> Diagnosis<'a> {
 
     fn launch(&mut self) {
         let machine = self.machine;
-        let conditions = machine.view.status.conditions.iter();
+        let conditions = machine.machine_api().status.conditions.iter();
         for condition in conditions.filter(|it| it.reason == names::UNSUPPORTED_REASON) {
             self.add(Cause::new("unsupported", &condition.message));
         }
@@ -149,7 +149,7 @@ impl<'a> Diagnosis<'a> {
             }
         }
         // A Machine that failed for another reason never launches again, and so needs no room.
-        let error = &machine.view.status.error_message;
+        let error = &machine.machine_api().status.error_message;
         let needs_room =
             self.stage != Some(Stage::Failed) || error.is_empty() || is_full_quota(error);
         let mut findings = self.observed.forecast.findings.iter().filter(|_| needs_room);

@@ -59,7 +59,7 @@ impl<'a> Diagnosis<'a> {
             (Some(_), _) => "no Node has joined",
             (None, _) => "the Machine has no Node",
         };
-        let next = match self.machine.view.launches.first().map(|launch| &launch.account) {
+        let next = match self.machine.launches.first().map(|launch| &launch.account) {
             Some(account) if account.platform == Platform::Aws => {
                 let (region, id) = (shell_word(&account.scope), shell_word(id));
                 format!(

@@ -77,7 +77,7 @@ impl Diagnosis<'_> {
 
     /// Each with the opening of its message.
     fn in_status(&self) -> Vec<(&'static str, Evidence)> {
-        let status = &self.machine.view.status;
+        let status = &self.machine.machine_api().status;
         let mut errors = Vec::new();
         for error in condition_messages(&status.conditions, "InstanceExists", "Unknown") {
             let quote = Evidence::new("Condition InstanceExists", &redacted(error));
@@ -164,7 +164,7 @@ impl Diagnosis<'_> {
 
     /// Only where our own look at the cloud cannot contradict the error.
     fn told_by_error_alone(&self, error: &str) -> Option<Cause> {
-        let account = &self.machine.view.launches.first()?.account;
+        let account = &self.machine.launches.first()?.account;
         if is_refused_login(error) && matches!(self.observed.login, Some(Login::Unknown(_))) {
             let secret = &account.secret;
             let fault = format!(

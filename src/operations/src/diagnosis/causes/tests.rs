@@ -61,7 +61,7 @@ fn with_events(machine: &Object, messages: &[&str]) -> Observed {
 fn fault(rule: &'static str, value: &str) -> Finding {
     let (field, message) = ("spec.providerSpec.value.x".to_owned(), format!("{value} is wrong"));
     let (rule, value) = (rule.into(), value.to_owned());
-    Finding { rule, action: Action::Deny, field, value, message, remedy: "".into() }
+    Finding { rule, action: Action::Deny, field, value, message, remedy: "".into(), source: None }
 }
 
 fn causes(machine: &Object, observed: &Observed) -> Vec<Cause> {
@@ -173,7 +173,7 @@ fn a_reported_refusal_counts_unless_the_login_works_now() {
         (cause.id, cause.root.clone())
     };
     let reason = Unknown::new(facts::Cause::Unauthenticated, "401");
-    let secret = machine.view.launches[0].account.secret.clone();
+    let secret = machine.launches[0].account.secret.clone();
     let refused = with(Login::Refused(Refusal { secret, reason }));
     assert_eq!(refused.0, "credentials-refused");
     assert_eq!(with(Login::Unknown(Unknown::new(facts::Cause::Offline, ""))), refused);

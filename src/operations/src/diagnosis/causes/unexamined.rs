@@ -47,7 +47,7 @@ impl Diagnosis<'_> {
     }
 
     fn unexamined_spec(&self, is_held: bool) -> Option<Cause> {
-        if matches!(self.machine.view.dispatch, Dispatch::Unsupported) {
+        if matches!(self.machine.machine_api().dispatch, Dispatch::Unsupported) {
             let is_news = self.observed.instance.is_none();
             return is_news
                 .then(|| Cause::not_checked("The spec", "it is not for AWS or OpenStack"));

@@ -39,8 +39,8 @@ impl ProgressMarker {
     pub fn of(machine: &Object) -> Self {
         Self {
             generation: machine.raw.pointer("/metadata/generation").and_then(|n| n.as_u64()),
-            phase: machine.view.status.phase.clone(),
-            has_node: machine.view.status.node_ref.is_some(),
+            phase: machine.machine_api().status.phase.clone(),
+            has_node: machine.machine_api().status.node_ref.is_some(),
             skips_drain: machine.skips_drain(),
         }
     }

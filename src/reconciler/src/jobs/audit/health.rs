@@ -54,7 +54,7 @@ pub async fn verdicts(
 ) -> Vec<(Subject, Verdict)> {
     let mut verdicts = Vec::new();
     // No other cloud's quota is known, and a zero would say that it has room.
-    if quota::needs_room(object) && !object.view.launches.is_empty() {
+    if quota::needs_room(object) && !object.launches.is_empty() {
         let mut room = quota::room(&cx.engine, object, wait_limit).await;
         shortages.add_to(&mut room, object);
         verdicts.push((Subject::Quota, room));

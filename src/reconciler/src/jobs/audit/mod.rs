@@ -218,7 +218,7 @@ impl Audit {
             self.health.leave_unchecked(&object);
             return Ok(Some(failure.to_string()));
         }
-        let accounts = object.view.launches.iter().map(|launch| Arc::clone(&launch.account));
+        let accounts = object.launches.iter().map(|launch| Arc::clone(&launch.account));
         self.state.lock().accounts.extend(accounts);
         let [fault_events, warning_events] = [FAULTS, WARNINGS].map(|it| cx.events_of(&object, it));
         let known =
@@ -262,7 +262,7 @@ impl Audit {
         let set = AuditedSet {
             findings: verdict.findings.iter().map(identity).collect(),
             faults: faults.iter().map(identity).collect(),
-            is_checked: !object.view.launches.is_empty() && (failed_check.is_none() || was_checked),
+            is_checked: !object.launches.is_empty() && (failed_check.is_none() || was_checked),
             ..AuditedSet::unchecked(&object)
         };
         let alarm = match assessed.report() {

@@ -110,7 +110,7 @@ fn name(uid: &str) -> String {
 fn results(object: &Object, findings: &[Finding]) -> Vec<Value> {
     if findings.is_empty() {
         // Nothing looks into a providerSpec of another cloud.
-        let result = if object.view.launches.is_empty() { "skip" } else { "pass" };
+        let result = if object.launches.is_empty() { "skip" } else { "pass" };
         return vec![json!({"source": SOURCE, "policy": SOURCE, "result": result})];
     }
     let result = |finding: &Finding| {

@@ -26,7 +26,7 @@ pub static RULE: Rule = Rule {
 fn check(spec: &AwsSpec, cx: &mut Context<'_>) -> Checked {
     let input = cx.input;
     // A Machine that has joined has long updated itself.
-    let matters = !input.is_admission && input.object.view.status.node_ref.is_none();
+    let matters = !input.is_admission && input.object.machine_api().status.node_ref.is_none();
     let Some(release) = input.cluster.version.filter(|_| matters) else { return Ok(()) };
     let plan = spec.plan(input.object, input.cluster);
     if let Some(image) = lookup::ami(&plan, cx)?.filter(|it| !it.platform.starts_with("Windows"))

@@ -21,7 +21,7 @@ fn check(spec: &AwsSpec, cx: &mut Context<'_>) -> Checked {
     let newer_member = cx
         .input
         .object
-        .view
+        .machine_api()
         .provider_issues
         .iter()
         .any(|issue| issue.path.starts_with("cpuOptions."));

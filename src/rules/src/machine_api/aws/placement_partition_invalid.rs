@@ -18,7 +18,7 @@ pub static RULE: Rule = Rule {
 
 fn check(spec: &AwsSpec, cx: &mut Context<'_>) -> Checked {
     let Some(partition) = spec.placement_group_partition else { return Ok(()) };
-    if cx.input.object.view.is_malformed("placementGroupPartition") {
+    if cx.input.object.machine_api().is_malformed("placementGroupPartition") {
         return Ok(());
     }
     if !(1..=7).contains(&partition) {

@@ -19,8 +19,7 @@ pub static RULE: Rule = Rule {
 
 fn check(spec: &AwsSpec, cx: &mut Context<'_>) -> Checked {
     // A file checked without a cluster has no region to default to, but will have one when applied.
-    let had_one =
-        |old: &Object| old.view.launches.iter().any(|launch| !launch.account.scope.is_empty());
+    let had_one = |old: &Object| old.launches.iter().any(|launch| !launch.account.scope.is_empty());
     if cx.input.cluster.region.is_some() || cx.input.old().is_some_and(had_one) {
         cx.require("placement.region", &spec.placement.region);
     }

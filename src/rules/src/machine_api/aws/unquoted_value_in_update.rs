@@ -25,7 +25,7 @@ pub static RULE: Rule = Rule {
 
 /// The path and text of each number or boolean that stands for a string.
 fn unquoted(object: &Object) -> impl Iterator<Item = (&str, &str)> {
-    object.view.provider_issues.iter().filter_map(|issue| match &issue.kind {
+    object.machine_api().provider_issues.iter().filter_map(|issue| match &issue.kind {
         DecodeIssueKind::Unquoted { text } => Some((issue.path.as_str(), text.as_str())),
         _ => None,
     })
@@ -36,7 +36,7 @@ pub(crate) fn unquoted_values<'a>(
     input: ReviewInput<'a>,
     introduced: bool,
 ) -> impl Iterator<Item = (&'a str, &'a str)> {
-    let is_fatal = input.object.view.dispatch.platform() == Some(Platform::Aws)
+    let is_fatal = input.object.platform() == Some(Platform::Aws)
         && !input.cluster.has(Behaviour::AwsReadsUnquotedValues);
     let old = input.old().filter(|_| is_fatal);
     let earlier: Option<BTreeSet<&str>> =

@@ -13,9 +13,9 @@ pub(super) const SELECTOR: &str = "spec.selector";
 fn is_reconciled(set: &Object) -> bool {
     set.kind == Kind::MachineSet
         && !set.is_deleting()
-        && !set.view.selector.is_empty()
-        && set.view.selector.fault().is_none()
-        && set.view.selector.matches(&set.machine_metadata().labels)
+        && !set.machine_api().selector.is_empty()
+        && set.machine_api().selector.fault().is_none()
+        && set.machine_api().selector.matches(&set.machine_metadata().labels)
 }
 
 fn selects(set: &Object, machine: &MachineRecord) -> bool {
@@ -29,7 +29,7 @@ fn selects(set: &Object, machine: &MachineRecord) -> bool {
     machine.controller.as_ref().is_none_or(has_adopted)
         && !machine.is_deleting
         && machine.namespace == set.metadata.namespace
-        && set.view.selector.matches(&machine.labels)
+        && set.machine_api().selector.matches(&machine.labels)
 }
 
 /// The `wanted` Machines that `set` would adopt or has adopted, as a list for a message.

@@ -23,7 +23,8 @@ fn check(object: &Object, cx: &mut Context<'_>) -> Checked {
     else {
         return Ok(());
     };
-    let (before, after) = (&old.view.machine.lifecycle_hooks, &object.view.machine.lifecycle_hooks);
+    let (before, after) =
+        (&old.machine_api().machine.lifecycle_hooks, &object.machine_api().machine.lifecycle_hooks);
     for (stage, before, after) in [
         ("preDrain", &before.pre_drain, &after.pre_drain),
         ("preTerminate", &before.pre_terminate, &after.pre_terminate),

@@ -19,7 +19,7 @@ pub static RULE: Rule = Rule {
 };
 
 fn check(object: &Object, cx: &mut Context<'_>) -> Checked {
-    for fault in metadata::faults("spec.metadata", &object.view.machine.metadata) {
+    for fault in metadata::faults("spec.metadata", &object.machine_api().machine.metadata) {
         cx.report(&object.kind.machine_field(&fault.field), fault.value, fault.message);
     }
     Ok(())

@@ -20,7 +20,7 @@ pub static RULE: Rule = Rule {
         field: "spec.notes",
         good: "# The same set without the notes.\nspec: {notes: null}",
     },
-    check: Check::Object(check),
+    check: Check::AnyObject(check),
 };
 
 fn check(object: &Object, cx: &mut Context<'_>) -> Checked {

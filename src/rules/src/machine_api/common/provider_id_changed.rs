@@ -23,7 +23,8 @@ fn check(object: &Object, cx: &mut Context<'_>) -> Checked {
     let Some(old) = cx.input.old().filter(|old| old.kind == Kind::Machine) else {
         return Ok(());
     };
-    let (before, after) = (&old.view.machine.provider_id, &object.view.machine.provider_id);
+    let (before, after) =
+        (&old.machine_api().machine.provider_id, &object.machine_api().machine.provider_id);
     let copy_lets_go = || after.is_empty() && super::provider_id_duplicated::may_be_copy(old, cx);
     if !before.is_empty() && before != after && !copy_lets_go() {
         let overridden = crate::machine_api::live::is_overridden(cx);

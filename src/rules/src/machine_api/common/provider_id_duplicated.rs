@@ -56,7 +56,7 @@ fn claims(object: &Object, cx: &Context<'_>) -> Vec<(String, String)> {
     if object.kind != Kind::Machine {
         return Vec::new();
     }
-    let named = object.view.machine.provider_id.rsplit('/').next();
+    let named = object.machine_api().machine.provider_id.rsplit('/').next();
     let mut claims = vec![("spec.providerID".to_owned(), named.map(str::to_owned))];
     if cx.input.cluster.has(Behaviour::OpenStackDestroysServerOnEdit) {
         let field = |key: &str| format!("metadata.annotations[{key}]");

@@ -18,7 +18,7 @@ pub static RULE: Rule = Rule {
 };
 
 fn check(object: &Object, cx: &mut Context<'_>) -> Checked {
-    let id = &object.view.machine.provider_id;
+    let id = &object.machine_api().machine.provider_id;
     if object.kind != Kind::Machine && !id.is_empty() {
         cx.refuse(
             &object.kind.machine_field("spec.providerID"),

@@ -1,4 +1,4 @@
-use machineguard_model::machine_api::ProviderSpec;
+use machineguard_model::ProviderSpec;
 
 use crate::machine_api::prelude::*;
 
@@ -29,14 +29,15 @@ const OPENSTACK_GROUPS: &[&str] =
 const VERSIONS: [&str; 3] = ["v1alpha1", "v1beta1", "v1"];
 
 fn check(object: &Object, cx: &mut Context<'_>) -> Checked {
-    let Some(launch) = object.view.launches.first() else { return Ok(()) };
+    let Some(launch) = object.launches.first() else { return Ok(()) };
     // One that is not text is another rule's.
-    if object.view.provider_issues.iter().any(|issue| issue.is_of_type_meta()) {
+    if object.machine_api().provider_issues.iter().any(|issue| issue.is_of_type_meta()) {
         return Ok(());
     }
     let (kind, api_version, groups) = match &launch.spec {
         ProviderSpec::Aws(spec) => (&spec.kind, &spec.api_version, AWS_GROUPS),
         ProviderSpec::OpenStack(spec) => (&spec.kind, &spec.api_version, OPENSTACK_GROUPS),
+        ProviderSpec::Capa(_) | ProviderSpec::Capo(_) => return Ok(()),
     };
     let expected = launch.account.platform.spec_kind();
     let known = |(group, version)| groups.contains(&group) && VERSIONS.contains(&version);

@@ -18,9 +18,9 @@ pub static RULE: Rule = Rule {
 };
 
 fn check(object: &Object, cx: &mut Context<'_>) -> Checked {
-    for issue in &object.view.provider_issues {
+    for issue in &object.machine_api().provider_issues {
         if let DecodeIssueKind::WrongType { expected, found } = &issue.kind {
-            let is_skipped = object.view.dispatch.platform() == Some(Platform::Aws)
+            let is_skipped = object.platform() == Some(Platform::Aws)
                 && crate::machine_api::aws::older_providers::is_unknown(
                     &issue.path,
                     cx.input.cluster,

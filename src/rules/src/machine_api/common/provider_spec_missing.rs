@@ -19,7 +19,7 @@ pub static RULE: Rule = Rule {
 };
 
 fn check(object: &Object, cx: &mut Context<'_>) -> Checked {
-    if object.view.dispatch == Dispatch::Missing && object.decode_issues.is_empty() {
+    if object.machine_api().dispatch == Dispatch::Missing && object.decode_issues.is_empty() {
         cx.require(&object.kind.provider_field(""), "");
     }
     Ok(())

@@ -23,10 +23,11 @@ pub static RULE: Rule = Rule {
 const MAX_KEYS: usize = 20;
 
 fn check(object: &Object, cx: &mut Context<'_>) -> Checked {
-    let unknown = object.view.provider_issues.iter().filter_map(|issue| match &issue.kind {
-        DecodeIssueKind::UnknownKey { key, known } => Some((&issue.path, key, *known)),
-        _ => None,
-    });
+    let unknown =
+        object.machine_api().provider_issues.iter().filter_map(|issue| match &issue.kind {
+            DecodeIssueKind::UnknownKey { key, known } => Some((&issue.path, key, *known)),
+            _ => None,
+        });
     for (path, key, known) in unknown.take(MAX_KEYS) {
         let message = match nearest(key, known) {
             Some(nearest) => format!("is not a known key; did you mean {}?", quoted(nearest)),

@@ -18,17 +18,17 @@ pub static RULE: Rule = Rule {
 };
 
 fn check(object: &Object, cx: &mut Context<'_>) -> Checked {
-    if let Dispatch::WrongCloud { spec, cluster } = object.view.dispatch {
+    if let Dispatch::WrongCloud { spec, cluster } = object.machine_api().dispatch {
         let message =
             format!("is of kind {}, but this cluster runs on {cluster}", spec.spec_kind());
         cx.report(&object.kind.provider_field(""), spec, message);
     }
     if let (Dispatch::Unsupported, Some(cluster)) =
-        (object.view.dispatch, cx.input.cluster.platform)
+        (object.machine_api().dispatch, cx.input.cluster.platform)
     {
         let kind = Dispatch::kind_in(object.provider_value());
         // The provider ignores `kind`, so an edit of it would only switch the rules off.
-        let was_checked = cx.input.old().is_some_and(|old| old.view.dispatch.platform().is_some());
+        let was_checked = cx.input.old().is_some_and(|old| old.platform().is_some());
         let message = format!("is of kind {}, but this cluster runs on {cluster}", quoted(kind));
         cx.report(&object.kind.provider_field(""), kind, message).certain_if(was_checked);
     }

@@ -18,7 +18,7 @@ pub static RULE: Rule = Rule {
 
 fn check(object: &Object, cx: &mut Context<'_>) -> Checked {
     if cx.input.old().is_some_and(|old| {
-        old.kind == Kind::MachineSet && old.view.selector != object.view.selector
+        old.kind == Kind::MachineSet && old.machine_api().selector != object.machine_api().selector
     }) {
         cx.report("spec.selector", "", "is immutable");
     }

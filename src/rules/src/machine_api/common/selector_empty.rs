@@ -19,7 +19,7 @@ pub static RULE: Rule = Rule {
 
 fn check(object: &Object, cx: &mut Context<'_>) -> Checked {
     if object.kind == Kind::MachineSet
-        && object.view.selector.is_empty()
+        && object.machine_api().selector.is_empty()
         && object.decode_issues.is_empty()
     {
         cx.report("spec.selector", "", "is empty");

@@ -17,7 +17,7 @@ pub static RULE: Rule = Rule {
 };
 
 fn check(object: &Object, cx: &mut Context<'_>) -> Checked {
-    if let Some(fault) = object.view.selector.fault() {
+    if let Some(fault) = object.machine_api().selector.fault() {
         cx.report("spec.selector", &fault, &fault);
     }
     Ok(())

@@ -17,7 +17,7 @@ pub static RULE: Rule = Rule {
 };
 
 fn check(object: &Object, cx: &mut Context<'_>) -> Checked {
-    let (selector, labels) = (&object.view.selector, &object.machine_metadata().labels);
+    let (selector, labels) = (&object.machine_api().selector, &object.machine_metadata().labels);
     if !selector.matches(labels) && selector.fault().is_none() {
         let unmet =
             selector.match_labels.iter().find(|(key, value)| labels.get(*key) != Some(value));

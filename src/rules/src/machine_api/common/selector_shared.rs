@@ -35,12 +35,12 @@ fn message(other: &str) -> String {
 fn check(object: &Object, cx: &mut Context<'_>) -> Checked {
     // A stored set's selector can no longer be mended.
     let is_new_set = object.kind == Kind::MachineSet && matches!(cx.input.change, Change::Create);
-    if !is_new_set || object.view.selector.is_empty() {
+    if !is_new_set || object.machine_api().selector.is_empty() {
         return Ok(());
     }
     let sets = cx.facts().sets(&object.metadata.namespace);
     let sharing = sets.iter().filter(|set| {
-        set.view.selector == object.view.selector
+        set.machine_api().selector == object.machine_api().selector
             && set.kind == Kind::MachineSet
             && set.name() != object.name()
             && !set.is_deleting()

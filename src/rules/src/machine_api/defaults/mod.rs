@@ -8,8 +8,9 @@ use std::sync::Arc;
 
 use json_patch::Patch;
 use machineguard_model::facts::Unknown;
-use machineguard_model::machine_api::ProviderSpec;
-use machineguard_model::{Behaviour, ClusterInfo, Kind, MachineRecord, Object, machine_api, names};
+use machineguard_model::{
+    Behaviour, ClusterInfo, Kind, MachineRecord, Object, ProviderSpec, machine_api, names,
+};
 use patcher::Patcher;
 pub use policy::tags_left_out;
 use serde_json::{Map, Value, json};
@@ -46,10 +47,10 @@ pub fn for_new<'a>(
     // That operator compares each master with a dry-run Machine, which has its set's own labels.
     // One default more than stock has would make it replace masters without end.
     let is_worker = object.is_known_worker() && account != CONTROL_PLANE_OPERATOR;
-    if is_worker && !object.view.launches.is_empty() {
+    if is_worker && !object.launches.is_empty() {
         policy::add(from_policies, &mut patcher);
     }
-    match object.view.launches.first().map(|launch| &launch.spec) {
+    match object.launches.first().map(|launch| &launch.spec) {
         Some(ProviderSpec::Aws(spec)) if account == CONTROL_PLANE_OPERATOR => {
             if let Ok(mut masters) = machines() {
                 let namespace = &object.metadata.namespace;

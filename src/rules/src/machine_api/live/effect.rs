@@ -1,7 +1,6 @@
 //! What editing each providerSpec field does to an instance that exists.
 
-use machineguard_model::Platform;
-use machineguard_model::machine_api::{Launch, ProviderSpec};
+use machineguard_model::{Launch, Platform, ProviderSpec};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Effect {

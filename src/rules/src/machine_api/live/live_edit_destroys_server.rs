@@ -27,7 +27,7 @@ pub static RULE: Rule = Rule {
 /// Whether the edits of `machine` are this rule's, not those of `live-edit-ignored`.
 pub(super) fn applies(machine: &Object, cluster: &ClusterInfo) -> bool {
     cluster.has(Behaviour::OpenStackDestroysServerOnEdit)
-        && machine.view.dispatch.platform() == Some(Platform::OpenStack)
+        && machine.platform() == Some(Platform::OpenStack)
 }
 
 fn check(object: &Object, cx: &mut Context<'_>) -> Checked {
@@ -38,7 +38,7 @@ fn check(object: &Object, cx: &mut Context<'_>) -> Checked {
         (object.kind.provider_field(""), old.provider_value() != object.provider_value()),
         (
             "spec.metadata".to_owned(),
-            old.view.machine.metadata != object.view.machine.metadata
+            old.machine_api().machine.metadata != object.machine_api().machine.metadata
                 || adds_empty_map(old, object),
         ),
     ];
@@ -47,7 +47,7 @@ fn check(object: &Object, cx: &mut Context<'_>) -> Checked {
     }
     let overridden = super::is_overridden(cx);
     for (field, _) in changed.iter().filter(|(_, changed)| *changed) {
-        let edits = object.view.launches.first().map(|launch| super::edits(launch, cx));
+        let edits = object.launches.first().map(|launch| super::edits(launch, cx));
         let fault = cx.report(
             field,
             "",

@@ -55,7 +55,7 @@ pub(crate) fn is_overridden(cx: &Context<'_>) -> bool {
 
 fn edits(launch: &Launch, cx: &Context<'_>) -> Vec<Edit> {
     let mut edits = Vec::new();
-    let before = cx.input.live_machine().and_then(|old| old.view.launches.first());
+    let before = cx.input.live_machine().and_then(|old| old.launches.first());
     if let Some(before) = before.filter(|before| {
         before.spec != launch.spec && before.account.platform == launch.account.platform
     }) {

@@ -31,10 +31,10 @@ pub(super) fn check(object: &Object, old: &Object) -> Vec<Finding> {
         let message = format!("may not change from {before} to {after}");
         findings.push(RULE.finding("spec.replicas", &after.to_string(), message));
     }
-    if old.view.selector != object.view.selector {
+    if old.machine_api().selector != object.machine_api().selector {
         findings.push(RULE.finding("spec.selector", "", "is immutable".to_owned()));
     }
-    if old.view.active && !object.view.active {
+    if old.machine_api().active && !object.machine_api().active {
         findings.push(RULE.finding(
             "spec.state",
             "",

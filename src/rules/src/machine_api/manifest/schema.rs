@@ -43,6 +43,7 @@ pub fn of(kind: Kind) -> Shape {
         Kind::Machine => MACHINE,
         Kind::MachineSet => MACHINE_SET,
         Kind::ControlPlaneMachineSet => CONTROL_PLANE_SET,
+        _ => Any,
     }
 }
 

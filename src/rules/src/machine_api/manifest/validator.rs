@@ -16,7 +16,7 @@ pub(super) fn validate(object: &Object) -> Vec<Finding> {
     // The rules of admission report these wrong types.
     let mut malformed: BTreeSet<_> = object.decode_issues.iter().map(|it| &it.path).collect();
     let provider_spec = object.kind.provider_field("");
-    malformed.extend(object.view.dispatch.platform().map(|_| &provider_spec));
+    malformed.extend(object.platform().map(|_| &provider_spec));
     let mut findings = validator.findings;
     findings
         .retain(|it| it.rule != object_value_invalid::RULE.id || !malformed.contains(&it.field));

@@ -30,7 +30,7 @@ const MAX_CINDER_CHARS: usize = 255;
 fn check(object: &Object, cx: &mut Context<'_>) -> Checked {
     // The API server cuts the names of a MachineSet's Machines to fit.
     let (field, name, added) = match object.kind {
-        Kind::Machine if object.view.status.node_ref.is_none() => {
+        Kind::Machine if object.machine_api().status.node_ref.is_none() => {
             ("metadata.name", object.metadata.name.as_str(), 0)
         }
         Kind::ControlPlaneMachineSet => {

@@ -25,7 +25,7 @@ pub(super) fn remedy(machine: &Object, id: &str, status: &Status) -> String {
     let id = shell_word(id);
     let verb = match status.word.as_str() {
         "stopping" | "stopped" => {
-            let region = machine.view.launches.first().map_or("", |it| &it.account.scope);
+            let region = machine.launches.first().map_or("", |it| &it.account.scope);
             let region = shell_word(region);
             return format!(
                 "Start it: aws ec2 start-instances --region {region} --instance-ids {id}"

@@ -29,7 +29,7 @@ pub enum Source {
 
 /// What the machine controller last saw of the instance.
 pub fn noted_status(machine: &Object) -> Option<Status> {
-    let mut conditions = machine.view.status.conditions.iter();
+    let mut conditions = machine.machine_api().status.conditions.iter();
     if conditions.any(|it| it.kind == "InstanceExists" && it.reason == "InstanceMissing") {
         return Some(Status::default());
     }
@@ -40,7 +40,7 @@ pub fn noted_status(machine: &Object) -> Option<Status> {
 /// `None` if the instance runs or starts, and for a Machine that is not meant to have one.
 pub fn finding(machine: &Object, status: &Status, source: &Source) -> Option<Finding> {
     let id = machine.instance_id().filter(|_| !machine.is_deleting() && !machine.is_paused())?;
-    let (rule, verb, remedy) = match status.state(machine.view.dispatch.platform()?)? {
+    let (rule, verb, remedy) = match status.state(machine.platform()?)? {
         State::Starting | State::Running => return None,
         State::Gone => (&INSTANCE_GONE, "is gone", instance_gone::remedy(machine, id, status)),
         State::Stopped => {
@@ -67,7 +67,7 @@ pub fn finding(machine: &Object, status: &Status, source: &Source) -> Option<Fin
 pub fn id_field(machine: &Object) -> &'static str {
     match machine.bound_instance_id() {
         None => "metadata.annotations[openstack-resourceId]",
-        Some(id) if machine.view.machine.provider_id.ends_with(id) => "spec.providerID",
+        Some(id) if machine.machine_api().machine.provider_id.ends_with(id) => "spec.providerID",
         Some(_) => "status.providerStatus.instanceId",
     }
 }

@@ -123,7 +123,7 @@ pub(super) fn allowed_words(path: &str) -> Option<&'static [&'static str]> {
             _ => None,
         }
     }
-    Kind::ALL.into_iter().find_map(|kind| within(&schema::of(kind), path))
+    Kind::MACHINE_API.into_iter().find_map(|kind| within(&schema::of(kind), path))
 }
 
 fn of_shape(shape: &Shape, key: &str, provider_spec: &Type) -> Type {

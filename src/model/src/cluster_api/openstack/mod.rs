@@ -1,0 +1,5 @@
+//! Cluster API's provider for OpenStack.
+
+mod spec;
+
+pub use spec::{Cluster, MachineSpec, Spec};

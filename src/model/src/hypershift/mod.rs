@@ -1,0 +1,10 @@
+//! HyperShift, which turns each NodePool into a template for one of Cluster API's providers.
+
+mod aws;
+mod identity;
+mod launch;
+mod openstack;
+mod schema;
+
+pub(crate) use launch::launch;
+pub use schema::{AutoScaling, HostedCluster, NodePool};

@@ -1,0 +1,89 @@
+//! The objects that a launch of Cluster API or HyperShift is spread over.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+use crate::ObjectName;
+use crate::cluster_api::Referent;
+use crate::facts::{Fact, Unknown};
+
+/// Answers from memory: no method may block.
+pub trait Links {
+    /// A kind without namespaces has the empty one.
+    fn get(&self, name: &ObjectName) -> Fact<Arc<Referent>>;
+
+    /// The objects whose [`Referent::target`] is `name`.
+    fn users_of(&self, name: &ObjectName) -> Result<Vec<Arc<Referent>>, Unknown>;
+}
+
+/// Objects that are all at hand.
+#[derive(Clone, Debug, Default)]
+pub struct Referents {
+    by_name: BTreeMap<ObjectName, Arc<Referent>>,
+    users: BTreeMap<ObjectName, BTreeSet<ObjectName>>,
+}
+
+impl Referents {
+    /// Replaces a namesake.
+    pub fn insert(&mut self, referent: Arc<Referent>) {
+        self.remove(&referent.name);
+        if let Some(target) = referent.target() {
+            self.users.entry(target).or_default().insert(referent.name.clone());
+        }
+        self.by_name.insert(referent.name.clone(), referent);
+    }
+
+    pub fn remove(&mut self, name: &ObjectName) {
+        let Some(target) = self.by_name.remove(name).and_then(|gone| gone.target()) else { return };
+        let users = self.users.entry(target.clone()).or_default();
+        users.remove(name);
+        if users.is_empty() {
+            self.users.remove(&target);
+        }
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = &Arc<Referent>> {
+        self.by_name.values()
+    }
+}
+
+impl FromIterator<Arc<Referent>> for Referents {
+    fn from_iter<I: IntoIterator<Item = Arc<Referent>>>(referents: I) -> Self {
+        let mut all = Self::default();
+        referents.into_iter().for_each(|referent| all.insert(referent));
+        all
+    }
+}
+
+impl Links for Referents {
+    fn get(&self, name: &ObjectName) -> Fact<Arc<Referent>> {
+        self.by_name.get(name).cloned().map_or(Fact::Absent, Fact::Found)
+    }
+
+    fn users_of(&self, name: &ObjectName) -> Result<Vec<Arc<Referent>>, Unknown> {
+        let users = self.users.get(name).into_iter().flatten();
+        Ok(users.filter_map(|user| self.by_name.get(user)).cloned().collect())
+    }
+}
+
+/// A cluster as it would be once some files are applied.
+pub struct Applied<'a> {
+    pub files: &'a Referents,
+    pub stored: &'a dyn Links,
+}
+
+impl Links for Applied<'_> {
+    fn get(&self, name: &ObjectName) -> Fact<Arc<Referent>> {
+        self.files.by_name.get(name).cloned().map_or_else(|| self.stored.get(name), Fact::Found)
+    }
+
+    fn users_of(&self, name: &ObjectName) -> Result<Vec<Arc<Referent>>, Unknown> {
+        let mut users = self.files.users_of(name)?;
+        let stored = match self.stored.users_of(name) {
+            Err(unknown) if users.is_empty() => return Err(unknown),
+            stored => stored.unwrap_or_default(),
+        };
+        users.extend(stored.into_iter().filter(|it| !self.files.by_name.contains_key(&it.name)));
+        Ok(users)
+    }
+}
