@@ -82,6 +82,7 @@ class Launcher:
         if self.kube:
             if self._patient:
                 server.webhooks.timeout = PATIENT_WEBHOOK_TIMEOUT
+            server.webhooks.reviews_tenants = "--tenant-namespace" in flags
             self._webhooks.append(server.webhooks)
             self._undo.callback(server.webhooks.remove)
             if register:

@@ -21,7 +21,7 @@ _SPEC_PATHS = {"Machine": MACHINE_SPEC, "MachineSet": SET_SPEC, "ControlPlaneMac
 DROP = object()  # as a builder's keyword: leave the field out. None is JSON's null.
 
 
-def _with(spec: Json, changes: Json) -> Json:
+def changed(spec: Json, changes: Json) -> Json:
     return {key: value for key, value in (spec | changes).items() if value is not DROP}
 
 
@@ -44,7 +44,7 @@ def aws_spec(role: str = "worker", zone: str = names.AWS_ZONES[0], **changes: An
         "credentialsSecret": {"name": names.AWS_SECRET},
         "userDataSecret": {"name": f"{role}-user-data"},
     }
-    return _with(spec, changes)
+    return changed(spec, changes)
 
 
 def openstack_spec(role: str = "worker", **changes: Any) -> Json:
@@ -61,7 +61,7 @@ def openstack_spec(role: str = "worker", **changes: Any) -> Json:
         "tags": [f"openshiftClusterID={INFRA_ID}"],
         "userDataSecret": {"name": f"{role}-user-data"},
     }
-    return _with(spec, changes)
+    return changed(spec, changes)
 
 
 def _template(cloud: str, role: str, changes: Json) -> Json:

@@ -1,8 +1,10 @@
 """Fixtures. Servers start on first use and last for the run; all else is fresh for each test."""
 
+import functools
 import os
 import signal
-from collections.abc import Generator, Iterator
+from collections.abc import Callable, Generator, Iterator
+from contextlib import ExitStack
 from pathlib import Path
 
 import pytest
@@ -13,7 +15,8 @@ from bed import manifests
 from bed.aws.moto import Moto
 from bed.aws.real_ec2 import RealEc2
 from bed.aws.scene import Scene
-from bed.kube.cleanup import clean
+from bed.kube import cluster_api
+from bed.kube.cleanup import SWEPT_WITHOUT_OPENSHIFT, clean
 from bed.kube.client import Kube
 from bed.kube.kubectl import Kubectl
 from bed.kube.openshift import furnished, openshift_crds, set_infrastructure
@@ -28,6 +31,7 @@ from bed.product import Server
 from bed.proxy.connect import ConnectProxy
 from bed.proxy.recorder import Proxy
 from bed.support import UnavailableError, unique
+from bed.tenant import AwsTenant, OpenStackTenant
 
 collect_ignore = [] if os.environ.get("MACHINEGUARD_STOCK_DIR") else ["stock"]
 
@@ -37,8 +41,11 @@ def pytest_configure() -> None:
     signal.signal(signal.SIGTERM, signal.default_int_handler)
 
 
-def pytest_report_header() -> str:
-    return f"OpenShift's CRDs: {openshift_crds() or 'the stand-ins in tests/crds'}"
+def pytest_report_header() -> list[str]:
+    return [
+        f"OpenShift's CRDs: {openshift_crds() or 'the stand-ins in tests/crds'}",
+        f"Cluster API's and HyperShift's CRDs: {cluster_api.real_crds() or 'stand-ins'}",
+    ]
 
 
 def _forbid_skips(report: pytest.TestReport | pytest.CollectReport) -> None:
@@ -92,6 +99,24 @@ def second_control_plane(
 
 
 @pytest.fixture(scope="session")
+def management_planes(
+    tmp_path_factory: pytest.TempPathFactory, pki: Pki
+) -> Iterator[Callable[[str | None], ControlPlane]]:
+    """API servers with nothing of OpenShift's, by the version of Cluster API that they store."""
+    with ExitStack() as servers:
+
+        @functools.cache
+        def storing(version: str | None) -> ControlPlane:
+            server = ControlPlane(tmp_path_factory.mktemp("kube"), pki)
+            servers.enter_context(furnished(server, is_openshift=False))
+            if version:
+                cluster_api.install(Kube(server), version=version)
+            return server
+
+        yield storing
+
+
+@pytest.fixture(scope="session")
 def moto_server(tmp_path_factory: pytest.TempPathFactory) -> Iterator[Moto]:
     moto = Moto(tmp_path_factory.mktemp("moto"))
     moto.start()
@@ -121,6 +146,23 @@ def kube(control_plane: ControlPlane) -> Iterator[Kube]:
     yield client
     control_plane.start()  # the test may have stopped it
     clean(client)
+
+
+@pytest.fixture
+def capi_version() -> str | None:
+    """A test may parametrize it. With None, the management cluster has no CRD but ours."""
+    return cluster_api.NEW
+
+
+@pytest.fixture
+def management(
+    management_planes: Callable[[str | None], ControlPlane], capi_version: str | None
+) -> Iterator[Kube]:
+    """A plain Kubernetes cluster with the CRDs of Cluster API and HyperShift."""
+    client = Kube(management_planes(capi_version))
+    yield client
+    client.server.start()
+    clean(client, SWEPT_WITHOUT_OPENSHIFT)
 
 
 @pytest.fixture
@@ -196,6 +238,25 @@ def openstack_cluster(kube: Kube, openstack_front: Front) -> Kube:
     return _install(kube, "OpenStack", manifests.openstack_secret(openstack_front.clouds_yaml()))
 
 
+# A tenant of the management cluster, with all that its machines link to.
+
+
+@pytest.fixture
+def aws_tenant(management: Kube, capi_version: str, aws: Moto, aws_proxy: Proxy) -> AwsTenant:
+    tenant = AwsTenant(management, aws, capi_version)
+    tenant.store(*tenant.surroundings())
+    return tenant
+
+
+@pytest.fixture
+def openstack_tenant(
+    management: Kube, capi_version: str, openstack: Project, openstack_front: Front
+) -> OpenStackTenant:
+    tenant = OpenStackTenant(management, openstack, openstack_front, capi_version)
+    tenant.store(*tenant.surroundings())
+    return tenant
+
+
 # The product.
 
 
@@ -205,10 +266,10 @@ def product(request: pytest.FixtureRequest, tmp_path: Path, pki: Pki) -> Iterato
     launcher = Launcher(tmp_path, pki, patient=True)
     used = {
         name: request.getfixturevalue(name)
-        for name in ("kube", "aws_proxy", "openstack_front")
+        for name in ("kube", "management", "aws_proxy", "openstack_front")
         if name in request.fixturenames
     }
-    launcher.kube = used.get("kube")
+    launcher.kube = used.get("management") or used.get("kube")
     if "aws_proxy" in used:
         launcher.env["AWS_ENDPOINT_URL"] = used["aws_proxy"].url
     yield launcher

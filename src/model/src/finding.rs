@@ -52,7 +52,7 @@ pub struct Source {
 impl fmt::Display for Source {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let ObjectName { kind, name, .. } = &self.object;
-        write!(f, "{} of {} {}", one_line(&self.field), kind.as_str(), quoted(name))
+        write!(f, "in {} {}, {}", kind.as_str(), quoted(name), one_line(&self.field))
     }
 }
 
@@ -75,13 +75,13 @@ impl Finding {
     }
 }
 
-/// One line: `[rule] field: message. Remedy.`, or `[rule] field (see source): …`
+/// One line: `[rule] field: message. Remedy.` A source comes before the message.
 impl fmt::Display for Finding {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "[{}] {}", self.rule, one_line(&self.field))?;
+        write!(f, "[{}] {}: ", self.rule, one_line(&self.field))?;
         if let Some(source) = &self.source {
-            write!(f, " (see {source})")?;
+            write!(f, "{source}: ")?;
         }
-        write!(f, ": {}", self.explanation())
+        f.write_str(&self.explanation())
     }
 }

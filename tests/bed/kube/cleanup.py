@@ -1,6 +1,8 @@
 """Removes what a test, or the product during a test, left in the API server."""
 
-from bed.kube.client import Kube, object_path
+from collections.abc import Sequence
+
+from bed.kube.client import Kube, object_path, ref
 from bed.support import Json
 
 # Found by listing, whoever made them. Other kinds go if the test's own client made them.
@@ -18,12 +20,14 @@ SWEPT = (
     "Infrastructure",
     "ClusterVersion",
 )
+SWEPT_WITHOUT_OPENSHIFT = ("MachinePolicy", "Secret", "ConfigMap", "Event", "Lease")
 
 
-def clean(kube: Kube) -> None:
+def clean(kube: Kube, kinds: Sequence[str] = SWEPT) -> None:
     """Namespaces stay: no controller runs that would finish their deletion."""
-    swept = [obj for kind in SWEPT for obj in kube.items(kind, namespace="")]
-    made = [obj for obj in reversed(kube.created) if obj["kind"] not in (*SWEPT, "Namespace")]
+    swept = [obj for kind in kinds for obj in kube.items(kind, namespace="")]
+    left = {(ref(kind)["apiVersion"], kind) for kind in (*kinds, "Namespace")}
+    made = [obj for obj in reversed(kube.created) if (obj["apiVersion"], obj["kind"]) not in left]
     for obj in made + swept:
         if not obj["metadata"].get("namespace", "").startswith("kube-"):
             remove(kube, obj)

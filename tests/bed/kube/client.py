@@ -9,7 +9,7 @@ from urllib.parse import urlencode
 
 from bed.kube.server import TESTERS, ControlPlane
 from bed.names import NAMESPACE
-from bed.support import Json
+from bed.support import Json, wait_for
 from bed.verdict import Result, with_whole_denial
 from bed.web import Response, fetch
 
@@ -130,6 +130,10 @@ class Kube:
 
     def create(self, obj: Json, *, dry_run: bool = False) -> Result:
         return self.request("POST", collection_path(obj), obj, dry_run=dry_run)
+
+    def create_crd(self, crd: Json) -> None:
+        """An earlier test's may still be on its way out."""
+        wait_for("a CRD to be created", lambda: self.create(crd).code == 201)
 
     def replace(self, obj: Json, *, dry_run: bool = False) -> Result:
         return self.request("PUT", object_path(obj), obj, dry_run=dry_run)

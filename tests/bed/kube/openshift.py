@@ -94,23 +94,23 @@ def gated_status_fields(kube: Kube, plural: str) -> AbstractContextManager[None]
 
 
 @contextmanager
-def furnished(server: ControlPlane) -> Iterator[ControlPlane]:
+def furnished(server: ControlPlane, *, is_openshift: bool = True) -> Iterator[ControlPlane]:
     try:
         server.start()
-        furnish(Kube(server))
+        furnish(Kube(server), is_openshift=is_openshift)
         yield server
     finally:
         server.remove()
 
 
-def furnish(kube: Kube) -> None:
-    for namespace in NAMESPACES:
+def furnish(kube: Kube, *, is_openshift: bool = True) -> None:
+    for namespace in NAMESPACES if is_openshift else ():
         kube.create(ref("Namespace", namespace)).check()
     rbac = "rbac.authorization.k8s.io"
     role = {"apiGroup": rbac, "kind": "ClusterRole", "name": "cluster-admin"}
     group = {"apiGroup": rbac, "kind": "Group", "name": TESTERS}
     kube.create(ref("ClusterRoleBinding", TESTERS, roleRef=role, subjects=[group])).check()
-    install_crds(kube, crd_files())
+    install_crds(kube, crd_files() if is_openshift else [])
 
 
 def _recreate(kube: Kube, obj: Json, status: Json) -> Json:

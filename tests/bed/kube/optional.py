@@ -35,14 +35,9 @@ def install(kube: Kube, *kinds: str) -> None:
     for path in (TESTS / "crds/optional").glob("*.yaml"):
         for crd in yaml.safe_load_all(path.read_text()):
             if crd["spec"]["names"]["kind"] in kinds:
-                _create(kube, crd)
+                kube.create_crd(crd)
     paths = [f"/apis/{VERSIONS[kind]}/{plural(kind)}" for kind in kinds]
     wait_for("the CRDs", lambda: all(kube.request("GET", path).code == 200 for path in paths))
-
-
-def _create(kube: Kube, crd: Json) -> None:
-    """An earlier test's may still be on its way out."""
-    wait_for("a CRD to be created", lambda: kube.create(crd).code == 201)
 
 
 def manifest(kind: str, name: str, namespace: str = "default", **spec: Any) -> Json:

@@ -10,6 +10,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
 from bed import ports
+from bed.kube import cluster_api
 from bed.kube.client import Kube, ref
 from bed.pki import Pki
 from bed.support import HOST, Json, unique, wait_for
@@ -47,6 +48,7 @@ class Webhooks:
 
     def __init__(self, kube: Kube, url: str, pki: Pki, timeout: int = 5) -> None:
         self._kube, self.url, self.pki, self.timeout = kube, url, pki, timeout
+        self.reviews_tenants = False
         self._registered: list[Json] = []
 
     def register(self) -> None:
@@ -81,7 +83,9 @@ class Webhooks:
             self.register()
 
     def _hooks(self, route: str) -> list[Json]:
-        hook = self._hook(f"{route}.machineguard.io", f"{self.url}/{route}", RULES[route])
+        # More than the chart sends, to show that no mutation or deletion is touched.
+        rules = RULES[route] + (cluster_api.webhook_rules() if self.reviews_tenants else [])
+        hook = self._hook(f"{route}.machineguard.io", f"{self.url}/{route}", rules)
         return [hook | ({"reinvocationPolicy": "IfNeeded"} if route == "mutate" else {})]
 
     def _hook(self, name: str, url: str, rules: Sequence[Json]) -> Json:
