@@ -99,7 +99,7 @@ impl Object {
                 Some(Plan::OpenStack(Box::new(spec.plan(self, cluster))))
             }
 
-            ProviderSpec::Capa(_) => None,
+            ProviderSpec::Capa(spec) => Some(Plan::Aws(Box::new(spec.plan()))),
 
             ProviderSpec::Capo(_) => None,
         };

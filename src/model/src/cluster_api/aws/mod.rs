@@ -1,5 +1,8 @@
 //! Cluster API's provider for AWS.
 
+mod cluster;
+mod plan;
 mod spec;
 
-pub use spec::{Cluster, MachineSpec, Spec};
+pub use cluster::Cluster;
+pub use spec::*;
