@@ -8,6 +8,7 @@ use std::process::ExitCode;
 
 use anyhow::{Context, ensure};
 use machineguard_cloud::inventory::Inventory;
+use machineguard_model::ObjectName;
 use machineguard_model::text::{json_escaped, quoted};
 use machineguard_operations::snapshot::{self, Extent, IncompleteSections, Scope, Snapshot};
 
@@ -71,13 +72,18 @@ pub async fn run(args: Args) -> anyhow::Result<ExitCode> {
         ami_owners: &args.ami_owner,
     };
     let taken = snapshot::take(&engine, &scope).await?;
-    let Snapshot { inventory, incomplete } = &taken;
+    let Snapshot { inventory, incomplete, closed } = &taken;
     incomplete.iter().for_each(warn_about);
+    for (why, ObjectName { kind, namespace, name }) in closed {
+        let kind = kind.as_str();
+        eprint_line(format!("warning: left out the account of {kind} {namespace}/{name}: {why}"));
+    }
     ensure!(
         !inventory.aws.is_empty() || !inventory.openstack.is_empty(),
         "nothing could be listed, so nothing is written"
     );
-    if args.strict && incomplete.iter().any(|sections| sections.extent == Extent::Omitted) {
+    let has_failed = incomplete.iter().any(|sections| sections.extent == Extent::Omitted);
+    if args.strict && (has_failed || !closed.is_empty()) {
         anstream::eprintln!("error: something could not be listed, so nothing is written");
         return Ok(ExitCode::from(INCOMPLETE));
     }
@@ -121,8 +127,7 @@ fn loss(path: &Path, taken: &Snapshot) -> Option<String> {
 }
 
 fn warn_about(sections: &IncompleteSections) {
-    let (account, IncompleteSections { sections, extent, reason, .. }) =
-        (sections.account(), sections);
+    let IncompleteSections { audience: account, sections, extent, reason, .. } = sections;
     let (level, what) = match extent {
         Extent::Partial => ("note", "recorded only some"),
         Extent::NotPermitted => ("note", "left out"),

@@ -60,6 +60,11 @@ pub trait Cloud: Send + Sync {
         None
     }
 
+    /// An inventory's stand-in for [`crate::Compute::location`], if it has the account.
+    fn recorded_location(&self) -> Option<String> {
+        None
+    }
+
     /// Those that an inventory has, which are seldom all.
     fn recorded_instances(&self) -> Vec<LaunchedInstance> {
         Vec::new()

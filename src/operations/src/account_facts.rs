@@ -49,6 +49,16 @@ impl AccountFacts {
     }
 }
 
+/// Equal for the accounts that are one, whichever credentials lead there.
+pub(crate) async fn locate(engine: &Engine, account: &Arc<Account>) -> Result<String, Unknown> {
+    let cloud = engine.cloud(account)?;
+    let unrecorded = || Unknown::new(Cause::NotCovered, "the inventory does not have the account");
+    match cloud.compute() {
+        Some(compute) => compute.location().await,
+        None => cloud.recorded_location().ok_or_else(unrecorded),
+    }
+}
+
 /// With unusable credentials, every question fails for that reason.
 struct Retrying(Result<Arc<dyn Cloud>, Unknown>);
 

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use machineguard_model::SecretRef;
 use machineguard_model::aws::{
-    Balancer, CapacityReservation, DedicatedHost, Image, ImageScope, ImagesIn, Instance,
+    Balancer, CapacityReservation, DedicatedHost, Filter, Image, ImageScope, ImagesIn, Instance,
     InstanceType, KmsKey, MetadataDefaults, PlacementGroup, Query, QuotaKind, QuotaUsage,
     RouteTable, SecurityGroup, SpotPrices, Subnet,
 };
@@ -24,6 +24,10 @@ pub struct Region {
     pub region: String,
     /// Without one, the entry answers whichever Secret a spec names.
     pub secret: Option<SecretRef>,
+    /// With one, the entry answers only for the identities whose last role has this ARN.
+    pub role: Option<String>,
+    /// Equal in the entries that share their quotas.
+    pub location: Option<String>,
     /// The sections that list only some of what exists.
     #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
     pub partial: BTreeSet<AwsSection>,
@@ -34,6 +38,9 @@ pub struct Region {
     pub images: Option<Vec<Image>>,
     /// The ids of those that the account owns. Without it, all count as its own.
     pub own_images: Option<BTreeSet<String>>,
+    /// The accounts of whose AMIs even a partial section lacks none.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub whole_owners: BTreeSet<String>,
     pub instance_types: Option<Vec<InstanceType>>,
     /// The zones that offer each instance type.
     pub offerings: Option<BTreeMap<String, Vec<String>>>,
@@ -151,7 +158,8 @@ impl Region {
                 asked.maybe(images.find(|image| image.id == asked.0)?)
             }
             Query::ImagesIn(asked @ ImagesIn(ImageScope::Matching(filters))) => {
-                let images = Section::new("images", &self.images, partial(Images))?;
+                let partial = partial(Images) && !self.has_all_images_for(filters);
+                let images = Section::new("images", &self.images, partial)?;
                 asked.found(ec2_filter::select(&images, filters)?)
             }
             // Even a partial section has the account's own.
@@ -257,6 +265,11 @@ impl Region {
             | Query::Quotas(_)
             | Query::KeyPairNameById(_) => return Err(live_only(query.name())),
         })
+    }
+
+    fn has_all_images_for(&self, filters: &[Filter]) -> bool {
+        let mut owners = filters.iter().filter(|filter| filter.name == "owner-id");
+        owners.any(|filter| filter.values.iter().all(|owner| self.whole_owners.contains(owner)))
     }
 
     fn instance_types(&self) -> Result<Section<'_, InstanceType>, Unknown> {

@@ -1,5 +1,6 @@
 //! A cloud recorded in a file. What the file does not cover is unknown, never absent.
 
+mod audience;
 mod aws;
 mod ec2_filter;
 mod openstack;
@@ -12,9 +13,10 @@ use jiff::Timestamp;
 use machineguard_model::facts::{Answer, Cause, Query, Unknown};
 use machineguard_model::machine_api::openstack::DEFAULT_CLOUD_NAME;
 use machineguard_model::text::quoted;
-use machineguard_model::{Account, Platform, SecretRef};
+use machineguard_model::{Account, Platform};
 use serde::{Deserialize, Serialize};
 
+pub use audience::Audience;
 pub use aws::{AwsSection, OptionalSection, Region};
 pub use openstack::{OpenStackSection, Project};
 pub use parse::{Error, MAX_BYTES};
@@ -57,16 +59,7 @@ impl Inventory {
 
     /// One that each entry answers for. `namespace` is for a Secret that names none.
     pub fn accounts(&self, namespace: &str) -> Vec<Account> {
-        let account = |platform, secret: &Option<SecretRef>, scope: &str| {
-            let secret = secret.clone().unwrap_or_default().or_in(namespace);
-            Account::new(platform, secret, scope)
-        };
-        let regions = self.aws.iter().map(|it| account(Platform::Aws, &it.secret, &it.region));
-        let projects = self.openstack.iter().map(|it| {
-            let cloud = it.cloud_name.as_deref().unwrap_or(DEFAULT_CLOUD_NAME);
-            account(Platform::OpenStack, &it.secret, cloud)
-        });
-        projects.chain(regions).collect()
+        self.audiences().map(|audience| audience.account(namespace, DEFAULT_CLOUD_NAME)).collect()
     }
 
     /// Where `account` looks, for messages.
@@ -78,41 +71,53 @@ impl Inventory {
         }
     }
 
-    fn region(&self, account: &Account) -> Option<&Region> {
-        let entries = self.aws.iter().filter(|entry| entry.region == account.scope);
-        entries
-            .filter(|entry| is_for(&entry.secret, account))
-            .max_by_key(|entry| entry.secret.is_some())
+    /// What tells the account from others. Those that one entry answers for are one.
+    fn location(&self, account: &Account) -> Option<String> {
+        let (recorded, audience) = match account.platform {
+            Platform::Aws => self.region(account).map(|it| (&it.location, it.audience())),
+            Platform::OpenStack => self.project(account).map(|it| (&it.location, it.audience())),
+        }?;
+        let of_entry = || format!("{} of the inventory ({audience})", self.place(account));
+        Some(recorded.clone().unwrap_or_else(of_entry))
     }
 
-    /// The entry that says most about whom it is for.
+    fn audiences(&self) -> impl Iterator<Item = Audience> {
+        self.openstack.iter().map(Project::audience).chain(self.aws.iter().map(Region::audience))
+    }
+
+    fn region(&self, account: &Account) -> Option<&Region> {
+        closest(&self.aws, Region::audience, account)
+    }
+
     fn project(&self, account: &Account) -> Option<&Project> {
-        let entries = self.openstack.iter().filter(|entry| {
-            entry.cloud_name.as_ref().is_none_or(|name| *name == account.scope)
-                && is_for(&entry.secret, account)
-        });
-        entries.max_by_key(|entry| (entry.cloud_name.is_some(), entry.secret.is_some()))
+        closest(&self.openstack, Project::audience, account)
     }
 
     fn missing(&self, what: &str, account: &Account) -> Unknown {
         let entry = format!("has no {what} {}", quoted(&account.scope));
-        let mut secrets = (self.aws.iter().map(|entry| &entry.secret))
-            .chain(self.openstack.iter().map(|entry| &entry.secret));
-        if !secrets.any(Option::is_some) {
+        let asked = Audience::of(account);
+        if self.audiences().all(|audience| audience.credentials().is_empty()) {
             not_covered(entry)
-        } else if account.secret.name.is_empty() || account.scope.is_empty() {
+        } else if asked.secret.as_ref().is_some_and(|it| it.name.is_empty())
+            || account.scope.is_empty()
+        {
             // As against the real cloud, where a rule of its own reports this.
             Unknown::new(
                 Cause::NoCredentials,
                 "the spec does not say which credentials or region to use",
             )
         } else {
-            not_covered(format!("{entry} for Secret {}", account.secret))
+            not_covered(format!("{entry} for {}", asked.credentials()))
         }
     }
 }
 
-/// Another Secret may lead to another account, where other things exist.
-fn is_for(secret: &Option<SecretRef>, account: &Account) -> bool {
-    secret.as_ref().is_none_or(|secret| secret.or_in(&account.secret.namespace) == account.secret)
+fn closest<'a, T>(
+    entries: &'a [T],
+    audience: fn(&T) -> Audience,
+    account: &Account,
+) -> Option<&'a T> {
+    let all = entries.iter().map(|entry| (audience(entry), entry));
+    let fitting = all.filter(|(audience, _)| audience.includes(account));
+    fitting.max_by_key(|(audience, _)| audience.closeness(account)).map(|(_, entry)| entry)
 }

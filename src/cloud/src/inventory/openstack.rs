@@ -25,6 +25,10 @@ pub struct Project {
     pub cloud_name: Option<String>,
     /// Without one, the entry answers whichever Secret a spec names.
     pub secret: Option<SecretRef>,
+    /// With one, the entry answers only for the identities that name this region.
+    pub region: Option<String>,
+    /// Equal in the entries that share their quotas.
+    pub location: Option<String>,
     /// The sections that list only some of what exists.
     #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
     pub partial: BTreeSet<OpenStackSection>,

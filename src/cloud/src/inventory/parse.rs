@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 
+use machineguard_model::Platform;
 use machineguard_model::documents::{self, decode_text, deserialize};
 use machineguard_model::text::quoted;
 use serde::Deserialize;
@@ -50,17 +51,13 @@ impl Inventory {
     }
 
     fn require_distinct_accounts(&self) -> Result<(), Error> {
-        let regions = (self.aws.iter())
-            .map(|entry| (format!("the AWS region {}", quoted(&entry.region)), &entry.secret));
-        let clouds = self.openstack.iter().map(|entry| match &entry.cloud_name {
-            Some(name) => (format!("the OpenStack cloud {}", quoted(name)), &entry.secret),
-            None => ("OpenStack without a cloudName".to_owned(), &entry.secret),
-        });
         let mut seen = BTreeSet::new();
-        regions
-            .chain(clouds)
-            .find_map(|account| seen.replace(account))
-            .map_or(Ok(()), |(twice, _)| Err(Error::Duplicate(twice)))
+        let Some(twice) = self.audiences().find_map(|it| seen.replace(it)) else { return Ok(()) };
+        Err(Error::Duplicate(match (twice.platform, &twice.scope) {
+            (Platform::Aws, Some(region)) => format!("the AWS region {}", quoted(region)),
+            (_, Some(name)) => format!("the OpenStack cloud {}", quoted(name)),
+            (_, None) => "OpenStack without a cloudName".to_owned(),
+        }))
     }
 }
 

@@ -62,6 +62,10 @@ impl Cloud for (Arc<Inventory>, Account) {
         self.0.taken_at
     }
 
+    fn recorded_location(&self) -> Option<String> {
+        self.0.location(&self.1)
+    }
+
     fn recorded_instances(&self) -> Vec<LaunchedInstance> {
         let (inventory, account) = self;
         let instance = |id: &String, image: &String| LaunchedInstance {

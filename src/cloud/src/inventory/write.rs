@@ -13,8 +13,8 @@ impl Inventory {
 
     /// Orders every list, and drops the records that overlapping listings repeat.
     pub fn sort(&mut self) {
-        self.aws.sort_by_key(|entry| (entry.region.clone(), entry.secret.clone()));
-        self.openstack.sort_by_key(|entry| (entry.cloud_name.clone(), entry.secret.clone()));
+        self.aws.sort_by_cached_key(Region::audience);
+        self.openstack.sort_by_cached_key(Project::audience);
         self.aws.iter_mut().for_each(Region::sort);
         self.openstack.iter_mut().for_each(Project::sort);
     }

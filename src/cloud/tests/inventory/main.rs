@@ -1,6 +1,7 @@
 //! Inventory files as people write them, and the answers that they give.
 #![allow(clippy::unwrap_used, clippy::indexing_slicing)]
 
+mod accounts;
 mod aws;
 mod files;
 mod openstack;

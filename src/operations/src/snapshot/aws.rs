@@ -1,10 +1,12 @@
 //! The sections of an AWS region.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 
 use machineguard_cloud::inventory::{AwsSection, OptionalSection, Region};
-use machineguard_model::ProviderSpec;
-use machineguard_model::aws::{self, Image, ImageScope, MAX_LISTED_IMAGES, QuotaKind};
+use machineguard_model::Plan;
+use machineguard_model::aws::{
+    self, Filter, Image, ImageScope, ImageSource, MAX_LISTED_IMAGES, QuotaKind,
+};
 use machineguard_model::facts::{Cause, Question, Unknown};
 
 use super::{Extent, Recorder};
@@ -14,7 +16,8 @@ pub(super) async fn region(recorder: &mut Recorder<'_>, ami_owners: &[String]) -
     let name = recorder.facts.get(aws::RegionName).await;
     let mut region = Region {
         region: name.map_err(|reason| recorder.give_up(reason)).ok()?,
-        secret: recorder.secret(),
+        secret: recorder.audience.secret.clone(),
+        role: recorder.audience.role.clone(),
         zones: recorder.list("zones", aws::Zones).await,
         instance_types: recorder.list("instanceTypes", aws::InstanceTypes).await,
         subnets: recorder.list("subnets", aws::Subnets(Vec::new())).await,
@@ -27,7 +30,10 @@ pub(super) async fn region(recorder: &mut Recorder<'_>, ami_owners: &[String]) -
     region.images = recorder.keep("images", images);
     add_optional_sections(recorder, &mut region).await;
     region.spread_group_members = spread_group_members(recorder, &region).await;
-    recorder.listed_any.then_some(region)
+    if !recorder.listed_any {
+        return None;
+    }
+    Some(Region { location: recorder.location().await, ..region })
 }
 
 fn with_state(instance: aws::Instance, id: String, status: Status) -> aws::Instance {
@@ -45,13 +51,19 @@ async fn images(
     if let Some(all) = recorder.facts.find(aws::ImagesIn(ImageScope::Visible)).await? {
         return Ok(all);
     }
-    let in_use = recorder.launches().filter_map(|(_, launch)| match &launch.spec {
-        ProviderSpec::Aws(spec) if !spec.ami.id.is_empty() => {
-            Some(aws::ImageById(spec.ami.id.clone()))
+    let (ids, searched) = images_in_use(recorder);
+    let mut images = recorder.each(ids.into_iter().map(aws::ImageById)).await?;
+    for (owner, searches) in searched {
+        // All of them, so that the file also answers for the next version of Kubernetes.
+        let all = aws::ImagesIn(ImageScope::OwnedBy(owner.clone()));
+        if let Some(all) = recorder.facts.find(all).await? {
+            images.extend(all);
+            region.whole_owners.insert(owner);
+            continue;
         }
-        _ => None,
-    });
-    let mut images = recorder.each(in_use).await?;
+        let searches = searches.into_iter().map(|it| aws::ImagesIn(ImageScope::Matching(it)));
+        images.extend(recorder.each(searches).await?.into_iter().flatten());
+    }
     let owners = owners.iter().map(String::as_str).chain(["self"]);
     let owned = owners.map(|owner| ImageScope::OwnedBy(owner.to_owned()));
     for scope in owned.chain([ImageScope::Shared]) {
@@ -65,6 +77,29 @@ async fn images(
     recorder.note("images", Extent::Partial, Unknown::new(Cause::NotCovered, reason));
     region.partial.insert(AwsSection::Images);
     Ok(images)
+}
+
+/// The ids that specs name and, by owner, the filters of Cluster API's look-ups.
+fn images_in_use(
+    recorder: &Recorder<'_>,
+) -> (BTreeSet<String>, BTreeMap<String, HashSet<Vec<Filter>>>) {
+    let (mut ids, mut searched) = (BTreeSet::new(), BTreeMap::<_, HashSet<_>>::new());
+    let info = recorder.engine.view().info();
+    for &(object, launch) in recorder.launches {
+        let plans = object.launches.iter().zip(object.plans(&info));
+        let Some((_, Plan::Aws(plan))) = { plans }.find(|(it, _)| *it == launch) else { continue };
+        match plan.image.value {
+            ImageSource::Id(id) if !id.is_empty() => drop(ids.insert(id)),
+            ImageSource::NewestOf { filters, .. } if object.cluster_api().is_some() => {
+                let owners = filters.value.iter().filter(|filter| filter.name == "owner-id");
+                for owner in owners.flat_map(|filter| &filter.values) {
+                    searched.entry(owner.clone()).or_default().insert(filters.value.clone());
+                }
+            }
+            _ => {}
+        }
+    }
+    (ids, searched)
 }
 
 /// The sections that the credentials may be unable to list.

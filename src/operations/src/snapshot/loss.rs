@@ -2,8 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use machineguard_cloud::inventory::Inventory;
-use machineguard_model::{Platform, SecretRef};
+use machineguard_cloud::inventory::{Audience, Inventory};
 use serde_json::to_value;
 
 use super::{EVERYTHING, Extent, IncompleteSections, Snapshot};
@@ -23,26 +22,20 @@ impl Snapshot {
 
 /// The entries that may be for the account of `sections`. What either leaves unsaid matches.
 fn entries(old: &Inventory, sections: &IncompleteSections) -> Vec<serde_json::Value> {
-    let IncompleteSections { platform, scope, secret, .. } = sections;
-    let matches = |their_scope: Option<&String>, their_secret: &Option<SecretRef>| {
-        let same_secret = secret.as_ref().zip(their_secret.as_ref());
-        same_secret.is_none_or(|(ours, theirs)| *ours == theirs.or_in(&ours.namespace))
-            && (secret.is_none() || their_scope.is_none_or(|theirs| theirs == scope))
+    let IncompleteSections { account, audience, .. } = sections;
+    let is_users_own = audience.credentials().is_empty();
+    let matches = |theirs: Audience| {
+        theirs.includes(account) || (is_users_own && theirs.platform == account.platform)
     };
-    match platform {
-        Platform::Aws => (old.aws.iter().filter(|it| matches(Some(&it.region), &it.secret)))
-            .flat_map(to_value)
-            .collect(),
-        Platform::OpenStack => (old.openstack.iter())
-            .filter(|it| matches(it.cloud_name.as_ref(), &it.secret))
-            .flat_map(to_value)
-            .collect(),
-    }
+    let regions = old.aws.iter().filter(|it| matches(it.audience())).flat_map(to_value);
+    let projects = old.openstack.iter().filter(|it| matches(it.audience())).flat_map(to_value);
+    regions.chain(projects).collect()
 }
 
 #[cfg(test)]
 mod tests {
     use machineguard_model::facts::{Cause, Unknown};
+    use machineguard_model::{Account, Platform, SecretRef};
 
     use super::*;
 
@@ -51,15 +44,17 @@ mod tests {
         let old = "version: 1\naws:\n- {region: r, secret: {namespace: ns, name: a}, zones: []}";
         let old = Inventory::parse(old.as_bytes()).unwrap();
         let lost = |name: &str, section, extent| {
+            let secret = SecretRef { namespace: "ns".into(), name: name.into() };
+            let account = Account::new(Platform::Aws, secret, "r");
             let sections = IncompleteSections {
-                platform: Platform::Aws,
-                scope: "r".into(),
-                secret: Some(SecretRef { namespace: "ns".into(), name: name.into() }),
+                audience: Audience::of(&account),
+                account: account.into(),
                 sections: vec![section],
                 extent,
                 reason: Unknown::new(Cause::Unavailable, "down"),
             };
-            let new = Snapshot { inventory: old.clone(), incomplete: vec![sections] };
+            let (incomplete, closed) = (vec![sections], Default::default());
+            let new = Snapshot { inventory: old.clone(), incomplete, closed };
             !new.lost_sections(&old).is_empty()
         };
         assert!(lost("a", "zones", Extent::Omitted));

@@ -5,17 +5,16 @@ mod aws;
 mod loss;
 mod openstack;
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use jiff::{SignedDuration, Timestamp};
-use machineguard_cloud::inventory::{Inventory, VERSION};
+use machineguard_cloud::inventory::{Audience, Inventory, VERSION};
 use machineguard_engine::Engine;
 use machineguard_model::facts::{Question, Unknown};
-use machineguard_model::text::quoted;
-use machineguard_model::{Account, Launch, Object, Platform, SecretRef};
+use machineguard_model::{Access, Account, Launch, Object, ObjectName, Platform};
 
-use crate::account_facts::AccountFacts;
+use crate::account_facts::{AccountFacts, locate};
 use crate::instances::{Instances, Status};
 
 /// Stands for the sections of an account that could not be entered at all.
@@ -34,27 +33,18 @@ pub struct Scope<'a> {
 pub struct Snapshot {
     pub inventory: Inventory,
     pub incomplete: Vec<IncompleteSections>,
+    /// Why some objects' accounts may not be used, each reason with one such object.
+    pub closed: BTreeMap<Unknown, ObjectName>,
 }
 
 /// Sections of one account that are not whole, for one reason.
 pub struct IncompleteSections {
-    platform: Platform,
-    scope: String,
-    /// `None` for the user's own credentials.
-    secret: Option<SecretRef>,
+    account: Arc<Account>,
+    /// Names no credentials if they are the user's own.
+    pub audience: Audience,
     pub sections: Vec<&'static str>,
     pub extent: Extent,
     pub reason: Unknown,
-}
-
-impl IncompleteSections {
-    pub fn account(&self) -> String {
-        let Self { platform, scope, .. } = self;
-        match &self.secret {
-            Some(secret) => format!("{platform} {} with Secret {secret}", quoted(scope)),
-            None => platform.to_string(),
-        }
-    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -78,50 +68,95 @@ pub async fn take(engine: &Engine, scope: &Scope<'_>) -> Result<Snapshot, NoPlat
     let mut inventory =
         Inventory { version: VERSION, infra_id, taken_at, openstack: vec![], aws: vec![] };
     let mut incomplete = Vec::new();
-    for account in accounts(engine, scope)? {
-        let mut recorder = Recorder {
-            engine,
-            facts: AccountFacts::new(engine, &account),
-            account: &account,
-            objects: scope.objects,
-            listed_any: false,
-            incomplete: &mut incomplete,
-        };
-        match account.platform {
-            Platform::Aws => {
-                inventory.aws.extend(aws::region(&mut recorder, scope.ami_owners).await);
+    let (accounts, closed) = accounts(engine, scope)?;
+    let has_tenants = accounts.values().flatten().any(|(it, _)| it.access != Access::Direct);
+    for mut ways_in in accounts.into_values() {
+        let launches = Vec::from_iter(ways_in.values_mut().flat_map(std::mem::take));
+        let mut failures = Vec::new();
+        for account in ways_in.keys() {
+            failures.clear();
+            let mut recorder = Recorder {
+                engine,
+                facts: AccountFacts::new(engine, account),
+                account,
+                audience: audience(account, scope),
+                launches: &launches,
+                has_tenants,
+                listed_any: false,
+                incomplete: &mut failures,
+            };
+            match account.platform {
+                Platform::Aws => {
+                    inventory.aws.extend(aws::region(&mut recorder, scope.ami_owners).await);
+                }
+                Platform::OpenStack => {
+                    inventory.openstack.extend(openstack::project(&mut recorder).await);
+                }
             }
-            Platform::OpenStack => {
-                inventory.openstack.extend(openstack::project(&mut recorder).await);
+            if recorder.listed_any {
+                break;
             }
         }
+        incomplete.append(&mut failures);
     }
     inventory.sort();
-    Ok(Snapshot { inventory, incomplete })
+    Ok(Snapshot { inventory, incomplete, closed })
 }
 
+/// What launches with each of the credentials that lead to one account.
+type WaysIn<'a> = BTreeMap<Arc<Account>, Vec<(&'a Object, &'a Launch)>>;
+
 /// Those that the specs name or, if there are none, the one that an installation starts with.
-fn accounts(engine: &Engine, scope: &Scope<'_>) -> Result<BTreeSet<Arc<Account>>, NoPlatform> {
-    let launches = scope.objects.into_iter().flatten().flat_map(|object| &object.launches);
-    let named: BTreeSet<_> = launches.map(|launch| Arc::clone(&launch.account)).collect();
-    if !named.is_empty() {
-        return Ok(named);
+/// Then what becomes [`Snapshot::closed`].
+fn accounts<'a>(
+    engine: &Engine,
+    scope: &Scope<'a>,
+) -> Result<(BTreeMap<Audience, WaysIn<'a>>, BTreeMap<Unknown, ObjectName>), NoPlatform> {
+    let (mut named, mut closed) = (BTreeMap::<_, WaysIn<'_>>::new(), BTreeMap::new());
+    // A template's accounts are those of its users.
+    for object in scope.objects.into_iter().flatten().filter(|it| !it.kind.is_template()) {
+        for launch in &object.launches {
+            if let Access::Closed(why) = &launch.account.access {
+                closed.entry(why.clone()).or_insert_with(|| ObjectName::of(object));
+                continue;
+            }
+            let ways_in = named.entry(Audience::of(&launch.account)).or_default();
+            ways_in.entry(Arc::clone(&launch.account)).or_default().push((object, launch));
+        }
     }
-    let first = Account::of_installation(&engine.view().info(), scope.namespace);
-    Ok([Arc::new(first.ok_or(NoPlatform)?)].into())
+    if named.is_empty() {
+        match Account::of_installation(&engine.view().info(), scope.namespace) {
+            Some(it) => named.extend([(Audience::of(&it), [(it.into(), Vec::new())].into())]),
+            None if closed.is_empty() => return Err(NoPlatform),
+            None => {}
+        }
+    }
+    Ok((named, closed))
+}
+
+/// Without a cluster, the user's own credentials stand in for any that a spec names.
+fn audience(account: &Account, scope: &Scope<'_>) -> Audience {
+    match scope.objects {
+        Some(_) => Audience::of(account),
+        None => Audience { scope: None, secret: None, ..Audience::of(account) },
+    }
 }
 
 /// Lists the sections of one account, and notes those that it could not.
 struct Recorder<'a> {
     engine: &'a Engine,
     facts: AccountFacts,
-    account: &'a Account,
-    objects: Option<&'a [Object]>,
+    account: &'a Arc<Account>,
+    audience: Audience,
+    /// What the cluster launches in this account.
+    launches: &'a [(&'a Object, &'a Launch)],
+    /// Whether the cluster has any account of Cluster API or HyperShift.
+    has_tenants: bool,
     listed_any: bool,
     incomplete: &'a mut Vec<IncompleteSections>,
 }
 
-impl<'a> Recorder<'a> {
+impl Recorder<'_> {
     async fn list<Q: Question<Answer: Clone>>(
         &mut self,
         section: &'static str,
@@ -144,7 +179,7 @@ impl<'a> Recorder<'a> {
         by_id: fn(String) -> Q,
         complete: fn(Q::Answer, String, Status) -> Q::Answer,
     ) -> Option<Vec<Q::Answer>> {
-        let machines = self.launches().filter_map(|(it, _)| Some((it.instance_id()?, it)));
+        let machines = self.launches.iter().filter_map(|&(it, _)| Some((it.instance_id()?, it)));
         let machines = BTreeMap::from_iter(machines);
         if machines.is_empty() {
             return None;
@@ -181,18 +216,13 @@ impl<'a> Recorder<'a> {
         Ok(found)
     }
 
-    /// What the cluster launches in this account.
-    fn launches(&self) -> impl Iterator<Item = (&'a Object, &'a Launch)> + use<'a> {
-        let account = self.account;
-        let objects = self.objects.into_iter().flatten();
-        let launches =
-            objects.flat_map(|object| object.launches.iter().map(move |launch| (object, launch)));
-        launches.filter(move |(_, launch)| *launch.account == *account)
-    }
-
-    /// `None` for the user's own credentials, which stand in for any Secret.
-    fn secret(&self) -> Option<SecretRef> {
-        self.objects.map(|_| self.account.secret.clone())
+    /// Tenants' identities often lead to one account, whose quotas they then share.
+    async fn location(&mut self) -> Option<String> {
+        if !self.has_tenants {
+            return None;
+        }
+        let location = locate(self.engine, self.account).await;
+        location.map_err(|reason| self.note("location", Extent::Omitted, reason)).ok()
     }
 
     fn give_up(&mut self, reason: Unknown) {
@@ -200,13 +230,10 @@ impl<'a> Recorder<'a> {
     }
 
     fn note(&mut self, section: &'static str, extent: Extent, reason: Unknown) {
-        let Account { platform, scope, .. } = self.account;
-        let (platform, scope, secret) = (*platform, scope.clone(), self.secret());
-        let new =
-            IncompleteSections { platform, scope, secret, sections: vec![section], extent, reason };
-        let same = |other: &&mut IncompleteSections| {
-            other.account() == new.account() && other.extent == extent && other.reason == new.reason
-        };
+        let (account, audience) = (Arc::clone(self.account), self.audience.clone());
+        let new = IncompleteSections { account, audience, sections: vec![section], extent, reason };
+        let same =
+            |other: &&mut IncompleteSections| other.extent == extent && other.reason == new.reason;
         match self.incomplete.iter_mut().find(same) {
             Some(sections) if sections.sections.contains(&section) => {}
             Some(sections) => sections.sections.push(section),

@@ -11,7 +11,7 @@ pub(super) async fn project(recorder: &mut Recorder<'_>) -> Option<Project> {
     // Asking on after a refused login could lock the user out.
     let identity = recorder.facts.get(os::CurrentProject).await;
     let os::Named { name, id } = identity.map_err(|reason| recorder.give_up(reason)).ok()?;
-    let (all, secret) = (os::Filter::default, recorder.secret());
+    let all = os::Filter::default;
     let servers = recorder.instances("servers", os::ServerById, with_status).await;
     let extensions = recorder.list("networkExtensions", os::NetworkExtensions).await;
     // Without routers, Neutron has no such collection.
@@ -22,8 +22,10 @@ pub(super) async fn project(recorder: &mut Recorder<'_>) -> Option<Project> {
     let mut project = Project {
         project: name,
         project_id: Some(id),
-        cloud_name: secret.as_ref().map(|_| recorder.account.scope.clone()),
-        secret,
+        cloud_name: recorder.audience.scope.clone(),
+        secret: recorder.audience.secret.clone(),
+        region: recorder.audience.region.clone(),
+        location: None,
         partial: servers.iter().map(|_| OpenStackSection::Servers).collect(),
         admin: None,
         images: recorder.list("images", os::AnyImages).await,
@@ -52,6 +54,7 @@ pub(super) async fn project(recorder: &mut Recorder<'_>) -> Option<Project> {
     if !recorder.listed_any {
         return None;
     }
+    project.location = recorder.location().await;
     // The token says this, so it does not show that any service answered.
     project.admin = recorder.list("admin", os::IsAdmin).await;
     project.class_limits = optional(recorder, "classLimits", os::ClassLimits).await;
