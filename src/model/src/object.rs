@@ -101,7 +101,7 @@ impl Object {
 
             ProviderSpec::Capa(spec) => Some(Plan::Aws(Box::new(spec.plan()))),
 
-            ProviderSpec::Capo(_) => None,
+            ProviderSpec::Capo(spec) => Some(Plan::OpenStack(Box::new(spec.plan()))),
         };
         self.launches.iter().filter_map(plan).collect()
     }

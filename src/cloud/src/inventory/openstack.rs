@@ -81,6 +81,12 @@ impl Project {
             Query::ImagesNamed(asked) => {
                 asked.found(images()?.select(|image| glance_lists(image, &asked.0))?)
             }
+            Query::ImagesTagged(asked) => asked.found(tagged(&images()?, &asked.0, &asked.1)?),
+            Query::ImagesWithId(asked) => asked.found(images()?.filter(
+                |image| same_name(&image.id, &asked.0),
+                |image| image.id.is_empty().then_some("id"),
+            )?),
+            Query::FlavorById(asked) => asked.maybe(self.flavor_by_id(&asked.0)?),
             Query::AnyImagesNamed(asked) => {
                 asked.found(images()?.select(|image| same_name(&image.name, &asked.0))?)
             }
@@ -158,6 +164,14 @@ impl Project {
         })
     }
 
+    fn flavor_by_id(&self, id: &str) -> Result<Option<Flavor>, Unknown> {
+        // An administrator may use private flavors that are not listed.
+        let flavors = Section::new("flavors", &self.flavors, self.admin == Some(true))?;
+        let found =
+            flavors.filter(|it| same_name(&it.id, id), |it| it.id.is_empty().then_some("id"))?;
+        Ok(found.into_iter().next())
+    }
+
     fn held_addresses(&self) -> Result<HeldAddresses, Unknown> {
         let ports = if_recorded("ports", &self.ports)?;
         let held = ports.iter().flat_map(|port| {
@@ -181,6 +195,19 @@ fn glance_lists(image: &Image, name: &str) -> bool {
             Some(("in", names)) => names.split(',').any(named),
             Some(_) => false,
         }
+}
+
+/// A file in which no image has a tag may be one that does not record them.
+fn tagged(images: &Section<'_, Image>, name: &str, tags: &[String]) -> Result<Vec<Image>, Unknown> {
+    let is_named = |image: &Image| {
+        if name.is_empty() { image.unlisted.is_none() } else { glance_lists(image, name) }
+    };
+    let has = |image: &Image, tag: &String| image.tags.iter().any(|own| same_name(own, tag));
+    let has_no_tags = images.records.iter().all(|image| image.tags.is_empty());
+    images.filter(
+        |image| is_named(image) && tags.iter().all(|tag| has(image, tag)),
+        |image| (has_no_tags && is_named(image)).then_some("tags"),
+    )
 }
 
 /// With an `owner`, the records that name another project are left out.

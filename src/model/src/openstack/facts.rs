@@ -16,11 +16,17 @@ use crate::text::quoted;
 questions! { OpenStack:
     /// What the provider's own look-up by name returns.
     ImagesNamed(String) -> Vec<Image>;
+    /// The same, for those that have all the tags and, unless it is empty, the name.
+    ImagesTagged(String, Vec<String>) -> Vec<Image>;
+    /// The image that Nova would take for that id, whether or not a look-up by name lists it.
+    ImagesWithId(String) -> Vec<Image>;
     /// Images of that name in any state, including those that the provider's look-up misses.
     AnyImagesNamed(String) -> Vec<Image>;
     /// Every image that the provider could find.
     Images -> Vec<Image>;
     Flavors -> Vec<Flavor>;
+    /// An administrator may use a private flavor that `Flavors` lacks.
+    FlavorById(String) -> Flavor;
     /// Available ones only.
     ComputeZones -> Vec<String>;
     VolumeZones -> Vec<String>;

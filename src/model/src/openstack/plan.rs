@@ -1,23 +1,26 @@
 //! The server, ports and volumes that a provider would ask OpenStack for.
 
-use std::collections::BTreeMap;
+use std::collections::BTreeSet;
 
 use super::Filter;
 use crate::{Field, FieldPath};
 
 #[derive(Clone, Debug)]
 pub struct Plan {
-    /// A name.
+    /// As the user wrote it. `image_source` says what it means.
     pub image: Field,
-    /// Whether `image` is the id of a volume instead.
-    pub boots_existing_volume: bool,
+    pub image_source: ImageSource,
     pub flavor: Field,
+    /// Or else it is a name.
+    pub is_flavor_id: bool,
     pub zone: Field,
     pub key_pair: Field,
     pub config_drive: Field<bool>,
+    pub boots_with_ignition: bool,
     pub server_group_id: Field,
-    /// Without an id, a group of this name is created if there is none.
     pub server_group_name: Field,
+    /// Whether, without an id, a group of that name is created if there is none.
+    pub creates_server_group: bool,
     /// The server boots from a volume if this is positive.
     pub root_volume_gib: Field<i64>,
     pub volumes: Field<Vec<PlannedVolume>>,
@@ -30,13 +33,15 @@ pub struct Plan {
     /// Whether a filter that matches several networks or subnets gets a port on each.
     pub takes_every_match: bool,
     pub security_groups: Vec<Field<Filter>>,
+    /// The paths of the networks, subnets and groups that the cluster may have yet to get.
+    pub awaited: BTreeSet<FieldPath>,
     /// Unless the Machine has it already.
     pub floating_ip: Field,
     pub crashes_without_floating_ip: bool,
     pub tags: Vec<Field>,
     /// With the provider's.
     pub tag_count: Field<usize>,
-    pub metadata: Field<BTreeMap<String, String>>,
+    pub metadata: Field<Vec<MetadataEntry>>,
     /// With `virtual_ips`, what tells the subnet that the cluster was installed on.
     pub infra_id: Option<String>,
     pub virtual_ips: Vec<String>,
@@ -46,6 +51,41 @@ impl Plan {
     pub fn boots_from_volume(&self) -> bool {
         self.root_volume_gib.value > 0
     }
+
+    /// Whether the look-up at `path` may find nothing now, and succeed at the launch.
+    pub fn awaits(&self, path: &str) -> bool {
+        self.awaited.contains(path)
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum ImageSource {
+    Name,
+    Id,
+    /// The image that has all the tags and, unless it is empty, the name.
+    Tagged {
+        name: String,
+        tags: Vec<String>,
+    },
+    /// The id of a volume, which boots in place of an image.
+    Volume,
+    /// Another controller provides it. The text says which.
+    NotKnowable(&'static str),
+}
+
+#[derive(Clone, Debug)]
+pub struct MetadataEntry {
+    pub path: FieldPath,
+    pub key: String,
+    pub value: String,
+}
+
+/// Each of `texts`, at its index in `list`.
+pub(crate) fn text_fields(
+    list: impl std::fmt::Display,
+    texts: &[String],
+) -> impl Iterator<Item = Field> {
+    texts.iter().enumerate().map(move |(index, text)| Field::text(format!("{list}[{index}]"), text))
 }
 
 /// A volume that Cinder would create.
@@ -70,6 +110,18 @@ pub struct BlockDevice {
     pub size_gib: Field<i64>,
 }
 
+impl BlockDevice {
+    /// Every API writes it alike.
+    pub(crate) fn at(index: usize, name: &str, storage: &str, size_gib: i64) -> Self {
+        let path = |key| format!("additionalBlockDevices[{index}].{key}");
+        Self {
+            name: Field::text(path("name"), name),
+            storage: Field::text(path("storage.type"), storage),
+            size_gib: Field::new(path("sizeGiB"), size_gib),
+        }
+    }
+}
+
 #[derive(Clone, Debug, Default)]
 pub struct PlannedPort {
     pub path: FieldPath,
@@ -77,22 +129,29 @@ pub struct PlannedPort {
     pub is_explicit: bool,
     /// Without one, the network is that of the fixed IPs' subnets.
     pub network: Option<Field<Filter>>,
+    /// Whether it has no network only because that of its cluster is not known yet.
+    pub awaits_network: bool,
     pub fixed_ips: Vec<FixedIp>,
     pub name_suffix: Field,
     pub description: Field,
     pub mac_address: Field,
     pub admin_state_up: Option<bool>,
     pub vnic_type: Field,
+    pub has_device_profile: bool,
+    pub host_id: Field,
     pub has_profile: Field<bool>,
     pub is_offloaded: bool,
     pub is_trusted: bool,
     pub port_security: Field<Option<bool>>,
     /// Whether `port_security` is part of the port's creation.
     pub is_created_with_port_security: bool,
-    /// In place of the Machine's.
+    /// In place of the Machine's, unless it `adds_machine_groups`.
     pub security_groups: Vec<Field<Filter>>,
     /// Whether it is certain to get the Machine's groups if it has none.
     pub inherits_groups: bool,
+    pub adds_machine_groups: bool,
+    /// Whether groups of its own are an error without port security, and not merely left out.
+    pub refuses_unsent_groups: bool,
     pub address_pairs: Field<Vec<AddressPair>>,
     /// Whether its pairs are the cluster's virtual IPs.
     pub takes_virtual_ips: bool,
@@ -100,9 +159,11 @@ pub struct PlannedPort {
     pub tags: Vec<String>,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub struct FixedIp {
     pub subnet: Field<Filter>,
+    /// Whether it names no subnet, and leaves the choice to Neutron.
+    pub takes_any_subnet: bool,
     pub address: Field,
 }
 
@@ -132,10 +193,10 @@ impl PlannedPort {
     }
 
     pub fn takes_machine_groups(&self) -> bool {
-        !self.is_unsecured() && self.security_groups.is_empty()
+        !self.is_unsecured() && (self.adds_machine_groups || self.security_groups.is_empty())
     }
 
-    fn is_unsecured(&self) -> bool {
+    pub fn is_unsecured(&self) -> bool {
         self.port_security.value == Some(false)
     }
 }

@@ -3,11 +3,12 @@
 use std::sync::Arc;
 
 use super::{
-    ComputeZones, DefaultVolumeType, Filter, Flavor, Flavors, Image, ImagesNamed, KeyPairs, Named,
-    Networks, NeutronResource, Plan, PlannedPort, PlannedVolume, SecurityGroups, ServerGroups,
-    Subnets, VolumeType, VolumeTypes, same_name,
+    ComputeZones, DefaultVolumeType, Filter, FixedIp, Flavor, FlavorById, Flavors, Image,
+    ImageSource, ImagesNamed, ImagesTagged, ImagesWithId, KeyPairs, Named, Networks,
+    NeutronResource, Plan, PlannedPort, PlannedVolume, SecurityGroups, ServerGroups, Subnets,
+    VolumeType, VolumeTypes, same_name,
 };
-use crate::facts::{CloudFacts, Question};
+use crate::facts::{Cause, CloudFacts, Question, Unknown};
 use crate::{Field, FieldPath};
 
 type Found<T, F> = Result<Arc<Vec<T>>, <F as CloudFacts>::Error>;
@@ -15,17 +16,33 @@ type Found<T, F> = Result<Arc<Vec<T>>, <F as CloudFacts>::Error>;
 /// A field that is not set finds nothing, and asks nothing.
 impl Plan {
     pub fn names_image(&self) -> bool {
-        self.image.is_set() && !self.boots_existing_volume
+        self.image.is_set() && self.image_source != ImageSource::Volume
     }
 
     pub fn find_images<F: CloudFacts>(&self, facts: &mut F) -> Found<Image, F> {
-        if !self.names_image() {
-            return Ok(Arc::default());
+        let Field { path, value } = &self.image;
+        match &self.image_source {
+            ImageSource::NotKnowable(why) => {
+                let unknown =
+                    Unknown { is_optional: true, ..Unknown::new(Cause::Inconclusive, why) };
+                Err(facts.leave_unchecked(path, unknown))
+            }
+            _ if !self.names_image() => Ok(Arc::default()),
+            ImageSource::Id => facts.need(path, ImagesWithId(value.clone())),
+            ImageSource::Tagged { name, tags } => {
+                facts.need(path, ImagesTagged(name.clone(), tags.clone()))
+            }
+            ImageSource::Name | ImageSource::Volume => facts.need(path, ImagesNamed(value.clone())),
         }
-        facts.need(&self.image.path, ImagesNamed(self.image.value.clone()))
     }
 
     pub fn find_flavors<F: CloudFacts>(&self, facts: &mut F) -> Found<Flavor, F> {
+        if self.is_flavor_id {
+            // Nova also takes a flavor's URL.
+            let id = self.flavor.value.rsplit('/').next().unwrap_or_default();
+            let found = facts.find(&self.flavor.path, FlavorById(id.to_owned()))?;
+            return Ok(Arc::new(Vec::from_iter(found.as_deref().cloned())));
+        }
         among(&self.flavor, Flavors, |flavor, name| flavor.name == name, facts)
     }
 
@@ -148,6 +165,10 @@ pub struct PortMatches<E> {
 }
 
 impl PlannedPort {
+    pub fn named_subnets(&self) -> impl Iterator<Item = &Field<Filter>> {
+        self.fixed_ips.iter().filter(|fixed| !fixed.takes_any_subnet).map(|fixed| &fixed.subnet)
+    }
+
     /// The network, and the subnets on it.
     pub fn resolve<F: CloudFacts>(&self, facts: &mut F) -> PortMatches<F::Error> {
         let (mut lookups, mut network_id) = (Vec::new(), String::new());
@@ -165,7 +186,7 @@ impl PlannedPort {
             }
         }
         let mut unsettled = Vec::new();
-        for subnet in self.fixed_ips.iter().map(|fixed| &fixed.subnet) {
+        for subnet in self.named_subnets() {
             let found =
                 Matches::of(Wanted::Subnet, &subnet.path, on(&network_id, &subnet.value), facts);
             // Without a network, the first subnet that is unambiguous supplies it.
@@ -186,6 +207,12 @@ impl PlannedPort {
                 facts,
             ));
         }
+        let others =
+            self.fixed_ips.iter().filter(|it| it.takes_any_subnet && !network_id.is_empty());
+        for FixedIp { subnet, .. } in others {
+            let any = on(&network_id, &Filter::default());
+            lookups.push(Matches::of(Wanted::AnySubnet, &subnet.path, any, facts));
+        }
         PortMatches { lookups, network_id: Some(network_id).filter(|id| !id.is_empty()) }
     }
 
@@ -197,11 +224,8 @@ impl PlannedPort {
         let network = self.network.as_ref();
         let networks =
             network.map(|it| Matches::of(Wanted::Network, &it.path, it.value.clone(), facts));
-        let named = self
-            .fixed_ips
-            .iter()
-            .map(|it| (Wanted::Subnet, &it.subnet.path, it.subnet.value.clone()));
-        let any = network.filter(|_| self.fixed_ips.is_empty());
+        let named = self.named_subnets().map(|it| (Wanted::Subnet, &it.path, it.value.clone()));
+        let any = network.filter(|_| self.named_subnets().next().is_none());
         let any = any.map(|it| (Wanted::AnySubnet, &it.path, Filter::default()));
         let mut lookups = Vec::new();
         for (wanted, path, filter) in named.chain(any) {
@@ -221,8 +245,8 @@ impl PlannedPort {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::facts::{Cause, Query, Unknown};
-    use crate::openstack::{self, FixedIp};
+    use crate::facts::Query;
+    use crate::openstack;
 
     /// Has subnets `a` on networks 1 and 2, and `b` on 2. It may fail to list those of a network.
     struct Neutron {
@@ -261,7 +285,7 @@ mod tests {
     fn ids_of_a(fails_within_network: bool) -> Option<Vec<String>> {
         let fixed_ips = ["a", "b"].map(|name| FixedIp {
             subnet: Field::new(name, Filter::default().with("name", name)),
-            address: Field::default(),
+            ..FixedIp::default()
         });
         let port = PlannedPort { fixed_ips: fixed_ips.into(), ..PlannedPort::default() };
         let found = port.resolve(&mut Neutron { fails_within_network });

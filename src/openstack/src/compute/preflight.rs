@@ -4,7 +4,7 @@ use machineguard_cloud::CreateError;
 use machineguard_model::decode::DecodeIssueKind;
 use machineguard_model::facts::Unknown;
 use machineguard_model::machine_api::Address;
-use machineguard_model::openstack::Plan;
+use machineguard_model::openstack::{ImageSource, Plan};
 
 use super::choice::obstacle;
 use super::owner::{MachineOwner, ROOT};
@@ -13,7 +13,7 @@ const NO_FLOATING_IPS: &str =
     "floating IPs are not assigned; associate one with the server's port instead";
 
 pub fn check(owner: &MachineOwner, plan: &Plan) -> Result<(), CreateError> {
-    if plan.boots_existing_volume {
+    if plan.image_source == ImageSource::Volume {
         let reason = "only this release's stock provider boots an existing volume; for an image, \
             set it to image";
         let field = "rootVolume.sourceType".to_owned();

@@ -38,6 +38,11 @@ pub async fn all(session: &Session) -> Result<Vec<Flavor>, Unknown> {
     Ok(records.into_iter().map(Flavor::from).collect())
 }
 
+pub async fn by_id(session: &Session, id: &str) -> Result<Option<Flavor>, Unknown> {
+    let request = Request::get(Service::Nova, &["flavors", id]).preferring(WITH_EXTRA_SPECS);
+    Ok(session.find::<Record>(&request, "flavor").await?.map(Flavor::from))
+}
+
 impl From<Record> for Flavor {
     fn from(record: Record) -> Self {
         Self {

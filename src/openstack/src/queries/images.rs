@@ -40,14 +40,30 @@ struct Details {
 
 /// The provider's own request. Its answer is not filtered again, since the provider takes whatever
 /// the database's collation finds.
-pub async fn named(session: &Session, name: &str) -> Result<Vec<Image>, Unknown> {
-    let request = listing().with("name", name);
+pub async fn matching(
+    session: &Session,
+    name: &str,
+    tags: &[String],
+) -> Result<Vec<Image>, Unknown> {
+    let request = if name.is_empty() && !tags.is_empty() {
+        long_listing()
+    } else {
+        listing().with("name", name)
+    };
+    let request = tags.iter().fold(request, |request, tag| request.with("tag", tag));
     let first = session.send(&request).await?;
     // Glance reads what precedes a colon as an operator, and so refuses the provider too.
     if first.status() == StatusCode::BAD_REQUEST && name.contains(':') {
         return Ok(Vec::new());
     }
     session.list_from(first, &request, KEY).await.map(listed)
+}
+
+/// By listings, since Glance's 404 cannot be told from a proxy's.
+pub async fn with_id(session: &Session, id: &str) -> Result<Vec<Image>, Unknown> {
+    let request = listing().with("id", id);
+    let plain = listed(session.list(&request, KEY).await?);
+    if plain.is_empty() { with_unlisted(session, request).await } else { Ok(plain) }
 }
 
 pub async fn all(session: &Session) -> Result<Vec<Image>, Unknown> {

@@ -20,10 +20,13 @@ use crate::session::{Service, Session};
 
 pub async fn answer(session: &Session, query: &Query) -> Result<Answer, Unknown> {
     Ok(match query {
-        Query::ImagesNamed(q) => q.found(images::named(session, &q.0).await?),
+        Query::ImagesNamed(q) => q.found(images::matching(session, &q.0, &[]).await?),
+        Query::ImagesTagged(q) => q.found(images::matching(session, &q.0, &q.1).await?),
+        Query::ImagesWithId(q) => q.found(images::with_id(session, &q.0).await?),
         Query::AnyImagesNamed(q) => q.found(images::any_named(session, &q.0).await?),
         Query::Images(q) => q.found(images::all(session).await?),
         Query::Flavors(q) => q.found(flavors::all(session).await?),
+        Query::FlavorById(q) => q.maybe(flavors::by_id(session, &q.0).await?),
         Query::ComputeZones(q) => q.found(names::zones(session, Service::Nova).await?),
         Query::VolumeZones(q) => q.found(names::zones(session, Service::Cinder).await?),
         Query::VolumeTypes(q) => q.found(volume_types::all(session).await?),

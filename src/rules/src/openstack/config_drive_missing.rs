@@ -17,7 +17,7 @@ pub static RULE: Rule = Rule {
 };
 
 fn check(plan: &os::Plan, cx: &mut PlanContext<'_>) -> Checked {
-    if plan.config_drive.value || cx.input.was_launched {
+    if !plan.boots_with_ignition || plan.config_drive.value || cx.input.was_launched {
         return Ok(());
     }
     let mut names = Vec::new();

@@ -1,5 +1,3 @@
-use machineguard_model::text::shortened;
-
 use crate::prelude::*;
 
 pub static RULE: Rule = Rule {
@@ -24,7 +22,7 @@ const DEFAULT_QUOTA: usize = 128;
 
 fn check(plan: &os::Plan, cx: &mut PlanContext<'_>) -> Checked {
     let Field { path, value: metadata } = &plan.metadata;
-    for (key, value) in metadata {
+    for os::MetadataEntry { path, key, value } in metadata {
         let message = if !(1..=MAX_CHARS).contains(&key.len())
             || !key.chars().all(|c| c.is_ascii_alphanumeric() || "-_:. ".contains(c))
         {
@@ -34,7 +32,7 @@ fn check(plan: &os::Plan, cx: &mut PlanContext<'_>) -> Checked {
         } else {
             continue;
         };
-        cx.report(&format!("{path}[{}]", shortened(key, 80)), key, message);
+        cx.report(path, key, message);
     }
     let count = metadata.len();
     if count > DEFAULT_QUOTA {

@@ -1,3 +1,5 @@
+use machineguard_model::facts::{Cause, Unknown};
+
 use crate::prelude::*;
 
 pub static RULE: Rule = Rule {
@@ -20,8 +22,14 @@ fn check(plan: &os::Plan, cx: &mut PlanContext<'_>) -> Checked {
     if ports.is_empty() {
         cx.report(path, "", "neither networks nor ports gives the server a port");
     }
-    for port in ports.iter().filter(|port| port.network.is_none() && port.fixed_ips.is_empty()) {
-        cx.report(&port.path, "", "names neither a network nor a subnet");
+    for port in ports.iter().filter(|it| it.network.is_none() && it.named_subnets().count() == 0) {
+        if port.awaits_network {
+            let unknown =
+                Unknown::new(Cause::Inconclusive, "the cluster's network is not known yet");
+            cx.leave_unchecked(&port.path, Unknown { is_optional: true, ..unknown });
+        } else {
+            cx.report(&port.path, "", "names neither a network nor a subnet");
+        }
     }
     Ok(())
 }

@@ -18,7 +18,10 @@ pub static RULE: Rule = Rule {
 
 fn check(plan: &os::Plan, cx: &mut PlanContext<'_>) -> Checked {
     for found in lookup::of_ports(plan, cx) {
-        if found.wanted == os::Wanted::Network && found.all() == Some(&[]) {
+        if found.wanted == os::Wanted::Network
+            && found.all() == Some(&[])
+            && !plan.awaits(&found.path)
+        {
             let existing = cx.hint(os::Networks(os::Filter::default()));
             lookup::report_unmatched(cx, &found.path, "network", &found.filter, &existing);
         }

@@ -1,3 +1,5 @@
+use std::collections::BTreeSet;
+
 use super::lookup;
 use crate::prelude::*;
 
@@ -22,7 +24,10 @@ fn check(plan: &os::Plan, cx: &mut PlanContext<'_>) -> Checked {
     // The provider resolves every filter, but an id fails only on a port that is given it.
     let are_given = ports.iter().any(os::PlannedPort::takes_machine_groups);
     let own = plan.security_groups.iter().filter(|it| are_given || it.value.get("id").is_none());
-    for group in own.chain(ports.iter().flat_map(os::PlannedPort::sent_groups)) {
+    let all = own.chain(ports.iter().flat_map(os::PlannedPort::sent_groups));
+    // Several ports may inherit one group.
+    let mut seen = BTreeSet::new();
+    for group in all.filter(|group| !plan.awaits(&group.path) && seen.insert(&group.path)) {
         if os::find_security_groups(group, cx).is_ok_and(|found| found.is_empty()) {
             let existing = cx.hint(os::SecurityGroups(os::Filter::default()));
             lookup::report_unmatched(cx, &group.path, "security group", &group.value, &existing);

@@ -23,6 +23,14 @@ fn check(plan: &os::Plan, cx: &mut PlanContext<'_>) -> Checked {
         [] if id.is_set() => {
             cx.not_found(id, "server group", []);
         }
+        [] if !name.is_empty() && !plan.creates_server_group => {
+            let groups = cx.hint(os::ServerGroups);
+            cx.not_found(
+                &plan.server_group_name,
+                "server group",
+                groups.iter().map(|it| &*it.name),
+            );
+        }
         [] => {
             if let Some(flaw) = flaw_of_name(name) {
                 let message = format!("Nova will not create a group {}: it {flaw}", quoted(name));

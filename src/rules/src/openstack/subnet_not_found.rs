@@ -20,7 +20,8 @@ pub static RULE: Rule = Rule {
 };
 
 fn check(plan: &os::Plan, cx: &mut PlanContext<'_>) -> Checked {
-    for found in lookup::of_ports(plan, cx).iter().filter(|it| it.all() == Some(&[])) {
+    let lookups = lookup::of_ports(plan, cx);
+    for found in lookups.iter().filter(|it| it.all() == Some(&[]) && !plan.awaits(&it.path)) {
         match found.wanted {
             Wanted::Network => {}
             Wanted::Subnet => {

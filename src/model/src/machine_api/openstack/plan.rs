@@ -1,8 +1,12 @@
 //! From a providerSpec to the plan that the cluster's release makes of it.
 
+use std::collections::BTreeSet;
+
 use super::Spec;
-use super::ports::text_fields;
-use crate::openstack::{BlockDevice, Plan, PlannedVolume, PortNames};
+use crate::openstack::{
+    BlockDevice, ImageSource, MetadataEntry, Plan, PlannedVolume, PortNames, text_fields,
+};
+use crate::text::shortened;
 use crate::{Behaviour, ClusterInfo, Field, Kind, Object};
 
 const PROVIDER_TAGS: usize = 2;
@@ -13,24 +17,30 @@ impl Spec {
     /// `object` is the one that has this spec.
     pub fn plan(&self, object: &Object, cluster: &ClusterInfo) -> Plan {
         let (image_path, image) = self.boot_image();
-        let devices = self.additional_block_devices.iter().enumerate().map(|(index, device)| {
-            let path = |key| format!("additionalBlockDevices[{index}].{key}");
-            BlockDevice {
-                name: Field::text(path("name"), &device.name),
-                storage: Field::text(path("storage.type"), &device.storage.kind),
-                size_gib: Field::new(path("sizeGiB"), device.size_gib),
-            }
+        let devices = self.additional_block_devices.iter().enumerate();
+        let devices =
+            devices.map(|(at, it)| BlockDevice::at(at, &it.name, &it.storage.kind, it.size_gib));
+        let metadata = self.server_metadata.iter().map(|(key, value)| MetadataEntry {
+            path: format!("serverMetadata[{}]", shortened(key, 80)).into(),
+            key: key.clone(),
+            value: value.clone(),
         });
         let root_size = self.boot_volume().map_or(0, |root| root.disk_size);
         Plan {
             image: Field::text(image_path, image),
-            boots_existing_volume: self.existing_boot_volume(cluster).is_some(),
+            image_source: match self.existing_boot_volume(cluster) {
+                Some(_) => ImageSource::Volume,
+                None => ImageSource::Name,
+            },
             flavor: Field::text("flavor", &self.flavor),
+            is_flavor_id: false,
             zone: Field::text("availabilityZone", &self.availability_zone),
             key_pair: Field::text("keyName", &self.key_name),
             config_drive: Field::new("configDrive", self.config_drive.unwrap_or_default()),
+            boots_with_ignition: true,
             server_group_id: Field::text("serverGroupID", &self.server_group_id),
             server_group_name: Field::text("serverGroupName", &self.server_group_name),
+            creates_server_group: true,
             root_volume_gib: Field::new("rootVolume.diskSize", root_size),
             volumes: Field::new("rootVolume", self.volumes(cluster)),
             block_devices: Field::new("additionalBlockDevices", devices.collect()),
@@ -39,6 +49,7 @@ impl Spec {
             port_tags: self.port_tags(cluster),
             takes_every_match: cluster.has(Behaviour::OpenStackTakesEveryMatch),
             security_groups: self.planned_groups(),
+            awaited: BTreeSet::new(),
             floating_ip: Field::text(
                 "floatingIP",
                 self.wanted_floating_ip(object).unwrap_or_default(),
@@ -47,7 +58,7 @@ impl Spec {
             tags: text_fields("tags", &self.tags).collect(),
             // The provider removes no duplicates, and Nova counts them.
             tag_count: Field::new("tags", self.tags.len() + PROVIDER_TAGS),
-            metadata: Field::new("serverMetadata", self.server_metadata.clone()),
+            metadata: Field::new("serverMetadata", metadata.collect()),
             infra_id: cluster.infra_id.clone(),
             virtual_ips: cluster.virtual_ips.clone(),
         }

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::{NetworkFilter, NetworkParam, PortParam, Spec, SubnetParam};
-use crate::openstack::{AddressPair, Filter, FixedIp, PlannedPort};
+use crate::openstack::{AddressPair, Filter, FixedIp, PlannedPort, text_fields};
 use crate::{Behaviour, ClusterInfo, Field};
 
 impl Spec {
@@ -64,7 +64,7 @@ impl Spec {
         let port = |target: Option<_>, subnets: &[(usize, &SubnetParam)]| {
             let fixed_ips = subnets.iter().map(|(index, subnet)| FixedIp {
                 subnet: Field::new(format!("{path}.subnets[{index}]"), subnet_query(subnet)),
-                address: Field::default(),
+                ..FixedIp::default()
             });
             let pairs = (cluster.virtual_ips.iter())
                 .filter(|_| takes_virtual_ips && !cluster.user_managed_load_balancer)
@@ -116,6 +116,7 @@ impl Spec {
         let fixed_ips = port.fixed_ips.iter().enumerate().map(|(at, fixed)| FixedIp {
             subnet: Field::new(entry("fixedIPs", at, ""), Filter::by_id(&fixed.subnet_id)),
             address: Field::text(entry("fixedIPs", at, ".ipAddress"), &fixed.ip_address),
+            takes_any_subnet: false,
         });
         let groups = port.security_groups.iter().enumerate();
         let groups =
@@ -179,13 +180,6 @@ fn with_binding(
         is_trusted,
         ..PlannedPort::default()
     }
-}
-
-pub(super) fn text_fields(
-    list: impl std::fmt::Display,
-    texts: &[String],
-) -> impl Iterator<Item = Field> {
-    texts.iter().enumerate().map(move |(index, text)| Field::text(format!("{list}[{index}]"), text))
 }
 
 fn subnet_query(subnet: &SubnetParam) -> Filter {

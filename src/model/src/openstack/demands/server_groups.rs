@@ -40,7 +40,7 @@ impl Plan {
             [group] => {
                 vec![members(of_members(&group.name).with_id(&group.id), group.members, facts)]
             }
-            [] if !by_id => {
+            [] if !by_id && self.creates_server_group => {
                 let limit = Limit::of_account(Resource::ServerGroups);
                 let draw = quota.clone().and_then(|quota| {
                     let what = "the quota of server groups";
