@@ -94,16 +94,12 @@ impl Object {
     /// One for each of its launches.
     pub fn plans(&self, cluster: &ClusterInfo) -> Vec<Plan> {
         let plan = |launch: &Launch| match &launch.spec {
-            ProviderSpec::Aws(spec) => Some(Plan::Aws(Box::new(spec.plan(self, cluster)))),
-            ProviderSpec::OpenStack(spec) => {
-                Some(Plan::OpenStack(Box::new(spec.plan(self, cluster))))
-            }
-
-            ProviderSpec::Capa(spec) => Some(Plan::Aws(Box::new(spec.plan()))),
-
-            ProviderSpec::Capo(spec) => Some(Plan::OpenStack(Box::new(spec.plan()))),
+            ProviderSpec::Aws(spec) => Plan::Aws(Box::new(spec.plan(self, cluster))),
+            ProviderSpec::OpenStack(spec) => Plan::OpenStack(Box::new(spec.plan(self, cluster))),
+            ProviderSpec::Capa(spec) => Plan::Aws(Box::new(spec.plan())),
+            ProviderSpec::Capo(spec) => Plan::OpenStack(Box::new(spec.plan())),
         };
-        self.launches.iter().filter_map(plan).collect()
+        self.launches.iter().map(plan).collect()
     }
 
     /// Of the Machine or, for a set, of its template.
