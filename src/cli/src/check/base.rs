@@ -13,7 +13,7 @@ use serde_json::Value;
 use super::manifest_review::Before;
 use crate::git;
 use crate::manifests::{
-    Manifest, Manifests, ObjectId, Options, Repository, is_candidate, place_of,
+    Manifest, Manifests, ObjectId, Options, Repository, TypeMeta, is_candidate, place_of,
 };
 use crate::project::Project;
 
@@ -203,7 +203,9 @@ impl Base {
     }
 
     fn id_of(&self, manifest: &Manifest) -> ObjectId {
-        let mut id = ObjectId::written_in(&manifest.document.value, manifest.kind.as_str());
+        let kind = manifest.kind;
+        let stated = TypeMeta { api_version: kind.api_version(), kind: kind.as_str().to_owned() };
+        let mut id = ObjectId::written_in(&manifest.document.value, &stated);
         if id.namespace.is_empty() {
             id.namespace.clone_from(&self.namespace);
         }

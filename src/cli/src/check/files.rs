@@ -17,7 +17,7 @@ use super::policy_warnings::{PolicyWarnings, drop_repeats};
 use super::progress::Progress;
 use super::report::Report;
 use super::reviewer::Reviewer;
-use super::stored::StoredObjects;
+use super::stored::{Collection, StoredObjects};
 use super::sums;
 use crate::engines::ConfiguredEngine;
 use crate::fleet::logins::CONCURRENCY;
@@ -209,7 +209,7 @@ impl<'a> Run<'a> {
             wanted
                 .entry(engine)
                 .or_default()
-                .insert((object.kind, object.metadata.namespace.clone()));
+                .insert(Collection::of_object(object));
         }
         let listings = self.clusters.iter_mut().filter_map(|(engine, cluster)| {
             let Cluster { configured, stored, .. } = cluster;

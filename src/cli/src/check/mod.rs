@@ -32,7 +32,7 @@ use self::fleet::FleetReport;
 pub use self::report::Outcome;
 use self::report::Report;
 pub use self::reviewer::Reviewer;
-pub use self::stored::StoredObjects;
+pub use self::stored::{Collection, StoredObjects};
 pub use self::table::coloured;
 use crate::engines::EngineBuilder;
 use crate::fleet::FleetArgs;

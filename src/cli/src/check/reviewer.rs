@@ -32,6 +32,9 @@ impl<'a> Reviewer<'a> {
     }
 
     pub fn with_defaults(&self, written: &Object) -> anyhow::Result<Object> {
+        if written.cluster_api().is_some() {
+            return Ok(written.clone());
+        }
         // A review repeats this step's findings.
         let (patch, _) = self.engine.mutate(written, "");
         let raw = defaults::applied(written, &patch).context("cannot apply the defaults")?;
@@ -57,6 +60,10 @@ impl<'a> Reviewer<'a> {
         old: Option<&Object>,
         mut verdict: Verdict,
     ) -> Verdict {
+        // These are the Machine API's schemas, and its namespaces.
+        if object.cluster_api().is_some() {
+            return verdict;
+        }
         let refusals = manifest::evaluate(object, old, &self.configured.namespaces);
         verdict.findings.splice(..0, self.engine.settled(object, refusals));
         verdict
@@ -136,7 +143,8 @@ impl<'a> Reviewer<'a> {
     }
 
     pub fn with_content(&self, object: &Object, raw: Value) -> Object {
-        Object::new(object.kind, raw, &object.metadata.namespace, &self.engine.view().info())
+        let (namespace, info) = (&object.metadata.namespace, self.engine.view().info());
+        self.engine.linked(Object::new(object.kind, raw, namespace, &info))
     }
 
     /// Not counted as unchecked, or `--strict` could never pass without a cluster.

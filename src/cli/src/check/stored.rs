@@ -6,11 +6,11 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use futures::{StreamExt, TryStreamExt, stream};
-use kube::Client;
-use kube::api::ListParams;
+use kube::api::{DynamicObject, ListParams};
+use kube::{Api, Client};
 use machineguard_cluster::{explain, not_gathered, resources, status_code};
 use machineguard_model::facts::{Cause, Unknown};
-use machineguard_model::{ClusterInfo, Kind, Object};
+use machineguard_model::{ClusterInfo, Family, Kind, Object};
 use serde_json::{Value, json};
 
 use super::apply::{applied, last_applied};
@@ -18,8 +18,37 @@ use super::apply::{applied, last_applied};
 const TIMEOUT: Duration = Duration::from_secs(60);
 const CONCURRENT_LISTINGS: usize = 4;
 
-/// A kind in a namespace.
-pub type Collection = (Kind, String);
+/// A kind in a namespace, as one version of its API shows it.
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Collection {
+    pub kind: Kind,
+    pub namespace: String,
+    version: &'static str,
+}
+
+impl Collection {
+    /// That which a manifest is applied to.
+    pub fn of(kind: Kind, namespace: &str, manifest: &Value) -> Self {
+        let written = manifest.get("apiVersion").and_then(Value::as_str).unwrap_or_default();
+        let version = kind.versions().iter().find(|version| written.ends_with(**version));
+        let namespace = if kind.is_namespaced() { namespace } else { "" }.to_owned();
+        Self { kind, namespace, version: version.unwrap_or(&kind.version()) }
+    }
+
+    pub fn of_object(object: &Object) -> Self {
+        Self::of(object.kind, &object.metadata.namespace, &object.raw)
+    }
+
+    fn api(&self, client: &Client) -> Api<DynamicObject> {
+        let mut resource = resources::machine_resource(self.kind);
+        resource.api_version = format!("{}/{}", resource.group, self.version);
+        self.version.clone_into(&mut resource.version);
+        match self.kind.is_namespaced() {
+            true => Api::namespaced_with(client.clone(), &self.namespace, &resource),
+            false => Api::all_with(client.clone(), &resource),
+        }
+    }
+}
 
 #[derive(Default)]
 struct Listing {
@@ -39,7 +68,11 @@ pub struct Stored {
 
 impl Stored {
     pub fn after_applying(&self, manifest: &Object) -> Value {
-        applied(&self.object.raw, &self.last_applied, &manifest.raw)
+        self.with_applied(&manifest.raw)
+    }
+
+    pub fn with_applied(&self, manifest: &Value) -> Value {
+        applied(&self.object.raw, &self.last_applied, manifest)
     }
 }
 
@@ -56,10 +89,10 @@ impl StoredObjects {
         info: &ClusterInfo,
     ) {
         wanted.retain(|collection| !self.0.contains_key(collection));
-        let listings = wanted.into_iter().map(|(kind, namespace)| async move {
+        let listings = wanted.into_iter().map(|collection| async move {
             let mut listing = Listing::default();
-            listing.failure = list(client, kind, &namespace, info, &mut listing).await.err();
-            ((kind, namespace), listing)
+            listing.failure = list(client, &collection, info, &mut listing).await.err();
+            (collection, listing)
         });
         let listings: Vec<_> = stream::iter(listings).buffered(CONCURRENT_LISTINGS).collect().await;
         self.0.extend(listings);
@@ -67,15 +100,19 @@ impl StoredObjects {
 
     pub async fn read_all(&mut self, client: &Client, namespaces: &[String], info: &ClusterInfo) {
         let wanted =
-            namespaces.iter().flat_map(|it| Kind::MACHINE_API.map(|kind| (kind, it.clone())));
+            namespaces.iter().flat_map(|it| Kind::MACHINE_API.map(|kind| Collection::of(kind, it, &Value::Null)));
         self.read(client, wanted.collect(), info).await;
     }
 
     /// The stored object that has the name of `object`.
     pub fn get(&self, object: &Object) -> Result<Option<&Stored>, &str> {
-        match self.0.get(&(object.kind, object.metadata.namespace.clone())) {
+        self.find(&Collection::of_object(object), &object.metadata.name)
+    }
+
+    pub fn find(&self, collection: &Collection, name: &str) -> Result<Option<&Stored>, &str> {
+        match self.0.get(collection) {
             Some(Listing { failure: Some(reason), .. }) => Err(reason),
-            listing => Ok(listing.and_then(|it| it.objects.get(&object.metadata.name))),
+            listing => Ok(listing.and_then(|it| it.objects.get(name))),
         }
     }
 
@@ -103,18 +140,18 @@ impl StoredObjects {
         let is_owner = |kind| self.objects().any(|it| it.owner().is_some_and(|(of, _)| of == kind));
         let failed = self.0.iter().filter(|(_, listing)| listing.failure.is_some());
         let mattering =
-            failed.filter(|((kind, _), listing)| !listing.is_expected || is_owner(*kind));
-        mattering.map(|((kind, _), _)| *kind).collect()
+            failed.filter(|(of, listing)| !listing.is_expected || is_owner(of.kind));
+        mattering.map(|(collection, _)| collection.kind).collect()
     }
 }
 
 async fn list(
     client: &Client,
-    kind: Kind,
-    namespace: &str,
+    collection: &Collection,
     info: &ClusterInfo,
     listing: &mut Listing,
 ) -> Result<(), String> {
+    let (kind, namespace) = (collection.kind, &collection.namespace);
     let cannot =
         |cause: &str| Err(format!("cannot list the {}s in {namespace}: {cause}", kind.as_str()));
     // The name comes from a file, and becomes part of a URL.
@@ -122,7 +159,7 @@ async fn list(
         return cannot("that is not the name of a namespace");
     }
     let listed =
-        resources::list(resources::machine_api(client, kind, namespace), ListParams::default())
+        resources::list(collection.api(client), ListParams::default())
             .try_for_each(|mut listed| {
                 let managed_fields = json!(listed.metadata.managed_fields.take());
                 let object = resources::to_object(kind, listed, info);
@@ -144,6 +181,8 @@ async fn list(
     match (status_code(&error), kind) {
         // OpenShift has this kind from 4.12 on.
         (Some(404), Kind::ControlPlaneMachineSet) => Ok(()),
+        // Their CRDs may be applied with the files.
+        (Some(404), _) if kind.family() != Family::MachineApi => Ok(()),
         (Some(404), _) => cannot("this cluster has no Machine API"),
         (Some(403), _) => cannot("you are not permitted to"),
         (Some(code), _) => cannot(&format!("the API server answered with HTTP {code}")),

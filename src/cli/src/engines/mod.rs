@@ -10,7 +10,7 @@ use kube::Client;
 use machineguard_engine::{Ambient, Clouds, ClusterView, Engine, Settings};
 use machineguard_model::facts::{Cause, Unknown};
 use machineguard_model::text::{listed, quoted};
-use machineguard_model::{ClusterInfo, Kind, MachineRecord, Object, Secret, SecretRef};
+use machineguard_model::{ClusterInfo, Kind, Links, MachineRecord, Object, Referents, Secret, SecretRef};
 use serde_json::Value;
 
 use self::owners::{Owners, cluster_labels};
@@ -46,6 +46,10 @@ impl ConfiguredEngine {
     /// Why no cloud answers for `object`, though one was meant to.
     pub fn mismatch(&self, object: &Object) -> Option<Unknown> {
         let others = self.other_clouds.as_ref()?;
+        if object.cluster_api().is_some() {
+            let reason = format!("it does not say which cluster it is applied to, and {others}");
+            return Some(Unknown::new(Cause::NotCovered, reason));
+        }
         let own = self.name.infra_id.as_deref().or_else(|| cluster_labels(object).next());
         let reason = match own {
             Some(id) => format!("it belongs to cluster {}, but {others}", quoted(id)),
@@ -72,6 +76,7 @@ impl Engines {
             owners.add_stored(all.len(), &*cluster.view, &flags.namespaces);
             all.push(builder.live(cluster));
         }
+        owners.live = all.len();
         all.extend(builder.described(clusters));
 
         let mut unnamed = Vec::new();
@@ -101,8 +106,12 @@ impl Engines {
     }
 
     #[expect(clippy::indexing_slicing, reason = "every position is that of an engine")]
+    fn at(&self, position: usize) -> &ConfiguredEngine {
+        &self.all[position]
+    }
+
     pub fn for_object(&self, object: &Object) -> &ConfiguredEngine {
-        let configured = &self.all[self.position(object)];
+        let configured = self.at(self.position(object));
         configured.is_used.set(true);
         configured
     }
@@ -116,9 +125,33 @@ impl Engines {
         if reads_alike { object } else { Object::new(kind, object.raw, &self.namespace, &own) }
     }
 
+    /// With the launches that `links` lead to, as its own cluster would see them.
+    pub fn link(&self, object: Object, links: &dyn Links) -> Object {
+        let engine = &self.at(self.position(&object)).engine;
+        let object = object.linked(links, &engine.view().info(), engine.now());
+        self.for_object(&object);
+        object
+    }
+
     /// The live clusters, and those others that an object has been given to, by position.
     pub fn used(&self) -> impl Iterator<Item = (usize, &ConfiguredEngine)> {
         self.all.iter().enumerate().filter(|(_, it)| it.client.is_some() || it.is_used.get())
+    }
+
+    /// That of the one live cluster, or else none.
+    pub fn stored_links(&self) -> &dyn Links {
+        let fallback = self.all.len() - 1;
+        self.at(self.owners.of_unlabelled.unwrap_or(fallback)).engine.view().links()
+    }
+
+    /// So that [`Engine::linked`] leads a cluster's own objects through the files.
+    #[must_use]
+    pub fn with_referents(self, referents: &Referents) -> Self {
+        let all = self.all.into_iter().map(|configured| ConfiguredEngine {
+            engine: configured.engine.with_referents(referents.clone()),
+            ..configured
+        });
+        Self { all: all.collect(), ..self }
     }
 
     /// What [`Self::with_neighbours`] takes.

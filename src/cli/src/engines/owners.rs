@@ -3,12 +3,15 @@
 use std::collections::HashMap;
 
 use machineguard_engine::ClusterView;
+use machineguard_model::cluster_api::Body;
 use machineguard_model::names::CLUSTER_LABEL;
 use machineguard_model::{Kind, Object};
 
 /// Each cluster is known by a number.
 #[derive(Default)]
 pub struct Owners {
+    /// The live clusters have the numbers below this.
+    pub live: usize,
     pub by_id: HashMap<String, usize>,
     /// What a cluster stores is its own, whichever cluster the label names.
     mislabelled: HashMap<(Kind, String, String, String), usize>,
@@ -36,6 +39,15 @@ impl Owners {
     }
 
     pub fn of(&self, object: &Object) -> Option<usize> {
+        if let Some(view) = object.cluster_api() {
+            // A management cluster holds those of many clusters, whatever its own id.
+            let id = view.cluster.as_deref().map(|cluster| match &cluster.body {
+                Body::HostedCluster(hosted) => &hosted.infra_id,
+                _ => &cluster.name.name,
+            });
+            let recorded = id.and_then(|id| self.by_id.get(id)).filter(|it| **it >= self.live);
+            return recorded.copied().or(self.of_unlabelled).or(self.of_any_label);
+        }
         let Some(label) = cluster_labels(object).next() else { return self.of_unlabelled };
         let stored = || {
             let (namespace, name) = (object.metadata.namespace.clone(), object.name().to_owned());

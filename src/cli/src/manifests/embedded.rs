@@ -107,7 +107,7 @@ impl Search<'_> {
     /// As Flux and Argo CD give kustomize patches of their own.
     fn add_patch(&mut self, target: &Value, field: &str) {
         self.entries.push(Entry {
-            id: ObjectId::written_in(target, &TypeMeta::of(target).kind),
+            id: ObjectId::written_in(target, &TypeMeta::of(target)),
             location: self.document.locate(&format!("{field}.kind")),
             content: Content::NotChecked(PATCH.to_owned()),
         });

@@ -2,15 +2,19 @@
 
 use machineguard_model::autoscaling::{self, ClusterAutoscaler, MachineAutoscaler};
 use machineguard_model::documents::{self, Document, Location, Position};
-use machineguard_model::{Kind, Object, Secret, SecretRef};
-use serde::Serialize;
+use machineguard_model::{Family, Kind, Object, ObjectName, Secret, SecretRef};
+use serde::{Serialize, Serializer};
 use serde_json::Value;
 
-use super::embedded;
+use super::{embedded, linked};
 use super::kinds::{Class, TypeMeta, makes_a_secret};
 use super::outline::Block;
 
 pub const TEMPLATED: &str = "it is a template, and `check` does not fill in its values";
+
+pub const ENCRYPTED: &str = "it is encrypted with SOPS";
+/// How the reason begins for an object in another version.
+pub const READS_ONLY: &str = "machineguard reads only";
 
 pub const SECRET: &str = "Secret";
 
@@ -26,6 +30,17 @@ pub struct ObjectId {
     pub kind: String,
     pub namespace: String,
     pub name: String,
+    /// If it is one of Cluster API's or HyperShift's kinds.
+    #[serde(rename = "family", serialize_with = "family", skip_serializing_if = "is_unambiguous")]
+    pub linked_kind: Option<Kind>,
+}
+
+fn is_unambiguous(kind: &Option<Kind>) -> bool {
+    !matches!(kind, Some(Kind::CapiMachine | Kind::CapiMachineSet))
+}
+
+fn family<S: Serializer>(kind: &Option<Kind>, serializer: S) -> Result<S::Ok, S::Error> {
+    kind.map(Kind::family).serialize(serializer)
 }
 
 pub enum Content {
@@ -35,6 +50,13 @@ pub enum Content {
         /// It is merged into an object that may have the fields that it lacks.
         is_merged: bool,
     },
+    /// It is only read, for the links that lead through it.
+    Linked {
+        kind: Kind,
+        document: Document,
+    },
+    /// With the machine templates that it names.
+    ClusterClass(Vec<ObjectId>),
     Policy(Document),
     Autoscaler {
         kind: AutoscalerKind,
@@ -57,7 +79,8 @@ pub enum AutoscalerKind {
 }
 
 impl ObjectId {
-    pub fn written_in(value: &Value, kind: &str) -> Self {
+    pub fn written_in(value: &Value, stated: &TypeMeta) -> Self {
+        let kind = stated.kind.as_str();
         let text = |pointer| value.pointer(pointer).and_then(Value::as_str);
         // An ExternalSecret can name its Secret, and a SyncSet's patch has no metadata.
         let target = text("/spec/target/name").filter(|_| makes_a_secret(kind));
@@ -66,12 +89,28 @@ impl ObjectId {
             kind: kind.to_owned(),
             namespace: text("/metadata/namespace").unwrap_or_default().to_owned(),
             name: name.unwrap_or_default().to_owned(),
+            linked_kind: stated.linked_kind(),
         }
     }
 
     pub fn of(object: &Object) -> Self {
-        let (namespace, name) = (object.metadata.namespace.clone(), object.name().to_owned());
-        Self { kind: object.kind.as_str().to_owned(), namespace, name }
+        ObjectName::of(object).into()
+    }
+
+    /// `namespace` is for an object that names none.
+    pub fn linked_name(&self, namespace: &str) -> Option<ObjectName> {
+        let namespace = if self.namespace.is_empty() { namespace } else { &self.namespace };
+        Some(ObjectName::new(self.linked_kind?, namespace, &self.name))
+    }
+
+    pub fn known_kind(&self) -> Option<Kind> {
+        self.linked_kind.or_else(|| Kind::of(machineguard_model::names::API_GROUP, &self.kind))
+    }
+
+    /// For people: the Machine API has kinds of the same names.
+    pub fn shown_kind(&self) -> String {
+        let family = if is_unambiguous(&self.linked_kind) { "" } else { "Cluster API " };
+        format!("{family}{}", self.kind)
     }
 
     /// `namespace` is for a Secret that names none.
@@ -91,6 +130,13 @@ impl ObjectId {
     }
 }
 
+impl From<ObjectName> for ObjectId {
+    fn from(ObjectName { kind, namespace, name }: ObjectName) -> Self {
+        let linked_kind = (kind.family() != Family::MachineApi).then_some(kind);
+        Self { kind: kind.as_str().to_owned(), namespace, name, linked_kind }
+    }
+}
+
 impl Entry {
     /// An object that was seen but not parsed. `location` is for a text within another.
     pub fn outlined(block: &Block<'_>, location: Option<Location>, content: Content) -> Self {
@@ -101,12 +147,16 @@ impl Entry {
             kind: block.type_meta().kind,
             namespace: block.namespace.to_owned(),
             name: block.name.to_owned(),
+            linked_kind: block.type_meta().linked_kind(),
         };
         Self { id, location: location.unwrap_or(own), content }
     }
 
     pub fn concerns_machines(&self) -> bool {
-        !matches!(self.content, Content::Other(_) | Content::UserData(_))
+        !matches!(
+            self.content,
+            Content::Other(_) | Content::UserData(_) | Content::Linked { kind: Kind::Namespace, .. }
+        )
     }
 
     /// Gives up on an object that could have been judged.
@@ -118,7 +168,14 @@ impl Entry {
 
     /// Whether it lacks what every whole object has, as a patch does.
     pub fn is_partial(&self) -> bool {
-        let Content::Checked { kind, document, .. } = &self.content else { return false };
+        let (Content::Checked { kind, document, .. } | Content::Linked { kind, document }) =
+            &self.content
+        else {
+            return false;
+        };
+        if kind.family() != Family::MachineApi {
+            return self.id.name.is_empty() || linked::is_partial(*kind, document);
+        }
         let selector = (*kind != Kind::Machine).then(|| "spec.selector".to_owned());
         let mut required = selector.into_iter().chain([kind.provider_field("")]);
         self.id.name.is_empty() || required.any(|field| document.get(&field).is_none())
@@ -155,12 +212,33 @@ fn is_reference(value: &Value) -> bool {
     !has("metadata") && !has("spec") && (!has("apiVersion") || has("name"))
 }
 
-pub fn of_object(document: Document, stated: &TypeMeta, class: Class) -> Entry {
-    let id = ObjectId::written_in(&document.value, &stated.kind);
+pub fn of_object(mut document: Document, stated: &TypeMeta, class: Class) -> Entry {
+    let id = ObjectId::written_in(&document.value, stated);
+    // These kinds have several versions, which the items of a typed list leave to the list.
+    if let Some(fields) = document.value.as_object_mut().filter(|_| id.linked_kind.is_some()) {
+        fields.entry("apiVersion").or_insert_with(|| stated.api_version.clone().into());
+    }
     let mut location = document.locate("kind");
     let content = match class {
-        Class::Checked(_) if document.value.get("sops").is_some() => {
-            Content::NotChecked("it is encrypted with SOPS".to_owned())
+        Class::Checked(_) | Class::Linked(_) if document.value.get("sops").is_some() => {
+            Content::NotChecked(ENCRYPTED.to_owned())
+        }
+        // clusterctl's templates are kept with their variables, under any name.
+        Class::Checked(kind) | Class::Linked(kind)
+            if id.linked_kind.is_some()
+                && !is_export(&document.value)
+                && linked::has_placeholder(kind, &document) =>
+        {
+            Content::NotChecked(TEMPLATED.to_owned())
+        }
+        Class::Linked(kind) => Content::Linked { kind, document },
+        Class::UnknownVersion(kind) => Content::NotChecked(format!(
+            "{READS_ONLY} {} of {}",
+            kind.versions().join(" and "),
+            stated.qualified()
+        )),
+        Class::Checked(kind) if id.linked_kind.is_some() => {
+            Content::Checked { kind, document, is_merged: false }
         }
         Class::Checked(kind) => match unfilled_placeholder(kind, &document) {
             Some(error) => {
@@ -184,6 +262,12 @@ pub fn of_object(document: Document, stated: &TypeMeta, class: Class) -> Entry {
         Class::Other if stated.qualified() == SECRET && document.value.get("sops").is_none() => {
             let other = || Content::Other(stated.qualified());
             Secret::of_user_data(&document.value).map_or_else(other, Content::UserData)
+        }
+        Class::Other if stated.is_cluster_class() => {
+            Content::ClusterClass(linked::templates_of_class(&document.value))
+        }
+        Class::Other if stated.qualified() == Kind::Namespace.as_str() && !id.name.is_empty() => {
+            Content::Linked { kind: Kind::Namespace, document }
         }
         Class::List { .. } | Class::Other => Content::Other(stated.qualified()),
     };

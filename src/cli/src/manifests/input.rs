@@ -5,6 +5,7 @@ use std::fs;
 use std::io;
 use std::path::{Path, PathBuf};
 
+use machineguard_model::Kind;
 use machineguard_model::documents::limits::MAX_BYTES;
 use machineguard_model::documents::{self, Document, Problem, read_bounded};
 
@@ -111,7 +112,8 @@ impl Input {
         if self.is_named || is_cut_short || may_concern_machines(text) {
             return None;
         }
-        Some(others(text)).filter(|all| !all.iter().any(|it| makes_a_secret(&it.id.kind)))
+        let is_read = |kind: &str| makes_a_secret(kind) || kind == Kind::Namespace.as_str();
+        Some(others(text)).filter(|all| !all.iter().any(|it| is_read(&it.id.kind)))
     }
 
     pub fn entries(&self, read @ Text { text, .. }: &Text) -> Result<Vec<Entry>, ReadError> {
@@ -154,6 +156,7 @@ impl Input {
         let machines = outline::machines(text);
         let is_applied_as_it_is = |block: &Block<'_>| {
             block.is_top_level
+                && block.type_meta().linked_kind().is_none()
                 && !matches!(block.type_meta().classify_object(), Class::OtherMachines)
         };
         let is_template =

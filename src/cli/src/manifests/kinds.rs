@@ -6,10 +6,12 @@ use machineguard_model::text::{near_matches, quoted};
 use machineguard_model::{Kind, autoscaling};
 use serde_json::Value;
 
+use super::linked::CLUSTER_API_GROUP;
+
 /// What documents with no `kind` are counted as.
 const KINDLESS: &str = "without a kind";
 
-/// Of Cluster API, Hive, HyperShift and Karpenter, beside those named after a provider.
+/// In a group that has no rules, such as Hive's or Karpenter's. Others are named after a provider.
 const OTHER_MACHINE_KINDS: [&str; 5] =
     ["MachineDeployment", "NodePool", "KubeadmControlPlane", "EC2NodeClass", "ClusterPool"];
 
@@ -19,6 +21,10 @@ pub enum Class {
         of: TypeMeta,
     },
     Checked(Kind),
+    /// It is read for the links that lead through it.
+    Linked(Kind),
+    /// One of Cluster API's or HyperShift's kinds, in a version that is not read.
+    UnknownVersion(Kind),
     Policy,
     /// It makes machines, but no rule reads it.
     OtherMachines,
@@ -93,6 +99,9 @@ impl TypeMeta {
         if group == api::GROUP || (self.kind == api::KIND && is_meant(api::GROUP)) {
             return self.classify_policy();
         }
+        if let Some(class) = self.classify_linked() {
+            return class;
+        }
         // No other group of OpenShift has these kinds, so one that claims to is misspelt.
         let could_be_ours = || group.ends_with("openshift.io") || is_meant(API_GROUP);
         if let Some(kind) = Kind::of(API_GROUP, &self.kind).filter(|_| could_be_ours()) {
@@ -137,7 +146,11 @@ impl TypeMeta {
     fn makes_machines(&self) -> bool {
         let kind = self.kind.as_str();
         let of_a_provider = ["MachineTemplate", "MachinePool"].iter().any(|it| kind.ends_with(it))
-            || (kind.ends_with("Machine") && self.group().ends_with("cluster.x-k8s.io"));
+            || (kind.ends_with("Machine") && self.group().ends_with(CLUSTER_API_GROUP))
+            // A cloud runs a managed one without machines of the user's.
+            || (kind.ends_with("ControlPlane")
+                && !kind.contains("Managed")
+                && self.group() == Kind::KubeadmControlPlane.group());
         // KubeVirt's are workloads.
         (of_a_provider && !kind.starts_with("Virtual"))
             || Kind::of(API_GROUP, kind).is_some()
@@ -156,7 +169,12 @@ pub fn may_concern_machines(text: &str) -> bool {
     let words = ["achine", "ACHINE", "providerSpec", autoscaling::CLUSTER_AUTOSCALER]
         .into_iter()
         .chain(OTHER_MACHINE_KINDS);
-    words.into_iter().any(|word| text.contains(word))
+    words.into_iter().any(|word| text.contains(word)) || may_hold_links(text)
+}
+
+/// Whether it could hold an object of Cluster API or HyperShift.
+pub fn may_hold_links(text: &str) -> bool {
+    ["cluster.x-k8s.io/v", "hypershift.openshift.io/v"].iter().any(|group| text.contains(group))
 }
 
 /// Whether it is a Secret, or becomes one in the cluster.

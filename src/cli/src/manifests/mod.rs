@@ -6,6 +6,7 @@ mod helm;
 pub mod input;
 mod kinds;
 mod kustomize;
+mod linked;
 mod origin;
 mod outline;
 mod repository;
@@ -24,10 +25,13 @@ use serde::Serialize;
 pub use self::entry::{AutoscalerKind, ObjectId, is_export};
 use self::entry::{Content, Entry};
 use self::input::Input;
+pub use self::kinds::TypeMeta;
 use self::origin::Rendered;
 pub use self::origin::{FilePosition, Origin};
 pub use self::repository::{Options, Repository};
 pub use self::walk::{Filter, find, is_candidate, is_template, place_of};
+
+const CLUSTER_CLASS: &str = "`check` does not apply a ClusterClass's patches";
 
 pub struct Manifest {
     pub kind: Kind,
@@ -58,6 +62,14 @@ pub struct NotChecked {
     /// Its [`Origin::path`].
     pub origin: PathBuf,
     pub reason: String,
+}
+
+impl NotChecked {
+    /// Whether it takes the place of its namesake in the cluster, unlike a patch or an example.
+    pub fn is_applied(&self) -> bool {
+        let reasons = [entry::TEMPLATED, entry::ENCRYPTED, entry::READS_ONLY];
+        reasons.iter().any(|reason| self.reason.starts_with(reason))
+    }
 }
 
 impl fmt::Display for NotChecked {
@@ -100,6 +112,10 @@ impl fmt::Display for ReadError {
 pub struct Manifests {
     pub files: usize,
     pub found: Vec<Manifest>,
+    /// Those that are only read, for the links that lead through them.
+    pub linked: Vec<Manifest>,
+    /// The templates that ClusterClasses name, each with its class's [`Origin::path`].
+    pub class_templates: Vec<(PathBuf, ObjectId)>,
     /// The valid MachinePolicies.
     pub policies: Vec<PolicyManifest>,
     pub autoscalers: Vec<AutoscalerManifest>,
@@ -148,6 +164,17 @@ impl Manifests {
         match entry.content {
             Content::Checked { kind, document, is_merged } => {
                 self.found.push(Manifest { kind, document, is_merged, origin })
+            }
+            Content::Linked { kind, document } => {
+                self.linked.push(Manifest { kind, document, is_merged: false, origin });
+                if kind == Kind::Namespace {
+                    self.skip(Entry { content: Content::Other(kind.as_str().to_owned()), ..entry });
+                }
+            }
+            Content::ClusterClass(templates) => {
+                self.class_templates.extend(templates.into_iter().map(|it| (origin.path.clone(), it)));
+                let content = Content::NotChecked(CLUSTER_CLASS.to_owned());
+                self.add(Entry { content, ..entry }, origin);
             }
             Content::Policy(document) => self.add_policy(document, origin),
             Content::Autoscaler { kind, document } => {

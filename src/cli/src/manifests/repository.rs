@@ -6,14 +6,15 @@ use std::rc::Rc;
 use std::{env, iter, thread};
 
 use futures::{StreamExt, stream};
-use machineguard_model::{Kind, documents};
+use machineguard_model::{Family, Kind, documents};
 
 use super::entry::{self, Content, Entry, ObjectId};
 use super::input::{Input, STDIN_NAME};
+use super::kinds::may_hold_links;
 use super::kustomize::{self, Failure, Overlay, Role, Sources};
 use super::origin::{FilePosition, Origin, Rendered};
 use super::walk::{self, Filter};
-use super::{Manifests, NotChecked, ReadError};
+use super::{Manifest, Manifests, NotChecked, ReadError};
 
 /// A manifest in memory is some fifty times the size of its file.
 const MANIFESTS_AT_A_TIME: usize = 128;
@@ -40,8 +41,32 @@ pub struct Repository {
 
 /// What is applied as a whole.
 enum Part {
-    File { input: Input, nearest_kustomization: Option<Nearness>, may_hold_neighbours: bool },
+    File { input: Input, nearest_kustomization: Option<Nearness>, may_hold: MayHold },
     Overlay(Overlay, Result<String, Failure>),
+}
+
+/// What the words of a text suggest, so that few texts are parsed twice.
+#[derive(Clone, Copy, Default)]
+struct MayHold {
+    neighbours: bool,
+    links: bool,
+    namespaces: bool,
+}
+
+impl MayHold {
+    fn of(text: &str) -> Self {
+        let namespaces = text.contains(Kind::Namespace.as_str());
+        Self { neighbours: may_hold_neighbours(text), links: may_hold_links(text), namespaces }
+    }
+}
+
+impl Part {
+    fn may_hold(&self) -> MayHold {
+        match self {
+            Self::File { may_hold, .. } => *may_hold,
+            Self::Overlay(_, rendered) => rendered.as_deref().map(MayHold::of).unwrap_or_default(),
+        }
+    }
 }
 
 #[derive(Clone, Copy)]
@@ -104,7 +129,7 @@ impl Repository {
             .or_else(|| folders.any(|it| it.is_some()).then_some(Nearness::Loose));
         self.parts.push(Part::File {
             nearest_kustomization: nearness.filter(|_| !input.is_named),
-            may_hold_neighbours: read.is_some_and(|read| may_hold_neighbours(&read.text)),
+            may_hold: read.map(|read| MayHold::of(&read.text)).unwrap_or_default(),
             input,
         });
     }
@@ -134,14 +159,35 @@ impl Repository {
 
     /// A pass of its own, over what may hold the Machines and the user data that rules look at.
     pub fn neighbours(&self) -> impl Iterator<Item = Manifests> {
-        let parts = self.parts.iter().filter(|part| match part {
-            Part::File { may_hold_neighbours, .. } => *may_hold_neighbours,
-            Part::Overlay(_, rendered) => rendered.as_deref().is_ok_and(may_hold_neighbours),
-        });
-        parts.map(|part| {
+        self.pass(|text| text.neighbours, |manifest| manifest.kind == Kind::Machine)
+    }
+
+    /// Another, over the objects of Cluster API and HyperShift.
+    pub fn linked(&self) -> impl Iterator<Item = Manifests> {
+        let has_links = self.parts.iter().any(|part| part.may_hold().links);
+        self.pass(
+            move |text| text.links || (has_links && text.namespaces),
+            |manifest| manifest.kind.family() != Family::MachineApi,
+        )
+    }
+
+    /// Each with those of its files that hold machines.
+    pub fn overlays(&self) -> impl Iterator<Item = (&PathBuf, &HashSet<PathBuf>)> {
+        self.parts.iter().filter_map(|part| match part {
+            Part::Overlay(overlay, _) => Some((&overlay.file, &overlay.machine_files)),
+            Part::File { .. } => None,
+        })
+    }
+
+    fn pass(
+        &self,
+        is_read: impl Fn(MayHold) -> bool,
+        is_kept: fn(&Manifest) -> bool,
+    ) -> impl Iterator<Item = Manifests> {
+        self.parts.iter().filter(move |part| is_read(part.may_hold())).map(move |part| {
             let mut manifests = Manifests::default();
             self.add(part, &mut manifests);
-            manifests.found.retain(|manifest| manifest.kind == Kind::Machine);
+            manifests.found.retain(is_kept);
             manifests
         })
     }
@@ -190,6 +236,11 @@ impl Repository {
                 // Its file has been counted.
                 Content::Other(_) => {
                     to.note_secret(&entry.id);
+                    continue;
+                }
+                Content::Linked { kind: kind @ Kind::Namespace, document } => {
+                    let origin = origin.clone();
+                    to.linked.push(Manifest { kind, document, is_merged: false, origin });
                     continue;
                 }
                 Content::UserData(secret) => {

@@ -59,9 +59,10 @@ impl Config {
         self.cluster_at.keys().cloned().collect()
     }
 
-    /// The cluster with the deepest path that holds the absolute `path`.
-    pub fn cluster_of(&self, path: &Path) -> Option<usize> {
-        path.ancestors().find_map(|folder| self.cluster_at.get(folder)).copied()
+    /// The cluster with the deepest path that holds the absolute `path`, or else one past the last.
+    pub fn section_of(&self, path: &Path) -> usize {
+        let cluster = path.ancestors().find_map(|folder| self.cluster_at.get(folder));
+        cluster.copied().unwrap_or(self.clusters.len())
     }
 
     fn read(file: &Path) -> anyhow::Result<Self> {

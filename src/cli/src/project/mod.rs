@@ -1,18 +1,25 @@
 //! The manifests of a command, each with what its `machineguard.toml` says to judge it against.
 
 mod config;
+mod links;
+mod referents;
 
 use std::collections::{BTreeMap, HashSet};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use anyhow::Context;
-use machineguard_model::Object;
+use machineguard_model::metadata::Reference;
+use machineguard_model::names::DEFAULT_NAMESPACE;
+use machineguard_model::{ClusterInfo, Family, Kind, Object, ObjectName, Source};
+use serde_json::Value;
 
 use self::config::Config;
+pub use self::links::FileLinks;
+pub use self::referents::FileReferents;
 use crate::engines::{ConfiguredEngine, Engines};
 use crate::fleet::{Clusters, FleetArgs};
-use crate::manifests::{Filter, Manifest, Options, Repository};
+use crate::manifests::{FilePosition, Filter, Manifest, Options, Repository};
 use crate::setup::Sources;
 
 #[derive(Clone, clap::Args)]
@@ -45,6 +52,10 @@ pub struct Project {
 /// The engines of each `[[cluster]]` of the configuration, and last those for all other paths.
 pub struct Sections {
     pub engines: Vec<Engines>,
+    /// For each section.
+    links: Vec<FileLinks>,
+    /// Of the objects of Cluster API and HyperShift that name none: where kubectl would put them.
+    pub tenant_namespace: String,
     config: Config,
 }
 
@@ -68,6 +79,8 @@ impl Project {
             remote_bases: args.remote_bases,
             stdin_name: args.stdin_name.clone(),
         };
+        let repository = Repository::open(paths, &options).await;
+        let referents = FileReferents::read(&repository, &config, Path::to_owned);
         let mut sources = sources_by_section(flags, &config);
         let inventories = sources.iter().flat_map(|it| it.inventories.clone()).collect();
         let all = Sources { inventories, ..flags.clone() };
@@ -75,9 +88,17 @@ impl Project {
         // Where some paths have an inventory, the rest are not for whichever cloud is at hand.
         let is_recorded = clusters.count() == 0 && !all.inventories.is_empty();
         sources.iter_mut().for_each(|sources| sources.offline |= is_recorded);
-        let engines = sources.iter().map(|sources| Engines::new(sources, &clusters));
-        let sections = Sections { engines: engines.collect::<Result<_, _>>()?, config };
-        let repository = Repository::open(paths, &options).await;
+        let client = clusters.only().map(|cluster| &cluster.client);
+        let flagged = Some(flags.live.cluster.namespace()).filter(|it| *it != DEFAULT_NAMESPACE);
+        let tenant_namespace =
+            flagged.or(client.map(kube::Client::default_namespace)).unwrap_or("default").to_owned();
+        let (mut engines, mut links) = (Vec::new(), Vec::new());
+        for (sources, referents) in sources.iter().zip(referents) {
+            let applied = referents.applied_to(client, &tenant_namespace).await;
+            engines.push(Engines::new(sources, &clusters)?.with_referents(&applied.unambiguous()));
+            links.push(applied);
+        }
+        let sections = Sections { engines, links, tenant_namespace, config };
         Ok(Self { repository, options, sections, clusters })
     }
 
@@ -127,15 +148,50 @@ impl Sections {
     }
 
     pub fn section_of(&self, path: &Path) -> usize {
-        self.config.cluster_of(path).unwrap_or(self.config.clusters.len())
+        self.config.section_of(path)
     }
 
     #[expect(clippy::indexing_slicing, reason = "every section has engines")]
     pub fn decode(&self, manifest: &Manifest) -> Decoded {
         let section = self.section_of(&manifest.origin.path);
         let engines = &self.engines[section];
-        let object = engines.decode(manifest.kind, manifest.document.value.clone());
+        let (kind, raw) = (manifest.kind, manifest.document.value.clone());
+        let object = match kind.family() {
+            Family::MachineApi => engines.decode(kind, raw),
+            _ => self.link(manifest, self.unlinked(kind, raw)),
+        };
         Decoded { engine: (section, engines.position(&object)), object }
+    }
+
+    /// An object of Cluster API or HyperShift.
+    pub fn unlinked(&self, kind: Kind, raw: Value) -> Object {
+        Object::new(kind, raw, &self.tenant_namespace, &ClusterInfo::default())
+    }
+
+    /// With the launches that its links lead to from the place of `manifest`.
+    pub fn link(&self, manifest: &Manifest, object: Object) -> Object {
+        self.link_through(&self.links, &manifest.origin.path, object)
+    }
+
+    /// The same through other files, of which there are some for each section.
+    pub fn link_through(&self, files: &[FileLinks], place: &Path, mut object: Object) -> Object {
+        let section = self.section_of(place);
+        let Some((files, engines)) = files.get(section).zip(self.engines.get(section)) else {
+            return object;
+        };
+        // Its controller makes a ClusterClass the owner of the templates that it names.
+        if files.of_classes.contains(&ObjectName::of(&object)) {
+            let class = Reference { kind: "ClusterClass".to_owned(), ..Reference::default() };
+            object.metadata.owner_references.push(class);
+        }
+        engines.link(object, &files.from(place, engines.stored_links()))
+    }
+
+    /// Where the source of a finding about `manifest` is written, if that is in a file.
+    pub fn locate(&self, manifest: &Manifest, source: &Source) -> Option<FilePosition> {
+        let place = &manifest.origin.path;
+        let written = self.links.get(self.section_of(place))?.written(place, &source.object)?;
+        written.manifest.as_ref().map(|it| it.origin.locate(&it.document, &source.field))
     }
 }
 

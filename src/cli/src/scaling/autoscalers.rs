@@ -25,7 +25,8 @@ impl Autoscaler {
     pub fn id(&self) -> ObjectId {
         let metadata = &self.spec.metadata;
         let kind = machineguard_model::autoscaling::MACHINE_AUTOSCALER.to_owned();
-        ObjectId { kind, namespace: metadata.namespace.clone(), name: metadata.name.clone() }
+        let (namespace, name) = (metadata.namespace.clone(), metadata.name.clone());
+        ObjectId { kind, namespace, name, linked_kind: None }
     }
 
     pub fn position(&self, field: &str) -> Option<FilePosition> {

@@ -54,6 +54,7 @@ impl Sources {
     pub fn add(&mut self, file: &str, Entry { id, location, content }: Entry, is_patch: bool) {
         let document = match content {
             Content::Checked { document, .. }
+            | Content::Linked { document, .. }
             | Content::Policy(document)
             | Content::Autoscaler { document, .. } => Some(Rc::new(document)),
             Content::Other(_) | Content::UserData(_) => return,
