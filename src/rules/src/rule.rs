@@ -1,7 +1,7 @@
 //! What a rule is made of.
 
 use machineguard_model::machine_api;
-use machineguard_model::{Action, Finding, Launch, Object, Platform, aws, openstack};
+use machineguard_model::{Action, Family, Finding, Launch, Object, Platform, aws, openstack};
 
 use crate::{Checked, ObjectContext, PlanContext};
 
@@ -17,6 +17,19 @@ pub struct Rule {
 }
 
 impl Rule {
+    /// Whether it may have a finding about an object of that family.
+    pub fn applies_to(&self, family: Family) -> bool {
+        match self.check {
+            Check::AnyObject(_) => family != Family::MachineApi || !crate::concerns_links(self.id),
+            Check::Object(_)
+            | Check::Launch(_)
+            | Check::AwsSpec(_)
+            | Check::OpenStackSpec(_)
+            | Check::DryRun(_) => family == Family::MachineApi,
+            _ => true,
+        }
+    }
+
     /// A finding with this rule's default action and remedy.
     pub(crate) fn finding(&self, field: &str, value: &str, message: String) -> Finding {
         Finding {

@@ -3,7 +3,7 @@
 use std::cell::LazyCell;
 
 use machineguard_model::facts::Facts;
-use machineguard_model::{Family, Kind, Launch, Object, Plan, ProviderSpec};
+use machineguard_model::{Kind, Launch, Object, Plan, ProviderSpec};
 
 use crate::machine_api::aws::older_providers;
 use crate::machine_api::live;
@@ -32,7 +32,8 @@ fn run(
     // The mutating endpoint runs no rule that needs them.
     let plan_inputs = LazyCell::new(|| plan_inputs(input));
     let mut outcome = Outcome::default();
-    for rule in rules.filter(|rule| applies(rule.check, input.object)) {
+    let rules = rules.filter(|rule| !matches!(rule.check, Check::Manifest | Check::Instance));
+    for rule in rules.filter(|rule| rule.applies_to(input.object.kind.family())) {
         let first = outcome.faults.len();
         let id = || (rule.id.into(), rule.action);
         // `Undecided` only cuts a rule short, and needs no handling.
@@ -61,14 +62,6 @@ fn run(
     }
     credentials_unusable::explain_unchecked(&mut outcome);
     outcome
-}
-
-fn applies(check: Check, object: &Object) -> bool {
-    match check {
-        Check::AnyObject(_) | Check::Aws(_) | Check::OpenStack(_) => true,
-        Check::Engine | Check::Manifest | Check::Instance => false,
-        _ => object.kind.family() == Family::MachineApi,
-    }
 }
 
 /// Whether a control plane has too few replicas to reach the failure domain at `index`.

@@ -1,7 +1,7 @@
 //! The MachinePolicy resource, from which its CRD is generated.
 
 use kube::{CustomResource, CustomResourceExt};
-use machineguard_model::{Action, KindName, Object, Platform, Selector};
+use machineguard_model::{Action, Family, KindName, Object, Platform, Selector};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
@@ -27,7 +27,7 @@ pub const KIND: &str = "MachinePolicy";
 )]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct MachinePolicySpec {
-    /// The objects that everything in this policy applies to. Empty means all.
+    /// The objects that everything in this policy applies to. Empty means all of the Machine API's.
     #[serde(default, rename = "match")]
     pub matching: Match,
     /// Other actions for built-in rules.
@@ -52,10 +52,12 @@ pub struct MachinePolicySpec {
 #[derive(Clone, Debug, Default, JsonSchema, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase", deny_unknown_fields)]
 pub struct Match {
+    /// By default MachineAPI. In a validation or an exception, by default those of the policy.
+    pub families: Vec<Family>,
     pub kinds: Vec<KindName>,
     /// A * matches any text.
     pub namespaces: Vec<String>,
-    /// A * matches any text. A set's name also matches the Machines that it owns.
+    /// A * matches any text. A set's name also matches the Machines that it owns, and its template.
     pub names: Vec<String>,
     /// On a Machine's labels; for a set, on its own together with its template's.
     pub selector: Selector,
@@ -87,7 +89,7 @@ pub struct Validation {
     pub message: Option<String>,
     /// CEL that gives the message. Where it fails, `message` is used.
     pub message_expression: Option<String>,
-    /// The providerSpec field to point at, such as instanceType.
+    /// The field of the providerSpec or machineSpec to point at, such as instanceType.
     pub field: Option<String>,
     /// The default is Deny.
     pub action: Option<Action>,
@@ -143,15 +145,19 @@ impl Match {
         }
         let role = if object.is_control_plane() { Role::ControlPlane } else { Role::Worker };
         let named = |pattern: &String| {
-            matches_pattern(pattern, object.name())
-                || object.owner().is_some_and(|(_, owner)| matches_pattern(pattern, owner))
+            let users = object.cluster_api().into_iter().flat_map(|view| &view.users);
+            let owner = object.owner().map(|(_, owner)| owner);
+            let mut names =
+                [object.name()].into_iter().chain(owner).chain(users.map(|it| &*it.name));
+            names.any(|name| matches_pattern(pattern, name))
         };
         let labels = || {
             let mut labels = object.metadata.labels.clone();
             labels.extend(object.machine_metadata().labels.clone());
             labels
         };
-        any(&self.kinds, |kind| *kind == object.kind)
+        any(&self.families, |family| *family == object.kind.family())
+            && any(&self.kinds, |kind| *kind == object.kind)
             && any(&self.namespaces, |it| matches_pattern(it, &object.metadata.namespace))
             && any(&self.names, named)
             && any(&self.platforms, |platform| Some(*platform) == object.platform())

@@ -7,12 +7,13 @@ use jiff::civil::Date;
 use jiff::tz::TimeZone;
 use machineguard_model::decode::{DecodeIssueKind, Dialect, decode, entry_in_any_case};
 use machineguard_model::text::{did_you_mean, quoted, shortened};
-use machineguard_model::{Action, Kind, Platform, machine_api};
+use machineguard_model::{Action, Family, Kind, machine_api};
 use machineguard_rules as rules;
 use serde_json::{Map, Value};
 
 use crate::policy::api::{self, MachinePolicySpec, Match};
 use crate::policy::cel::{CompileError, Expression, Purpose, Schema};
+use crate::policy::overlap;
 
 const MAX_VALIDATIONS: usize = 64;
 const MAX_ENTRIES: usize = 1000;
@@ -79,7 +80,7 @@ impl Policy {
         }
         let written = object.get("spec").filter(|spec| !spec.is_null());
         let spec = written.map(|spec| serde_path_to_error::deserialize(normalized(spec)));
-        let spec: MachinePolicySpec = match spec.transpose() {
+        let mut spec: MachinePolicySpec = match spec.transpose() {
             Ok(spec) => spec.unwrap_or_default(),
             Err(error) => {
                 let (field, cause) = (format!("spec.{}", error.path()), error.inner().to_string());
@@ -87,6 +88,9 @@ impl Policy {
                 return Err(problems.0);
             }
         };
+        if spec.matching.families.is_empty() {
+            spec.matching.families.push(Family::MachineApi);
+        }
         for (field, count, limit) in [
             ("spec.validations", spec.validations.len(), MAX_VALIDATIONS),
             ("spec.rules", spec.rules.len(), MAX_ENTRIES),
@@ -135,16 +139,19 @@ fn normalized(value: &Value) -> Value {
     }
 }
 
-/// Of the objects that both a policy and one of its validations match.
-fn schema(policy: &Match, validation: &Match) -> Schema {
-    fn chosen<T, Name: PartialEq<T>>(mut all: Vec<T>, lists: [&[Name]; 2]) -> Vec<T> {
-        all.retain(|it| {
-            lists.iter().all(|list| list.is_empty() || list.iter().any(|name| name == it))
-        });
-        all
-    }
-    let kinds = chosen(Kind::MACHINE_API.into(), [&policy.kinds, &validation.kinds]);
-    Schema::new(&kinds, &chosen(Platform::ALL.into(), [&policy.platforms, &validation.platforms]))
+/// Why `expression` cannot run on each of `kinds`. The families spell a machine's spec differently.
+fn foreign_variable(expression: &Expression, kinds: &[Kind]) -> Option<&'static str> {
+    let names = |variable| expression.variables().contains(&variable);
+    kinds.iter().find_map(|kind| match kind.family() {
+        Family::MachineApi => names("machineSpec").then_some(
+            "the Machine API has no machineSpec; use providerSpec, or leave MachineAPI out of \
+             match.families",
+        ),
+        Family::ClusterApi | Family::HyperShift => names("providerSpec").then_some(
+            "only the Machine API has a providerSpec; use machineSpec, or give the validation \
+             match.families: [MachineAPI]",
+        ),
+    })
 }
 
 #[derive(Default)]
@@ -231,7 +238,9 @@ impl Problems {
                 &format!("{field}.field"),
                 || "is not a field path".to_owned(),
             );
-            let schema = schema(&spec.matching, &validation.matching);
+            let matches = [&spec.matching, &validation.matching];
+            let kinds = overlap::kinds(&matches);
+            let schema = Schema::new(&kinds, &overlap::platforms(&matches));
             let problem = |key: &str, cause: String| Problem {
                 field: format!("{field}.{key}"),
                 message: format!("validation {}: {cause}", quoted(name)),
@@ -243,6 +252,9 @@ impl Problems {
                 let compiled = Expression::compile(source, purpose, &schema);
                 let (expression, found) =
                     compiled.map_err(|error| self.0.push(report(error))).ok()?;
+                self.0.extend(
+                    foreign_variable(&expression, &kinds).map(|it| problem(key, it.into())),
+                );
                 faults.extend(found.into_iter().map(report));
                 Some(expression)
             };

@@ -1,7 +1,7 @@
 //! What keeps a policy that compiles from doing what it says.
 
 use machineguard_model::text::{is_misspelling, quoted};
-use machineguard_model::{Action, Finding, Kind, Platform};
+use machineguard_model::{Action, Family, Finding, Kind, Platform};
 use serde_json::Value;
 
 use crate::policy::api::{Match, Role};
@@ -26,14 +26,18 @@ impl Policy {
     pub fn faults(&self) -> Vec<Problem> {
         let spec = &self.spec;
         let mut faults = Vec::from_iter(self.validations.iter().flat_map(|it| it.faults.clone()));
-        faults.extend(pattern_faults("spec", &spec.matching));
+        let own_faults = |parent: &str, matching| {
+            [pattern_faults(parent, matching), kind_faults(parent, &spec.matching, matching)]
+                .concat()
+        };
+        faults.extend(own_faults("spec", &spec.matching));
         for (index, validation) in spec.validations.iter().enumerate() {
             let field = format!("spec.validations[{index}]");
-            faults.extend(pattern_faults(&field, &validation.matching));
+            faults.extend(own_faults(&field, &validation.matching));
         }
         for (index, exception) in spec.exceptions.iter().enumerate() {
             let field = format!("spec.exceptions[{index}]");
-            faults.extend(pattern_faults(&field, &exception.matching));
+            faults.extend(own_faults(&field, &exception.matching));
         }
         match contradiction("spec", &[&spec.matching], "") {
             Some(fault) => faults.push(fault),
@@ -52,7 +56,7 @@ impl Policy {
         let (spec, outer, mut faults) = (&self.spec, &self.spec.matching, Vec::new());
         for (index, rule) in spec.rules.iter().enumerate() {
             let field = format!("spec.rules[{index}].id");
-            faults.extend(other_platform(field, platform_of(&rule.id), &[outer]));
+            faults.extend(unreachable_rule(field, &rule.id, &[outer]));
         }
         for (index, validation) in self.validations.iter().enumerate() {
             let field = format!("spec.validations[{index}]");
@@ -65,9 +69,7 @@ impl Policy {
                     let all = [outer, &own.matching, &exception.matching];
                     contradiction(&field, &all, "the match of its validation")
                 }
-                None => {
-                    other_platform(format!("{field}.rule"), platform_of(&exception.rule), &both)
-                }
+                None => unreachable_rule(format!("{field}.rule"), &exception.rule, &both),
             };
             faults.extend(contradiction(&field, &both, "spec.match").or_else(of_its_rule));
         }
@@ -82,8 +84,14 @@ impl Policy {
                 &[outer],
             ));
         }
-        if clouds.iter().any(|(.., it)| !it.is_empty()) && matches_no_worker(outer) {
-            let message = "are added only to workers, and the policy matches none".to_owned();
+        let unmatched = if outer.families.contains(&Family::MachineApi) {
+            matches_no_worker(outer).then_some("workers")
+        } else {
+            Some("objects of the Machine API")
+        };
+        if let Some(unmatched) = unmatched.filter(|_| clouds.iter().any(|(.., it)| !it.is_empty()))
+        {
+            let message = format!("are added only to {unmatched}, and the policy matches none");
             faults.push(Problem { field: "spec.defaults".to_owned(), message });
         }
         faults
@@ -144,6 +152,21 @@ fn pattern_faults(parent: &str, matching: &Match) -> Vec<Problem> {
     faults.collect()
 }
 
+/// The kinds that `matching` lists, and that no family of it and of the policy has.
+fn kind_faults(parent: &str, policy: &Match, matching: &Match) -> Vec<Problem> {
+    let families = overlap::families(&[policy, matching]);
+    let faults = matching.kinds.iter().enumerate().filter_map(|(index, name)| {
+        let named = || Kind::reviewed().filter(|kind| name == kind);
+        let kind = named().next().filter(|_| named().all(|it| !families.contains(&it.family())))?;
+        let (name, family) = (kind.as_str(), kind.family().as_str());
+        Some(Problem {
+            field: format!("{parent}.match.kinds[{index}]"),
+            message: format!("{name} is a kind of {family}, which match.families leaves out"),
+        })
+    });
+    faults.collect()
+}
+
 fn can_match_a_name(pattern: &str) -> bool {
     let is_letter = |c: char| c.is_ascii_lowercase() || c.is_ascii_digit() || c == '*';
     pattern.split('.').all(|label| {
@@ -179,8 +202,8 @@ fn user_fault(pattern: &str) -> Option<String> {
 /// The last of `matches` is that of `parent`. It can only narrow those before it, named `others`.
 fn contradiction(parent: &str, matches: &[&Match], others: &str) -> Option<Problem> {
     let key = overlap::conflict(matches)?;
-    let cause = if key == "roles" && overlap::is_workers_of_control_plane(matches) {
-        "a ControlPlaneMachineSet is never a Worker".to_owned()
+    let cause = if let ("roles", Some(kind)) = (key, overlap::control_plane_as_worker(matches)) {
+        format!("a {} is never a Worker", kind.as_str())
     } else if overlap::conflict(&[matches.last()?]).is_some() {
         "contradicts itself".to_owned()
     } else {
@@ -188,6 +211,17 @@ fn contradiction(parent: &str, matches: &[&Match], others: &str) -> Option<Probl
     };
     let message = format!("{cause}, so no object matches");
     Some(Problem { field: format!("{parent}.match.{key}"), message })
+}
+
+fn unreachable_rule(field: String, id: &str, matches: &[&Match]) -> Option<Problem> {
+    let rule = machineguard_rules::find(id)?;
+    if overlap::families(matches).into_iter().any(|family| rule.applies_to(family)) {
+        return other_platform(field, platform_of(id), matches);
+    }
+    let needed = Family::ALL.into_iter().filter(|family| rule.applies_to(*family));
+    let needed = Vec::from_iter(needed.map(Family::as_str)).join(" and ");
+    let message = format!("applies only to {needed}, which match.families leaves out");
+    Some(Problem { field, message })
 }
 
 /// The only one on which a built-in rule has findings.

@@ -1,6 +1,6 @@
 //! Whether one object can meet several matches. In doubt, it can.
 
-use machineguard_model::{Kind, Platform, Selector};
+use machineguard_model::{Family, Kind, Platform, Selector};
 
 use crate::policy::api::{Match, Role, matches_pattern};
 
@@ -10,31 +10,48 @@ const MAX_PATTERN_BYTES: usize = 253;
 
 /// The key on which no object can meet all of `matches`.
 pub(super) fn conflict(matches: &[&Match]) -> Option<&'static str> {
-    let kinds = common(&Kind::MACHINE_API, matches, |it| &it.kinds);
+    let kinds = kinds(matches);
+    let has_other_names =
+        kinds.iter().any(|it| *it == Kind::Machine || it.family() == Family::ClusterApi);
     let roles = common(&[Role::ControlPlane, Role::Worker], matches, |it| &it.roles);
     let apart = |patterns: fn(&Match) -> &[String]| {
         matches.iter().any(|a| matches.iter().any(|b| are_apart(patterns(a), patterns(b))))
     };
     [
+        ("families", families(matches).is_empty()),
         ("kinds", kinds.is_empty()),
         ("platforms", platforms(matches).is_empty()),
-        ("roles", roles.is_empty() || is_workers_of_control_plane(matches)),
+        ("roles", roles.is_empty() || control_plane_as_worker(matches).is_some()),
         ("namespaces", apart(|it| &it.namespaces)),
         // A Machine can meet one by its own name, and another by that of its set.
-        ("names", !kinds.contains(&Kind::Machine) && apart(|it| &it.names)),
+        ("names", !has_other_names && apart(|it| &it.names)),
         ("selector", selectors_conflict(matches)),
     ]
     .into_iter()
     .find_map(|(key, conflicts)| conflicts.then_some(key))
 }
 
+pub(super) fn families(matches: &[&Match]) -> Vec<Family> {
+    common(&Family::ALL, matches, |it| &it.families)
+}
+
+pub(super) fn kinds(matches: &[&Match]) -> Vec<Kind> {
+    let families = families(matches);
+    let of_families = Vec::from_iter(Kind::reviewed().filter(|it| families.contains(&it.family())));
+    common(&of_families, matches, |it| &it.kinds)
+}
+
 pub(super) fn platforms(matches: &[&Match]) -> Vec<Platform> {
     common(&Platform::ALL, matches, |it| &it.platforms)
 }
 
-pub(super) fn is_workers_of_control_plane(matches: &[&Match]) -> bool {
-    common(&Kind::MACHINE_API, matches, |it| &it.kinds) == [Kind::ControlPlaneMachineSet]
-        && common(&[Role::ControlPlane, Role::Worker], matches, |it| &it.roles) == [Role::Worker]
+/// A kind of control plane, if only such kinds and only workers are matched.
+pub(super) fn control_plane_as_worker(matches: &[&Match]) -> Option<Kind> {
+    let kinds = kinds(matches);
+    let is_control_plane =
+        |kind: &Kind| matches!(kind, Kind::ControlPlaneMachineSet | Kind::KubeadmControlPlane);
+    let roles = common(&[Role::ControlPlane, Role::Worker], matches, |it| &it.roles);
+    kinds.first().copied().filter(|_| roles == [Role::Worker] && kinds.iter().all(is_control_plane))
 }
 
 fn common<T: Copy, Name: PartialEq<T>>(

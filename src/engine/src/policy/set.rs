@@ -41,7 +41,11 @@ impl Policies {
             policy.validations.iter().map(move |validation| (&**policy, validation))
         });
         all.filter(|(_, validation)| {
-            validation.action != Action::Off && validation.matching.matches(object)
+            // A template has no replicas of its own.
+            let counts = || validation.expression.variables().contains(&"replicas");
+            validation.action != Action::Off
+                && validation.matching.matches(object)
+                && !(object.kind.is_template() && counts())
         })
     }
 
@@ -71,7 +75,7 @@ impl Policies {
         object: &'a Object,
     ) -> impl Iterator<Item = (&'a str, &'a Map<String, Value>)> {
         self.about(object).filter_map(|policy| {
-            let defaults = match object.platform()? {
+            let defaults = match object.machine_api().dispatch.platform()? {
                 Platform::Aws => &policy.spec.defaults.aws,
                 Platform::OpenStack => &policy.spec.defaults.openstack,
             };

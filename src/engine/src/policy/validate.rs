@@ -3,9 +3,10 @@
 use std::collections::HashSet;
 
 use cel::ExecutionError;
+use machineguard_model::cluster_api::Idle;
 use machineguard_model::facts::Facts;
 use machineguard_model::text::shortened;
-use machineguard_model::{Action, Plan, ProviderSpec};
+use machineguard_model::{Action, Launch, Plan, ProviderSpec};
 use machineguard_rules::{
     Change, Checked, Context, ObjectContext, Outcome, ReviewInput, Unevaluated,
 };
@@ -14,7 +15,7 @@ use serde_json::Value;
 use crate::policy::Policies;
 use crate::policy::cel::{Budget, Evaluator, RunError};
 use crate::policy::compile::Validation;
-use crate::policy::variables::{Requester, Variables};
+use crate::policy::variables::{OF_A_LAUNCH, Requester, Variables};
 
 const MAX_MESSAGE_CHARS: usize = 500;
 
@@ -51,11 +52,13 @@ impl<'a> Validator<'a> {
         let validations = self.policies.validations(object);
         for (policy, validation) in validations.filter(|(_, validation)| wanted(&validation.id)) {
             let on_unknown = policy.spec.on_unknown.unwrap_or(Action::Warn);
-            for (launch, plan) in object.launches.iter().zip(input.plans()) {
+            for planned in launches_for(validation, input) {
                 let rule = (validation.id.clone().into(), validation.action);
-                let mut cx = Context::new(rule, input, Some(launch), facts, &mut outcome);
+                let launch = planned.map(|(launch, _)| launch);
+                let mut cx = Context::new(rule, input, launch, facts, &mut outcome);
+                let planned = planned.map(|(launch, plan)| (&launch.spec, plan));
                 // `Undecided` only cuts a check short, and needs no handling.
-                run.check(validation, on_unknown, (&launch.spec, plan), &mut cx).ok();
+                run.check(validation, on_unknown, planned, &mut cx).ok();
             }
         }
         // Failure domains share most of a spec, and so most of its faults.
@@ -68,6 +71,26 @@ impl<'a> Validator<'a> {
     }
 }
 
+/// What a validation runs on. `None` is the object alone, which is judged even while its links are
+/// broken, so that the order of a file's objects gets nothing past a policy.
+fn launches_for<'a>(
+    validation: &Validation,
+    input: ReviewInput<'a>,
+) -> Vec<Option<(&'a Launch, &'a Plan)>> {
+    let object = input.object;
+    let expressions = [&validation.expression].into_iter().chain(&validation.message_expression);
+    let reads_launch = !validation.field.is_empty()
+        || expressions.flat_map(|it| it.variables()).any(|name| OF_A_LAUNCH.contains(name));
+    let has_links = object.cluster_api().is_some_and(|view| view.platform.is_some());
+    if has_links
+        && object.idle() != Some(Idle::Placeholder)
+        && (!reads_launch || object.launches.is_empty())
+    {
+        return vec![None];
+    }
+    object.launches.iter().zip(input.plans()).map(Some).collect()
+}
+
 struct Run<'a> {
     variables: Variables<'a>,
     evaluator: &'a mut Evaluator,
@@ -78,10 +101,11 @@ impl Run<'_> {
         &mut self,
         validation: &Validation,
         on_unknown: Action,
-        launch @ (spec, plan): (&ProviderSpec, &Plan),
+        launch: Option<(&ProviderSpec, &Plan)>,
         cx: &mut ObjectContext<'_>,
     ) -> Checked {
         let Validation { action, field, expression, .. } = validation;
+        let field = if launch.is_some() { field } else { "spec" };
         let bound = self.variables.bind(expression.variables(), launch, cx)?;
         match self.evaluator.is_true(expression, bound) {
             Ok(true) => {}
@@ -93,10 +117,12 @@ impl Run<'_> {
             }
             Ok(false) => {
                 let message = cx.without_evidence(|cx| self.message(validation, launch, cx));
-                let value = if field.is_empty() {
-                    facts_named(plan, expression.variables())
-                } else {
-                    scalar_at(spec, field)
+                let value = match launch {
+                    Some((_, plan)) if field.is_empty() => {
+                        facts_named(plan, expression.variables())
+                    }
+                    Some((spec, _)) => scalar_at(spec, field),
+                    None => String::new(),
                 };
                 cx.report(field, value, message);
             }
@@ -122,7 +148,7 @@ impl Run<'_> {
     fn message(
         &mut self,
         validation: &Validation,
-        launch: (&ProviderSpec, &Plan),
+        launch: Option<(&ProviderSpec, &Plan)>,
         cx: &mut ObjectContext<'_>,
     ) -> String {
         let computed = validation.message_expression.as_ref().and_then(|expression| {

@@ -37,6 +37,9 @@ impl Requester {
     }
 }
 
+/// The variables that may differ between an object's launches.
+pub(crate) const OF_A_LAUNCH: [&str; 4] = ["flavor", "image", "providerSpec", "machineSpec"];
+
 pub(crate) struct Variables<'a> {
     input: ReviewInput<'a>,
     user: &'a str,
@@ -54,7 +57,7 @@ impl<'a> Variables<'a> {
     pub fn bind(
         &mut self,
         names: &[&'static str],
-        launch: (&ProviderSpec, &Plan),
+        launch: Option<(&ProviderSpec, &Plan)>,
         cx: &mut ObjectContext<'_>,
     ) -> Checked<Vec<(&'static str, Cel)>> {
         // Collected before the first failure is returned, so that both facts are fetched together.
@@ -66,16 +69,14 @@ impl<'a> Variables<'a> {
     fn value(
         &mut self,
         name: &'static str,
-        (spec, plan): (&ProviderSpec, &Plan),
+        launch: Option<(&ProviderSpec, &Plan)>,
         cx: &mut ObjectContext<'_>,
     ) -> Checked<Cel> {
         let Self { input, user, requester, made } = self;
+        if OF_A_LAUNCH.contains(&name) {
+            return of_launch(name, launch, cx);
+        }
         Ok(match name {
-            "flavor" => from_json(
-                &flavor(plan, cx).map_err(|why| with_reason(why, name, plan.flavor(), cx))?,
-            ),
-            "image" => image(plan, cx).map_err(|why| with_reason(why, name, &plan.image(), cx))?,
-            "providerSpec" => from_json(&provider_spec(spec)),
             "replicas" => Cel::Int(input.object.wanted_machines()),
             "object" => made.entry(name).or_insert_with(|| as_admitted(input.object)).clone(),
             "oldObject" => made
@@ -87,6 +88,25 @@ impl<'a> Variables<'a> {
                 .or_insert_with(|| from_json(&request(input, user, requester)))
                 .clone(),
         })
+    }
+}
+
+fn of_launch(
+    name: &str,
+    launch: Option<(&ProviderSpec, &Plan)>,
+    cx: &mut ObjectContext<'_>,
+) -> Checked<Cel> {
+    let Some((spec, plan)) = launch else {
+        let link = cx.input.object.kind.provider_field("");
+        let unknown = Unknown::new(Cause::Unlinked, format!("the link leads to no {name}"));
+        return Err(cx.leave_unchecked(&link, unknown));
+    };
+    match name {
+        "flavor" => flavor(plan, cx)
+            .map(|flavor| from_json(&flavor))
+            .map_err(|why| with_reason(why, name, plan.flavor(), cx)),
+        "image" => image(plan, cx).map_err(|why| with_reason(why, name, &plan.image(), cx)),
+        _ => Ok(from_json(&provider_spec(spec))),
     }
 }
 
@@ -137,6 +157,8 @@ fn request(input: &ReviewInput<'_>, user: &str, requester: &Requester) -> Value 
     let (object, kind) = (input.object, input.object.kind);
     // A stored object is judged as if it were being created, so that audit and admission agree.
     let operation = if matches!(input.change, Change::Update { .. }) { "UPDATE" } else { "CREATE" };
+    let written = object.raw.get("apiVersion").and_then(|it| it.as_str()?.split_once('/'));
+    let version = written.map_or(kind.version(), |(_, version)| version);
     let mut user_info = Map::new();
     user_info.extend([("username".to_owned(), json!(user)), ("groups".to_owned(), json!([]))]);
     for (key, json) in requester.user_info() {
@@ -144,8 +166,8 @@ fn request(input: &ReviewInput<'_>, user: &str, requester: &Requester) -> Value 
     }
     json!({
         "operation": operation,
-        "kind": {"group": kind.group(), "version": kind.version(), "kind": kind.as_str()},
-        "resource": {"group": kind.group(), "version": kind.version(), "resource": kind.plural()},
+        "kind": {"group": kind.group(), "version": version, "kind": kind.as_str()},
+        "resource": {"group": kind.group(), "version": version, "resource": kind.plural()},
         "dryRun": requester.dry_run,
         "namespace": object.metadata.namespace,
         "name": object.name(),

@@ -96,7 +96,9 @@ fn known_words(path: &str) -> Option<Vec<&'static str>> {
         .or_else(|| Some(in_object?.split_once("providerSpec.value.")?.1));
     let words: &[&str] = match (path, in_object, in_spec) {
         ("request.operation", ..) => &["CREATE", "UPDATE"],
-        ("request.kind.kind", ..) | (_, Some("kind"), _) => &Kind::MACHINE_API.map(Kind::as_str),
+        ("request.kind.kind", ..) | (_, Some("kind"), _) => {
+            return Some(Kind::reviewed().map(Kind::as_str).collect());
+        }
         ("flavor.architecture", ..) => &["x86_64", "arm64", "i386"],
         (.., Some("marketType")) => &["OnDemand", "Spot", "CapacityBlock"],
         (.., Some("networkInterfaceType")) => &["ENA", "EFA"],

@@ -4,20 +4,31 @@ use std::sync::LazyLock;
 
 use machineguard_model::decode::{DecodeIssueKind, Dialect, decode};
 use machineguard_model::machine_api::{self, aws, openstack};
-use machineguard_model::{Kind, Platform};
+use machineguard_model::{Family, Kind, Platform};
 use machineguard_rules::manifest::schema::{self, Shape};
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
 use super::types::{BOOL, INT, STRING, Type};
 
-pub(crate) const VARIABLES: [&str; 7] =
-    ["object", "oldObject", "request", "providerSpec", "replicas", "flavor", "image"];
+pub(crate) const VARIABLES: [&str; 8] = [
+    "object",
+    "oldObject",
+    "request",
+    "providerSpec",
+    "machineSpec",
+    "replicas",
+    "flavor",
+    "image",
+];
 
 /// For the kinds and the clouds that one validation matches. A field of any of them is valid.
 pub(crate) struct Schema {
     object: Type,
     provider_spec: Type,
+    machine_spec: Type,
+    /// Whether a kind of Cluster API or HyperShift is matched.
+    has_machine_spec: bool,
 }
 
 /// As the variable has it, and as an object may.
@@ -38,6 +49,8 @@ impl Schema {
         let written = Type::one_of(specs.clone().map(|it| it.written.clone())).unwrap_or(Type::Dyn);
         let objects = kinds.iter().map(|kind| of_shape(&schema::of(*kind), "", &written));
         Self {
+            machine_spec: Type::Dyn,
+            has_machine_spec: kinds.iter().any(|kind| kind.family() != Family::MachineApi),
             object: Type::one_of(objects).unwrap_or(Type::Dyn),
             provider_spec: Type::one_of(specs.map(|it| it.decoded.clone())).unwrap_or(Type::Dyn),
         }
@@ -47,13 +60,21 @@ impl Schema {
         match name {
             "object" | "oldObject" => Some(self.object.clone()),
             "providerSpec" => Some(self.provider_spec.clone()),
+            "machineSpec" => Some(self.machine_spec.clone()),
             _ => fixed(name),
         }
     }
 
-    /// Why a path such as `blockDevices[0].ebs` or `tags[a.b]` is in no providerSpec.
+    /// Why a path such as `blockDevices[0].ebs` or `tags[a.b]` is in no spec.
     pub fn path_fault(&self, path: &str) -> Option<String> {
-        let (mut owner, mut name) = (self.provider_spec.clone(), "providerSpec");
+        let fault = Self::fault_within(self.provider_spec.clone(), "providerSpec", path)?;
+        if !self.has_machine_spec {
+            return Some(fault);
+        }
+        Self::fault_within(self.machine_spec.clone(), "machineSpec", path)
+    }
+
+    fn fault_within<'a>(mut owner: Type, mut name: &'a str, path: &'a str) -> Option<String> {
         // Every other part was in brackets, where a name may pick an item of a list.
         let keys = path.split(['[', ']']).zip([false, true].into_iter().cycle()).flat_map(
             |(part, is_bracketed)| {
