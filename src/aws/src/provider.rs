@@ -10,7 +10,7 @@ use machineguard_cloud::{
 };
 use machineguard_model::facts::{Answer, Cause, Query, Question, Unknown};
 use machineguard_model::instance::Wanted;
-use machineguard_model::{Account, Behaviour, ClusterInfo, Platform, aws};
+use machineguard_model::{Account, Behaviour, ClusterInfo, IdentityKind, Platform, aws};
 use tokio::sync::OnceCell;
 
 use crate::compute::DryRuns;
@@ -47,7 +47,11 @@ impl Provider for AwsProvider {
                 let unusable = |fault| {
                     Unknown::new(Cause::Credentials, format!("Secret {} {fault}", account.secret))
                 };
-                (Some(Identity::from_secret(&secret).map_err(unusable)?), ca_bundle)
+                let read = match account.identity().map(|identity| &identity.kind) {
+                    Some(IdentityKind::Static) => Identity::from_static_secret,
+                    _ => Identity::from_secret,
+                };
+                (Some(read(&secret).map_err(unusable)?), ca_bundle)
             }
         };
         let token_file = self.web_identity_token_file.clone();

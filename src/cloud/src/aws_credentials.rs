@@ -56,6 +56,13 @@ impl Identity {
         }
     }
 
+    /// From the Secret of an AWSClusterStaticIdentity, which has one form.
+    pub fn from_static_secret(secret: &Secret) -> Result<Self, CredentialsError> {
+        let value = |name| text(secret.get(name).ok_or(CredentialsError::Missing(name))?);
+        let token = secret.get("SessionToken").map(text).transpose()?;
+        Self::keys(value("AccessKeyID")?, value("SecretAccessKey")?, token)
+    }
+
     /// From the `[default]` profile of a shared credentials file.
     pub fn from_file(contents: &[u8]) -> Result<Self, CredentialsError> {
         let profile = default_profile(text(contents)?);

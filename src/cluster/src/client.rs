@@ -54,6 +54,9 @@ pub struct ClusterArgs {
     /// The AWS region, where no Infrastructure object gives it
     #[arg(long, env = "MACHINEGUARD_REGION")]
     pub region: Option<String>,
+
+    #[command(flatten)]
+    pub tenancy: crate::tenancy_args::TenancyArgs,
 }
 
 pub struct Connection {
@@ -79,6 +82,7 @@ impl ClusterArgs {
             infra_id: info.infra_id.or_else(|| self.infra_id.clone()),
             platform: info.platform.or(self.platform),
             region: info.region.or_else(|| self.region.clone()),
+            tenancy: self.tenancy.tenancy().into(),
             ..info
         }
     }

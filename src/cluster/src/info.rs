@@ -32,6 +32,7 @@ pub(crate) fn from_infrastructure(infrastructure: &Value) -> ClusterInfo {
         region: text(status("/platformStatus/aws/region")),
         version: None,
         proxy: None,
+        tenancy: Default::default(),
         service_endpoints: pairs("/platformStatus/aws/serviceEndpoints", "name", "url").collect(),
         resource_tags: pairs("/platformStatus/aws/resourceTags", "key", "value")
             .map(|(name, value)| Tag { name, value })

@@ -20,6 +20,7 @@ mod proxy;
 mod reduce;
 mod request_timeout;
 pub mod resources;
+mod tenancy_args;
 mod watch_cache;
 
 pub use client::{ClusterArgs, Connection, client_of_context, no_kubeconfig};

@@ -63,7 +63,9 @@ pub(crate) fn credentials_only(secret: Value) -> Option<(Arc<Secret>, usize)> {
         return None;
     }
     let is_wanted = |key: &str| {
-        matches!(key, "credentials" | "clouds.yaml" | "cacert") || key.starts_with("aws_")
+        matches!(key, "credentials" | "clouds.yaml" | "cacert")
+            || matches!(key, "AccessKeyID" | "SecretAccessKey" | "SessionToken")
+            || key.starts_with("aws_")
     };
     let read = |(key, value): (&String, &Value)| {
         let is_read = is_wanted(key) || user_data::KEYS.contains(&key.as_str());

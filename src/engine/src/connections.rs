@@ -8,7 +8,7 @@ use std::time::{Duration, SystemTime};
 use machineguard_cloud::inventory::Inventory;
 use machineguard_cloud::{Cloud, Credentials, Provider, trust_roots_modified};
 use machineguard_model::facts::{Cause, Fact, Query, Unknown};
-use machineguard_model::{Access, Account, ClusterInfo};
+use machineguard_model::{Access, Account, ClusterInfo, IdentityKind};
 use moka::sync::Cache;
 use parking_lot::Mutex;
 
@@ -145,6 +145,9 @@ impl Connections {
         let unnamed = account.secret.name.is_empty();
         if ambient == Ambient::Always || (unnamed && ambient == Ambient::ForUnnamedSecrets) {
             return Ok(Credentials::Ambient);
+        }
+        if let Some(IdentityKind::Unnamed(why)) = account.identity().map(|it| &it.kind) {
+            return Err(why.clone());
         }
         if unnamed || account.scope.is_empty() {
             return Err(Unknown::new(

@@ -30,6 +30,10 @@ impl SecretRef {
     pub fn has_valid_namespace(&self) -> bool {
         is_dns_label(&self.namespace)
     }
+
+    pub fn can_exist(&self) -> bool {
+        self.has_valid_name() && self.has_valid_namespace()
+    }
 }
 
 impl fmt::Display for SecretRef {
@@ -61,12 +65,41 @@ pub enum Access {
 /// What one of Cluster API's identities adds to a Secret.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct Identity {
+    pub kind: IdentityKind,
     /// Assumed in this order, the first with the Secret's credentials.
     pub roles: Vec<Role>,
     /// In place of that in `clouds.yaml`, unless it is empty.
     pub region: String,
-    /// Whether a tenant wrote the Secret, and so chose the addresses in it.
+    /// Where the objects say which it is. No other account may answer for them.
+    pub aws_account: Option<String>,
+    /// Whether a tenant may have written the Secret, and so chosen the addresses and roles in it.
     pub is_tenants_secret: bool,
+    /// Whether its machines are those of the cluster that we run against.
+    pub is_own_cluster: bool,
+}
+
+/// Where an identity's credentials begin.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub enum IdentityKind {
+    /// CAPA's own.
+    #[default]
+    Controller,
+    /// The keys of an AWSClusterStaticIdentity.
+    Static,
+    /// A `clouds.yaml` beside the object.
+    Secret,
+    /// That of an OpenStackClusterIdentity.
+    Shared,
+    /// What the operator named for a HostedCluster. The provider has other credentials.
+    Named,
+    /// A HostedCluster has none, for this reason. An inventory or the user's own may still answer.
+    Unnamed(Unknown),
+}
+
+/// The twelve digits in `arn:aws:iam::123456789012:role/a`.
+pub fn account_of_arn(arn: &str) -> Option<String> {
+    let id = arn.strip_prefix("arn:")?.split(':').nth(3)?;
+    (id.len() == 12 && id.bytes().all(|byte| byte.is_ascii_digit())).then(|| id.to_owned())
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -85,6 +118,14 @@ impl Account {
 
     pub fn closed(platform: Platform, why: Unknown) -> Self {
         Self { access: Access::Closed(why), ..Self::new(platform, SecretRef::default(), "") }
+    }
+
+    /// `None` under the Machine API.
+    pub fn identity(&self) -> Option<&Identity> {
+        match &self.access {
+            Access::Identity(identity) => Some(identity),
+            Access::Direct | Access::Closed(_) => None,
+        }
     }
 
     pub fn is_open(&self) -> bool {

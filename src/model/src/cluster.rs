@@ -25,6 +25,7 @@ pub struct ClusterInfo {
     pub user_managed_load_balancer: bool,
     /// For calls to the cloud. With `None`, the process's own variables decide.
     pub proxy: Option<Arc<Proxy>>,
+    pub tenancy: Arc<crate::tenancy::Tenancy>,
 }
 
 /// The cluster-wide proxy, in the terms of `HTTP_PROXY`, `HTTPS_PROXY` and `NO_PROXY`.

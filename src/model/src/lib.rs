@@ -34,9 +34,10 @@ pub mod resource;
 mod secret;
 mod selector;
 pub mod syntax;
+pub mod tenancy;
 pub mod text;
 
-pub use account::{Access, Account, Identity, Role, SecretRef};
+pub use account::{Access, Account, Identity, IdentityKind, Role, SecretRef};
 pub use cluster::{ClusterInfo, Proxy, Version};
 pub use field::{Field, FieldPath};
 pub use finding::{Action, Finding, Source};

@@ -51,6 +51,7 @@ pub struct HostedCluster {
     pub infra_id: String,
     pub platform: Option<Platform>,
     pub(super) paused_until: PausedUntil,
+    pub aws_account: Option<String>,
     pub(super) aws: aws::Cluster,
     pub(super) openstack: openstack::Cluster,
 }
@@ -61,6 +62,7 @@ impl HostedCluster {
             infra_id: read_at(raw, "/spec/infraID"),
             platform: platform(raw),
             paused_until: PausedUntil::read(raw),
+            aws_account: super::identity::aws_account(raw),
             aws: aws::Cluster::read(raw),
             openstack: openstack::Cluster::read(raw),
         }
