@@ -181,6 +181,11 @@ class AwsTenant(Tenant):
         self.moto = moto
         kube.apply(ref("Namespace", CAPA_NAMESPACE)).check()
 
+    @property
+    def flags(self) -> tuple[str, ...]:
+        named = f"{self.namespace}={CAPA_NAMESPACE}/{self.namespace}"
+        return (*super().flags, "--hosted-credentials", named)
+
     def machine_spec(self, **changes: Any) -> Json:
         spec = {
             "ami": {"id": amis.X86_64},
@@ -208,6 +213,7 @@ class AwsTenant(Tenant):
     def credentials(self, key_id: str = names.AWS_SECRET_KEY_ID) -> list[Json]:
         """A static identity for this namespace alone. It and its Secret have the same name."""
         keys = {"AccessKeyID": key_id, "SecretAccessKey": "not-a-real-key"}
+        keys |= {"aws_access_key_id": key_id, "aws_secret_access_key": "not-a-real-key"}
         spec = {"secretRef": self.namespace, "allowedNamespaces": {"list": [self.namespace]}}
         return [
             manifests.secret(self.namespace, keys, CAPA_NAMESPACE),
@@ -240,6 +246,10 @@ class OpenStackTenant(Tenant):
         super().__init__(kube, version, namespace)
         self.project, self.front = project, front
         self.identity_ref = {"name": "cloud", "cloudName": "openstack"}
+
+    @property
+    def flags(self) -> tuple[str, ...]:
+        return (*super().flags, "--tenant-endpoint", "127.0.0.1")
 
     def flavor(self, name: str) -> Json | str:
         """The value of `flavor`, in this version's form."""
