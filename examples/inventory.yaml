@@ -11,8 +11,8 @@ openstack:
       - {name: rhcos-4.19, id: 3b9d6c1e-8a47-4f20-b6d3-5c0e9f1a4502, minDiskGiB: 16, virtualSizeBytes: 17179869184, minRamMiB: 2048, owner: 7c1d0e5a9b3f4c28a6e4d2f0b8c6a401}
       - {name: rhcos-4.4, id: 3b9d6c1e-8a47-4f20-b6d3-5c0e9f1a4503, status: deactivated}
       - {name: rhcos-4.3, id: 3b9d6c1e-8a47-4f20-b6d3-5c0e9f1a4504, unlisted: hidden}
-      - {name: rhcos-nightly, id: 3b9d6c1e-8a47-4f20-b6d3-5c0e9f1a4505}
-      - {name: rhcos-nightly, id: 3b9d6c1e-8a47-4f20-b6d3-5c0e9f1a4506}
+      - {name: rhcos-nightly, id: 3b9d6c1e-8a47-4f20-b6d3-5c0e9f1a4505, tags: [nightly, tested]}
+      - {name: rhcos-nightly, id: 3b9d6c1e-8a47-4f20-b6d3-5c0e9f1a4506, tags: [nightly]}
     flavors:
       - {name: m1.tiny, id: "1", vcpus: 1, ramMiB: 512, diskGiB: 20}
       - {name: m1.small, id: "2", vcpus: 1, ramMiB: 2048, diskGiB: 20}

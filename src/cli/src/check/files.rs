@@ -206,10 +206,7 @@ impl<'a> Run<'a> {
     async fn list_stored(&mut self, found: &[(Decoded, Manifest)]) {
         let mut wanted: BTreeMap<_, BTreeSet<_>> = BTreeMap::new();
         for (Decoded { object, engine }, _) in found {
-            wanted
-                .entry(engine)
-                .or_default()
-                .insert(Collection::of_object(object));
+            wanted.entry(engine).or_default().insert(Collection::of_object(object));
         }
         let listings = self.clusters.iter_mut().filter_map(|(engine, cluster)| {
             let Cluster { configured, stored, .. } = cluster;

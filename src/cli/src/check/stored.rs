@@ -99,8 +99,9 @@ impl StoredObjects {
     }
 
     pub async fn read_all(&mut self, client: &Client, namespaces: &[String], info: &ClusterInfo) {
-        let wanted =
-            namespaces.iter().flat_map(|it| Kind::MACHINE_API.map(|kind| Collection::of(kind, it, &Value::Null)));
+        let wanted = namespaces
+            .iter()
+            .flat_map(|it| Kind::MACHINE_API.map(|kind| Collection::of(kind, it, &Value::Null)));
         self.read(client, wanted.collect(), info).await;
     }
 
@@ -139,8 +140,7 @@ impl StoredObjects {
     pub fn unlisted(&self) -> BTreeSet<Kind> {
         let is_owner = |kind| self.objects().any(|it| it.owner().is_some_and(|(of, _)| of == kind));
         let failed = self.0.iter().filter(|(_, listing)| listing.failure.is_some());
-        let mattering =
-            failed.filter(|(of, listing)| !listing.is_expected || is_owner(of.kind));
+        let mattering = failed.filter(|(of, listing)| !listing.is_expected || is_owner(of.kind));
         mattering.map(|(collection, _)| collection.kind).collect()
     }
 }
@@ -158,17 +158,15 @@ async fn list(
     if !namespace.chars().all(|c| c.is_ascii_alphanumeric() || c == '-') {
         return cannot("that is not the name of a namespace");
     }
-    let listed =
-        resources::list(collection.api(client), ListParams::default())
-            .try_for_each(|mut listed| {
-                let managed_fields = json!(listed.metadata.managed_fields.take());
-                let object = resources::to_object(kind, listed, info);
-                let last_applied = last_applied(&object.raw, &managed_fields);
-                listing
-                    .objects
-                    .insert(object.metadata.name.clone(), Stored { object, last_applied });
-                ready(Ok(()))
-            });
+    let listed = resources::list(collection.api(client), ListParams::default()).try_for_each(
+        |mut listed| {
+            let managed_fields = json!(listed.metadata.managed_fields.take());
+            let object = resources::to_object(kind, listed, info);
+            let last_applied = last_applied(&object.raw, &managed_fields);
+            listing.objects.insert(object.metadata.name.clone(), Stored { object, last_applied });
+            ready(Ok(()))
+        },
+    );
     let error = match tokio::time::timeout(TIMEOUT, listed).await {
         Ok(Ok(())) => return Ok(()),
         Ok(Err(error)) => error,

@@ -10,7 +10,9 @@ use kube::Client;
 use machineguard_engine::{Ambient, Clouds, ClusterView, Engine, Settings};
 use machineguard_model::facts::{Cause, Unknown};
 use machineguard_model::text::{listed, quoted};
-use machineguard_model::{ClusterInfo, Kind, Links, MachineRecord, Object, Referents, Secret, SecretRef};
+use machineguard_model::{
+    ClusterInfo, Kind, Links, MachineRecord, Object, Referents, Secret, SecretRef,
+};
 use serde_json::Value;
 
 use self::owners::{Owners, cluster_labels};

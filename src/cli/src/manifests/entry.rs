@@ -6,9 +6,9 @@ use machineguard_model::{Family, Kind, Object, ObjectName, Secret, SecretRef};
 use serde::{Serialize, Serializer};
 use serde_json::Value;
 
-use super::{embedded, linked};
 use super::kinds::{Class, TypeMeta, makes_a_secret};
 use super::outline::Block;
+use super::{embedded, linked};
 
 pub const TEMPLATED: &str = "it is a template, and `check` does not fill in its values";
 
@@ -155,7 +155,9 @@ impl Entry {
     pub fn concerns_machines(&self) -> bool {
         !matches!(
             self.content,
-            Content::Other(_) | Content::UserData(_) | Content::Linked { kind: Kind::Namespace, .. }
+            Content::Other(_)
+                | Content::UserData(_)
+                | Content::Linked { kind: Kind::Namespace, .. }
         )
     }
 

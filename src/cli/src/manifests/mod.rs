@@ -172,7 +172,8 @@ impl Manifests {
                 }
             }
             Content::ClusterClass(templates) => {
-                self.class_templates.extend(templates.into_iter().map(|it| (origin.path.clone(), it)));
+                self.class_templates
+                    .extend(templates.into_iter().map(|it| (origin.path.clone(), it)));
                 let content = Content::NotChecked(CLUSTER_CLASS.to_owned());
                 self.add(Entry { content, ..entry }, origin);
             }

@@ -55,7 +55,9 @@ impl FileReferents {
             let (section, place) = locate(path);
             all.entry(section).or_default().overlays.insert(place, files.clone());
         }
-        (0..=config.clusters.len()).map(|section| all.remove(&section).unwrap_or_default()).collect()
+        (0..=config.clusters.len())
+            .map(|section| all.remove(&section).unwrap_or_default())
+            .collect()
     }
 
     /// Those that the objects name. It has the empty one if an object names none.

@@ -202,10 +202,9 @@ fn tagged(images: &Section<'_, Image>, name: &str, tags: &[String]) -> Result<Ve
     let is_named = |image: &Image| {
         if name.is_empty() { image.unlisted.is_none() } else { glance_lists(image, name) }
     };
-    let has = |image: &Image, tag: &String| image.tags.iter().any(|own| same_name(own, tag));
     let has_no_tags = images.records.iter().all(|image| image.tags.is_empty());
     images.filter(
-        |image| is_named(image) && tags.iter().all(|tag| has(image, tag)),
+        |image| is_named(image) && image.has_tags(tags),
         |image| (has_no_tags && is_named(image)).then_some("tags"),
     )
 }

@@ -1,6 +1,6 @@
 use machineguard_model::openstack::{
-    Address, AnyImagesNamed, Filter, FloatingIps, Image, Images, ImagesNamed, IsAdmin, Networks,
-    Ports, SecurityGroups, Subnets,
+    Address, AnyImagesNamed, Filter, FlavorById, FloatingIps, Image, Images, ImagesNamed,
+    ImagesTagged, ImagesWithId, IsAdmin, Networks, Ports, SecurityGroups, Subnets,
 };
 
 use crate::ask;
@@ -57,6 +57,39 @@ fn images_are_found_as_glance_finds_them() {
     assert_eq!(ids(ask(FILE, "lab", AnyImagesNamed("rhcos".into()))), "ab");
     assert_eq!(ids(ask(FILE, "lab", AnyImagesNamed("rhcos:9".into()))), "c");
     assert_eq!(ids(ask(FILE, "lab", Images)), "ac");
+}
+
+#[test]
+fn a_miss_by_id_or_tag_is_absent_only_where_the_file_can_tell() {
+    let file = |rest: &str| format!("{{version: 1, openstack: [{{project: p, {rest}}}]}}");
+    let tagged = |name: &str| ImagesTagged(name.into(), vec!["stable".into()]);
+    let full = file(
+        "images: [{id: a, name: x, tags: [Stable]}, {id: b, name: y}, \
+        {id: c, name: y, tags: [stable], unlisted: hidden}], flavors: [{id: '1', name: small}]",
+    );
+    assert_eq!(ids(ask(&full, "lab", tagged(""))), "a");
+    assert_eq!(ids(ask(&full, "lab", tagged("y"))), "");
+    assert_eq!(ids(ask(&full, "lab", ImagesWithId("c".into()))), "c");
+    assert_eq!(ids(ask(&full, "lab", ImagesWithId("d".into()))), "");
+    assert_eq!(ask(&full, "lab", FlavorById("small".into())), Ok(None));
+
+    let names_only = file("images: [{name: x}], flavors: [{name: small}]");
+    assert_eq!(ids(ask(&names_only, "lab", tagged("y"))), "");
+    let of_admin = file("admin: true, flavors: [{id: '1', name: small}]");
+    for (answer, reason) in [
+        (ask(&names_only, "lab", tagged("x")).err(), "does not give the tags of all its images"),
+        (
+            ask(&names_only, "lab", ImagesWithId("a".into())).err(),
+            "does not give the id of all its images",
+        ),
+        (
+            ask(&names_only, "lab", FlavorById("1".into())).err(),
+            "does not give the id of all its flavors",
+        ),
+        (ask(&of_admin, "lab", FlavorById("2".into())).err(), "lists only some flavors"),
+    ] {
+        assert_eq!(answer, Some(format!("the inventory {reason}")));
+    }
 }
 
 #[test]

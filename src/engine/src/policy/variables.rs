@@ -229,6 +229,10 @@ fn image(plan: &Plan, cx: &mut ObjectContext<'_>) -> Checked<Cel> {
             (id, name, owner, tags, created_at, deprecated_at)
         }
         Plan::OpenStack(plan) => {
+            // The built-in rules pass over such an image. To do so here would evade the policy.
+            if let openstack::ImageSource::NotKnowable(_) = plan.image_source {
+                return Err(Undecided::Unresolved);
+            }
             let openstack::Image { id, name, owner, tags, created_at, .. } =
                 machineguard_rules::openstack_image(plan, cx)?;
             let tags: BTreeMap<_, _> = tags.into_iter().map(|tag| (tag, String::new())).collect();

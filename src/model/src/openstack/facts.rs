@@ -115,6 +115,10 @@ impl Image {
     pub fn is_active(&self) -> bool {
         matches!(self.status.as_str(), "active" | "")
     }
+
+    pub fn has_tags(&self, tags: &[String]) -> bool {
+        tags.iter().all(|tag| self.tags.iter().any(|own| super::same_name(own, tag)))
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]

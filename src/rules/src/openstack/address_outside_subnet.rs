@@ -26,8 +26,9 @@ fn check(plan: &os::Plan, cx: &mut PlanContext<'_>) -> Checked {
         let mac = os::Mac::parse(&port.mac_address.value);
         for lookup in port.resolve(cx).lookups {
             let fixed = port.fixed_ips.iter().find(|fixed| fixed.subnet.path == lookup.path);
-            if let Some((fixed, subnet)) = fixed.zip(lookup.only())
+            if let Some(fixed) = fixed
                 && let Ok(ip) = fixed.address.value.parse()
+                && let Some(subnet) = subnet_for(ip, &lookup)
                 // An inventory may leave the range out.
                 && let Ok(range) = subnet.cidr.parse()
                 && let Some(fault) = fault(ip, range, subnet)
@@ -41,6 +42,17 @@ fn check(plan: &os::Plan, cx: &mut PlanContext<'_>) -> Checked {
         }
     }
     Ok(())
+}
+
+/// Where the port names none, Neutron takes the subnet whose range has the address.
+fn subnet_for<E>(ip: IpAddr, lookup: &os::Matches<E>) -> Option<&os::NeutronResource> {
+    if lookup.wanted != os::Wanted::AnySubnet {
+        return lookup.only();
+    }
+    let all = lookup.all()?;
+    let may_hold =
+        |it: &&os::NeutronResource| it.cidr.parse().ok().is_none_or(|it: IpNet| it.contains(&ip));
+    all.iter().find(may_hold).or(all.first())
 }
 
 fn fault(ip: IpAddr, range: IpNet, subnet: &os::NeutronResource) -> Option<String> {

@@ -3,10 +3,11 @@ use crate::prelude::*;
 pub static RULE: Rule = Rule {
     id: "openstack-config-drive-missing",
     action: Action::Warn,
-    what: "Every subnet of the server is IPv6, and `configDrive` is not set.",
+    what: "Every subnet of a server that boots with Ignition is IPv6, and it has no config \
+        drive. Cluster API's and HyperShift's servers are not checked.",
     why: "Ignition asks the metadata service for the user data over IPv4. The server starts, and \
         never becomes a Node. A cloud or an image can force a config drive, so this only warns.",
-    remedy: "Set configDrive: true.",
+    remedy: "Turn the config drive on.",
     example: Example {
         bad: "networks: [{filter: {name: edge}}]",
         field: "configDrive",

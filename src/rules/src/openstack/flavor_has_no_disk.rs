@@ -6,7 +6,7 @@ pub static RULE: Rule = Rule {
     what: "The flavor has a disk of size zero, and there is no root volume.",
     why: "Nova's default policy allows that to administrators only, and the Machine stays in \
         Provisioning. A cloud's operator can open that policy unseen, so this only warns.",
-    remedy: "Add a rootVolume with a diskSize, or use a flavor with a disk.",
+    remedy: "Use a flavor with a disk, or boot from a volume.",
     example: Example {
         bad: "flavor: v1.large",
         field: "flavor",

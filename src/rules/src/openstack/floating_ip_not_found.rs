@@ -3,11 +3,10 @@ use crate::prelude::*;
 pub static RULE: Rule = Rule {
     id: "openstack-floating-ip-not-found",
     action: Action::Deny,
-    what: "`floatingIP` is not one of the project's floating IPs. Before OpenShift 4.11 this only \
-        warns.",
+    what: "The floating IP is not one of the project's. Before OpenShift 4.11 this only warns.",
     why: "The provider creates the server, and then panics at every reconcile. The Machine stays \
         in Provisioning.",
-    remedy: "Remove floatingIP, or name an address from `openstack floating ip list`.",
+    remedy: "Remove it, or name an address from `openstack floating ip list`.",
     example: Example {
         platform: Platform::OpenStack,
         scenario: Scenario::NewMachine,

@@ -3,7 +3,7 @@ use crate::prelude::*;
 pub static RULE: Rule = Rule {
     id: "openstack-image-duplicated",
     action: Action::Deny,
-    what: "More than one image has the name.",
+    what: "More than one image has the name, and the tags if any are given.",
     why: "Glance allows it, but the provider needs exactly one, and fails the Machine.",
     remedy: "Delete, hide or rename all but one.",
     example: Example {
@@ -20,10 +20,10 @@ fn check(plan: &os::Plan, cx: &mut PlanContext<'_>) -> Checked {
     if images.len() > 1 {
         let Field { path: field, value: name } = &plan.image;
         let message = format!(
-            "{} images in {} are called {}: {}",
+            "{} images in {} are {}: {}",
             images.len(),
             cx.place(),
-            quoted(name),
+            super::lookup::image_wanted(plan),
             listed(images.iter().map(|image| &image.id))
         );
         let recorded = already_runs_on(Setting::Image, cx);

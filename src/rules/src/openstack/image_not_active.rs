@@ -20,9 +20,10 @@ fn check(plan: &os::Plan, cx: &mut PlanContext<'_>) -> Checked {
     let image = super::lookup::boot_image(plan, cx)?;
     if !image.is_active() {
         let Field { path: field, value: name } = &plan.image;
+        let shown = if plan.image_source == os::ImageSource::Name { name } else { &image.name };
         let message = format!(
             "image {} ({}) in {} is {}, not active",
-            quoted(name),
+            quoted(shown),
             image.id,
             cx.place(),
             image.status

@@ -9,10 +9,12 @@ use crate::prelude::*;
 pub static RULE: Rule = Rule {
     id: "openstack-image-not-found",
     action: Action::Deny,
-    what: "The provider's look-up by name finds no image. The message says so if one exists but \
-        is hidden, is another project's community image, or is shared and not accepted.",
-    why: "The Machine goes Failed, or with a root volume stays in Provisioning. \
-        `rootVolume.sourceUUID` is a name too; before OpenShift 4.11, only with `sourceType: image`.",
+    what: "The provider's look-up by name, tags or id finds no image. The message says so if one \
+        of that name exists but is hidden, is another project's community image, or is shared \
+        and not accepted. Those are found only by id.",
+    why: "The Machine goes Failed, or stays in Provisioning. In the Machine API, \
+        `rootVolume.sourceUUID` is a name too; before OpenShift 4.11, only with `sourceType: \
+        image`.",
     remedy: "Upload the image, or name one that exists.",
     example: Example {
         bad: "image: rhcos-4.55",
@@ -24,20 +26,59 @@ pub static RULE: Rule = Rule {
 };
 
 fn check(plan: &os::Plan, cx: &mut PlanContext<'_>) -> Checked {
-    if !plan.names_image() || !plan.find_images(cx)?.is_empty() {
+    if !plan.find_images(cx)?.is_empty() || !plan.names_image() {
         return Ok(());
     }
+    match &plan.image_source {
+        os::ImageSource::Id => {
+            cx.not_found(&plan.image, "the image with the id", []);
+        }
+        os::ImageSource::Tagged { name, tags } => report_tags(plan, name, tags, cx),
+        _ => report_name(plan, cx),
+    }
+    Ok(())
+}
+
+fn report_tags(plan: &os::Plan, name: &str, tags: &[String], cx: &mut PlanContext<'_>) {
+    let namesakes = match name {
+        "" => Default::default(),
+        name => cx.hint(os::AnyImagesNamed(name.to_owned())),
+    };
+    let tagged: Vec<_> = namesakes.iter().filter(|image| image.has_tags(tags)).cloned().collect();
+    if !report_obstacle(plan, name, &tagged, cx) {
+        let message = format!("no image in {} is {}", cx.place(), lookup::image_wanted(plan));
+        let fault = cx.report(&plan.image.path, format!("{name} {}", tags.join(",")), message);
+        if !namesakes.is_empty() || name.is_empty() {
+            fault.remedy("Tag the image with `openstack image set --tag`, or ask for other tags.");
+        }
+    }
+}
+
+/// Returns whether something keeps the first of `namesakes` from the provider's listing.
+fn report_obstacle(
+    plan: &os::Plan,
+    name: &str,
+    namesakes: &[os::Image],
+    cx: &mut PlanContext<'_>,
+) -> bool {
+    let Some((obstacle, remedy)) = namesakes.first().and_then(|image| obstacle(image, name)) else {
+        return false;
+    };
+    let ids = listed(namesakes.iter().map(|image| &image.id));
+    let message = format!(
+        "image {} ({ids}) {obstacle}, so the provider does not find it in {}",
+        quoted(name),
+        cx.place()
+    );
+    cx.report(&plan.image.path, name, message).remedy(remedy);
+    true
+}
+
+fn report_name(plan: &os::Plan, cx: &mut PlanContext<'_>) {
     let Field { path: field, value: name } = &plan.image;
     let (namesakes, images) = (cx.hint(os::AnyImagesNamed(name.to_owned())), cx.hint(os::Images));
-    if let Some((obstacle, remedy)) = namesakes.first().and_then(|image| obstacle(image, name)) {
-        let ids = listed(namesakes.iter().map(|image| &image.id));
-        let message = format!(
-            "image {} ({ids}) {obstacle}, so the provider does not find it in {}",
-            quoted(name),
-            cx.place()
-        );
-        cx.report(field, name, message).remedy(remedy);
-        return Ok(());
+    if report_obstacle(plan, name, &namesakes, cx) {
+        return;
     }
     let bootable = bootable_names(plan, &images, cx);
     if let Some(image) = images.iter().find(|image| image.id == *name) {
@@ -50,7 +91,6 @@ fn check(plan: &os::Plan, cx: &mut PlanContext<'_>) -> Checked {
     } else {
         cx.not_found(&plan.image, "image", bootable);
     }
-    Ok(())
 }
 
 /// The names that would draw no denial in place of the plan's.
@@ -60,7 +100,9 @@ fn bootable_names<'i>(
     cx: &mut PlanContext<'_>,
 ) -> Vec<&'i str> {
     let flavors = cx.without_evidence(|cx| cx.hint(os::Flavors));
-    let flavor = flavors.iter().find(|flavor| flavor.name == plan.flavor.value);
+    let is_planned =
+        |it: &&os::Flavor| plan.flavor.value == *if plan.is_flavor_id { &it.id } else { &it.name };
+    let flavor = flavors.iter().find(is_planned);
     let fits = |image: &os::Image| {
         (!plan.boots_from_volume() || plan.root_volume_gib.value >= lookup::disk_needed(image))
             && flavor.is_none_or(|flavor| shortfalls(plan, image, flavor).next().is_none())

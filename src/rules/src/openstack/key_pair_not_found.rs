@@ -6,8 +6,8 @@ pub static RULE: Rule = Rule {
     what: "The key pair does not exist for the user that the credentials name.",
     why: "Nova refuses the server after its ports were made, and those can later block an \
         uninstall.",
-    remedy: "Import the key pair as that user, or remove keyName: RHCOS takes its keys from \
-        Ignition.",
+    remedy: "Import the key pair as that user, or name none and give the keys in the user \
+        data.",
     example: Example {
         bad: "keyName: opps",
         field: "keyName",

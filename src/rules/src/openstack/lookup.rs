@@ -7,15 +7,24 @@ use machineguard_model::openstack::{
     Filter, Flavor, INSTALLER_KEY, Image, Matches, NeutronResource, Plan, PortMatches, Wanted,
 };
 
-use crate::Context;
 use crate::Undecided::{self, Unresolved};
 use crate::prelude::*;
+use crate::{Context, Fault};
 
 pub fn boot_image<I>(plan: &Plan, cx: &mut Context<'_, I>) -> Checked<Image> {
     match plan.find_images(cx)?.as_slice() {
         [image] => Ok(image.clone()),
         _ => Err(Unresolved),
     }
+}
+
+/// Such as `called "a" and tagged "b"`.
+pub(super) fn image_wanted(plan: &Plan) -> String {
+    let os::ImageSource::Tagged { name, tags } = &plan.image_source else {
+        return format!("called {}", quoted(&plan.image.value));
+    };
+    let tagged = format!("tagged {}", listed(tags.iter().map(|tag| quoted(tag))));
+    if name.is_empty() { tagged } else { format!("called {} and {tagged}", quoted(name)) }
 }
 
 pub fn flavor<I>(plan: &Plan, cx: &mut Context<'_, I>) -> Checked<Flavor> {
@@ -77,15 +86,15 @@ pub(super) fn network(
 }
 
 /// Reports that `filter` matches no `noun`, with the nearest names among `existing`.
-pub(super) fn report_unmatched(
-    cx: &mut PlanContext<'_>,
+pub(super) fn report_unmatched<'c>(
+    cx: &'c mut PlanContext<'_>,
     field: &str,
     noun: &str,
     filter: &Filter,
     existing: &[NeutronResource],
-) {
+) -> &'c mut Fault {
     let names = existing.iter().map(|resource| resource.name.as_str());
     let suggestion = filter.get("name").map(|name| did_you_mean(name, names)).unwrap_or_default();
     let message = format!("no {noun} in {} matches {filter}{suggestion}", cx.place());
-    cx.report(field, filter, message);
+    cx.report(field, filter, message)
 }

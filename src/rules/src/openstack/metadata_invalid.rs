@@ -3,8 +3,8 @@ use crate::prelude::*;
 pub static RULE: Rule = Rule {
     id: "openstack-metadata-invalid",
     action: Action::Deny,
-    what: "A `serverMetadata` key is not 1 to 255 letters, digits, spaces and `-_:.`, or a \
-        value is over 255 characters. More than 128 entries only warn, as that limit is a \
+    what: "A key of the server's metadata is not 1 to 255 letters, digits, spaces and `-_:.`, or \
+        a value is over 255 characters. More than 128 entries only warn, as that limit is a \
         quota.",
     why: "Nova refuses the server, and the Machine stays in Provisioning.",
     remedy: "Rename or shorten the entry.",

@@ -5,8 +5,9 @@ use crate::prelude::*;
 pub static RULE: Rule = Rule {
     id: "openstack-network-missing",
     action: Action::Deny,
-    what: "`networks` and `ports` yield no port, or a port has neither a network nor a subnet.",
-    why: "The provider panics on it, and the Machine is stuck.",
+    what: "The server has no port, or a port has neither a network nor a subnet, and inherits \
+        none from its cluster.",
+    why: "The provider panics or gives up, and the Machine is stuck.",
     remedy: "Name a network or a subnet.",
     example: Example {
         bad: "networks: []",

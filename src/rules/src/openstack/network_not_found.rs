@@ -4,7 +4,8 @@ use crate::prelude::*;
 pub static RULE: Rule = Rule {
     id: "openstack-network-not-found",
     action: Action::Deny,
-    what: "A network id does not exist, or a network filter matches nothing.",
+    what: "A network id does not exist, or a network filter matches nothing. A network that the \
+        cluster has yet to get is not missing.",
     why: "No port can be created, and the Machine stays in Provisioning.",
     remedy: "Name a network from `openstack network list`.",
     example: Example {

@@ -9,7 +9,7 @@ use crate::prelude::*;
 pub static RULE: Rule = Rule {
     id: "openstack-port-invalid",
     action: Action::Deny,
-    what: "A port has a malformed IP or MAC address, an address pair twice, a `vnicType` that \
+    what: "A port has a malformed IP or MAC address, an address pair twice, a vNIC type that \
         cannot work, a name or description of over 255 characters, or the name of another port. \
         More than ten address pairs only warn, since a cloud can raise that limit.",
     why: "Neutron or Nova refuses the port, or the provider takes one port for both, and the Machine \
@@ -39,7 +39,7 @@ const DEFAULT_MAX_PAIRS: usize = 10;
 
 fn check(plan: &os::Plan, cx: &mut PlanContext<'_>) -> Checked {
     for port in &plan.ports.value {
-        check_vnic_type(&port.vnic_type, cx);
+        check_vnic_type(port, cx);
         if port.is_explicit {
             check_settings(port, &plan.port_names, cx);
             check_pairs(port, cx);
@@ -49,12 +49,12 @@ fn check(plan: &os::Plan, cx: &mut PlanContext<'_>) -> Checked {
     Ok(())
 }
 
-fn check_vnic_type(vnic_type: &Field, cx: &mut PlanContext<'_>) {
-    let (path, kind) = (&vnic_type.path, vnic_type.value.as_str());
-    if matches!(kind, "accelerator-direct" | "accelerator-direct-physical") {
-        cx.refuse(path, kind, "needs a device profile, which the provider cannot set");
-    } else {
+fn check_vnic_type(port: &os::PlannedPort, cx: &mut PlanContext<'_>) {
+    let (path, kind) = (&port.vnic_type.path, port.vnic_type.value.as_str());
+    if !matches!(kind, "accelerator-direct" | "accelerator-direct-physical") {
         cx.require_one_of(path, kind, &VNIC_TYPES);
+    } else if !port.has_device_profile {
+        cx.refuse(path, kind, "needs a device profile, and the provider sends none");
     }
 }
 

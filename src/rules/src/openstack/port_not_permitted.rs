@@ -4,9 +4,9 @@ use crate::prelude::*;
 pub static RULE: Rule = Rule {
     id: "openstack-port-not-permitted",
     action: Action::Warn,
-    what: "A port has a binding `profile`. Or it is on another project's network, and has address \
-        pairs, a fixed IP, a MAC address or `portSecurity`. Or that network is not shared, as an \
-        external one often is not.",
+    what: "A port has a binding profile or a host. Or it is on another project's network, and \
+        has address pairs, a fixed IP, a MAC address or a setting for port security. Or that \
+        network is not shared, as an external one often is not.",
     why: "Neutron's default policy allows the first to administrators only, and the second to the \
         network's owner too. The Machine stays in Provisioning. A cloud's operator can open that \
         policy unseen, so this only warns.",
@@ -24,17 +24,24 @@ fn check(plan: &os::Plan, cx: &mut PlanContext<'_>) -> Checked {
     // A server that runs shows that the policy is open.
     if !cx.input.was_launched {
         for port in &plan.ports.value {
-            check_profile(&port.has_profile, cx).ok();
+            check_binding(port, cx).ok();
             check_network(port, plan, cx).ok();
         }
     }
     Ok(())
 }
 
-fn check_profile(has_profile: &Field<bool>, cx: &mut PlanContext<'_>) -> Checked {
-    if has_profile.value && !*cx.need(&has_profile.path, os::IsAdmin)? {
-        let message = "by default only an administrator may set a port's binding profile";
-        cx.report(&has_profile.path, "", message);
+fn check_binding(port: &os::PlannedPort, cx: &mut PlanContext<'_>) -> Checked {
+    let profile = port.has_profile.value.then_some((&port.has_profile.path, "binding profile"));
+    let host = port.host_id.is_set().then_some((&port.host_id.path, "host"));
+    for (path, what) in profile.into_iter().chain(host) {
+        if !*cx.need(path, os::IsAdmin)? {
+            cx.report(
+                path,
+                "",
+                format!("by default only an administrator may set a port's {what}"),
+            );
+        }
     }
     Ok(())
 }

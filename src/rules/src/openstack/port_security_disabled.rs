@@ -5,9 +5,12 @@ pub static RULE: Rule = Rule {
     id: "openstack-port-security-disabled",
     action: Action::Deny,
     what: "A port would have security groups or allowed address pairs, on a network whose port \
-        security is off. The provider adds the cluster's virtual IPs as pairs.",
+        security is off. The Machine API's provider adds the cluster's virtual IPs as pairs, and \
+        Cluster API's adds the managed group. The latter also refuses a port that has groups of \
+        its own and turns port security off.",
     why: "Neutron refuses the port, and the Machine stays in Provisioning.",
-    remedy: "Set portSecurity on that entry: false leaves out the groups and pairs, true keeps them.",
+    remedy: "Set that port's own port security: off leaves out the groups and pairs, on keeps \
+        them.",
     example: Example {
         bad: "networks: [{filter: {name: radio}}]",
         field: "networks[0]",
@@ -19,6 +22,11 @@ pub static RULE: Rule = Rule {
 
 fn check(plan: &os::Plan, cx: &mut PlanContext<'_>) -> Checked {
     for port in &plan.ports.value {
+        if port.refuses_unsent_groups && port.is_unsecured() && !port.security_groups.is_empty() {
+            let message = "turns port security off, and the port has security groups";
+            cx.report(&port.port_security.path, "", message)
+                .remedy("Remove the port's groups, or leave its port security on.");
+        }
         let is_settable = port.is_created_with_port_security;
         if port.port_security.value.is_some() && is_settable {
             continue;

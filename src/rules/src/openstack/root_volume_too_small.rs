@@ -6,7 +6,7 @@ pub static RULE: Rule = Rule {
     action: Action::Deny,
     what: "The root volume is smaller than the image, its `virtual_size` or its `min_disk`.",
     why: "Cinder refuses the volume, and the Machine stays in Provisioning.",
-    remedy: "Raise diskSize.",
+    remedy: "Make the root volume larger.",
     example: Example {
         bad: "rootVolume: {diskSize: 15, sourceUUID: rhcos-4.5}",
         field: "rootVolume.diskSize",

@@ -1,5 +1,3 @@
-use std::collections::BTreeSet;
-
 use super::lookup;
 use crate::prelude::*;
 
@@ -7,9 +5,9 @@ pub static RULE: Rule = Rule {
     id: "openstack-security-group-not-found",
     action: Action::Deny,
     what: "A security group id does not exist, or a name or filter matches no group in the \
-        project.",
+        project. A group that the cluster has yet to get is not missing.",
     why: "The provider or Neutron refuses, and the Machine stays in Provisioning.",
-    remedy: "Name a group from `openstack security group list`; on a port, give its id.",
+    remedy: "Name a group from `openstack security group list`.",
     example: Example {
         bad: "securityGroups: [{name: demo-x7k2p-workers}]",
         field: "securityGroups[0]",
@@ -25,12 +23,20 @@ fn check(plan: &os::Plan, cx: &mut PlanContext<'_>) -> Checked {
     let are_given = ports.iter().any(os::PlannedPort::takes_machine_groups);
     let own = plan.security_groups.iter().filter(|it| are_given || it.value.get("id").is_none());
     let all = own.chain(ports.iter().flat_map(os::PlannedPort::sent_groups));
-    // Several ports may inherit one group.
-    let mut seen = BTreeSet::new();
-    for group in all.filter(|group| !plan.awaits(&group.path) && seen.insert(&group.path)) {
+    for group in all.filter(|group| !plan.awaits(&group.path)) {
         if os::find_security_groups(group, cx).is_ok_and(|found| found.is_empty()) {
             let existing = cx.hint(os::SecurityGroups(os::Filter::default()));
-            lookup::report_unmatched(cx, &group.path, "security group", &group.value, &existing);
+            let fault = lookup::report_unmatched(
+                cx,
+                &group.path,
+                "security group",
+                &group.value,
+                &existing,
+            );
+            let given = group.value.get("id");
+            if let Some(meant) = existing.iter().find(|it| given == Some(&it.name)) {
+                fault.remedy(format!("That is a name; use the group's id, {}.", meant.id));
+            }
         }
     }
     Ok(())

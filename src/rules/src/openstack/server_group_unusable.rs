@@ -3,9 +3,10 @@ use crate::prelude::*;
 pub static RULE: Rule = Rule {
     id: "openstack-server-group-unusable",
     action: Action::Deny,
-    what: "`serverGroupID` does not exist or has another name than `serverGroupName`, or the \
-        name alone matches several groups. A name that matches none passes: the provider \
-        creates it, unless Nova does not take that name.",
+    what: "The server group's id does not exist or belongs to another name than the one given, \
+        or the name alone matches several groups. Under Cluster API, a name must match one. The \
+        Machine API's provider creates a group that is missing, unless Nova does not take its \
+        name.",
     why: "The provider fails the Machine.",
     remedy: "Give the id of one existing group, or a unique name.",
     example: Example {

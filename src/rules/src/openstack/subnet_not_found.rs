@@ -7,7 +7,7 @@ pub static RULE: Rule = Rule {
     id: "openstack-subnet-not-found",
     action: Action::Deny,
     what: "A subnet id or filter matches nothing on the port's network, or that network has no \
-        subnet at all.",
+        subnet at all. A subnet that the cluster has yet to get is not missing.",
     why: "The port gets no address, and the Machine stays in Provisioning.",
     remedy: "Name a subnet from `openstack subnet list`.",
     example: Example {

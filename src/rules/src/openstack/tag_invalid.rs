@@ -6,8 +6,9 @@ pub static RULE: Rule = Rule {
     action: Action::Deny,
     what: "A server tag is empty, is over 60 characters, or holds a comma or a slash; or the \
         server would have more than 50 tags. A port's tag of over 255 characters only warns.",
-    why: "Nova refuses the server. The provider's two tags count towards the 50. Where \
-        Neutron refuses a tag, the provider's next attempt takes the port without any tag or trunk.",
+    why: "Nova refuses the server. What the provider adds counts towards the 50: two tags in the \
+        Machine API, and the cluster's in Cluster API. Where Neutron refuses a tag, the former's \
+        next attempt takes the port without any tag or trunk, and the latter keeps trying.",
     remedy: "Shorten, rename or remove tags.",
     example: Example {
         bad: "tags: [team/payments]",

@@ -5,7 +5,7 @@ pub static RULE: Rule = Rule {
     action: Action::Deny,
     what: "A trunk is asked for, and Neutron has no trunk extension.",
     why: "The provider refuses, and the Machine stays in Provisioning.",
-    remedy: "Set trunk to false.",
+    remedy: "Ask for no trunk.",
     example: Example {
         bad: "trunk: true",
         field: "trunk",

@@ -3,12 +3,11 @@ use crate::prelude::*;
 pub static RULE: Rule = Rule {
     id: "openstack-volume-zone-not-found",
     action: Action::Deny,
-    what: "A volume's zone is not a Cinder zone. From OpenShift 4.11, a volume that names none \
-        is asked for in the server's; that only warns.",
+    what: "A volume's zone is not a Cinder zone. If the volume only takes the server's zone, \
+        this warns. In the Machine API, a volume that names none does so from OpenShift 4.11.",
     why: "Cinder's zones are its own. It refuses the volume, unless its operator has set \
         `allow_availability_zone_fallback`, which cannot be seen.",
-    remedy: "Give the volume an availabilityZone from `openstack availability zone list \
-        --volume`.",
+    remedy: "Give the volume a zone from `openstack availability zone list --volume`.",
     example: Example {
         bad: "availabilityZone: az1\nrootVolume: {diskSize: 100, sourceUUID: rhcos-4.5, availabilityZone: az1}",
         field: "rootVolume.availabilityZone",

@@ -3,7 +3,8 @@ use crate::prelude::*;
 pub static RULE: Rule = Rule {
     id: "openstack-zone-not-found",
     action: Action::Deny,
-    what: "`availabilityZone` is not an available compute zone. Letter case matters.",
+    what: "The server's zone or failure domain is not an available compute zone. Letter case \
+        matters.",
     why: "The provider fails the Machine.",
     remedy: "Name a zone from `openstack availability zone list --compute`.",
     example: Example {
