@@ -5,9 +5,9 @@ use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, ensure};
-use machineguard_model::Kind;
-use machineguard_model::names::{API_GROUP, CLUSTER_LABEL};
+use machineguard_model::names::CLUSTER_LABEL;
 use machineguard_model::text::quoted;
+use machineguard_model::{Family, Kind, Object};
 use serde_json::Value;
 
 use super::manifest_review::Before;
@@ -15,7 +15,7 @@ use crate::git;
 use crate::manifests::{
     Manifest, Manifests, ObjectId, Options, Repository, TypeMeta, is_candidate, place_of,
 };
-use crate::project::Project;
+use crate::project::{FileLinks, Project, Sections};
 
 /// The file or kustomization that applies an object, and the object.
 type Place = (PathBuf, ObjectId);
@@ -23,6 +23,9 @@ type Place = (PathBuf, ObjectId);
 pub struct Base {
     pub revision: String,
     namespace: String,
+    tenant_namespace: String,
+    /// For each section.
+    links: Vec<FileLinks>,
     /// The objects that are still where they were.
     in_place: HashMap<Place, Vec<Earlier>>,
     /// The others, which have been moved or removed.
@@ -63,8 +66,7 @@ struct Unseen {
 impl Gaps {
     fn add(&mut self, batch: &Manifests, in_tree: impl Fn(&Path) -> PathBuf) {
         self.unreadable.extend(batch.incomplete.iter().map(|path| in_tree(path)));
-        let ours =
-            batch.not_checked.iter().filter(|it| Kind::of(API_GROUP, &it.object.kind).is_some());
+        let ours = batch.not_checked.iter().filter(|it| it.object.known_kind().is_some());
         self.unchecked.extend(ours.map(|it| (in_tree(&it.origin), it.object.clone())));
     }
 
@@ -119,6 +121,8 @@ impl Base {
         let mut base = Self {
             revision: revision.to_owned(),
             namespace: namespace.to_owned(),
+            tenant_namespace: project.sections.tenant_namespace.clone(),
+            links: Vec::new(),
             in_place: HashMap::new(),
             displaced: HashMap::new(),
             bases: HashSet::new(),
@@ -128,7 +132,7 @@ impl Base {
         let (mut present, mut gaps_now, mut gaps_then) =
             (HashSet::new(), Gaps::default(), Gaps::default());
         for batch in project.repository.read() {
-            present.extend(batch.found.iter().map(|it| (it.origin.path.clone(), base.id_of(it))));
+            present.extend(batch.objects().map(|it| (it.origin.path.clone(), base.id_of(it))));
             gaps_now.add(&batch, Path::to_owned);
         }
         let in_tree = |path: &Path| root.join(path.strip_prefix(&copy).unwrap_or(path));
@@ -136,10 +140,13 @@ impl Base {
         for (paths, is_in_scope) in [(scope, true), (deleted, false)] {
             let paths = paths.iter().map(|path| copy.join(path)).filter(|path| path.exists());
             let repository = Repository::open(&Vec::from_iter(paths), &options).await;
+            if is_in_scope {
+                base.links = project.links_of(&repository, in_tree).await;
+            }
             base.bases.extend(repository.bases().map(|path| in_tree(path)));
             for batch in repository.read() {
                 gaps_then.add(&batch, in_tree);
-                found.extend(batch.found.iter().map(|manifest| {
+                found.extend(batch.objects().map(|manifest| {
                     let origin = in_tree(&manifest.origin.path);
                     let earlier = Earlier {
                         kind: manifest.kind,
@@ -194,6 +201,19 @@ impl Base {
         }
     }
 
+    /// With the launches that its links led to at the revision.
+    pub fn link(&self, sections: &Sections, place: &Path, object: Object) -> Object {
+        match self.links.get(sections.section_of(place)) {
+            Some(files) => sections.link_through(files, place, object),
+            None => object,
+        }
+    }
+
+    /// That of an object which names none.
+    pub fn namespace_of(&self, kind: Kind) -> &str {
+        if kind.family() == Family::MachineApi { &self.namespace } else { &self.tenant_namespace }
+    }
+
     /// After [`Self::before`] has seen every manifest. In order of file.
     pub fn removed(&self) -> Vec<&Earlier> {
         let mut removed =
@@ -207,7 +227,7 @@ impl Base {
         let stated = TypeMeta { api_version: kind.api_version(), kind: kind.as_str().to_owned() };
         let mut id = ObjectId::written_in(&manifest.document.value, &stated);
         if id.namespace.is_empty() {
-            id.namespace.clone_from(&self.namespace);
+            self.namespace_of(kind).clone_into(&mut id.namespace);
         }
         id
     }

@@ -2,7 +2,6 @@
 
 use std::collections::BTreeSet;
 
-use machineguard_model::names::API_GROUP;
 use machineguard_model::text::{counted, one_line, shortened};
 use machineguard_model::{Kind, Object};
 use serde::Serialize;
@@ -10,6 +9,7 @@ use serde_json::Value;
 
 use super::apply::LAST_APPLIED;
 use super::finding::short_field;
+use super::rollouts;
 use crate::manifests::{FilePosition, Manifest, ObjectId};
 
 const MAX_VALUE_CHARS: usize = 80;
@@ -69,9 +69,11 @@ impl Change {
             differences(&pointer.trim_start_matches('/').replace('/', "."), old, new, &mut fields);
         }
         fields.retain(|it| !it.restores_default());
-        let position = manifest.origin.locate(&manifest.document, &fields.first()?.field);
-        let mut change =
-            Self::new(new, Action::Update, position, (machines_of(old), machines_of(new)));
+        let inherited = rollouts::inherits_change(old, new).then_some("kind");
+        let first = fields.first().map(|it| it.field.as_str()).or(inherited)?;
+        let position = manifest.origin.locate(&manifest.document, first);
+        let machines = (machines_of(old), machines_of(new));
+        let mut change = Self::new(new, Action::Update, position, machines);
         let has_new_template = fields.iter().any(|it| it.field.starts_with("spec.template"));
         change.effects.extend(effect_on_running(old, new, has_new_template));
         Some(Self { fields, ..change })
@@ -92,12 +94,12 @@ impl Change {
             Action::Remove => "Removes",
         };
         let applied = position.rendered_from.as_ref().unwrap_or(&position.file);
-        let heading = format!("{verb} {} {} ({applied})", object.kind, object.shown());
+        let heading = format!("{verb} {} {} ({applied})", object.shown_kind(), object.shown());
         let shown = |value: &Value| match value {
             Value::Null => "unset".to_owned(),
             value => shortened(&value.to_string(), MAX_VALUE_CHARS).into_owned(),
         };
-        let kind = Kind::of(API_GROUP, &object.kind);
+        let kind = object.known_kind();
         let fields = self.fields.iter().map(|FieldChange { field, old, new }| {
             let field = kind.map_or(field.as_str(), |kind| short_field(kind, field));
             format!("{field}: {} -> {}", shown(old), shown(new))
@@ -117,12 +119,16 @@ impl Change {
         let counts = [(created, "created"), (deleted, "deleted")].into_iter().filter(|it| it.0 > 0);
         let effects =
             counts.map(|(count, verb)| format!("{} will be {verb}", counted(count, "Machine")));
+        let waits =
+            object.cluster_api().is_some() && object.kind.is_reviewed() && object.is_paused();
+        let pause =
+            waits.then(|| "it is paused, so nothing happens until that is lifted".to_owned());
         Self {
             object: ObjectId::of(object),
             action,
             position,
             fields: Vec::new(),
-            effects: effects.collect(),
+            effects: pause.into_iter().chain(effects).collect(),
             machines_created: created,
             machines_deleted: deleted,
         }
@@ -133,11 +139,15 @@ impl Change {
 fn machines_of(object: &Object) -> usize {
     match object.kind {
         Kind::ControlPlaneMachineSet => 0,
+        _ if object.cluster_api().is_some() => rollouts::machines_of(object),
         _ => object.wanted_machines().try_into().unwrap_or(0),
     }
 }
 
 fn effect_on_running(old: &Object, new: &Object, has_new_template: bool) -> Option<String> {
+    if new.cluster_api().is_some() {
+        return rollouts::effect(old, new, machines_of(old).min(machines_of(new)));
+    }
     let strategy = new.raw.pointer("/spec/strategy/type").and_then(Value::as_str);
     let replaces = new.machine_api().active && strategy != Some("OnDelete");
     // The operator compares only the providerSpec.

@@ -40,6 +40,11 @@ impl<'a> FailureFinder<'a> {
         let secret = object.launches.first().map(|launch| &launch.account.secret);
         let secret = secret.filter(|secret| ambient != Ambient::Always && !secret.name.is_empty());
         let is_gone = secret.is_some_and(|it| matches!(engine.view().secret(it), Fact::Absent));
+        let is_linked = object.cluster_api().is_some();
+        // The links lead to no credentials, or to a Secret that may arrive with the objects.
+        if is_linked && (is_gone || !object.launches.iter().any(|it| it.account.is_open())) {
+            return Vec::new();
+        }
         let fails = |cause| match cause {
             // A spec that is denied for leading to no cloud has had its verdict.
             Cause::NoCredentials => is_gone || !verdict.is_denied(),

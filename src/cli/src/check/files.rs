@@ -1,24 +1,27 @@
 //! `check PATH…`: each manifest as the admission server would meet it in a `kubectl apply`.
 
 use std::collections::{BTreeMap, BTreeSet, HashSet};
+use std::iter;
 use std::path::PathBuf;
 
 use anyhow::Context;
 use futures::{StreamExt, stream};
 use machineguard_cluster::no_kubeconfig;
+use machineguard_model::cluster_api::Idle;
+use machineguard_model::facts::{Cause, Unknown};
 use machineguard_model::{ClusterInfo, Kind, Object};
 use machineguard_operations::capacity::StoredAutoscalers;
 
 use super::base::Base;
 use super::changes::Change;
 use super::duplicates::Duplicates;
-use super::manifest_review::{Before, Review, review};
+use super::manifest_review::{Before, Placed, Review, change_of_linked, review};
 use super::policy_warnings::{PolicyWarnings, drop_repeats};
 use super::progress::Progress;
 use super::report::Report;
 use super::reviewer::Reviewer;
 use super::stored::{Collection, StoredObjects};
-use super::sums;
+use super::{link_gaps, sums};
 use crate::engines::ConfiguredEngine;
 use crate::fleet::logins::CONCURRENCY;
 use crate::manifests::{FilePosition, Manifest, Manifests, ReadError, input};
@@ -53,7 +56,8 @@ pub async fn check(
 
     run.add_sums(namespace).await;
     let Run { mut owned, mut report, policies, .. } = run;
-    for earlier in base.iter().flat_map(Base::removed) {
+    for (base, earlier) in base.iter().flat_map(|base| iter::repeat(base).zip(base.removed())) {
+        let namespace = base.namespace_of(earlier.kind);
         let object =
             Object::new(earlier.kind, earlier.manifest(), namespace, &ClusterInfo::default());
         report.changes.push(Change::removal(&object, FilePosition::start_of(&earlier.file)));
@@ -128,13 +132,18 @@ impl<'a> Run<'a> {
     }
 
     async fn check(&mut self, mut batch: Manifests, progress: &Progress) -> anyhow::Result<()> {
-        let found = std::mem::take(&mut batch.found);
-        let found = Vec::from_iter(found.into_iter().map(|it| (self.sections.decode(&it), it)));
+        let linked = batch.linked.drain(..).filter(|it| it.kind != Kind::Namespace);
+        let all = batch.found.drain(..).chain(linked);
+        let all = Vec::from_iter(all.map(|it| (self.sections.decode(&it), it)));
         if self.base.is_none() {
-            self.list_stored(&found).await;
+            self.list_stored(&all).await;
         }
+        let (found, unjudged): (Vec<_>, Vec<_>) = all.iter().partition(|(it, _)| {
+            it.object.kind.is_reviewed() && it.object.idle() != Some(Idle::Placeholder)
+        });
+        unjudged.into_iter().for_each(|(it, manifest)| self.add_unjudged(it, manifest));
         let found = found
-            .iter()
+            .into_iter()
             .filter_map(|(it, manifest)| Some((it, manifest, self.clusters.get(&it.engine)?)));
         let found = Vec::from_iter(found);
         self.policies.add_manifests(&batch.policies);
@@ -145,7 +154,7 @@ impl<'a> Run<'a> {
                 &cluster.reviewer,
                 &decoded.object,
                 self.before(decoded, manifest, cluster),
-                manifest,
+                self.placed(manifest),
             )
         });
         let reviews = reviews.await;
@@ -165,13 +174,44 @@ impl<'a> Run<'a> {
                 self.scaling.add_manifest(cluster, (&object, manifest), existing, findings);
             }
             let failures = reviewer.failures(&object, &verdict);
+            let placed = self.placed(manifest);
             let report = self.owned.get_mut(decoded.engine.1).unwrap_or(&mut self.report);
-            report.add(&object, verdict, &failures, Some(manifest));
+            report.add(&object, verdict, &failures, Some(placed));
             report.changes.extend(change);
             report.summary.updates += usize::from(is_update);
             report.summary.secrets_skipped |= reviewer.skips_secrets(&object);
         }
         Ok(())
+    }
+
+    /// An object that is only read for its links, or a ClusterClass's template.
+    fn add_unjudged(
+        &mut self,
+        decoded @ Decoded { object, engine }: &Decoded,
+        manifest: &Manifest,
+    ) {
+        let Some(cluster) = self.clusters.get(engine) else { return };
+        let placed = self.placed(manifest);
+        let change = change_of_linked(object, self.before(decoded, manifest, cluster), placed);
+        let report = self.owned.get_mut(engine.1).unwrap_or(&mut self.report);
+        report.changes.extend(change);
+        let left_out = |reason| Unknown::new(Cause::NotCovered, reason);
+        if object.kind.is_reviewed() {
+            return report.add_left_out(object, left_out(link_gaps::PLACEHOLDER), Some(manifest));
+        }
+        if link_gaps::has_topology(object) {
+            report.add_left_out(object, left_out(link_gaps::TOPOLOGY), Some(manifest));
+        }
+        let duplicate = self.duplicates.observe(object, &manifest.origin, engine.0);
+        let findings = cluster.configured.engine.settled(object, Vec::from_iter(duplicate));
+        report.add_linked(object, findings, placed);
+    }
+
+    fn placed<'m>(&self, manifest: &'m Manifest) -> Placed<'m>
+    where
+        'a: 'm,
+    {
+        Placed { manifest, sections: self.sections, base: self.base }
     }
 
     /// After the last manifest. The cluster's other sets count, but get no finding.

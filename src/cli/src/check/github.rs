@@ -1,5 +1,7 @@
 //! The report as GitHub Actions workflow commands, which annotate a pull request. Pure.
 
+use std::collections::HashSet;
+
 use machineguard_model::Action;
 use machineguard_model::text::one_line;
 
@@ -26,6 +28,14 @@ pub fn annotations(report: &Report, label: &str) -> String {
         let level = if finding.action == Action::Deny { "error" } else { "warning" };
         command(level, &position_of(&finding.place), &finding.rule, &finding.in_full())
     });
+    // A pull request shows the annotations of the files that it changes.
+    let mut marked =
+        HashSet::<String>::from_iter(report.findings.iter().map(|it| position_of(&it.place)));
+    let sources = report.findings.iter().filter_map(|finding| {
+        let at = position_of(finding.source.as_ref()?);
+        let is_new = !at.is_empty() && marked.insert(at.clone());
+        is_new.then(|| command("notice", &at, &finding.rule, &finding.in_full()))
+    });
     // GitHub shows only ten annotations of a level, so there is one for each reason.
     let unchecked = report.unchecked_by_reason().into_iter().map(|group| {
         let message =
@@ -33,7 +43,7 @@ pub fn annotations(report: &Report, label: &str) -> String {
         command("notice", "", "Not checked", &message)
     });
     let unjudged = report.unjudged().map(|Unchecked { place, reason, .. }| {
-        let message = format!("{} {}: {reason}", place.object.kind, place.object.shown());
+        let message = format!("{} {}: {reason}", place.object.shown_kind(), place.object.shown());
         command("notice", &position_of(place), "Not checked", &message)
     });
     let changes = report.changes.iter().map(|change| {
@@ -42,7 +52,14 @@ pub fn annotations(report: &Report, label: &str) -> String {
     });
     let stale =
         report.stale_inventories.iter().map(|it| command("warning", "", "Old inventory", it));
-    errors.chain(stale).chain(findings).chain(changes).chain(unchecked).chain(unjudged).collect()
+    errors
+        .chain(stale)
+        .chain(findings)
+        .chain(sources)
+        .chain(changes)
+        .chain(unchecked)
+        .chain(unjudged)
+        .collect()
 }
 
 fn command(level: &str, position: &str, title: &str, message: &str) -> String {

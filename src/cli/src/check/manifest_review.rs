@@ -8,10 +8,12 @@ use machineguard_rules::concerns_capacity;
 use serde_json::{Value, json};
 
 use super::apply::applied;
+use super::base::Base;
 use super::changes::Change;
 use super::reviewer::{Reviewer, unchecked};
 use super::stored::Stored;
 use crate::manifests::{Manifest, is_export};
+use crate::project::{FileLinks, Sections};
 
 /// What a manifest is applied over.
 pub enum Before<'a> {
@@ -25,6 +27,28 @@ pub enum Before<'a> {
     Manifest(Value),
     /// The same, where the overlay that applied it has dropped the base that still has it.
     Abandoned(Value),
+}
+
+/// A manifest, with what its links lead through before and after it is applied.
+#[derive(Clone, Copy)]
+pub struct Placed<'a> {
+    pub manifest: &'a Manifest,
+    pub sections: &'a Sections,
+    pub base: Option<&'a Base>,
+}
+
+impl Placed<'_> {
+    fn as_applied(&self, object: Object) -> Object {
+        self.sections.link(self.manifest, object)
+    }
+
+    fn as_before(&self, object: Object) -> Object {
+        let place = &self.manifest.origin.path;
+        match self.base {
+            Some(base) => base.link(self.sections, place, object),
+            None => self.sections.link_through(&FileLinks::default(), place, object),
+        }
+    }
 }
 
 pub struct Review {
@@ -41,9 +65,9 @@ pub async fn review(
     reviewer: &Reviewer<'_>,
     written: &Object,
     before: Before<'_>,
-    manifest: &Manifest,
+    placed @ Placed { manifest, .. }: Placed<'_>,
 ) -> anyhow::Result<Review> {
-    let mut review = judge(reviewer, written, before, manifest).await?;
+    let mut review = judge(reviewer, written, before, placed).await?;
     let Verdict { findings, unchecked } = reviewer.dry_run(&review.object, &review.verdict).await;
     let findings = reviewer.engine.settled(&review.object, findings);
     review.verdict.extend(Verdict { findings, unchecked });
@@ -67,8 +91,9 @@ async fn judge(
     reviewer: &Reviewer<'_>,
     written: &Object,
     before: Before<'_>,
-    manifest: &Manifest,
+    placed @ Placed { manifest, .. }: Placed<'_>,
 ) -> anyhow::Result<Review> {
+    let with_content = |raw| placed.as_applied(reviewer.unlinked(written, raw));
     let drift = |stored: &Object| reviewer.engine.policies().drifting_tags(written, stored);
     let is_export = is_export(&written.raw);
     let existing_of = |set: &Object| quota::existing(reviewer.engine, set).unwrap_or_default();
@@ -78,8 +103,9 @@ async fn judge(
         Before::Absent | Before::Manifest(_) | Before::Abandoned(_) => 0,
     };
     match &before {
-        Before::Stored(stored @ Stored { object: old, .. }) => {
-            let object = reviewer.with_content(written, stored.after_applying(written));
+        Before::Stored(stored) => {
+            let old = &placed.as_before(stored.object.clone());
+            let object = with_content(stored.after_applying(written));
             // Whoever checks an untouched export asks about the object, and not about an empty update.
             if !is_export || object.raw != old.raw {
                 let change = Change::update(old, &object, manifest);
@@ -89,15 +115,14 @@ async fn judge(
             }
         }
         Before::Manifest(earlier) | Before::Abandoned(earlier) => {
-            let earlier = reviewer.with_content(written, earlier.clone());
+            let earlier = placed.as_before(reviewer.unlinked(written, earlier.clone()));
             let old = as_running(reviewer, &earlier)?;
             let change = Change::update(&earlier, written, manifest);
             // An untouched manifest is not blamed for lacking a default tag.
-            let object = if earlier.raw == written.raw {
-                old.clone()
-            } else {
-                reviewer.with_content(written, applied(&old.raw, &earlier.raw, &written.raw))
-            };
+            let object = with_content(match earlier.raw == written.raw {
+                true => old.raw.clone(),
+                false => applied(&old.raw, &earlier.raw, &written.raw),
+            });
             let mut verdict = reviewer.update(&object, &old).await;
             verdict.findings.extend(drift(&old));
             let change = change.filter(|_| matches!(before, Before::Manifest(_)));
@@ -126,8 +151,28 @@ async fn judge(
     Ok(Review { object, verdict, is_update: false, change, existing })
 }
 
+/// What applying it changes of an object that is only read for its links.
+pub fn change_of_linked(
+    written: &Object,
+    before: Before<'_>,
+    placed: Placed<'_>,
+) -> Option<Change> {
+    let read = |raw| placed.sections.unlinked(written.kind, raw);
+    match before {
+        Before::Stored(stored) => {
+            Change::update(&stored.object, &read(stored.after_applying(written)), placed.manifest)
+        }
+        Before::Manifest(earlier) => Change::update(&read(earlier), written, placed.manifest),
+        Before::Absent => Some(Change::creation(written, placed.manifest)),
+        Before::NotAsked | Before::Unknown(_) | Before::Abandoned(_) => None,
+    }
+}
+
 /// What the cluster would have made of an earlier manifest.
 fn as_running(reviewer: &Reviewer<'_>, earlier: &Object) -> anyhow::Result<Object> {
+    if earlier.cluster_api().is_some() {
+        return Ok(earlier.clone());
+    }
     let mut raw = reviewer.with_defaults(earlier)?.raw;
     if let Some(fields) = raw.as_object_mut().filter(|_| earlier.kind == Kind::Machine) {
         fields.insert("status".to_owned(), json!({"nodeRef": {"name": earlier.name()}}));

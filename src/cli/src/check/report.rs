@@ -3,18 +3,19 @@
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 
 use machineguard_engine::{UncheckedField, Verdict};
-use machineguard_model::facts::Cause;
+use machineguard_model::facts::{Cause, Unknown};
 use machineguard_model::text::listed;
-use machineguard_model::{Action, Object};
+use machineguard_model::{Action, Finding, Object};
 use serde::{Serialize, Serializer};
 
 use super::changes::Change;
 use super::failures::{Failure, Failures};
 use super::finding::{ObjectField, ReportedFinding};
+use super::manifest_review::Placed;
 use super::readiness::Readiness;
 use crate::cluster_name::ClusterName;
 use crate::engines::ConfiguredEngine;
-use crate::manifests::{Manifest, Manifests, NotChecked, ReadError};
+use crate::manifests::{Manifest, Manifests, NotChecked, ObjectId, ReadError};
 
 const ABOUT_MISSING_SECRETS: [&str; 2] =
     ["credentials-secret-not-found", "user-data-secret-not-found"];
@@ -70,6 +71,9 @@ pub struct Summary {
     pub objects: usize,
     /// The objects that were judged as changes to those in the cluster, or in the base revision.
     pub updates: usize,
+    /// The objects that were only read, for the links that lead through them.
+    #[serde(skip_serializing_if = "is_zero")]
+    pub linked: usize,
     pub denials: usize,
     pub warnings: usize,
     /// Documents of other kinds, counted by kind.
@@ -93,11 +97,38 @@ impl Report {
         object: &Object,
         verdict: Verdict,
         failures: &[Failure],
-        manifest: Option<&Manifest>,
+        placed: Option<Placed<'_>>,
     ) {
         self.summary.objects += 1;
+        self.add_verdict(object, verdict, failures, placed);
+    }
+
+    /// An object that no rule judges, with what there is to say of it all the same.
+    pub fn add_linked(&mut self, object: &Object, findings: Vec<Finding>, placed: Placed<'_>) {
+        self.summary.linked += 1;
+        self.add_verdict(object, Verdict { findings, unchecked: Vec::new() }, &[], Some(placed));
+    }
+
+    /// An object that was not judged at all.
+    pub fn add_left_out(&mut self, object: &Object, why: Unknown, manifest: Option<&Manifest>) {
+        let position = manifest.map(|it| it.origin.locate(&it.document, "kind"));
+        self.unchecked.push(Unchecked {
+            place: ObjectField { object: ObjectId::of(object), field: String::new(), position },
+            cause: why.cause.as_str(),
+            reason: why.detail.to_string(),
+        });
+    }
+
+    fn add_verdict(
+        &mut self,
+        object: &Object,
+        verdict: Verdict,
+        failures: &[Failure],
+        placed: Option<Placed<'_>>,
+    ) {
+        let manifest = placed.map(|it| it.manifest);
         self.failures.count(failures);
-        let located = |finding| ReportedFinding::new(object, finding, manifest);
+        let located = |finding| ReportedFinding::new(object, finding, placed);
         let mut findings = Vec::from_iter(verdict.findings.into_iter().map(located));
         findings.sort_by_key(|it| it.place.position.as_ref().map(|at| (at.line, at.column)));
         for finding in findings {
@@ -199,6 +230,10 @@ impl Report {
             Outcome::Passed
         }
     }
+}
+
+fn is_zero(count: &usize) -> bool {
+    *count == 0
 }
 
 fn as_lines<S: Serializer>(lines: &BTreeSet<String>, serializer: S) -> Result<S::Ok, S::Error> {

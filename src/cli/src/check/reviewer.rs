@@ -12,6 +12,7 @@ use machineguard_rules::{defaults, manifest};
 use serde_json::Value;
 
 use super::failures::{Failure, FailureFinder};
+use super::link_gaps;
 use crate::engines::ConfiguredEngine;
 
 /// Its reviews share their facts.
@@ -132,10 +133,17 @@ impl<'a> Reviewer<'a> {
                 verdict.unchecked.iter_mut().filter(|it| it.unknown.cause == Cause::Offline);
             if unasked.map(|field| field.unknown = why.clone()).count() == 0 {
                 let label = format!("metadata.labels[{}]", names::CLUSTER_LABEL);
-                verdict.unchecked.push(unchecked(&object.kind.machine_field(&label), why));
+                let field = match object.cluster_api() {
+                    Some(_) => object.kind.provider_field(""),
+                    None => object.kind.machine_field(&label),
+                };
+                verdict.unchecked.push(unchecked(&field, why));
             }
         }
-        verdict.unchecked.extend(foreign_provider(object));
+        match object.cluster_api() {
+            Some(_) => link_gaps::add(object, verdict),
+            None => verdict.unchecked.extend(foreign_provider(object)),
+        }
     }
 
     pub fn failures(&self, object: &Object, verdict: &Verdict) -> Vec<Failure> {
@@ -143,8 +151,11 @@ impl<'a> Reviewer<'a> {
     }
 
     pub fn with_content(&self, object: &Object, raw: Value) -> Object {
-        let (namespace, info) = (&object.metadata.namespace, self.engine.view().info());
-        self.engine.linked(Object::new(object.kind, raw, namespace, &info))
+        self.engine.linked(self.unlinked(object, raw))
+    }
+
+    pub fn unlinked(&self, object: &Object, raw: Value) -> Object {
+        Object::new(object.kind, raw, &object.metadata.namespace, &self.engine.view().info())
     }
 
     /// Not counted as unchecked, or `--strict` could never pass without a cluster.

@@ -82,12 +82,19 @@ fn descriptor(id: &str) -> Value {
 }
 
 fn result(finding: &ReportedFinding, label: &str) -> Value {
-    json!({
+    let mut result = json!({
         "ruleId": finding.rule,
         "level": if finding.action == Action::Deny { "error" } else { "warning" },
         "message": message(&format!("{label}{}", finding.in_full())),
         "locations": [location(&finding.place)],
-    })
+    });
+    if let Some(source) = &finding.source {
+        let mut related = location(source);
+        let words = message(&format!("The source is {}.", source.in_words()));
+        json_patch::merge(&mut related, &json!({"id": 1, "message": words}));
+        json_patch::merge(&mut result, &json!({"relatedLocations": [related]}));
+    }
+    result
 }
 
 /// A viewer makes a link of `[text](target)`, which a quoted value may hold.
@@ -97,7 +104,8 @@ fn message(text: &str) -> Value {
 
 /// Code scanning refuses a whole log if one result has no file, so a stored object gets a path.
 fn location(ObjectField { object, field, position }: &ObjectField) -> Value {
-    let name = format!("{}/{}/{}", object.kind, object.namespace, object.name);
+    let group = object.linked_kind.map(|kind| format!(".{}", kind.group())).unwrap_or_default();
+    let name = format!("{}{group}/{}/{}", object.kind, object.namespace, object.name);
     let logical = json!([{"fullyQualifiedName": format!("{name}/{field}"), "kind": "property"}]);
     let physical = match position {
         Some(at) => physical(&at.file, Some((at.line, at.column))),

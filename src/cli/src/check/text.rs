@@ -41,6 +41,10 @@ impl fmt::Display for Report {
         if self.summary.secrets_skipped {
             writeln!(out, "Secrets are not checked without a cluster.")?;
         }
+        if self.summary.linked > 0 {
+            let objects = counted(self.summary.linked, "more object");
+            writeln!(out, "Read {objects} only to follow links.")?;
+        }
         write_skipped(out, &self.summary.skipped)?;
         writeln!(out, "{BOLD}{}{BOLD:#}", conclusion(self))
     }
@@ -65,9 +69,8 @@ pub fn write_findings(out: &mut fmt::Formatter<'_>, report: &Report) -> fmt::Res
 fn render(finding: &ReportedFinding) -> String {
     let ReportedFinding { place, message, remedy, .. } = finding;
     let level = if finding.action == Action::Deny { Level::ERROR } else { Level::WARNING };
-    let title = format!("{}: {message}", place.short_field());
-    let (kind, name) = (&place.object.kind, place.object.shown());
-    let object = format!("in {kind} {name}, at {}", place.field);
+    let title = format!("{}: {message}", finding.short_field());
+    let object = place.in_words();
     let position = place.position.as_ref();
     let rendered_from =
         position.and_then(|at| at.rendered_from.as_ref().filter(|it| **it != at.file));
@@ -79,9 +82,12 @@ fn render(finding: &ReportedFinding) -> String {
         .id(&finding.rule)
         .elements(position.map(source))
         .element(Level::NOTE.message(one_line(&object)))
-        .elements(rendered_from.map(|note| Level::NOTE.message(note)))
-        .elements((!remedy.is_empty()).then(|| Level::HELP.message(one_line(remedy))));
-    RENDERER.render(&[group])
+        .elements(rendered_from.map(|note| Level::NOTE.message(note)));
+    let help = (!remedy.is_empty()).then(|| Level::HELP.message(one_line(remedy)));
+    let Some(edited) = &finding.source else { return RENDERER.render(&[group.elements(help)]) };
+    let title = one_line(&format!("the source is {}", edited.in_words())).into_owned();
+    let edited = Level::NOTE.secondary_title(title).elements(edited.position.as_ref().map(source));
+    RENDERER.render(&[group, edited.elements(help)])
 }
 
 /// The place, with its line of the file if that can be shown.
@@ -110,8 +116,9 @@ fn write_unjudged(out: &mut fmt::Formatter<'_>, report: &Report) -> fmt::Result 
         writeln!(out, "{BOLD}Not checked:{BOLD:#} {}", one_line(reason))?;
         for place in places {
             let at = place.position.as_ref().map(|at| format!("{}:{}", at.file, at.line));
+            let at = at.unwrap_or_else(|| place.object.namespace.clone());
             let name = shortened(place.object.shown(), MAX_NAME_CHARS);
-            let line = format!("{}: {} {name}", at.unwrap_or_default(), place.object.kind);
+            let line = format!("{at}: {} {name}", place.object.shown_kind());
             writeln!(out, "  {}", one_line(&line))?;
         }
         writeln!(out)?;

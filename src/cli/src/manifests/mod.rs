@@ -142,6 +142,11 @@ impl Manifests {
         manifests
     }
 
+    /// Those that are judged, and those that are read for their links.
+    pub fn objects(&self) -> impl Iterator<Item = &Manifest> {
+        self.found.iter().chain(self.linked.iter().filter(|it| it.kind != Kind::Namespace))
+    }
+
     fn add_file(&mut self, input: &Input, adjust: impl Fn(&mut Entry)) {
         let origin = Origin { path: input.place.clone(), name: input.name.clone(), rendered: None };
         let (entries, read) = match input.read().and_then(|it| Ok((input.entries(&it)?, it))) {

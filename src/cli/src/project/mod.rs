@@ -16,7 +16,7 @@ use serde_json::Value;
 
 use self::config::Config;
 pub use self::links::FileLinks;
-pub use self::referents::FileReferents;
+use self::referents::FileReferents;
 use crate::engines::{ConfiguredEngine, Engines};
 use crate::fleet::{Clusters, FleetArgs};
 use crate::manifests::{FilePosition, Filter, Manifest, Options, Repository};
@@ -102,6 +102,20 @@ impl Project {
         Ok(Self { repository, options, sections, clusters })
     }
 
+    /// For each section, of another revision. `place_of` leads from its paths to the working tree.
+    pub async fn links_of(
+        &self,
+        repository: &Repository,
+        place_of: impl Fn(&Path) -> PathBuf,
+    ) -> Vec<FileLinks> {
+        let client = self.clusters.only().map(|cluster| &cluster.client);
+        let mut all = Vec::new();
+        for referents in FileReferents::read(repository, &self.sections.config, place_of) {
+            all.push(referents.applied_to(client, &self.sections.tenant_namespace).await);
+        }
+        all
+    }
+
     /// Tells each engine of its cluster's Machines among the files, and of their user data.
     #[must_use]
     pub fn with_neighbours(mut self, namespace: &str) -> Self {
@@ -170,15 +184,18 @@ impl Sections {
 
     /// With the launches that its links lead to from the place of `manifest`.
     pub fn link(&self, manifest: &Manifest, object: Object) -> Object {
-        self.link_through(&self.links, &manifest.origin.path, object)
+        let place = &manifest.origin.path;
+        match self.links.get(self.section_of(place)) {
+            Some(files) => self.link_through(files, place, object),
+            None => object,
+        }
     }
 
-    /// The same through other files, of which there are some for each section.
-    pub fn link_through(&self, files: &[FileLinks], place: &Path, mut object: Object) -> Object {
-        let section = self.section_of(place);
-        let Some((files, engines)) = files.get(section).zip(self.engines.get(section)) else {
-            return object;
-        };
+    /// The same through other files of its section.
+    pub fn link_through(&self, files: &FileLinks, place: &Path, mut object: Object) -> Object {
+        let engines = self.engines.get(self.section_of(place));
+        let is_linked = object.cluster_api().is_some() && object.kind.is_reviewed();
+        let Some(engines) = engines.filter(|_| is_linked) else { return object };
         // Its controller makes a ClusterClass the owner of the templates that it names.
         if files.of_classes.contains(&ObjectName::of(&object)) {
             let class = Reference { kind: "ClusterClass".to_owned(), ..Reference::default() };

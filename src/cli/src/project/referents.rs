@@ -1,6 +1,6 @@
 //! The objects of files that links lead through, each as the cluster would have it once applied.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -58,12 +58,6 @@ impl FileReferents {
         (0..=config.clusters.len())
             .map(|section| all.remove(&section).unwrap_or_default())
             .collect()
-    }
-
-    /// Those that the objects name. It has the empty one if an object names none.
-    pub fn namespaces(&self) -> BTreeSet<&str> {
-        let manifests = self.manifests.iter().map(|(_, it)| it);
-        manifests.filter(|it| it.kind.is_namespaced()).map(namespace_of).collect()
     }
 
     /// `namespace` is for the objects that name none.

@@ -5,9 +5,11 @@
 mod capacity;
 mod configuration;
 mod formats;
+mod links;
 mod policies;
 mod repository;
 mod revisions;
+mod rollouts;
 mod saved_forms;
 mod unchecked;
 

@@ -4,14 +4,14 @@ use serde_json::{Value, json};
 
 use crate::{Folder, GOOD, IMAGE_GONE, Run, SPEC, as_json, bad};
 
-fn committed(files: &[(&str, &str)]) -> Folder {
+pub fn committed(files: &[(&str, &str)]) -> Folder {
     let folder = Folder::with(files);
     folder.git(&["init", "--initial-branch=main"]);
     folder.commit();
     folder
 }
 
-fn since(folder: &Folder, base: &str, path: &str) -> Run {
+pub fn since(folder: &Folder, base: &str, path: &str) -> Run {
     folder.check(&["-o", "json", "--base", base, path])
 }
 
