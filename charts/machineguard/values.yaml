@@ -99,7 +99,7 @@ webhook:
   # -- The container's requests and limits. There is no CPU limit, because throttling would slow every request.
   resources:
     requests: {cpu: 10m, memory: 48Mi}
-    limits: {memory: 512Mi}
+    limits: {memory: 640Mi}
   # -- Annotations for the pods.
   # @schema {"additionalProperties": {"type": "string"}}
   podAnnotations: {}
@@ -167,7 +167,7 @@ reconciler:
   # -- The container's requests and limits.
   resources:
     requests: {cpu: 10m, memory: 64Mi}
-    limits: {memory: 512Mi}
+    limits: {memory: 640Mi}
   # -- Annotations for the pods.
   # @schema {"additionalProperties": {"type": "string"}}
   podAnnotations: {}

@@ -94,7 +94,8 @@ pub struct ConnectedCluster {
 impl ConnectedCluster {
     pub async fn read(connection: Connection, args: &ClusterArgs) -> anyhow::Result<Self> {
         let Connection { client, context } = connection;
-        let view = Arc::new(LiveCluster::read(&client, args, CloudProxy::Own).await?);
+        let view =
+            Arc::new(LiveCluster::read(&client, &args.for_command(), CloudProxy::Own).await?);
         let infra_id = view.info().infra_id.clone();
         let name = ClusterName { context, infra_id, ..ClusterName::default() };
         Ok(Self { client, name, read_failures: read_failures(&view), view, now: Timestamp::now() })
@@ -201,9 +202,9 @@ fn advise_no_cluster(error: anyhow::Error) -> anyhow::Error {
 impl LiveSources {
     pub async fn engine(&self, client: Option<&Client>) -> anyhow::Result<Engine> {
         let view = match client {
-            Some(client) => {
-                Arc::new(LiveCluster::read(client, &self.cluster, CloudProxy::Own).await?)
-            }
+            Some(client) => Arc::new(
+                LiveCluster::read(client, &self.cluster.for_command(), CloudProxy::Own).await?,
+            ),
             None => self.described_cluster(ClusterInfo::default()),
         };
         Ok(Engine::new(view, self.clouds(self.credentials(client)), Settings::default()))

@@ -11,12 +11,13 @@ use hyper::header::HeaderValue;
 use kube::client::{AuthError, ClientBuilder};
 use kube::config::Kubeconfig;
 use kube::{Client, Config};
+use machineguard_model::syntax::is_dns_label;
 use machineguard_model::{ClusterInfo, Platform, names};
 use secrecy::ExposeSecret;
 use tower::BoxError;
 use tower::util::MapErrLayer;
 
-use crate::{Error, kubeconfig};
+use crate::{Error, TenantNamespace, TenantScope, kubeconfig};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
 
@@ -31,7 +32,7 @@ pub struct ClusterArgs {
     #[arg(id = "context", long, env = "MACHINEGUARD_CONTEXT", value_name = "NAME", action = clap::ArgAction::Set)]
     pub contexts: Vec<String>,
 
-    /// The Machine API namespaces. Secrets are read in these and nowhere else
+    /// The Machine API namespaces, whose Secrets are read
     #[arg(
         short,
         long = "namespace",
@@ -42,6 +43,29 @@ pub struct ClusterArgs {
         value_parser = clap::builder::NonEmptyStringValueParser::new()
     )]
     pub namespaces: Vec<String>,
+
+    /// A namespace of Cluster API's or HyperShift's objects, or * for all. FAMILY is cluster-api
+    /// or hypershift [default: both]
+    #[arg(
+        long = "tenant-namespace",
+        env = "MACHINEGUARD_TENANT_NAMESPACE",
+        value_name = "[FAMILY=]NAME",
+        value_delimiter = ','
+    )]
+    pub tenant_namespaces: Vec<TenantNamespace>,
+
+    /// A further namespace in which the Secrets of OpenStackClusterIdentities may be read
+    #[arg(
+        long = "identity-namespace",
+        env = "MACHINEGUARD_IDENTITY_NAMESPACE",
+        value_name = "NAME",
+        value_delimiter = ',',
+        value_parser = clap::builder::NonEmptyStringValueParser::new()
+    )]
+    pub identity_namespaces: Vec<String>,
+
+    #[arg(skip)]
+    is_for_command: bool,
 
     /// The cluster's infrastructure name, where no Infrastructure object gives it
     #[arg(long, env = "MACHINEGUARD_INFRA_ID", value_name = "ID")]
@@ -74,6 +98,19 @@ impl ClusterArgs {
     /// For objects that name none.
     pub fn namespace(&self) -> &str {
         self.namespaces.first().map_or(names::DEFAULT_NAMESPACE, String::as_str)
+    }
+
+    /// For a command, to which the `--namespace` namespaces are tenant namespaces too.
+    #[must_use]
+    pub fn for_command(&self) -> Self {
+        Self { is_for_command: true, ..self.clone() }
+    }
+
+    pub fn tenant_scope(&self) -> TenantScope {
+        let mut scope = TenantScope::new(&self.tenant_namespaces);
+        let implied = self.namespaces.iter().filter(|it| self.is_for_command && is_dns_label(it));
+        implied.for_each(|namespace| scope.add(None, namespace));
+        scope
     }
 
     /// `info`, with its blanks filled from the flags.

@@ -5,7 +5,7 @@ use std::fmt::Display;
 use std::iter::successors;
 use std::sync::Arc;
 
-use machineguard_model::facts::Unknown;
+use machineguard_model::facts::{Cause, Unknown};
 
 /// The reason in the reply of a gathering that lacks what was asked for, or a part of it.
 pub const NOT_GATHERED: &str = "NotGathered";
@@ -37,6 +37,15 @@ pub enum Error {
 /// For `map_err`. `action` completes "cannot", as "list pods" does.
 pub fn cannot(action: impl Display) -> impl Fn(kube::Error) -> Error {
     move |error| Error::Request { action: action.to_string(), cause: explain(&error) }
+}
+
+/// Why `what` is not known, after a failure to get, list or watch it.
+pub(crate) fn unreadable(verb: &str, what: &str, error: &kube::Error) -> Unknown {
+    match status_code(error) {
+        _ if not_gathered(error).is_some() => Unknown::new(Cause::Offline, explain(error)),
+        Some(403) => Unknown::new(Cause::Credentials, format!("not permitted to {verb} {what}")),
+        _ => Unknown::new(Cause::Unavailable, format!("cannot {verb} {what}: {}", explain(error))),
+    }
 }
 
 /// The HTTP status of a refusal by the API server.

@@ -10,7 +10,8 @@ use prometheus_client::metrics::gauge::Gauge;
 use prometheus_client::registry::Registry;
 use tokio::sync::watch;
 
-use crate::{Error, explain, not_gathered, status_code};
+use crate::error::unreadable;
+use crate::{Error, status_code};
 
 /// A watch that moves to another API server is back sooner.
 const STALE_AFTER: Duration = Duration::from_secs(5);
@@ -18,7 +19,7 @@ const REMINDER_INTERVAL: Duration = Duration::from_secs(300);
 
 type Labels = [(&'static str, String); 2];
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(crate) struct Gauges {
     failing: Family<Labels, Gauge>,
     omitted: Family<Labels, Gauge>,
@@ -45,6 +46,7 @@ pub(crate) struct Health {
 struct State {
     listed: bool,
     failure: Option<Failure>,
+    needless: Option<Unknown>,
     omitted: BTreeSet<String>,
 }
 
@@ -74,7 +76,7 @@ impl Health {
     /// The contents are complete as of now, whether or not they can be followed.
     pub fn record_listed(&self) {
         self.state.send_modify(|state| {
-            state.listed = true;
+            (state.listed, state.needless) = (true, None);
             if let Some(failure) = &mut state.failure {
                 failure.since = Instant::now();
             }
@@ -95,16 +97,7 @@ impl Health {
         self.failing.set(1);
         self.state.send_modify(|state| {
             let verb = if state.listed { "watch" } else { "list" };
-            let why = match code {
-                _ if not_gathered(error).is_some() => Unknown::new(Cause::Offline, explain(error)),
-                Some(403) => {
-                    Unknown::new(Cause::Credentials, format!("not permitted to {verb} {what}"))
-                }
-                _ => Unknown::new(
-                    Cause::Unavailable,
-                    format!("cannot {verb} {what}: {}", explain(error)),
-                ),
-            };
+            let why = unreadable(verb, what, error);
             let earlier = state.failure.take();
             let since = earlier.as_ref().map_or(now, |earlier| earlier.since);
             let repeat =
@@ -126,9 +119,32 @@ impl Health {
             } else if state.omitted.insert(name.to_owned()) {
                 tracing::warn!(what = self.what, name, "too large to hold in memory, and ignored");
             }
-            self.omitted.set(state.omitted.len().try_into().unwrap_or(i64::MAX));
+            self.record_omitted_count(state.omitted.len());
             false
         });
+    }
+
+    pub fn record_omitted_count(&self, count: usize) {
+        self.omitted.set(count.try_into().unwrap_or(i64::MAX));
+    }
+
+    pub fn clear_gauges(&self) {
+        self.failing.set(0);
+        self.omitted.set(0);
+    }
+
+    /// The list is forbidden, and nothing that the cluster has needs it.
+    pub fn record_needless(&self, error: &kube::Error) {
+        self.failing.set(0);
+        self.state.send_modify(|state| {
+            (state.listed, state.failure) = (true, None);
+            state.needless = Some(unreadable("list", &self.what, error));
+        });
+    }
+
+    /// Why it was not listed, where that is no failure.
+    pub fn needless(&self) -> Option<Unknown> {
+        self.state.borrow().needless.clone()
     }
 
     pub fn omitted_names(&self) -> BTreeSet<String> {
@@ -138,6 +154,11 @@ impl Health {
     /// Waits for the first list to succeed or fail.
     pub async fn settled(&self) {
         self.state.subscribe().wait_for(|state| state.listed || state.failure.is_some()).await.ok();
+    }
+
+    pub fn is_settled(&self) -> bool {
+        let state = self.state.borrow();
+        state.listed || state.failure.is_some()
     }
 
     pub async fn listed(&self) {

@@ -3,6 +3,7 @@
 #[cfg(feature = "controller")]
 pub mod changes;
 mod client;
+mod discovery;
 mod dry_run;
 mod error;
 pub mod events;
@@ -21,6 +22,7 @@ mod reduce;
 mod request_timeout;
 pub mod resources;
 mod tenancy_args;
+mod tenants;
 mod watch_cache;
 
 pub use client::{ClusterArgs, Connection, client_of_context, no_kubeconfig};
@@ -32,6 +34,7 @@ pub use fingerprint::fingerprint;
 pub use live::{CloudProxy, LiveCluster};
 pub use policies::{PolicySnapshot, PolicyWatch, StoredPolicy};
 pub use request_timeout::with_timeout;
+pub use tenants::{TenantApi, TenantNamespace, TenantScope, Unlisted};
 
 /// The source of our Events, and the field manager of our writes.
 pub const RECONCILER_NAME: &str = "machineguard-reconciler";

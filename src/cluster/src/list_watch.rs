@@ -69,6 +69,11 @@ impl ListWatch {
         Self { collection, state, version, next_watch: Instant::now() }
     }
 
+    /// Its first events tell of the objects that exist.
+    pub fn without_list(collection: Collection) -> Self {
+        Self { state: State::Listed, ..Self::new(collection) }
+    }
+
     pub fn relist(&mut self) {
         self.state = State::Unlisted;
     }

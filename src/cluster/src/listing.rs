@@ -32,7 +32,9 @@ pub(crate) struct Collection {
     url: String,
     params: ListParams,
     /// Set if only one object is wanted.
-    pub name: Option<&'static str>,
+    pub name: Option<String>,
+    /// The API group without which it is of no use.
+    needed_by: Option<&'static str>,
     max_values: usize,
 }
 
@@ -44,19 +46,35 @@ impl Collection {
     pub fn of<K: Resource>(api: Api<K>, params: ListParams) -> Self {
         let url = api.resource_url().to_owned();
         let params = params.limit(PAGE_SIZE);
-        Self { client: api.into_client(), url, params, name: None, max_values: bounded::MAX_VALUES }
+        let (client, max_values) = (api.into_client(), bounded::MAX_VALUES);
+        Self { client, url, params, name: None, needed_by: None, max_values }
     }
 
     pub fn with_max_values(self, max_values: usize) -> Self {
         Self { max_values, ..self }
     }
 
-    pub fn only(self, name: &'static str) -> Self {
+    pub fn only(self, name: &str) -> Self {
         Self {
             params: self.params.fields(&format!("metadata.name={name}")),
-            name: Some(name),
+            name: Some(name.to_owned()),
             ..self
         }
+    }
+
+    pub fn needed_by(self, group: &'static str) -> Self {
+        Self { needed_by: Some(group), ..self }
+    }
+
+    /// Whether the cluster lacks the API group that needs it.
+    pub async fn is_needless(&self) -> bool {
+        let Some(group) = self.needed_by else { return false };
+        crate::discovery::lacks_group(&self.client, group).await
+    }
+
+    pub async fn is_forbidden(&self) -> bool {
+        let one = Request::new(&self.url).list(&ListParams::default().limit(1));
+        self.open(one).await.is_err_and(|error| crate::status_code(&error) == Some(403))
     }
 
     pub async fn get(&self, name: &str) -> kube::Result<String> {

@@ -11,11 +11,11 @@ use kube::{Api, Client};
 use machineguard_engine::policy::Policies;
 use machineguard_engine::{ClusterView, names_instance};
 use machineguard_model::bounded::MAX_POLICY_VALUES;
-use machineguard_model::facts::{Cause, Fact, Unknown};
+use machineguard_model::facts::{Fact, Unknown};
 use machineguard_model::memory::{Budget, CA_BUNDLES, MACHINES, POLICIES, SECRETS, SETS};
-use machineguard_model::text::quoted;
 use machineguard_model::{
-    ClusterInfo, Kind, MachineRecord, Object, Platform, Proxy, Secret, SecretRef, Version,
+    ClusterInfo, Family, Kind, Links, MachineRecord, Object, ObjectName, Platform, Proxy,
+    Referents, Secret, SecretRef, Version, names,
 };
 use parking_lot::Mutex;
 use prometheus_client::registry::Registry;
@@ -23,13 +23,17 @@ use prometheus_client::registry::Registry;
 use crate::health::{Gauges, Health};
 use crate::listing::Collection;
 use crate::reduce::{self, StoredSet};
+use crate::tenants::Tenants;
 use crate::watch_cache::{CacheFactory, Follow, WatchCache};
-use crate::{ClusterArgs, Error, PolicyWatch, info, proxy, resources};
+use crate::{ClusterArgs, Error, PolicyWatch, TenantApi, info, proxy, resources};
 
 const ANSWER_TIMEOUT: Duration = Duration::from_secs(20);
 const INFRASTRUCTURE: &str = "cluster";
 const CLUSTER_VERSION: &str = "version";
 const PROXY: &str = "cluster";
+const CONFIG_GROUP: &str = "config.openshift.io";
+/// How long the first listing of the tenants' objects may hold up readiness.
+const TENANTS_WARM_UP: Duration = Duration::from_secs(5);
 
 /// Whose proxy the calls to the cloud go through.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -52,6 +56,7 @@ pub struct LiveCluster {
     namespaces: BTreeMap<String, Namespace>,
     policies: PolicyWatch,
     policy_health: Arc<Health>,
+    tenants: Tenants,
     gauges: Gauges,
 }
 
@@ -77,7 +82,14 @@ impl LiveCluster {
         }
         join_all(cluster.essential().chain(cluster.optional()).map(Health::settled)).await;
         cluster.policies.until(|_| true).await;
+        cluster.tenants.read(&cluster.info()).await;
         Ok(cluster)
+    }
+
+    /// For a cluster that was [read](Self::read): makes the namespaces of `files` tenant
+    /// namespaces, and reads them and the Secrets that the files name.
+    pub async fn read_for_files(&self, files: &Referents) {
+        self.tenants.read_for_files(files, &self.info()).await;
     }
 
     /// Starts watching, and knows nothing until it is [`Self::ready`].
@@ -91,6 +103,14 @@ impl LiveCluster {
         join_all(self.essential().map(Health::listed)).await;
         join_all(self.optional().map(Health::settled)).await;
         self.policies.until(|snapshot| snapshot.unreadable.is_none()).await;
+        // Only now, since which Secrets they name depends on what cluster this is.
+        self.tenants.watch(&self.info());
+        tokio::time::timeout(TENANTS_WARM_UP, self.tenants.settled()).await.ok();
+    }
+
+    /// Lists and gets the objects of the tenant namespaces.
+    pub fn tenant_api(&self) -> &TenantApi {
+        self.tenants.api()
     }
 
     /// Why it is not ready.
@@ -167,7 +187,8 @@ impl LiveCluster {
         let limits = [CA_BUNDLES, SECRETS, SETS, MACHINES, POLICIES];
         let [settings, secrets, sets, machines, policies] = limits.map(Budget::new);
 
-        let config = |kind| Collection::all(resources::config_api(client, kind));
+        let config =
+            |kind| Collection::all(resources::config_api(client, kind)).needed_by(CONFIG_GROUP);
         let flags = args.clone();
         let infrastructure = factory.start(
             ("Infrastructure", ""),
@@ -191,11 +212,14 @@ impl LiveCluster {
         let ca_bundle = |platform| {
             let (namespace, name) = ca_bundle_location(platform);
             let api = Api::<core::ConfigMap>::namespaced(client.clone(), namespace);
-            let map = Collection::all(api).only(name);
+            let map = Collection::all(api).only(name).needed_by(CONFIG_GROUP);
             (platform, factory.start(("ConfigMaps", namespace), map, &settings, reduce::ca_bundle))
         };
         let namespace = |name: &str| {
-            let stored = |kind| Collection::all(resources::machine_api(client, kind, name));
+            let stored = |kind| {
+                Collection::all(resources::machine_api(client, kind, name))
+                    .needed_by(names::API_GROUP)
+            };
             let kinds = [
                 (Kind::MachineSet, "MachineSets"),
                 (Kind::ControlPlaneMachineSet, "ControlPlaneMachineSets"),
@@ -206,7 +230,8 @@ impl LiveCluster {
             });
             let secrets = factory.start(
                 ("Secrets", name),
-                Collection::all(Api::<core::Secret>::namespaced(client.clone(), name)),
+                Collection::all(Api::<core::Secret>::namespaced(client.clone(), name))
+                    .needed_by(names::API_GROUP),
                 &secrets,
                 reduce::credentials_only,
             );
@@ -235,6 +260,7 @@ impl LiveCluster {
             namespaces: args.namespaces.iter().map(|name| namespace(name)).collect(),
             policy_health: Arc::clone(&policies.health),
             policies: PolicyWatch::start(policies),
+            tenants: Tenants::new(client, args, follow, factory.gauges.clone()),
             gauges: factory.gauges,
         }
     }
@@ -265,14 +291,20 @@ impl ClusterView for LiveCluster {
     }
 
     fn secret(&self, secret: &SecretRef) -> Fact<Arc<Secret>> {
-        match self.namespaces.get(&secret.namespace) {
-            Some(namespace) => namespace.secrets.get(&secret.name),
-            None => {
-                let detail =
-                    format!("Secrets are not read in namespace {}", quoted(&secret.namespace));
-                Fact::Unknown(Unknown::new(Cause::Credentials, detail))
-            }
+        let listed = self.namespaces.get(&secret.namespace).map(|it| it.secrets.get(&secret.name));
+        if let Some(Fact::Found(found)) = listed {
+            return Fact::Found(found);
         }
+        let fact = self.tenants.secret(secret).or(listed);
+        fact.unwrap_or_else(|| Fact::Unknown(self.tenants.why_unread(secret)))
+    }
+
+    fn links(&self) -> &dyn Links {
+        &self.tenants
+    }
+
+    fn tenant_sets(&self) -> Vec<ObjectName> {
+        self.tenants.set_names()
     }
 
     fn ca_bundle(&self, platform: Platform) -> Option<Arc<str>> {
@@ -290,6 +322,9 @@ impl ClusterView for LiveCluster {
     }
 
     fn set(&self, kind: Kind, namespace: &str, name: &str) -> Fact<Arc<Object>> {
+        if kind.family() != Family::MachineApi {
+            return self.tenants.set(&ObjectName::new(kind, namespace, name));
+        }
         let sets = self.namespaces.get(namespace).and_then(|namespace| namespace.sets.get(&kind));
         match sets.map_or(Fact::Absent, |sets| sets.get(name)) {
             Fact::Found(set) => Fact::Found(set.under(&self.info())),

@@ -19,14 +19,16 @@ use crate::status_code;
 /// A starting API server refuses service accounts for a moment, and a CRD may be installed together
 /// with its first objects. So no refusal is taken as final, and kube's default of 30 s is too long.
 const LONGEST_PAUSE: Duration = Duration::from_secs(3);
-const PAUSES: ExponentialBuilder = ExponentialBuilder::new()
+pub(crate) const PAUSES: ExponentialBuilder = ExponentialBuilder::new()
     .with_min_delay(Duration::from_millis(250))
     .with_max_delay(LONGEST_PAUSE)
     .without_max_times();
+/// How often to see whether an API group has been installed.
+const NEEDLESS_PAUSE: Duration = Duration::from_secs(15);
 /// A starting API server may also deny that a kind exists.
-const BELIEVE_REMOVAL_AFTER: Duration = Duration::from_secs(30);
+pub(crate) const BELIEVE_REMOVAL_AFTER: Duration = Duration::from_secs(30);
 /// How often to see whether objects that were left out fit into room that others have left.
-const LEAST_BETWEEN_RELISTS: Duration = Duration::from_secs(30);
+pub(crate) const LEAST_BETWEEN_RELISTS: Duration = Duration::from_secs(30);
 
 /// What is kept of an object and the bytes that it takes; `None` if it is too large to be of use.
 type Reduce<T> = Box<dyn Fn(Value) -> Option<(T, usize)> + Send + Sync>;
@@ -94,7 +96,10 @@ impl<T: Clone> WatchCache<T> {
 
     /// Only current contents can show that an object is absent.
     pub fn get(&self, name: &str) -> Fact<T> {
-        let unknown = || self.health.failure().or_else(|| self.health.omission(Some(name)));
+        let Self { health, .. } = self;
+        let unknown = || {
+            health.failure().or_else(|| health.omission(Some(name))).or_else(|| health.needless())
+        };
         match self.last_known(name) {
             Some(kept) => Fact::Found(kept),
             None => unknown().map_or(Fact::Absent, Fact::Unknown),
@@ -217,9 +222,19 @@ impl<T: Send + Sync> Writer<T> {
             health.record_following();
             return;
         }
+        // Without OpenShift, no right to its kinds and namespaces is given.
+        if code == Some(403) && is_empty && self.collection.is_needless().await {
+            tracing::info!(what = health.what(), "not needed in this cluster");
+            health.record_needless(error);
+            self.notify();
+            while follow == Follow::Changes && self.collection.is_needless().await {
+                tokio::time::sleep(NEEDLESS_PAUSE).await;
+            }
+            return;
+        }
         // With the right to get the object but not to watch it, it is read again at each retry.
         if code == Some(403)
-            && let Some(name) = self.collection.name
+            && let Some(name) = &self.collection.name
         {
             match self.collection.get(name).await {
                 Ok(json) => {
@@ -241,7 +256,7 @@ impl<T: Send + Sync> Writer<T> {
 }
 
 /// The name, and the object without its managed fields, which are often half of it.
-fn parse(json: &str) -> Option<(String, Value)> {
+pub(crate) fn parse(json: &str) -> Option<(String, Value)> {
     let mut object: Value = serde_json::from_str(json).ok()?;
     let metadata = object.get_mut("metadata")?.as_object_mut()?;
     metadata.remove("managedFields");

@@ -5,7 +5,8 @@ use std::sync::{Arc, LazyLock};
 
 use machineguard_model::facts::{Cause, Fact, Unknown};
 use machineguard_model::{
-    ClusterInfo, Kind, Links, MachineRecord, Object, Platform, Referents, Secret, SecretRef,
+    ClusterInfo, Kind, Links, MachineRecord, Object, ObjectName, Platform, Referents, Secret,
+    SecretRef,
 };
 
 use crate::policy::Policies;
@@ -36,6 +37,11 @@ pub trait ClusterView: Send + Sync {
     fn links(&self) -> &dyn Links {
         static NONE: LazyLock<Referents> = LazyLock::new(Referents::default);
         &*NONE
+    }
+
+    /// Those of their sets that a server holds for [`Self::set`].
+    fn tenant_sets(&self) -> Vec<ObjectName> {
+        Vec::new()
     }
 
     /// The Machines of every watched namespace, or why they are not known.

@@ -207,6 +207,18 @@ impl Kind {
         matches!(self, Self::AwsMachineTemplate | Self::OpenStackMachineTemplate)
     }
 
+    /// The kinds that link to one of this kind, which has no link back to them.
+    pub fn user_kinds(self) -> &'static [Self] {
+        match self {
+            Self::AwsMachineTemplate | Self::OpenStackMachineTemplate => {
+                &[Self::MachineDeployment, Self::KubeadmControlPlane, Self::CapiMachineSet]
+            }
+            Self::AwsMachine | Self::OpenStackMachine => &[Self::CapiMachine],
+            Self::KubeadmControlPlane => &[Self::Cluster],
+            _ => &[],
+        }
+    }
+
     /// The keys that lead to the Machine's `metadata` and `spec`: the object's own or its template's.
     pub fn machine_keys(self) -> &'static [&'static str] {
         match self {

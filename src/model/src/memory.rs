@@ -5,7 +5,8 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 
 use serde_json::Value;
 
-use crate::Object;
+use crate::cluster_api::{Body, Referent};
+use crate::{Kind, Object};
 
 const MIB: usize = 1 << 20;
 
@@ -16,6 +17,10 @@ pub const SETS: Limit = Limit::of_mebibytes(40, 8);
 pub const MACHINES: Limit = Limit::of_mebibytes(14, 1);
 pub const POLICIES: Limit = Limit::of_mebibytes(8, 26);
 pub const WAITING_REVIEWS: Limit = Limit::of_mebibytes(40, 16);
+pub const TENANT_OBJECT_BYTES: usize = 54 * MIB;
+pub const TENANT_SECRET_BYTES: usize = 6 * MIB;
+/// Each has a connection of its own.
+pub const TENANT_SECRET_WATCHES: usize = 64;
 pub const BODY_BYTES_IN_FLIGHT: usize = 24 * MIB;
 pub const UNSENT_REPLY_BYTES: usize = 4 * MIB;
 pub const CONNECTIONS_PER_PORT: usize = 1024;
@@ -28,6 +33,8 @@ const LARGE_BYTES: usize = 256 << 10;
 const MAP_NODE_BYTES: usize = 640;
 /// What takes a node's place in a typed view.
 const STRUCT_BYTES: usize = 128;
+/// A referent, its names, and its places in the indexes.
+const REFERENT_BYTES: usize = 1024;
 const ENTRIES_PER_NODE: usize = 8;
 const SMALLEST_ALLOCATION: usize = 16;
 
@@ -57,6 +64,24 @@ fn measure(value: &Value, node_bytes: usize) -> usize {
 pub fn object_footprint(object: &Object) -> usize {
     let launch = measure(object.provider_value(), STRUCT_BYTES);
     footprint(&object.raw) + object.launches.len().max(1) * launch
+}
+
+/// The same for what is kept of `raw` to follow links through it.
+pub fn referent_footprint(referent: &Referent, raw: &Value) -> usize {
+    let part = |pointer| raw.pointer(pointer).map_or(0, |part| measure(part, STRUCT_BYTES));
+    let body = match &referent.body {
+        Body::Machines(it) => {
+            let link = &it.infrastructure;
+            // The index of users has copies of the link's name.
+            let texts = [&it.cluster_name, &it.version, &it.failure_domain, &link.kind];
+            2 * link.name.len() + texts.into_iter().map(String::len).sum::<usize>()
+        }
+        Body::Namespace(_) => part("/metadata/labels"),
+        _ if referent.kind() == Kind::HostedCluster => part("/spec/platform") + REFERENT_BYTES,
+        _ if referent.kind().is_reviewed() => part("/spec"),
+        _ => part("/spec") + part("/status").saturating_sub(part("/status/conditions")),
+    };
+    REFERENT_BYTES + referent.provider_id.len() + body
 }
 
 /// The same for a MachinePolicy, stored and compiled.
@@ -129,7 +154,10 @@ mod tests {
         let budgets = [CA_BUNDLES, SECRETS, SETS, MACHINES, POLICIES, WAITING_REVIEWS];
         let held = budgets.iter().map(|limit| limit.ordinary + limit.large).sum::<usize>();
         let buffers = 2 * CONNECTIONS_PER_PORT * CONNECTION_BUFFER_BYTES;
-        let total = idle_process + held + buffers + BODY_BYTES_IN_FLIGHT + UNSENT_REPLY_BYTES;
+        let tenants =
+            TENANT_OBJECT_BYTES + TENANT_SECRET_BYTES + TENANT_SECRET_WATCHES * (64 << 10);
+        let in_flight = buffers + BODY_BYTES_IN_FLIGHT + UNSENT_REPLY_BYTES;
+        let total = idle_process + held + tenants + in_flight;
         assert!(total <= limits.min().unwrap() / 2, "{} MiB", total / MIB);
     }
 
