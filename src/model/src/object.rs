@@ -123,6 +123,14 @@ impl Object {
         view.idle.or(view.own.is_superseded(self.replicas).then_some(Idle::Superseded))
     }
 
+    /// How many of its launches may never be made. A fault is certain only if more have it.
+    pub fn spare_launches(&self) -> usize {
+        match self.kind {
+            Kind::KubeadmControlPlane => cluster_api::spare(self.launches.len(), self.replicas),
+            _ => self.cluster_api().map_or(0, |view| view.spare_launches),
+        }
+    }
+
     pub fn is_paused(&self) -> bool {
         self.idle() == Some(Idle::Paused)
     }

@@ -1,7 +1,7 @@
 //! What a rule is made of.
 
-use machineguard_model::machine_api;
 use machineguard_model::{Action, Family, Finding, Launch, Object, Platform, aws, openstack};
+use machineguard_model::{cluster_api, machine_api};
 
 use crate::{Checked, ObjectContext, PlanContext};
 
@@ -54,6 +54,11 @@ pub enum Check {
     /// Once per providerSpec of any supported cloud. Here and below, fields are paths in that spec.
     Launch(fn(&Launch, &mut ObjectContext<'_>) -> Checked),
     AwsSpec(fn(&machine_api::aws::Spec, &mut ObjectContext<'_>) -> Checked),
+    /// For a fault in how either provider's spec is written: the Machine API's, and CAPA's.
+    AwsSpecs(
+        fn(&machine_api::aws::Spec, &mut ObjectContext<'_>) -> Checked,
+        fn(&cluster_api::aws::Spec, &mut ObjectContext<'_>),
+    ),
     OpenStackSpec(fn(&machine_api::openstack::Spec, &mut ObjectContext<'_>) -> Checked),
     Aws(fn(&aws::Plan, &mut PlanContext<'_>) -> Checked),
     OpenStack(fn(&openstack::Plan, &mut PlanContext<'_>) -> Checked),

@@ -3,7 +3,7 @@
 use std::cell::LazyCell;
 
 use machineguard_model::facts::Facts;
-use machineguard_model::{Kind, Launch, Object, Plan, ProviderSpec};
+use machineguard_model::{Kind, Launch, Plan, ProviderSpec};
 
 use crate::machine_api::aws::older_providers;
 use crate::machine_api::live;
@@ -40,19 +40,23 @@ fn run(
         if let Check::AnyObject(check) | Check::Object(check) = rule.check {
             check(input.object, &mut Context::new(id(), input, None, facts, &mut outcome)).ok();
         } else {
+            let mut failing = 0;
             for (index, launch) in input.object.launches.iter().enumerate() {
                 let earlier = outcome.faults.len();
                 let cx = Context::new(id(), input, Some(launch), facts, &mut outcome);
                 run_on_launch(rule.check, launch, || plan_inputs.get(index).copied(), cx);
                 let faults = outcome.faults.get_mut(earlier..).unwrap_or_default();
-                if let (Check::Aws(_) | Check::AwsSpec(_), ProviderSpec::Aws(spec)) =
-                    (rule.check, &launch.spec)
+                if let (
+                    Check::Aws(_) | Check::AwsSpec(_) | Check::AwsSpecs(..),
+                    ProviderSpec::Aws(spec),
+                ) = (rule.check, &launch.spec)
                 {
                     older_providers::excuse(faults, spec, input);
                 }
-                for fault in faults {
-                    fault.certain_if(!is_spare_domain(index, input.object));
-                }
+                failing += usize::from(faults.iter().any(|it| it.finding.action == rule.action));
+            }
+            for fault in outcome.faults.iter_mut().skip(first) {
+                fault.certain_if(failing > input.object.spare_launches());
             }
         }
         keep_distinct(&mut outcome.faults, first, rule);
@@ -64,12 +68,6 @@ fn run(
     outcome
 }
 
-/// Whether a control plane has too few replicas to reach the failure domain at `index`.
-fn is_spare_domain(index: usize, object: &Object) -> bool {
-    let replicas = usize::try_from(object.wanted_machines()).unwrap_or_default();
-    object.kind == Kind::KubeadmControlPlane && index >= replicas.max(1)
-}
-
 fn run_on_launch<'a>(
     check: Check,
     launch: &Launch,
@@ -78,9 +76,14 @@ fn run_on_launch<'a>(
 ) -> Option<()> {
     match (check, &launch.spec) {
         (Check::Launch(check), _) => check(launch, &mut cx).ok(),
-        (Check::AwsSpec(check) | Check::DryRun(check), ProviderSpec::Aws(spec)) => {
-            check(spec, &mut cx).ok()
+        (Check::AwsSpecs(_, check), ProviderSpec::Capa(spec)) => {
+            check(spec, &mut cx);
+            Some(())
         }
+        (
+            Check::AwsSpec(check) | Check::AwsSpecs(check, _) | Check::DryRun(check),
+            ProviderSpec::Aws(spec),
+        ) => check(spec, &mut cx).ok(),
         (Check::OpenStackSpec(check), ProviderSpec::OpenStack(spec)) => check(spec, &mut cx).ok(),
         (Check::Aws(_) | Check::OpenStack(_), _) => {
             let input = plan_input()?;

@@ -98,6 +98,7 @@ pub(crate) fn report_shortages(
         let fault = cx.report(&plan.flavor().path, wanted_machines, shortage.message());
         if let Some(replicas) = replicas_field {
             replicas.clone_into(&mut fault.finding.field);
+            fault.finding.source = None;
         }
     }
     Ok(())

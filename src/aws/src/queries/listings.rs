@@ -1,12 +1,12 @@
-//! Whole listings of EC2, for a snapshot. They are too slow for an admission.
+//! Listings of EC2. The whole ones are for a snapshot, and too slow for an admission.
 
 use std::collections::BTreeMap;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use machineguard_model::aws::{
-    CapacityReservation, Image, ImageScope, InstanceType, MAX_LISTED_IMAGES,
+    CapacityReservation, Filter, Image, ImageScope, InstanceType, MAX_LISTED_IMAGES,
 };
-use machineguard_model::facts::Unknown;
+use machineguard_model::facts::{Cause, Unknown};
 
 use super::{ec2, records};
 use crate::session::{Action, Ec2, list_pages};
@@ -41,6 +41,36 @@ pub(super) async fn images(ec2: &Ec2, scope: &ImageScope) -> Result<Option<Vec<I
     );
     let images = images.await?;
     Ok((images.len() <= most).then(|| images.into_iter().map(records::image).collect()))
+}
+
+/// Keeps one AMI of each page, and gives up where the filters are too wide.
+pub(super) async fn newest_image(ec2: &Ec2, filters: &[Filter]) -> Result<Option<Image>, Unknown> {
+    const ACTION: Action = Action::required("ec2:DescribeImages");
+    let newest =
+        |images: Vec<Image>| images.into_iter().max_by(|a, b| a.age_order().cmp(&b.age_order()));
+    // With only a filter for the owner, EC2 pages through every public AMI.
+    let is_account = |id: &String| id.len() == 12 && id.bytes().all(|it| it.is_ascii_digit());
+    let owners =
+        filters.iter().find(|it| it.name == "owner-id" && it.values.iter().all(is_account));
+    let request = ec2.client.describe_images().set_owners(owners.map(|it| it.values.clone()));
+    let request = request.set_filters(ec2::sdk_filters(filters)).max_results(IMAGES_PER_PAGE);
+    let seen = AtomicUsize::new(0);
+    let of_pages = ec2.list(
+        ACTION,
+        |token| request.clone().set_next_token(token).send(),
+        |page| {
+            let count = page.images().len();
+            let fits = seen.fetch_add(count, Ordering::Relaxed) + count <= MAX_LISTED_IMAGES;
+            let images = page.images.map(|all| all.into_iter().map(records::image).collect());
+            (images.map(newest).map(Vec::from_iter), page.next_token.filter(|_| fits))
+        },
+    );
+    let of_pages = of_pages.await?;
+    if seen.load(Ordering::Relaxed) > MAX_LISTED_IMAGES {
+        let detail = format!("more than {MAX_LISTED_IMAGES} AMIs match");
+        return Err(Unknown::new(Cause::NotCovered, detail));
+    }
+    Ok(newest(of_pages))
 }
 
 pub(super) async fn instance_types(ec2: &Ec2) -> Result<Vec<InstanceType>, Unknown> {

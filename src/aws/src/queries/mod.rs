@@ -19,6 +19,7 @@ pub(crate) async fn answer(session: &Session, query: &Query) -> Result<Answer, U
     let ec2 = &session.ec2;
     Ok(match query {
         Query::ImageById(q) => q.maybe(ec2::image(ec2, &q.0).await?),
+        Query::NewestImage(q) => q.maybe(listings::newest_image(ec2, &q.0).await?),
         Query::InstanceTypeNamed(q) => q.maybe(ec2::instance_type(ec2, &q.0).await?),
         // The region's own list is a dozen slow pages, too much for a suggestion.
         Query::InstanceTypeNames(q) => {

@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use jiff::Timestamp;
 use machineguard_model::SecretRef;
 use machineguard_model::aws::{
     Balancer, CapacityReservation, DedicatedHost, Filter, Image, ImageScope, ImagesIn, Instance,
@@ -157,6 +158,7 @@ impl Region {
                 let images = Section::new("images", &self.images, partial(Images))?;
                 asked.maybe(images.find(|image| image.id == asked.0)?)
             }
+            Query::NewestImage(asked) => asked.maybe(self.newest_image(&asked.0)?),
             Query::ImagesIn(asked @ ImagesIn(ImageScope::Matching(filters))) => {
                 let partial = partial(Images) && !self.has_all_images_for(filters);
                 let images = Section::new("images", &self.images, partial)?;
@@ -265,6 +267,21 @@ impl Region {
             | Query::Quotas(_)
             | Query::KeyPairNameById(_) => return Err(live_only(query.name())),
         })
+    }
+
+    /// A list that lacks some AMIs shows neither that none matches, nor which is the newest.
+    fn newest_image(&self, filters: &[Filter]) -> Result<Option<Image>, Unknown> {
+        let images = Section::new("images", &self.images, false)?;
+        if self.partial.contains(&AwsSection::Images) && !self.has_all_images_for(filters) {
+            return Err(not_covered("lists only some of that owner's images"));
+        }
+        let matches = ec2_filter::select(&images, filters)?;
+        let now = Timestamp::now();
+        let is_listed = |image: &Image| {
+            image.deprecated_at.is_none_or(|since| since > now)
+                || self.own_images.as_ref().is_none_or(|own| own.contains(&image.id))
+        };
+        Ok(matches.into_iter().filter(is_listed).max_by(|a, b| a.age_order().cmp(&b.age_order())))
     }
 
     fn has_all_images_for(&self, filters: &[Filter]) -> bool {

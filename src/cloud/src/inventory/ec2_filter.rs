@@ -29,6 +29,8 @@ impl Resource for Image {
             "owner-id" => &self.owner,
             "architecture" => &self.architecture,
             "root-device-name" => &self.root_device_name,
+            // No current instance type boots another kind, so no record says.
+            "virtualization-type" => "hvm",
             "state" if self.is_available() => "available",
             "state" => &self.state,
             _ => return None,

@@ -5,7 +5,7 @@
 
 use std::collections::BTreeSet;
 
-use super::{ImageScope, ImageSource, Plan};
+use super::{ImageSource, Plan};
 use crate::Field;
 use crate::facts::CloudFacts;
 use crate::text::quoted;
@@ -56,9 +56,9 @@ impl Plan {
             ImageSource::NewestOf { filters, .. } => {
                 Field::text(filters.path.clone(), "match no AMI")
             }
+            _ => Field::text(self.image.path.clone(), "leads to no AMI"),
         };
-        let images = self.find_images(ImageScope::Launchable, facts)?;
-        let newest = images.iter().max_by_key(|image| (image.created_at, &image.id));
+        let newest = self.find_image(facts)?;
         Ok(newest.map(|image| (image.id.clone(), image.root_device_name.clone())).ok_or(absent))
     }
 

@@ -82,7 +82,7 @@ impl Plan {
     }
 
     fn used_zone<F: CloudFacts>(&self, facts: &mut F) -> Result<Option<String>, F::Error> {
-        if self.zone.is_set() && !self.subnet.id.is_set() {
+        if self.uses_zone() {
             return Ok(Some(self.zone.value.clone()));
         }
         Ok(self.used_subnet(facts)?.map(|subnet| subnet.zone))
@@ -248,11 +248,12 @@ impl Plan {
         Ok(sizes)
     }
 
-    /// Only by its id: a search of every AMI takes too long for an admission.
+    /// Not by filters alone: a search of every AMI takes too long for an admission.
     fn ami<F: CloudFacts>(&self, facts: &mut F) -> Result<Option<Arc<Image>>, F::Error> {
         match &self.image.value {
             ImageSource::Id(id) if !id.starts_with("ami-") => Ok(None),
             ImageSource::Id(id) => facts.find(&self.image.path, ImageById(id.clone())),
+            ImageSource::Search(_) | ImageSource::Invalid(_) => self.find_image(facts),
             _ => Err(unsaid(&self.volumes_path, "what root volume the AMI has", facts)),
         }
     }

@@ -11,6 +11,8 @@ use crate::machine_api::aws::{DistinctLaunch, DryRunReply};
 
 questions! { Aws:
     ImageById(String) -> Image;
+    /// Of those that match. One that another account has deprecated is not seen.
+    NewestImage(Vec<Filter>) -> Image;
     InstanceTypeNamed(String) -> InstanceType;
     /// Good for suggestions only: neither complete nor particular to the region.
     InstanceTypeNames -> Vec<String>;
@@ -130,6 +132,11 @@ pub struct Image {
 impl Image {
     pub fn is_available(&self) -> bool {
         matches!(self.state.as_str(), "available" | "")
+    }
+
+    /// The newest sorts last. The id settles a tie, so that no listing's order matters.
+    pub fn age_order(&self) -> (Option<Timestamp>, &str) {
+        (self.created_at, &self.id)
     }
 
     pub fn is_protected(&self) -> bool {

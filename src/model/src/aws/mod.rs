@@ -3,6 +3,7 @@
 mod choice;
 mod demands;
 mod facts;
+mod image_search;
 mod plan;
 mod quotas;
 mod region;
@@ -12,6 +13,7 @@ mod values;
 pub use choice::{Resolved, Unmatched};
 pub use demands::SPREAD_GROUP_SIZE;
 pub use facts::*;
+pub use image_search::ImageSearch;
 pub use plan::*;
 pub use quotas::*;
 pub use region::is_region_name;

@@ -83,9 +83,9 @@ fn of_template(
         view.is_control_plane |= user.is_control_plane;
         view.cluster.get_or_insert_with(|| Arc::clone(&cluster));
         let chain = Chain { user: Some(user), infrastructure, cluster: Ok(cluster) };
-        // A control plane fills no more failure domains than it has replicas.
-        let filled = usize::try_from(user.replicas.unwrap_or(1)).unwrap_or_default().max(1);
-        for launch in chain.launches(linker).into_iter().take(filled) {
+        let of_user = chain.launches(linker);
+        view.spare_launches += spare(of_user.len(), user.replicas);
+        for launch in of_user {
             if launches.iter().all(|it| (&it.spec, &it.account) != (&launch.spec, &launch.account))
             {
                 launches.push(launch);
@@ -110,6 +110,11 @@ fn of_template(
     view.idle = Some(idle);
     let cluster = Err(Unknown::new(Cause::Unlinked, idle));
     Chain { user: None, infrastructure, cluster }.launches(linker)
+}
+
+/// A control plane with fewer replicas than failure domains picks among them at random.
+pub(crate) fn spare(launches: usize, replicas: Option<i32>) -> usize {
+    launches.saturating_sub(usize::try_from(replicas.unwrap_or(1)).unwrap_or_default().max(1))
 }
 
 fn idle<'a>(mut chain: impl Iterator<Item = &'a Referent> + Clone) -> Option<Idle> {

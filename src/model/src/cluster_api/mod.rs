@@ -12,6 +12,7 @@ mod referent;
 mod schema;
 mod view;
 
+pub(crate) use launches::spare;
 pub(crate) use linker::{Followed, Linker};
 pub use referent::{Body, Referent};
 pub use schema::{Cluster, Link, Machines};

@@ -23,6 +23,8 @@ pub struct View {
     pub users: Vec<ObjectName>,
     pub broken_links: Vec<BrokenLink>,
     pub(crate) idle: Option<Idle>,
+    /// Of a template: see [`crate::Object::spare_launches`].
+    pub(crate) spare_launches: usize,
 }
 
 /// Why an object launches nothing.
@@ -113,6 +115,7 @@ impl View {
             cluster: None,
             is_control_plane: own.is_control_plane,
             users: Vec::new(),
+            spare_launches: 0,
             broken_links: Vec::new(),
             idle: own.is_paused.then_some(Idle::Paused),
             own: Arc::new(own),

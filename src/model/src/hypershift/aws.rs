@@ -19,7 +19,7 @@ const SPOT_TAG: &str = "aws-node-termination-handler/managed";
 const DEFAULT_ROOT_GIB: i64 = 16;
 
 /// The fields of an AWSMachine that a NodePool has under another name. The rest keep theirs.
-const RENAMED: [(&str, &str); 10] = [
+const RENAMED: [(&str, &str); 9] = [
     ("ami.id", "spec.platform.aws.ami"),
     ("additionalSecurityGroups", "spec.platform.aws.securityGroups"),
     ("iamInstanceProfile", "spec.platform.aws.instanceProfile"),
@@ -29,7 +29,6 @@ const RENAMED: [(&str, &str); 10] = [
     ("spotMarketOptions.maxPrice", "spec.platform.aws.placement.spot.maxPrice"),
     ("spotMarketOptions", "spec.platform.aws.placement.marketType"),
     ("capacityReservationId", "spec.platform.aws.placement.capacityReservation.id"),
-    ("architecture", "spec.arch"),
 ];
 
 #[derive(Clone, Debug, Default, PartialEq, Deserialize)]
@@ -203,7 +202,12 @@ pub(super) fn spec(
     let machine = Arc::new(pool.machine(inherited, &context.cluster_name));
     let cluster = hosted.map(|_| {
         let region = inherited.region.clone();
-        Arc::new(aws::Cluster { region, is_external: true, ..aws::Cluster::default() })
+        Arc::new(aws::Cluster {
+            region,
+            is_external: true,
+            is_hosted: true,
+            ..aws::Cluster::default()
+        })
     });
     let spec = aws::Spec { machine, cluster, context };
     (ProviderSpec::Capa(Box::new(spec)), origins(pool, hosted, linker))

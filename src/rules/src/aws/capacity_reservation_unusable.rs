@@ -56,10 +56,10 @@ fn certain_fault(reservation: &CapacityReservation, plan: &aws::Plan) -> Option<
     }
     match (kind.as_deref(), plan.usage_class.value, tenancy.as_deref(), wanted_tenancy) {
         (Some("capacity-block"), UsageClass::OnDemand, ..) => {
-            Some("is a capacity block, which needs marketType: CapacityBlock".to_owned())
+            Some("is a capacity block, but the market type is on demand".to_owned())
         }
         (Some("default"), UsageClass::CapacityBlock, ..) => {
-            Some("is not a capacity block".to_owned())
+            Some("is not a capacity block, which the launch asks for".to_owned())
         }
         (.., Some(reserved @ "default"), "dedicated") | (.., Some(reserved), "host") => {
             Some(format!("has the tenancy {reserved}, not {wanted_tenancy}"))

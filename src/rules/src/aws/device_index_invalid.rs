@@ -3,11 +3,11 @@ use crate::prelude::*;
 pub static RULE: Rule = Rule {
     id: "aws-device-index-invalid",
     action: Action::Deny,
-    what: "`deviceIndex` is not 0.",
+    what: "The index of the only network interface is not 0.",
     why: "The provider asks for one network interface. EC2 refuses an instance without a \
         primary interface, whose index is 0. See InstanceNetworkInterfaceSpecification in the \
         EC2 API Reference.",
-    remedy: "Set deviceIndex to 0, or remove it.",
+    remedy: "Set the index to 0, or remove it.",
     example: Example {
         bad: "deviceIndex: 1",
         field: "deviceIndex",

@@ -4,8 +4,9 @@ use crate::prelude::*;
 pub static RULE: Rule = Rule {
     id: "aws-device-name-invalid",
     action: Action::Deny,
-    what: "A volume's `deviceName` is not one that EC2 takes, such as the name of an NVMe device \
-        or of a partition. A name that has the right form, but that AWS does not list, only warns.",
+    what: "A volume's device name is missing, or is not one that EC2 takes, such as the name of an \
+        NVMe device or of a partition. A name that has the right form, but that AWS does not \
+        list, only warns.",
     why: "EC2 refuses the launch, and the Machine goes Failed. The name in the mapping is not \
         the one that the Node sees. See \"Device names for volumes\" in the EC2 User Guide.",
     remedy: "Use a name from /dev/sdf to /dev/sdp, or none for the root volume.",
@@ -25,7 +26,11 @@ fn check(plan: &aws::Plan, cx: &mut PlanContext<'_>) -> Checked {
         let Field { path, value: name } = &volume.device_name;
         if volume.sends_empty_name && has_one_root {
             let message = "is empty, and the provider sends that in place of the root's name";
-            cx.report(path, "", message).certain_if(false).remedy("Remove the empty deviceName.");
+            cx.report(path, "", message).certain_if(false).remedy("Remove the empty name.");
+        }
+        if name.is_empty() && !volume.is_made_root {
+            cx.report(path, "", "is required for a volume other than the root")
+                .remedy("Use a name from /dev/sdf to /dev/sdp.");
         }
         // An AMI may be registered with any name for its root device.
         if let Some((fault, certain)) = fault(name).filter(|_| !name.is_empty())

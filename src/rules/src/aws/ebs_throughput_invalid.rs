@@ -4,10 +4,10 @@ use crate::prelude::*;
 pub static RULE: Rule = Rule {
     id: "aws-ebs-throughput-invalid",
     action: Action::Deny,
-    what: "`throughputMib` is set on a type other than `gp3`, is outside 125 to 2000, or is over \
+    what: "A throughput is set on a type other than `gp3`, is outside 125 to 2000, or is over \
         a quarter of the IOPS. Where the IOPS are left to the AMI or EC2, the last only warns.",
     why: "EC2 refuses the launch. See EbsBlockDevice in the EC2 API Reference.",
-    remedy: "Use gp3 with 125 to 2000 MiB/s and four IOPS for each, or remove throughputMib.",
+    remedy: "Use gp3 with 125 to 2000 MiB/s and four IOPS for each, or remove the throughput.",
     example: Example {
         bad: "blockDevices: [{ebs: {volumeType: gp3, throughputMib: 124}}]",
         field: "blockDevices[0].ebs.throughputMib",

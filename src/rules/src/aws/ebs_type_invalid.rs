@@ -4,10 +4,10 @@ use crate::prelude::*;
 pub static RULE: Rule = Rule {
     id: "aws-ebs-type-invalid",
     action: Action::Deny,
-    what: "An EBS volume type does not exist or is `io2a`, or the root volume has a type that \
+    what: "An EBS volume type does not exist or is `io2a` without IOPS, or the root volume has a type that \
         cannot boot. Before OpenShift 4.8, the type must be set.",
     why: "EC2 refuses the launch, and the Machine goes Failed. `io2a` needs IOPS, which the \
-        provider never sends for it. Without a type, those older controllers panic at every \
+        Machine API's provider never sends for it. Without a type, those older controllers panic at every \
         start. See EbsBlockDevice in the EC2 API Reference.",
     remedy: "Use a current type, usually gp3.",
     example: Example {
@@ -31,7 +31,8 @@ fn check(plan: &aws::Plan, cx: &mut PlanContext<'_>) -> Checked {
         if matches!(kind, "sc1" | "st1") && is_root(volume, plan, cx) == Some(true) {
             cx.report(path, kind, format!("{kind} cannot be a root volume"));
         }
-        if kind == "io2a" {
+        let has_iops = volume.iops_sent_for == aws::IopsSentFor::AnyType && volume.iops.value > 0;
+        if kind == "io2a" && !has_iops {
             cx.report(path, kind, "io2a needs IOPS, and the provider does not send them for it")
                 .remedy("Use io2.");
         }

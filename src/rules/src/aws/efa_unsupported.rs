@@ -6,7 +6,7 @@ pub static RULE: Rule = Rule {
     what: "An Elastic Fabric Adapter is asked for on an instance type that has none.",
     why: "EC2 refuses the launch, and the Machine goes Failed. See NetworkInfo in the EC2 API \
         Reference.",
-    remedy: "Use an instance type with EFA, or remove networkInterfaceType.",
+    remedy: "Use an instance type with EFA, or ask for a plain network interface.",
     example: Example {
         bad: "networkInterfaceType: EFA",
         field: "networkInterfaceType",

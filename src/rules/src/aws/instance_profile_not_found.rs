@@ -7,7 +7,7 @@ pub static RULE: Rule = Rule {
     what: "The IAM instance profile does not exist.",
     why: "EC2 refuses the launch, and the Machine goes Failed. See IamInstanceProfileSpecification \
         in the EC2 API Reference.",
-    remedy: "Set iamInstanceProfile.id to the profile's name, not its ARN or its role.",
+    remedy: "Create the profile, or give an existing profile's name, not its ARN or its role.",
     example: Example {
         bad: "iamInstanceProfile: {id: demo-x7k2p-worker-role}",
         field: "iamInstanceProfile.id",

@@ -3,7 +3,7 @@ use crate::prelude::*;
 pub static RULE: Rule = Rule {
     id: "aws-kms-key-invalid",
     action: Action::Deny,
-    what: "A volume has a KMS key, but not `encrypted: true`. A key of another region only \
+    what: "A volume has a KMS key, but is not marked as encrypted. A key of another region only \
         warns, and so does one that is not written as an id, an alias or an ARN.",
     why: "EC2 refuses a key without encryption. A key serves only its own region, but AWS does \
         not say what EC2 makes of another region's. See \"Use encryption with EBS-backed AMIs\" \
@@ -22,8 +22,8 @@ fn check(plan: &aws::Plan, cx: &mut PlanContext<'_>) -> Checked {
     for volume in &plan.volumes {
         let Some(Field { path, value: key }) = &volume.kms_key else { continue };
         if !volume.is_encrypted {
-            cx.report(path, "unencrypted", "is set on a volume without encrypted: true")
-                .remedy("Set encrypted: true, or remove the key.");
+            cx.report(path, "unencrypted", "is set on a volume that is not marked as encrypted")
+                .remedy("Mark the volume as encrypted, or remove the key.");
         }
         if let Some(fault) = fault(key, &plan.region) {
             cx.refuse(path, key, &fault).certain_if(false);

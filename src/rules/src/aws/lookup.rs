@@ -6,7 +6,7 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use machineguard_model::aws::{
-    Filter, Image, ImageScope, ImageSource, InstanceType, Plan, ResourceRef, SecurityGroup, Subnet,
+    Filter, Image, ImageSource, InstanceType, Plan, ResourceRef, SecurityGroup, Subnet,
 };
 use machineguard_model::facts::{Cause, Unknown};
 use machineguard_model::text::shortened;
@@ -23,11 +23,10 @@ pub fn ami<I>(plan: &Plan, cx: &mut Context<'_, I>) -> Checked<Option<Arc<Image>
             let unknown = Unknown::new(Cause::NotCovered, "an AMI is looked up only by its id");
             Err(cx.leave_unchecked(&filters.path, unknown))
         }
-        ImageSource::NewestOf { .. } => Err(Unresolved),
+        ImageSource::NewestOf { .. } | ImageSource::Invalid(_) => Err(Unresolved),
         ImageSource::Id(id) if !super::is_ami_id(id) => Err(Unresolved),
-        ImageSource::Id(_) | ImageSource::Parameter(_) => {
-            Ok(plan.find_images(ImageScope::Launchable, cx)?.pop())
-        }
+        ImageSource::Search(_) if plan.find_architecture(cx)?.is_none() => Err(Unresolved),
+        _ => plan.find_image(cx),
     }
 }
 
@@ -51,18 +50,17 @@ pub(super) fn ami_and_type(
 }
 
 pub(super) fn subnets(plan: &Plan, cx: &mut PlanContext<'_>) -> Checked<Arc<Vec<Subnet>>> {
-    let can_exist = if plan.subnet.id.is_set() {
-        Name::SubnetId.allows(&plan.subnet.id.value)
-    } else {
-        plan.subnet.is_set() && !zone_is_outside_region(plan)
-    };
+    let id = &plan.subnet.id;
+    let can_exist = plan.subnet.is_set()
+        && (!id.is_set() || Name::SubnetId.allows(&id.value))
+        && !(plan.uses_zone() && zone_is_outside_region(plan));
     if can_exist { plan.find_subnets(cx) } else { Err(Unresolved) }
 }
 
 /// The zones that the instance may land in. With neither a zone nor a subnet, EC2 picks one.
 pub(super) fn zones(plan: &Plan, cx: &mut PlanContext<'_>) -> Checked<BTreeSet<String>> {
     let zone = &plan.zone;
-    if plan.subnet.id.is_set() || !zone.is_set() {
+    if !plan.uses_zone() {
         let zones = BTreeSet::from_iter(subnets(plan, cx)?.iter().map(|it| it.zone.clone()));
         return if zones.is_empty() { Err(Unresolved) } else { Ok(zones) };
     }
@@ -174,6 +172,6 @@ pub(super) fn groups_of_siblings(plan: &Plan, cx: &PlanContext<'_>) -> String {
         siblings.iter().filter_map(|it| it.aws()).flat_map(described).collect();
     match &theirs - &described(plan) {
         used if used.is_empty() => String::new(),
-        used => format!("; other MachineSets use {}", listed(used)),
+        used => format!("; other sets use {}", listed(used)),
     }
 }

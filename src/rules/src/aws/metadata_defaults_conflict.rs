@@ -5,7 +5,8 @@ pub static RULE: Rule = Rule {
     id: "aws-metadata-defaults-conflict",
     action: Action::Deny,
     what: "The account's defaults for instance metadata enable instance tags, or enforce IMDSv2 \
-        while the launch leaves tokens optional. Defaults that disable the service only warn.",
+        while the launch leaves tokens optional. Defaults that disable the service only warn. \
+        Cluster API overrides all but the enforcement.",
     why: "With instance tags enabled, EC2 refuses a tag key that has a slash. The provider always \
         adds one, and cannot override that default. Without the service, Ignition cannot read the \
         user data. See GetInstanceMetadataDefaults in the EC2 API Reference, and \"View tags for \
@@ -30,7 +31,7 @@ fn check(plan: &aws::Plan, cx: &mut PlanContext<'_>) -> Checked {
     let is = |setting: &Option<String>, value| setting.as_deref() == Some(value);
     let remedy = if is(&defaults.managed_by, "declarative-policy") { IF_MANAGED } else { "" };
     let account = |cx: &mut PlanContext<'_>| format!("the account's defaults in {}", cx.place());
-    if is(&defaults.instance_metadata_tags, "enabled") {
+    if plan.shows_tags.value.is_none() && is(&defaults.instance_metadata_tags, "enabled") {
         let message = format!(
             "{} put tags into instance metadata, so EC2 refuses the key {}",
             account(cx),
@@ -38,7 +39,7 @@ fn check(plan: &aws::Plan, cx: &mut PlanContext<'_>) -> Checked {
         );
         cx.report(path, "instance tags", message).remedy(remedy);
     }
-    if is(&defaults.http_endpoint, "disabled") {
+    if !plan.sets_metadata_endpoint && is(&defaults.http_endpoint, "disabled") {
         let message =
             format!("{} disable the metadata service, which has the user data", account(cx));
         cx.report(path, "endpoint", message).remedy(remedy).certain_if(false);
@@ -46,7 +47,7 @@ fn check(plan: &aws::Plan, cx: &mut PlanContext<'_>) -> Checked {
     if is(&defaults.http_tokens_enforced, "enabled") && !requires_tokens(plan, &defaults, cx)? {
         let message = format!("{} enforce IMDSv2, but this launch leaves it optional", account(cx));
         cx.report(&plan.requires_tokens.path, "tokens", message)
-            .remedy("Set metadataServiceOptions.authentication to Required.");
+            .remedy("Make the launch require tokens, in the field that this finding names.");
     }
     Ok(())
 }

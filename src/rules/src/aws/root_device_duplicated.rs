@@ -6,7 +6,7 @@ use crate::prelude::*;
 pub static RULE: Rule = Rule {
     id: "aws-root-device-duplicated",
     action: Action::Deny,
-    what: "More than one EBS block device has no `deviceName`, or two have the same. Two \
+    what: "More than one EBS block device has no name, or two have the same. Two \
         spellings of one device, such as `/dev/sdf` and `/dev/xvdf`, only warn.",
     why: "A device without a name is the root device, and the provider fails a Machine that has \
         two. EC2 maps a device once. See \"Device names for volumes\" in the EC2 User Guide.",
@@ -21,7 +21,9 @@ pub static RULE: Rule = Rule {
 };
 
 fn check(plan: &aws::Plan, cx: &mut PlanContext<'_>) -> Checked {
-    let (names, mut seen) = (|| plan.volumes.iter().map(|it| &it.device_name), BTreeSet::new());
+    // A further volume without a name is another rule's to report.
+    let placed = || plan.volumes.iter().filter(|it| it.is_made_root || it.device_name.is_set());
+    let (names, mut seen) = (|| placed().map(|it| &it.device_name), BTreeSet::new());
     for name in names().filter(|name| !seen.insert(name.value.as_str())) {
         let message = if name.is_set() {
             format!("{} is used twice", quoted(&name.value))
@@ -45,7 +47,7 @@ fn check(plan: &aws::Plan, cx: &mut PlanContext<'_>) -> Checked {
         && let Some(image) = super::lookup::ami(plan, cx)?
     {
         for name in names().filter(|name| name.is_set() && name.value == image.root_device_name) {
-            let fault = "is the AMI's root device, and so is the entry without a name";
+            let fault = "is the AMI's root device, which another entry describes too";
             cx.refuse(&name.path, &name.value, fault);
         }
     }

@@ -6,7 +6,7 @@ pub static RULE: Rule = Rule {
     what: "The root volume is smaller than the AMI's snapshot.",
     why: "EC2 refuses the launch, and the Machine goes Failed. See EbsBlockDevice in the EC2 API \
         Reference.",
-    remedy: "Raise volumeSize.",
+    remedy: "Make the root volume at least as large as the snapshot.",
     example: Example {
         bad: "blockDevices: [{ebs: {volumeSize: 15}}]",
         field: "blockDevices[0].ebs.volumeSize",

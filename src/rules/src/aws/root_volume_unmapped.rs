@@ -5,10 +5,10 @@ use crate::prelude::*;
 pub static RULE: Rule = Rule {
     id: "aws-root-volume-unmapped",
     action: Action::Warn,
-    what: "`blockDevices` has volumes, but none of them is the root device.",
+    what: "A list that should hold the root volume has only other volumes.",
     why: "Each becomes a further disk. The root volume keeps the AMI's own size, which soon \
         fills on a Node. See \"Block device mappings\" in the EC2 User Guide.",
-    remedy: "Describe the root volume in an entry without a deviceName.",
+    remedy: "Describe the root volume in an entry without a device name.",
     example: Example {
         bad: "blockDevices: [{deviceName: /dev/sda1, ebs: {volumeSize: 120}}]",
         field: "blockDevices",
@@ -20,7 +20,8 @@ pub static RULE: Rule = Rule {
 
 fn check(plan: &aws::Plan, cx: &mut PlanContext<'_>) -> Checked {
     let volumes = &plan.volumes;
-    if volumes.is_empty()
+    if !plan.lists_root_volume
+        || volumes.is_empty()
         || volumes.iter().any(|volume| volume.is_made_root)
         || volumes.iter().any(|volume| is_root(volume, plan, cx) != Some(false))
     {

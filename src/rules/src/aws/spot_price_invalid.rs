@@ -3,10 +3,10 @@ use crate::prelude::*;
 pub static RULE: Rule = Rule {
     id: "aws-spot-price-invalid",
     action: Action::Deny,
-    what: "A Spot `maxPrice` is under 0.001. One that is not a decimal number only warns.",
+    what: "The highest Spot price is under 0.001. One that is not a decimal number only warns.",
     why: "The provider passes the text on, and EC2 refuses the launch. AWS documents the least \
         price, but not how a price is written. See SpotMarketOptions in the EC2 API Reference.",
-    remedy: "Give US dollars per hour, such as \"0.40\", or remove maxPrice.",
+    remedy: "Give US dollars per hour, such as \"0.40\", or remove the price.",
     example: Example {
         bad: "spotMarketOptions: {maxPrice: '0.0005'}",
         field: "spotMarketOptions.maxPrice",

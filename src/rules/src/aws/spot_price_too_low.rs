@@ -5,10 +5,10 @@ use crate::prelude::*;
 pub static RULE: Rule = Rule {
     id: "aws-spot-price-too-low",
     action: Action::Warn,
-    what: "A Spot `maxPrice` is under what the instance type now costs in the zone.",
+    what: "The highest Spot price is under what the instance type now costs in the zone.",
     why: "EC2 answers SpotMaxPriceTooLow, and the Machine goes Failed. The price changes, so this \
         only warns. See DescribeSpotPriceHistory in the EC2 API Reference.",
-    remedy: "Raise maxPrice, or remove it to pay at most the on-demand price.",
+    remedy: "Raise the price, or remove it to pay at most the on-demand price.",
     example: Example {
         bad: "spotMarketOptions: {maxPrice: '0.05'}",
         field: "spotMarketOptions.maxPrice",

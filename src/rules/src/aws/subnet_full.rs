@@ -20,7 +20,7 @@ pub static RULE: Rule = Rule {
 };
 
 fn check(plan: &aws::Plan, cx: &mut PlanContext<'_>) -> Checked {
-    if super::lookup::zone_is_outside_region(plan) && !plan.subnet.id.is_set() {
+    if super::lookup::zone_is_outside_region(plan) && plan.uses_zone() {
         return Ok(());
     }
     report_shortages(cx, |cx| Vec::from_iter(plan.address_demand(cx)))

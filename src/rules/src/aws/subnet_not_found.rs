@@ -1,10 +1,14 @@
+use machineguard_model::aws::NoSubnet;
+
 use super::lookup;
+use crate::Undecided::Unresolved;
 use crate::prelude::*;
 
 pub static RULE: Rule = Rule {
     id: "aws-subnet-not-found",
     action: Action::Deny,
-    what: "`subnet.id` does not exist, or `subnet.filters` match no subnet in the zone.",
+    what: "The subnet does not exist, or the filters match none in the zone. Under Cluster API, \
+        also: the provider drops every match, or the cluster lists no subnet that suits.",
     why: "The provider fails the Machine. See DescribeSubnets in the EC2 API Reference.",
     remedy: "Name a subnet of the cluster in that zone.",
     example: Example {
@@ -17,16 +21,35 @@ pub static RULE: Rule = Rule {
 };
 
 fn check(plan: &aws::Plan, cx: &mut PlanContext<'_>) -> Checked {
-    if !lookup::subnets(plan, cx)?.is_empty() {
-        return Ok(());
+    match &plan.subnet_terms.lack {
+        Some(NoSubnet::Unknowable(why)) => {
+            return Err(cx.leave_unchecked(&plan.subnet.path, why.clone()));
+        }
+        Some(NoSubnet::Fails(fault)) => {
+            // A zone that does not exist has a rule of its own.
+            if !plan.uses_zone() || lookup::zones(plan, cx) != Err(Unresolved) {
+                cx.report(&fault.path, format!("none in {}", plan.zone.value), &fault.value);
+            }
+            return Ok(());
+        }
+        None if !lookup::subnets(plan, cx)?.is_empty() => return Ok(()),
+        None => {}
     }
-    if plan.subnet.id.is_set() {
+    let dropped = cx.need(&plan.subnet.path, aws::Subnets(plan.subnet_filters()))?;
+    let is_by_id_alone = !plan.subnet_terms.sifts_matches || plan.subnet.filters.value.is_empty();
+    if plan.subnet.id.is_set() && is_by_id_alone && dropped.is_empty() {
         cx.not_found(&plan.subnet.id, "subnet", []);
         return Ok(());
     }
-    // A zone that does not exist has a rule of its own.
-    if plan.zone.is_set() {
+    if plan.uses_zone() {
         lookup::zones(plan, cx)?;
+    }
+    let reason = |it: &aws::Subnet| Some(format!("{} {}", it.id, plan.objection_to(it)?));
+    let reasons = Vec::from_iter(dropped.iter().take(3).filter_map(reason)).join("; ");
+    if !reasons.is_empty() {
+        let message = format!("the provider takes no subnet that matches: {reasons}");
+        cx.report(&plan.subnet.path, reasons, message);
+        return Ok(());
     }
     let elsewhere = cx.hint(aws::Subnets(plan.subnet.filters.value.clone()));
     let hint = match elsewhere.as_slice() {

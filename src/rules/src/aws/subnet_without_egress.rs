@@ -12,7 +12,7 @@ pub static RULE: Rule = Rule {
         proxy or a mirror instead, so this only warns, and a subnet with no default route passes. \
         See DescribeRouteTables in the EC2 API Reference, and \"Enable internet access for a VPC \
         using an internet gateway\" in the VPC User Guide.",
-    remedy: "Use a subnet that routes through a NAT gateway, or set publicIp: true.",
+    remedy: "Use a subnet that routes through a NAT gateway, or ask for a public address.",
     example: Example {
         bad: "subnet: {id: subnet-0dd44ee55ff66aa77}",
         field: "subnet",

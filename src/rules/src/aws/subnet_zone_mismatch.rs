@@ -4,7 +4,7 @@ use crate::prelude::*;
 pub static RULE: Rule = Rule {
     id: "aws-subnet-zone-mismatch",
     action: Action::Warn,
-    what: "`subnet.id` is in another zone than `placement.availabilityZone`.",
+    what: "The subnet that is named by its id is in another zone than the spec gives.",
     why: "The subnet wins, so the instance starts, but not where the spec and the autoscaler \
         expect it. See Subnet in the EC2 API Reference.",
     remedy: "Make the two agree.",
@@ -19,7 +19,7 @@ pub static RULE: Rule = Rule {
 
 fn check(plan: &aws::Plan, cx: &mut PlanContext<'_>) -> Checked {
     let (zone, subnet) = (&plan.zone, &plan.subnet.id);
-    if !subnet.is_set() || !zone.is_set() || lookup::zone_is_outside_region(plan) {
+    if plan.uses_zone() || !zone.is_set() || lookup::zone_is_outside_region(plan) {
         return Ok(());
     }
     let actual = listed(lookup::zones(plan, cx)?);

@@ -4,9 +4,11 @@ pub static RULE: Rule = Rule {
     id: "aws-tag-invalid",
     action: Action::Deny,
     what: "A tag has no name, a name over 128 characters or starting `aws:`, or a value over \
-        256; or the instance would have more than 50 tags.",
-    why: "EC2 refuses the launch. The provider's two tags and the cluster's `resourceTags` count \
-        towards the 50. See \"Tag your Amazon EC2 resources\" in the EC2 User Guide.",
+        256; or the instance would have more than 50 tags; or the launch puts its tags into \
+        instance metadata.",
+    why: "EC2 refuses the launch. The provider's own tags and the cluster's count towards the \
+        50. Instance metadata takes no key with a slash, and the provider always adds one. \
+        See \"Tag your Amazon EC2 resources\" in the EC2 User Guide.",
     remedy: "Shorten, rename or remove tags.",
     example: Example {
         bad: "tags: [{name: 'aws:team', value: payments}]",
@@ -35,6 +37,11 @@ fn check(plan: &aws::Plan, cx: &mut PlanContext<'_>) -> Checked {
             continue;
         };
         cx.report(&field.path, &name.value, fault);
+    }
+    if plan.shows_tags.value == Some(true) {
+        let message = format!("is enabled, so EC2 refuses the key {}", quoted(&plan.cluster_tag));
+        cx.report(&plan.shows_tags.path, "enabled", message)
+            .remedy("Keep the tags out of instance metadata.");
     }
     let count = plan.tag_count.value;
     if count > MAX_TAGS {

@@ -5,7 +5,7 @@ pub static RULE: Rule = Rule {
     id: "aws-zone-not-found",
     action: Action::Deny,
     what: "The availability zone does not exist, or the account has not opted in to it.",
-    why: "Without `subnet.id` the provider looks the zone up, and fails the Machine. See \
+    why: "Unless a subnet's id decides the zone, the provider fails the Machine. See \
         DescribeAvailabilityZones in the EC2 API Reference.",
     remedy: "Use a zone that has one of the cluster's subnets.",
     example: Example {
@@ -18,7 +18,7 @@ pub static RULE: Rule = Rule {
 };
 
 fn check(plan: &aws::Plan, cx: &mut PlanContext<'_>) -> Checked {
-    if plan.subnet.id.is_set() || lookup::zone_is_outside_region(plan) {
+    if !plan.uses_zone() || lookup::zone_is_outside_region(plan) {
         return Ok(());
     }
     lookup::require_listed(&plan.zone, "zone", aws::Zones, cx)

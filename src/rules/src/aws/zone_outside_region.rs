@@ -3,7 +3,7 @@ use crate::prelude::*;
 pub static RULE: Rule = Rule {
     id: "aws-zone-outside-region",
     action: Action::Deny,
-    what: "The availability zone is not in the region. With `subnet.id` the zone is unused, and \
+    what: "The availability zone is not in the region. Where a subnet's id decides the zone, \
         this only warns.",
     why: "The provider looks the zone up in the region, and fails the Machine. See \
         DescribeAvailabilityZones in the EC2 API Reference.",
@@ -20,7 +20,7 @@ pub static RULE: Rule = Rule {
 fn check(plan: &aws::Plan, cx: &mut PlanContext<'_>) -> Checked {
     let Field { path, value: zone } = &plan.zone;
     if super::lookup::zone_is_outside_region(plan) {
-        let used = !plan.subnet.id.is_set();
+        let used = plan.uses_zone();
         // Dropping the subnet id makes it another fault, which that update introduces.
         let value = if used { zone.clone() } else { format!("{zone}, unused") };
         let message = format!("{} is not in region {}", quoted(zone), quoted(&plan.region));

@@ -11,6 +11,7 @@ pub mod stored;
 
 /// What a rule file in this folder needs.
 mod prelude {
+    pub(crate) use machineguard_model::cluster_api::aws::Spec as CapaSpec;
     pub(crate) use machineguard_model::machine_api::aws::{self as spec, Spec as AwsSpec};
     pub(crate) use machineguard_model::machine_api::openstack::Spec as OpenStackSpec;
     pub(crate) use machineguard_model::{Behaviour, Kind, Launch, Object, names};

@@ -3,7 +3,7 @@ use crate::prelude::*;
 pub static RULE: Rule = Rule {
     id: "check-not-permitted",
     action: Action::Audit,
-    what: "A check needs an AWS permission that the stock Machine API credentials do not have. \
+    what: "A check needs an AWS permission that the provider's own credentials do not have. \
         Or an OpenStack cloud does not show the project one of its limits.",
     why: "This is the normal state of a cluster, so it is logged once and counted, not repeated \
         on every apply.",

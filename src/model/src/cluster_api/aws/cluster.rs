@@ -11,7 +11,7 @@ use crate::metadata::Metadata;
 /// With the value `secondary`, it marks a subnet that is only for pods.
 pub(super) const SECONDARY_TAG: (&str, &str) =
     ("sigs.k8s.io/cluster-api-provider-aws/association", "secondary");
-const OWNER_TAG_PREFIX: &str = "sigs.k8s.io/cluster-api-provider-aws/cluster/";
+pub(super) const OWNER_TAG_PREFIX: &str = "sigs.k8s.io/cluster-api-provider-aws/cluster/";
 /// Those that a machine can get. The last is only for a control plane.
 pub(super) const GROUP_ROLES: [&str; 3] = ["node", "lb", "controlplane"];
 
@@ -29,6 +29,9 @@ pub struct Cluster {
     /// Whether another controller makes its networks and groups.
     #[serde(skip)]
     pub is_external: bool,
+    /// Whether it stands for a HostedCluster, whose network is there from the start.
+    #[serde(skip)]
+    pub is_hosted: bool,
     #[serde(skip)]
     pub is_ready: bool,
     #[serde(skip)]

@@ -1,6 +1,8 @@
 //! Cluster API's provider for AWS.
 
 mod cluster;
+mod image;
+mod network;
 mod plan;
 mod spec;
 

@@ -4,7 +4,8 @@ use std::collections::BTreeSet;
 
 use super::{BlockDevice, Ebs, Reference, Spec};
 use crate::aws::{
-    CLUSTER_TAG_PREFIX, HostChoice, ImageSource, Plan, Presence, ResourceRef, UsageClass, Volume,
+    CLUSTER_TAG_PREFIX, HostChoice, ImageSource, IopsSentFor, Plan, Presence, ResourceRef,
+    SubnetTerms, UsageClass, Volume,
 };
 use crate::decode::value_in_any_case;
 use crate::{Behaviour, ClusterInfo, Field, Object};
@@ -32,7 +33,9 @@ impl Spec {
             zone: Field::text("placement.availabilityZone", &self.placement.availability_zone),
             image: Field::new("ami.id", self.image_source(cluster)),
             instance_type: Field::text("instanceType", &self.instance_type),
+            architectures: &[],
             subnet: self.subnet.planned("subnet".to_owned()),
+            subnet_terms: SubnetTerms::default(),
             security_groups: Field::new(
                 "securityGroups",
                 groups.filter(ResourceRef::is_set).collect(),
@@ -40,6 +43,7 @@ impl Spec {
             needs_security_group: !cluster.has(Behaviour::AwsLaunchesWithoutSecurityGroups),
             volumes: self.volumes().map(|it| volume(it, object, cluster)).collect(),
             volumes_path: "blockDevices".into(),
+            lists_root_volume: true,
             interface_index: Field::new("deviceIndex", self.device_index),
             uses_efa: Field::new("networkInterfaceType", self.network_interface_type == "EFA"),
             uses_sev_snp: Field::new(
@@ -54,10 +58,13 @@ impl Spec {
             } else {
                 Field::new("ami.id", None)
             },
-            usage_class: self.usage_class(),
+            sets_metadata_endpoint: false,
+            shows_tags: Field::default(),
+            usage_class: UsageClass::of(&self.market_type, self.spot_market_options.is_some()),
             tenancy: Field::text("placement.tenancy", &self.placement.tenancy),
             host: (self.placement.tenancy == "host").then(|| self.host_choice()),
             key_pair: Field::text("keyName", &self.key_name),
+            is_default_key_pair: false,
             placement_group: Field::text("placementGroupName", group),
             partition: Field::new("placementGroupPartition", self.placement_group_partition),
             capacity_reservation: Field::text(
@@ -80,15 +87,6 @@ impl Spec {
             _ => None,
         };
         Field::new("metadataServiceOptions.authentication", required)
-    }
-
-    fn usage_class(&self) -> Field<UsageClass> {
-        match (self.market_type.as_str(), &self.spot_market_options) {
-            ("Spot", _) => Field::new("marketType", UsageClass::Spot),
-            ("CapacityBlock", _) => Field::new("marketType", UsageClass::CapacityBlock),
-            ("", Some(_)) => Field::new("spotMarketOptions", UsageClass::Spot),
-            _ => Field::new("instanceType", UsageClass::OnDemand),
-        }
     }
 
     fn host_choice(&self) -> HostChoice {
@@ -164,7 +162,11 @@ fn volume(
         crashes_without_kind: cluster.has(Behaviour::AwsPanicsWithoutVolumeType)
             && !is_written(&["ebs", "volumeType"]),
         iops: Field::new(path("iops"), ebs.iops),
-        sends_iops_only_for_io1: cluster.has(Behaviour::AwsSendsIopsOnlyForIo1),
+        iops_sent_for: if cluster.has(Behaviour::AwsSendsIopsOnlyForIo1) {
+            IopsSentFor::Io1
+        } else {
+            IopsSentFor::Io1Io2AndGp3
+        },
         throughput_mib: Field::new(path("throughputMib"), ebs.throughput_mib.into()),
         is_encrypted: ebs.encrypted == Some(true),
         key_path: path("kmsKey").into(),

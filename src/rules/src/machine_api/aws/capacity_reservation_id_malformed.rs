@@ -13,13 +13,20 @@ pub static RULE: Rule = Rule {
         good: "capacityReservationId: cr-0123456789abcdef0",
         ..Example::NEW_AWS_SPEC
     },
-    check: Check::AwsSpec(check),
+    check: Check::AwsSpecs(check, check_capa),
 };
 
 fn check(spec: &AwsSpec, cx: &mut Context<'_>) -> Checked {
-    let id = &spec.capacity_reservation_id;
+    check_id(&spec.capacity_reservation_id, cx);
+    Ok(())
+}
+
+fn check_capa(spec: &CapaSpec, cx: &mut Context<'_>) {
+    check_id(&spec.machine.capacity_reservation_id, cx);
+}
+
+fn check_id(id: &str, cx: &mut Context<'_>) {
     if !id.is_empty() && !crate::aws::is_reservation_id(id) {
         cx.refuse("capacityReservationId", id, "is not cr- and 17 hexadecimal digits");
     }
-    Ok(())
 }

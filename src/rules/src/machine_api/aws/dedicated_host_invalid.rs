@@ -15,7 +15,7 @@ pub static RULE: Rule = Rule {
         good: "placement: {tenancy: host, host: {affinity: AnyAvailable}}",
         ..Example::NEW_AWS_SPEC
     },
-    check: Check::AwsSpec(check),
+    check: Check::AwsSpecs(check, check_capa),
 };
 
 fn check(spec: &AwsSpec, cx: &mut Context<'_>) -> Checked {
@@ -25,6 +25,29 @@ fn check(spec: &AwsSpec, cx: &mut Context<'_>) -> Checked {
         cx.report(&format!("placement.{field}"), message, message);
     }
     Ok(())
+}
+
+fn check_capa(spec: &CapaSpec, cx: &mut Context<'_>) {
+    let machine = &spec.machine;
+    let (id, is_dynamic) = (&machine.host_id, machine.dynamic_host_allocation.is_some());
+    let is_named = !id.is_empty();
+    let checks = [
+        (
+            is_named && !crate::aws::is_resource_id(id, "h-", &[17]),
+            "hostID",
+            "must be h- and 17 hexadecimal digits",
+        ),
+        (is_named && is_dynamic, "hostID", "cannot be set with dynamicHostAllocation"),
+        (
+            (is_named || is_dynamic) && !matches!(machine.tenancy.as_str(), "" | "host"),
+            "tenancy",
+            "must be host on a dedicated host",
+        ),
+    ];
+    for (_, field, message) in checks.into_iter().filter(|(is_faulty, ..)| *is_faulty) {
+        cx.report(field, message, message)
+            .remedy("Use the tenancy host, and either a host's id or dynamic allocation.");
+    }
 }
 
 fn faults(placement: &spec::Placement, forbidden: bool) -> Vec<(&'static str, &'static str)> {

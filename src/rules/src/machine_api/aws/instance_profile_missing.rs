@@ -6,15 +6,17 @@ pub static RULE: Rule = Rule {
     what: "No instance profile is given.",
     why: "The instance starts, but its kubelet may be unable to join the cluster. See \
         `iamInstanceProfile` of AWSMachineProviderConfig in OpenShift's API reference.",
-    remedy: "Set iamInstanceProfile.id to the profile's name.",
+    remedy: "Give the name of the nodes' instance profile.",
     example: Example {
         bad: "iamInstanceProfile: null",
         field: "iamInstanceProfile",
         good: "iamInstanceProfile: {id: demo-x7k2p-worker-profile}",
         ..Example::NEW_AWS_SPEC
     },
-    check: Check::AwsSpec(check),
+    check: Check::AwsSpecs(check, check_capa),
 };
+
+const FAULT: &str = "is not set, so the Node may be unable to join";
 
 fn check(spec: &AwsSpec, cx: &mut Context<'_>) -> Checked {
     if spec
@@ -22,7 +24,14 @@ fn check(spec: &AwsSpec, cx: &mut Context<'_>) -> Checked {
         .as_ref()
         .is_none_or(|profile| *profile == spec::Reference::default())
     {
-        cx.report("iamInstanceProfile", "", "is not set, so the Node may be unable to join");
+        cx.report("iamInstanceProfile", "", FAULT);
     }
     Ok(())
+}
+
+fn check_capa(spec: &CapaSpec, cx: &mut Context<'_>) {
+    // A NodePool's default is not known before its HostedCluster's id is.
+    if spec.machine.iam_instance_profile.is_empty() && cx.input.object.kind != Kind::NodePool {
+        cx.report("iamInstanceProfile", "", FAULT);
+    }
 }

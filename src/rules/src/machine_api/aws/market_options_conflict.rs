@@ -13,15 +13,22 @@ pub static RULE: Rule = Rule {
         good: "marketType: Spot\nspotMarketOptions: {}",
         ..Example::NEW_AWS_SPEC
     },
-    check: Check::AwsSpec(check),
+    check: Check::AwsSpecs(check, check_capa),
 };
 
 fn check(spec: &AwsSpec, cx: &mut Context<'_>) -> Checked {
-    let (market, spot_options, reserved) = (
-        spec.market_type.as_str(),
-        spec.spot_market_options.is_some(),
-        !spec.capacity_reservation_id.is_empty(),
-    );
+    let is_spot = spec.spot_market_options.is_some();
+    check_market(&spec.market_type, is_spot, &spec.capacity_reservation_id, cx);
+    Ok(())
+}
+
+fn check_capa(CapaSpec { machine, .. }: &CapaSpec, cx: &mut Context<'_>) {
+    let is_spot = machine.spot_market_options.is_some();
+    check_market(&machine.market_type, is_spot, &machine.capacity_reservation_id, cx);
+}
+
+fn check_market(market: &str, spot_options: bool, reservation: &str, cx: &mut Context<'_>) {
+    let reserved = !reservation.is_empty();
     let (field, message) = match (market, spot_options, reserved) {
         ("OnDemand" | "CapacityBlock", true, _) => {
             ("marketType", format!("{market} cannot have spotMarketOptions"))
@@ -33,8 +40,7 @@ fn check(spec: &AwsSpec, cx: &mut Context<'_>) -> Checked {
         ("", true, true) => {
             ("capacityReservationId", "cannot be used with spotMarketOptions".to_owned())
         }
-        _ => return Ok(()),
+        _ => return,
     };
     cx.report(field, &message, &message);
-    Ok(())
 }

@@ -1,4 +1,5 @@
-//! Rules about how an AWS providerSpec is written.
+//! Rules about how an AWS providerSpec is written. Some also read CAPA's spec, which has the same
+//! pitfall.
 
 pub(crate) mod ami_id_malformed;
 pub(crate) mod ami_missing;

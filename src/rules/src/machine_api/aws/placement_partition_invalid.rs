@@ -13,18 +13,31 @@ pub static RULE: Rule = Rule {
         good: "placementGroupName: racks\nplacementGroupPartition: 3",
         ..Example::NEW_AWS_SPEC
     },
-    check: Check::AwsSpec(check),
+    check: Check::AwsSpecs(check, check_capa),
 };
 
 fn check(spec: &AwsSpec, cx: &mut Context<'_>) -> Checked {
     let Some(partition) = spec.placement_group_partition else { return Ok(()) };
-    if cx.input.object.machine_api().is_malformed("placementGroupPartition") {
-        return Ok(());
-    }
-    if !(1..=7).contains(&partition) {
-        cx.report("placementGroupPartition", partition, format!("{partition} is outside 1 to 7"));
-    } else if spec.placement_group_name.is_empty() {
-        cx.report("placementGroupPartition", partition, "is set without a placementGroupName");
+    if !cx.input.object.machine_api().is_malformed("placementGroupPartition") {
+        check_partition(partition, &spec.placement_group_name, cx);
     }
     Ok(())
+}
+
+fn check_capa(spec: &CapaSpec, cx: &mut Context<'_>) {
+    if spec.machine.placement_group_partition != 0 {
+        check_partition(
+            spec.machine.placement_group_partition,
+            &spec.machine.placement_group_name,
+            cx,
+        );
+    }
+}
+
+fn check_partition(partition: i32, group: &str, cx: &mut Context<'_>) {
+    if !(1..=7).contains(&partition) {
+        cx.report("placementGroupPartition", partition, format!("{partition} is outside 1 to 7"));
+    } else if group.is_empty() {
+        cx.report("placementGroupPartition", partition, "is set without a placementGroupName");
+    }
 }

@@ -3,8 +3,8 @@ use crate::machine_api::prelude::*;
 pub static RULE: Rule = Rule {
     id: "aws-region-malformed",
     action: Action::Deny,
-    what: "`placement.region` does not have the form of a region's name. If it is the \
-        cluster's own region, this only warns.",
+    what: "The region does not have the form of a region's name. If it is the \
+        cluster's own region, as it always is under Cluster API, this only warns.",
     why: "The provider finds no EC2 endpoint for it, and launches nothing. See \"Regions and \
         Zones\" in the EC2 User Guide.",
     remedy: "Set it to the cluster's region.",
@@ -14,7 +14,7 @@ pub static RULE: Rule = Rule {
         good: "placement: {region: us-east-1, availabilityZone: null}",
         ..Example::NEW_AWS_SPEC
     },
-    check: Check::AwsSpec(check),
+    check: Check::AwsSpecs(check, check_capa),
 };
 
 fn check(spec: &AwsSpec, cx: &mut Context<'_>) -> Checked {
@@ -30,4 +30,13 @@ fn check(spec: &AwsSpec, cx: &mut Context<'_>) -> Checked {
         cx.report("placement.region", region, message).certain_if(!is_own);
     }
     Ok(())
+}
+
+fn check_capa(spec: &CapaSpec, cx: &mut Context<'_>) {
+    let region = spec.cluster.as_ref().map_or("", |cluster| &cluster.region);
+    if !region.is_empty() && !aws::is_region_name(region) {
+        cx.refuse("cluster.spec.region", region, "is not the name of an AWS region")
+            .certain_if(false)
+            .remedy("Name an AWS region, such as us-east-1.");
+    }
 }
