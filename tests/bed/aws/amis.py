@@ -13,6 +13,7 @@ PENDING = "ami-0b1b2c3d4e5f60004"
 FAILED = "ami-0b1b2c3d4e5f60005"
 DISABLED = "ami-0b1b2c3d4e5f60006"
 MISSING = "ami-0dead0000dead0000"  # well formed, and not in the list
+CAPA_OWNER = "819546954734"  # whose AMIs CAPA searches by default
 
 
 def _image(ami_id: str, name: str, **changes: Any) -> Json:
@@ -42,4 +43,6 @@ IMAGES = [
     _image(PENDING, "pending", state="pending"),
     _image(FAILED, "failed", state="failed"),
     _image(DISABLED, "disabled", state="disabled"),
+    _image("ami-0ca9a000000000001", "capa-ami-ubuntu-24.04-v1.34.1-1", owner_id=CAPA_OWNER),
+    _image("ami-0ca9a000000000002", "capa-ami-flatcar-stable-v1.34.1-1", owner_id=CAPA_OWNER),
 ]
