@@ -15,6 +15,7 @@ from bed.support import unique, wait_for
 from bed.tenant import CAPA_NAMESPACE, KUBERNETES
 from bed.verdict import assert_admitted
 
+REVIEWS = "machineguard_reviews_total"
 COMMON_VALUES = {
     "CLUSTER_NAME": "demo",
     "CLUSTER_CLASS_NAME": "quick-start",
@@ -35,15 +36,14 @@ def apply_in_every_order(kube, product, template, values, *, wrong_size, flags=(
     for namespace in namespaces.values():
         kube.apply(ref("Namespace", namespace)).check()
     server = product.serve("--tenant-namespace", ",".join(namespaces.values()), *flags)
-    reviews = 0
     for order, namespace in namespaces.items():
         objects = render(template, COMMON_VALUES | values, namespace)
+        before = server.metric(REVIEWS)
         for obj in ordered(objects, order):
             result = kube.apply(obj)
             assert result.allowed, f"{order}, {obj['kind']}: {result.message}"
-            reviews += obj["kind"] in REVIEWED
+        assert server.metric(REVIEWS) - before >= sum(obj["kind"] in REVIEWED for obj in objects)
         assert_judged(server, objects, wrong_size)
-    assert server.metric("machineguard_reviews_total") >= reviews
 
 
 def assert_judged(server, objects, wrong_size):
