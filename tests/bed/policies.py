@@ -27,7 +27,9 @@ def await_policies(kube: Kube, server: Server) -> None:
     name = unique("marker")
     defaults = {"aws": {"keyName": name}, "openstack": {"keyName": name}}
     marker = ref("MachinePolicy", name, spec={"match": {"names": [name]}, "defaults": defaults})
-    platform = kube.get(ref("Infrastructure", "cluster"))["status"]["platform"]
+    infrastructure = ref("Infrastructure", "cluster")
+    has_platform = kube.exists(infrastructure)
+    platform = kube.get(infrastructure)["status"]["platform"] if has_platform else "AWS"
     probe = machine(platform.lower(), name)
 
     def seen() -> bool:

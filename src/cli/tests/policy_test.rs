@@ -192,7 +192,7 @@ fn a_test_that_cannot_be_run_is_an_error_at_its_line() {
         ("expect: []", "expect: [", "test.yaml:"),
         ("expect: []", "expect: [], now: soon", "cases[0].now: \"soon\" is not like"),
         ("set.yaml", "gone.yaml", "cases[0].object: ./gone.yaml: cannot be read"),
-        ("set.yaml", "policy.yaml", "holds no Machine, MachineSet or"),
+        ("set.yaml", "policy.yaml", "holds no object of a kind"),
         ("set.yaml", "{file: set.yaml, name: other}", "named \"other\""),
         ("set.yaml", "{file: set.yaml, pach: {}}", "unknown field `pach`"),
         ("set.yaml", "{kind: ConfigMap}", "is not a Machine"),
@@ -258,4 +258,24 @@ fn a_search_passes_over_unrelated_files_and_reads_a_test_in_any_encoding() {
     fs::write(folder.path().join("windows.YML"), utf16).unwrap();
     let (status, stdout, _) = run(folder.path(), &["policy", "test"]);
     assert!(status == 0 && stdout.ends_with("Ran 1 case: 1 passed, 0 failed.\n"), "{stdout}");
+}
+
+#[test]
+fn a_case_is_linked_through_the_objects_of_its_test() {
+    let objects = "
+{apiVersion: cluster.x-k8s.io/v1beta2, kind: MachineDeployment, metadata: {name: workers},
+ spec: {clusterName: a, template: {spec: {infrastructureRef: {kind: AWSMachineTemplate, name: t}}}}}
+---
+{apiVersion: infrastructure.cluster.x-k8s.io/v1beta2, kind: AWSMachineTemplate, metadata: {name: t},
+ spec: {template: {spec: {instanceType: m5.large, publicIP: true}}}}";
+    let spec = "match: {families: [ClusterAPI], platforms: [AWS]}, \
+        validations: [{name: v, expression: '!machineSpec.publicIP'}]";
+    let case = "cases: [{name: c, object: {file: capi.yaml, name: workers}, \
+        expect: [{rule: p/v, action: Deny}, {rule: link-not-found, action: Warn}]}]";
+    for (key, expected) in [("objects: [capi.yaml]", 0), ("", 1)] {
+        let folder = folder(spec, &format!("{HEAD}{key}\n{case}"));
+        fs::write(folder.path().join("capi.yaml"), objects).unwrap();
+        let (status, stdout, stderr) = run(folder.path(), &["policy", "test"]);
+        assert_eq!(status, expected, "{stdout}{stderr}");
+    }
 }

@@ -6,7 +6,7 @@ use machineguard_engine::Verdict;
 use machineguard_engine::policy::Policies;
 use machineguard_model::facts::Cause;
 use machineguard_model::machine_api::Dispatch;
-use machineguard_model::{Finding, Object};
+use machineguard_model::{Finding, Object, View};
 use machineguard_rules::{self as rules, FACT_UNKNOWN};
 use serde::Serialize;
 use serde_json::{Map, Value};
@@ -92,10 +92,15 @@ fn unchecked(object: &Object, verdict: &Verdict, policies: &Policies) -> BTreeSe
             _ => it.unknown.detail.to_string(),
         },
     });
-    let foreign = (object.machine_api().dispatch == Dispatch::Unsupported).then(|| Unchecked {
-        rule: String::new(),
-        reason: "the `kind` of the providerSpec is not that of AWS or OpenStack".to_owned(),
-    });
+    let foreign = match &object.view {
+        View::MachineApi(view) => (view.dispatch == Dispatch::Unsupported)
+            .then_some("the `kind` of the providerSpec is not that of AWS or OpenStack"),
+        View::ClusterApi(view) => {
+            view.platform.is_none().then_some("it is not for AWS or OpenStack")
+        }
+    };
+    let foreign =
+        foreign.map(|reason| Unchecked { rule: String::new(), reason: reason.to_owned() });
     tested.chain(foreign).collect()
 }
 

@@ -23,6 +23,9 @@ pub struct PolicyTest {
     kind: String,
     pub policies: Vec<PathBuf>,
     pub inventory: Option<PathBuf>,
+    /// What the links of Cluster API and HyperShift lead to.
+    #[serde(default)]
+    pub objects: Vec<PathBuf>,
     pub now: Option<Time>,
     pub cases: Vec<Case>,
 }

@@ -7,9 +7,10 @@ use jiff::Timestamp;
 use machineguard_cloud::inventory::Inventory;
 use machineguard_engine::policy::{Policies, Problem, Requester, TIME_FOR_EXPRESSIONS};
 use machineguard_engine::{Change, Clouds, Engine, FixedCluster, Request, Settings};
-use machineguard_model::{Action, ClusterInfo, Object, names};
+use machineguard_model::{Action, ClusterInfo, Kind, Object, Referents, names};
 use machineguard_operations::facts_from_now;
 use machineguard_rules::{defaults, manifest};
+use serde_json::Value;
 
 use super::compare::Mismatches;
 use super::format::{Case, PolicyTest, Source, Time, problem};
@@ -21,6 +22,7 @@ pub struct Runner<'a> {
     folder: &'a Path,
     policies: Policies,
     inventory: Option<Arc<Inventory>>,
+    referents: Referents,
     now: Option<Time>,
 }
 
@@ -34,7 +36,10 @@ impl<'a> Runner<'a> {
             let unread = |error| problem("inventory", format!("{}: {error:#}", path.display()));
             inventory::read(&path).map(Arc::new).map_err(unread)
         });
-        Ok(Self { folder, policies, inventory: inventory.transpose()?, now: test.now })
+        let paths = Vec::from_iter(test.objects.iter().map(|path| folder.join(path)));
+        let referents =
+            sources::referents(&paths).map_err(|it| problem("objects", format!("{it:#}")))?;
+        Ok(Self { folder, policies, inventory: inventory.transpose()?, referents, now: test.now })
     }
 
     /// The field of a problem is relative to the case.
@@ -51,12 +56,7 @@ impl<'a> Runner<'a> {
             None => {
                 let (patch, _) = engine.mutate(&object, &case.user);
                 let raw = defaults::applied(&object, &patch).map_err(|it| problem("object", it))?;
-                object = Object::new(
-                    object.kind,
-                    raw,
-                    names::DEFAULT_NAMESPACE,
-                    &ClusterInfo::default(),
-                );
+                object = linked(&engine, object.kind, raw);
                 Change::Create
             }
         };
@@ -82,13 +82,14 @@ impl<'a> Runner<'a> {
         let now = case.now.or(self.now).map_or_else(Timestamp::now, |Time(now)| now);
         Engine::new(Arc::new(FixedCluster::default()), clouds, Settings::default())
             .with_policies(self.policies.clone())
+            .with_referents(self.referents.clone())
             .at(now)
     }
 
     fn read(&self, engine: &Engine, field: &str, source: &Source) -> Result<Object, Problem> {
         let read = sources::manifest(source, self.folder);
         let (kind, raw, unpatched) = read.map_err(|error| problem(field, format!("{error:#}")))?;
-        let object = Object::new(kind, raw, names::DEFAULT_NAMESPACE, &ClusterInfo::default());
+        let object = linked(engine, kind, raw);
         // What the API server refuses never reaches a policy.
         let refusals = manifest::evaluate(&object, None, &[names::DEFAULT_NAMESPACE.to_owned()]);
         let mut refusals = engine.settled(&object, refusals).into_iter();
@@ -102,4 +103,9 @@ impl<'a> Runner<'a> {
         }
         Ok(object)
     }
+}
+
+fn linked(engine: &Engine, kind: Kind, raw: Value) -> Object {
+    let namespace = sources::default_namespace(kind);
+    engine.linked(Object::new(kind, raw, namespace, &ClusterInfo::default()))
 }

@@ -3,11 +3,13 @@
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 use std::slice;
+use std::sync::Arc;
 
 use anyhow::{Context, bail, ensure};
-use machineguard_model::Kind;
+use machineguard_model::cluster_api::Referent;
 use machineguard_model::documents::Document;
 use machineguard_model::text::quoted;
+use machineguard_model::{Family, Kind, Referents, names};
 use serde_json::{Value, json};
 
 use super::format::{FromFile, GROUP, KIND, Source};
@@ -55,7 +57,7 @@ fn tests_in(input: &Input) -> Result<Vec<Found>, ReadError> {
 pub fn manifest(source: &Source, folder: &Path) -> anyhow::Result<(Kind, Value, Value)> {
     match source {
         Source::Inline(value) => Ok((
-            kind_of(value).context("is not a Machine, MachineSet or ControlPlaneMachineSet")?,
+            kind_of(value).context("is of no kind that machineguard judges")?,
             value.clone(),
             value.clone(),
         )),
@@ -76,18 +78,34 @@ fn from_file(path: PathBuf, source: &FromFile) -> anyhow::Result<(Kind, Value, V
     let Some(mut value) = chosen.next().map(|it| it.document.value) else {
         let named = source.name.as_ref().map(|name| format!(" named {}", quoted(name)));
         let named = named.unwrap_or_default();
-        bail!("{path} holds no Machine, MachineSet or ControlPlaneMachineSet{named}");
+        bail!("{path} holds no object{named} of a kind that machineguard judges");
     };
     ensure!(chosen.next().is_none(), "{path} holds several objects; choose one with `name`");
     let unpatched = value.clone();
     json_patch::merge(&mut value, &Value::Object(source.patch.clone()));
     let kind = kind_of(&value).context("`patch` makes it an object of another kind")?;
     if !source.provider_spec.is_empty() {
+        ensure!(kind.family() == Family::MachineApi, "it has no providerSpec; use `patch`");
         let machine = json!({"spec": {"providerSpec": {"value": source.provider_spec}}});
         let patch = kind.machine_keys().iter().rfold(machine, |inner, key| json!({ *key: inner }));
         json_patch::merge(&mut value, &patch);
     }
     Ok((kind, value, unpatched))
+}
+
+pub fn referents(paths: &[PathBuf]) -> anyhow::Result<Referents> {
+    let Manifests { found, linked, errors, .. } = Manifests::of_files(paths);
+    if let Some(error) = errors.first() {
+        bail!("{error}");
+    }
+    let read = |Manifest { kind, document, .. }| {
+        Arc::new(Referent::read(kind, &document.value, default_namespace(kind)))
+    };
+    Ok(found.into_iter().chain(linked).map(read).collect())
+}
+
+pub fn default_namespace(kind: Kind) -> &'static str {
+    if kind.family() == Family::MachineApi { names::DEFAULT_NAMESPACE } else { "default" }
 }
 
 /// Its group and its kind.

@@ -12,7 +12,7 @@ use machineguard_rules::{Change, Checked, ObjectContext, ReviewInput, Undecided}
 use serde_json::value::RawValue;
 use serde_json::{Map, Value, json};
 
-use crate::policy::cel::{duration, from_json};
+use crate::policy::cel::{KEPT_MAPS, duration, from_json};
 
 /// What an admission request says of its sender, beside the name. Few policies ask for it, so it
 /// stays JSON until one does.
@@ -186,8 +186,9 @@ fn provider_spec(spec: &ProviderSpec) -> Value {
                 let meaningful = value.is_array()
                     || (["spotMarketOptions", "ebs"].contains(&key.as_str()) && value.is_object())
                     || key == "value";
-                let keep = meaningful || !is_unset(value) || key == "serverMetadata";
-                if key != "serverMetadata" {
+                let is_kept_whole = KEPT_MAPS.contains(&key.as_str());
+                let keep = meaningful || !is_unset(value) || is_kept_whole;
+                if !is_kept_whole {
                     prune(value);
                 }
                 keep

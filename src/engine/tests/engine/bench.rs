@@ -256,7 +256,8 @@ impl Outcome {
         let findings = self.verdict.findings.iter().map(|finding| {
             format!("  {} {finding} <{}>\n", finding.action.as_str(), shortened(&finding.value, 60))
         });
-        let was_asked = |cause| !matches!(cause, Cause::Offline | Cause::NotLoaded);
+        let was_asked =
+            |cause| !matches!(cause, Cause::Offline | Cause::NotLoaded | Cause::Unlinked);
         let unchecked = self.verdict.unchecked.iter().filter(|it| was_asked(it.unknown.cause));
         let unchecked = unchecked.map(|it| {
             let cause = it.unknown.cause.as_str();

@@ -60,6 +60,7 @@ async fn expressions_see_what_the_links_lead_to() {
         ("flavor.vcpus * replicas != 8", LINK),
         ("image.name != 'rhcos-x86_64'", LINK),
         ("machineSpec.instanceType != 'm6i.xlarge'", LINK),
+        ("'team' in machineSpec.additionalTags", LINK),
         ("object.spec.template.spec.version != 'v1.34.1'", "spec"),
         ("request.kind.version != 'v1beta2'", "spec"),
     ] {
@@ -124,6 +125,13 @@ fn what_cannot_apply_to_the_matched_families_is_refused() {
     for (families, rest, field, message) in [
         ("MachineAPI, ClusterAPI", &*of_provider, expression, "only the Machine API has"),
         ("", &of_machine, expression, "has no machineSpec"),
+        ("HyperShift", &validation("has(machineSpec.publicIp)"), expression, "\"publicIP\""),
+        (
+            "ClusterAPI",
+            "validations: [{name: v, expression: 'false', field: keyName}]",
+            "spec.validations[0].field",
+            "machineSpec",
+        ),
         ("ClusterApi", "", "spec.match.families[0]", "ClusterAPI"),
         ("HyperShift", "defaults: {aws: {keyName: ops}}", "spec.defaults", "of the Machine API"),
         (

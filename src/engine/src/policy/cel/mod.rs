@@ -15,7 +15,7 @@ use std::sync::Arc;
 pub(crate) use budget::Budget;
 pub use budget::TIME_FOR_EXPRESSIONS;
 use cel::{Context, ExecutionError, IdedExpr, Value};
-pub(crate) use check::{Purpose, Schema};
+pub(crate) use check::{KEPT_MAPS, Purpose, Schema};
 pub(crate) use error::{CompileError, RunError};
 use library::ENV;
 pub(crate) use library::{duration, from_json};

@@ -16,6 +16,7 @@ use machineguard_model::text::quoted;
 use presence::Presence;
 pub(crate) use schema::{Schema, VARIABLES, fixed_fields};
 pub(crate) use signatures::function_names;
+pub(crate) use types::KEPT_MAPS;
 use types::{BOOL, INT, NULL, STRING, Type};
 
 use super::error::CompileError;

@@ -1,10 +1,11 @@
 //! The types of the variables.
 
+use std::collections::BTreeSet;
 use std::sync::LazyLock;
 
 use machineguard_model::decode::{DecodeIssueKind, Dialect, decode};
 use machineguard_model::machine_api::{self, aws, openstack};
-use machineguard_model::{Family, Kind, Platform};
+use machineguard_model::{Family, Kind, Platform, cluster_api};
 use machineguard_rules::manifest::schema::{self, Shape};
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
@@ -27,8 +28,7 @@ pub(crate) struct Schema {
     object: Type,
     provider_spec: Type,
     machine_spec: Type,
-    /// Whether a kind of Cluster API or HyperShift is matched.
-    has_machine_spec: bool,
+    families: BTreeSet<Family>,
 }
 
 /// As the variable has it, and as an object may.
@@ -49,8 +49,8 @@ impl Schema {
         let written = Type::one_of(specs.clone().map(|it| it.written.clone())).unwrap_or(Type::Dyn);
         let objects = kinds.iter().map(|kind| of_shape(&schema::of(*kind), "", &written));
         Self {
-            machine_spec: Type::Dyn,
-            has_machine_spec: kinds.iter().any(|kind| kind.family() != Family::MachineApi),
+            machine_spec: Type::one_of(platforms.iter().map(machine_spec)).unwrap_or(Type::Dyn),
+            families: kinds.iter().map(|kind| kind.family()).collect(),
             object: Type::one_of(objects).unwrap_or(Type::Dyn),
             provider_spec: Type::one_of(specs.map(|it| it.decoded.clone())).unwrap_or(Type::Dyn),
         }
@@ -67,11 +67,13 @@ impl Schema {
 
     /// Why a path such as `blockDevices[0].ebs` or `tags[a.b]` is in no spec.
     pub fn path_fault(&self, path: &str) -> Option<String> {
-        let fault = Self::fault_within(self.provider_spec.clone(), "providerSpec", path)?;
-        if !self.has_machine_spec {
-            return Some(fault);
-        }
-        Self::fault_within(self.machine_spec.clone(), "machineSpec", path)
+        let faults = self.families.iter().map(|family| match family {
+            Family::MachineApi => {
+                Self::fault_within(self.provider_spec.clone(), "providerSpec", path)
+            }
+            _ => Self::fault_within(self.machine_spec.clone(), "machineSpec", path),
+        });
+        faults.collect::<Option<Vec<_>>>()?.into_iter().next()
     }
 
     fn fault_within<'a>(mut owner: Type, mut name: &'a str, path: &'a str) -> Option<String> {
@@ -97,6 +99,17 @@ impl Schema {
             }
         }
         None
+    }
+}
+
+fn machine_spec(platform: &Platform) -> Type {
+    static AWS: LazyLock<Type> =
+        LazyLock::new(|| probe::<cluster_api::aws::MachineSpec>(&|value| value, false));
+    static OPENSTACK: LazyLock<Type> =
+        LazyLock::new(|| probe::<cluster_api::openstack::MachineSpec>(&|value| value, false));
+    match platform {
+        Platform::Aws => AWS.clone(),
+        Platform::OpenStack => OPENSTACK.clone(),
     }
 }
 

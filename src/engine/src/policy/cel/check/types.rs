@@ -29,6 +29,9 @@ pub(crate) struct Record {
     pub is_decoded: bool,
 }
 
+/// The maps of a spec that an expression sees whole, even when they are empty.
+pub(crate) const KEPT_MAPS: [&str; 2] = ["serverMetadata", "additionalTags"];
+
 pub(super) const BOOL: Type = Type::Named("bool");
 pub(super) const INT: Type = Type::Named("int");
 pub(super) const STRING: Type = Type::Named("string");
@@ -63,7 +66,7 @@ impl Type {
     /// How many of the alternatives have the field even when it is empty.
     pub fn always_having(&self, name: &str) -> usize {
         let is_kept = |(key, kind): &(&str, Self)| {
-            *key == name && (matches!(kind, Self::List(_)) || name == "serverMetadata")
+            *key == name && (matches!(kind, Self::List(_)) || KEPT_MAPS.contains(&name))
         };
         self.records().filter(|it| it.is_decoded && it.fields.iter().any(is_kept)).count()
     }
