@@ -1,4 +1,4 @@
-//! `machineguard probe`: does the API server really call both webhooks?
+//! `machineguard probe`: does the API server really call the webhooks?
 
 use std::process::ExitCode;
 use std::time::Duration;
@@ -6,8 +6,9 @@ use std::time::Duration;
 use anyhow::bail;
 use kube::Client;
 use machineguard_cluster::{ClusterArgs, Connection, resources};
+use machineguard_model::Family;
 use machineguard_model::text::{one_line, shortened};
-use machineguard_operations::probe::{Outcome, Webhook};
+use machineguard_operations::probe::{Outcome, Webhook, probe_policies, probe_tenant};
 
 use crate::cluster_name::ClusterName;
 use crate::output::print;
@@ -16,7 +17,7 @@ const NAMING_TIMEOUT: Duration = Duration::from_secs(5);
 
 #[derive(clap::Args)]
 #[command(
-    after_help = "Exits 0 if both webhooks answer, 1 if not. Nothing is stored.\n\nExample:\n  machineguard probe -n openshift-machine-api"
+    after_help = "Exits 0 if every webhook answers, 1 if not. Nothing is stored.\n\nExample:\n  machineguard probe -n openshift-machine-api"
 )]
 pub struct Args {
     #[command(flatten)]
@@ -25,27 +26,55 @@ pub struct Args {
 
 pub async fn run(args: Args) -> anyhow::Result<ExitCode> {
     let Connection { client, context } = args.cluster.required_connection().await?;
-    let mut code = ExitCode::SUCCESS;
+    let tenants = args.cluster.tenant_scope();
+    if args.cluster.namespaces.is_empty() && tenants.families().next().is_none() {
+        bail!("there is nothing to probe: with --no-machine-api, give a --tenant-namespace");
+    }
+    let mut answers = Vec::new();
     for namespace in &args.cluster.namespaces {
         for webhook in Webhook::BOTH {
             let subject = format!("{namespace}: the {} webhook", webhook.as_str());
-            match webhook.probe(&client, namespace).await? {
-                Outcome::Answered => print(&format!("{subject} answers\n"))?,
-                Outcome::Refused(reply) => {
-                    bail!("cannot dry-run a Machine in {namespace}: {}", reply.message)
-                }
-                Outcome::Silent(reply) => {
-                    let message = shortened(&reply.message, 300);
-                    let instead = format!("(HTTP {}) {}", reply.code, one_line(&message));
-                    print(&format!("{subject} did NOT answer {instead}\n"))?;
-                    code = ExitCode::FAILURE;
-                }
-            }
+            let outcome = webhook.probe(&client, namespace).await?;
+            answers.push(report(&subject, &format!("a Machine in {namespace}"), outcome)?);
         }
+    }
+    for family in tenants.families() {
+        let (name, kind) = match family {
+            Family::HyperShift => ("HyperShift", "NodePool"),
+            _ => ("Cluster API", "Machine"),
+        };
+        // One stands for all.
+        let any = || vec![client.default_namespace().to_owned()];
+        for namespace in tenants.namespaces(family).unwrap_or_else(any) {
+            let Some(outcome) = probe_tenant(&client, family, &namespace).await? else {
+                print(&format!("{name} is not installed, so its webhook was not tried\n"))?;
+                break;
+            };
+            let subject = format!("{namespace}: the webhook for {name}");
+            answers.push(report(&subject, &format!("a {kind} in {namespace}"), outcome)?);
+        }
+    }
+    if answers.is_empty() {
+        let outcome = probe_policies(&client).await?;
+        answers.push(report("the webhook for MachinePolicies", "a MachinePolicy", outcome)?);
     }
     let infra_id = infra_id(&client).await.or(args.cluster.infra_id);
     print(&ClusterName { context, infra_id, ..ClusterName::default() }.line())?;
-    Ok(code)
+    Ok(if answers.contains(&false) { ExitCode::FAILURE } else { ExitCode::SUCCESS })
+}
+
+/// Gives whether the webhook answered.
+fn report(webhook: &str, object: &str, outcome: Outcome) -> anyhow::Result<bool> {
+    match &outcome {
+        Outcome::Answered => print(&format!("{webhook} answers\n"))?,
+        Outcome::Refused(reply) => bail!("cannot dry-run {object}: {}", reply.message),
+        Outcome::Silent(reply) => {
+            let message = shortened(&reply.message, 300);
+            let instead = format!("(HTTP {}) {}", reply.code, one_line(&message));
+            print(&format!("{webhook} did NOT answer {instead}\n"))?;
+        }
+    }
+    Ok(matches!(outcome, Outcome::Answered))
 }
 
 /// A probe needs no right to read it.

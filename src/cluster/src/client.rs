@@ -40,9 +40,14 @@ pub struct ClusterArgs {
         value_name = "NAME",
         value_delimiter = ',',
         default_value = names::DEFAULT_NAMESPACE,
+        default_value_if("no_machine_api", "true", None),
         value_parser = clap::builder::NonEmptyStringValueParser::new()
     )]
     pub namespaces: Vec<String>,
+
+    /// Have no Machine API namespace, as on a cluster that is not OpenShift
+    #[arg(long, env = "MACHINEGUARD_NO_MACHINE_API", conflicts_with = "namespaces")]
+    no_machine_api: bool,
 
     /// A namespace of Cluster API's or HyperShift's objects, or * for all. FAMILY is cluster-api
     /// or hypershift [default: both]

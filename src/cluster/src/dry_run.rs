@@ -1,13 +1,12 @@
 //! Asking the API server what it would make of an object.
 
 use hyper::StatusCode;
-use kube::Client;
-use kube::api::PostParams;
+use kube::Api;
+use kube::api::{DynamicObject, PostParams};
 use kube::core::Request;
-use machineguard_model::Kind;
 use serde_json::Value;
 
-use crate::{Error, cannot, resources};
+use crate::{Error, cannot};
 
 pub struct DryRun {
     pub code: u16,
@@ -17,14 +16,9 @@ pub struct DryRun {
 }
 
 /// Goes below kube's typed API, which drops warnings.
-pub async fn dry_run_create(
-    client: &Client,
-    kind: Kind,
-    namespace: &str,
-    object: &Value,
-) -> Result<DryRun, Error> {
+pub async fn dry_run_create(api: Api<DynamicObject>, object: &Value) -> Result<DryRun, Error> {
+    let (url, client) = (api.resource_url().to_owned(), api.into_client());
     let send = async {
-        let url = resources::machine_api(client, kind, namespace).resource_url().to_owned();
         let params = PostParams { dry_run: true, ..PostParams::default() };
         let request = Request::new(url)
             .create(&params, object.to_string().into_bytes())
