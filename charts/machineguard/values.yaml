@@ -3,9 +3,56 @@
 # `helm upgrade --reuse-values` keeps an older chart's values in place of this file. So a new
 # value is marked "# @optional", and the templates supply its default.
 
-# -- The namespaces whose Machines are guarded. Secrets are read in these and nowhere else. Each must exist.
-# @schema {"minItems": 1, "uniqueItems": true, "items": {"type": "string", "pattern": "^[a-z0-9][a-z0-9-]*$"}}
+# -- The namespaces in which OpenShift's Machine API is guarded, and its Secrets are read. Each must exist. On a cluster without that API, the default is dropped once another family is on.
+# @schema {"uniqueItems": true, "items": {"type": "string", "pattern": "^[a-z0-9][a-z0-9-]*$"}}
 machineApiNamespaces: [openshift-machine-api]
+
+clusterApi:
+  # -- The namespaces in which Cluster API is guarded. Each must exist. `["*"]` means all, and none means off.
+  # @schema {"uniqueItems": true, "items": {"type": "string", "pattern": "^(\\*|[a-z0-9][a-z0-9-]*)$"}}
+  # @optional
+  namespaces: []
+  capa:
+    # -- Where the AWS provider runs, and keeps the Secrets of its identities. Empty means `capa-system`, if the cluster has it.
+    # @schema {"pattern": "^([a-z0-9][a-z0-9-]*)?$"}
+    # @optional
+    namespace: ""
+    # -- The Secret there with the credentials of the controller identity.
+    # @schema {"pattern": "^[a-z0-9][a-z0-9.-]*$"}
+    # @optional
+    controllerSecret: capa-manager-bootstrap-credentials
+    # -- The Secrets there that may be read for static identities. `["*"]` means any.
+    # @schema {"uniqueItems": true, "items": {"type": "string", "pattern": "^(\\*|[a-z0-9][a-z0-9.-]*)$"}}
+    # @optional
+    staticSecrets: ["*"]
+
+hypershift:
+  # -- The namespaces of the HostedClusters whose NodePools are guarded. Each must exist. `["*"]` means all, and none means off.
+  # @schema {"uniqueItems": true, "items": {"type": "string", "pattern": "^(\\*|[a-z0-9][a-z0-9-]*)$"}}
+  # @optional
+  namespaces: []
+  # -- Cloud credentials for HostedClusters, as `{namespace: …, secret: …}`. On AWS the cloud is not asked without them. `cluster` limits an entry to one HostedCluster, and `secretNamespace` defaults to the release's.
+  # @schema {"items": {"type": "object", "required": ["namespace", "secret"], "additionalProperties": false, "properties": {"namespace": {"type": "string", "pattern": "^[a-z0-9][a-z0-9-]*$"}, "cluster": {"type": "string", "pattern": "^[a-z0-9][a-z0-9.-]*$"}, "secret": {"type": "string", "pattern": "^[a-z0-9][a-z0-9.-]*$"}, "secretNamespace": {"type": "string", "pattern": "^[a-z0-9][a-z0-9-]*$"}}}}
+  # @optional
+  credentials: []
+
+tenants:
+  # -- The Secrets that may be read in the namespaces of `clusterApi` and `hypershift`. `["*"]` means any. Only OpenStack keeps credentials there, so on AWS set `[]`.
+  # @schema {"uniqueItems": true, "items": {"type": "string", "pattern": "^(\\*|[a-z0-9][a-z0-9.-]*)$"}}
+  # @optional
+  secrets: ["*"]
+  # -- The Secrets of OpenStackClusterIdentities that are in other namespaces, as `NAMESPACE/NAME` or `NAMESPACE/*`.
+  # @schema {"uniqueItems": true, "items": {"type": "string", "pattern": "^[a-z0-9][a-z0-9-]*/(\\*|[a-z0-9][a-z0-9.-]*)$"}}
+  # @optional
+  identitySecrets: []
+  # -- What a tenant's `clouds.yaml` may lead to, beside HTTPS at public addresses: hosts, `*.DOMAIN`, addresses or CIDRs. List a private OpenStack here.
+  # @schema {"uniqueItems": true, "items": {"type": "string", "pattern": "^[A-Za-z0-9*.:-]+(/[0-9]+)?$"}}
+  # @optional
+  endpoints: []
+  # -- How many cloud accounts a pod stays logged in to, counting each region.
+  # @schema {"minimum": 1, "maximum": 100000}
+  # @optional
+  maxConnections: 256
 
 # -- Turn every denial into a warning, for a first roll-out.
 warnOnly: false
@@ -75,7 +122,7 @@ webhook:
   # -- The number of webhook pods. With more than one, a PodDisruptionBudget keeps all but one running.
   # @schema {"minimum": 1}
   replicas: 2
-  # -- What the API server does while machineguard is down. `Ignore` admits requests unchecked. With `Fail`, no Machine can be created, changed or deleted.
+  # -- What the API server does while machineguard is down. `Ignore` admits requests unchecked. With `Fail`, no Machine can be created, changed or deleted. Cluster API and HyperShift always have `Ignore`.
   # @schema {"enum": ["Ignore", "Fail"]}
   failurePolicy: Ignore
   # -- How long the API server waits for a verdict.
@@ -178,7 +225,7 @@ reconciler:
   extraEnv: []
 
 certificates:
-  # -- Who issues the serving certificate. `auto` keeps an existing release's mode. For a new release it means `serviceCA` on OpenShift and `selfSigned` elsewhere. `selfSigned` does not work with `helm template`.
+  # -- Who issues the serving certificate. `auto` keeps an existing release's mode. For a new release it means `serviceCA` on OpenShift, `certManager` where Cluster API or HyperShift is guarded and cert-manager is installed, and otherwise `selfSigned`. `selfSigned` does not work with `helm template`.
   # @schema {"enum": ["auto", "selfSigned", "serviceCA", "certManager"]}
   mode: auto
   selfSigned:

@@ -160,7 +160,8 @@ def test_a_default_install_guards_until_it_is_uninstalled(release, kube, kubectl
         assert_admitted(kube.delete(stored))
 
     with subtests.test("the manual's command removes what the failed helm test left"):
-        ours = ("pod,serviceaccount,role,rolebinding", "--namespace=", "--all-namespaces")
+        kinds = "pod,serviceaccount,role,rolebinding,clusterrole,clusterrolebinding"
+        ours = (kinds, "--namespace=", "--all-namespaces")
         done = kubectl.run("delete", *ours, f"-l={OURS},app.kubernetes.io/component=probe")
         assert "machineguard-probe" in done.stdout, done.stderr
         assert kubectl.run("get", *ours, f"-l={OURS}").stdout == ""

@@ -188,7 +188,10 @@ def test_the_schema_names_a_bad_value(helm):
         "webhook.failurePolicy": "ignore",
         "webhook.timeoutSeconds": 31,
         "certificates.mode": None,
-        "machineApiNamespaces": [],
+        "machineApiNamespaces": ["Capitals"],
+        "clusterApi.namespaces": ["team-*"],
+        "hypershift.credentials": [{"namespace": "*", "secret": "a"}],
+        "tenants.endpoints": ["https://keystone.example.com"],
     }
     with pytest.raises(BedError, match="schema") as refusal:
         helm.template(bad)

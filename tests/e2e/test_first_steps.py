@@ -1,20 +1,14 @@
 """The commands of the README and the tutorial, run as written."""
 
 import os
-import shutil
 import subprocess
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from pathlib import Path
 
 import pytest
-import yaml
 
 from bed.kube import operators
-from bed.kube.client import ref
-from bed.kube.helm import CHART, RELEASE
 from bed.kube.release import Release
-from bed.launcher import PATIENT_CLOUD_TIMEOUT, PATIENT_WEBHOOK_TIMEOUT
 from bed.manifests import machine_set
 from bed.manual import Page, Shell
 from bed.pki import Pki
@@ -61,33 +55,17 @@ def release(kube, aws_proxy, tmp_path):
     """On a cluster that looks like OpenShift, from a chart whose defaults stay on loopback."""
     operators.install(kube)
     with closing(Release(kube, tmp_path, {"AWS_ENDPOINT_URL": aws_proxy.url})) as release:
-        file = shutil.copytree(CHART, tmp_path / "chart") / "values.yaml"
-        values = yaml.safe_load(file.read_text())
-        # A busy test machine must not look like a slow cloud.
-        patient = {
-            "webhook.cloudTimeout": PATIENT_CLOUD_TIMEOUT,
-            "webhook.timeoutSeconds": PATIENT_WEBHOOK_TIMEOUT,
-        }
-        for path, value in (release.loopback_values() | patient).items():
-            group, _, name = path.rpartition(".")
-            (values[group] if group else values)[name] = value
-        file.write_text(yaml.safe_dump(values))
+        release.patient_chart()
         yield release
         print(release.logs())
 
 
 def install(page, shell, release, kube):
     """Plays OpenShift's part while Helm waits."""
-    with ThreadPoolExecutor() as pool:
-        helm = pool.submit(shell.run, block(page, "helm install"))
-        last = ref("ValidatingWebhookConfiguration", RELEASE)
-        wait_for("Helm to wait", lambda: helm.done() or kube.exists(last))
-        assert not helm.done(), helm.result()
-        operators.issue_certificates(kube, Pki(shell.folder / "service-ca"))
-        release.start()
-        for component in ("webhook", "reconciler"):
-            release.report_ready(component)
-        assert "STATUS: deployed" in helm.result()
+    release.start_while_helm_waits(
+        lambda: shell.run(block(page, "helm install")),
+        lambda: operators.issue_certificates(kube, Pki(shell.folder / "service-ca")),
+    )
     wait_for("the webhook", lambda: kube.create(machine_set("aws", ami={}), dry_run=True).denials)
 
 

@@ -6,15 +6,15 @@ groups:
       - alert: MachineguardFailingOpen
         # Only the API server knows of calls that never arrived.
         expr: |
-          sum by (name) (increase(apiserver_admission_webhook_fail_open_count{name=~"(mutate|validate).machineguard.io"}[10m])) > 0
+          sum by (name) (increase(apiserver_admission_webhook_fail_open_count{name=~"(mutate|validate|cluster-api|hypershift).machineguard.io"}[10m])) > 0
           or sum by (name) (
-            apiserver_admission_webhook_fail_open_count{name=~"(mutate|validate).machineguard.io"}
+            apiserver_admission_webhook_fail_open_count{name=~"(mutate|validate|cluster-api|hypershift).machineguard.io"}
             unless apiserver_admission_webhook_fail_open_count offset 10m
           ) > 0
         labels: {severity: warning}
         annotations:
           summary: The webhook is failing open.
-          description: The API server could not call {{ $labels.name }}, and admitted Machine API requests unchecked.
+          description: The API server could not call {{ $labels.name }}, and admitted requests unchecked.
       - alert: MachineguardNoPodAvailable
         # From kube-state-metrics, so it fires on a cluster where nothing scrapes our pods.
         expr: max by (namespace, deployment) (kube_deployment_status_replicas_available{namespace="NAMESPACE", deployment="RELEASE-webhook"}) == 0
@@ -91,20 +91,20 @@ groups:
       - alert: MachineguardCannotScale
         # A set that only the quota holds back has the next alert.
         expr: |
-          max by (kind, set_namespace, name) (machineguard_machineset_cannot_scale{namespace="NAMESPACE"}) > 0
-          unless max by (kind, set_namespace, name) (machineguard_machineset_blocked{namespace="NAMESPACE", reason="fault"}) == 0
+          max by (family, kind, set_namespace, name) (machineguard_machineset_cannot_scale{namespace="NAMESPACE"}) > 0
+          unless max by (family, kind, set_namespace, name) (machineguard_machineset_blocked{namespace="NAMESPACE", reason=~"fault|credentials"}) == 0
         for: 10m
         labels: {severity: warning}
         annotations:
           summary: No new Machine can launch from a set's template.
-          description: The Events of {{ $labels.kind }} {{ $labels.name }} name the fault.
+          description: The Events of {{ $labels.kind }} {{ $labels.set_namespace }}/{{ $labels.name }} name the fault.
       - alert: MachineguardQuotaExceeded
-        expr: max by (kind, set_namespace, name) (machineguard_machineset_blocked{namespace="NAMESPACE", reason="quota"}) > 0
+        expr: max by (family, kind, set_namespace, name) (machineguard_machineset_blocked{namespace="NAMESPACE", reason="quota"}) > 0
         for: 15m
         labels: {severity: warning}
         annotations:
           summary: A set cannot grow within the cloud's quota.
-          description: The Events of {{ $labels.kind }} {{ $labels.name }} say which limit is reached.
+          description: The Events of {{ $labels.kind }} {{ $labels.set_namespace }}/{{ $labels.name }} say which limit is reached.
       - alert: MachineguardMasterCannotLaunch
         expr: max by (machine_namespace, reason) (machineguard_master_cannot_launch{namespace="NAMESPACE"}) > 0
         for: 10m

@@ -49,6 +49,10 @@ one whose Secret the Deployment mounts or, if the Deployment was deleted, a stor
 {{- if eq $mode "auto" -}}
   {{- $secrets := include "machineguard.tlsSecrets" . | fromYaml -}}
   {{- $mode = ternary "selfSigned" "serviceCA" (empty (include "machineguard.onOpenShift" .)) -}}
+  {{- /* Cluster API comes with cert-manager, which unlike Helm's own CA also suits Argo CD. */ -}}
+  {{- if and (eq $mode "selfSigned") (include "machineguard.families" . | fromYaml).tenants (.Capabilities.APIVersions.Has "cert-manager.io/v1") -}}
+    {{- $mode = "certManager" -}}
+  {{- end -}}
   {{- with lookup "apps/v1" "Deployment" .Release.Namespace (printf "%s-webhook" (include "machineguard.fullname" .)) -}}
     {{- range $volume := .spec.template.spec.volumes -}}
       {{- range $issuer, $secret := $secrets -}}

@@ -77,7 +77,8 @@ readinessProbe:
 {{/* The flags, environment and files by which a server reaches the cluster and the cloud. */}}
 
 {{- define "machineguard.cloudArgs" -}}
-- --namespace={{ join "," .Values.machineApiNamespaces }}
+{{ include "machineguard.familyArgs" (list . "*") }}
+{{- include "machineguard.tenantArgs" . }}
 - --log-level={{ .Values.logLevel }}
 {{- range $flag, $value := dict "infra-id" .Values.cluster.infraId "platform" .Values.cluster.platform "region" .Values.cluster.region }}
 {{- if $value }}

@@ -1,4 +1,5 @@
 {{- define "machineguard.reconcilerClusterRules" -}}
+{{- $machineApi := (include "machineguard.families" . | fromYaml).machineApi -}}
 {{ include "machineguard.evaluatorClusterRules" . }}
 - apiGroups: [machineguard.io]
   resources: [machinepolicies/status]
@@ -7,7 +8,7 @@
 - apiGroups: [""]
   resources: [events]
   verbs: [create]
-{{- if dig "inspectPods" true .Values.reconciler }}
+{{- if and $machineApi (dig "inspectPods" true .Values.reconciler) }}
 # What holds up a drain.
 - apiGroups: [""]
   resources: [pods]
@@ -16,10 +17,12 @@
   resources: [poddisruptionbudgets]
   verbs: [list]
 {{- end }}
+{{- if $machineApi }}
 # What keeps a new Node from joining. A request holds only a public key.
 - apiGroups: [certificates.k8s.io]
   resources: [certificatesigningrequests]
   verbs: [list]
+{{- end }}
 # What may account for a cloud resource.
 - apiGroups: [""]
   resources: [nodes, persistentvolumes]
@@ -33,7 +36,7 @@
 - apiGroups: [hypershift.openshift.io]
   resources: [hostedcontrolplanes, hostedclusters]
   verbs: [list]
-{{- if dig "protectImages" "enabled" false .Values.reconciler }}
+{{- if and $machineApi (dig "protectImages" "enabled" false .Values.reconciler) }}
 # A set in any namespace may use an image.
 - apiGroups: [machine.openshift.io]
   resources: [machinesets, controlplanemachinesets]
@@ -43,7 +46,7 @@
   resources: [images]
   verbs: [list]
 {{- end }}
-{{- if ne .Values.reconciler.actuator.mode "off" }}
+{{- if and $machineApi (ne .Values.reconciler.actuator.mode "off") }}
 # The actuator drains and deletes Nodes.
 - apiGroups: [""]
   resources: [nodes]
@@ -147,6 +150,7 @@ subjects:
   "component" "reconciler"
   "clusterRules" (include "machineguard.reconcilerClusterRules" .)
   "namespaceRules" (include "machineguard.reconcilerNamespaceRules" .)
+  "tenantGrants" (include "machineguard.reconcilerTenantGrants" .)
 ) }}
 {{- include "machineguard.reconcilerRole" (list . "lease" .Release.Namespace (include "machineguard.leaseRules" $name)) }}
 {{- /* Kubernetes keeps the Events of a cluster-scoped object, such as the Infrastructure, there. */}}

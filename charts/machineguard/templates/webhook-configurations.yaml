@@ -1,4 +1,4 @@
-{{- /* How a webhook is called. Takes (list $ path failurePolicy caBundle). */ -}}
+{{- /* How a webhook is called. Takes (list $ path failurePolicy caBundle matchPolicy). */ -}}
 {{- define "machineguard.webhookCall" -}}
 {{- $root := first . -}}
 admissionReviewVersions: [v1]
@@ -6,7 +6,7 @@ failurePolicy: {{ index . 2 }}
 timeoutSeconds: {{ $root.Values.webhook.timeoutSeconds }}
 # A review only reads, from the cluster and from the cloud.
 sideEffects: None
-matchPolicy: Equivalent
+matchPolicy: {{ index . 4 }}
 clientConfig:
   service:
     name: {{ include "machineguard.fullname" $root }}-webhook
@@ -16,6 +16,16 @@ clientConfig:
   {{- with index . 3 }}
   caBundle: {{ . }}
   {{- end }}
+{{- end -}}
+
+{{- /* Takes (list $ namespaces). */ -}}
+{{- define "machineguard.namespaceSelector" -}}
+namespaceSelector:
+  matchExpressions:
+    {{- /* Kubernetes labels every namespace with its name from 1.21; OpenShift has always labelled the Machine API's. */}}
+    - key: {{ ternary "name" "kubernetes.io/metadata.name" (semverCompare "<1.21.0-0" (first .).Capabilities.KubeVersion.Version) }}
+      operator: In
+      values: {{ toJson (last .) }}
 {{- end -}}
 
 {{- /* The Secret is here because a generated certificate can be shared only within one file. */ -}}
@@ -43,8 +53,10 @@ data:
 
 {{- /* The release writes its own policies while its pods may be down, so that must not fail closed. */}}
 {{- $policiesApart := and .Values.policies (eq .Values.webhook.failurePolicy "Fail") }}
+{{- $families := include "machineguard.families" . | fromYaml }}
 
-{{- range $verb := list "mutate" "validate" }}
+{{- /* Only the Machine API's kinds are ever mutated. */}}
+{{- range $verb := ternary (list "validate") (list "mutate" "validate") (empty $families.machineApi) }}
 {{- $mutating := eq $verb "mutate" }}
 ---
 apiVersion: admissionregistration.k8s.io/v1
@@ -59,14 +71,10 @@ metadata:
     {{- toYaml . | nindent 4 }}
   {{- end }}
 webhooks:
+  {{- if $families.machineApi }}
   - name: {{ $verb }}.machineguard.io
-    {{- include "machineguard.webhookCall" (list $ $verb $.Values.webhook.failurePolicy $caBundle) | nindent 4 }}
-    namespaceSelector:
-      matchExpressions:
-        {{- /* Kubernetes labels every namespace with its name from 1.21; OpenShift has always labelled this one. */}}
-        - key: {{ ternary "name" "kubernetes.io/metadata.name" (semverCompare "<1.21.0-0" $.Capabilities.KubeVersion.Version) }}
-          operator: In
-          values: {{ toJson $.Values.machineApiNamespaces }}
+    {{- include "machineguard.webhookCall" (list $ $verb $.Values.webhook.failurePolicy $caBundle "Equivalent") | nindent 4 }}
+    {{- include "machineguard.namespaceSelector" (list $ $families.machineApi) | nindent 4 }}
     {{- if $mutating }}
     reinvocationPolicy: IfNeeded
     rules:
@@ -103,9 +111,12 @@ webhooks:
         resources: [controlplanemachinesets]
         operations: [CREATE, UPDATE]
         scope: Namespaced
-    {{- if $policiesApart }}
+    {{- end }}
+  {{- end }}
+  {{- if not $mutating }}
+    {{- if or $policiesApart (not $families.machineApi) }}
   - name: policies.machineguard.io
-    {{- include "machineguard.webhookCall" (list $ $verb "Ignore" $caBundle) | nindent 4 }}
+    {{- include "machineguard.webhookCall" (list $ $verb (ternary "Ignore" $.Values.webhook.failurePolicy (not (empty $policiesApart))) $caBundle "Equivalent") | nindent 4 }}
     rules:
     {{- end }}
       - apiGroups: [machineguard.io]
@@ -113,5 +124,31 @@ webhooks:
         resources: [machinepolicies]
         operations: [CREATE, UPDATE]
         scope: Cluster
+  {{- range $family, $namespaces := $families.tenants }}
+  - name: {{ $family }}.machineguard.io
+    {{- /*
+    Never Fail: a user's own requests scale down and move clusters, so no exemption would do.
+    Exact, because a failed conversion to another version refuses a request even under Ignore.
+    */}}
+    {{- include "machineguard.webhookCall" (list $ $verb "Ignore" $caBundle "Exact") | nindent 4 }}
+    {{- if not (has "*" $namespaces) }}
+    {{- include "machineguard.namespaceSelector" (list $ $namespaces) | nindent 4 }}
     {{- end }}
+    rules:
+      {{- range $kinds := get (include "machineguard.reviewedKinds" $ | fromYaml) $family }}
+      - apiGroups: [{{ .group }}]
+        apiVersions: {{ toJson .versions }}
+        resources: {{ toJson .resources }}
+        operations: [CREATE, UPDATE]
+        scope: Namespaced
+      {{- with .scaled }}
+      - apiGroups: [{{ $kinds.group }}]
+        apiVersions: {{ toJson $kinds.versions }}
+        resources: [{{ join "/scale, " . }}/scale]
+        operations: [UPDATE]
+        scope: Namespaced
+      {{- end }}
+      {{- end }}
+  {{- end }}
+  {{- end }}
 {{- end }}

@@ -3,4 +3,5 @@
   "component" "webhook"
   "clusterRules" (include "machineguard.evaluatorClusterRules" .)
   "namespaceRules" (include "machineguard.evaluatorNamespaceRules" .)
+  "tenantGrants" (include "machineguard.evaluatorTenantGrants" .)
 ) }}

@@ -1,14 +1,19 @@
 """An installed chart, with the parts of a cluster that the bed lacks played by hand."""
 
+import shutil
 import subprocess
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+
+import yaml
 
 from bed import ports
 from bed.kube import rights
 from bed.kube.client import Kube, ref
-from bed.kube.helm import RELEASE, RELEASE_NAMESPACE, Helm, only
+from bed.kube.helm import CHART, RELEASE, RELEASE_NAMESPACE, Helm, only
 from bed.kube.kubelet import Pod
+from bed.launcher import PATIENT_CLOUD_TIMEOUT, PATIENT_WEBHOOK_TIMEOUT
 from bed.names import NAMESPACE
 from bed.process import Process, tail
 from bed.support import HOST, BedError, Json, wait_for
@@ -49,6 +54,37 @@ class Release:
             "webhook.adminPort": port + 1,
             "reconciler.adminPort": port + 2,
         }
+
+    def patient_chart(self, defaults: Json | None = None) -> Path:
+        """For the manual's commands: a copy of the chart whose defaults stay on loopback."""
+        file = shutil.copytree(CHART, self._folder / "chart") / "values.yaml"
+        values = yaml.safe_load(file.read_text())
+        # A busy test machine must not look like a slow cloud.
+        patient = {
+            "webhook.cloudTimeout": PATIENT_CLOUD_TIMEOUT,
+            "webhook.timeoutSeconds": PATIENT_WEBHOOK_TIMEOUT,
+        }
+        for path, value in (self.loopback_values() | patient | (defaults or {})).items():
+            group, _, name = path.rpartition(".")
+            (values[group] if group else values)[name] = value
+        file.write_text(yaml.safe_dump(values))
+        return file.parent
+
+    def start_while_helm_waits(
+        self, install: Callable[[], str], prepare: Callable[[], None] = lambda: None
+    ) -> None:
+        """`install` runs Helm with `--wait`. `prepare` plays the operators that the pods need."""
+        with ThreadPoolExecutor() as pool:
+            helm = pool.submit(install)
+            last = ref("ValidatingWebhookConfiguration", RELEASE)
+            wait_for("Helm to wait", lambda: helm.done() or self._kube.exists(last))
+            if not helm.done():
+                prepare()
+                self.start()
+                for component in ("webhook", "reconciler"):
+                    self.report_ready(component)
+            if "STATUS: deployed" not in helm.result():
+                raise BedError(f"helm install failed: {helm.result()}")
 
     def report_ready(self, component: str) -> None:
         """For `--wait`. Helm 3 takes a paused Deployment for ready, and Helm 4 reads its status."""
@@ -98,13 +134,16 @@ class Release:
 
     def test(self) -> tuple[bool, Pod]:
         """Whether `helm test` passed, and the pod that it ran."""
-        wanted = only(self.helm.hooks(), "Pod")
+        hooks = self.helm.hooks()
+        wanted = only(hooks, "Pod")
         self._kube.delete(wanted)  # a failed run leaves it for its log
         helm = Process(self.helm.command("test", RELEASE), self._folder / "test.log", self.helm.env)
         self._processes.append(helm)
         helm.start(lambda: self._kube.exists(wanted))
         pod = self._pod(self._kube.get(wanted))
-        wait_for("the test's rights", lambda: self.may(pod, "create", "machines", NAMESPACE))
+        user = f"system:serviceaccount:{RELEASE_NAMESPACE}:{pod.spec['serviceAccountName']}"
+        for role in (hook for hook in hooks if "rules" in hook):
+            rights.wait_for_role(self._kube, user, role)
         pod.start()
         self._kube.set_status(wanted, {"phase": "Failed" if pod.wait() else "Succeeded"})
         try:

@@ -52,7 +52,7 @@ def grant(kube: Kube, component: str, words: Sequence[object] = ()) -> Path:
     """
     if "--tenant-namespace" in words:
         return kube.kubeconfig
-    account = unique(component)
+    account, roles = unique(component), []
 
     def renamed(name: str) -> str:
         return name.replace(f"{RELEASE}-{component}", account)
@@ -72,18 +72,22 @@ def grant(kube: Kube, component: str, words: Sequence[object] = ()) -> Path:
             copy["subjects"] = [{"kind": "ServiceAccount", "name": account, "namespace": HOME}]
         kube.create(copy).check()
         if "rules" in obj:
-            last_rule, last_namespace = obj["rules"][-1], namespace
-
-    # RBAC learns of a binding a moment after it is stored.
-    action = {
-        "verb": last_rule["verbs"][0],
-        "group": last_rule["apiGroups"][0],
-        "resource": last_rule["resources"][0],
-        "name": last_rule.get("resourceNames", [""])[0],
-        "namespace": last_namespace,
-    }
-    wait_for("the rights", lambda: may(kube, f"system:serviceaccount:{HOME}:{account}", action))
+            roles.append(copy)
+    wait_for_role(kube, f"system:serviceaccount:{HOME}:{account}", roles[-1])
     return kube.kubeconfig_for(account, HOME)
+
+
+def wait_for_role(kube: Kube, user: str, role: Json) -> None:
+    """RBAC learns of a binding a moment after it is stored."""
+    rule = role["rules"][-1]
+    action = {
+        "verb": rule["verbs"][0],
+        "group": rule["apiGroups"][0],
+        "resource": rule["resources"][0],
+        "name": rule.get("resourceNames", [""])[0],
+        "namespace": role["metadata"].get("namespace", ""),
+    }
+    wait_for("the rights", lambda: may(kube, user, action))
 
 
 def may(kube: Kube, user: str, action: Json) -> bool:
