@@ -14,6 +14,10 @@ use kube::{Api, Client, Resource};
 use machineguard_model::bounded::{self, Scanner};
 use serde::Deserialize;
 
+use crate::discovery::lacks_group;
+use crate::status_code;
+use crate::watch_cache::Follow;
+
 /// Small pages keep the memory of a listing low.
 const PAGE_SIZE: u32 = 100;
 /// The API server ends a list after a minute, so a page is not left open for a slow consumer
@@ -69,12 +73,16 @@ impl Collection {
     /// Whether the cluster lacks the API group that needs it.
     pub async fn is_needless(&self) -> bool {
         let Some(group) = self.needed_by else { return false };
-        crate::discovery::lacks_group(&self.client, group).await
+        lacks_group(&self.client, group).await
     }
 
-    pub async fn is_forbidden(&self) -> bool {
+    /// Whether it may not be listed, or not be followed as `follow` says.
+    pub async fn is_forbidden(&self, follow: Follow) -> bool {
+        let forbids =
+            |reply: kube::Result<Body>| reply.is_err_and(|it| status_code(&it) == Some(403));
         let one = Request::new(&self.url).list(&ListParams::default().limit(1));
-        self.open(one).await.is_err_and(|error| crate::status_code(&error) == Some(403))
+        forbids(self.open(one).await)
+            || (follow == Follow::Changes && forbids(self.watch("0", 1).await))
     }
 
     pub async fn get(&self, name: &str) -> kube::Result<String> {

@@ -9,7 +9,7 @@ use futures::future::join_all;
 use k8s_openapi::api::core::v1 as core;
 use kube::{Api, Client};
 use machineguard_engine::policy::Policies;
-use machineguard_engine::{ClusterView, names_instance};
+use machineguard_engine::{ClusterView, TenantReader, names_instance};
 use machineguard_model::bounded::MAX_POLICY_VALUES;
 use machineguard_model::facts::{Fact, Unknown};
 use machineguard_model::memory::{Budget, CA_BUNDLES, MACHINES, POLICIES, SECRETS, SETS};
@@ -258,9 +258,9 @@ impl LiveCluster {
             proxy,
             ca_bundles: Platform::ALL.map(ca_bundle).into(),
             namespaces: args.namespaces.iter().map(|name| namespace(name)).collect(),
+            tenants: Tenants::new(client, args, &factory, &policies.health),
             policy_health: Arc::clone(&policies.health),
             policies: PolicyWatch::start(policies),
-            tenants: Tenants::new(client, args, follow, factory.gauges.clone()),
             gauges: factory.gauges,
         }
     }
@@ -303,8 +303,8 @@ impl ClusterView for LiveCluster {
         &self.tenants
     }
 
-    fn tenant_sets(&self) -> Vec<ObjectName> {
-        self.tenants.set_names()
+    fn tenant_reader(&self) -> Option<&dyn TenantReader> {
+        Some(&self.tenants)
     }
 
     fn ca_bundle(&self, platform: Platform) -> Option<Arc<str>> {

@@ -14,6 +14,7 @@ pub mod policy;
 mod preexisting;
 mod review_facts;
 mod settings;
+mod tenant_reader;
 mod verdict;
 mod view;
 
@@ -25,5 +26,6 @@ pub use look_up::CachedFacts;
 pub use machineguard_rules::{Change, UncheckedField};
 pub use metrics::Metrics;
 pub use settings::Settings;
+pub use tenant_reader::{NotRead, Reading, TenantReader};
 pub use verdict::Verdict;
 pub use view::{ClusterView, FixedCluster, names_instance};

@@ -5,10 +5,10 @@ use std::sync::{Arc, LazyLock};
 
 use machineguard_model::facts::{Cause, Fact, Unknown};
 use machineguard_model::{
-    ClusterInfo, Kind, Links, MachineRecord, Object, ObjectName, Platform, Referents, Secret,
-    SecretRef,
+    ClusterInfo, Kind, Links, MachineRecord, Object, Platform, Referents, Secret, SecretRef,
 };
 
+use crate::TenantReader;
 use crate::policy::Policies;
 
 /// Answers from memory: no method may block.
@@ -39,9 +39,9 @@ pub trait ClusterView: Send + Sync {
         &*NONE
     }
 
-    /// Those of their sets that a server holds for [`Self::set`].
-    fn tenant_sets(&self) -> Vec<ObjectName> {
-        Vec::new()
+    /// `None` where there is no API server to ask.
+    fn tenant_reader(&self) -> Option<&dyn TenantReader> {
+        None
     }
 
     /// The Machines of every watched namespace, or why they are not known.

@@ -10,6 +10,7 @@ use http_body_util::BodyExt;
 use machineguard_cloud::inventory::{DEMO, Inventory};
 use machineguard_engine::policy::Policy;
 use machineguard_engine::{Change, Clouds, Engine, FixedCluster, Request, Settings, WaitLimit};
+use machineguard_model::cluster_api::Referent;
 use machineguard_model::{ClusterInfo, Kind, Object, Platform, names};
 use machineguard_rules::{self as rules, defaults};
 use machineguard_webhook::{Metrics, Webhook};
@@ -23,6 +24,7 @@ const AWS_SET: &str = include_str!("../../../examples/aws-good.yaml");
 const OPENSTACK_SET: &str = include_str!("../../../examples/openstack-good.yaml");
 pub const SETS: [&str; 2] = [AWS_SET, OPENSTACK_SET];
 const POLICY: &str = include_str!("../../../examples/policies/team-rules.yaml");
+const TENANT: &str = include_str!("tenant.yaml");
 const TIMEOUT: Duration = Duration::from_secs(60);
 
 static RUNTIME: LazyLock<Runtime> =
@@ -30,7 +32,9 @@ static RUNTIME: LazyLock<Runtime> =
 
 static ENGINE: LazyLock<Arc<Engine>> = LazyLock::new(|| {
     let info = ClusterInfo { infra_id: Some("demo-x7k2p".to_owned()), ..ClusterInfo::default() };
-    let cluster = FixedCluster { info: Arc::new(info), ..FixedCluster::default() };
+    let referent = |(kind, raw)| Arc::new(Referent::read(kind, &raw, ""));
+    let referents = tenant_objects().map(referent).collect();
+    let cluster = FixedCluster { info: Arc::new(info), referents, ..FixedCluster::default() };
     let cloud = Inventory::parse(DEMO.as_bytes()).expect("the demo's cloud");
     let engine =
         Engine::new(Arc::new(cluster), Clouds::Inventory(cloud.into()), Settings::default());
@@ -59,10 +63,12 @@ async fn post(route: &str, body: &[u8]) -> bool {
     let reply: Value = serde_json::from_slice(&reply).expect("a reply in JSON");
     let response = &reply["response"];
     assert!(response["allowed"].is_boolean(), "{reply}");
-    if let Some(uid) =
-        serde_json::from_slice::<Value>(body).unwrap_or_default().pointer("/request/uid")
-    {
+    let review = serde_json::from_slice::<Value>(body).unwrap_or_default();
+    if let Some(uid) = review.pointer("/request/uid") {
         assert_eq!(response["uid"], *uid);
+    }
+    if review["request"]["operation"] == "DELETE" {
+        assert_eq!(response["allowed"], true, "{reply}");
     }
     // The API server drops a warning that has a control character.
     let warnings = response["warnings"].as_array().into_iter().flatten();
@@ -75,6 +81,7 @@ pub fn reviews() -> Vec<String> {
         let group = object["apiVersion"].as_str().and_then(|version| version.split('/').next());
         let request = json!({
             "uid": "1", "operation": operation, "subResource": "", "name": "a",
+            "namespace": object["metadata"]["namespace"].as_str().unwrap_or_default(),
             "kind": {"group": group, "kind": object["kind"]}, "userInfo": {"username": "user"},
             "object": object, "oldObject": (operation != "CREATE").then_some(object),
         });
@@ -84,9 +91,21 @@ pub fn reviews() -> Vec<String> {
     let others = specs
         .iter()
         .flat_map(|spec| Kind::MACHINE_API.map(|kind| object(kind, "master", spec).raw));
-    let objects = SETS.into_iter().chain([POLICY]).map(yaml).chain(others);
+    let tenants = tenant_objects().filter(|(kind, _)| kind.is_reviewed()).map(|(_, raw)| raw);
+    let objects = SETS.into_iter().chain([POLICY]).map(yaml).chain(others).chain(tenants);
     let operations = ["CREATE", "UPDATE", "DELETE"];
     objects.flat_map(|it| operations.map(|operation| review(operation, &it).to_string())).collect()
+}
+
+fn tenant_objects() -> impl Iterator<Item = (Kind, Value)> {
+    let documents = machineguard_model::documents::parse(TENANT).expect("manifests");
+    documents.into_iter().map(|document| {
+        let mut raw = document.value;
+        raw["metadata"]["namespace"] = json!("team");
+        let [version, name] = ["apiVersion", "kind"].map(|key| raw[key].as_str().expect("a type"));
+        let group = version.split('/').next().unwrap_or_default();
+        (Kind::reviewed_or_read(group, name).expect("a known kind"), raw)
+    })
 }
 
 /// The input is a providerSpec and a merge patch on it, as a JSON list of two.

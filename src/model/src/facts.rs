@@ -10,7 +10,7 @@ use strum::IntoStaticStr;
 
 use crate::{Account, MachineRecord, Object, Platform, Secret, SecretRef, aws, openstack};
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub enum Fact<T> {
     Found(T),
     Absent,

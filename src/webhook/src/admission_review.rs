@@ -10,7 +10,7 @@ use base64::engine::general_purpose::STANDARD;
 use machineguard_engine::policy::{Requester, api};
 use machineguard_model::bounded::{self, MAX_POLICY_VALUES, MAX_VALUES};
 use machineguard_model::text::{quoted, shortened};
-use machineguard_model::{Action, Kind};
+use machineguard_model::{Action, Family, Kind};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use serde_json::value::RawValue;
@@ -119,6 +119,16 @@ pub(crate) enum Target {
 }
 
 impl Target {
+    /// Of an object of Cluster API or HyperShift, or of its Scale.
+    pub fn tenant_kind(self) -> Option<Kind> {
+        match self {
+            Self::Object(kind) | Self::Scale(kind) => {
+                (kind.family() != Family::MachineApi).then_some(kind)
+            }
+            Self::Policy | Self::Other => None,
+        }
+    }
+
     pub fn as_str(self) -> &'static str {
         match self {
             Self::Object(kind) => kind.as_str(),

@@ -15,10 +15,15 @@ use serde_json::Value;
 
 use crate::admission_review::{Operation, Request, Target};
 use crate::error::RequestError;
-use crate::policy;
 use crate::schedule::{Review, Scheduler};
+use crate::{policy, tenant};
+
+pub(crate) const OUTDATED: &str = "was checked against an outdated or partial view of the cluster";
 
 pub(crate) fn mutate(engine: &Engine, request: &mut Request) -> (Patch, Verdict) {
+    if request.target().tenant_kind().is_some() {
+        return Default::default();
+    }
     let (new, old) = (request.object.take(), request.old_object.take());
     // A default could overwrite the part that was not read.
     if new.as_ref().and_then(omitted_field).is_some() {
@@ -42,8 +47,11 @@ pub(crate) async fn validate(
     request: &mut Request,
     deadline: Instant,
 ) -> Result<Verdict, RequestError> {
+    if let Some(kind) = request.target().tenant_kind() {
+        return Box::pin(tenant::validate(engine, scheduler, (kind, request), deadline)).await;
+    }
     let (new, old) = (request.object.take(), request.old_object.take());
-    let requester = request.take_requester();
+    let requester = Arc::new(request.take_requester());
     let read = |kind, raw| read(engine, request, kind, raw);
     let (object, old) = match (request.target(), request.operation) {
         (Target::Object(kind), Operation::Create) => (read(kind, new), None),
@@ -58,9 +66,7 @@ pub(crate) async fn validate(
             match engine.view().set(kind, &request.namespace, &request.name) {
                 Fact::Found(parent) => (parent.scaled_to(new), Some(parent.scaled_to(old))),
                 Fact::Unknown(why) if new > old => {
-                    let findings =
-                        vec![fact_unknown("spec.replicas", "could not be checked", &[why])];
-                    return Ok(Verdict { findings, ..Verdict::default() });
+                    return Ok(unchecked("spec.replicas", "could not be checked", why));
                 }
                 Fact::Unknown(_) | Fact::Absent => return Ok(Verdict::default()),
             }
@@ -76,16 +82,18 @@ pub(crate) async fn validate(
     let review =
         Review { engine: Arc::clone(engine), object, old, deletes, user, requester, deadline };
     let read_failures = engine.view().read_failures();
-    let warning = (!read_failures.is_empty() && !review.only_removes()).then(|| {
-        let what = "was checked against an outdated or partial view of the cluster";
-        fact_unknown("spec", what, &read_failures)
-    });
-    let mut verdict = scheduler.run(review).await?;
+    let warning = (!read_failures.is_empty() && !review.only_removes())
+        .then(|| fact_unknown("spec", OUTDATED, &read_failures));
+    let mut verdict = scheduler.run(&Arc::new(review)).await?;
     verdict.findings.extend(warning);
     Ok(verdict)
 }
 
-fn fact_unknown(field: &str, what: &str, causes: &[Unknown]) -> Finding {
+pub(crate) fn unchecked(field: &str, what: &str, why: Unknown) -> Verdict {
+    Verdict { findings: vec![fact_unknown(field, what, &[why])], ..Verdict::default() }
+}
+
+pub(crate) fn fact_unknown(field: &str, what: &str, causes: &[Unknown]) -> Finding {
     Finding {
         rule: FACT_UNKNOWN.into(),
         action: Action::Warn,
@@ -99,11 +107,11 @@ fn fact_unknown(field: &str, what: &str, causes: &[Unknown]) -> Finding {
 
 fn read(engine: &Engine, request: &Request, kind: Kind, raw: Option<Value>) -> Object {
     let cluster = engine.view().info();
-    engine.linked(Object::new(kind, raw.unwrap_or_default(), &request.namespace, &cluster))
+    Object::new(kind, raw.unwrap_or_default(), &request.namespace, &cluster)
 }
 
 /// A Scale leaves out a count of zero.
-fn replicas(scale: Option<Value>) -> i32 {
+pub(crate) fn replicas(scale: Option<Value>) -> i32 {
     scale
         .and_then(|scale| scale.pointer("/spec/replicas")?.as_i64()?.try_into().ok())
         .unwrap_or_default()

@@ -9,6 +9,7 @@ mod metrics;
 mod policy;
 mod routes;
 mod schedule;
+mod tenant;
 mod worker_thread;
 
 pub use metrics::Metrics;

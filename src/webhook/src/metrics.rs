@@ -19,7 +19,7 @@ const BUCKETS: [f64; 11] = [0.0001, 0.00025, 0.001, 0.005, 0.025, 0.1, 0.25, 0.5
 type Labels<V, const N: usize> = [(&'static str, V); N];
 
 pub struct Metrics {
-    reviews: Family<Labels<&'static str, 4>, Counter>,
+    reviews: Family<Vec<(&'static str, &'static str)>, Counter>,
     findings: Family<Vec<(&'static str, Cow<'static, str>)>, Counter>,
     seconds: Family<Labels<&'static str, 1>, Histogram, fn() -> Histogram>,
     errors: Family<Labels<u16, 1>, Counter>,
@@ -51,19 +51,23 @@ impl Metrics {
             Action::Warn => "warned",
             Action::Audit | Action::Off => "allowed",
         };
+        let target = request.target();
+        // Absent for the Machine API, whose series keep their identity.
+        let family = target.tenant_kind().map(|kind| ("family", kind.family().as_str()));
         let labels = [
             ("endpoint", endpoint),
-            ("kind", request.target().as_str()),
+            ("kind", target.as_str()),
             ("operation", request.operation.as_str()),
             ("verdict", outcome),
         ];
-        self.reviews.get_or_create(&labels).inc();
+        self.reviews.get_or_create(&labels.into_iter().chain(family).collect()).inc();
         self.seconds.get_or_create(&[("endpoint", endpoint)]).observe(took.as_secs_f64());
         for (finding, would_be_denied) in decision.findings() {
             let mut labels =
                 vec![("rule", finding.rule.clone()), ("action", finding.action.as_str().into())];
             // Absent and not "false", so that every other series keeps its identity.
             labels.extend(would_be_denied.then(|| ("would_be_denied", "true".into())));
+            labels.extend(family.map(|(key, family)| (key, family.into())));
             self.findings.get_or_create(&labels).inc();
         }
     }

@@ -141,6 +141,7 @@ fn wait_limit(configured: Duration, limit: Option<Duration>) -> Duration {
 
 fn log(endpoint: &str, request: &Request, decision: &Decision) {
     let (kind, operation) = (request.target().as_str(), request.operation.as_str());
+    let family = request.target().tenant_kind().map(|kind| kind.family().as_str());
     let [uid, namespace, name, user] =
         [&request.uid, &request.namespace, &request.name, &request.user_info.username]
             .map(|text| shortened(text, 253));
@@ -148,7 +149,7 @@ fn log(endpoint: &str, request: &Request, decision: &Decision) {
     macro_rules! event {
         ($level:ident, $message:literal) => {
             tracing::$level!(
-                endpoint, kind, operation, %uid, %namespace, %name, %user,
+                endpoint, family, kind, operation, %uid, %namespace, %name, %user,
                 denials = findings(Action::Deny, false), warnings = findings(Action::Warn, false),
                 would_be_denied = findings(Action::Warn, true), $message
             )

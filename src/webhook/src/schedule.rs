@@ -38,7 +38,7 @@ pub(crate) struct Review {
     pub old: Option<Object>,
     pub deletes: bool,
     pub user: String,
-    pub requester: Requester,
+    pub requester: Arc<Requester>,
     /// For the cloud.
     pub deadline: Instant,
 }
@@ -50,7 +50,7 @@ impl Scheduler {
         Ok(Self { slow, costly, waiting: Budget::new(WAITING_REVIEWS) })
     }
 
-    pub async fn run(&self, review: Review) -> Result<Verdict, RequestError> {
+    pub async fn run(&self, review: &Arc<Review>) -> Result<Verdict, RequestError> {
         if review.deletes || !review.engine.runs_expressions(&review.object) {
             let run = review.run(TIME_FOR_EXPRESSIONS);
             return Ok(self.wait_for(run, || review.footprint()).await?.0);
@@ -60,9 +60,8 @@ impl Scheduler {
             let (verdict, finished) = self.wait_for(review.run(FIRST_TRY), || usize::MAX).await?;
             return (finished || is_urgent).then_some(verdict).ok_or(RequestError::Busy);
         };
-        let review = Arc::new(review);
         let run_on = |thread: &WorkerThread, time, until: Instant| {
-            let review = Arc::clone(&review);
+            let review = Arc::clone(review);
             timeout_at(until.into(), thread.run(async move { review.run(time).await }))
         };
         let end = review.deadline + TIME_FOR_EXPRESSIONS;
@@ -107,7 +106,7 @@ impl Review {
         self.only_removes() || self.engine.is_controller(&self.user, &self.object)
     }
 
-    fn footprint(&self) -> usize {
+    pub fn footprint(&self) -> usize {
         let objects = self.old.iter().chain([&self.object]);
         objects.map(object_footprint).sum::<usize>() + self.requester.footprint()
     }

@@ -20,7 +20,7 @@ use super::TenantScope;
 use crate::discovery::{Served, discover};
 use crate::error::unreadable;
 use crate::listing::{Collection, Listing};
-use crate::watch_cache::parse;
+use crate::watch_cache::{Follow, parse};
 use crate::{ClusterArgs, status_code};
 
 /// Each namespace costs a connection for each kind. More are read through one, where permitted.
@@ -188,13 +188,18 @@ impl TenantApi {
     }
 
     /// The namespaces to ask one by one, or a single `None` to ask the whole cluster.
-    pub(super) async fn places(&self, kind: Kind, version: &str) -> Vec<Option<String>> {
+    pub(super) async fn places(
+        &self,
+        kind: Kind,
+        version: &str,
+        follow: Follow,
+    ) -> Vec<Option<String>> {
         let named = self.current_scope().namespaces(kind.family());
         let Some(named) = named.filter(|_| kind.is_namespaced() || kind == Kind::Namespace) else {
             return vec![None];
         };
         if named.len() > MAX_SEPARATE_NAMESPACES
-            && !self.collection(kind, version, None).is_forbidden().await
+            && !self.collection(kind, version, None).is_forbidden(follow).await
         {
             return vec![None];
         }
@@ -219,7 +224,7 @@ impl TenantApi {
     async fn list_kind(self, kind: Kind) -> BoxStream<'static, Result<Object, Unlisted>> {
         let listed = match self.version(kind).await {
             Ok(Some(version)) => {
-                let (places, api) = (self.places(kind, version).await, self.clone());
+                let (places, api) = (self.places(kind, version, Follow::Once).await, self.clone());
                 stream::iter(places).flat_map(move |it| api.objects(kind, version, it)).boxed()
             }
             Ok(None) => stream::empty().boxed(),

@@ -84,7 +84,9 @@ pub(super) async fn read_kind(shared: &Shared, info: &ClusterInfo, kind: Kind, s
         listing: 0,
         omitted: 0,
     };
-    let sources = Vec::from_iter(shared.api.places(kind, version).await.into_iter().map(source));
+    let sources = Vec::from_iter(
+        shared.api.places(kind, version, shared.follow).await.into_iter().map(source),
+    );
     let places = sources.iter().map(|it| (it.place.clone().unwrap_or_default(), it.health.clone()));
     cover(Coverage::Listed(places.collect()));
     join_all(sources.into_iter().map(Source::run)).await;

@@ -5,6 +5,7 @@
 mod api;
 mod fair;
 mod follow;
+mod reread;
 mod scope;
 mod secrets;
 mod store;
@@ -29,13 +30,14 @@ use tokio::sync::{Semaphore, watch};
 use tokio::task::JoinSet;
 
 pub use api::{TenantApi, Unlisted};
+use reread::Limits;
 pub use scope::{TenantNamespace, TenantScope};
 use secrets::{FollowedSecret, Secrets};
 use store::Store;
 
 use crate::ClusterArgs;
-use crate::health::Gauges;
-use crate::watch_cache::Follow;
+use crate::health::{Gauges, Health};
+use crate::watch_cache::{CacheFactory, Follow};
 
 const DISCOVERY_INTERVAL: Duration = Duration::from_secs(5);
 /// Each may hold megabytes of a page.
@@ -45,6 +47,8 @@ pub(crate) struct Tenants {
     shared: Arc<Shared>,
     /// Those that settings and files name. The store holds those that its objects name.
     named_secrets: Mutex<Vec<Arc<FollowedSecret>>>,
+    limits: Limits,
+    policy_health: Arc<Health>,
     /// Aborted when it is dropped.
     tasks: Mutex<JoinSet<()>>,
 }
@@ -66,7 +70,13 @@ struct Shared {
 
 impl Tenants {
     /// Makes no request.
-    pub fn new(client: &Client, args: &ClusterArgs, follow: Follow, gauges: Gauges) -> Self {
+    pub fn new(
+        client: &Client,
+        args: &ClusterArgs,
+        factory: &CacheFactory,
+        policy_health: &Arc<Health>,
+    ) -> Self {
+        let (follow, gauges) = (factory.follow, factory.gauges.clone());
         let (tenancy, api) = (args.tenancy.tenancy(), TenantApi::new(client, args));
         let capas = tenancy.capa_namespace.clone().unwrap_or(DEFAULT_CAPA_NAMESPACE.to_owned());
         let given = args.namespaces.iter().chain(&args.identity_namespaces).cloned();
@@ -82,7 +92,13 @@ impl Tenants {
             next_listing: AtomicU32::new(1),
             progress: watch::Sender::default(),
         };
-        Self { shared: Arc::new(shared), named_secrets: Mutex::default(), tasks: Mutex::default() }
+        Self {
+            shared: Arc::new(shared),
+            named_secrets: Mutex::default(),
+            tasks: Mutex::default(),
+            limits: Limits::new(),
+            policy_health: Arc::clone(policy_health),
+        }
     }
 
     pub fn api(&self) -> &TenantApi {
@@ -154,7 +170,7 @@ impl Tenants {
 
     /// As last seen, and not yet linked.
     pub fn set(&self, name: &ObjectName) -> Fact<Arc<Object>> {
-        match self.get(name) {
+        match Links::get(self, name) {
             Fact::Found(_) => {}
             Fact::Absent => return Fact::Absent,
             Fact::Unknown(why) => return Fact::Unknown(why),
@@ -164,13 +180,6 @@ impl Tenants {
             Some(Ok(raw)) => Fact::Found(Arc::new(api::read(name.kind, raw))),
             _ => Fact::Unknown(Unknown::new(Cause::NotLoaded, "the set is not held in memory")),
         }
-    }
-
-    /// The sets that nothing controls.
-    pub fn set_names(&self) -> Vec<ObjectName> {
-        let store = self.shared.store.read();
-        let sets = store.referents().filter(|it| it.kind().is_set() && it.controller.is_none());
-        sets.map(|set| set.name.clone()).collect()
     }
 
     fn hold<'a>(&self, secrets: impl IntoIterator<Item = &'a SecretRef>) {

@@ -145,10 +145,6 @@ impl Store {
         held.get(&(name.kind, name.name.as_str().into()))?.json.as_deref()
     }
 
-    pub fn referents(&self) -> impl Iterator<Item = &Arc<Referent>> {
-        self.namespaces.values().flat_map(|namespace| namespace.referents.iter())
-    }
-
     /// Why what is held of a kind may be out of date. It names no other namespace.
     fn failure(&self, kind: Kind, namespace: &str) -> Option<Unknown> {
         let waiting = || Unknown::new(Cause::Timeout, format!("still listing {}", resource(kind)));
