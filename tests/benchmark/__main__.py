@@ -15,7 +15,7 @@ from pathlib import Path
 from bed import reconciling
 from bed.product import binary
 from bed.support import BedError
-from benchmark import cold, growth, load, overhead, soak, triage
+from benchmark import cold, growth, load, overhead, soak, tenants, triage
 from benchmark.options import parse
 from benchmark.report import progress
 from benchmark.rig import Rig
@@ -26,6 +26,8 @@ MEASUREMENTS: dict[str, tuple[str, Callable[[Rig, Namespace], str]]] = {
     "cold": ("A cold review, at 100 ms for each cloud call", cold.cold),
     "first": ("The first review after a start", cold.first),
     "api": ("Creating a MachineSet through the API server", overhead.measure),
+    "tenants": ("Reviews of Cluster API and HyperShift, beside a MachineSet's", tenants.cpu),
+    "clusters": ("Memory for a management cluster", tenants.memory),
     "names": ("Memory under distinct image names", soak.distinct_names),
     "soak": ("Memory over time", soak.over_time),
     "check": ("`check` on a folder of manifests", growth.check),

@@ -7,12 +7,14 @@ from urllib.parse import urlsplit
 
 from bed.web import is_loopback
 from benchmark.growth import GROWTH
+from benchmark.tenants import CLUSTERS_PER_ACCOUNT
 
 # The flag, its default, its least value, and its meaning.
 SIZES = (
-    ("--rounds", 3, 1, "runs of each case in load, api, check, repo and triage"),
+    ("--rounds", 3, 1, "runs of each case in load, tenants, api, check, repo and triage"),
     ("--simultaneous", 1000, 1, "Machines in burst"),
     ("--requests", 200, 1, "requests in each run of api"),
+    ("--clusters", 200, CLUSTERS_PER_ACCOUNT, "clusters in clusters"),
     ("--names", 100_000, 2, "image names in names"),
     ("--soak-seconds", 600, 2, "the length of soak"),
     ("--manifests", 10_000, GROWTH, "the larger size in check and repo"),
@@ -42,7 +44,7 @@ def parse(titles: Mapping[str, str]) -> Namespace:
     parser = ArgumentParser(
         "tests/bench",
         description="Measures the binaries in MACHINEGUARD_BIN_DIR, by default the release build.",
-        epilog="measurements:\n" + "\n".join(f"  {k:8}{title}" for k, title in titles.items()),
+        epilog="measurements:\n" + "\n".join(f"  {k:10}{title}" for k, title in titles.items()),
         formatter_class=RawDescriptionHelpFormatter,
     )
     add = parser.add_argument
@@ -52,7 +54,7 @@ def parse(titles: Mapping[str, str]) -> Namespace:
     add("--peer-ca", type=Path, metavar="FILE", help="the CA of its certificate")
     add("--peer-pid", type=int, metavar="PID", help="its process, for CPU and memory")
     add("--review", type=Path, metavar="FILE", help="another AdmissionReview for load")
-    add("--cloud", choices=("aws", "openstack"), help="only this one in cold")
+    add("--cloud", choices=("aws", "openstack"), help="only this one in cold and tenants")
     add("--seconds", type=_at_least(0.1, float), default=1.5, help="of each run in load (1.5)")
     for flag, default, least, meaning in SIZES:
         text = f"{meaning} ({default})"

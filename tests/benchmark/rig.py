@@ -38,7 +38,7 @@ class Rig:
         self.kube.create(manifests.aws_secret()).check()
         self.kube.create(manifests.user_data_secret("worker")).check()
 
-        moto = Moto(self.subfolder("moto"))
+        self.moto = moto = Moto(self.subfolder("moto"))
         undo.callback(moto.process.kill)
         moto.start()
         moto.reset()

@@ -32,6 +32,10 @@ def resident_mib(pid: int) -> float:
     return _status_mib(pid, "VmRSS")
 
 
+def anonymous_mib(pid: int) -> float:
+    return _status_mib(pid, "RssAnon")
+
+
 class Usage(NamedTuple):
     seconds: float
     cpu_seconds: float
