@@ -213,7 +213,6 @@ class AwsTenant(Tenant):
     def credentials(self, key_id: str = names.AWS_SECRET_KEY_ID) -> list[Json]:
         """A static identity for this namespace alone. It and its Secret have the same name."""
         keys = {"AccessKeyID": key_id, "SecretAccessKey": "not-a-real-key"}
-        keys |= {"aws_access_key_id": key_id, "aws_secret_access_key": "not-a-real-key"}
         spec = {"secretRef": self.namespace, "allowedNamespaces": {"list": [self.namespace]}}
         return [
             manifests.secret(self.namespace, keys, CAPA_NAMESPACE),

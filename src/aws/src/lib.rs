@@ -3,6 +3,7 @@
 //! runs one Machine's instance, and `protection` keeps AMIs from being deregistered.
 
 mod compute;
+mod login;
 mod owned;
 mod protection;
 mod provider;

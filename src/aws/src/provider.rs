@@ -1,19 +1,20 @@
 //! The cloud traits, implemented for AWS.
 
+use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::sync::Arc;
 
 use async_trait::async_trait;
-use machineguard_cloud::aws_credentials::Identity;
 use machineguard_cloud::{
     Cloud, Compute, Credentials, ImageProtection, OwnedResources, Provider, Statuses,
 };
 use machineguard_model::facts::{Answer, Cause, Query, Question, Unknown};
 use machineguard_model::instance::Wanted;
-use machineguard_model::{Account, Behaviour, ClusterInfo, IdentityKind, Platform, aws};
+use machineguard_model::{Account, Behaviour, ClusterInfo, Platform, aws};
 use tokio::sync::OnceCell;
 
 use crate::compute::DryRuns;
+use crate::login::Login;
 use crate::queries::quotas::{self, UnreadQuotas};
 use crate::queries::{self, statuses};
 use crate::read_only::ReadOnly;
@@ -41,36 +42,34 @@ impl Provider for AwsProvider {
         credentials: Credentials,
         cluster: &ClusterInfo,
     ) -> Result<Arc<dyn Cloud>, Unknown> {
-        let (identity, ca_bundle) = match credentials {
-            Credentials::Ambient => (None, None),
-            Credentials::Secret { secret, ca_bundle } => {
-                let unusable = |fault| {
-                    Unknown::new(Cause::Credentials, format!("Secret {} {fault}", account.secret))
-                };
-                let read = match account.identity().map(|identity| &identity.kind) {
-                    Some(IdentityKind::Static) => Identity::from_static_secret,
-                    _ => Identity::from_secret,
-                };
-                (Some(read(&secret).map_err(unusable)?), ca_bundle)
-            }
+        let login = Login::new(account, &credentials)?;
+        let is_own = account.identity().is_none_or(|identity| identity.is_own_cluster);
+        // The cluster's endpoints serve one region, and its CA bundle is for them.
+        let is_here = is_own || cluster.region.as_ref() == Some(&account.scope);
+        let ca_bundle = match credentials {
+            Credentials::Secret { ca_bundle, .. } if is_here => ca_bundle,
+            _ => None,
         };
+        let endpoints = if is_here { cluster.service_endpoints.clone() } else { BTreeMap::new() };
         let token_file = self.web_identity_token_file.clone();
         let token_file = token_file.unwrap_or_else(|| DEFAULT_WEB_IDENTITY_TOKEN_FILE.into());
         let settings = Settings {
             region: (!account.scope.is_empty())
                 .then(|| parse_region(&account.scope))
                 .transpose()?,
-            endpoints: Endpoints(cluster.service_endpoints.clone()),
+            endpoints: Endpoints(endpoints),
             ca_bundle,
             proxy: cluster.proxy.clone(),
             web_identity_token_file: token_file,
         };
-        let read_only = self.read_only_credentials.clone().map(ReadOnly::new);
-        let types_are_optional = !cluster.has(Behaviour::AwsCredentialsDescribeInstanceTypes);
+        // They may see more than a tenant's identity, even in the same account.
+        let read_only = self.read_only_credentials.clone().filter(|_| is_own).map(ReadOnly::new);
+        let types_are_optional = account.identity().is_none()
+            && !cluster.has(Behaviour::AwsCredentialsDescribeInstanceTypes);
         let session = OnceCell::new();
         Ok(Arc::new(AwsCloud {
             settings,
-            identity,
+            login,
             session,
             read_only,
             types_are_optional,
@@ -82,8 +81,7 @@ impl Provider for AwsProvider {
 
 pub(crate) struct AwsCloud {
     settings: Settings,
-    /// `None` for the user's own credentials.
-    identity: Option<Identity>,
+    login: Login,
     session: OnceCell<Arc<Session>>,
     read_only: Option<ReadOnly>,
     /// The stock credentials may describe instance types only from OpenShift 4.12.
@@ -94,14 +92,21 @@ pub(crate) struct AwsCloud {
 
 impl AwsCloud {
     pub async fn session(&self) -> Result<&Arc<Session>, Unknown> {
+        let Login { source, roles, expected_account, .. } = &self.login;
         let open = || async {
-            match &self.identity {
-                Some(identity) => Session::open(&self.settings, identity).await,
-                None => Session::open_ambient(&self.settings).await,
+            match source {
+                Some(identity) => Session::open(&self.settings, identity, roles).await,
+                None => Session::open_ambient(&self.settings, roles).await,
             }
             .map(Arc::new)
         };
-        self.session.get_or_try_init(open).await
+        let session = self.session.get_or_try_init(open).await?;
+        match expected_account {
+            Some(expected) if session.account_id().await? != expected => {
+                Err(self.login.wrong_account(expected))
+            }
+            _ => Ok(session),
+        }
     }
 
     /// Asks with the account's credentials and, if they are not permitted, the read-only ones.
@@ -149,9 +154,8 @@ impl Cloud for AwsCloud {
         Ok(statuses::statuses(&self.session().await?.ec2, wanted).await)
     }
 
-    /// A role is assumed with our own token, which it may distrust while it trusts theirs.
     fn has_controllers_login(&self) -> bool {
-        matches!(self.identity, Some(Identity::Keys { .. }))
+        self.login.is_providers
     }
 
     fn optional_service(&self, query: &Query) -> Option<&'static str> {

@@ -68,7 +68,7 @@ impl ReadOnly {
             return Ok(Arc::clone(session));
         }
         let settings = Settings { region: Some(refused.region().clone()), ..settings.clone() };
-        let session = Arc::new(Session::open(&settings, &identity).await?);
+        let session = Arc::new(Session::open(&settings, &identity, &[]).await?);
         *current = Some((identity, Arc::clone(&session)));
         Ok(session)
     }

@@ -3,6 +3,7 @@
 pub mod aws_credentials;
 mod compute;
 mod fresh_facts;
+mod in_use;
 pub mod inventory;
 mod limiter;
 mod owned;
@@ -13,6 +14,7 @@ mod trust_roots;
 
 pub use compute::{Compute, CreateError, Instance, Progress, Stage};
 pub use fresh_facts::FreshFacts;
+pub use in_use::InUse;
 pub use limiter::{CallLimiter, Failure};
 pub use owned::{Listing, OwnedResources, Removal};
 pub use protection::{ImageProtection, MARK_PREFIX, ProtectionChange, ProtectionState};

@@ -18,6 +18,8 @@ pub enum Credentials {
     Secret { secret: Arc<Secret>, ca_bundle: Option<Arc<str>> },
     /// The user's own AWS profile or `clouds.yaml`.
     Ambient,
+    /// The same, in place of those of CAPA's controller. An identity's roles are assumed with them.
+    AmbientForController,
 }
 
 pub trait Provider: Send + Sync {

@@ -12,6 +12,7 @@ use kube::client::{AuthError, ClientBuilder};
 use kube::config::Kubeconfig;
 use kube::{Client, Config};
 use machineguard_model::syntax::is_dns_label;
+use machineguard_model::tenancy::Tenancy;
 use machineguard_model::{ClusterInfo, Platform, names};
 use secrecy::ExposeSecret;
 use tower::BoxError;
@@ -120,11 +121,12 @@ impl ClusterArgs {
 
     /// `info`, with its blanks filled from the flags.
     pub fn complete(&self, info: ClusterInfo) -> ClusterInfo {
+        let machine_api_namespaces = Some(self.namespaces.clone());
         ClusterInfo {
             infra_id: info.infra_id.or_else(|| self.infra_id.clone()),
             platform: info.platform.or(self.platform),
             region: info.region.or_else(|| self.region.clone()),
-            tenancy: self.tenancy.tenancy().into(),
+            tenancy: Tenancy { machine_api_namespaces, ..self.tenancy.tenancy() }.into(),
             ..info
         }
     }

@@ -48,6 +48,7 @@ impl TenancyArgs {
             hosted_credentials: self.hosted_credentials.clone(),
             endpoints: self.tenant_endpoints.iter().cloned().collect(),
             max_connections: self.max_cloud_connections,
+            machine_api_namespaces: None,
         }
     }
 }

@@ -7,22 +7,28 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use futures::FutureExt;
-use futures::future::{BoxFuture, Shared};
+use futures::future::{BoxFuture, OptionFuture, Shared};
+use machineguard_cloud::InUse;
 use machineguard_model::facts::{Answer, Cause, MAX_AGE, Query, Unknown, size_of_contents};
-use moka::policy::EvictionPolicy;
-use moka::sync::Cache;
+use machineguard_model::tenancy::{FairBudget, FairShare};
 use parking_lot::Mutex;
 use tokio::runtime::Handle;
+use tokio::sync::Semaphore;
 
 use crate::Metrics;
-use crate::connections::Connection;
+use crate::connections::{Connection, Pools};
+use crate::fair_cache::FairCache;
 
-/// Roughly in bytes.
-const CAPACITY: u64 = 8 << 20;
+/// Roughly in bytes, of each pool.
+const CAPACITY: usize = 8 << 20;
 const ENTRY_WEIGHT: usize = 480;
-/// A huge listing must still fit, or every review would load it again.
-const MAX_WEIGHT: u32 = 1 << 20;
-const MAX_LOADS: usize = 512;
+/// A huge listing of the Machine API's cloud must still fit, or every review would load it again.
+const MAX_WEIGHT: usize = 1 << 20;
+/// Of each pool. The Machine API has its own to itself, and gets two thirds.
+const MAX_LOADS: usize = 768;
+/// Of one kind of query by one tenant. Tenants that share an account wait in one line for its
+/// calls, which a flood of names must not fill.
+const MAX_RUNNING_ALIKE: usize = 5;
 /// Bounds a listing of many slow pages.
 const LOAD_TIMEOUT: Duration = Duration::from_secs(45);
 /// Long enough to absorb a burst, short enough to notice a recovery at once.
@@ -60,7 +66,10 @@ impl Loaded {
 pub(crate) type Load = Shared<BoxFuture<'static, Loaded>>;
 
 pub(crate) struct FactCache {
-    facts: Cache<Key, Loaded>,
+    facts: Pools<Mutex<FairCache<Key, Loaded>>>,
+    places: Pools<FairBudget>,
+    /// By tenant, connection and kind of query.
+    turns: InUse<(String, u64, &'static str), Semaphore>,
     loads: Mutex<HashMap<Key, Load>>,
     /// Where the cache was made. Loads run there, so that parsing a long listing delays no request.
     runtime: Option<Handle>,
@@ -69,18 +78,26 @@ pub(crate) struct FactCache {
 
 impl FactCache {
     pub fn new() -> Self {
-        let facts = Cache::builder()
-            .max_capacity(CAPACITY)
-            .weigher(weight)
-            .eviction_policy(EvictionPolicy::lru())
-            .time_to_live(MAX_AGE)
-            .build();
-        let runtime = Handle::try_current().ok();
-        Self { facts, loads: Mutex::default(), runtime, metrics: Metrics::default() }
+        Self {
+            facts: Pools::new(|| Mutex::new(FairCache::new(MAX_AGE))),
+            places: Pools::new(|| FairBudget::new(MAX_LOADS)),
+            turns: InUse::default(),
+            loads: Mutex::default(),
+            runtime: Handle::try_current().ok(),
+            metrics: Metrics::default(),
+        }
     }
 
-    pub fn get(&self, key: &Key, now: Instant) -> Option<Loaded> {
-        self.facts.get(key).filter(|loaded| loaded.is_current(&key.query, now))
+    pub fn get(&self, tenant: Option<&str>, key: &Key, now: Instant) -> Option<Loaded> {
+        let loaded = self.facts.of(tenant).lock().get(tenant.unwrap_or_default(), key, now);
+        loaded.filter(|loaded| loaded.is_current(&key.query, now))
+    }
+
+    fn insert(&self, tenant: Option<&str>, key: Key, loaded: Loaded) {
+        let weight = weight(&key, &loaded);
+        let weight = if tenant.is_some() { weight } else { weight.min(MAX_WEIGHT) };
+        let mut facts = self.facts.of(tenant).lock();
+        facts.insert(tenant.unwrap_or_default(), key, (loaded, weight), CAPACITY);
     }
 
     /// An answer from `since` or later, if that is given. The load is a task of its own, so that it
@@ -88,6 +105,7 @@ impl FactCache {
     /// its service.
     pub fn load(
         self: &Arc<Self>,
+        tenant: Option<&str>,
         connection: &Arc<Connection>,
         key: &Key,
         since: Option<Instant>,
@@ -95,21 +113,21 @@ impl FactCache {
         let ready = |loaded| futures::future::ready(loaded).boxed().shared();
         let mut loads = self.loads.lock();
         if let Some(loaded) =
-            self.get(key, Instant::now()).filter(|loaded| Some(loaded.asked) >= since)
+            self.get(tenant, key, Instant::now()).filter(|loaded| Some(loaded.asked) >= since)
         {
             return ready(loaded);
         }
-        let full = loads.len() >= MAX_LOADS;
         let load = match loads.entry(key.clone()) {
             Entry::Occupied(load) => load.get().clone(),
-            Entry::Vacant(_) if full => ready(Loaded::failed(Unknown::new(
-                Cause::Throttled,
-                "too many look-ups are waiting for the cloud",
-            ))),
             Entry::Vacant(slot) => {
+                let Some(place) = self.places.of(tenant).take(tenant.unwrap_or_default(), 1) else {
+                    let detail = "too many look-ups are waiting for the cloud";
+                    return ready(Loaded::failed(Unknown::new(Cause::Throttled, detail)));
+                };
+                let (tenant, connection) = (tenant.map(str::to_owned), Arc::clone(connection));
                 let runtime = self.runtime.clone().unwrap_or_else(Handle::current);
                 let task =
-                    runtime.spawn(Arc::clone(self).fetch(Arc::clone(connection), key.clone()));
+                    runtime.spawn(Arc::clone(self).fetch(tenant, connection, key.clone(), place));
                 let stopped = |_| {
                     Loaded::failed(Unknown::new(
                         Cause::Unavailable,
@@ -123,22 +141,35 @@ impl FactCache {
         connection.silence(&key.query).map_or(load, |silence| ready(Loaded::failed(silence)))
     }
 
-    async fn fetch(self: Arc<Self>, connection: Arc<Connection>, key: Key) -> Loaded {
-        let started = Instant::now();
-        let asking = AssertUnwindSafe(connection.cloud.answer(&key.query)).catch_unwind();
+    async fn fetch(
+        self: Arc<Self>,
+        tenant: Option<String>,
+        connection: Arc<Connection>,
+        key: Key,
+        _place: FairShare,
+    ) -> Loaded {
+        let (started, tenant) = (Instant::now(), tenant.as_deref());
+        let turns = tenant.map(|tenant| {
+            let alike = (tenant.to_owned(), key.connection, key.query.name());
+            self.turns.get_or(alike, || Semaphore::new(MAX_RUNNING_ALIKE))
+        });
+        let asking = async {
+            let _turn = OptionFuture::from(turns.as_deref().map(Semaphore::acquire)).await;
+            AssertUnwindSafe(connection.cloud.answer(&key.query)).catch_unwind().await
+        };
         let answer = match tokio::time::timeout(LOAD_TIMEOUT, asking).await {
             Ok(Ok(answer)) => answer,
             Ok(Err(_)) => Err(Unknown::new(Cause::BadResponse, "the cloud client panicked")),
             Err(_) => Err(Unknown::new(Cause::Timeout, "the cloud did not answer in time")),
         };
-        self.metrics.record_load(&key.query, answer.as_ref().err(), started.elapsed());
+        self.metrics.record_load(tenant, &key.query, answer.as_ref().err(), started.elapsed());
         connection.record(&key.query, answer.as_ref().err(), started.elapsed());
         let loaded = Loaded { answer, asked: started, at: Instant::now() };
         // A failed refresh leaves the last answer to run its time.
         if loaded.answer.is_ok()
-            || self.get(&key, loaded.at).is_none_or(|last| last.answer.is_err())
+            || self.get(tenant, &key, loaded.at).is_none_or(|last| last.answer.is_err())
         {
-            self.facts.insert(key.clone(), loaded.clone());
+            self.insert(tenant, key.clone(), loaded.clone());
         }
         self.loads.lock().remove(&key);
         loaded
@@ -146,9 +177,9 @@ impl FactCache {
 }
 
 /// The heap holds each string with some overhead, so the contents count double.
-fn weight(key: &Key, loaded: &Loaded) -> u32 {
+fn weight(key: &Key, loaded: &Loaded) -> usize {
     let contents = size_of_contents(key) + loaded.answer.as_ref().map_or(0, |answer| answer.size);
-    u32::try_from(ENTRY_WEIGHT + 2 * contents).unwrap_or(u32::MAX).min(MAX_WEIGHT)
+    ENTRY_WEIGHT + 2 * contents
 }
 
 #[cfg(test)]
@@ -169,12 +200,27 @@ mod tests {
         {
             let cache = FactCache::new();
             for (key, loaded) in (0..count).map(|connection| zones(connection, bytes)) {
-                cache.facts.insert(key, loaded);
+                cache.insert(None, key, loaded);
             }
-            cache.facts.run_pending_tasks();
-            assert!(cache.facts.entry_count() <= at_most, "{}", cache.facts.entry_count());
-            assert!(cache.get(&zones(count - 1, 0).0, Instant::now()).is_some(), "{bytes}");
+            let kept = (0..count).filter(|connection| has(&cache, None, *connection)).count();
+            assert!(kept <= at_most, "{kept}");
+            assert!(has(&cache, None, count - 1), "{bytes}");
         }
+    }
+
+    fn has(cache: &FactCache, tenant: Option<&str>, connection: u64) -> bool {
+        cache.get(tenant, &zones(connection, 0).0, Instant::now()).is_some()
+    }
+
+    #[test]
+    fn a_tenants_answers_evict_neither_anothers_nor_the_machine_apis() {
+        let (cache, others) = (FactCache::new(), [(None, 0), (Some("quiet"), 1)]);
+        let insert = |tenant, (key, loaded)| cache.insert(tenant, key, loaded);
+        others.into_iter().for_each(|(tenant, connection)| insert(tenant, zones(connection, 10)));
+        (2..100).for_each(|connection| insert(Some("flood"), zones(connection, 200_000)));
+        insert(Some("flood"), zones(100, 9 << 20));
+        assert!(others.into_iter().all(|(tenant, connection)| has(&cache, tenant, connection)));
+        assert!(![2, 100].into_iter().any(|connection| has(&cache, Some("flood"), connection)));
     }
 
     #[test]

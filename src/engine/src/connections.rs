@@ -3,18 +3,17 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
-use std::time::{Duration, SystemTime};
+use std::time::{Duration, Instant, SystemTime};
 
 use machineguard_cloud::inventory::Inventory;
 use machineguard_cloud::{Cloud, Credentials, Provider, trust_roots_modified};
-use machineguard_model::facts::{Cause, Fact, Query, Unknown};
+use machineguard_model::facts::{Cause, Query, Unknown};
 use machineguard_model::{Access, Account, ClusterInfo, IdentityKind};
-use moka::sync::Cache;
 use parking_lot::Mutex;
 
-use crate::ClusterView;
+use crate::fair_cache::FairCache;
+use crate::{Ambient, ClusterView, credentials};
 
-const MAX_CONNECTIONS: u64 = 256;
 const IDLE_CONNECTION: Duration = Duration::from_secs(30 * 60);
 /// A service that fails sooner than this may as well be asked each time.
 const NOTICEABLE_WAIT: Duration = Duration::from_secs(1);
@@ -26,13 +25,26 @@ pub enum Clouds {
     Live { providers: Vec<Arc<dyn Provider>>, ambient: Ambient },
 }
 
-/// When the process's own cloud credentials stand in for a spec's Secret.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Ambient {
-    Never,
-    /// For a spec whose Secret has no name, as the AWS provider does.
-    ForUnnamedSecrets,
-    Always,
+/// One for the Machine API and one for all tenants, so that these can take nothing from that.
+pub(crate) struct Pools<T> {
+    machine_api: T,
+    tenants: T,
+}
+
+impl<T> Pools<T> {
+    pub fn new(make: impl Fn() -> T) -> Self {
+        Self { machine_api: make(), tenants: make() }
+    }
+
+    pub fn of(&self, tenant: Option<&str>) -> &T {
+        if tenant.is_some() { &self.tenants } else { &self.machine_api }
+    }
+}
+
+/// Whose share a question counts against: the namespace of the object, or without one, that of
+/// the Secret. `None` under the Machine API.
+pub(crate) fn tenant_of<'a>(account: &'a Account, namespace: Option<&'a str>) -> Option<&'a str> {
+    account.identity().map(|_| namespace.unwrap_or(&account.secret.namespace))
 }
 
 /// A cloud under one version of one account's credentials.
@@ -69,25 +81,24 @@ impl Connection {
     }
 }
 
+type Open = FairCache<Arc<Account>, Arc<Connection>>;
+
 pub(crate) struct Connections {
     clouds: Clouds,
-    open: Cache<Arc<Account>, Arc<Connection>>,
+    open: Pools<Mutex<Open>>,
     next_id: AtomicU64,
 }
 
 impl Connections {
     pub fn new(clouds: Clouds) -> Self {
-        let open = Cache::builder()
-            .max_capacity(MAX_CONNECTIONS)
-            .eviction_policy(moka::policy::EvictionPolicy::lru())
-            .time_to_idle(IDLE_CONNECTION)
-            .build();
+        let open = Pools::new(|| Mutex::new(FairCache::new(IDLE_CONNECTION)));
         Self { clouds, open, next_id: AtomicU64::new(0) }
     }
 
     pub fn get(
         &self,
         account: &Arc<Account>,
+        tenant: Option<&str>,
         view: &dyn ClusterView,
     ) -> Result<Arc<Connection>, Unknown> {
         let credentials = self.credentials(account, view)?;
@@ -97,34 +108,31 @@ impl Connections {
                 && open.cluster == cluster
                 && open.trust_roots == trust_roots
         };
-        if let Some(connection) = self.open.get(account).filter(current) {
+        let (pool, tenant) = (self.open.of(tenant), tenant.unwrap_or_default());
+        let find = |open: &mut Open| open.get(tenant, account, Instant::now());
+        let found = find(&mut pool.lock());
+        if let Some(connection) = found.filter(current) {
             return Ok(connection);
         }
         let cloud = self.connect(account, credentials.clone(), &cluster)?;
-        let id = self.next_id.fetch_add(1, Ordering::Relaxed);
-        let new = || {
-            let (credentials, cluster) = (credentials.clone(), Arc::clone(&cluster));
-            Arc::new(Connection {
-                id,
-                cloud,
-                credentials,
-                cluster,
-                trust_roots,
-                silent: Mutex::default(),
-            })
-        };
         // Of several simultaneous requests, one connection wins, so that they share one login.
-        Ok(self
-            .open
-            .entry_by_ref(account)
-            .or_insert_with_if(new, |open| !current(open))
-            .into_value())
+        let mut open = pool.lock();
+        if let Some(connection) = find(&mut open).filter(current) {
+            return Ok(connection);
+        }
+        let (id, limit) =
+            (self.next_id.fetch_add(1, Ordering::Relaxed), cluster.tenancy.max_connections.get());
+        let silent = Mutex::default();
+        let new = Arc::new(Connection { id, cloud, credentials, cluster, trust_roots, silent });
+        open.insert(tenant, Arc::clone(account), (Arc::clone(&new), 1), limit);
+        Ok(new)
     }
 
     /// Whether the cloud is live, and is asked with the credentials that the spec names.
     pub fn acts_as_provider(&self, account: &Account, view: &dyn ClusterView) -> bool {
         matches!(self.clouds, Clouds::Live { .. })
-            && !matches!(self.credentials(account, view), Ok(Credentials::Ambient))
+            && account.identity().is_none_or(|identity| identity.kind != IdentityKind::Named)
+            && matches!(self.credentials(account, view), Ok(Credentials::Secret { .. }) | Err(_))
     }
 
     fn credentials(
@@ -142,30 +150,7 @@ impl Connections {
             Clouds::Inventory(_) => Ambient::Always,
             Clouds::Live { ambient, .. } => *ambient,
         };
-        let unnamed = account.secret.name.is_empty();
-        if ambient == Ambient::Always || (unnamed && ambient == Ambient::ForUnnamedSecrets) {
-            return Ok(Credentials::Ambient);
-        }
-        if let Some(IdentityKind::Unnamed(why)) = account.identity().map(|it| &it.kind) {
-            return Err(why.clone());
-        }
-        if unnamed || account.scope.is_empty() {
-            return Err(Unknown::new(
-                Cause::NoCredentials,
-                "the spec does not say which credentials or region to use",
-            ));
-        }
-        let can_exist = account.secret.has_valid_name() && account.secret.has_valid_namespace();
-        match if can_exist { view.secret(&account.secret) } else { Fact::Absent } {
-            Fact::Found(secret) => {
-                Ok(Credentials::Secret { secret, ca_bundle: view.ca_bundle(account.platform) })
-            }
-            Fact::Absent => Err(Unknown::new(
-                Cause::NoCredentials,
-                format!("Secret {} does not exist", account.secret),
-            )),
-            Fact::Unknown(unknown) => Err(unknown),
-        }
+        credentials::choose(account, ambient, view)
     }
 
     fn connect(

@@ -16,7 +16,7 @@ use machineguard_model::{
 use machineguard_rules::{self as rules, Change, ReviewInput};
 
 use crate::cache::FactCache;
-use crate::connections::Connections;
+use crate::connections::{Connections, tenant_of};
 use crate::fetch::{WaitLimit, judge_as_facts_arrive};
 use crate::judge::{Judge, Judgement, Scope};
 use crate::policy::{Policies, Requester, TIME_FOR_EXPRESSIONS, Validator};
@@ -123,7 +123,8 @@ impl Engine {
 
     /// The cloud behind an account, under its current credentials.
     pub fn cloud(&self, account: &Arc<Account>) -> Result<Arc<dyn Cloud>, Unknown> {
-        self.connections.get(account, &*self.view).map(|connection| Arc::clone(&connection.cloud))
+        let connection = self.connections.get(account, tenant_of(account, None), &*self.view)?;
+        Ok(Arc::clone(&connection.cloud))
     }
 
     pub fn settings(&self) -> &Settings {
@@ -143,7 +144,7 @@ impl Engine {
         let request = Request { object, change: Change::Create, user };
         let (mut judge, input) =
             self.prepare(Scope::Spelling, request, &plans, &cluster, &policies);
-        let Judgement { findings, unchecked, .. } = judge.judge(input, &mut self.facts(None));
+        let Judgement { findings, unchecked, .. } = judge.judge(input, &mut self.facts(None, None));
         let machines = || self.view.machines();
         (
             rules::defaults::for_new(object, user, &cluster, machines, policies.defaults(object)),
@@ -168,7 +169,8 @@ impl Engine {
 
     /// Whether `user` is only ever warned about `object`.
     pub fn is_controller(&self, user: &str, object: &Object) -> bool {
-        self.settings.is_controller(user) || self.policies().is_controller(user, object)
+        self.settings.is_controller(user, object, &*self.view)
+            || self.policies().is_controller(user, object)
     }
 
     /// Whether a review of `object` runs CEL, and so may take much longer than others.
@@ -227,7 +229,7 @@ impl Engine {
         wait_limit: WaitLimit,
         look_up: impl Fn(&mut CachedFacts<'_>) -> T,
     ) -> T {
-        let facts = self.facts(wait_limit.oldest());
+        let facts = self.facts(None, wait_limit.oldest());
         CachedFacts { facts, account }.resolve(wait_limit, look_up).await
     }
 
@@ -255,7 +257,7 @@ impl Engine {
         let (cluster, policies, plans) = (self.view.info(), Policies::default(), OnceLock::new());
         let request = Request { object, change: Change::None, user: "" };
         let (mut judge, input) = self.prepare(Scope::DryRun, request, &plans, &cluster, &policies);
-        let mut facts = self.facts(wait_limit.oldest());
+        let mut facts = self.facts(Some(input.object), wait_limit.oldest());
         let Judgement { mut findings, unchecked, .. } =
             judge_as_facts_arrive(&mut judge, input, &mut facts, wait_limit).await;
         // One that got no answer is listed, and draws no warning.
@@ -286,7 +288,7 @@ impl Engine {
         if let WaitLimit::Admission { deadline } = wait_limit {
             judge.validator.budget().end_soon_after(deadline);
         }
-        let mut facts = self.facts(wait_limit.oldest());
+        let mut facts = self.facts(Some(input.object), wait_limit.oldest());
         let Judgement { findings, mut unchecked, unevaluated, .. } =
             judge_as_facts_arrive(&mut judge, input, &mut facts, wait_limit).await;
         self.metrics().record_lookups(facts.hits_and_misses(), &unchecked);
@@ -294,8 +296,10 @@ impl Engine {
         (Verdict { findings, unchecked }, !judge.validator.budget().ran_out())
     }
 
-    fn facts(&self, oldest: Option<Instant>) -> ReviewFacts<'_> {
-        ReviewFacts::new(&self.cache, &self.connections, &*self.view, &self.files, oldest)
+    fn facts<'a>(&'a self, object: Option<&'a Object>, oldest: Option<Instant>) -> ReviewFacts<'a> {
+        let Self { cache, connections, view, files, .. } = self;
+        let namespace = object.map(|object| object.metadata.namespace.as_str());
+        ReviewFacts::new(cache, connections, &**view, files, namespace, oldest)
     }
 
     fn prepare<'a>(
@@ -307,8 +311,8 @@ impl Engine {
         policies: &'a Policies,
     ) -> (Judge<'a>, ReviewInput<'a>) {
         let Request { object, change, user } = request;
-        let by_controller =
-            self.settings.is_controller(user) || policies.is_controller(user, object);
+        let by_controller = self.settings.is_controller(user, object, &*self.view)
+            || policies.is_controller(user, object);
         let now = self.now();
         (
             Judge { scope, policies, validator: Validator::new(policies, user) },

@@ -3,9 +3,11 @@
 
 mod cache;
 mod connections;
+mod credentials;
 mod default_origin;
 mod dry_run;
 mod engine;
+mod fair_cache;
 mod fetch;
 mod judge;
 mod look_up;
@@ -18,7 +20,8 @@ mod tenant_reader;
 mod verdict;
 mod view;
 
-pub use connections::{Ambient, Clouds};
+pub use connections::Clouds;
+pub use credentials::Ambient;
 pub use engine::{Engine, Request};
 pub use fetch::WaitLimit;
 pub use judge::only_removes;

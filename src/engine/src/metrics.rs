@@ -61,13 +61,23 @@ impl Metrics {
         }
     }
 
-    pub(crate) fn record_load(&self, query: &Query, failure: Option<&Unknown>, took: Duration) {
+    pub(crate) fn record_load(
+        &self,
+        tenant: Option<&str>,
+        query: &Query,
+        failure: Option<&Unknown>,
+        took: Duration,
+    ) {
         let (platform, query) = (query.platform().as_str(), query.name());
         let result = failure.map_or("ok", |unknown| unknown.cause.as_str());
         self.query_seconds
             .get_or_create(&[("platform", platform), ("query", query), ("result", result)])
             .observe(took.as_secs_f64());
         match failure {
+            // The gauge is about the Machine API's credentials. Each tenant has others.
+            Some(unknown) if unknown.cause == Cause::NotPermitted && tenant.is_some() => {
+                tracing::debug!(tenant, platform, query, detail = %unknown, "not permitted")
+            }
             Some(unknown) if unknown.cause == Cause::NotPermitted => {
                 if self.not_permitted.get_or_create(&[("query", query)]).set(1) == 0 {
                     tracing::warn!(platform, query, detail = %unknown, "not permitted; the checks that need this query are skipped");
@@ -77,8 +87,9 @@ impl Metrics {
                 tracing::debug!(platform, query, detail = %unknown, "not supported")
             }
             Some(unknown) => {
-                tracing::warn!(platform, query, cause = result, detail = %unknown, "cloud query failed")
+                tracing::warn!(tenant, platform, query, cause = result, detail = %unknown, "cloud query failed")
             }
+            None if tenant.is_some() => {}
             None => {
                 self.not_permitted.remove(&[("query", query)]);
             }

@@ -11,7 +11,7 @@ use machineguard_model::{Account, MachineRecord, Object, Referents, Secret, Secr
 
 use crate::ClusterView;
 use crate::cache::{FactCache, Key, Load, Loaded};
-use crate::connections::{Connection, Connections};
+use crate::connections::{Connection, Connections, tenant_of};
 use crate::view::names_instance;
 
 /// Several times what a control plane across three zones asks.
@@ -31,6 +31,8 @@ pub(crate) struct ReviewFacts<'a> {
     connections: &'a Connections,
     view: &'a dyn ClusterView,
     files: &'a FileObjects,
+    /// Of the reviewed object.
+    namespace: Option<&'a str>,
     /// Cached answers from before this count as missing.
     oldest: Option<Instant>,
     now: Instant,
@@ -41,6 +43,7 @@ pub(crate) struct ReviewFacts<'a> {
 type Connected = Result<Arc<Connection>, Unknown>;
 
 struct Row {
+    account: Arc<Account>,
     connection: Arc<Connection>,
     key: Key,
     loaded: Option<Loaded>,
@@ -63,6 +66,7 @@ impl<'a> ReviewFacts<'a> {
         connections: &'a Connections,
         view: &'a dyn ClusterView,
         files: &'a FileObjects,
+        namespace: Option<&'a str>,
         oldest: Option<Instant>,
     ) -> Self {
         Self {
@@ -70,6 +74,7 @@ impl<'a> ReviewFacts<'a> {
             connections,
             view,
             files,
+            namespace,
             oldest,
             now: Instant::now(),
             accounts: Vec::new(),
@@ -94,7 +99,9 @@ impl<'a> ReviewFacts<'a> {
                 // After a miss, an answer that has arrived meanwhile is as good as any in the cache.
                 let oldest = row.loaded.as_ref().map(|_| since).max(self.oldest);
                 (row.loaded, row.pending, row.loads) = (None, true, row.loads + 1);
-                loads.push((FactId(index), self.cache.load(&row.connection, &row.key, oldest)));
+                let tenant = tenant_of(&row.account, self.namespace);
+                let load = self.cache.load(tenant, &row.connection, &row.key, oldest);
+                loads.push((FactId(index), load));
             }
         }
         loads
@@ -140,9 +147,12 @@ impl<'a> ReviewFacts<'a> {
         if let Some((_, connection)) = self.accounts.iter().find(|(known, _)| known == account) {
             return connection.clone();
         }
-        let connection = match size_of_contents(account) {
-            0..=MAX_QUERY_BYTES => self.connections.get(account, self.view),
-            _ => Err(too_much()),
+        // A role may have a policy of half this size.
+        let roles = account.identity().map_or(0, |identity| identity.roles.len());
+        let connection = if size_of_contents(account) <= MAX_QUERY_BYTES * (1 + roles) {
+            self.connections.get(account, tenant_of(account, self.namespace), self.view)
+        } else {
+            Err(too_much())
         };
         self.accounts.push((Arc::clone(account), connection.clone()));
         connection
@@ -159,9 +169,18 @@ impl<'a> ReviewFacts<'a> {
         }
         let loaded = self
             .cache
-            .get(&key, self.now)
+            .get(tenant_of(account, self.namespace), &key, self.now)
             .filter(|loaded| self.oldest.is_none_or(|oldest| loaded.at >= oldest));
-        self.rows.push(Row { connection, key, loaded, pending: false, loads: 0, is_wanted: false });
+        let account = Arc::clone(account);
+        self.rows.push(Row {
+            account,
+            connection,
+            key,
+            loaded,
+            pending: false,
+            loads: 0,
+            is_wanted: false,
+        });
         Ok(self.rows.len() - 1)
     }
 }

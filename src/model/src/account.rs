@@ -96,6 +96,13 @@ pub enum IdentityKind {
     Unnamed(Unknown),
 }
 
+impl IdentityKind {
+    /// Whether the provider needs the account's Secret, and launches nothing without it.
+    pub fn has_providers_secret(&self) -> bool {
+        matches!(self, Self::Static | Self::Secret | Self::Shared)
+    }
+}
+
 /// The twelve digits in `arn:aws:iam::123456789012:role/a`.
 pub fn account_of_arn(arn: &str) -> Option<String> {
     let id = arn.strip_prefix("arn:")?.split(':').nth(3)?;

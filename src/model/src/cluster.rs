@@ -29,7 +29,7 @@ pub struct ClusterInfo {
 }
 
 /// The cluster-wide proxy, in the terms of `HTTP_PROXY`, `HTTPS_PROXY` and `NO_PROXY`.
-#[derive(Clone, PartialEq, Eq)]
+#[derive(Clone, PartialEq, Eq, Hash)]
 pub struct Proxy {
     pub http: Option<String>,
     pub https: Option<String>,

@@ -15,13 +15,14 @@ use tokio::sync::OnceCell;
 use crate::config::Source;
 use crate::in_flight::InFlight;
 use crate::queries::{self, statuses};
-use crate::session::{Service, Session, proxies};
+use crate::session::{Allowance, Allowances, Http, Limits, Service, Session, proxies};
 use crate::stock_login;
 
-#[derive(Debug, Default)]
+#[derive(Default)]
 pub struct OpenStackProvider {
     /// Outlives a connection, which a changed Secret replaces.
     in_flight: Arc<InFlight>,
+    allowances: Allowances,
 }
 
 impl Provider for OpenStackProvider {
@@ -38,7 +39,15 @@ impl Provider for OpenStackProvider {
         let source = Arc::new(Source::new(account, credentials, cluster));
         let in_flight = Arc::clone(&self.in_flight);
         let proxies = cluster.proxy.as_deref().map(proxies).transpose()?.unwrap_or_default();
-        Ok(Arc::new(Project { source, proxies, session: OnceCell::new(), in_flight }))
+        let is_tenants = account.identity().is_some_and(|identity| identity.is_tenants_secret);
+        let limits = (is_tenants && source.is_secret()).then(|| Limits {
+            endpoints: cluster.tenancy.endpoints.clone(),
+            allowance: Allowance {
+                all: self.allowances.clone(),
+                tenant: account.secret.namespace.clone(),
+            },
+        });
+        Ok(Arc::new(Project { source, proxies, limits, session: OnceCell::new(), in_flight }))
     }
 }
 
@@ -46,6 +55,7 @@ impl Provider for OpenStackProvider {
 pub struct Project {
     source: Arc<Source>,
     proxies: Vec<reqwest::Proxy>,
+    limits: Option<Limits>,
     session: OnceCell<Session>,
     pub in_flight: Arc<InFlight>,
 }
@@ -54,12 +64,14 @@ impl Project {
     pub async fn session(&self) -> Result<&Session, Unknown> {
         let open = || async {
             let (source, proxies) = (Arc::clone(&self.source), self.proxies.clone());
+            let limits = self.limits.clone();
             // Both the user's clouds.yaml and the system's trust roots are read from disk.
             let opening = tokio::task::spawn_blocking(move || {
-                source
-                    .load()
-                    .and_then(|config| Session::new(config, proxies))
-                    .map_err(|error| source.unusable(&error))
+                let open = |config| {
+                    let http = Http::new(&config, (source.proxy(), proxies), limits)?;
+                    Ok(Session::new(config, http))
+                };
+                source.load().and_then(open).map_err(|error| source.unusable(&error))
             });
             let stopped =
                 |_| Err(Unknown::new(Cause::Unavailable, "the OpenStack client did not start"));
@@ -73,7 +85,7 @@ impl Project {
 impl Cloud for Project {
     async fn answer(&self, query: &Query) -> Result<Answer, Unknown> {
         match query {
-            Query::OpenStack(os::Query::StockLogin(asked)) if self.source.is_secret() => {
+            Query::OpenStack(os::Query::StockLogin(asked)) if self.source.is_stock() => {
                 Ok(asked.found(stock_login::check(self, &self.source).await?))
             }
             Query::OpenStack(query) => queries::answer(self.session().await?, query).await,
@@ -86,7 +98,7 @@ impl Cloud for Project {
     }
 
     fn has_controllers_login(&self) -> bool {
-        self.source.is_secret()
+        self.source.is_providers()
     }
 
     async fn renew_login(&self) -> Result<(), Unknown> {

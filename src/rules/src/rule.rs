@@ -53,6 +53,8 @@ pub enum Check {
     Object(fn(&Object, &mut ObjectContext<'_>) -> Checked),
     /// Once per providerSpec of any supported cloud. Here and below, fields are paths in that spec.
     Launch(fn(&Launch, &mut ObjectContext<'_>) -> Checked),
+    /// The same, for the launches of every family.
+    AnyLaunch(fn(&Launch, &mut ObjectContext<'_>) -> Checked),
     AwsSpec(fn(&machine_api::aws::Spec, &mut ObjectContext<'_>) -> Checked),
     /// For a fault in how either provider's spec is written: the Machine API's, and CAPA's.
     AwsSpecs(

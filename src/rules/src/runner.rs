@@ -2,7 +2,7 @@
 
 use std::cell::LazyCell;
 
-use machineguard_model::facts::Facts;
+use machineguard_model::facts::{Cause, Facts};
 use machineguard_model::{Kind, Launch, Plan, ProviderSpec};
 
 use crate::machine_api::aws::older_providers;
@@ -65,7 +65,20 @@ fn run(
         }
     }
     credentials_unusable::explain_unchecked(&mut outcome);
+    if input.object.cluster_api().is_some() {
+        keep_missing_credentials_visible(&mut outcome);
+    }
     outcome
+}
+
+/// Only the Machine API has a rule for each way in which a spec can lead to no cloud.
+fn keep_missing_credentials_visible(outcome: &mut Outcome) {
+    if !outcome.faults.iter().any(|fault| crate::concerns_secret(&fault.finding.rule)) {
+        let causes = outcome.unchecked.iter_mut().map(|it| &mut it.unknown.cause);
+        for cause in causes.filter(|cause| **cause == Cause::NoCredentials) {
+            *cause = Cause::Credentials;
+        }
+    }
 }
 
 fn run_on_launch<'a>(
@@ -75,7 +88,7 @@ fn run_on_launch<'a>(
     mut cx: Context<'a, ReviewInput<'a>>,
 ) -> Option<()> {
     match (check, &launch.spec) {
-        (Check::Launch(check), _) => check(launch, &mut cx).ok(),
+        (Check::Launch(check) | Check::AnyLaunch(check), _) => check(launch, &mut cx).ok(),
         (Check::AwsSpecs(_, check), ProviderSpec::Capa(spec)) => {
             check(spec, &mut cx);
             Some(())

@@ -11,7 +11,8 @@ use futures::poll;
 use machineguard_engine::policy::{Requester, TIME_FOR_EXPRESSIONS};
 use machineguard_engine::{Change, Engine, Request, Verdict, WaitLimit, only_removes};
 use machineguard_model::Object;
-use machineguard_model::memory::{Budget, WAITING_REVIEWS, object_footprint};
+use machineguard_model::memory::{Budget, Share, WAITING_REVIEWS, object_footprint};
+use machineguard_model::tenancy::{FairBudget, FairShare};
 use tokio::time::timeout_at;
 
 use crate::WorkerThread;
@@ -30,6 +31,8 @@ pub(crate) struct Scheduler {
     /// For reviews whose expressions did not finish in their first try.
     pub costly: WorkerThread,
     waiting: Budget,
+    /// Their part of `waiting`, by namespace.
+    tenants_waiting: FairBudget,
 }
 
 pub(crate) struct Review {
@@ -47,16 +50,18 @@ impl Scheduler {
     pub fn start() -> io::Result<Self> {
         let (slow, costly) =
             (WorkerThread::start("slow-reviews")?, WorkerThread::start("costly-reviews")?);
-        Ok(Self { slow, costly, waiting: Budget::new(WAITING_REVIEWS) })
+        // The smaller part of the whole, so that the Machine API's reviews always find room.
+        let tenants_waiting = FairBudget::new(WAITING_REVIEWS.large);
+        Ok(Self { slow, costly, waiting: Budget::new(WAITING_REVIEWS), tenants_waiting })
     }
 
     pub async fn run(&self, review: &Arc<Review>) -> Result<Verdict, RequestError> {
         if review.deletes || !review.engine.runs_expressions(&review.object) {
             let run = review.run(TIME_FOR_EXPRESSIONS);
-            return Ok(self.wait_for(run, || review.footprint()).await?.0);
+            return Ok(wait_with(run, || self.shares(&review)).await?.0);
         }
         let is_urgent = review.is_urgent();
-        let Some(_share) = self.waiting.take(review.footprint()) else {
+        let Some(_shares) = self.shares(&review) else {
             let (verdict, finished) = self.wait_for(review.run(FIRST_TRY), || usize::MAX).await?;
             return (finished || is_urgent).then_some(verdict).ok_or(RequestError::Busy);
         };
@@ -81,19 +86,35 @@ impl Scheduler {
         }
     }
 
-    /// Work that ends at once takes no share of the budget, and so is never refused.
     pub async fn wait_for<T>(
         &self,
         work: impl Future<Output = T>,
         footprint: impl FnOnce() -> usize,
     ) -> Result<T, RequestError> {
-        let mut work = pin!(work);
-        if let Poll::Ready(done) = poll!(&mut work) {
-            return Ok(done);
-        }
-        let _share = self.waiting.take(footprint()).ok_or(RequestError::Busy)?;
-        Ok(work.await)
+        wait_with(work, || self.waiting.take(footprint())).await
     }
+
+    fn shares(&self, review: &Review) -> Option<(Share, Option<FairShare>)> {
+        let (bytes, object) = (review.footprint(), &review.object);
+        let of_tenant = match object.cluster_api() {
+            Some(_) => Some(self.tenants_waiting.take(&object.metadata.namespace, bytes)?),
+            None => None,
+        };
+        Some((self.waiting.take(bytes)?, of_tenant))
+    }
+}
+
+/// Work that ends at once takes no share of a budget, and so is never refused.
+async fn wait_with<T, Shares>(
+    work: impl Future<Output = T>,
+    take: impl FnOnce() -> Option<Shares>,
+) -> Result<T, RequestError> {
+    let mut work = pin!(work);
+    if let Poll::Ready(done) = poll!(&mut work) {
+        return Ok(done);
+    }
+    let _shares = take().ok_or(RequestError::Busy)?;
+    Ok(work.await)
 }
 
 impl Review {
@@ -121,5 +142,39 @@ impl Review {
         let request = Request { object: &self.object, change, user: &self.user };
         let wait_limit = WaitLimit::Admission { deadline: self.deadline };
         self.engine.review_briefly(request, &self.requester, wait_limit, time).await
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use machineguard_engine::{Clouds, FixedCluster, Settings};
+    use machineguard_model::{ClusterInfo, Kind};
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn a_tenant_whose_reviews_all_wait_leaves_room_for_the_others() {
+        let view = Arc::new(FixedCluster::default());
+        let engine = Arc::new(Engine::new(view, Clouds::Offline, Settings::default()));
+        let review = |kind, namespace| Review {
+            engine: Arc::clone(&engine),
+            object: Object::new(
+                kind,
+                json!({"x": "x".repeat(50_000)}),
+                namespace,
+                &ClusterInfo::default(),
+            ),
+            old: None,
+            deletes: false,
+            user: String::new(),
+            requester: Requester { uid: None, groups: None, extra: None, dry_run: false },
+            deadline: Instant::now(),
+        };
+        let (scheduler, hung) = (Scheduler::start().unwrap(), review(Kind::NodePool, "hung"));
+        let waiting = Vec::from_iter(std::iter::from_fn(|| scheduler.shares(&hung)));
+        assert!(waiting.len() > 50, "{}", waiting.len());
+        assert!(scheduler.shares(&review(Kind::NodePool, "other")).is_some());
+        assert!(scheduler.shares(&review(Kind::MachineSet, "hung")).is_some());
     }
 }

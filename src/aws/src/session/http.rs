@@ -2,18 +2,35 @@
 
 use std::fmt::Display;
 use std::path::PathBuf;
+use std::sync::{Arc, LazyLock};
+use std::time::SystemTime;
 
 use aws_smithy_http_client::proxy::ProxyConfig;
 use aws_smithy_http_client::tls::rustls_provider::CryptoMode;
 use aws_smithy_http_client::tls::{Provider, TlsContext, TrustStore};
 use aws_smithy_http_client::{Builder, Connector};
 use aws_smithy_runtime_api::client::http::SharedHttpClient;
+use machineguard_cloud::{InUse, trust_roots_modified};
 use machineguard_model::Proxy;
 use machineguard_model::facts::{Cause, Unknown};
 use pem::Pem;
 use rustls::RootCertStore;
 use rustls::pki_types::CertificateDer;
 use rustls::pki_types::pem::PemObject;
+
+use super::Settings;
+
+/// A CA bundle, a proxy, and the time of the system's roots.
+type Key = (Option<Arc<str>>, Option<Arc<Proxy>>, Option<SystemTime>);
+
+/// One for all accounts, since its roots are most of a session's memory. Nothing in a connection
+/// to AWS belongs to an account: each request is signed.
+pub(super) fn shared_client(settings: &Settings) -> Result<Arc<SharedHttpClient>, Unknown> {
+    static CLIENTS: LazyLock<InUse<Key, SharedHttpClient>> = LazyLock::new(InUse::default);
+    let Settings { ca_bundle, proxy, .. } = settings;
+    let key = (ca_bundle.clone(), proxy.clone(), trust_roots_modified());
+    CLIENTS.get_or_try(key, || client(ca_bundle.as_deref(), None, proxy.as_deref()))
+}
 
 /// Trusts the system's roots, the cluster's bundle and `AWS_CA_BUNDLE`, or else the profile's
 /// `ca_bundle`. Reads files.

@@ -5,6 +5,7 @@ mod errors;
 mod http;
 mod location;
 mod profiles;
+mod role_chain;
 mod service;
 mod user_files;
 mod web_identity;
@@ -19,13 +20,15 @@ use aws_config::timeout::TimeoutConfig;
 use aws_config::{BehaviorVersion, Region, SdkConfig};
 use aws_credential_types::Credentials;
 use aws_credential_types::provider::SharedCredentialsProvider;
+use aws_smithy_runtime_api::client::http::SharedHttpClient;
 use machineguard_cloud::aws_credentials::Identity;
-use machineguard_model::Proxy;
 use machineguard_model::facts::{Cause, Unknown};
+use machineguard_model::{Proxy, Role};
 use tokio::sync::OnceCell;
 
 pub(crate) use action::{Action, IAM, KMS, SERVICE_QUOTAS};
 pub(crate) use location::{Endpoints, parse_region};
+use role_chain::RoleChain;
 pub(crate) use service::{Request, Service, list_pages};
 use user_files::UserFiles;
 pub use web_identity::DEFAULT_WEB_IDENTITY_TOKEN_FILE;
@@ -33,8 +36,9 @@ use web_identity::WebIdentity;
 
 const ELB: &str = "ELASTIC_LOAD_BALANCING";
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
-/// A `credential_process` may wait for the user. This is just within the time-out of a call.
-const OWN_LOGIN_TIMEOUT: Duration = Duration::from_secs(14);
+/// A `credential_process` may wait for the user, and a chain of roles takes several calls. This is
+/// just within the time-out of a call.
+const SLOW_LOGIN_TIMEOUT: Duration = Duration::from_secs(14);
 
 /// Everything about a session but who it is.
 #[derive(Clone)]
@@ -61,6 +65,8 @@ pub(crate) struct Session {
     sts: Service<aws_sdk_sts::Client>,
     region: Region,
     account_id: OnceCell<String>,
+    /// Keeps it on offer to other sessions.
+    _shared_client: Option<Arc<SharedHttpClient>>,
 }
 
 /// A service of one SDK crate. The crates have the same builders, but no trait in common.
@@ -82,17 +88,18 @@ macro_rules! service {
 impl Session {
     /// The configuration is built from nothing, not loaded, so it has no provider chain that could
     /// fall back to the environment, a profile or the metadata service.
-    pub async fn open(settings: &Settings, identity: &Identity) -> Result<Self, Unknown> {
-        let (settings, identity) = (settings.clone(), identity.clone());
+    pub async fn open(
+        settings: &Settings,
+        identity: &Identity,
+        roles: &[Role],
+    ) -> Result<Self, Unknown> {
+        let (settings, identity, roles) = (settings.clone(), identity.clone(), roles.to_vec());
         run_blocking(move || {
+            let client = http::shared_client(&settings)?;
             let anonymous = SdkConfig::builder()
                 .behavior_version(BehaviorVersion::latest())
                 .region(settings.region)
-                .http_client(http::client(
-                    settings.ca_bundle.as_deref(),
-                    None,
-                    settings.proxy.as_deref(),
-                )?)
+                .http_client(SharedHttpClient::clone(&client))
                 .identity_cache(IdentityCache::lazy().build())
                 .build();
             let credentials = match identity {
@@ -106,13 +113,15 @@ impl Session {
                 }
             };
             let config = anonymous.into_builder().credentials_provider(credentials).build();
-            Self::new(&config, &settings.endpoints)
+            let session =
+                Self::new(&assuming(roles, config, &settings.endpoints), &settings.endpoints)?;
+            Ok(Self { _shared_client: Some(client), ..session })
         })
         .await
     }
 
     /// As the user, by the SDK's default chain.
-    pub async fn open_ambient(settings: &Settings) -> Result<Self, Unknown> {
+    pub async fn open_ambient(settings: &Settings, roles: &[Role]) -> Result<Self, Unknown> {
         let Settings { region, endpoints, ca_bundle, proxy, .. } = settings.clone();
         let UserFiles { files, profile, ca_bundle: of_profile, keys } =
             run_blocking(user_files::read).await?;
@@ -123,15 +132,15 @@ impl Session {
             .http_client(http)
             .profile_files(files)
             .profile_name(profile)
-            .identity_cache(IdentityCache::lazy().load_timeout(OWN_LOGIN_TIMEOUT).build());
+            .identity_cache(IdentityCache::lazy().load_timeout(SLOW_LOGIN_TIMEOUT).build());
         if let Some(region) = region {
             loader = loader.region(region);
         }
         if let Some(keys) = keys {
             loader = loader.credentials_provider(keys);
         }
-        let config = loader.load().await;
-        run_blocking(move || Self::new(&config, &endpoints)).await
+        let (config, roles) = (loader.load().await, roles.to_vec());
+        run_blocking(move || Self::new(&assuming(roles, config, &endpoints), &endpoints)).await
     }
 
     fn new(config: &SdkConfig, endpoints: &Endpoints) -> Result<Self, Unknown> {
@@ -153,6 +162,7 @@ impl Session {
             service_quotas: service!(aws_sdk_servicequotas, SERVICE_QUOTAS, config, endpoints),
             sts: service!(aws_sdk_sts, "STS", config, endpoints),
             account_id: OnceCell::new(),
+            _shared_client: None,
         })
     }
 
@@ -168,6 +178,19 @@ impl Session {
         };
         self.account_id.get_or_try_init(ask).await.map(String::as_str)
     }
+}
+
+/// `config` as the last of `roles`, the first of which its own credentials assume.
+fn assuming(roles: Vec<Role>, config: SdkConfig, endpoints: &Endpoints) -> SdkConfig {
+    let Some(source) = config.credentials_provider().filter(|_| !roles.is_empty()) else {
+        return config;
+    };
+    let sts = service!(aws_sdk_sts, "STS", &config, endpoints);
+    config
+        .into_builder()
+        .credentials_provider(SharedCredentialsProvider::new(RoleChain { sts, source, roles }))
+        .identity_cache(IdentityCache::lazy().load_timeout(SLOW_LOGIN_TIMEOUT).build())
+        .build()
 }
 
 /// Building a client reads the trust roots from disk.

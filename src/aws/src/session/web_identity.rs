@@ -15,7 +15,7 @@ use super::{Action, Service};
 pub const DEFAULT_WEB_IDENTITY_TOKEN_FILE: &str = "/var/run/secrets/openshift/serviceaccount/token";
 const ASSUME_ROLE: Action = Action::required("sts:AssumeRoleWithWebIdentity");
 /// What CloudTrail shows.
-const SESSION_NAME: &str = "machineguard";
+pub(super) const SESSION_NAME: &str = "machineguard";
 const OUTSIDE_THE_CLUSTER: &str = "; outside the cluster, give --ambient-credentials to use your \
     own profile, or save `oc create token machine-api-controllers -n openshift-machine-api \
     --audience openshift` to a file and name it with --aws-web-identity-token-file";
@@ -35,12 +35,8 @@ impl WebIdentity {
             .role_arn(&self.role_arn)
             .role_session_name(SESSION_NAME)
             .web_identity_token(self.token().await?);
-        let issued = self.sts.get(ASSUME_ROLE, request.send(), |reply| reply.credentials).await?;
-        let expiry =
-            SystemTime::try_from(issued.expiration).map_err(|_| ASSUME_ROLE.incomplete_reply())?;
-        let (id, key, token) =
-            (issued.access_key_id, issued.secret_access_key, issued.session_token);
-        Ok(Credentials::new(id, key, Some(token), Some(expiry), "WebIdentity"))
+        let reply = self.sts.get(ASSUME_ROLE, request.send(), |reply| reply.credentials).await?;
+        issued(reply, ASSUME_ROLE)
     }
 
     /// Read each time, since the kubelet rotates it.
@@ -59,6 +55,15 @@ impl WebIdentity {
             token => Ok(token.to_owned()),
         }
     }
+}
+
+pub(super) fn issued(
+    reply: aws_sdk_sts::types::Credentials,
+    action: Action,
+) -> Result<Credentials, Unknown> {
+    let expiry = SystemTime::try_from(reply.expiration).map_err(|_| action.incomplete_reply())?;
+    let (id, key, token) = (reply.access_key_id, reply.secret_access_key, reply.session_token);
+    Ok(Credentials::new(id, key, Some(token), Some(expiry), "STS"))
 }
 
 impl ProvideCredentials for WebIdentity {

@@ -79,11 +79,14 @@ pub struct Args {
 
 impl Args {
     pub fn settings(&self) -> Settings {
-        let defaults = Settings::default_controllers(&self.sources.live.cluster.namespaces);
-        let added = self.controllers.iter().filter(|user| !user.is_empty()).cloned();
+        let cluster = &self.sources.live.cluster;
+        let tenants = cluster.tenant_scope();
+        let shared = cluster.namespaces.iter().filter(|namespace| tenants.covers_any(namespace));
         Settings {
             warn_only: self.warn_only,
-            controllers: defaults.into_iter().chain(added).collect(),
+            controllers: self.controllers.iter().filter(|user| !user.is_empty()).cloned().collect(),
+            machine_api_namespaces: cluster.namespaces.clone(),
+            shared_with_tenants: shared.cloned().collect(),
         }
     }
 }

@@ -86,15 +86,22 @@ impl Inventory {
     }
 
     fn region(&self, account: &Account) -> Option<&Region> {
-        closest(&self.aws, Region::audience, account)
+        // An entry that is for any Secret is still of one account.
+        let wanted = aws_account(account).map(|id| format!("account {id},"));
+        let may_be_it = |entry: &&Region| match (&entry.location, &wanted) {
+            (Some(own), Some(wanted)) if own.starts_with("account ") => own.starts_with(wanted),
+            _ => true,
+        };
+        closest(self.aws.iter().filter(may_be_it), Region::audience, account)
     }
 
     fn project(&self, account: &Account) -> Option<&Project> {
-        closest(&self.openstack, Project::audience, account)
+        closest(self.openstack.iter(), Project::audience, account)
     }
 
     fn missing(&self, what: &str, account: &Account) -> Unknown {
-        let entry = format!("has no {what} {}", quoted(&account.scope));
+        let of = aws_account(account).map(|id| format!(" of account {id}")).unwrap_or_default();
+        let entry = format!("has no {what} {}{of}", quoted(&account.scope));
         let asked = Audience::of(account);
         if self.audiences().all(|audience| audience.credentials().is_empty()) {
             not_covered(entry)
@@ -112,12 +119,16 @@ impl Inventory {
     }
 }
 
+fn aws_account(account: &Account) -> Option<&str> {
+    account.identity()?.aws_account.as_deref()
+}
+
 fn closest<'a, T>(
-    entries: &'a [T],
+    entries: impl Iterator<Item = &'a T>,
     audience: fn(&T) -> Audience,
     account: &Account,
 ) -> Option<&'a T> {
-    let all = entries.iter().map(|entry| (audience(entry), entry));
+    let all = entries.map(|entry| (audience(entry), entry));
     let fitting = all.filter(|(audience, _)| audience.includes(account));
     fitting.max_by_key(|(audience, _)| audience.closeness(account)).map(|(_, entry)| entry)
 }

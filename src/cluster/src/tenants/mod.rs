@@ -3,7 +3,6 @@
 //! Nothing here bears on readiness, or on the review of another namespace's object.
 
 mod api;
-mod fair;
 mod follow;
 mod reread;
 mod scope;

@@ -9,13 +9,13 @@ use k8s_openapi::api::core::v1 as core;
 use kube::{Api, Client};
 use machineguard_model::facts::{Cause, Fact, Unknown};
 use machineguard_model::memory::{TENANT_SECRET_BYTES, TENANT_SECRET_WATCHES};
+use machineguard_model::tenancy::{FairBudget, FairShare};
 use machineguard_model::{Secret, SecretRef};
 use parking_lot::Mutex;
 use tokio::sync::{Notify, Semaphore, watch};
 use tokio::task::JoinSet;
 use tokio::time::{sleep, timeout};
 
-use super::fair::{FairBudget, FairShare};
 use crate::error::unreadable;
 use crate::list_watch::{Event, ListWatch};
 use crate::listing::Collection;

@@ -6,10 +6,10 @@ use std::sync::Arc;
 use machineguard_model::cluster_api::Referent;
 use machineguard_model::facts::{Cause, Fact, Unknown};
 use machineguard_model::memory::TENANT_OBJECT_BYTES;
+use machineguard_model::tenancy::{FairBudget, FairShare};
 use machineguard_model::{Kind, Links, ObjectName, Referents};
 
 use super::api::{home, resource};
-use super::fair::{FairBudget, FairShare};
 use super::secrets::FollowedSecret;
 use crate::fingerprint;
 use crate::health::Health;

@@ -167,14 +167,15 @@ impl Chain<'_> {
     fn launches(&self, linker: &mut Linker<'_>) -> Vec<Launch> {
         let Some(platform) = self.infrastructure.kind().platform() else { return Vec::new() };
         let provider_cluster = self.provider_cluster(platform, linker);
-        let origins = self.origins(provider_cluster.as_deref().ok(), linker);
+        let mut origins = self.origins(provider_cluster.as_deref().ok(), linker);
         let links = (self.infrastructure_link(linker.own), cluster_link(linker.own));
         let account = provider_cluster.clone().and_then(|provider_cluster| {
-            identity::account(
-                (self.infrastructure, &links.0),
-                (&provider_cluster, &links.1),
-                linker,
-            )
+            let machine = (self.infrastructure, links.0.as_str());
+            let named = identity::origin(machine, (&provider_cluster, &links.1), linker);
+            let account =
+                identity::account(self.infrastructure, &provider_cluster, &named.place, linker);
+            origins.insert(0, named);
+            account
         });
         let account = Arc::new(account.unwrap_or_else(|why| Account::closed(platform, why)));
         let provider_cluster = provider_cluster.as_deref().ok().map(|it| &it.body);

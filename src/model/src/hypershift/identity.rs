@@ -8,6 +8,7 @@ use crate::account::account_of_arn;
 use crate::cluster_api::identity::{self, OpenStackIdentityRef};
 use crate::cluster_api::{Followed, Linker, at};
 use crate::facts::{Cause, Unknown};
+use crate::launch::{Origin, Place};
 use crate::{Access, Account, Identity, IdentityKind, ObjectName, Platform};
 
 /// The AWS account in which its machines launch.
@@ -22,11 +23,16 @@ impl HostedCluster {
     }
 }
 
+pub(super) fn origin((_, holder): Hosted<'_>, linker: &Linker<'_>) -> Origin {
+    linker.origin(identity::FIELD, holder, "spec.platform.openstack.identityRef", CLUSTER_LINK)
+}
+
 /// On AWS, the provider's own token is never used: it is minted in the hosted cluster, and can
 /// terminate instances.
 pub(super) fn account(
     platform: Platform,
     (cluster, holder): Hosted<'_>,
+    from: &Place,
     linker: &mut Linker<'_>,
 ) -> Followed<Account> {
     let ObjectName { namespace, name, .. } = &holder.name;
@@ -35,10 +41,7 @@ pub(super) fn account(
     let (scope, region) = match platform {
         Platform::Aws => (&cluster.aws.region, ""),
         Platform::OpenStack if named.is_some() => (&own.cloud_name, &*own.region),
-        Platform::OpenStack => {
-            let from = linker.place(holder, "spec.platform.openstack.identityRef", CLUSTER_LINK);
-            return identity::openstack(own, &from, linker);
-        }
+        Platform::OpenStack => return identity::openstack(own, from, linker),
     };
     let kind = match named {
         Some(_) => IdentityKind::Named,

@@ -33,12 +33,17 @@ pub(crate) fn launch(pool: &NodePool, linker: &mut Linker<'_>, view: &mut View) 
         has_machine: true,
         ..MachineContext::default()
     };
-    let (spec, origins) = match platform {
+    let (spec, mut origins) = match platform {
         Platform::Aws => aws::spec(&pool.aws, hosted, context, linker),
         Platform::OpenStack => openstack::spec(&pool.openstack, hosted, context, linker),
     };
     let account = match (hosted, &found) {
-        (Some(hosted), _) => identity::account(platform, hosted, linker),
+        (Some(hosted), _) => {
+            let named = identity::origin(hosted, linker);
+            let account = identity::account(platform, hosted, &named.place, linker);
+            origins.insert(0, named);
+            account
+        }
         (None, found) => Err(found.clone().err()?),
     };
     let account = Arc::new(account.unwrap_or_else(|why| Account::closed(platform, why)));

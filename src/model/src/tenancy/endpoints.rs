@@ -99,7 +99,10 @@ impl PermittedEndpoints {
 
     pub fn permits(&self, address: IpAddr, is_https: bool) -> bool {
         let address = destination(address);
-        let has_it = |listed: &PermittedEndpoint| matches!(listed, PermittedEndpoint::Network(network) if network.contains(&address));
+        let has_it = |listed: &PermittedEndpoint| match listed {
+            PermittedEndpoint::Network(network) => network.contains(&address),
+            PermittedEndpoint::Host(_) | PermittedEndpoint::Suffix(_) => false,
+        };
         (is_https && is_public(address)) || self.0.iter().any(has_it)
     }
 }

@@ -1,11 +1,13 @@
 //! What an operator says about the tenants of a management cluster.
 
 mod endpoints;
+mod fair;
 mod hosted;
 
 use std::num::NonZeroUsize;
 
 pub use endpoints::{ENDPOINT_FLAG, InvalidEndpoint, PermittedEndpoint, PermittedEndpoints};
+pub use fair::{FairBudget, FairShare};
 pub use hosted::{HostedCredentials, InvalidHostedCredentials};
 
 use crate::{ClusterInfo, SecretRef};
@@ -24,6 +26,8 @@ pub struct Tenancy {
     pub hosted_credentials: Vec<HostedCredentials>,
     pub endpoints: PermittedEndpoints,
     pub max_connections: NonZeroUsize,
+    /// The only ones whose Secrets the Machine API's objects may use. `None` if no flag says.
+    pub machine_api_namespaces: Option<Vec<String>>,
 }
 
 impl Default for Tenancy {
@@ -34,6 +38,7 @@ impl Default for Tenancy {
             hosted_credentials: Vec::new(),
             endpoints: PermittedEndpoints::default(),
             max_connections: DEFAULT_MAX_CONNECTIONS,
+            machine_api_namespaces: None,
         }
     }
 }

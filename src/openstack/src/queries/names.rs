@@ -17,6 +17,16 @@ struct ZoneState {
     available: bool,
 }
 
+#[derive(Deserialize)]
+struct ListedPair {
+    keypair: KeyPair,
+}
+
+#[derive(Deserialize)]
+struct KeyPair {
+    name: String,
+}
+
 /// Raw: the `openstack` crate has no call for zones.
 pub async fn zones(session: &Session, service: Service) -> Result<Vec<String>, Unknown> {
     let request = Request::get(service, &["os-availability-zone"]);
@@ -28,5 +38,10 @@ pub async fn zones(session: &Session, service: Service) -> Result<Vec<String>, U
 /// One reply has them all, since Nova pages key pairs only from microversion 2.35.
 pub async fn key_pairs(session: &Session) -> Result<Vec<String>, Unknown> {
     let pairs = session.typed(Service::Nova, "key pairs", |cloud| cloud.find_keypairs().all());
-    Ok(pairs.await?.iter().map(|pair| pair.name().clone()).collect())
+    if let Some(pairs) = pairs.await? {
+        return Ok(pairs.iter().map(|pair| pair.name().clone()).collect());
+    }
+    let request = Request::get(Service::Nova, &["os-keypairs"]);
+    let pairs: Vec<ListedPair> = session.list(&request, "keypairs").await?;
+    Ok(pairs.into_iter().map(|listed| listed.keypair.name).collect())
 }

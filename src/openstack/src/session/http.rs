@@ -2,16 +2,21 @@
 
 use std::error::Error;
 use std::iter;
+use std::sync::Arc;
 use std::time::Duration;
 
 use machineguard_model::Proxy;
 use machineguard_model::facts::{Cause, Unknown};
+use machineguard_model::tenancy::PermittedEndpoints;
 use machineguard_model::text::one_line;
 use reqwest::header::ACCEPT;
 use reqwest::redirect::Policy;
-use reqwest::{Client, ClientBuilder, Identity, NoProxy, RequestBuilder};
+use reqwest::{Client, ClientBuilder, Identity, Method, NoProxy, RequestBuilder};
 use secrecy::ExposeSecret;
+use url::Url;
 
+use super::allowance::Allowance;
+use super::guard::{Guard, Refusal, Route};
 use super::{Reply, trust};
 use crate::config::{Config, ConfigError, Trust};
 
@@ -19,6 +24,96 @@ const MAX_BODY_BYTES: usize = 8 << 20;
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
 /// Below Apache's five seconds, so that we do not send on a connection that it is closing.
 const IDLE_TIMEOUT: Duration = Duration::from_secs(4);
+
+/// A tenant's Secret, and what it is held to.
+#[derive(Clone)]
+pub struct Limits {
+    pub endpoints: PermittedEndpoints,
+    pub allowance: Allowance,
+}
+
+pub struct Http {
+    client: Client,
+    tenant: Option<Guarded>,
+}
+
+struct Guarded {
+    guard: Guard,
+    /// A resolver is not told the scheme, so each has a client.
+    screened_https: Client,
+    screened_http: Client,
+    allowance: Allowance,
+}
+
+impl Http {
+    /// With no `proxy`, it honours `HTTPS_PROXY`, `HTTP_PROXY` and `NO_PROXY`. Blocks while it
+    /// loads the system's roots.
+    pub fn new(
+        config: &Config,
+        (proxy, proxies): (Option<&Proxy>, Vec<reqwest::Proxy>),
+        limits: Option<Limits>,
+    ) -> Result<Self, ConfigError> {
+        let guarded = |Limits { endpoints, allowance }| {
+            let guard = Guard::new(endpoints, proxy);
+            let screened = |is_https| {
+                let screen = Arc::new(guard.screen(is_https));
+                client(Client::builder().no_proxy().dns_resolver(screen), config)
+            };
+            let (screened_https, screened_http) = (screened(true)?, screened(false)?);
+            Ok::<_, ConfigError>(Guarded { guard, screened_https, screened_http, allowance })
+        };
+        let proxied = proxies.into_iter().fold(Client::builder(), ClientBuilder::proxy);
+        Ok(Self { client: client(proxied, config)?, tenant: limits.map(guarded).transpose()? })
+    }
+
+    /// For a caller that sends and reads without us. A tenant's endpoints have none.
+    pub fn unguarded(&self) -> Option<&Client> {
+        self.tenant.is_none().then_some(&self.client)
+    }
+
+    pub fn request(
+        &self,
+        service: &str,
+        method: Method,
+        url: Url,
+    ) -> Result<RequestBuilder, Unknown> {
+        let Some(tenant) = &self.tenant else { return Ok(self.client.request(method, url)) };
+        let client = match tenant.guard.route(&url).map_err(|refusal| refusal.of(service))? {
+            Route::Open => &self.client,
+            Route::Screened { is_https: true } => &tenant.screened_https,
+            Route::Screened { is_https: false } => &tenant.screened_http,
+        };
+        Ok(client.request(method, url))
+    }
+
+    pub async fn send(
+        &self,
+        service: &'static str,
+        request: RequestBuilder,
+    ) -> Result<Reply, Unknown> {
+        let sending = request.header(ACCEPT, "application/json").send();
+        let mut response = sending.await.map_err(|error| unreachable(service, error))?;
+        let broken = |_| Unknown::new(Cause::Unavailable, format!("{service}'s reply broke off"));
+        let allowance = self.tenant.as_ref().map(|tenant| &tenant.allowance);
+        let (mut body, mut shares) = (Vec::new(), Vec::new());
+        while let Some(chunk) = response.chunk().await.map_err(broken)? {
+            if body.len() + chunk.len() > MAX_BODY_BYTES {
+                let detail = format!("{service}'s reply is over {} MiB", MAX_BODY_BYTES >> 20);
+                return Err(Unknown::new(Cause::BadResponse, detail));
+            }
+            let reserved = body.capacity();
+            body.extend_from_slice(&chunk);
+            if let Some(allowance) = allowance.filter(|_| body.capacity() > reserved) {
+                shares.push(allowance.take(service, body.capacity() - reserved)?);
+            }
+        }
+        let (path, status) = (response.url().path(), response.status());
+        tracing::debug!(service, path, status = status.as_u16(), "called OpenStack");
+        let is_login = path.ends_with("/auth/tokens");
+        let held = allowance.map(|it| it.hold(service, &body, is_login)).transpose()?;
+        Ok(Reply::new(service, status, std::mem::take(response.headers_mut()), &body).holding(held))
+    }
+}
 
 pub fn proxies(proxy: &Proxy) -> Result<Vec<reqwest::Proxy>, Unknown> {
     let http = proxy.http.as_ref().map(reqwest::Proxy::http);
@@ -28,10 +123,8 @@ pub fn proxies(proxy: &Proxy) -> Result<Vec<reqwest::Proxy>, Unknown> {
     both.map(|it| it.map(exempting).map_err(|_| Proxy::unusable())).collect()
 }
 
-/// With no `proxies`, it honours `HTTPS_PROXY`, `HTTP_PROXY` and `NO_PROXY`. Blocks while it loads
-/// the system's roots.
-pub fn client(config: &Config, proxies: Vec<reqwest::Proxy>) -> Result<Client, ConfigError> {
-    let builder = (proxies.into_iter().fold(Client::builder(), ClientBuilder::proxy))
+fn client(builder: ClientBuilder, config: &Config) -> Result<Client, ConfigError> {
+    let builder = builder
         .user_agent(concat!("machineguard/", env!("CARGO_PKG_VERSION")))
         // A redirect would carry the token, or the password, to wherever it points.
         .redirect(Policy::none())
@@ -47,7 +140,8 @@ pub fn client(config: &Config, proxies: Vec<reqwest::Proxy>) -> Result<Client, C
         Trust::Anyone => {
             let own = own.map(Identity::from_pem).transpose();
             let own = own.map_err(|_| ConfigError::BadClientCertificate)?;
-            own.into_iter().fold(builder.danger_accept_invalid_certs(true), ClientBuilder::identity)
+            let builder = builder.danger_accept_invalid_certs(true).tls_built_in_root_certs(false);
+            own.into_iter().fold(builder, ClientBuilder::identity)
         }
     };
     builder.build().map_err(|_| match own {
@@ -56,28 +150,11 @@ pub fn client(config: &Config, proxies: Vec<reqwest::Proxy>) -> Result<Client, C
     })
 }
 
-pub async fn send(service: &'static str, request: RequestBuilder) -> Result<Reply, Unknown> {
-    let sending = request.header(ACCEPT, "application/json").send();
-    let mut response = sending.await.map_err(|error| unreachable(service, error))?;
-    let broken = |_| Unknown::new(Cause::Unavailable, format!("{service}'s reply broke off"));
-    let mut body = Vec::new();
-    while let Some(chunk) = response.chunk().await.map_err(broken)? {
-        if body.len() + chunk.len() > MAX_BODY_BYTES {
-            let detail = format!("{service}'s reply is over {} MiB", MAX_BODY_BYTES >> 20);
-            return Err(Unknown::new(Cause::BadResponse, detail));
-        }
-        body.extend_from_slice(&chunk);
-    }
-    tracing::debug!(
-        service,
-        path = response.url().path(),
-        status = response.status().as_u16(),
-        "called OpenStack"
-    );
-    Ok(Reply::new(service, response.status(), std::mem::take(response.headers_mut()), &body))
-}
-
 fn unreachable(service: &str, error: reqwest::Error) -> Unknown {
+    let mut causes = iter::successors(error.source(), |&error| error.source());
+    if let Some(refusal) = causes.find_map(|cause| cause.downcast_ref::<Refusal>()) {
+        return refusal.of(service);
+    }
     let cause = if error.is_timeout() {
         "the connection timed out".to_owned()
     } else {

@@ -8,11 +8,11 @@ use futures::{FutureExt, TryFutureExt};
 use machineguard_cloud::{CallLimiter, Failure};
 use machineguard_model::facts::{Cause, Unknown};
 use parking_lot::Mutex;
-use reqwest::{Client, StatusCode};
+use reqwest::{Method, StatusCode};
 
 use super::login::Login;
 use super::service::at_version;
-use super::{Service, Session, http};
+use super::{Http, Service, Session};
 use crate::config::{Config, Override};
 
 const NAME: &str = "Keystone";
@@ -20,7 +20,7 @@ const NAME: &str = "Keystone";
 type Attempt = Shared<BoxFuture<'static, Result<Arc<Login>, Unknown>>>;
 
 pub struct Keystone {
-    http: Client,
+    http: Arc<Http>,
     config: Config,
     limiter: CallLimiter,
     state: Mutex<State>,
@@ -40,7 +40,7 @@ impl Session {
 }
 
 impl Keystone {
-    pub fn new(http: Client, config: Config) -> Self {
+    pub fn new(http: Arc<Http>, config: Config) -> Self {
         Self { http, config, limiter: CallLimiter::new(NAME), state: Mutex::default() }
     }
 
@@ -97,8 +97,8 @@ impl Keystone {
     async fn log_in(&self) -> Result<Arc<Login>, Failure> {
         let url = at_version(self.config.auth_url.clone(), &["v3", "auth", "tokens"]);
         let started = Instant::now();
-        let reply =
-            http::send(NAME, self.http.post(url).json(&self.config.identity.login_body())).await?;
+        let request = self.http.request(NAME, Method::POST, url)?;
+        let reply = self.http.send(NAME, request.json(&self.config.identity.login_body())).await?;
         if reply.status() == StatusCode::NOT_FOUND {
             // Keystone says that of a token or a trust that it does not know, too.
             if reply.members().any(|(key, _)| key == "error") && self.config.identity.can_lapse() {

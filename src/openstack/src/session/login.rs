@@ -1,10 +1,12 @@
 //! What one login to Keystone yields: a token, a project and a catalog.
 
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use jiff::Timestamp;
 use machineguard_model::facts::{Cause, Unknown};
 use machineguard_model::openstack::Named;
+use machineguard_model::tenancy::FairShare;
 use machineguard_model::text::one_line;
 use osauth::{EndpointFilters, InterfaceType};
 use reqwest::RequestBuilder;
@@ -29,6 +31,7 @@ pub struct Login {
     roles: Vec<Role>,
     started: Instant,
     lifetime: Duration,
+    _share: Option<Arc<FairShare>>,
 }
 
 /// The `token` member of Keystone's reply.
@@ -78,7 +81,17 @@ impl Login {
         let mut token = token.cloned().ok_or_else(|| reply.bad_response("has no token"))?;
         token.set_sensitive(true);
         let project = project.ok_or_else(|| Unknown::new(Cause::Unauthenticated, UNSCOPED))?;
-        Ok(Self { token, catalog, endpoints, overrides, project, roles, started, lifetime })
+        Ok(Self {
+            token,
+            catalog,
+            endpoints,
+            overrides,
+            project,
+            roles,
+            started,
+            lifetime,
+            _share: reply.share(),
+        })
     }
 
     /// A project that Keystone does not name goes by its id.

@@ -3,7 +3,9 @@
 //! A request is typed, through the `openstack` crate, or raw. Both kinds share the login, the HTTP
 //! client and the call limiters.
 
+mod allowance;
 mod catalog;
+mod guard;
 mod http;
 mod keystone;
 mod login;
@@ -20,18 +22,20 @@ use keystone::Keystone;
 use machineguard_cloud::{CallLimiter, Failure};
 use machineguard_model::facts::{Cause, Unknown};
 use reqwest::header::{CONTENT_TYPE, IF_MATCH};
-use reqwest::{Client, Method, StatusCode};
+use reqwest::{Method, StatusCode};
 use serde::de::DeserializeOwned;
 
-use crate::config::{Config, ConfigError};
-pub use http::proxies;
+use crate::config::Config;
+pub use allowance::{Allowance, Allowances};
+pub use http::{Http, Limits, proxies};
 pub use login::Login;
 pub use reply::Reply;
 pub use request::Request;
 pub use service::Service;
+pub use trust::has_certificate;
 
 pub struct Session {
-    http: Client,
+    http: Arc<Http>,
     keystone: Arc<Keystone>,
     // One limiter each, so that a hung service stalls no other.
     glance: CallLimiter,
@@ -44,11 +48,11 @@ pub struct Session {
 }
 
 impl Session {
-    /// Blocks while it loads the system's trust roots. The first request logs in.
-    pub fn new(config: Config, proxies: Vec<reqwest::Proxy>) -> Result<Self, ConfigError> {
-        let http = http::client(&config, proxies)?;
-        Ok(Self {
-            keystone: Arc::new(Keystone::new(http.clone(), config)),
+    /// The first request logs in.
+    pub fn new(config: Config, http: Http) -> Self {
+        let http = Arc::new(http);
+        Self {
+            keystone: Arc::new(Keystone::new(Arc::clone(&http), config)),
             http,
             glance: CallLimiter::new(Service::Glance.name()),
             nova: CallLimiter::new(Service::Nova.name()),
@@ -56,7 +60,7 @@ impl Session {
             cinder: CallLimiter::new(Service::Cinder.name()),
             identity: CallLimiter::of_optional_service(Service::Keystone.name()),
             placement: CallLimiter::of_optional_service(Service::Placement.name()),
-        })
+        }
     }
 
     /// `project openshift (region RegionOne)`, once logged in.
@@ -144,7 +148,8 @@ impl Session {
     async fn send_as(&self, login: Arc<Login>, request: &Request) -> Result<Reply, Failure> {
         let mut url = login.url(request.service, &request.path)?;
         url.set_query(Some(request.query.as_str()).filter(|query| !query.is_empty()));
-        let mut builder = login.sign(self.http.request(request.method.clone(), url));
+        let name = request.service.name();
+        let mut builder = login.sign(self.http.request(name, request.method.clone(), url)?);
         if let Some(version) = request.microversion {
             builder =
                 builder.header("OpenStack-API-Version", request.service.version_header(version));
@@ -158,7 +163,7 @@ impl Session {
         if let Some(body) = &request.body {
             builder = builder.json(body);
         }
-        http::send(request.service.name(), builder).await?.unless_unavailable()
+        self.http.send(name, builder).await?.unless_unavailable()
     }
 
     fn limiter(&self, service: Service) -> &CallLimiter {

@@ -1,8 +1,10 @@
 //! Raw listings, which count only when every page was read.
 
 use std::collections::HashSet;
+use std::sync::Arc;
 
 use machineguard_model::facts::Unknown;
+use machineguard_model::tenancy::FairShare;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
@@ -41,11 +43,12 @@ struct Listing<'a, T> {
     key: &'a str,
     items: Vec<T>,
     followed: HashSet<String>,
+    shares: Vec<Arc<FairShare>>,
 }
 
 impl<'a, T: DeserializeOwned> Listing<'a, T> {
     fn new(key: &'a str) -> Self {
-        Self { key, items: Vec::new(), followed: HashSet::new() }
+        Self { key, items: Vec::new(), followed: HashSet::new(), shares: Vec::new() }
     }
 
     /// Takes a page's items, and returns the query string of the next page.
@@ -54,6 +57,7 @@ impl<'a, T: DeserializeOwned> Listing<'a, T> {
     /// not follow them.
     fn add(&mut self, page: &Reply) -> Result<Option<String>, Unknown> {
         self.items.extend(page.member::<Vec<T>>(self.key)?);
+        self.shares.extend(page.share());
         let Some(link) = next_link(page) else { return Ok(None) };
         let query = link.as_str().and_then(|link| link.split_once('?')).map(|(_, query)| query);
         let query =

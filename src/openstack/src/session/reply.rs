@@ -1,16 +1,20 @@
 //! Reading a reply. Only `reason` quotes one: it may echo a credential, and differs every time.
 
 use std::fmt::Display;
+use std::sync::Arc;
 use std::time::Duration;
 
 use jiff::Timestamp;
 use machineguard_cloud::Failure;
 use machineguard_model::facts::{Cause, Unknown};
+use machineguard_model::tenancy::FairShare;
 use machineguard_model::text::{one_line, shortened};
 use reqwest::StatusCode;
 use reqwest::header::{HeaderMap, HeaderValue};
 use serde::de::DeserializeOwned;
 use serde_json::{Map, Value};
+
+use super::allowance::Held;
 
 const MAX_REASON_CHARS: usize = 300;
 
@@ -20,6 +24,7 @@ pub struct Reply {
     headers: HeaderMap,
     /// `None` unless the body is a JSON object.
     body: Option<Map<String, Value>>,
+    held: Option<Held>,
 }
 
 impl Reply {
@@ -31,7 +36,16 @@ impl Reply {
     ) -> Self {
         let mut body = serde_json::from_slice(body).ok();
         body.iter_mut().for_each(drop_null_members);
-        Self { service, status, headers, body }
+        Self { service, status, headers, body, held: None }
+    }
+
+    pub(super) fn holding(self, held: Option<Held>) -> Self {
+        Self { held, ..self }
+    }
+
+    /// Whoever keeps what a tenant's endpoint said keeps this too.
+    pub(super) fn share(&self) -> Option<Arc<FairShare>> {
+        self.held.as_ref().map(|held| Arc::clone(&held.kept))
     }
 
     pub fn status(&self) -> StatusCode {

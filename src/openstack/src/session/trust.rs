@@ -1,7 +1,9 @@
 //! Which server certificates are accepted: the same as by the provider, which is written in Go.
 
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
+use std::time::SystemTime;
 
+use machineguard_cloud::{InUse, trust_roots_modified};
 use rustls::client::danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier};
 use rustls::client::{verify_server_cert_signed_by_trust_anchor, verify_server_name};
 use rustls::crypto::{
@@ -23,13 +25,11 @@ pub(super) fn client_config(
     bundle: Option<&[u8]>,
     own: Option<&[u8]>,
 ) -> Result<ClientConfig, ConfigError> {
-    let mut trusted = rustls_native_certs::load_native_certs().certs;
-    trusted.extend(bundle.map(usable_certificates).transpose()?.unwrap_or_default());
     let builder = ClientConfig::builder_with_provider(Arc::new(aws_lc_rs::default_provider()))
         .with_safe_default_protocol_versions()
         .map_err(|_| ConfigError::NoTls)?
         .dangerous()
-        .with_custom_certificate_verifier(Arc::new(Verifier::new(trusted)));
+        .with_custom_certificate_verifier(shared_verifier(bundle)?);
     let mut config = match own {
         Some(pem) => {
             let chain = CertificateDer::pem_slice_iter(pem).filter_map(Result::ok).collect();
@@ -41,6 +41,23 @@ pub(super) fn client_config(
     };
     config.alpn_protocols = vec![b"h2".into(), b"http/1.1".into()];
     Ok(config)
+}
+
+/// A bundle, and the time of the system's roots.
+type Key = (Option<Vec<u8>>, Option<SystemTime>);
+
+/// The roots are most of a session's memory. Connections and TLS sessions are not shared.
+fn shared_verifier(bundle: Option<&[u8]>) -> Result<Arc<Verifier>, ConfigError> {
+    static VERIFIERS: LazyLock<InUse<Key, Verifier>> = LazyLock::new(InUse::default);
+    VERIFIERS.get_or_try((bundle.map(<[u8]>::to_vec), trust_roots_modified()), || {
+        let mut trusted = rustls_native_certs::load_native_certs().certs;
+        trusted.extend(bundle.map(usable_certificates).transpose()?.unwrap_or_default());
+        Ok(Verifier::new(trusted))
+    })
+}
+
+pub fn has_certificate(bundle: &[u8]) -> bool {
+    usable_certificates(bundle).is_ok()
 }
 
 fn usable_certificates(bundle: &[u8]) -> Result<Vec<CertificateDer<'static>>, ConfigError> {

@@ -18,23 +18,26 @@ impl Session {
     ///
     /// The crate reports a reply that it cannot read as it does an outage. So a failure pauses only
     /// `action`, and not the raw requests to the same service.
+    ///
+    /// `None` for a tenant's cloud, since the crate reads a reply of any size.
     pub async fn typed<T, Call: Future<Output = Result<T, Error>>>(
         &self,
         service: Service,
         action: &'static str,
         call: impl Fn(Cloud) -> Call,
-    ) -> Result<T, Unknown> {
+    ) -> Result<Option<T>, Unknown> {
+        let Some(client) = self.http.unguarded() else { return Ok(None) };
         let call = &call;
         let call = self.with_valid_token(self.login().await?, |login| async move {
             let auth = ExistingLogin { url: login.url(service, &[])?, login };
             let failed = |error: Error| failure(service, error.kind());
-            let session = osauth::Session::new_with_client(self.http.clone(), auth);
+            let session = osauth::Session::new_with_client(client.clone(), auth);
             let session = session.await.map_err(failed)?;
             // The crate keeps the first URL that it gets for a service, so this turns discovery off.
             session.get_endpoint(service, NO_PATH).await.map_err(failed)?;
             call(Cloud::from(session)).await.map_err(failed)
         });
-        self.limiter(service).call_optional(action, call).await
+        self.limiter(service).call_optional(action, call).await.map(Some)
     }
 }
 

@@ -9,11 +9,13 @@ pub use openstack::{OpenStackIdentity, OpenStackIdentityRef};
 
 use super::linker::described;
 use super::{Body, Followed, LinkFault, Linker, Referent};
-use crate::launch::Place;
+use crate::launch::{Origin, Place};
 use crate::tenancy::OPENSHIFT_NAMESPACE;
 use crate::text::quoted;
 use crate::{Account, ClusterInfo, Kind, ObjectName, SecretRef, Selector};
 
+/// What a rule calls the reference, wherever it is written.
+pub const FIELD: &str = "identityRef";
 /// The API server gives it to every namespace, so a manifest has no need to.
 const NAME_LABEL: &str = "kubernetes.io/metadata.name";
 
@@ -49,24 +51,34 @@ impl Referent {
     }
 }
 
-pub(super) fn account(
+/// Where the identity is named.
+pub(super) fn origin(
     (machine, machine_link): Reached<'_>,
     (cluster, cluster_link): Reached<'_>,
+    linker: &Linker<'_>,
+) -> Origin {
+    match &machine.body {
+        Body::OpenStackMachine(spec) if spec.identity_ref.is_some() => {
+            linker.origin(FIELD, machine, &machine.kind().provider_field(FIELD), machine_link)
+        }
+        _ => linker.origin(FIELD, cluster, "spec.identityRef", cluster_link),
+    }
+}
+
+pub(super) fn account(
+    machine: &Referent,
+    cluster: &Referent,
+    from: &Place,
     linker: &mut Linker<'_>,
 ) -> Followed<Account> {
-    let in_cluster = linker.place(cluster, "spec.identityRef", cluster_link);
     match (&machine.body, &cluster.body) {
         (_, Body::AwsCluster(cluster)) => {
-            aws::account(cluster.identity_ref.as_ref(), &cluster.region, &in_cluster, linker)
+            aws::account(cluster.identity_ref.as_ref(), &cluster.region, from, linker)
         }
         (Body::OpenStackMachine(spec), Body::OpenStackCluster(cluster)) => {
-            let path = machine.kind().provider_field("identityRef");
-            match &spec.identity_ref {
-                Some(own) => openstack(own, &linker.place(machine, path, machine_link), linker),
-                None => openstack(&cluster.identity_ref, &in_cluster, linker),
-            }
+            openstack(spec.identity_ref.as_ref().unwrap_or(&cluster.identity_ref), from, linker)
         }
-        _ => Err(linker.report("an identity".to_owned(), &in_cluster, LinkFault::Missing)),
+        _ => Err(linker.report("an identity".to_owned(), from, LinkFault::Missing)),
     }
 }
 

@@ -1,3 +1,6 @@
+use machineguard_model::Access;
+use machineguard_model::cluster_api::identity;
+
 use crate::machine_api::prelude::*;
 
 pub static RULE: Rule = Rule {
@@ -13,13 +16,18 @@ pub static RULE: Rule = Rule {
         good: "credentialsSecret: {name: aws-cloud-credentials}",
         ..Example::NEW_AWS_SPEC
     },
-    check: Check::Launch(check),
+    check: Check::AnyLaunch(check),
 };
 
 fn check(launch: &Launch, cx: &mut Context<'_>) -> Checked {
     let (field, key) = match launch.account.platform {
         Platform::Aws => ("credentialsSecret", None),
         Platform::OpenStack => ("cloudsSecret", Some("clouds.yaml")),
+    };
+    let field = match &launch.account.access {
+        Access::Direct => field,
+        Access::Identity(named) if named.kind.has_providers_secret() => identity::FIELD,
+        Access::Identity(_) | Access::Closed(_) => return Ok(()),
     };
     super::require_secret(cx, field, &launch.account.secret, key);
     Ok(())

@@ -1,3 +1,7 @@
+use machineguard_model::Access;
+use machineguard_model::cluster_api::identity;
+use machineguard_model::facts::Cause;
+
 use crate::machine_api::prelude::*;
 
 pub static RULE: Rule = Rule {
@@ -13,16 +17,23 @@ pub static RULE: Rule = Rule {
         good: "cloudName: openstack",
         ..Example::NEW_OPENSTACK_SPEC
     },
-    check: Check::OpenStackSpec(check),
+    check: Check::AnyLaunch(check),
 };
 
-fn check(spec: &OpenStackSpec, cx: &mut Context<'_>) -> Checked {
-    if let Some(launch) = cx.launch()
+fn check(Launch { account, .. }: &Launch, cx: &mut Context<'_>) -> Checked {
+    if account.platform == Platform::OpenStack
         && let Err(unknown) = cx.ask(os::StockLogin)
-        && unknown.cause == machineguard_model::facts::Cause::NoCredentials
-        && unknown == os::no_such_cloud(&launch.account.secret, &spec.cloud_name)
+        && unknown.cause == Cause::NoCredentials
+        && unknown == os::no_such_cloud(&account.secret, &account.scope)
     {
-        cx.report("cloudName", &spec.cloud_name, &*unknown.detail);
+        let field = match &account.access {
+            Access::Direct => "cloudName".to_owned(),
+            Access::Identity(named) if named.kind.has_providers_secret() => {
+                format!("{}.cloudName", identity::FIELD)
+            }
+            Access::Identity(_) | Access::Closed(_) => return Ok(()),
+        };
+        cx.report(&field, &account.scope, &*unknown.detail);
     }
     Ok(())
 }

@@ -1,6 +1,7 @@
 //! Shares a limit among namespaces whose number and needs are not known in advance.
 
 use std::collections::HashMap;
+use std::fmt;
 use std::sync::Arc;
 
 use parking_lot::Mutex;
@@ -10,7 +11,7 @@ use parking_lot::Mutex;
 const TIMES_WHAT_IS_LEFT: usize = 2;
 
 #[derive(Clone)]
-pub(crate) struct FairBudget(Arc<Mutex<Usage>>);
+pub struct FairBudget(Arc<Mutex<Usage>>);
 
 struct Usage {
     free: usize,
@@ -18,7 +19,7 @@ struct Usage {
 }
 
 /// Goes back to its budget when dropped.
-pub(crate) struct FairShare {
+pub struct FairShare {
     budget: FairBudget,
     namespace: Arc<str>,
     amount: usize,
@@ -42,6 +43,13 @@ impl FairBudget {
         usage.free = left;
         usage.used.insert(Arc::clone(&namespace), used);
         Some(FairShare { budget: self.clone(), namespace, amount })
+    }
+}
+
+/// Without the other namespaces.
+impl fmt::Debug for FairShare {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("FairShare").field("amount", &self.amount).finish_non_exhaustive()
     }
 }
 
