@@ -203,6 +203,7 @@ async fn a_port_without_a_network_gets_the_clusters() {
             "deny openstack-subnet-not-found OpenStackCluster spec.primarySubnet.id",
         ),
         (unprovisioned("{}"), "{}", ""),
+        (unprovisioned(MANAGED).with("status: {network: {id: half-built}}"), "{}", ""),
         (
             unprovisioned("network: {id: gone}"),
             "{}",

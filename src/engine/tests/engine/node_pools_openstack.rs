@@ -19,29 +19,38 @@ async fn findings_are_at_the_pools_own_fields() {
         |port| format!("additionalPorts: [{{network: {{filter: {{name: storage}}}}}}, {port}]");
     let cases = [
         ("{}".to_owned(), ""),
-        ("imageName: rhcos-4.55".into(), "deny openstack-image-not-found imageName"),
-        ("imageName: rhcos-nightly".into(), "deny openstack-image-duplicated imageName"),
+        ("imageName: rhcos-4.55".into(), "deny openstack-image-not-found openstack.imageName"),
+        ("imageName: rhcos-nightly".into(), "deny openstack-image-duplicated openstack.imageName"),
         ("imageName: null".into(), ""),
-        ("{imageName: null, flavor: m1.larg}".into(), "deny openstack-flavor-not-found flavor"),
-        ("flavor: m1.tiny".into(), "deny openstack-flavor-too-small flavor"),
+        (
+            "{imageName: null, flavor: m1.larg}".into(),
+            "deny openstack-flavor-not-found openstack.flavor",
+        ),
+        ("flavor: m1.tiny".into(), "deny openstack-flavor-too-small openstack.flavor"),
         ("availabilityZone: az1".into(), ""),
-        ("availabilityZone: az2".into(), "deny openstack-zone-not-found availabilityZone"),
+        (
+            "availabilityZone: az2".into(),
+            "deny openstack-zone-not-found openstack.availabilityZone",
+        ),
         (
             MISSING_NETWORK.into(),
-            "deny openstack-network-not-found additionalPorts[0].network.filter",
+            "deny openstack-network-not-found openstack.additionalPorts[0].network.filter",
         ),
-        (second("{vnicType: drect}"), "deny openstack-port-invalid additionalPorts[1].vnicType"),
+        (
+            second("{vnicType: drect}"),
+            "deny openstack-port-invalid openstack.additionalPorts[1].vnicType",
+        ),
         // Each port gets the managed group.
         (
             second("{network: {filter: {name: radio}}}"),
-            "deny openstack-port-security-disabled additionalPorts[1]",
+            "deny openstack-port-security-disabled openstack.additionalPorts[1]",
         ),
         (second("{network: {filter: {name: radio}}, portSecurityPolicy: Disabled}"), ""),
         // Only the last pair is sent.
         (second("{allowedAddressPairs: [{ipAddress: a}, {ipAddress: 10.0.0.5}]}"), ""),
         (
             second("{allowedAddressPairs: [{ipAddress: 10.0.0.5}, {ipAddress: a}]}"),
-            "deny openstack-port-invalid additionalPorts[1].allowedAddressPairs[1].ipAddress",
+            "deny openstack-port-invalid openstack.additionalPorts[1].allowedAddressPairs[1].ipAddress",
         ),
         (
             second("{network: {filter: {name: k8s-clusterapi-cluster-team-a-hosted-demo-x7k2p}}}"),

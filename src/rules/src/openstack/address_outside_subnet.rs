@@ -52,7 +52,8 @@ fn subnet_for<E>(ip: IpAddr, lookup: &os::Matches<E>) -> Option<&os::NeutronReso
     let all = lookup.all()?;
     let may_hold =
         |it: &&os::NeutronResource| it.cidr.parse().ok().is_none_or(|it: IpNet| it.contains(&ip));
-    all.iter().find(may_hold).or(all.first())
+    let of_its_version = all.iter().find(|it| it.is_ipv6() == ip.is_ipv6());
+    all.iter().find(may_hold).or(of_its_version).or(all.first())
 }
 
 fn fault(ip: IpAddr, range: IpNet, subnet: &os::NeutronResource) -> Option<String> {

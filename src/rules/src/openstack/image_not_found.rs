@@ -47,7 +47,8 @@ fn report_tags(plan: &os::Plan, name: &str, tags: &[String], cx: &mut PlanContex
     let tagged: Vec<_> = namesakes.iter().filter(|image| image.has_tags(tags)).cloned().collect();
     if !report_obstacle(plan, name, &tagged, cx) {
         let message = format!("no image in {} is {}", cx.place(), lookup::image_wanted(plan));
-        let fault = cx.report(&plan.image.path, format!("{name} {}", tags.join(",")), message);
+        let value = format!("{name} tags={}", tags.join(","));
+        let fault = cx.report(&plan.image.path, value.trim_start(), message);
         if !namesakes.is_empty() || name.is_empty() {
             fault.remedy("Tag the image with `openstack image set --tag`, or ask for other tags.");
         }

@@ -59,6 +59,12 @@ impl Cluster {
 
     /// Whether `filter` may match a network or subnet that the cluster has yet to get.
     pub(super) fn awaits(&self, wanted: Wanted, filter: &Filter, context: &MachineContext) -> bool {
+        // The status can have the network before that has its subnet.
+        let is_being_built =
+            !self.status.is_provisioned && (self.managed_cidr.is_some() || self.is_external);
+        if is_being_built && filter.get("id") == Some(&self.status.network_id) {
+            return true;
+        }
         self.awaits_any(filter, || {
             let Some(cidr) = &self.managed_cidr else { return Vec::new() };
             let network = self.managed(network_name(context), "");
