@@ -10,12 +10,12 @@ use machineguard_engine::{NotRead, Reading, TenantReader};
 use machineguard_model::bounded::omitted_field;
 use machineguard_model::cluster_api::Referent;
 use machineguard_model::facts::{Cause, Fact, Unknown};
+use machineguard_model::tenancy::{FairBudget, FairShare};
 use machineguard_model::{Family, Kind, Object, ObjectName, SecretRef};
 use parking_lot::Mutex;
 use tokio::runtime::Handle;
 use tokio::task::JoinSet;
 
-use super::fair::{FairBudget, FairShare};
 use super::{TenantApi, Tenants};
 
 /// A tenant earns one call in this time, and can save up to [`SAVED_CALLS`].
