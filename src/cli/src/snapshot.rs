@@ -7,10 +7,14 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use anyhow::{Context, ensure};
+use kube::Client;
 use machineguard_cloud::inventory::Inventory;
-use machineguard_model::ObjectName;
+use machineguard_cluster::TenantApi;
+use machineguard_engine::Engine;
 use machineguard_model::text::{json_escaped, quoted};
+use machineguard_model::{Object, ObjectName};
 use machineguard_operations::snapshot::{self, Extent, IncompleteSections, Scope, Snapshot};
+use machineguard_operations::tenant_objects::TenantObjects;
 
 use crate::output::eprint_line;
 use crate::setup::LiveSources;
@@ -61,9 +65,7 @@ pub async fn run(args: Args) -> anyhow::Result<ExitCode> {
     let client = args.sources.cluster.client().await?;
     let engine = args.sources.engine(client.as_ref()).await?;
     let objects = match &client {
-        Some(client) => {
-            Some(args.sources.claim_source(client).objects(&engine.view().info()).await?)
-        }
+        Some(client) => Some(stored_objects(&args.sources, client, &engine).await?),
         None => None,
     };
     let scope = Scope {
@@ -110,6 +112,19 @@ pub async fn run(args: Args) -> anyhow::Result<ExitCode> {
         None => crate::output::print(&text)?,
     }
     Ok(ExitCode::SUCCESS)
+}
+
+async fn stored_objects(
+    sources: &LiveSources,
+    client: &Client,
+    engine: &Engine,
+) -> anyhow::Result<Vec<Object>> {
+    let mut all = sources.claim_source(client).objects(&engine.view().info()).await?;
+    let api = TenantApi::new(client, &sources.cluster.for_command());
+    let TenantObjects { objects, failures } = TenantObjects::read(&api, engine, &all).await;
+    ensure!(failures.is_empty(), "{}", failures.join("; "));
+    all.extend(objects);
+    Ok(all)
 }
 
 /// What replacing the file would cost, as the rest of a sentence about it.

@@ -5,9 +5,11 @@ use std::collections::BTreeMap;
 use serde::Deserialize;
 use serde_json::Value;
 
-use crate::Object;
+use crate::cluster_api::Body;
+use crate::cluster_api::names::{MAX_SIZE_ANNOTATION, MIN_SIZE_ANNOTATION};
 use crate::decode::{Dialect, decode};
 use crate::metadata::{Metadata, Reference};
+use crate::{Kind, Object};
 
 pub const GROUP: &str = "autoscaling.openshift.io";
 pub const MACHINE_AUTOSCALER: &str = "MachineAutoscaler";
@@ -149,5 +151,20 @@ impl Object {
     pub fn annotated_maximum(&self) -> Option<i64> {
         let maximum: i32 = self.metadata.annotations.get(MAXIMUM_ANNOTATION)?.parse().ok()?;
         (maximum > 0).then(|| maximum.into())
+    }
+
+    /// The same for a set of Cluster API or a NodePool, with the field that says so.
+    pub fn own_maximum(&self) -> Option<(i64, String)> {
+        let (maximum, field) = match &self.cluster_api()?.own.body {
+            Body::NodePool(pool) => (pool.auto_scaling?.max, "spec.autoScaling.max".to_owned()),
+            _ if matches!(self.kind, Kind::MachineDeployment | Kind::CapiMachineSet) => {
+                let bound = |key| self.metadata.annotations.get(key)?.parse::<i32>().ok();
+                // The autoscaler passes over a set that lacks either bound.
+                let maximum = bound(MIN_SIZE_ANNOTATION).and(bound(MAX_SIZE_ANNOTATION))?;
+                (maximum, format!("metadata.annotations[{MAX_SIZE_ANNOTATION}]"))
+            }
+            _ => return None,
+        };
+        (maximum > 0).then(|| (maximum.into(), field))
     }
 }

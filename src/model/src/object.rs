@@ -2,6 +2,7 @@
 
 use std::sync::LazyLock;
 
+use serde::ser::{Serialize, SerializeMap, Serializer};
 use serde_json::Value;
 
 use crate::cluster_api::Idle;
@@ -11,11 +12,25 @@ use crate::{
     ClusterInfo, Family, Kind, Launch, Plan, Platform, ProviderSpec, cluster_api, machine_api,
 };
 
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, serde::Serialize)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct ObjectName {
     pub kind: Kind,
     pub namespace: String,
     pub name: String,
+}
+
+impl Serialize for ObjectName {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let mut fields = serializer.serialize_map(None)?;
+        fields.serialize_entry("kind", &self.kind)?;
+        fields.serialize_entry("namespace", &self.namespace)?;
+        fields.serialize_entry("name", &self.name)?;
+        // The Machine API has kinds of the same names.
+        if matches!(self.kind, Kind::CapiMachine | Kind::CapiMachineSet) {
+            fields.serialize_entry("family", &self.kind.family())?;
+        }
+        fields.end()
+    }
 }
 
 impl ObjectName {

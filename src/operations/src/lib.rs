@@ -20,12 +20,15 @@ pub mod impact;
 pub mod instances;
 pub mod launchability;
 pub mod leaks;
+mod originals;
 pub mod probe;
 pub mod protection;
 pub mod quota;
 pub mod replace;
 pub mod snapshot;
 pub mod teardown;
+pub mod tenant_objects;
+pub mod tenant_words;
 pub mod triage;
 mod wait_limit;
 

@@ -9,6 +9,7 @@ from bed.support import TESTS, Json, wait_for
 
 VERSIONS = {
     "Machine": "cluster.x-k8s.io/v1beta1",
+    "MachinePool": "cluster.x-k8s.io/v1beta1",
     "AWSMachine": "infrastructure.cluster.x-k8s.io/v1beta2",
     "OpenStackMachine": "infrastructure.cluster.x-k8s.io/v1beta1",
     "HostedControlPlane": "hypershift.openshift.io/v1beta1",

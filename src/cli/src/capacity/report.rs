@@ -27,7 +27,7 @@ pub struct ClusterCapacity {
 
 impl Report {
     pub fn new(examined: Examined, lost_zone: Option<&str>) -> Result<Self, UnusedZone> {
-        let Examined { mut clusters, mut unchecked, mut errors, stale_inventories } = examined;
+        let Examined { mut clusters, mut unchecked, mut errors, stale_inventories, .. } = examined;
         // What could not be read may be in that zone.
         if let Some(zone) = lost_zone.filter(|_| errors.is_empty()) {
             Census::require_zone(clusters.iter().map(|it| &it.census), zone)?;

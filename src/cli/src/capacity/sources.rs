@@ -10,9 +10,10 @@ use machineguard_engine::WaitLimit;
 use machineguard_model::autoscaling::GROUP;
 use machineguard_model::text::counted;
 use machineguard_operations::capacity::{Census, StoredAutoscalers};
+use machineguard_operations::tenant_objects::{TenantObjects, Unread};
 use machineguard_operations::{facts_from_now, quota};
 
-use crate::check::{Reviewer, StoredObjects};
+use crate::check::{Collection, Reviewer, StoredObjects};
 use crate::cluster_name::ClusterName;
 use crate::engines::{ConfiguredEngine, EngineBuilder};
 use crate::fleet::{FleetArgs, Member};
@@ -28,6 +29,8 @@ pub struct Examined {
     pub unchecked: Vec<String>,
     pub errors: Vec<String>,
     pub stale_inventories: BTreeSet<String>,
+    /// Until the clusters are added.
+    unread: BTreeMap<EngineKey, Unread>,
 }
 
 pub struct ExaminedCluster {
@@ -103,12 +106,17 @@ pub async fn of_files(
             if !stored.contains_key(&key) {
                 stored.extend([(key, list(configured).await)]);
             }
+            if let Some((all, client)) = stored.get_mut(&key).zip(configured.client.as_ref()) {
+                let own = written.cluster_api().map(|_| Collection::of_object(&written));
+                all.read(client, own.into_iter().collect(), &configured.engine.view().info()).await;
+            }
             let reviewer = Reviewer::new(configured);
             let old = stored.get(&key).and_then(|all| all.get(&written).ok().flatten());
             let object = match old {
                 Some(old) => reviewer.with_content(&written, old.after_applying(&written)),
                 None => reviewer.with_defaults(&written)?,
             };
+            let object = sections.link(manifest, object);
             let is_new = old.is_none() && configured.client.is_some();
             let existing = quota::existing(&configured.engine, &object).filter(|_| !is_new);
             scaling.add_manifest(
@@ -149,10 +157,24 @@ impl Examined {
         cluster @ (_, configured): (EngineKey, &'a ConfiguredEngine),
         stored: &StoredObjects,
     ) {
-        let Some(client) = &configured.client else { return };
-        self.errors.extend(stored.failures().cloned());
+        let Some((client, api)) = configured.client.as_ref().zip(configured.tenants.as_ref())
+        else {
+            return;
+        };
+        let own = || stored.objects().filter(|object| object.cluster_api().is_none());
+        let TenantObjects { objects, failures } =
+            TenantObjects::read(api, &configured.engine, own()).await;
+        self.errors.extend(stored.failures().cloned().chain(failures));
+        let all = || own().chain(&objects);
+        if configured.name.gathering.is_none() {
+            let mut unread =
+                Unread::find(client, &api.scope(), &configured.namespaces, all()).await;
+            // Who asks about the Machine API alone is not told of tenants.
+            unread.elsewhere.retain(|_| !objects.is_empty() || own().next().is_none());
+            self.unread.insert(cluster.0, unread);
+        }
         let autoscalers = StoredAutoscalers::read(client, &configured.namespaces).await;
-        scaling.add_stored(cluster, stored.outside_sets(), autoscalers);
+        scaling.add_stored(cluster, all(), autoscalers);
     }
 
     fn add_unread(&mut self, batch: Manifests) {
@@ -177,6 +199,11 @@ impl Examined {
         let clusters = clusters
             .map(async |(key, it)| (*key, ExaminedCluster::read(it, is_fleet, wait_limit).await));
         let mut clusters = BTreeMap::from_iter(join_all(clusters).await);
+        for (key, Unread { other_kinds, elsewhere }) in std::mem::take(&mut self.unread) {
+            let Some(cluster) = clusters.get_mut(&key) else { continue };
+            cluster.unchecked.extend(other_kinds);
+            cluster.warnings.extend(elsewhere.iter().map(|gap| format!("Not examined: {gap}.")));
+        }
         for Resolution { autoscaler, cluster, fault } in resolutions {
             let why = match fault {
                 Ok(None) => continue,

@@ -4,9 +4,11 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 
 use anstyle::{AnsiColor, Style};
+use machineguard_model::Kind;
 use machineguard_model::text::{counted, listed, one_line};
 use machineguard_operations::audit::Answer;
 use machineguard_operations::capacity::{Capacity, LimitRow, LostZone, MasterRoom, SetRow};
+use machineguard_operations::tenant_words::titled;
 
 use super::report::{ClusterCapacity, Report};
 use crate::check::coloured;
@@ -48,8 +50,14 @@ fn write_tables(out: &mut fmt::Formatter<'_>, capacity: &Capacity) -> fmt::Resul
         let has_namespaces = sets
             .windows(2)
             .any(|two| matches!(two, [a, b] if a.object.namespace != b.object.namespace));
-        let rows = sets.iter().map(|set| set_cells(set, has_namespaces));
-        writeln!(out, "{}", table("SET\tZONE\tEXISTING\tTARGET\tREACHABLE\tLIMITED BY", rows))?;
+        let has_kinds = sets.iter().any(|set| set.object.kind != Kind::MachineSet);
+        let rows = sets.iter().map(|set| {
+            let kind = has_kinds.then(|| set.object.kind.as_str().to_owned());
+            Vec::from_iter(kind.into_iter().chain(set_cells(set, has_namespaces)))
+        });
+        let kind = if has_kinds { "KIND\t" } else { "" };
+        let header = format!("{kind}SET\tZONE\tEXISTING\tTARGET\tREACHABLE\tLIMITED BY");
+        writeln!(out, "{}", table(&header, rows))?;
     }
     if !limits.is_empty() {
         let has_places = BTreeSet::from_iter(limits.iter().flat_map(|it| &it.place)).len() > 1;
@@ -59,8 +67,14 @@ fn write_tables(out: &mut fmt::Formatter<'_>, capacity: &Capacity) -> fmt::Resul
         let table = table(&format!("LIMIT\tUSED\tWANTED\tMAXIMUM\t{master}"), rows);
         writeln!(out, "{table}\n{LEGEND}\n")?;
     }
-    let faults =
-        sets.iter().filter_map(|it| Some(format!("{}: {}", it.object.shown(), it.fault.as_ref()?)));
+    let fault = |SetRow { object, fault, .. }: &SetRow| {
+        let name =
+            if object.kind == Kind::MachineSet { object.shown().into() } else { titled(object) };
+        Some(format!("{name}: {}", fault.as_ref()?))
+    };
+    let mut faults = Vec::from_iter(sets.iter().filter_map(fault));
+    // A control plane has a row for each failure domain.
+    faults.dedup();
     out.write_str(&section("Cannot launch", faults))?;
     let mut unknown: BTreeMap<_, Vec<_>> = BTreeMap::new();
     for (reason, name) in limits.iter().filter_map(|it| Some((it.reason.as_ref()?, &it.name))) {
@@ -165,6 +179,9 @@ fn write_answers(out: &mut fmt::Formatter<'_>, capacity: &Capacity) -> fmt::Resu
     if let Some(zone) = lost_zone.as_ref().filter(|zone| !zone.keeps_quorum()) {
         let (lost, all) = (zone.masters, counted(zone.all_masters, "master"));
         writeln!(out, "{RED}That zone has {lost} of {all}, so etcd would lose its quorum.{RED:#}")?;
+    }
+    for name in lost_zone.iter().flat_map(|zone| &zone.without_quorum) {
+        writeln!(out, "{RED}{} would lose its quorum.{RED:#}", one_line(&titled(name)))?;
     }
     Ok(())
 }

@@ -239,7 +239,8 @@ impl<'a> Run<'a> {
         for (key, cluster) in &scaling.clusters {
             let Some(Cluster { reviewer, .. }) = self.clusters.get(key) else { continue };
             let report = self.owned.get_mut(key.1).unwrap_or(&mut self.report);
-            sums::add_shortages(report, cluster, is_written, reviewer.wait_limit).await;
+            sums::add_shortages(report, cluster, |is_written| is_written, reviewer.wait_limit)
+                .await;
         }
     }
 

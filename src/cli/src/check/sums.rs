@@ -8,7 +8,7 @@ use serde_json::json;
 
 use super::finding::{ObjectField, ReportedFinding};
 use super::report::{Report, Unchecked};
-use crate::scaling::{Autoscaler, Cluster, Resolution};
+use crate::scaling::{Autoscaler, Cluster, Entry, Resolution};
 
 /// Whether an autoscaler's target is sound. `cluster` has the policies.
 pub fn add_resolution(report: &mut Report, cluster: Option<&Cluster<'_>>, resolution: Resolution) {
@@ -33,17 +33,28 @@ pub fn add_resolution(report: &mut Report, cluster: Option<&Cluster<'_>>, resolu
 }
 
 /// Warns of the manifests whose replicas do not fit together, and of each maximum that cannot be
-/// reached. `is_reported` chooses among the autoscalers.
+/// reached. `is_reported` chooses among the maxima, by whether each is in a file.
 pub async fn add_shortages(
     report: &mut Report,
     cluster: &Cluster<'_>,
-    is_reported: fn(&Autoscaler) -> bool,
+    is_reported: fn(bool) -> bool,
     wait_limit: WaitLimit,
 ) {
     let entries = || cluster.entries.iter();
     let has_growth = entries().any(|it| it.written().is_some() && it.lacks_machines());
     // An unread ClusterAutoscaler may keep the sets from their maxima.
-    let has_maxima = entries().flat_map(|it| &it.autoscaler).any(is_reported)
+    let maximum_of = |entry: &Entry| {
+        let place = match &entry.autoscaler {
+            Some(autoscaler) => field_of(autoscaler, "spec.maxReplicas"),
+            None => ObjectField {
+                object: entry.id.clone(),
+                field: entry.maximum_field.clone()?,
+                position: entry.written().and_then(|it| it.maximum_at.clone()),
+            },
+        };
+        is_reported(place.position.is_some()).then_some(place)
+    };
+    let has_maxima = entries().any(|it| maximum_of(it).is_some())
         && cluster.stored.gaps.iter().all(|(kind, _)| *kind == MACHINE_AUTOSCALER);
     if !has_growth && !has_maxima {
         return;
@@ -63,8 +74,8 @@ pub async fn add_shortages(
     }
     for (index, finding) in census.shortages_at_maxima() {
         let Some(entry) = cluster.entries.get(index) else { continue };
-        if let Some(autoscaler) = entry.autoscaler.as_ref().filter(|it| is_reported(it)) {
-            let place = field_of(autoscaler, &finding.field);
+        if let Some(place) = maximum_of(entry) {
+            let finding = Finding { field: place.field.clone(), ..finding };
             add(report, cluster, &cluster.object(entry), place, finding);
         }
     }

@@ -7,6 +7,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use kube::Client;
+use machineguard_cluster::TenantApi;
 use machineguard_engine::{Ambient, Clouds, ClusterView, Engine, Settings};
 use machineguard_model::facts::{Cause, Unknown};
 use machineguard_model::text::{listed, quoted};
@@ -28,6 +29,8 @@ pub struct ConfiguredEngine {
     pub engine: Engine,
     /// Of the cluster whose stored objects count, if there is one.
     pub client: Option<Client>,
+    /// That cluster's.
+    pub tenants: Option<TenantApi>,
     pub name: ClusterName,
     /// The Machine API's, from `--namespace`.
     pub namespaces: Vec<String>,
@@ -212,6 +215,7 @@ impl<'a> EngineBuilder<'a> {
         ConfiguredEngine {
             engine,
             client: Some(cluster.client.clone()),
+            tenants: Some(cluster.view.tenant_api().clone()),
             name: cluster.name.clone(),
             read_failures: cluster.read_failures.clone(),
             ..configured
@@ -306,6 +310,7 @@ impl<'a> EngineBuilder<'a> {
             engine: engine.with_policies(policies::compiled(&self.policies)),
             policy_files: self.policies.clone(),
             client: None,
+            tenants: None,
             name: ClusterName::default(),
             namespaces: self.sources.live.cluster.namespaces.clone(),
             credentials: None,

@@ -8,7 +8,10 @@ use jiff::Timestamp;
 use machineguard_model::Account;
 use machineguard_model::text::{counted, quoted};
 use machineguard_operations::images;
-use machineguard_operations::protection::{ManagedImages, Plan, is_infra_id, managed_images};
+use machineguard_operations::protection::{
+    ManagedImages, Plan, Reach, is_infra_id, managed_images,
+};
+use machineguard_operations::tenant_objects::TenantObjects;
 
 use super::protect_report::Report;
 use super::{Args, sources};
@@ -27,6 +30,10 @@ pub struct ProtectArgs {
     /// --infra-id it needs no cluster, and uses your own credentials
     #[arg(long, help_heading = HEADING, conflicts_with_all = ["paths", "all_contexts"])]
     unprotect: bool,
+
+    /// Also change the images in the accounts of Cluster API and HyperShift, with their credentials
+    #[arg(long, help_heading = HEADING, requires = "protection")]
+    in_tenant_accounts: bool,
 
     /// Carry the plan out, after asking
     #[arg(long, help_heading = HEADING, requires = "protection")]
@@ -93,14 +100,17 @@ async fn plan_protection(args: &Args) -> anyhow::Result<Report> {
     }
     let listing = images::list(&sources, gaps, Timestamp::now());
     let has_silent_context = listing.unasked_gaps > 0;
-    let plan = Plan::protect(listing, &managed);
+    let reach = if args.protection.in_tenant_accounts { Reach::AlsoTenants } else { Reach::Own };
+    let plan = Plan::protect(listing, &managed, reach);
     Ok(Report { plan, clusters, has_silent_context, released: None, executed: false })
 }
 
-async fn plan_release(Args { sources, .. }: &Args) -> anyhow::Result<Report> {
+async fn plan_release(Args { sources, protection, .. }: &Args) -> anyhow::Result<Report> {
     let flags = &sources.live.cluster;
     ensure!(flags.contexts.len() <= 1, "--unprotect is for one cluster, so give one --context");
-    let (infra_id, clusters, listing) = if let Some(id) = &flags.infra_id {
+    // Only the cluster says which accounts its tenants have.
+    let without_cluster = flags.infra_id.as_ref().filter(|_| !protection.in_tenant_accounts);
+    let (infra_id, clusters, listing) = if let Some(id) = without_cluster {
         let engine = sources.live.engine(None).await?;
         let account = Account::of_installation(&engine.view().info(), flags.namespace());
         let account = Arc::new(account.context("--unprotect --infra-id needs --platform")?);
@@ -108,12 +118,18 @@ async fn plan_release(Args { sources, .. }: &Args) -> anyhow::Result<Report> {
     } else {
         let (cluster, engine) = sources.cluster_and_engine().await?;
         let objects = sources.live.claim_source(&cluster.client);
-        let objects = objects.objects(&engine.view().info()).await?;
+        let mut objects = objects.objects(&engine.view().info()).await?;
+        if protection.in_tenant_accounts {
+            let tenants = TenantObjects::read(cluster.view.tenant_api(), &engine, &objects).await;
+            ensure!(tenants.failures.is_empty(), "{}", tenants.failures.join("; "));
+            objects.extend(tenants.objects.into_iter().filter(|it| !it.kind.is_template()));
+        }
         let advice = "give --platform and --infra-id";
         ensure!(!objects.is_empty(), "no Machine or set names a cloud account, so {advice}");
         let id = cluster.name.infra_id.clone();
         let id = id.with_context(|| format!("the cluster has no id, so {advice}"))?;
         let accounts = objects.iter().flat_map(|it| &it.launches).map(|it| &it.account);
+        let accounts = accounts.filter(|account| account.is_open());
         (id, vec![cluster.name], images::of_accounts(&engine, accounts).await)
     };
     ensure!(is_infra_id(&infra_id), "{} is not a cluster's id", quoted(&infra_id));

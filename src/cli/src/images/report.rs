@@ -156,11 +156,14 @@ fn sorts(users: &[User], only: Option<&ClusterName>) -> Vec<(&'static str, BTree
     for user in users {
         let sort = match user.role {
             _ if user.place.is_some() => "manifest",
-            Some(Role::ControlPlaneTemplate) => "ControlPlaneMachineSet",
-            Some(Role::Master { .. }) => "master",
-            Some(Role::Template) => "MachineSet",
+            Some(Role::Master { .. } | Role::Launched { is_control_plane: true }) => "master",
+            Some(Role::OldRevision) => "earlier revision",
+            Some(Role::Launched { .. } | Role::Machine { .. }) if user.family.is_some() => {
+                "Cluster API Machine"
+            }
+            Some(Role::Template) if user.family.is_some() => "Cluster API MachineSet",
             Some(Role::Default) => "MachinePolicy default",
-            Some(Role::Machine { .. }) => "Machine",
+            Some(_) => user.kind,
             None => "instance",
         };
         match sorts.iter_mut().find(|(other, _)| *other == sort) {

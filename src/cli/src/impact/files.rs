@@ -2,12 +2,13 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use machineguard_operations::impact::{Category, FilePlace, Search, Survey};
+use machineguard_model::Source;
+use machineguard_operations::impact::{Category, FilePlace, Locator, Search, Survey};
 
 use crate::cluster_name::ClusterName;
 use crate::inventory;
-use crate::manifests::{FilePosition, Manifests, PolicyManifest};
-use crate::project::{Decoded, Project};
+use crate::manifests::{FilePosition, Manifest, Manifests, PolicyManifest};
+use crate::project::{Decoded, Project, Sections};
 use crate::setup::ConnectedCluster;
 
 /// What one row of a report is about.
@@ -28,14 +29,21 @@ pub struct Found {
 /// `with_instances` adds those of each account that a manifest names.
 pub async fn survey(project: &Project, category: Category, with_instances: bool) -> Found {
     let (mut searches, mut rest) = (BTreeMap::new(), Manifests::default());
+    let mut add = async |manifest: &Manifest| {
+        let Decoded { object, engine } = project.sections.decode(manifest);
+        let configured = project.sections.engine(engine);
+        let search =
+            searches.entry(engine).or_insert_with(|| Search::new(&configured.engine, category));
+        let written = Written { manifest, sections: &project.sections };
+        search.add_manifest(&object, configured.mismatch(&object), &written).await;
+    };
+    let mut templates = Vec::new();
     for batch in project.repository.read() {
-        for manifest in &batch.found {
-            let Decoded { object, engine } = project.sections.decode(manifest);
-            let configured = project.sections.engine(engine);
-            let search =
-                searches.entry(engine).or_insert_with(|| Search::new(&configured.engine, category));
-            let locate = |field: &str| place(manifest.origin.locate(&manifest.document, field));
-            search.add_manifest(&object, configured.mismatch(&object), locate).await;
+        for manifest in batch.found {
+            match manifest.kind.is_template() {
+                true => templates.push(manifest),
+                false => add(&manifest).await,
+            }
         }
         rest.files += batch.files;
         rest.policies.extend(batch.policies);
@@ -43,6 +51,10 @@ pub async fn survey(project: &Project, category: Category, with_instances: bool)
         rest.not_checked
             .extend(batch.not_checked.into_iter().filter(|it| !it.object.is_autoscaler()));
         rest.errors.extend(batch.errors);
+    }
+
+    for template in &templates {
+        add(template).await;
     }
 
     let rows = project.clusters.rows();
@@ -80,6 +92,21 @@ pub async fn survey(project: &Project, category: Category, with_instances: bool)
     stale.into_iter().for_each(|warning| inventory::warn(warning));
     parts.push(last);
     Found { files: rest.files, parts }
+}
+
+struct Written<'a> {
+    manifest: &'a Manifest,
+    sections: &'a Sections,
+}
+
+impl Locator for Written<'_> {
+    fn field(&self, field: &str) -> Option<FilePlace> {
+        Some(place(self.manifest.origin.locate(&self.manifest.document, field)))
+    }
+
+    fn source(&self, source: &Source) -> Option<FilePlace> {
+        self.sections.locate(self.manifest, source).map(place)
+    }
 }
 
 fn is_same(one: &PolicyManifest, other: &PolicyManifest) -> bool {

@@ -7,10 +7,11 @@ use std::env;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use anyhow::{Context, ensure};
+use anyhow::{Context, bail, ensure};
 use clap::ValueEnum;
 use futures::future::join_all;
 use futures::{StreamExt, stream};
+use machineguard_model::text::listed;
 use machineguard_operations::impact::{self, Category, Impact, Survey, Target};
 use serde::Serialize;
 
@@ -215,17 +216,21 @@ pub async fn survey_cluster(
     let configured = builder.live(cluster);
     configured.stale_inventory.iter().for_each(|warning| inventory::warn(warning));
     let claim_source = sources.live.claim_source(&cluster.client);
-    let objects = claim_source.objects(&configured.engine.view().info()).await?;
-    ensure!(
-        !objects.is_empty() || !is_asked_about,
-        "there are no Machines or sets in {}: is this the right cluster and --namespace?",
-        claim_source.namespaces.join(", ")
-    );
     let policies = Vec::from_iter(configured.policy_files.iter().map(|it| &*it.policy));
+    let (engine, tenants) = (&configured.engine, cluster.view.tenant_api());
     let mut survey =
-        impact::survey_cluster(&configured.engine, &claim_source, &objects, &policies, category)
-            .await;
-    let mismatch = objects.first().and_then(|object| configured.mismatch(object));
+        impact::survey_cluster(engine, &claim_source, tenants, &policies, category).await?;
+    if survey.sample.is_none() && is_asked_about {
+        let gaps =
+            String::from_iter(survey.unsearched.iter().map(|gap| format!(" Not searched: {gap}.")));
+        let flags = &sources.live.cluster;
+        let tenants = flags.tenant_namespaces.iter().map(|it| &it.name);
+        let namespaces = listed(flags.namespaces.iter().chain(tenants));
+        bail!(
+            "there are no Machines or sets in {namespaces}: is this the right cluster and --namespace?{gaps}"
+        );
+    }
+    let mismatch = survey.sample.as_ref().and_then(|object| configured.mismatch(object));
     survey.unsearched.extend(mismatch.map(|why| format!("the cloud: {why}")));
     Ok(survey)
 }

@@ -3,7 +3,7 @@
 use std::fmt;
 
 use machineguard_model::text::{counted, one_line, quoted};
-use machineguard_operations::impact::{FilePlace, Impact, Instance, Name};
+use machineguard_operations::impact::{FilePlace, Impact, Instance, LinkedField, Name};
 use serde::Serialize;
 
 use super::ResourceKind;
@@ -107,18 +107,27 @@ impl fmt::Display for Report<'_> {
 }
 
 fn write_entries(f: &mut fmt::Formatter<'_>, impact: &Impact) -> fmt::Result {
-    let mut entry = |object: &Name, place: &Option<FilePlace>, field: &str, text: String| {
-        let Name { kind, namespace, name } = object;
-        let separator = if namespace.is_empty() { "" } else { "/" };
-        let place = place.as_ref().map(|place| format!(" at {place}")).unwrap_or_default();
-        writeln!(f, "{}", one_line(&format!("{kind} {namespace}{separator}{name}{place}")))?;
-        writeln!(f, "  {field}\n  {}", one_line(&text))
+    let at = |place: &Option<FilePlace>| {
+        place.as_ref().map(|it| format!(" at {it}")).unwrap_or_default()
+    };
+    let mut entry = |object: &Name, place, field: &str, source: &Option<_>, text: String| {
+        writeln!(f, "{}\n  {field}", one_line(&format!("{object}{}", at(place))))?;
+        if let Some(LinkedField { object, field, place }) = source {
+            writeln!(f, "  {}", one_line(&format!("in {object}{}, {field}", at(place))))?;
+        }
+        writeln!(f, "  {}", one_line(&text))
     };
     for it in &impact.dependents {
-        entry(&it.object, &it.place, &it.field, format!("without it: {}", it.effect))?;
+        entry(&it.object, &it.place, &it.field, &it.source, format!("without it: {}", it.effect))?;
     }
     for it in &impact.undetermined {
-        entry(&it.object, &it.place, &it.field, format!("undetermined: {}", it.reason))?;
+        entry(
+            &it.object,
+            &it.place,
+            &it.field,
+            &it.source,
+            format!("undetermined: {}", it.reason),
+        )?;
     }
     for Instance { id, name, clusters } in &impact.instances {
         let of = if clusters.is_empty() { "no cluster" } else { "cluster " };

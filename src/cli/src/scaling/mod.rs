@@ -2,16 +2,18 @@
 
 mod autoscalers;
 
-use std::borrow::Cow;
+use std::borrow::{Borrow, Cow};
 use std::collections::{BTreeMap, HashMap};
 use std::path::PathBuf;
 use std::sync::Arc;
 
 use machineguard_engine::WaitLimit;
 use machineguard_model::autoscaling::ClusterAutoscaler;
-use machineguard_model::{Finding, Kind, Object};
-use machineguard_operations::capacity::{Census, Member, StoredAutoscalers, count_nodes};
-use machineguard_operations::quota::Existing;
+use machineguard_model::{Finding, Kind, Object, ObjectName};
+use machineguard_operations::capacity::{
+    Census, Member, StoredAutoscalers, count_nodes, stands_for_machines,
+};
+use machineguard_operations::quota::{Existing, Waiting};
 
 pub use self::autoscalers::{Autoscaler, Resolution};
 use crate::engines::ConfiguredEngine;
@@ -47,6 +49,8 @@ pub struct Entry {
     replicas: i64,
     /// The one that scales it.
     pub autoscaler: Option<Autoscaler>,
+    /// Of a set that holds its autoscaler's bounds itself.
+    pub maximum_field: Option<String>,
 }
 
 enum Source {
@@ -55,20 +59,27 @@ enum Source {
 }
 
 pub struct Written {
-    /// As text, since a repository's objects would not all fit in memory.
-    json: String,
+    content: Content,
     path: PathBuf,
     is_of_overlay: bool,
     /// By `generateName`, so that no other manifest is of the same object.
     is_unnamed: bool,
     cluster_label: Option<String>,
     pub replicas_at: FilePosition,
+    pub maximum_at: Option<FilePosition>,
     /// The rules that have reported it.
     pub reported_by: Vec<Cow<'static, str>>,
 }
 
+enum Content {
+    /// As text, since a repository's objects would not all fit in memory.
+    Json(String),
+    /// Whole, since where its links lead depends on the place of its file.
+    Linked(Arc<Object>),
+}
+
 impl<'a> Scaling<'a> {
-    /// `object` is the manifest as it would be stored, and has the `findings`.
+    /// `object` is the manifest as it would be stored and linked, and has the `findings`.
     pub fn add_manifest(
         &mut self,
         (key, configured): (EngineKey, &'a ConfiguredEngine),
@@ -76,8 +87,15 @@ impl<'a> Scaling<'a> {
         existing: i64,
         findings: &[Finding],
     ) {
+        let content = match object.cluster_api() {
+            None => Content::Json(object.raw.to_string()),
+            Some(_) if is_entry(object) => Content::Linked(object.clone().into()),
+            Some(_) => return,
+        };
+        let maximum = object.own_maximum();
         let written = Written {
-            json: object.raw.to_string(),
+            content,
+            maximum_at: maximum.map(|(_, at)| manifest.origin.locate(&manifest.document, &at)),
             path: manifest.origin.path.clone(),
             is_of_overlay: manifest.origin.is_kustomization(),
             is_unnamed: object.metadata.name.is_empty(),
@@ -99,23 +117,26 @@ impl<'a> Scaling<'a> {
         !self.from_files.is_empty()
     }
 
-    /// After the manifests, each of which takes the place of its stored namesake.
+    /// After the manifests, each of which takes the place of its stored namesake. `objects` are
+    /// all that the cluster stores, linked.
     pub fn add_stored(
         &mut self,
         (key, configured): (EngineKey, &'a ConfiguredEngine),
-        objects: impl IntoIterator<Item = Arc<Object>>,
+        objects: impl IntoIterator<Item: Borrow<Object>>,
         autoscalers: StoredAutoscalers,
     ) {
-        let counts = Existing::new(&configured.engine);
-        for object in objects {
-            let existing = counts.of(&object).unwrap_or_default();
-            self.add(
-                key,
-                configured,
-                Entry::new(&object, Source::Stored(object.clone()), existing),
-            );
+        let (counts, objects) = (Existing::new(&configured.engine), Vec::from_iter(objects));
+        let objects = objects.iter().map(Borrow::<Object>::borrow);
+        for object in objects.clone().filter(|it| is_entry(it)) {
+            let existing = counts.of(object).unwrap_or_default();
+            let source = Source::Stored(Object::clone(object).into());
+            self.add(key, configured, Entry::new(object, source, existing));
         }
         let cluster = self.clusters.entry(key).or_insert_with(|| Cluster::new(configured));
+        let waiting = Waiting::among(objects);
+        for Entry { id, kind, existing, .. } in &mut cluster.entries {
+            *existing = waiting.deduct(&ObjectName::new(*kind, &id.namespace, &id.name), *existing);
+        }
         cluster.autoscaler.clone_from(&autoscalers.of_cluster);
         cluster.stored = autoscalers;
     }
@@ -137,6 +158,11 @@ impl<'a> Scaling<'a> {
     }
 }
 
+/// An autoscaler may name even a MachineSet that is being deleted.
+fn is_entry(object: &Object) -> bool {
+    object.kind == Kind::MachineSet || stands_for_machines(object)
+}
+
 impl<'a> Cluster<'a> {
     fn new(configured: &'a ConfiguredEngine) -> Self {
         Self { configured, entries: Vec::new(), stored: Default::default(), autoscaler: None }
@@ -147,7 +173,10 @@ impl<'a> Cluster<'a> {
         let member = |entry: &Entry| {
             let object = self.object(entry);
             let of_autoscaler = entry.autoscaler.as_ref().map(|it| it.spec.max_replicas);
-            let maximum = of_autoscaler.or_else(|| object.annotated_maximum());
+            let maximum = match object.cluster_api() {
+                Some(_) => object.own_maximum().map(|(maximum, _)| maximum),
+                None => of_autoscaler.or_else(|| object.annotated_maximum()),
+            };
             Member { object, existing: entry.existing, maximum }
         };
         let ConfiguredEngine { engine, client, .. } = self.configured;
@@ -166,11 +195,14 @@ impl<'a> Cluster<'a> {
     pub fn object(&self, entry: &Entry) -> Arc<Object> {
         match &entry.source {
             Source::Stored(object) => Arc::clone(object),
-            Source::Written(written) => {
-                let raw = serde_json::from_str(&written.json).unwrap_or_default();
-                let info = self.configured.engine.view().info();
-                Arc::new(Object::new(entry.kind, raw, &entry.id.namespace, &info))
-            }
+            Source::Written(written) => match &written.content {
+                Content::Linked(object) => Arc::clone(object),
+                Content::Json(json) => {
+                    let raw = serde_json::from_str(json).unwrap_or_default();
+                    let info = self.configured.engine.view().info();
+                    Arc::new(Object::new(entry.kind, raw, &entry.id.namespace, &info))
+                }
+            },
         }
     }
 }
@@ -178,7 +210,8 @@ impl<'a> Cluster<'a> {
 impl Entry {
     fn new(object: &Object, source: Source, existing: i64) -> Self {
         let (id, replicas) = (ObjectId::of(object), object.wanted_machines());
-        Self { id, kind: object.kind, source, existing, replicas, autoscaler: None }
+        let maximum_field = object.own_maximum().map(|(_, field)| field);
+        Self { id, kind: object.kind, source, existing, replicas, autoscaler: None, maximum_field }
     }
 
     pub fn written(&self) -> Option<&Written> {
@@ -189,7 +222,9 @@ impl Entry {
     }
 
     pub fn lacks_machines(&self) -> bool {
-        self.kind == Kind::MachineSet && self.existing < self.replicas
+        self.kind.is_set()
+            && self.kind != Kind::ControlPlaneMachineSet
+            && self.existing < self.replicas
     }
 
     /// One inventory may stand for several clusters whose sets have the same names.

@@ -16,6 +16,8 @@ pub struct Audience {
     pub secret: Option<SecretRef>,
     /// The last role of a chain.
     pub role: Option<String>,
+    /// The AWS account that a HostedCluster says it is in.
+    pub account: Option<String>,
     /// The OpenStack region that an identity puts in place of that in `clouds.yaml`.
     pub region: Option<String>,
 }
@@ -24,11 +26,14 @@ impl Audience {
     /// That account, and no other.
     pub fn of(account: &Account) -> Self {
         let (role, region) = role_and_region(account);
+        let id = aws_account(account).filter(|_| role.is_none());
+        // A role is in one account, whichever Secret it is reached from.
+        let needs_secret = role.is_none() && (id.is_none() || !account.secret.name.is_empty());
         Self {
+            account: id.map(str::to_owned),
             platform: account.platform,
             scope: Some(account.scope.clone()),
-            // A role is in one account, whichever Secret it is reached from.
-            secret: role.is_none().then(|| account.secret.clone()),
+            secret: needs_secret.then(|| account.secret.clone()),
             role: role.map(str::to_owned),
             region: region.map(str::to_owned),
         }
@@ -44,29 +49,36 @@ impl Audience {
         self.platform == account.platform
             && self.scope.as_ref().is_none_or(|scope| *scope == account.scope)
             && self.secret.as_ref().is_none_or(is_its_secret)
+            && self.account.as_deref().is_none_or(|id| Some(id) == aws_account(account))
             && fits(&self.role, role)
             && fits(&self.region, region)
     }
 
     /// Of several entries that include `account`, the one that says most about it answers.
-    pub(super) fn closeness(&self, account: &Account) -> [bool; 4] {
+    pub(super) fn closeness(&self, account: &Account) -> [bool; 5] {
         // Tenants give their Secrets the same names.
         let has_namespace = account.access != Access::Direct
             && self.secret.as_ref().is_some_and(|secret| !secret.namespace.is_empty());
         let has_detour = self.role.is_some() || self.region.is_some();
-        [self.scope.is_some(), has_detour, self.secret.is_some(), has_namespace]
+        [
+            self.scope.is_some(),
+            has_detour,
+            self.account.is_some(),
+            self.secret.is_some(),
+            has_namespace,
+        ]
     }
 
     /// One that it includes. `namespace` and `scope` are for where it names none.
     pub(super) fn account(self, namespace: &str, scope: &str) -> Account {
         let secret = self.secret.unwrap_or_default().or_in(namespace);
         let direct = Account::new(self.platform, secret, self.scope.as_deref().unwrap_or(scope));
-        if self.role.is_none() && self.region.is_none() {
+        if self.role.is_none() && self.region.is_none() && self.account.is_none() {
             return direct;
         }
         let roles = Vec::from_iter(self.role.map(|arn| Role { arn, ..Role::default() }));
         let region = self.region.unwrap_or_default();
-        let identity = Identity { roles, region, ..Identity::default() };
+        let identity = Identity { roles, region, aws_account: self.account, ..Identity::default() };
         Account { access: Access::Identity(identity.into()), ..direct }
     }
 
@@ -75,7 +87,10 @@ impl Audience {
         let named = match (&self.role, &self.secret) {
             (Some(role), _) => format!("role {}", quoted(role)),
             (None, Some(secret)) => format!("Secret {secret}"),
-            (None, None) => return String::new(),
+            (None, None) => {
+                let of = |id| format!("the credentials of account {}", quoted(id));
+                return self.account.as_deref().map(of).unwrap_or_default();
+            }
         };
         match &self.region {
             Some(region) => format!("{named} in region {}", quoted(region)),
@@ -96,15 +111,20 @@ impl fmt::Display for Audience {
 }
 
 fn role_and_region(account: &Account) -> (Option<&str>, Option<&str>) {
-    let Access::Identity(identity) = &account.access else { return (None, None) };
+    let Some(identity) = account.identity() else { return (None, None) };
     let region = Some(identity.region.as_str()).filter(|region| !region.is_empty());
     (identity.roles.last().map(|role| role.arn.as_str()), region)
+}
+
+pub(super) fn aws_account(account: &Account) -> Option<&str> {
+    account.identity()?.aws_account.as_deref()
 }
 
 impl Region {
     pub fn audience(&self) -> Audience {
         let (scope, secret) = (Some(self.region.clone()), self.secret.clone());
-        Audience { platform: Platform::Aws, scope, secret, role: self.role.clone(), region: None }
+        let (role, account) = (self.role.clone(), self.account.clone());
+        Audience { platform: Platform::Aws, scope, secret, role, account, region: None }
     }
 }
 
@@ -115,6 +135,7 @@ impl Project {
             scope: self.cloud_name.clone(),
             secret: self.secret.clone(),
             role: None,
+            account: None,
             region: self.region.clone(),
         }
     }

@@ -27,6 +27,8 @@ pub struct Region {
     pub secret: Option<SecretRef>,
     /// With one, the entry answers only for the identities whose last role has this ARN.
     pub role: Option<String>,
+    /// With one, the entry answers only for the objects that say that they are in this account.
+    pub account: Option<String>,
     /// Equal in the entries that share their quotas.
     pub location: Option<String>,
     /// The sections that list only some of what exists.

@@ -17,6 +17,7 @@ use machineguard_model::{Account, Platform};
 use serde::{Deserialize, Serialize};
 
 pub use audience::Audience;
+use audience::aws_account;
 pub use aws::{AwsSection, OptionalSection, Region};
 pub use openstack::{OpenStackSection, Project};
 pub use parse::{Error, MAX_BYTES};
@@ -117,10 +118,6 @@ impl Inventory {
             not_covered(format!("{entry} for {}", asked.credentials()))
         }
     }
-}
-
-fn aws_account(account: &Account) -> Option<&str> {
-    account.identity()?.aws_account.as_deref()
 }
 
 fn closest<'a, T>(

@@ -75,6 +75,17 @@ openstack: [{project: p, keyPairs: [any]}]
 }
 
 #[test]
+fn a_hosted_cluster_without_credentials_gets_only_the_entry_of_its_account() {
+    let file = "version: 1\naws: [{region: r, account: '1', keyPairs: [one]}]";
+    let hosted = |id: Option<&str>| {
+        let identity = Identity { aws_account: id.map(str::to_owned), ..Identity::default() };
+        let access = Access::Identity(identity.into());
+        answering(file, &Account { access, ..account(Platform::Aws, "/", &[], "") })
+    };
+    assert_eq!([Some("1"), Some("2"), None].map(hosted), [Some("one".to_owned()), None, None]);
+}
+
+#[test]
 fn a_search_among_the_amis_of_a_whole_owner_can_find_none() {
     let file = "version: 1\naws: [{region: r, partial: [images], wholeOwners: ['1'], images: []}]";
     let search = |owner| {

@@ -35,7 +35,7 @@ impl Census {
             let of =
                 PlacedLimit { place: None, limit: Limit::of(resource, CLUSTER_AUTOSCALER, name) };
             let may_hide_usage = may_hide_usage && (resource != Resource::Nodes || nodes.is_none());
-            for set in &mut self.sets {
+            for set in self.sets.iter_mut().filter(|set| set.cluster.is_none()) {
                 if resource == Resource::Gpus && set.accelerator.as_deref() != Some(name) {
                     continue;
                 }
@@ -52,8 +52,8 @@ impl Census {
 
     fn used(&self, resource: Resource, name: &str) -> Result<i64, Unknown> {
         let is_of_gpus = resource == Resource::Gpus;
-        let sets =
-            self.sets.iter().filter(|it| !is_of_gpus || it.accelerator.as_deref() == Some(name));
+        let sets = self.sets.iter().filter(|set| set.cluster.is_none());
+        let sets = sets.filter(|it| !is_of_gpus || it.accelerator.as_deref() == Some(name));
         let others = self.each_master().chain(&self.lone_workers).filter(|_| !is_of_gpus);
         let all = sets.map(|set| (&set.footprint, set.existing)).chain(others.map(|it| (it, 1)));
         all.filter(|(_, count)| *count > 0).try_fold(0_i64, |sum, (footprint, count)| {

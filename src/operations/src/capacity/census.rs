@@ -1,28 +1,18 @@
 //! The sets and masters of one cluster, and what each new Machine of theirs would take.
 
-use std::collections::{BTreeMap, BTreeSet};
-use std::sync::Arc;
+use std::collections::BTreeSet;
 
 use futures::{StreamExt, stream};
 use machineguard_engine::{Change, Engine, WaitLimit};
 use machineguard_model::autoscaling::ACCELERATOR_LABEL;
 use machineguard_model::capacity::{Claim, Totals};
-use machineguard_model::facts::Unknown;
 use machineguard_model::{Action, Finding, Kind, Object, ObjectName, names};
 use serde_json::Value;
 
 use super::footprint::Footprint;
+use super::members::{Member, Uncounted, share, stands_for_machines, workload_cluster};
 
-const CONCURRENT_READS: usize = 16;
-
-/// A set, or a Machine that is in no MachineSet.
-pub struct Member {
-    pub object: Arc<Object>,
-    /// How many Machines a MachineSet has.
-    pub existing: i64,
-    /// A MachineSet's autoscaler's.
-    pub maximum: Option<i64>,
-}
+pub(super) const CONCURRENT_READS: usize = 16;
 
 #[derive(Clone, Default)]
 pub struct Census {
@@ -35,15 +25,21 @@ pub struct Census {
     pub(super) lone_workers: Vec<Footprint>,
     /// The same, of those that have yet to launch.
     pub(super) new_workers: Vec<Footprint>,
-    /// The sets whose Machines cannot be counted, each with the reason.
-    pub(super) uncounted: Vec<(ObjectName, &'static str)>,
+    /// Of the KubeadmControlPlanes that start a new Machine before an old one goes.
+    pub(super) surging_masters: Vec<Footprint>,
+    pub(super) uncounted: Vec<Uncounted>,
+    /// What else may make a sum too small.
+    pub(super) doubts: Vec<String>,
 }
 
+/// A set, or the part of a KubeadmControlPlane that is in one failure domain.
 #[derive(Clone)]
 pub(super) struct ScalingSet {
     pub name: ObjectName,
     /// Its place among the members that were read.
     pub index: usize,
+    /// That of its Nodes, unless it is the cluster at hand.
+    pub cluster: Option<ObjectName>,
     pub existing: i64,
     pub replicas: i64,
     pub maximum: Option<i64>,
@@ -67,6 +63,10 @@ impl ScalingSet {
         self.replicas.max(self.existing)
     }
 
+    pub fn is_control_plane(&self) -> bool {
+        self.name.kind == Kind::KubeadmControlPlane
+    }
+
     pub fn claims(&self) -> &[Claim] {
         &self.footprint.claims
     }
@@ -83,7 +83,10 @@ impl Census {
         let read = |(index, member): (usize, Member)| async move {
             let object = &member.object;
             let fault = async {
-                if !with_faults || object.kind != Kind::MachineSet {
+                if !with_faults
+                    || !object.kind.is_set()
+                    || object.kind == Kind::ControlPlaneMachineSet
+                {
                     return None;
                 }
                 let forecast = engine.forecast(object, Change::None, wait_limit).await;
@@ -93,92 +96,75 @@ impl Census {
                 futures::join!(Footprint::read(engine, object, wait_limit), fault);
             (index, member, footprints, fault)
         };
-        let mut census = Self::default();
-        let members = members.into_iter().enumerate().filter(|(_, it)| is_counted(&it.object));
+        let (mut census, mut uncounted) = (Self::default(), Vec::new());
+        let members = members.into_iter().enumerate().filter(|(_, Member { object, .. })| {
+            stands_for_machines(object)
+                && Uncounted::of(object).map(|why| uncounted.push(why)).is_none()
+        });
         let mut members = stream::iter(members).map(read).buffered(CONCURRENT_READS);
         while let Some((index, member, footprints, fault)) = members.next().await {
             let object = &member.object;
+            let is_at_hand = workload_cluster(object).is_none();
             match object.kind {
-                Kind::MachineSet => census.add_set(index, &member, footprints, fault),
                 Kind::ControlPlaneMachineSet => {
                     census.template_masters = footprints;
                     census.template_replicas = object.wanted_machines();
                 }
-                Kind::Machine if object.is_control_plane() => census.masters.extend(footprints),
-                Kind::Machine if object.has_instance() => census.lone_workers.extend(footprints),
-                Kind::Machine => census.new_workers.extend(footprints),
+                kind if kind.is_set() => census.add_set(index, &member, footprints, fault),
+                _ if is_at_hand && object.is_control_plane() => census.masters.extend(footprints),
+                _ if !object.has_instance() => census.new_workers.extend(footprints),
+                _ if is_at_hand => census.lone_workers.extend(footprints),
                 _ => {}
             }
         }
-        census
+        drop(members);
+        Uncounted::drop_copies(&mut uncounted, census.sets.iter().map(|set| set.name.clone()));
+        census.tell_accounts_apart(engine).await;
+        Self { uncounted, ..census }
     }
 
     fn add_set(
         &mut self,
         index: usize,
         &Member { ref object, existing, maximum }: &Member,
-        mut footprints: Vec<Footprint>,
+        footprints: Vec<Footprint>,
         fault: Option<Finding>,
     ) {
-        let name = ObjectName::of(object);
-        if object.is_paused() {
-            return self.uncounted.push((name, "Cluster API manages it"));
-        }
-        let replicas = object.wanted_machines();
-        if replicas < 0 || object.decode_issues.iter().any(|it| it.path == "spec.replicas") {
-            return self.uncounted.push((name, "its replicas are not a count"));
-        }
-        let Some(footprint) = footprints.pop() else {
-            return self.uncounted.push((name, "it has no providerSpec for AWS or OpenStack"));
-        };
-        let role = object.machine_metadata().labels.get(names::ROLE_LABEL);
-        let taints = object.raw.pointer("/spec/template/spec/taints").and_then(Value::as_array);
-        let taints = taints.into_iter().flatten().map(|taint| {
-            let text = |key| taint.get(key).and_then(Value::as_str).unwrap_or_default().to_owned();
-            ["key", "value", "effect"].map(text)
-        });
-        // Its controller makes the missing replicas, whatever the maximum.
-        let at_least = if replicas > existing { replicas } else { 0 };
-        self.sets.push(ScalingSet {
-            name,
-            index,
-            existing,
-            replicas,
-            maximum,
-            target: maximum.unwrap_or(replicas).max(at_least),
-            footprint,
-            fault,
-            purpose: (role.cloned().unwrap_or_default(), taints.collect()),
-            accelerator: object
-                .machine_api()
-                .machine
-                .metadata
-                .labels
-                .get(ACCELERATOR_LABEL)
-                .cloned(),
-            is_in_lost_zone: false,
-        });
-    }
-
-    /// Finds the project or account of each set, by which other clusters are known to share it.
-    pub async fn locate(&mut self, engine: &Engine) -> Result<(), Unknown> {
-        let of_sets = self.sets.iter_mut().map(|set| &mut set.footprint);
-        let mut known = BTreeMap::new();
-        for footprint in of_sets.chain(&mut self.template_masters).chain(&mut self.masters) {
-            if !known.contains_key(&footprint.account) {
-                let cloud = engine.cloud(&footprint.account)?;
-                // Two inventories were taken at different times, and do not add up.
-                let Some(compute) = cloud.compute() else { continue };
-                known.extend([(Arc::clone(&footprint.account), compute.location().await?)]);
+        let domains = footprints.len();
+        let node_labels = &object.machine_api().machine.metadata.labels;
+        for (domain, footprint) in footprints.into_iter().enumerate() {
+            let [replicas, existing] =
+                [object.wanted_machines(), existing].map(|count| share(count, domain, domains));
+            if domain > 0 && replicas == 0 && existing == 0 {
+                break;
             }
-            footprint.location = known.get(&footprint.account).cloned();
+            if object.kind == Kind::KubeadmControlPlane && surges(object) {
+                self.surging_masters.push(footprint.clone());
+            }
+            // Its controller makes the missing replicas, whatever the maximum.
+            let at_least = if replicas > existing { replicas } else { 0 };
+            self.sets.push(ScalingSet {
+                name: ObjectName::of(object),
+                index,
+                cluster: workload_cluster(object),
+                existing,
+                replicas,
+                maximum,
+                target: maximum.unwrap_or(replicas).max(at_least),
+                footprint,
+                fault: fault.clone(),
+                purpose: purpose(object),
+                accelerator: node_labels.get(ACCELERATOR_LABEL).cloned(),
+                is_in_lost_zone: false,
+            });
         }
-        Ok(())
     }
 
     /// Any of these may be the next master.
-    pub(super) fn successors(&self) -> &[Footprint] {
-        if self.template_masters.is_empty() { &self.masters } else { &self.template_masters }
+    pub(super) fn successors(&self) -> impl Iterator<Item = &Footprint> + Clone {
+        let own =
+            if self.template_masters.is_empty() { &self.masters } else { &self.template_masters };
+        own.iter().chain(&self.surging_masters)
     }
 
     /// One for each master, also where only their set is known.
@@ -197,8 +183,22 @@ impl Census {
     }
 }
 
-/// An inactive control-plane set launches nothing.
-fn is_counted(object: &Object) -> bool {
-    !object.is_deleting()
-        && (object.kind != Kind::ControlPlaneMachineSet || object.machine_api().active)
+fn purpose(set: &Object) -> (String, BTreeSet<[String; 3]>) {
+    let role = set.machine_metadata().labels.get(names::ROLE_LABEL);
+    let taints =
+        if set.kind == Kind::NodePool { "/spec/taints" } else { "/spec/template/spec/taints" };
+    let taints = set.raw.pointer(taints).and_then(Value::as_array).into_iter().flatten();
+    let taints = taints.map(|taint| {
+        let text = |key| taint.get(key).and_then(Value::as_str).unwrap_or_default().to_owned();
+        ["key", "value", "effect"].map(text)
+    });
+    (role.cloned().unwrap_or_default(), taints.collect())
+}
+
+/// With a `maxSurge` of 0, a KubeadmControlPlane deletes a Machine before it makes the next.
+fn surges(control_plane: &Object) -> bool {
+    let strategies = ["/spec/rollout/strategy", "/spec/rolloutStrategy"].into_iter();
+    let mut written = strategies
+        .filter_map(|at| control_plane.raw.pointer(at)?.pointer("/rollingUpdate/maxSurge"));
+    written.all(|surge| surge != 0 && surge != "0")
 }

@@ -14,6 +14,8 @@ pub(super) struct Footprint {
     pub size: Result<Size, Unknown>,
     pub zone: Option<String>,
     pub account: Arc<Account>,
+    /// Of its claims on the cloud.
+    pub place: String,
     /// The account's project or id, once it has been asked for.
     pub location: Option<String>,
 }
@@ -29,10 +31,15 @@ impl Footprint {
         footprints
     }
 
+    pub fn move_to(&mut self, place: &str) {
+        let of_claims = self.claims.iter_mut().flat_map(|claim| &mut claim.of.place);
+        of_claims.chain([&mut self.place]).for_each(|own| place.clone_into(own));
+    }
+
     fn of(plan: &Plan, account: &Arc<Account>, facts: &mut CachedFacts<'_>) -> Self {
-        let place = Some(facts.place());
+        let place = facts.place();
         let claim = |Demand { limit, draw, .. }| Claim {
-            of: PlacedLimit { place: place.clone(), limit },
+            of: PlacedLimit { place: Some(place.clone()), limit },
             draw,
             exempt: 0,
         };
@@ -43,6 +50,7 @@ impl Footprint {
             size: plan.find_size(facts).and_then(|size| size.ok_or_else(absent)),
             zone: plan.find_zone(facts),
             account: Arc::clone(account),
+            place,
             location: None,
         }
     }

@@ -1,6 +1,6 @@
 //! The answers of `capacity`, in the shape of its JSON. Pure.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
 use machineguard_model::ObjectName;
 use machineguard_model::capacity::{Claim, PlacedLimit, Resource, Total, Totals};
@@ -11,6 +11,7 @@ use super::census::ScalingSet;
 use super::footprint::Footprint;
 use super::{Census, LostZone};
 use crate::audit::Answer;
+use crate::tenant_words::titled;
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -80,7 +81,7 @@ impl Census {
     ) -> Capacity {
         let mut totals = self.totals();
         let mut master_needs = BTreeMap::new();
-        for claim in self.successors().iter().flat_map(|it| &it.claims) {
+        for claim in self.successors().flat_map(|it| &it.claims) {
             totals.add([claim], 0);
             let needs = master_needs.entry(&claim.of).or_insert(0);
             *needs = claim.draw.as_ref().map_or(0, |draw| draw.needed_for(1)).max(*needs);
@@ -90,8 +91,9 @@ impl Census {
         let limits = Vec::from_iter(totals.iter().map(limit_row));
         let sets = Vec::from_iter(self.sets.iter().map(SetRow::new));
         unchecked.extend(lost_zone.iter().flat_map(|zone| zone.doubts.clone()));
-        let uncounted = self.uncounted.iter();
-        unchecked.extend(uncounted.map(|(set, why)| format!("MachineSet {}: {why}", set.shown())));
+        unchecked
+            .extend(self.uncounted.iter().map(|it| format!("{}: {}", titled(&it.name), it.why)));
+        unchecked.extend_from_slice(&self.doubts);
 
         let fails = limits.iter().any(|limit| limit.is_exceeded)
             || sets.iter().any(SetRow::falls_short)
@@ -107,12 +109,15 @@ impl Census {
     /// Whether some of what they take is unknown.
     fn add_neighbours(&self, neighbours: &[&Self], totals: &mut Totals) -> bool {
         let own = self.sets.iter().map(|set| &set.footprint).chain(self.successors());
-        let projects = BTreeSet::from_iter(own.filter_map(|it| it.location.as_ref()));
+        let places =
+            BTreeMap::from_iter(own.filter_map(|it| Some((it.location.as_ref()?, &it.place))));
         let mut is_doubtful = false;
         for set in neighbours.iter().flat_map(|census| &census.sets) {
-            if set.footprint.location.as_ref().is_some_and(|id| projects.contains(id)) {
+            if let Some(place) = set.footprint.location.as_ref().and_then(|id| places.get(id)) {
+                let mut footprint = set.footprint.clone();
+                footprint.move_to(place);
                 let is_shared = |it: &&Claim| it.of.place.is_some() && totals.get(&it.of).is_some();
-                let shared = Vec::from_iter(set.claims().iter().filter(is_shared));
+                let shared = Vec::from_iter(footprint.claims.iter().filter(is_shared));
                 is_doubtful |= shared.iter().any(|it| it.draw.is_err() && it.binds(set.growth()));
                 totals.add(shared, set.growth());
             }
@@ -179,12 +184,16 @@ impl LimitRow {
 }
 
 impl MasterRoom {
-    fn new(successors: &[Footprint], totals: &Totals, are_totals_doubtful: bool) -> Option<Self> {
-        let claims = || successors.iter().flat_map(|it| &it.claims);
+    fn new<'a>(
+        successors: impl Iterator<Item = &'a Footprint> + Clone,
+        totals: &Totals,
+        are_totals_doubtful: bool,
+    ) -> Option<Self> {
+        let claims = || successors.clone().flat_map(|it| &it.claims);
         let full = |totals: &Totals| totals.room(claims()).filter(|(room, _)| *room == 0);
         let (now, at_targets) = (full(&Totals::default()), full(totals));
         let is_doubtful = claims().any(|claim| claim.draw.is_err());
-        (!successors.is_empty()).then(|| Self {
+        successors.clone().next().map(|_| Self {
             now: answer(now.is_some(), is_doubtful),
             at_targets: answer(at_targets.is_some(), is_doubtful || are_totals_doubtful),
             limited_by: now.or(at_targets).map(|(_, of)| of.limit.to_string()),

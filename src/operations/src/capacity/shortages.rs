@@ -1,15 +1,16 @@
 //! The warnings for sets that grow past a limit, alone or together.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::sync::Arc;
 
 use machineguard_engine::{Engine, Verdict, WaitLimit};
 use machineguard_model::capacity::{Claim, Totals};
-use machineguard_model::{Finding, Kind, Object};
+use machineguard_model::{Finding, Object, ObjectName};
 use machineguard_rules::{Shortage, shortage_rule};
 
 use super::census::ScalingSet;
 use super::{Census, Member};
-use crate::quota::Existing;
+use crate::quota::{Existing, Waiting};
 
 impl Census {
     /// With every set at its replicas. Each finding comes with the index of its member.
@@ -48,49 +49,71 @@ impl Census {
             .map(|claim| &claim.of)
             .collect();
         let mut found = Vec::new();
-        for set in &self.sets {
-            let mut by_rule = BTreeMap::new();
-            for claim in set.claims().iter().filter(|claim| claim.binds(set.growth())) {
+        for domains in self.sets.chunk_by(|a, b| a.index == b.index) {
+            let Some(&ScalingSet { index, .. }) = domains.first() else { continue };
+            let growth = domains.iter().map(ScalingSet::growth).sum();
+            let (mut by_rule, mut said) = (BTreeMap::new(), BTreeSet::new());
+            let claims =
+                domains.iter().flat_map(|set| set.claims().iter().map(move |it| (set, it)));
+            for (set, claim) in claims.filter(|(set, claim)| claim.binds(set.growth())) {
                 let (Some(place), Ok(draw), Some(total)) =
                     (&claim.of.place, &claim.draw, totals.get(&claim.of))
                 else {
                     continue;
                 };
                 let is_alone = is_short_alone(set, claim);
-                if is_alone || (total.is_exceeded() && !passed_alone.contains(&claim.of)) {
+                let is_short =
+                    is_alone || (total.is_exceeded() && !passed_alone.contains(&claim.of));
+                if is_short && said.insert(&claim.of) {
                     let rule = shortage_rule(set.footprint.account.platform, &claim.of.limit);
-                    let new = || (rule, Shortage::new(set.growth(), place.clone()));
+                    let new = || (rule, Shortage::new(growth, place.clone()));
                     let (_, shortage) = by_rule.entry(rule.id).or_insert_with(new);
                     shortage.add(&claim.of.limit, draw, (!is_alone).then_some(total.growth));
                 }
             }
-            let findings =
-                by_rule.into_values().map(|(rule, it)| it.finding(rule, field, set.target));
-            found.extend(findings.map(|finding| (set.index, finding)));
+            let target = domains.iter().map(|set| set.target).sum();
+            let findings = by_rule.into_values().map(|(rule, it)| it.finding(rule, field, target));
+            found.extend(findings.map(|finding| (index, finding)));
         }
         found
     }
 }
 
-/// Of the stored MachineSets that lack Machines, by namespace and name.
+/// Of the stored sets that lack Machines.
 #[derive(Default)]
-pub struct Shortages(HashMap<(String, String), Vec<Finding>>);
+pub struct Shortages(HashMap<ObjectName, Vec<Finding>>);
 
 impl Shortages {
+    /// Of the Machine API's sets in `namespaces`.
     pub async fn read(engine: &Engine, namespaces: &[String], wait_limit: WaitLimit) -> Self {
+        let sets = namespaces.iter().flat_map(|namespace| engine.view().sets(namespace));
+        let sets = Vec::from_iter(sets);
+        Self::among(engine, Vec::from_iter(sets.iter().map(Arc::as_ref)), wait_limit).await
+    }
+
+    /// Of linked objects of any kind. Cluster API's Machines tell what their sets still wait for.
+    pub async fn among<'a>(
+        engine: &Engine,
+        objects: impl IntoIterator<Item = &'a Object>,
+        wait_limit: WaitLimit,
+    ) -> Self {
+        let objects = Vec::from_iter(objects);
+        let waiting = Waiting::among(objects.iter().copied());
         let (mut members, counts) = (Vec::new(), Existing::new(engine));
-        for object in namespaces.iter().flat_map(|namespace| engine.view().sets(namespace)) {
-            let existing = counts.of(&object);
+        for object in objects {
+            let existing = counts.of(object).map(|it| waiting.deduct(&ObjectName::of(object), it));
             let lacking = existing.filter(|existing| *existing < object.wanted_machines());
-            members.extend(lacking.map(|existing| Member { object, existing, maximum: None }));
+            let member =
+                |existing| Member { object: object.clone().into(), existing, maximum: None };
+            members.extend(lacking.map(member));
         }
-        let keys = Vec::from_iter(members.iter().map(|member| key(&member.object)));
+        let keys = Vec::from_iter(members.iter().map(|member| ObjectName::of(&member.object)));
         let mut shortages = Self::default();
         // The rules have compared a single set with the limits.
         if members.len() > 1 {
             let census = Census::read(engine, members, false, wait_limit).await;
             for (index, finding) in census.shortages_at_replicas() {
-                let key = keys.get(index).cloned().unwrap_or_default();
+                let Some(key) = keys.get(index).cloned() else { continue };
                 shortages.0.entry(key).or_default().push(finding);
             }
         }
@@ -99,15 +122,10 @@ impl Shortages {
 
     /// Adds to what [`crate::quota::room`] has said of the set alone.
     pub fn add_to(&self, alone: &mut Verdict, set: &Object) {
-        let found = self.0.get(&key(set)).filter(|_| set.kind == Kind::MachineSet);
-        for finding in found.into_iter().flatten() {
+        for finding in self.0.get(&ObjectName::of(set)).into_iter().flatten() {
             if alone.findings.iter().all(|it| it.rule != finding.rule) {
                 alone.findings.push(finding.clone());
             }
         }
     }
-}
-
-fn key(set: &Object) -> (String, String) {
-    (set.metadata.namespace.clone(), set.name().to_owned())
 }

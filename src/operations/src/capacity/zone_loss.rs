@@ -1,13 +1,15 @@
 //! Moves the Machines of a lost zone to the sets of the other zones. Pure.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
+use machineguard_model::ObjectName;
 use machineguard_model::capacity::Totals;
 use machineguard_model::text::{did_you_mean, listed, quoted};
 use serde::Serialize;
 
 use super::Census;
 use super::census::ScalingSet;
+use crate::tenant_words::titled;
 
 /// Less than this part of a Machine is the rounding of [`f64`].
 const NOTHING: f64 = 1e-6;
@@ -22,14 +24,21 @@ pub struct LostZone {
     pub unplaced: i64,
     pub masters: usize,
     pub all_masters: usize,
+    /// The KubeadmControlPlanes that would lose their quorum.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub without_quorum: Vec<ObjectName>,
     #[serde(skip)]
     pub(super) doubts: Vec<String>,
 }
 
 impl LostZone {
     pub fn keeps_quorum(&self) -> bool {
-        self.masters == 0 || 2 * self.masters < self.all_masters
+        keeps_quorum(self.masters, self.all_masters)
     }
+}
+
+fn keeps_quorum(lost: usize, all: usize) -> bool {
+    lost == 0 || lost.saturating_mul(2) < all
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -67,13 +76,16 @@ impl Census {
             set.target = if set.is_in_lost_zone { 0 } else { set.present() };
         }
         let mut totals = self.totals();
-        let (lost, mut others): (Vec<_>, Vec<_>) =
-            self.sets.iter_mut().partition(|set| set.is_in_lost_zone);
+        let without_quorum = self.without_quorum();
+        let workers = self.sets.iter_mut().filter(|set| !set.is_control_plane());
+        let (lost, mut others): (Vec<_>, Vec<_>) = workers.partition(|set| set.is_in_lost_zone);
         let unplaced = lost.iter().map(|set| hand_over(set, &mut others, &mut totals)).sum();
         let doubts = others.iter().filter_map(|set| {
             let has_size = |set: &ScalingSet| set.footprint.size.is_ok();
             let is_compared = |lost: &&mut ScalingSet| {
-                lost.footprint.flavor != set.footprint.flavor && !(has_size(set) && has_size(lost))
+                lost.cluster == set.cluster
+                    && lost.footprint.flavor != set.footprint.flavor
+                    && !(has_size(set) && has_size(lost))
             };
             let why = match set.footprint.zone {
                 None if set.target > 0 => "it names no zone, and may have Machines in the lost one",
@@ -82,7 +94,7 @@ impl Census {
                 }
                 _ => return None,
             };
-            Some(format!("MachineSet {}: {why}", set.name.shown()))
+            Some(format!("{}: {why}", titled(&set.name)))
         });
         LostZone {
             doubts: doubts.collect(),
@@ -91,7 +103,20 @@ impl Census {
             unplaced,
             masters: self.each_master().filter(|it| it.zone.as_deref() == Some(zone)).count(),
             all_masters: self.each_master().count(),
+            without_quorum,
         }
+    }
+
+    fn without_quorum(&self) -> Vec<ObjectName> {
+        let mut counts = BTreeMap::<_, (usize, usize)>::new();
+        for set in self.sets.iter().filter(|set| set.is_control_plane()) {
+            let (lost, all) = counts.entry(&set.name).or_default();
+            let present = usize::try_from(set.present()).unwrap_or_default();
+            *all += present;
+            *lost += if set.is_in_lost_zone { present } else { 0 };
+        }
+        counts.retain(|_, (lost, all)| !keeps_quorum(*lost, *all));
+        counts.into_keys().cloned().collect()
     }
 }
 
@@ -132,7 +157,7 @@ fn hand_over(lost: &ScalingSet, others: &mut [&mut ScalingSet], totals: &mut Tot
 
 /// How many of the lost Machines one of the set's stands in for, if it can run their pods.
 fn worth(set: &ScalingSet, lost: &ScalingSet) -> Option<f64> {
-    if set.purpose != lost.purpose || set.fault.is_some() {
+    if set.cluster != lost.cluster || set.purpose != lost.purpose || set.fault.is_some() {
         return None;
     }
     if set.footprint.flavor == lost.footprint.flavor {

@@ -55,19 +55,24 @@ pub(super) fn of(
         let message = format!("its status is {}, so nothing can boot from it", image.status);
         flag(FlagKind::Deactivated, is_needed, message);
     }
-    if let Some(unlisted) = image.unlisted.filter(|_| users.iter().any(|it| it.role.is_some())) {
+    let by_name = || users.iter().filter(|it| it.role.is_some() && !it.is_exact);
+    if let Some(unlisted) = image.unlisted.filter(|_| by_name().next().is_some()) {
         let what = match unlisted {
             Unlisted::Hidden => "it is hidden",
             Unlisted::Community => "it is another project's community image",
             Unlisted::Unaccepted => "the project has not accepted it",
         };
-        flag(FlagKind::Hidden, is_needed, format!("{what}, so the provider does not find it"));
+        flag(
+            FlagKind::Hidden,
+            by_name().any(is_needed_by),
+            format!("{what}, so the provider does not find it"),
+        );
     }
     if !namesakes.is_empty() {
         let ids = listed(namesakes.iter().take(MOST_IDS_SHOWN).map(|it| &it.id));
         let others = counted(namesakes.len(), "other image");
         // On AWS the provider takes the newest, and on OpenStack it gives up.
-        let is_fatal = platform == Platform::OpenStack && users.iter().any(User::launches);
+        let is_fatal = platform == Platform::OpenStack && by_name().any(User::launches);
         let effect = if is_fatal { ", so the provider cannot choose" } else { "" };
         flag(
             FlagKind::Duplicated,
@@ -77,7 +82,7 @@ pub(super) fn of(
     }
     if let Some(since) = image.deprecated_at.filter(|at| *at <= now) {
         let since = since.strftime("%F");
-        let is_searched = |user: &User| is_needed_by(user) && user.field.ends_with(".filters");
+        let is_searched = |user: &User| is_needed_by(user) && user.searches;
         let is_fatal = !image.is_own && users.iter().any(is_searched);
         let effect = if is_fatal { "filters no longer find it" } else { "its owner may remove it" };
         let message = format!("it has been deprecated since {since}, so {effect}");

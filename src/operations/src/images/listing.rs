@@ -4,11 +4,11 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use machineguard_cloud::Cloud;
-use machineguard_model::{Account, Version};
+use machineguard_model::{Account, Family, Version};
 use serde::Serialize;
 
 use super::Image;
-use crate::impact::{FilePlace, Role};
+use crate::impact::{FilePlace, LinkedField, Role};
 
 #[derive(Default, Serialize)]
 pub struct Listing {
@@ -66,6 +66,9 @@ pub struct User {
     #[serde(skip)]
     pub role: Option<Role>,
     pub kind: &'static str,
+    /// Only where the kind's name is also one of the Machine API's.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub family: Option<Family>,
     #[serde(skip_serializing_if = "String::is_empty")]
     pub namespace: String,
     pub name: String,
@@ -81,6 +84,17 @@ pub struct User {
     pub context: Option<String>,
     #[serde(flatten)]
     pub place: Option<FilePlace>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub source: Option<LinkedField>,
+    /// Whether it is of Cluster API or HyperShift.
+    #[serde(skip)]
+    pub is_linked: bool,
+    /// Whether it finds the image by a search, which no deprecated AMI of another account passes.
+    #[serde(skip)]
+    pub searches: bool,
+    /// Whether it finds the image whatever others share its name, and even if it is hidden.
+    #[serde(skip)]
+    pub is_exact: bool,
     /// A manifest, or a policy that was given as a file.
     #[serde(skip)]
     pub is_in_file: bool,
@@ -151,8 +165,7 @@ impl Listing {
 }
 
 impl User {
-    /// Whether anything will be launched from its spec. A running worker is replaced from its set.
     pub fn launches(&self) -> bool {
-        self.role.is_some_and(|role| role != Role::Machine { has_instance: true })
+        self.role.is_some_and(Role::launches)
     }
 }

@@ -9,6 +9,7 @@ mod usage;
 
 use std::sync::Arc;
 
+use machineguard_cluster::TenantApi;
 use machineguard_engine::Engine;
 use machineguard_model::Account;
 
@@ -22,11 +23,11 @@ use crate::leaks::{ClusterClaimSource, Error};
 pub async fn of_cluster(
     engine: &Engine,
     claim_source: &ClusterClaimSource<'_>,
+    tenants: &TenantApi,
 ) -> Result<Listing, Error> {
-    let objects = claim_source.objects(&engine.view().info()).await?;
     let mut survey =
-        impact::survey_cluster(engine, claim_source, &objects, &[], Category::Image).await;
-    if objects.is_empty() {
+        impact::survey_cluster(engine, claim_source, tenants, &[], Category::Image).await?;
+    if survey.sample.is_none() {
         survey.unsearched.push("the cluster: it has no Machines or sets".to_owned());
     }
     let catalog = Catalog::read(survey).await;

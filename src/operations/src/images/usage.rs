@@ -11,7 +11,7 @@ use machineguard_model::resource::LaunchedInstance;
 use super::catalog::{Catalog, Image, Images};
 use super::flags::{self, Namesakes};
 use super::listing::{ListedImage, Listing, MissingImage, Usage, User};
-use crate::impact::reference::{Identity, Relation};
+use crate::impact::reference::{Choice, Identity, Reference, Relation};
 use crate::impact::survey::{Lookup, Mention, Referrer, SurveyedAccount};
 use crate::impact::{Category, Name, Role, Target};
 
@@ -59,13 +59,15 @@ pub fn list(sources: &[Source], mut gaps: Gaps, now: Timestamp) -> Listing {
 
     let mut images = Vec::new();
     for Candidate { image, account, namesakes } in candidates(sources, now) {
-        let Some((cloud, account)) = account.cloud.clone().zip(account.account.clone()) else {
+        let (Some(place), Some(cloud), Some(account)) =
+            (account.place(), account.cloud.clone(), account.account.clone())
+        else {
             continue;
         };
         let instances = launched.get(image.key()).map_or(&[][..], Vec::as_slice);
         let used_by = users(image, sources, instances, &mut gaps, now);
         let flags = flags::of(image, account.platform, &namesakes, &used_by, now);
-        let (image, place, usage) = (image.clone(), cloud.place(), Usage::InUse);
+        let (image, usage) = (image.clone(), Usage::InUse);
         images.push(ListedImage { image, place, usage, used_by, flags, account, cloud });
     }
     let unasked_gaps = gaps.unasked.len();
@@ -99,7 +101,8 @@ struct Candidate<'a> {
     namesakes: Vec<&'a Image>,
 }
 
-/// Each image once, through an account that owns it if there is one.
+/// Each image once, through an account that owns it if there is one, and the cluster's own before
+/// a tenant's.
 fn candidates(sources: &[Source], now: Timestamp) -> Vec<Candidate<'_>> {
     let mut all = BTreeMap::<_, Candidate<'_>>::new();
     for source in sources.iter().filter(|it| it.is_asked_about()) {
@@ -110,7 +113,11 @@ fn candidates(sources: &[Source], now: Timestamp) -> Vec<Candidate<'_>> {
             let launched = account.instances.iter().flat_map(|it| &it.images);
             let referred = account.lookups.iter().flat_map(|it| meant(it, account, images, now));
             for image in own.chain(launched.filter_map(|id| images.get(id))).chain(referred) {
-                if all.get(image.key()).is_none_or(|it| image.is_own && !it.image.is_own) {
+                let rank = (image.is_own, account.is_machine_apis());
+                if all
+                    .get(image.key())
+                    .is_none_or(|it| rank > (it.image.is_own, it.account.is_machine_apis()))
+                {
                     let namesakes = namesakes.of(image);
                     all.insert(image.key(), Candidate { image, account, namesakes });
                 }
@@ -170,17 +177,29 @@ fn users(
             let existing = images.as_ref().map(|all| Some(Vec::from_iter(seen(all))));
             let existing = existing.map_err(Clone::clone);
             for (lookup, relation) in account.relations(target, &existing, known) {
+                let Reference { choice, found, .. } = &lookup.reference;
+                // Another account's image is listed only while something else uses it.
+                if matches!(choice, Choice::Release { .. }) && !image.is_own {
+                    continue;
+                }
                 if let Relation::Undetermined(reason) = relation {
                     gaps.add(source.is_asked_about(), source.undetermined(lookup, &reason));
                     continue;
                 }
-                let found = lookup.reference.found.as_deref().unwrap_or_default();
+                let found = found.as_deref().unwrap_or_default();
                 let is_passed_over = account.platform == Platform::Aws
                     && images.as_ref().is_ok_and(|images| {
                         among(found, images)
                             .any(|it| is_choice(it, now) && rank(it, now) > rank(image, now))
                     });
-                let user = |mention| User { is_passed_over, ..source.user(mention) };
+                let user = |mention: &Mention| User {
+                    is_passed_over,
+                    searches: matches!(choice, Choice::Newest(_))
+                        || mention.field.ends_with(".filters"),
+                    is_exact: mention.referrer.is_linked
+                        && (found.len() == 1 || *choice == Choice::Uploaded),
+                    ..source.user(mention)
+                };
                 users.extend(lookup.mentions.iter().map(user));
                 explained
                     .extend(lookup.mentions.iter().filter_map(|it| it.referrer.instance.as_ref()));
@@ -201,15 +220,17 @@ fn missing(sources: &[Source]) -> Vec<MissingImage> {
     let mut users = BTreeMap::<_, BTreeSet<_>>::new();
     for source in sources.iter().filter(|it| it.is_asked_about()) {
         for (account, images) in source.catalog.accounts() {
-            let (Ok(images), Some(cloud)) = (images, &account.cloud) else { continue };
+            let (Ok(images), Some(place)) = (images, account.place()) else { continue };
             for Lookup { reference, mentions } in &account.lookups {
                 let Identity { ids, names } = &reference.written;
                 let is_hidden = || images.values().any(|it| reference.written.is(&it.name));
-                if reference.found.as_ref().is_ok_and(Vec::is_empty) && !is_hidden() {
+                let is_awaited = reference.choice == Choice::Uploaded;
+                if reference.found.as_ref().is_ok_and(Vec::is_empty) && !is_hidden() && !is_awaited
+                {
                     // A spec that was tried in every account need only be right in one.
                     let own = mentions.iter().filter(|it| it.is_in_own_account);
                     let written = ids.first().or(names.first()).cloned().unwrap_or_default();
-                    let users = users.entry((cloud.place(), written)).or_default();
+                    let users = users.entry((place.clone(), written)).or_default();
                     users.extend(own.map(|it| source.user(it)));
                 }
             }
@@ -229,27 +250,27 @@ impl Source {
         self.extent != Extent::None
     }
 
-    fn user(&self, Mention { referrer, field, place, .. }: &Mention) -> User {
-        let Name { kind, namespace, name } = referrer.name.clone();
+    fn user(&self, Mention { referrer, field, place, source, .. }: &Mention) -> User {
+        let Name { kind, namespace, name, family } = referrer.name.clone();
         let cluster = &self.catalog.survey.cluster;
         User {
             role: Some(referrer.role),
             kind,
+            family,
             namespace,
             name,
-            id: String::new(),
             field: field.clone(),
-            control_plane: matches!(
-                referrer.role,
-                Role::Master { .. } | Role::ControlPlaneTemplate
-            ),
+            control_plane: referrer.role.is_control_plane(),
             clusters: Vec::from_iter(referrer.cluster.clone()),
             context: self.context.clone(),
             place: place.clone(),
             is_in_file: referrer.is_in_file,
             is_unasked: !self.is_asked_about(),
-            is_passed_over: false,
-            release: cluster.version,
+            source: source.clone(),
+            is_linked: referrer.is_linked,
+            // A tenant's Nodes are not of the management cluster's release.
+            release: cluster.version.filter(|_| !referrer.is_linked),
+            ..User::default()
         }
     }
 
@@ -260,8 +281,7 @@ impl Source {
             let doubt = referrer.doubt.as_ref()?;
             let place =
                 doubt.place.as_ref().map(|place| format!(" at {place}")).unwrap_or_default();
-            let Name { kind, name, .. } = &referrer.name;
-            Some(format!("{kind} {name}{place}: {}", doubt.reason))
+            Some(format!("{}{place}: {}", referrer.title(), doubt.reason))
         };
         // A manifest that has no cloud says why itself.
         let is_said = survey.referrers.iter().any(|it| it.doubt.is_some());
@@ -276,9 +296,8 @@ impl Source {
     /// Nothing where a doubt about the whole object says it already.
     fn undetermined(&self, lookup: &Lookup, reason: &str) -> Option<String> {
         let first = lookup.mentions.iter().find(|it| it.referrer.doubt.is_none())?;
-        let Name { kind, name, .. } = &first.referrer.name;
         let more = if lookup.mentions.len() > 1 { " and others" } else { "" };
-        Some(self.located(format!("the image of {kind} {name}{more}: {reason}")))
+        Some(self.located(format!("the image of {}{more}: {reason}", first.referrer.title())))
     }
 
     fn located(&self, gap: String) -> String {

@@ -4,12 +4,13 @@ use std::collections::BTreeSet;
 
 use machineguard_cloud::FreshFacts;
 use machineguard_model::aws::{
-    self, Filter, Image, ImageScope, ImageSource, Plan, ResourceRef, SecurityGroup, Subnet,
+    self, Filter, Image, ImageScope, ImageSource, NoSubnet, Plan, ResourceRef, SecurityGroup,
+    Subnet,
 };
-use machineguard_model::facts::{CloudFacts, Unknown};
+use machineguard_model::facts::{Cause, CloudFacts, Unknown};
 use machineguard_model::{Field, Platform};
 
-use super::reference::{Existing, Identity, Reference, identities, looks_like_id, named};
+use super::reference::{Choice, Existing, Identity, Reference, identities, looks_like_id, named};
 use super::{Category, Target};
 
 pub(super) fn existing(target: Target<'_>, facts: &mut FreshFacts) -> Result<Existing, Unknown> {
@@ -50,7 +51,7 @@ pub(super) fn references(
         Category::Image => image(plan, facts),
         Category::Flavor => Reference::plain(&plan.instance_type),
         Category::KeyPair => Reference::plain(&plan.key_pair),
-        Category::Subnet | Category::Network if !subnet.is_set() => None,
+        Category::Subnet | Category::Network if !subnet.is_set() => unknown_subnet(plan),
         Category::Subnet => {
             Some(reference(subnet, plan.find_subnets(facts).map(|it| identities(&*it))))
         }
@@ -68,11 +69,36 @@ fn image(plan: &Plan, facts: &mut FreshFacts) -> Option<Reference> {
     let found = plan
         .find_images(ImageScope::Matching, facts)
         .map(|images| identities(images.iter().map(|it| &**it)));
-    Some(match &plan.image.value {
+    let Field { path, value: source } = &plan.image;
+    Some(match source {
         ImageSource::NewestOf { filters, .. } => by_filters(filters, found),
+        ImageSource::Search(search) => {
+            let newest = plan.find_image(facts).ok().flatten();
+            let choice = newest.map_or(Choice::Plain, |image| Choice::Newest(image.id.clone()));
+            Reference {
+                choice,
+                ..by_filters(&Field::new(path.clone(), search.filters(None)), found)
+            }
+        }
+        ImageSource::Release { .. } => {
+            let own = aws::list_images(path, ImageScope::OwnedBy("self".to_owned()), facts);
+            let choice =
+                Choice::Release { own: own.map(|it| identities(&*it)).unwrap_or_default() };
+            Reference { choice, ..Reference::new(path, Identity::default(), found) }
+        }
+        // A template's look-up names no AMI until a set gives it a version.
+        ImageSource::Unknowable(why) if why.cause != Cause::Unlinked => {
+            Reference::new(path, Identity::default(), found)
+        }
         source if source.id().is_empty() => return None,
-        source => Reference::new(&plan.image.path, Identity::new(source.id(), []), found),
+        source => Reference::new(path, Identity::new(source.id(), []), found),
     })
+}
+
+/// Such as one of a cluster that has yet to be provisioned.
+fn unknown_subnet(plan: &Plan) -> Option<Reference> {
+    let Some(NoSubnet::Unknowable(why)) = &plan.subnet_terms.lack else { return None };
+    Some(Reference::new(&plan.subnet.path, Identity::default(), Err(why.clone())))
 }
 
 fn security_groups(plan: &Plan, facts: &mut FreshFacts) -> Vec<Reference> {
@@ -91,8 +117,8 @@ fn security_groups(plan: &Plan, facts: &mut FreshFacts) -> Vec<Reference> {
 
 /// A subnet's id decides the zone, and so do its filters where no zone is written.
 fn zone(plan: &Plan, facts: &mut FreshFacts) -> Option<Reference> {
-    if !plan.subnet.is_set() || (plan.zone.is_set() && !plan.subnet.id.is_set()) {
-        return Reference::plain(&plan.zone);
+    if !plan.subnet.is_set() || plan.uses_zone() {
+        return Reference::plain(&plan.zone).or_else(|| unknown_subnet(plan));
     }
     let zones = |subnets: &[Subnet]| named(BTreeSet::from_iter(subnets.iter().map(|it| &it.zone)));
     let found = plan.find_subnets(facts).map(|subnets| zones(&subnets));

@@ -2,6 +2,7 @@
 
 use std::fmt;
 
+use machineguard_model::{Family, Kind, ObjectName};
 use serde::Serialize;
 
 #[derive(Default, Serialize)]
@@ -21,12 +22,40 @@ pub struct Impact {
     pub unsearched: Vec<String>,
 }
 
-#[derive(Clone, PartialEq, Eq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 pub struct Name {
     pub kind: &'static str,
     /// Empty for a policy.
     pub namespace: String,
     pub name: String,
+    /// Only where the kind's name is also one of the Machine API's.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub family: Option<Family>,
+}
+
+impl From<ObjectName> for Name {
+    fn from(ObjectName { kind, namespace, name }: ObjectName) -> Self {
+        let is_ambiguous = matches!(kind, Kind::CapiMachine | Kind::CapiMachineSet);
+        Self { kind: kind.as_str(), namespace, name, family: is_ambiguous.then(|| kind.family()) }
+    }
+}
+
+impl fmt::Display for Name {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Self { kind, namespace, name, family } = self;
+        let family = if family.is_some() { "Cluster API " } else { "" };
+        let separator = if namespace.is_empty() { "" } else { "/" };
+        write!(f, "{family}{kind} {namespace}{separator}{name}")
+    }
+}
+
+/// Where a reference is written, if the dependent only links to that.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+pub struct LinkedField {
+    pub object: Name,
+    pub field: String,
+    #[serde(flatten)]
+    pub place: Option<FilePlace>,
 }
 
 #[derive(PartialEq, Eq, Serialize)]
@@ -35,6 +64,8 @@ pub struct Dependent {
     pub field: String,
     #[serde(flatten)]
     pub place: Option<FilePlace>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub source: Option<LinkedField>,
     /// What would break without the target.
     pub effect: &'static str,
 }
@@ -54,6 +85,8 @@ pub struct PossibleDependent {
     pub field: String,
     #[serde(flatten)]
     pub place: Option<FilePlace>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub source: Option<LinkedField>,
     pub reason: String,
 }
 

@@ -9,11 +9,16 @@ mod found;
 mod openstack;
 mod plans;
 pub(crate) mod reference;
+mod referrer;
 mod search;
+mod stored;
 pub(crate) mod survey;
 
 pub use self::effect::Role;
-pub use self::found::{Dependent, FilePlace, Impact, Instance, Name, PossibleDependent};
+pub use self::found::{
+    Dependent, FilePlace, Impact, Instance, LinkedField, Name, PossibleDependent,
+};
 pub use self::reference::{Category, Target};
-pub use self::search::{Search, survey_cluster};
+pub use self::search::{Locator, Search};
+pub use self::stored::survey_cluster;
 pub use self::survey::{Comparison, Survey, compare};

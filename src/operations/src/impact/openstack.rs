@@ -1,12 +1,15 @@
 //! What an OpenStack plan refers to. Pure.
 
 use machineguard_cloud::FreshFacts;
-use machineguard_model::facts::{CloudFacts, Unknown};
+use machineguard_model::cluster_api::Body;
+use machineguard_model::facts::{Cause, CloudFacts, Unknown};
 use machineguard_model::openstack::{
-    self as os, Filter, Flavor, Image, Matches, Named, NeutronResource, Plan, PlannedPort, Wanted,
+    self as os, Filter, Flavor, Image, ImageSource, Matches, Named, NeutronResource, Plan,
+    PlannedPort, Wanted,
 };
+use machineguard_model::{Field, Object};
 
-use super::reference::{Existing, Identity, Reference, identities};
+use super::reference::{Choice, Existing, Identity, Reference, identities};
 use super::{Category, Target};
 
 pub(super) fn existing(target: Target<'_>, facts: &mut FreshFacts) -> Result<Existing, Unknown> {
@@ -26,17 +29,19 @@ pub(super) fn existing(target: Target<'_>, facts: &mut FreshFacts) -> Result<Exi
 
 pub(super) fn references(
     plan: &Plan,
+    object: Option<&Object>,
     category: Category,
     facts: &mut FreshFacts,
 ) -> Vec<Reference> {
     let ports = plan.ports.value.iter();
-    let named = |field, found| Reference::plain(field).map(|plain| Reference { found, ..plain });
     match category {
-        Category::Image => {
-            Vec::from_iter(named(&plan.image, plan.find_images(facts).map(|it| identities(&*it))))
-        }
+        Category::Image => Vec::from_iter(image(plan, object, facts)),
+        Category::Flavor if !plan.flavor.is_set() => Vec::new(),
         Category::Flavor => {
-            Vec::from_iter(named(&plan.flavor, plan.find_flavors(facts).map(|it| identities(&*it))))
+            let found = plan.find_flavors(facts).map(|it| identities(&*it));
+            let Field { path, value } = &plan.flavor;
+            let (id, name) = if plan.is_flavor_id { (&**value, "") } else { ("", &**value) };
+            vec![Reference::new(path, Identity::new(id, [name]), found)]
         }
         Category::KeyPair => Vec::from_iter(Reference::plain(&plan.key_pair)),
         Category::ServerGroup => Vec::from_iter(server_group(plan, facts)),
@@ -58,16 +63,44 @@ pub(super) fn references(
     }
 }
 
+fn image(plan: &Plan, object: Option<&Object>, facts: &mut FreshFacts) -> Option<Reference> {
+    let Field { path, value } = &plan.image;
+    let body = object.and_then(Object::cluster_api).map(|view| &view.own.body);
+    let written = match (&plan.image_source, body) {
+        (ImageSource::NotKnowable(_), Some(Body::NodePool(pool))) => {
+            let prefix = format!("{}-rhcos-", pool.cluster_name);
+            let all = facts.need(path, os::AnyImages);
+            let found =
+                all.map(|all| identities(all.iter().filter(|it| it.name.starts_with(&prefix))));
+            let reference = Reference::new(path, Identity::default(), found);
+            return Some(Reference { choice: Choice::Uploaded, ..reference });
+        }
+        (ImageSource::NotKnowable(_), _) => Identity::default(),
+        _ if value.is_empty() => return None,
+        (ImageSource::Id, _) => Identity::new(value, []),
+        (ImageSource::Tagged { name, .. }, _) => Identity::new("", [name.as_str()]),
+        (ImageSource::Name | ImageSource::Volume, _) => Identity::new("", [value.as_str()]),
+    };
+    Some(Reference::new(path, written, plan.find_images(facts).map(|it| identities(&*it))))
+}
+
 fn server_group(plan: &Plan, facts: &mut FreshFacts) -> Option<Reference> {
     let (id, name) = (&plan.server_group_id, &plan.server_group_name);
     let field = [id, name].into_iter().find(|field| field.is_set())?;
     let found = plan.find_server_groups(facts).map(|it| identities(&*it));
     let written = Identity::new(&id.value, [&*name.value]);
-    Some(Reference { is_created: !id.is_set(), ..Reference::new(&field.path, written, found) })
+    let is_created = plan.creates_server_group && !id.is_set();
+    let choice = if is_created { Choice::Created } else { Choice::Plain };
+    Some(Reference { choice, ..Reference::new(&field.path, written, found) })
 }
 
 /// Where the provider would not settle on a network, a port may be on any that matches.
 fn candidates(port: &PlannedPort, plan: &Plan, facts: &mut FreshFacts) -> Vec<Matches<Unknown>> {
+    if port.awaits_network {
+        let why = Unknown::new(Cause::Inconclusive, "the cluster's network is not known yet");
+        let (wanted, path, filter) = (Wanted::AnySubnet, port.path.clone(), Filter::default());
+        return vec![Matches { wanted, path, filter, found: Err(why) }];
+    }
     let found = port.resolve(facts);
     let takes_every_match = plan.takes_every_match && !port.is_explicit;
     if found.network_id.is_some() && !takes_every_match {

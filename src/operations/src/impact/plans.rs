@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 pub(super) fn of_object(object: &Object, cluster: &ClusterInfo) -> Vec<Plan> {
     let mut plans = object.plans(&ClusterInfo::default());
     for plan in &mut plans {
-        if let Plan::OpenStack(plan) = plan {
+        if let (Plan::OpenStack(plan), None) = (plan, object.cluster_api()) {
             plan.takes_every_match = cluster.may_have(Behaviour::OpenStackTakesEveryMatch);
         }
     }

@@ -71,8 +71,22 @@ pub(crate) struct Reference {
     pub found: Result<Vec<Identity>, Unknown>,
     /// The provider launches even if this finds nothing, as long as one of these is left.
     pub alternatives: Vec<Identity>,
-    /// Whether the provider creates what it does not find.
-    pub is_created: bool,
+    pub choice: Choice,
+}
+
+/// What the provider makes of what a reference finds.
+#[derive(Default, PartialEq, Eq)]
+pub(crate) enum Choice {
+    #[default]
+    Plain,
+    /// It creates what it does not find.
+    Created,
+    /// It takes the newest AMI, which has this id.
+    Newest(String),
+    /// HyperShift has uploaded, or will upload, one of these for the pool's release.
+    Uploaded,
+    /// The AMI of a release, of which it is only known that the account does not own it.
+    Release { own: Vec<Identity> },
 }
 
 /// What a launch does without the target.
@@ -81,6 +95,8 @@ pub(crate) enum Fallback {
     None,
     OtherMatches,
     Recreated,
+    OlderImage,
+    NewerImage,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -97,7 +113,7 @@ impl Reference {
             written,
             found,
             alternatives: Vec::new(),
-            is_created: false,
+            choice: Choice::Plain,
         }
     }
 
@@ -119,10 +135,16 @@ impl Reference {
         let is_target = |thing: &Identity| thing.is(target.name_or_id);
         let found = self.found.as_deref().unwrap_or_default();
         let others = found.iter().filter(|_| found.len() > 1).chain(&self.alternatives);
-        let depends = Relation::Depends(match others.into_iter().all(is_target) {
-            false => Fallback::OtherMatches,
-            true if self.is_created => Fallback::Recreated,
-            true => Fallback::None,
+        let is_chosen = |id| found.iter().any(|it| it.ids.contains(id) && is_target(it));
+        let depends = Relation::Depends(match (&self.choice, others.into_iter().all(is_target)) {
+            (Choice::Release { own }, _) if own.iter().any(is_target) => {
+                return Relation::Unrelated;
+            }
+            (Choice::Created, true) => Fallback::Recreated,
+            (Choice::Uploaded, _) | (_, true) => Fallback::None,
+            (Choice::Newest(id), _) if is_chosen(id) => Fallback::OlderImage,
+            (Choice::Newest(_), _) => Fallback::NewerImage,
+            (_, false) => Fallback::OtherMatches,
         });
         let names_one_of = |things: &[Identity]| {
             things.iter().flat_map(Identity::labels).any(|label| self.written.is(label))
@@ -265,6 +287,30 @@ mod tests {
         assert_eq!(relation("rhcos", offline(), vec![]), DEPENDS);
         assert_eq!(relation("fedora", offline(), vec![]), Relation::Unrelated);
         assert!(matches!(relation(ID, offline(), vec![]), Relation::Undetermined(_)));
+    }
+
+    #[test]
+    fn a_look_up_falls_back_from_its_newest_ami_and_a_release_has_none_of_the_accounts() {
+        let [new, old] = ["ami-0000000a", "ami-0000000b"].map(|id| Identity::new(id, []));
+        let relation = |choice, found, name_or_id| {
+            let reference = Reference { choice, ..Reference::new("", Identity::default(), found) };
+            let target = Target { category: Category::Image, name_or_id };
+            reference.relation(target, Platform::Aws, &Ok(None), &[])
+        };
+        for (found, asked, fallback) in [
+            (vec![old.clone(), new.clone()], "ami-0000000a", Fallback::OlderImage),
+            (vec![old.clone(), new.clone()], "ami-0000000b", Fallback::NewerImage),
+            (vec![new], "ami-0000000a", Fallback::None),
+        ] {
+            let newest = Choice::Newest("ami-0000000a".into());
+            assert_eq!(relation(newest, Ok(found), asked), Relation::Depends(fallback));
+        }
+        let of_release = |asked| {
+            let unnamed = Err(Unknown::new(Cause::Unsupported, "unnamed"));
+            relation(Choice::Release { own: vec![old.clone()] }, unnamed, asked)
+        };
+        assert_eq!(of_release("ami-0000000b"), Relation::Unrelated);
+        assert_eq!(of_release("ami-0000000a"), Relation::Undetermined("unnamed".into()));
     }
 
     #[test]

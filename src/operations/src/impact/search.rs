@@ -1,92 +1,79 @@
-//! Makes a survey: reads objects and policies, and has the cloud resolve what they refer to.
+//! Makes a survey: has the cloud resolve what objects and policies refer to.
 
 use std::sync::Arc;
 
 use machineguard_engine::Engine;
 use machineguard_engine::policy::Policy;
-use machineguard_model::decode::DecodeIssueKind;
 use machineguard_model::facts::{Cause, Unknown};
 use machineguard_model::machine_api::Dispatch;
-use machineguard_model::names::CLUSTER_LABEL;
-use machineguard_model::{Account, Field, Object, Plan, Platform, ProviderSpec, bounded};
+use machineguard_model::{Account, Object, Plan, Platform, Source};
 use serde_json::Value;
 
 use super::effect::Role;
-use super::found::{FilePlace, Name};
-use super::reference::Reference;
-use super::survey::{Doubt, Key, Mention, Referrer, Survey, SurveyedAccount, push_once};
+use super::found::{FilePlace, LinkedField, Name};
+use super::referrer::{chosen_zone, is_loose_template, launching};
+use super::survey::{Key, Mention, Referrer, Survey, SurveyedAccount, push_once};
 use super::{Category, aws, openstack, plans};
 use crate::account_facts::AccountFacts;
-use crate::leaks::{ClusterClaimSource, Error, list_anywhere};
 
-const ZONE_LABEL: &str = "machine.openshift.io/zone";
-const POLICY_GROUP: &str = "machineguard.io";
-const POLICY_KIND: &str = "MachinePolicy";
+pub(super) const POLICY_KIND: &str = "MachinePolicy";
 
-/// `own` are the objects in the namespaces of `claim_source`, whose accounts are the ones to look in.
-pub async fn survey_cluster(
-    engine: &Engine,
-    claim_source: &ClusterClaimSource<'_>,
-    own: &[Object],
-    policy_files: &[&Policy],
-    category: Category,
-) -> Survey {
-    let mut search = Search::new(engine, category);
-    let others = claim_source.objects_in_other_namespaces(&engine.view().info()).await;
-    let others = search.searched("other namespaces", others);
-    let policies = list_anywhere(claim_source.client, POLICY_GROUP, POLICY_KIND).await;
-    let policies = search.searched("policies", policies);
-    own.iter().for_each(|object| search.open_accounts_of(object));
-    for object in own.iter().chain(&others) {
-        search.add_object(object, None, |_| None).await;
+/// Says where an object's fields are written. Nothing, for a stored object.
+pub trait Locator {
+    fn field(&self, _field: &str) -> Option<FilePlace> {
+        None
     }
-    let stored = policies.into_iter().map(|mut policy| {
-        let spec = policy.data.get_mut("spec").map(Value::take);
-        (None, policy.metadata.name.unwrap_or_default(), spec.unwrap_or_default())
-    });
-    let flagged = Vec::from_iter(
-        policy_files.iter().map(|it| (Some(String::new()), it.name.clone(), spec_of(it))),
-    );
-    for (file, name, spec) in Vec::from_iter(stored.chain(flagged)) {
-        // Defaults for a platform that the cluster does not use are never looked up in it.
-        search.add_defaults(file, name, &spec, &Platform::ALL, |_| None).await;
+
+    fn source(&self, _source: &Source) -> Option<FilePlace> {
+        None
     }
-    search.add_instances(true).await;
-    search.finish()
+}
+
+impl Locator for () {}
+
+impl LinkedField {
+    pub(super) fn new(source: Source, locator: &impl Locator) -> Self {
+        Self { place: locator.source(&source), object: source.object.into(), field: source.field }
+    }
 }
 
 /// Through the objects of one cluster, in the accounts that they name.
 pub struct Search<'a> {
     engine: &'a Engine,
-    survey: Survey,
+    pub(super) survey: Survey,
 }
 
 impl<'a> Search<'a> {
     pub fn new(engine: &'a Engine, category: Category) -> Self {
-        let (accounts, referrers, unsearched) = Default::default();
+        let (accounts, referrers, sample, unsearched) = Default::default();
         let cluster = engine.view().info();
-        Self { engine, survey: Survey { category, cluster, accounts, referrers, unsearched } }
+        Self {
+            engine,
+            survey: Survey { category, cluster, accounts, referrers, sample, unsearched },
+        }
     }
 
     /// `no_cloud` is why the object's own cloud cannot be asked, though it was meant to be.
+    /// Templates come last, since one that nothing uses is looked up in its neighbours' accounts.
     pub async fn add_manifest(
         &mut self,
         object: &Object,
         no_cloud: Option<Unknown>,
-        locate: impl Fn(&str) -> FilePlace,
+        locator: &impl Locator,
     ) {
         self.open_accounts_of(object);
-        let is_bare = matches!(object.machine_api().dispatch, Dispatch::Missing);
+        let is_bare = object.cluster_api().is_none()
+            && matches!(object.machine_api().dispatch, Dispatch::Missing);
         let doubt = no_cloud.map(|why| why.to_string()).or_else(|| {
             is_bare
                 .then(|| "it has no providerSpec, so it may be only a part of an object".to_owned())
         });
-        self.add_object(object, doubt, |field| Some(locate(field))).await;
+        self.add_object(object, doubt, locator).await;
     }
 
-    /// Those of the manifests so far.
+    /// Those of the Machine API's manifests so far.
     pub fn platforms(&self) -> impl Iterator<Item = Platform> {
-        self.survey.accounts.iter().filter(|it| it.account.is_some()).map(|it| it.platform)
+        self.survey.accounts.iter().filter(|it| it.is_machine_apis()).map(|it| it.platform)
     }
 
     /// After the manifests, in whose accounts its defaults are looked up. `covered` are the
@@ -143,50 +130,59 @@ impl<'a> Search<'a> {
         }
     }
 
-    fn open_accounts_of(&mut self, object: &Object) {
-        object.launches.iter().for_each(|launch| self.open_account(&launch.account));
+    pub(super) fn open_accounts_of(&mut self, object: &Object) {
+        for launch in object.launches.iter().filter(|launch| launch.account.is_open()) {
+            self.open_account(&launch.account);
+            let mut accounts =
+                self.survey.accounts.iter_mut().filter(|_| object.cluster_api().is_some());
+            if let Some(it) = accounts.find(|it| it.account.as_ref() == Some(&launch.account)) {
+                it.namespaces.insert(object.metadata.namespace.clone());
+            }
+        }
     }
 
-    fn searched<T>(&mut self, what: &str, listed: Result<Vec<T>, Error>) -> Vec<T> {
-        let note = |error| self.survey.unsearched.push(format!("{what}: {error}"));
-        listed.map_err(note).unwrap_or_default()
-    }
-
-    async fn add_object(
+    pub(super) async fn add_object(
         &mut self,
         object: &Object,
         overall_doubt: Option<String>,
-        locate: impl Fn(&str) -> Option<FilePlace>,
+        locator: &impl Locator,
     ) {
-        let doubt = |reason, is_overall| {
-            let field = object.kind.provider_field("");
-            Doubt { place: locate(&field), field, reason, is_overall }
-        };
-        let unreadable = unreadable(object).map(|reason| doubt(reason.to_owned(), false));
-        let (namespace, name) = (object.metadata.namespace.clone(), object.name().to_owned());
-        let label = object.machine_metadata().labels.get(CLUSTER_LABEL);
-        let referrer = Arc::new(Referrer {
-            key: Key::Object(self.survey.referrers.len()),
-            name: Name { kind: object.kind.as_str(), namespace, name },
-            role: Role::of(object),
-            instance: object.instance_id().map(str::to_owned),
-            cluster: self.survey.cluster.infra_id.as_ref().or(label).cloned(),
-            is_in_file: locate("").is_some(),
-            doubt: unreadable.or_else(|| overall_doubt.map(|reason| doubt(reason, true))),
-        });
-        let (plans, mut order) = (plans::of_object(object, &self.survey.cluster), 0..);
-        for (launch, plan) in object.launches.iter().zip(plans) {
+        let referrer = Arc::new(Referrer::of(object, &self.survey, overall_doubt, locator));
+        let (launching, mut order) = (launching(object), 0..);
+        let plans = plans::of_object(&launching, &self.survey.cluster);
+        for (launch, plan) in launching.launches.iter().zip(plans) {
             let mention = |field: &str| {
+                let source = launch.source(field).map(|it| LinkedField::new(it, locator));
                 let field = launch.real_field(object.kind, field);
                 let (referrer, order) = (Arc::clone(&referrer), order.next().unwrap_or_default());
-                Mention { referrer, order, is_in_own_account: true, place: locate(&field), field }
+                // What a placeholder names need not be in any account.
+                let is_in_own_account = referrer.role != Role::ClassTemplate;
+                Mention {
+                    referrer,
+                    order,
+                    is_in_own_account,
+                    place: locator.field(&field),
+                    field,
+                    source,
+                }
             };
-            self.add_plan(&plan, Some(&launch.account), &[], mention).await;
+            let is_own = |it: &SurveyedAccount| it.account.as_ref() == Some(&launch.account);
+            let has_own = self.survey.accounts.iter().any(is_own);
+            let may_be_meant = |it: &SurveyedAccount| match object.cluster_api() {
+                _ if has_own => is_own(it),
+                // Its credentials are not ours to read, but the target is in one of the cluster's.
+                None => it.is_machine_apis(),
+                Some(_) => {
+                    is_loose_template(object) && it.namespaces.contains(&object.metadata.namespace)
+                }
+            };
+            self.add_plan((&plan, Some(object)), may_be_meant, &[], mention).await;
         }
         if let Some((account, mut reference)) = chosen_zone(object, self.survey.category) {
             let field = std::mem::take(&mut reference.field);
-            let (referrer, place) = (Arc::clone(&referrer), locate(&field));
-            let mention = Mention { referrer, order: 0, is_in_own_account: true, field, place };
+            let (referrer, place) = (Arc::clone(&referrer), locator.field(&field));
+            let mention =
+                Mention { referrer, order: 0, is_in_own_account: true, field, place, source: None };
             let mut accounts = self.survey.accounts.iter_mut();
             if let Some(surveyed) = accounts.find(|it| it.platform == account.platform) {
                 surveyed.add(reference, mention);
@@ -196,7 +192,7 @@ impl<'a> Search<'a> {
     }
 
     /// `file` is `None` for a stored policy, and empty for one that stands in for such a policy.
-    async fn add_defaults(
+    pub(super) async fn add_defaults(
         &mut self,
         file: Option<String>,
         name: String,
@@ -206,11 +202,12 @@ impl<'a> Search<'a> {
     ) {
         let referrer = Arc::new(Referrer {
             key: Key::Policy(file.clone().unwrap_or_default(), name.clone()),
-            name: Name { kind: POLICY_KIND, namespace: String::new(), name },
+            name: Name { kind: POLICY_KIND, namespace: String::new(), name, family: None },
             role: Role::Default,
             instance: None,
             cluster: self.survey.cluster.infra_id.clone(),
             is_in_file: file.is_some(),
+            is_linked: false,
             doubt: None,
         });
         let mut order = 0..;
@@ -218,82 +215,64 @@ impl<'a> Search<'a> {
             let mention = |field: &str| {
                 let field = format!("{path}.{field}");
                 let (referrer, order) = (Arc::clone(&referrer), order.next().unwrap_or_default());
-                Mention { referrer, order, is_in_own_account: true, place: locate(&field), field }
+                Mention {
+                    referrer,
+                    order,
+                    is_in_own_account: true,
+                    place: locate(&field),
+                    field,
+                    source: None,
+                }
             };
-            self.add_plan(&plan, None, covered, mention).await;
+            self.add_plan((&plan, None), SurveyedAccount::is_machine_apis, covered, mention).await;
         }
         self.survey.referrers.push(referrer);
     }
 
-    /// In the spec's own account or, where its credentials are not ours to read, in each of the
-    /// cluster's: the target is in one of those. With no account it is taken as it is written.
+    /// In each account that it `may_mean`. With none, it is taken as it is written.
     async fn add_plan(
         &mut self,
-        plan: &Plan,
-        own: Option<&Arc<Account>>,
+        (plan, object): (&Plan, Option<&Object>),
+        may_mean: impl Fn(&SurveyedAccount) -> bool,
         covered: &[Platform],
         mut mention: impl FnMut(&str) -> Mention,
     ) {
         let Survey { category, accounts, .. } = &mut self.survey;
         let (category, platform) = (*category, plan.platform());
-        if accounts.iter().all(|it| it.platform != platform) {
+        let count = accounts.iter().filter(|it| it.platform == platform && may_mean(it)).count();
+        let is_covered = covered.contains(&platform);
+        let is_meant = |it: &SurveyedAccount| match count {
+            _ if it.platform != platform => false,
+            0 => it.account.is_none() && it.is_covered == is_covered,
+            _ => may_mean(it),
+        };
+        if !accounts.iter().any(is_meant) {
             let why = format!("no manifest names an account of {platform}");
             let facts = AccountFacts::without_cloud(Unknown::new(Cause::Offline, why));
-            let is_covered = covered.contains(&platform);
             accounts.push(SurveyedAccount { is_covered, ..unsurveyed(platform, facts) });
         }
-        let own = own.filter(|own| accounts.iter().any(|it| it.account.as_ref() == Some(own)));
-        let is_in_own_account =
-            own.is_some() || accounts.iter().filter(|it| it.platform == platform).count() == 1;
         for surveyed in accounts {
-            if surveyed.platform != platform || (own.is_some() && surveyed.account.as_ref() != own)
-            {
+            if !is_meant(surveyed) {
                 continue;
             }
             let references = surveyed.facts.resolve(|facts| match plan {
                 Plan::Aws(plan) => aws::references(plan, category, facts),
-                Plan::OpenStack(plan) => openstack::references(plan, category, facts),
+                Plan::OpenStack(plan) => openstack::references(plan, object, category, facts),
             });
             for mut reference in references.await {
-                let mention = mention(&std::mem::take(&mut reference.field));
-                surveyed.add(reference, Mention { is_in_own_account, ..mention });
+                let mut mention = mention(&std::mem::take(&mut reference.field));
+                mention.is_in_own_account &= count <= 1;
+                surveyed.add(reference, mention);
             }
         }
     }
 }
 
 fn unsurveyed(platform: Platform, facts: AccountFacts) -> SurveyedAccount {
-    let (account, cloud, lookups, instances, is_covered) = Default::default();
-    SurveyedAccount { platform, account, cloud, facts, lookups, instances, is_covered }
+    let (account, cloud, lookups, instances, namespaces, is_covered) = Default::default();
+    SurveyedAccount { platform, account, cloud, facts, lookups, instances, namespaces, is_covered }
 }
 
-/// Where Nova put a Machine whose spec names no zone. On AWS the subnet tells.
-fn chosen_zone(machine: &Object, category: Category) -> Option<(&Account, Reference)> {
-    let launch = machine.launches.first().filter(|_| category == Category::Zone)?;
-    let is_open =
-        matches!(&launch.spec, ProviderSpec::OpenStack(spec) if spec.availability_zone.is_empty());
-    let zone = machine.metadata.labels.get(ZONE_LABEL).filter(|_| is_open)?;
-    let field = Field::text(format!("metadata.labels[{ZONE_LABEL}]"), zone);
-    Some((&launch.account, Reference::plain(&field)?))
-}
-
-fn spec_of(policy: &Policy) -> Value {
+pub(super) fn spec_of(policy: &Policy) -> Value {
     serde_json::to_value(policy.spec()).unwrap_or_default()
-}
-
-/// Why the object's references cannot all be read.
-fn unreadable(object: &Object) -> Option<&'static str> {
-    let mut decode_issues =
-        object.decode_issues.iter().chain(&object.machine_api().provider_issues);
-    match object.machine_api().dispatch {
-        _ if bounded::omitted_field(&object.raw).is_some() => {
-            Some("the object is too large to read")
-        }
-        Dispatch::Unsupported | Dispatch::WrongCloud { .. } => {
-            Some("the providerSpec is for another cloud")
-        }
-        Dispatch::Missing | Dispatch::Supported(_) => decode_issues
-            .any(|issue| matches!(issue.kind, DecodeIssueKind::WrongType { .. }))
-            .then_some("a part of the object is malformed, and `machineguard check` says which"),
-    }
 }

@@ -5,12 +5,13 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use machineguard_cloud::Cloud;
+use machineguard_cloud::inventory::Audience;
 use machineguard_model::facts::Unknown;
 use machineguard_model::resource::LaunchedInstance;
-use machineguard_model::{Account, ClusterInfo, Platform};
+use machineguard_model::{Access, Account, ClusterInfo, Object, Platform};
 
 use super::effect::{self, Role};
-use super::found::{Dependent, FilePlace, Impact, Instance, Name, PossibleDependent};
+use super::found::{Dependent, FilePlace, Impact, Instance, LinkedField, Name, PossibleDependent};
 use super::reference::{Existing, Identity, Reference, Relation, looks_like_id};
 use super::{Category, Target, aws, openstack};
 use crate::account_facts::AccountFacts;
@@ -21,6 +22,8 @@ pub struct Survey {
     pub(crate) cluster: Arc<ClusterInfo>,
     pub(crate) accounts: Vec<SurveyedAccount>,
     pub(crate) referrers: Vec<Arc<Referrer>>,
+    /// One of those that a cluster stores in the namespaces that were given.
+    pub sample: Option<Object>,
     /// What could not be searched at all, and why.
     pub unsearched: Vec<String>,
 }
@@ -34,6 +37,8 @@ pub(crate) struct SurveyedAccount {
     pub lookups: Vec<Lookup>,
     /// Empty unless they were asked for.
     pub instances: Vec<LaunchedInstance>,
+    /// Those whose objects of Cluster API or HyperShift use it.
+    pub namespaces: BTreeSet<String>,
     /// Whether another survey asks the cloud about the same specs.
     pub is_covered: bool,
 }
@@ -52,6 +57,7 @@ pub(crate) struct Mention {
     pub is_in_own_account: bool,
     pub field: String,
     pub place: Option<FilePlace>,
+    pub source: Option<LinkedField>,
 }
 
 /// An object or a policy.
@@ -63,6 +69,8 @@ pub(crate) struct Referrer {
     /// The survey's or, where that is unknown, the one in the object's label.
     pub cluster: Option<String>,
     pub is_in_file: bool,
+    /// Whether it is of Cluster API or HyperShift.
+    pub is_linked: bool,
     pub doubt: Option<Doubt>,
 }
 
@@ -78,12 +86,26 @@ pub(crate) enum Key {
 pub(crate) struct Doubt {
     pub field: String,
     pub place: Option<FilePlace>,
+    pub source: Option<LinkedField>,
     pub reason: String,
     /// It explains all else that is undetermined, and is moot once the object is known to depend.
     pub is_overall: bool,
 }
 
 impl SurveyedAccount {
+    pub fn is_machine_apis(&self) -> bool {
+        self.account.as_ref().is_some_and(|account| account.access == Access::Direct)
+    }
+
+    /// Tenants share regions, and the names of projects.
+    pub fn place(&self) -> Option<String> {
+        let (place, account) = (self.cloud.as_ref()?.place(), self.account.as_ref()?);
+        Some(match Audience::of(account).credentials() {
+            _ if self.is_machine_apis() => place,
+            credentials => format!("{place}, with {credentials}"),
+        })
+    }
+
     pub fn add(&mut self, reference: Reference, mention: Mention) {
         match self.lookups.iter_mut().find(|it| it.reference == reference) {
             Some(same) => same.mentions.push(mention),
@@ -214,27 +236,32 @@ fn in_referrer<'a>(
     for (mention, relation) in related {
         let (object, field, place) =
             (referrer.name.clone(), mention.field.clone(), mention.place.clone());
+        let source = mention.source.clone();
         match relation {
             Relation::Unrelated => {}
             Relation::Undetermined(reason) => {
                 push_once(
                     &mut found.undetermined,
-                    PossibleDependent { object, field, place, reason },
+                    PossibleDependent { object, field, place, source, reason },
                 );
             }
             Relation::Depends(fallback) => {
                 let effect = effect::of_losing(target.category, referrer.role, fallback);
-                push_once(&mut found.dependents, Dependent { object, field, place, effect });
+                push_once(
+                    &mut found.dependents,
+                    Dependent { object, field, place, source, effect },
+                );
                 found.users = 1;
             }
         }
     }
     match &referrer.doubt {
         Some(Doubt { is_overall: true, .. }) if found.is_in_use() => {}
-        Some(Doubt { field, place, reason, is_overall }) => {
+        Some(Doubt { field, place, source, reason, is_overall }) => {
             found.undetermined.retain(|_| !is_overall);
             let (object, field, place) = (referrer.name.clone(), field.clone(), place.clone());
-            let doubt = PossibleDependent { object, field, place, reason: reason.clone() };
+            let (source, reason) = (source.clone(), reason.clone());
+            let doubt = PossibleDependent { object, field, place, source, reason };
             found.undetermined.insert(0, doubt);
         }
         None => {}

@@ -12,4 +12,4 @@ mod words;
 pub use self::decision::{Action, Standing};
 pub use self::holder::is_infra_id;
 pub use self::managed::{ManagedImages, managed_images};
-pub use self::plan::{Plan, Step};
+pub use self::plan::{Plan, Reach, Step};

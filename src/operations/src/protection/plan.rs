@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 
 use machineguard_cloud::{ProtectionChange, ProtectionState};
+use machineguard_model::Access;
 
 use super::decision::{Action, Decision, Demand, Standing};
 use super::holder::{Holder, is_infra_id};
@@ -27,8 +28,21 @@ pub struct Step {
     pub error: Option<String>,
 }
 
+/// In which accounts a plan may change anything.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Reach {
+    /// The Machine API's, or the user's own.
+    Own,
+    /// Also those that the identities of Cluster API and HyperShift lead to.
+    AlsoTenants,
+}
+
 impl Plan {
-    pub fn protect(listing: Listing, managed: &ManagedImages) -> Self {
+    pub fn protect(mut listing: Listing, managed: &ManagedImages, reach: Reach) -> Self {
+        for listed in listing.images.iter_mut().filter(|_| reach == Reach::Own) {
+            // No decision changes an image that is not the account's own.
+            listed.image.protection.is_own &= listed.account.access == Access::Direct;
+        }
         let clusters = listing.stored_clusters.clone();
         let files = listing.manifest_clusters.iter().cloned().map(Holder::Manifests);
         let examined =
@@ -76,7 +90,7 @@ impl Plan {
         let step = |listed: ListedImage| {
             let (image, demand) = (&listed.image.protection, demand(&listed));
             let matters = !demand.wanted.is_empty()
-                || (image.is_own && !(image.marks.is_empty() && listed.used_by.is_empty()));
+                || (listed.image.is_own && !(image.marks.is_empty() && listed.used_by.is_empty()));
             let decision = Decision::new(image, &demand);
             matters.then_some(Step { listed, demand, decision, error: None })
         };
@@ -131,6 +145,18 @@ impl Step {
         if self.error.is_some() { &self.before().marks } else { &self.decision.marks }
     }
 
+    /// Whether it is a tenant's, and beyond the plan's [`Reach`].
+    pub(super) fn is_withheld(&self) -> bool {
+        self.listed.image.is_own && !self.before().is_own
+    }
+
+    /// Whether it is neither in the Machine API's accounts nor used by its objects.
+    pub fn is_only_tenants(&self) -> bool {
+        let is_machine_apis = |user: &User| user.role.is_some() && !user.is_linked;
+        self.listed.account.access != Access::Direct
+            && !self.listed.used_by.iter().any(is_machine_apis)
+    }
+
     /// Whether a manifest, or a cluster that was asked about, uses it.
     pub fn is_wanted(&self) -> bool {
         !self.demand.wanted.is_empty()
@@ -138,7 +164,8 @@ impl Step {
 
     /// Whether such a user needs it, and the cloud would still delete it.
     pub fn is_exposed(&self) -> bool {
-        self.is_wanted() && !self.standing().is_protected()
+        let is_used = self.is_withheld() && !self.listed.used_by.is_empty();
+        (self.is_wanted() || is_used) && !self.standing().is_protected()
     }
 
     pub(super) fn before(&self) -> &ProtectionState {

@@ -24,6 +24,9 @@ impl Step {
         }
         let (marks, left) = (&self.decision.marks, &self.decision.change.remove_marks);
         match self.standing() {
+            _ if self.is_withheld() => {
+                "it is in a tenant's account, so it is left as it is".to_owned()
+            }
             Standing::Protected if left.is_empty() => self.held_for(),
             Standing::Protected => {
                 format!("{}, and no longer for {}", self.held_for(), holders(left))
@@ -79,6 +82,9 @@ impl Step {
 
     /// What the user can do to have it protected. A command comes last.
     pub fn remedy(&self) -> Option<String> {
+        if self.is_withheld() {
+            return Some("to change it with the tenant's credentials, run `machineguard images` with --in-tenant-accounts".into());
+        }
         if !self.is_wanted() {
             return None;
         }

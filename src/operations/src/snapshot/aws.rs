@@ -17,6 +17,7 @@ pub(super) async fn region(recorder: &mut Recorder<'_>, ami_owners: &[String]) -
     let mut region = Region {
         region: name.map_err(|reason| recorder.give_up(reason)).ok()?,
         secret: recorder.audience.secret.clone(),
+        account: recorder.audience.account.clone(),
         role: recorder.audience.role.clone(),
         zones: recorder.list("zones", aws::Zones).await,
         instance_types: recorder.list("instanceTypes", aws::InstanceTypes).await,
@@ -90,11 +91,8 @@ fn images_in_use(
         let Some((_, Plan::Aws(plan))) = { plans }.find(|(it, _)| *it == launch) else { continue };
         match plan.image.value {
             ImageSource::Id(id) if !id.is_empty() => drop(ids.insert(id)),
-            ImageSource::NewestOf { filters, .. } if object.cluster_api().is_some() => {
-                let owners = filters.value.iter().filter(|filter| filter.name == "owner-id");
-                for owner in owners.flat_map(|filter| &filter.values) {
-                    searched.entry(owner.clone()).or_default().insert(filters.value.clone());
-                }
+            ImageSource::Search(search) => {
+                searched.entry(search.owner.clone()).or_default().insert(search.filters(None));
             }
             _ => {}
         }

@@ -58,7 +58,9 @@ pub enum Extent {
 }
 
 #[derive(Debug, thiserror::Error)]
-#[error("nothing says which cloud to record: pass --platform aws or --platform openstack")]
+#[error(
+    "nothing says which cloud to record: pass --platform aws or --platform openstack, or name a --tenant-namespace that has machines"
+)]
 pub struct NoPlatform;
 
 pub async fn take(engine: &Engine, scope: &Scope<'_>) -> Result<Snapshot, NoPlatform> {

@@ -12,7 +12,7 @@ use machineguard_model::{Account, SecretRef, names};
 use machineguard_operations::Context;
 use machineguard_operations::images::{self, ListedImage};
 use machineguard_operations::leaks::ClusterClaimSource;
-use machineguard_operations::protection::{Action, Plan, Standing, Step, managed_images};
+use machineguard_operations::protection::{Action, Plan, Reach, Standing, Step, managed_images};
 use machineguard_process::metrics::register;
 use prometheus_client::metrics::family::Family;
 use prometheus_client::metrics::gauge::Gauge;
@@ -55,8 +55,10 @@ impl Job for Protect {
         ensure!(cx.cluster_info().infra_id.is_some(), "the cluster has no id, so give --infra-id");
         let claim_source = ClusterClaimSource { client: &cx.client, namespaces: &cx.namespaces };
         let managed = managed_images(&cx.client).await?;
-        let mut plan =
-            Plan::protect(images::of_cluster(&cx.engine, &claim_source).await?, &managed);
+        let listing =
+            images::of_cluster(&cx.engine, &claim_source, cx.cluster.tenant_api()).await?;
+        let mut plan = Plan::protect(listing, &managed, Reach::Own);
+        plan.steps.retain(|step| !step.is_only_tenants());
         plan.execute(|listed| cx.engine.cloud(&self.account(cx, listed))).await;
 
         let infrastructure = resources::config_resource("Infrastructure");

@@ -1,0 +1,186 @@
+//! Reads a cluster's objects of Cluster API and HyperShift, and finds what that leaves unread.
+
+use std::collections::BTreeSet;
+use std::future::ready;
+
+use futures::{StreamExt, TryStreamExt};
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::APIGroup;
+use kube::api::{ApiResource, DynamicObject, GroupVersionKind, ListParams};
+use kube::{Api, Client, ResourceExt};
+use machineguard_cluster::{TenantApi, TenantScope, explain, resources, status_code};
+use machineguard_engine::Engine;
+use machineguard_model::facts::Cause;
+use machineguard_model::text::listed;
+use machineguard_model::{ClusterInfo, Family, Kind, Object};
+
+use crate::originals::{OPENSHIFT_NAMESPACE, mirrored, node_pool_of};
+
+/// Its machines are in an Auto Scaling group or a managed node group.
+const MACHINE_POOL: &str = "MachinePool";
+const MOST_NAMESPACES_SHOWN: usize = 10;
+
+#[derive(Default)]
+pub struct TenantObjects {
+    /// Linked.
+    pub objects: Vec<Object>,
+    /// Each listing that failed.
+    pub failures: Vec<String>,
+}
+
+impl TenantObjects {
+    /// Those of the tenant namespaces. `own` are the cluster's objects of the Machine API.
+    pub async fn read<'a>(
+        api: &TenantApi,
+        engine: &Engine,
+        own: impl IntoIterator<Item = &'a Object>,
+    ) -> Self {
+        let homes = BTreeSet::from_iter(own.into_iter().map(|it| &it.metadata.namespace));
+        let (mut all, mut listing) = (Self::default(), api.list_reviewed());
+        while let Some(listed) = listing.next().await {
+            match listed {
+                Ok(object) => all.objects.push(engine.linked(object)),
+                // Who works on the Machine API needs no right to other kinds in its namespaces.
+                Err(it)
+                    if it.why.cause == Cause::Credentials
+                        && it.namespace.as_ref().is_some_and(|it| homes.contains(it)) => {}
+                Err(unlisted) => all.failures.push(unlisted.to_string()),
+            }
+        }
+        all.failures.dedup();
+        all
+    }
+}
+
+/// What makes machines, and is not among a command's objects. Each text is `what: why`.
+#[derive(Default)]
+pub struct Unread {
+    /// In the tenant namespaces.
+    pub other_kinds: Vec<String>,
+    pub elsewhere: Vec<String>,
+}
+
+impl Unread {
+    /// `objects` are all that were read, of which those of the Machine API are in `namespaces`.
+    pub async fn find<'a>(
+        client: &Client,
+        scope: &TenantScope,
+        namespaces: &[String],
+        objects: impl IntoIterator<Item = &'a Object>,
+    ) -> Self {
+        let mut used =
+            BTreeSet::from_iter(objects.into_iter().map(|object| match object.kind.family() {
+                Family::MachineApi if object.belongs_to_cluster_api() => Family::ClusterApi,
+                family => family,
+            }));
+        used.extend(scope.families().filter(|family| {
+            scope
+                .namespaces(*family)
+                .is_none_or(|all| all.iter().any(|it| !namespaces.contains(it)))
+        }));
+        let groups = match client.list_api_groups().await {
+            Ok(all) => all.groups,
+            Err(error) => {
+                let why = format!("Cluster API and HyperShift: {}", explain(&error));
+                return Self { elsewhere: vec![why], ..Self::default() };
+            }
+        };
+        let search = Search { client, groups, scope, used };
+        Self { other_kinds: search.machine_pools().await, elsewhere: search.elsewhere().await }
+    }
+}
+
+struct Search<'a> {
+    client: &'a Client,
+    groups: Vec<APIGroup>,
+    scope: &'a TenantScope,
+    /// The families of which there is a sign. Of any other, a refused listing is no gap.
+    used: BTreeSet<Family>,
+}
+
+impl Search<'_> {
+    async fn machine_pools(&self) -> Vec<String> {
+        let places = self.scope.namespaces(Family::ClusterApi);
+        let places = places.map_or(vec![None], |all| all.into_iter().map(Some).collect());
+        let (mut found, mut failures) = (Vec::new(), BTreeSet::new());
+        for namespace in places {
+            let add = |pool: DynamicObject| {
+                let (namespace, name) = (pool.namespace().unwrap_or_default(), pool.name_any());
+                found.push(format!(
+                    "{MACHINE_POOL} {namespace}/{name}: machineguard does not read this kind"
+                ));
+            };
+            let failure = self.each(Kind::Cluster, MACHINE_POOL, namespace.as_deref(), add).await;
+            failures.extend(failure.map(|why| format!("{MACHINE_POOL}s: {why}")));
+        }
+        found.into_iter().chain(failures).collect()
+    }
+
+    async fn elsewhere(&self) -> Vec<String> {
+        let (mut namespaces, mut failures) = (BTreeSet::new(), BTreeSet::new());
+        let kinds = Kind::reviewed().filter(|kind| kind.family() != Family::MachineApi);
+        // An infrastructure machine has a Machine beside it.
+        let kinds = kinds.filter(|kind| kind.platform().is_none() || kind.is_template());
+        let kinds = Vec::from_iter(kinds.map(|kind| (kind, kind.as_str())));
+        for (kind, name) in kinds.into_iter().chain([(Kind::MachineDeployment, MACHINE_POOL)]) {
+            if self.scope.namespaces(kind.family()).is_none() {
+                continue;
+            }
+            let add = |listed: DynamicObject| {
+                let object = resources::to_object(kind, listed, &ClusterInfo::default());
+                if !self.scope.covers(kind.family(), &object.metadata.namespace)
+                    && !is_copy(&object)
+                {
+                    namespaces.insert(object.metadata.namespace);
+                }
+            };
+            let failure = self.each(kind, name, None, add).await;
+            failures.extend(
+                failure
+                    .map(|why| format!("other namespaces for Cluster API and HyperShift: {why}")),
+            );
+        }
+        let unexamined = (!namespaces.is_empty()).then(|| {
+            let more = match namespaces.len().saturating_sub(MOST_NAMESPACES_SHOWN) {
+                0 => String::new(),
+                count => format!(" and {count} more"),
+            };
+            let shown = listed(namespaces.iter().take(MOST_NAMESPACES_SHOWN));
+            format!("Cluster API and HyperShift in {shown}{more}: not a --tenant-namespace")
+        });
+        unexamined.into_iter().chain(failures).collect()
+    }
+
+    /// The objects of the kind `name` in the group of `kin`, in any version. Returns what went wrong.
+    async fn each(
+        &self,
+        kin: Kind,
+        name: &str,
+        namespace: Option<&str>,
+        mut take: impl FnMut(DynamicObject),
+    ) -> Option<String> {
+        let group = self.groups.iter().find(|group| group.name == kin.group())?;
+        for served in &group.versions {
+            let gvk = GroupVersionKind::gvk(&group.name, &served.version, name);
+            let (client, resource) = (self.client.clone(), ApiResource::from_gvk(&gvk));
+            let api = match namespace {
+                Some(namespace) => Api::namespaced_with(client, namespace, &resource),
+                None => Api::all_with(client, &resource),
+            };
+            let listing = resources::list(api, ListParams::default()).map_ok(&mut take);
+            let error = listing.try_for_each(|()| ready(Ok(()))).await.err()?;
+            match status_code(&error) {
+                Some(404) => {}
+                Some(403) if !self.used.contains(&kin.family()) => return None,
+                Some(403) => return Some("you are not permitted to list them".to_owned()),
+                _ => return Some(explain(&error)),
+            }
+        }
+        None
+    }
+}
+
+/// OpenShift makes a template for each mirror, and pauses only the set.
+fn is_copy(object: &Object) -> bool {
+    node_pool_of(object).or_else(|| mirrored(object)).is_some()
+        || (object.kind.is_template() && object.metadata.namespace == OPENSHIFT_NAMESPACE)
+}
