@@ -168,7 +168,7 @@ mod tests {
             old: None,
             deletes: false,
             user: String::new(),
-            requester: Requester { uid: None, groups: None, extra: None, dry_run: false },
+            requester: Arc::new(Requester { uid: None, groups: None, extra: None, dry_run: false }),
             deadline: Instant::now(),
         };
         let (scheduler, hung) = (Scheduler::start().unwrap(), review(Kind::NodePool, "hung"));
