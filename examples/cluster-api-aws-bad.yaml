@@ -29,6 +29,7 @@ spec:
     spec:
       ami: {id: ami-0a1b2c3d4e5f60718}
       instanceType: m6i.xlarg # a slip of the finger
+      iamInstanceProfile: demo-x7k2p-worker-profile
 ---
 apiVersion: cluster.x-k8s.io/v1beta2
 kind: MachineDeployment

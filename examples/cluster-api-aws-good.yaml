@@ -32,6 +32,7 @@ spec:
       ami: {id: ami-0a1b2c3d4e5f60718}
       instanceType: m6i.xlarge
       iamInstanceProfile: demo-x7k2p-worker-profile
+      subnet: {id: subnet-0aa11bb22cc33dd44}
       rootVolume: {size: 120}
 ---
 apiVersion: cluster.x-k8s.io/v1beta2

@@ -162,7 +162,7 @@ def test_a_release_that_cannot_work_is_stopped_with_the_reason(management, tmp_p
 
 
 def test_a_family_is_added_to_the_reused_values_of_an_old_release(kube, tmp_path):
-    helm = Helm(tmp_path, kube.kubeconfig)
+    helm = Helm(tmp_path, kube.kubeconfig, "helm3")
     try:
         helm.install({}, chart=TESTS / "first-chart.tgz")
         helm.upgrade({"clusterApi.namespaces": ["default"]})

@@ -1,5 +1,6 @@
 """The commands that take a Cluster API or HyperShift user to a first denial, run as written."""
 
+import json
 from contextlib import closing
 
 import pytest
@@ -69,12 +70,32 @@ def test_the_manual_guards_hypershift(management, aws, shell, release):
     example.assert_matches(shell.run(example.command))
 
 
-def test_the_api_server_accepts_the_examples(management):
+EXAMPLES = {
+    "cluster-api-aws-good": set(),
+    "cluster-api-openstack-good": set(),
+    "cluster-api-aws-bad": {
+        ("aws-instance-type-not-found", "spec.template.spec.instanceType"),
+        ("aws-key-pair-not-found", "spec.sshKeyName"),
+    },
+    "cluster-api-openstack-bad": {
+        ("openstack-image-not-found", "spec.template.spec.image.filter.name"),
+        ("openstack-flavor-not-found", "spec.template.spec.flavor"),
+    },
+    "hypershift-bad": {
+        ("aws-architecture-mismatch", "spec.platform.aws.instanceType"),
+        ("aws-subnet-not-found", "spec.platform.aws.subnet.id"),
+    },
+}
+
+
+@pytest.mark.parametrize(("name", "faults"), EXAMPLES.items(), ids=EXAMPLES)
+def test_an_example_is_valid_and_as_good_or_bad_as_it_says(management, product, name, faults):
+    file, inventory = (REPOSITORY / f"examples/{it}.yaml" for it in (name, "inventory"))
     management.apply(ref("Namespace", "clusters")).check()
-    patterns = ("cluster-api-*.yaml", "hypershift-*.yaml")
-    files = [file for pattern in patterns for file in (REPOSITORY / "examples").glob(pattern)]
-    assert len(files) == 5
-    for file in files:
-        for obj in yaml.safe_load_all(file.read_text()):
-            # Server-side apply refuses an unknown field.
-            management.apply(obj, dry_run=True).check()
+    for obj in yaml.safe_load_all(file.read_text()):
+        # Server-side apply refuses an unknown field.
+        management.apply(obj, dry_run=True).check()
+    run = product.run("check", "--inventory", inventory, "-o", "json", file)
+    findings = json.loads(run.stdout)["findings"]
+    assert {(it["rule"], it.get("source", it)["field"]) for it in findings} == faults
+    assert run.returncode == bool(faults)
