@@ -22,7 +22,7 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: The webhook's Deployment has no available pod.
-          description: Machines and MachineSets are not being checked.
+          description: Requests are not being checked.
       - alert: MachineguardDown
         # Unlike `up`, this series is also missing while a pod is stuck in its start-up.
         expr: absent(machineguard_cache_hits_total{namespace="NAMESPACE", job="RELEASE-webhook"})
@@ -30,7 +30,7 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: No webhook pod is serving.
-          description: Machines and MachineSets are not being checked.
+          description: Requests are not being checked.
       - alert: MachineguardRequestsFailing
         expr: |
           sum(increase(machineguard_request_errors_total{namespace="NAMESPACE"}[15m])) > 0
