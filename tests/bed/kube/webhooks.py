@@ -105,7 +105,7 @@ class Webhooks:
         return hook | {"objectSelector": {"matchLabels": {CANARY: name}}}
 
     def _active(self, configuration: Json) -> bool:
-        probe = ref("ConfigMap", "canary")
+        probe = ref("ConfigMap", "canary", "default")
         probe["metadata"]["labels"] = {CANARY: configuration["metadata"]["name"]}
         result = self._kube.create(probe, dry_run=True)
         if CANARY in result.message:
