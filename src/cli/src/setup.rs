@@ -14,6 +14,7 @@ use machineguard_cluster::{CloudProxy, ClusterArgs, Connection, LiveCluster};
 use machineguard_engine::{Ambient, Clouds, ClusterView, Engine, FixedCluster, Settings};
 use machineguard_model::ClusterInfo;
 use machineguard_model::facts::Unknown;
+use machineguard_model::names::DEFAULT_NAMESPACE;
 use machineguard_model::text::quoted;
 use machineguard_operations::leaks::ClusterClaimSource;
 use machineguard_operations::replace::Kubectl;
@@ -87,6 +88,8 @@ pub struct ConnectedCluster {
     pub view: Arc<LiveCluster>,
     /// What could not be read, and bears on every verdict.
     pub read_failures: Vec<Unknown>,
+    /// It has Cluster API or HyperShift in its place.
+    pub lacks_machine_api: bool,
     /// Ages count from this: when it answered, or when it was gathered.
     pub now: Timestamp,
 }
@@ -98,7 +101,14 @@ impl ConnectedCluster {
             Arc::new(LiveCluster::read(&client, &args.for_command(), CloudProxy::Own).await?);
         let infra_id = view.info().infra_id.clone();
         let name = ClusterName { context, infra_id, ..ClusterName::default() };
-        Ok(Self { client, name, read_failures: read_failures(&view), view, now: Timestamp::now() })
+        let lacks_machine_api =
+            args.namespaces.is_empty() || view.tenant_api().stands_alone().await;
+        let is_named = !args.tenant_namespaces.is_empty() || args.namespace() != DEFAULT_NAMESPACE;
+        if lacks_machine_api && !is_named {
+            view.read_namespace(client.default_namespace()).await;
+        }
+        let (read_failures, now) = (read_failures(&view), Timestamp::now());
+        Ok(Self { client, name, view, read_failures, lacks_machine_api, now })
     }
 }
 

@@ -11,11 +11,13 @@ use kube::{Api, Client};
 use machineguard_engine::policy::Policies;
 use machineguard_engine::{ClusterView, TenantReader, names_instance};
 use machineguard_model::bounded::MAX_POLICY_VALUES;
+use machineguard_model::cluster_api::Referent;
 use machineguard_model::facts::{Fact, Unknown};
 use machineguard_model::memory::{Budget, CA_BUNDLES, MACHINES, POLICIES, SECRETS, SETS};
+use machineguard_model::syntax::is_dns_label;
 use machineguard_model::{
-    ClusterInfo, Family, Kind, Links, MachineRecord, Object, ObjectName, Platform, Proxy,
-    Referents, Secret, SecretRef, Version, names,
+    ClusterInfo, Family, Kind, Links, MachineRecord, Object, ObjectName, Platform, Proxy, Secret,
+    SecretRef, Version, names,
 };
 use parking_lot::Mutex;
 use prometheus_client::registry::Registry;
@@ -88,8 +90,16 @@ impl LiveCluster {
 
     /// For a cluster that was [read](Self::read): makes the namespaces of `files` tenant
     /// namespaces, and reads them and the Secrets that the files name.
-    pub async fn read_for_files(&self, files: &Referents) {
+    pub async fn read_for_files(&self, files: &[Arc<Referent>]) {
         self.tenants.read_for_files(files, &self.info()).await;
+    }
+
+    /// The same for one more namespace, of both families.
+    pub async fn read_namespace(&self, namespace: &str) {
+        if is_dns_label(namespace) {
+            Family::ALL.into_iter().for_each(|family| self.tenant_api().widen(family, namespace));
+            self.tenants.read(&self.info()).await;
+        }
     }
 
     /// Starts watching, and knows nothing until it is [`Self::ready`].

@@ -3,8 +3,10 @@
 use std::collections::HashMap;
 
 use anyhow::{bail, ensure};
-use machineguard_cluster::no_kubeconfig;
+use machineguard_cluster::{ClusterArgs, no_kubeconfig};
 use machineguard_engine::Verdict;
+use machineguard_model::cluster_api::Idle;
+use machineguard_model::facts::{Cause, Unknown};
 use machineguard_model::{Action, Finding, Kind, Object};
 use machineguard_operations::audit::{is_among, is_in_the_past};
 use machineguard_operations::capacity::{Shortages, StoredAutoscalers};
@@ -14,8 +16,10 @@ use super::progress::Progress;
 use super::readiness::Readiness;
 use super::report::Report;
 use super::reviewer::Reviewer;
+use super::shared_faults::SharedFaults;
 use super::stored::StoredObjects;
-use super::{policy_warnings, sums};
+use super::tenants::Tenants;
+use super::{link_gaps, policy_warnings, sums};
 use crate::engines::EngineBuilder;
 use crate::manifests::ReadError;
 use crate::manifests::input::CLUSTER_NAME;
@@ -41,28 +45,31 @@ pub async fn check(sources: &Sources) -> anyhow::Result<Report> {
         );
     };
     let cluster = ConnectedCluster::read(connection, flags).await?;
-    Ok(check_one(&EngineBuilder::new(sources)?, &cluster, &flags.namespaces).await)
+    Ok(check_one(&EngineBuilder::new(sources)?, &cluster, flags).await)
 }
 
 pub async fn check_one(
     builder: &EngineBuilder<'_>,
     cluster: &ConnectedCluster,
-    namespaces: &[String],
+    flags: &ClusterArgs,
 ) -> Report {
+    let namespaces = if cluster.lacks_machine_api { &[] } else { flags.namespaces.as_slice() };
     let (mut configured, progress) = (builder.live(cluster), Progress::on_stderr());
     progress.show("Reading the cluster");
     let mut stored = StoredObjects::default();
     let info = configured.engine.view().info();
-    let ((), autoscalers) = futures::join!(
+    let (tenants, (), autoscalers) = futures::join!(
+        Tenants::read(cluster, &configured.engine, flags),
         stored.read_all(&cluster.client, namespaces, &info),
         StoredAutoscalers::read(&cluster.client, namespaces)
     );
     configured.read_failures.extend(stored.ungathered());
     let reviewer = Reviewer::new(&configured);
-    let mut report = audit_all(&reviewer, &stored, namespaces, &progress).await;
+    let mut report = audit_all(&reviewer, &stored, &tenants, namespaces, &progress).await;
     if !stored.unlisted().contains(&Kind::MachineSet) {
         let mut scaling = Scaling::default();
-        scaling.add_stored(((0, 0), &configured), stored.outside_sets(), autoscalers);
+        let sets = stored.outside_sets().chain(tenants.sets());
+        scaling.add_stored(((0, 0), &configured), sets, autoscalers);
         for resolution in scaling.resolve("", |_| 0) {
             sums::add_resolution(&mut report, scaling.clusters.values().next(), resolution);
         }
@@ -71,9 +78,11 @@ pub async fn check_one(
             sums::add_unlisted_autoscalers(&mut report, cluster);
         }
     }
-    let objects = stored.failures().next().is_none().then(|| stored.objects());
+    let is_whole = stored.failures().next().is_none() && tenants.unlisted.is_empty();
+    let objects = is_whole.then(|| stored.objects().chain(&tenants.objects));
     report.findings.extend(policy_warnings::of_cluster(&configured, objects));
     report.summary.secrets_skipped = cluster.name.gathering.is_some();
+    report.not_examined = tenants.not_examined;
     report.add_source(&configured);
     report.concluded()
 }
@@ -81,6 +90,7 @@ pub async fn check_one(
 async fn audit_all(
     reviewer: &Reviewer<'_>,
     stored: &StoredObjects,
+    tenants: &Tenants,
     namespaces: &[String],
     progress: &Progress,
 ) -> Report {
@@ -94,6 +104,7 @@ async fn audit_all(
     let audits = progress.each(&objects, |it| audit(reviewer, &instances, &shortages, it)).await;
 
     let mut report = Report::default();
+    let linked = audit_linked(reviewer, tenants, &mut report, progress).await;
     let sets = audits.iter().filter(|set| set.object.kind == Kind::MachineSet);
     let sets: HashMap<_, _> = sets
         .map(|set| ((set.object.metadata.namespace.as_str(), set.object.name()), set))
@@ -106,12 +117,53 @@ async fn audit_all(
         report.add(audit.object, own_verdict(audit, set.copied()), &failures.concat(), None);
     }
     report.errors.extend(stored.failures().map(|why| ReadError::new(CLUSTER_NAME, None, why)));
-    let forecasts = audits.iter().map(|audit| (audit.object, Some(&audit.forecast)));
+    let forecasts = audits.iter().chain(&linked).map(|audit| (audit.object, Some(&audit.forecast)));
     let forecasts = Vec::from_iter(forecasts.chain(inactive.iter().map(|object| (*object, None))));
-    let unlisted = stored.unlisted();
+    let mut unlisted = stored.unlisted();
+    unlisted.extend(tenants.unlisted.iter().map(|it| it.kind));
     let down = audits.iter().filter_map(|audit| Some((audit.object, audit.down.as_ref()?)));
     report.readiness = Some(Readiness::new(&forecasts, &unlisted).with_instances_down(down));
     report
+}
+
+async fn audit_linked<'a>(
+    reviewer: &Reviewer<'_>,
+    tenants: &'a Tenants,
+    report: &mut Report,
+    progress: &Progress,
+) -> Vec<Audit<'a>> {
+    report
+        .errors
+        .extend(tenants.unlisted.iter().map(|why| ReadError::new(CLUSTER_NAME, None, why)));
+    let mut objects = Vec::new();
+    for object in tenants.objects.iter().filter(|it| !it.is_deleting()) {
+        // They launch nothing, and a cluster keeps them for good, so they fail no `--strict`.
+        match object.idle() {
+            Some(Idle::Placeholder) => {
+                let why = Unknown::new(Cause::Unsupported, link_gaps::PLACEHOLDER);
+                report.add_left_out(object, why, None);
+            }
+            Some(Idle::Unused) if object.broken_links().is_empty() => {
+                let why = Unknown::new(Cause::Unsupported, "nothing uses the template");
+                report.add_left_out(object, why, None);
+            }
+            Some(Idle::Superseded) => {}
+            _ => objects.push(object),
+        }
+    }
+    if objects.is_empty() {
+        return Vec::new();
+    }
+    let instances = Instances::list(reviewer.engine, objects.iter().copied().collect()).await;
+    let shortages = Shortages::default();
+    let audits = progress.each(&objects, |it| audit(reviewer, &instances, &shortages, it)).await;
+    let shared = SharedFaults::new(audits.iter().map(|it| (it.object, &it.verdict)));
+    for Audit { object, verdict, forecast, down } in &audits {
+        let failures = [verdict, forecast].map(|it| reviewer.failures(object, it));
+        let own = shared.own(object, verdict, down.as_ref().map(|it| &*it.rule));
+        report.add(object, own, &failures.concat(), None);
+    }
+    audits
 }
 
 async fn audit<'a>(

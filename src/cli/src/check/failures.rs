@@ -40,9 +40,13 @@ impl<'a> FailureFinder<'a> {
         let secret = object.launches.first().map(|launch| &launch.account.secret);
         let secret = secret.filter(|secret| ambient != Ambient::Always && !secret.name.is_empty());
         let is_gone = secret.is_some_and(|it| matches!(engine.view().secret(it), Fact::Absent));
-        let is_linked = object.cluster_api().is_some();
-        // The links lead to no credentials, or to a Secret that may arrive with the objects.
-        if is_linked && (is_gone || !object.launches.iter().any(|it| it.account.is_open())) {
+        let has_credentials = |Launch { account, .. }: &Launch| {
+            account.is_open() && (ambient == Ambient::Always || !account.secret.name.is_empty())
+        };
+        // The links lead to none, or to a Secret that may arrive with the objects.
+        if object.cluster_api().is_some()
+            && (is_gone || !object.launches.iter().any(has_credentials))
+        {
             return Vec::new();
         }
         let fails = |cause| match cause {

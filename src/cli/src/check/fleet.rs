@@ -65,7 +65,7 @@ pub async fn check(
     strict: bool,
 ) -> anyhow::Result<FleetReport> {
     let (builder, flags) = (EngineBuilder::new(sources)?, &sources.live.cluster);
-    let check = async |it| cluster::check_one(&builder, &it, &flags.namespaces).await;
+    let check = async |it| cluster::check_one(&builder, &it, flags).await;
     let row = |Member { name, result }| match result {
         Ok(report) => Row::new(report, strict),
         Err(why) => Row::unreachable(name, &why),

@@ -50,6 +50,8 @@ pub fn annotations(report: &Report, label: &str) -> String {
         let at = position(&change.position.file, Some(change.position.line), None);
         command("notice", &at, "Change", &change.lines().join("\n"))
     });
+    let unexamined = report.not_examined.iter().map(|it| command("notice", "", "Not examined", it));
+    let unjudged = unjudged.chain(unexamined);
     let stale =
         report.stale_inventories.iter().map(|it| command("warning", "", "Old inventory", it));
     errors

@@ -19,9 +19,11 @@ mod report;
 mod reviewer;
 mod rollouts;
 mod sarif;
+mod shared_faults;
 mod stored;
 mod sums;
 mod table;
+mod tenants;
 mod text;
 
 use std::path::PathBuf;
@@ -47,6 +49,7 @@ const EXAMPLES: &str = "\
 Examples:
   machineguard check
   machineguard check --all-contexts
+  machineguard check --tenant-namespace team-a
   machineguard check --from must-gather.tar.gz
   machineguard check machineset.yaml
   machineguard check --base origin/main .
@@ -65,7 +68,7 @@ Exit status:
 #[command(mut_arg("from", |from| from.conflicts_with_all(["paths", "all_contexts"])))]
 pub struct Args {
     /// YAML or JSON files, folders to search for them, or `-` for standard input
-    /// [default: the cluster's Machines, MachineSets and ControlPlaneMachineSets]
+    /// [default: the cluster's objects]
     #[arg(value_name = "PATH")]
     paths: Vec<PathBuf>,
 
@@ -126,8 +129,7 @@ pub async fn run(args: Args) -> anyhow::Result<ExitCode> {
         }
     } else if let Some(gathered) = &sources.gathered {
         sources.refuse_foreign_inventory(&*gathered.view)?;
-        let report =
-            cluster::check_one(&EngineBuilder::new(&sources)?, gathered, &flags.namespaces).await;
+        let report = cluster::check_one(&EngineBuilder::new(&sources)?, gathered, flags).await;
         print(report, &kubectl, output, strict)?
     } else if is_fleet {
         print_fleet(fleet::check(&fleet, &sources, strict).await?, &sources, output)?

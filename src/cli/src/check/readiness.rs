@@ -4,19 +4,25 @@ use std::collections::BTreeSet;
 
 use machineguard_engine::Verdict;
 use machineguard_model::text::listed;
-use machineguard_model::{Action, Finding, Kind, Object, ObjectName};
+use machineguard_model::{Action, Finding, Kind, Object, Source};
 pub use machineguard_operations::audit::Answer;
 use machineguard_operations::audit::{
     is_about_unchecked, is_complete, may_fail, source_of_masters,
 };
+use machineguard_rules::concerns_links;
 use serde::Serialize;
 
 use super::finding::short_field;
+use crate::manifests::ObjectId;
+
+/// Those whose Machines are workers.
+pub const WORKER_SETS: [Kind; 4] =
+    [Kind::MachineSet, Kind::CapiMachineSet, Kind::MachineDeployment, Kind::NodePool];
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Row {
-    pub object: ObjectName,
+    pub object: ObjectId,
     pub replicas: Option<i64>,
     pub can_launch: Answer,
     pub because: String,
@@ -31,27 +37,36 @@ pub struct Readiness {
     pub master_can_be_replaced: Answer,
 }
 
+impl Row {
+    pub fn is_of(&self, kinds: &[Kind]) -> bool {
+        self.object.known_kind().is_some_and(|kind| kinds.contains(&kind))
+    }
+}
+
 impl Readiness {
     /// An object has no forecast if it launches nothing. `unlisted` kinds may have more objects.
     pub fn new(objects: &[(&Object, Option<&Verdict>)], unlisted: &BTreeSet<Kind>) -> Self {
-        let has_row = |object: &Object| {
-            !object.is_deleting() && (object.kind != Kind::Machine || object.is_control_plane())
+        let has_row = |object: &Object| match object.kind {
+            _ if object.is_deleting() => false,
+            Kind::Machine => object.is_control_plane(),
+            Kind::CapiMachineSet => object.owner().is_none_or(|(owner, _)| !owner.is_set()),
+            kind => kind.is_set(),
         };
         let mut shown: Vec<_> = objects.iter().filter(|(object, _)| has_row(object)).collect();
         shown.sort_by_key(|(object, _)| object.kind == Kind::Machine);
         let rows: Vec<_> = shown.iter().map(|(object, verdict)| row(object, *verdict)).collect();
 
-        let worst = |kind| {
-            let answers =
-                rows.iter().filter(|row| row.object.kind == kind).map(|row| row.can_launch);
-            answers.chain(unlisted.contains(&kind).then_some(Answer::Unknown)).max()
+        let worst = |kinds: &[Kind]| {
+            let answers = rows.iter().filter(|row| row.is_of(kinds)).map(|row| row.can_launch);
+            let is_unlisted = kinds.iter().any(|kind| unlisted.contains(kind));
+            answers.chain(is_unlisted.then_some(Answer::Unknown)).max()
         };
         let is_managed = shown.iter().any(|(object, _)| object.machine_api().active);
-        let master = worst(source_of_masters(
-            is_managed || unlisted.contains(&Kind::ControlPlaneMachineSet),
-        ));
+        let source =
+            source_of_masters(is_managed || unlisted.contains(&Kind::ControlPlaneMachineSet));
+        let master = worst(&[source, Kind::KubeadmControlPlane]);
         Self {
-            sets_can_scale: worst(Kind::MachineSet).unwrap_or(Answer::Unknown),
+            sets_can_scale: worst(&WORKER_SETS).unwrap_or(Answer::Unknown),
             master_can_be_replaced: master.unwrap_or(Answer::Unknown),
             rows,
         }
@@ -63,7 +78,7 @@ impl Readiness {
         down: impl Iterator<Item = (&'a Object, &'a Finding)>,
     ) -> Self {
         for (master, finding) in down.filter(|(machine, _)| machine.is_control_plane()) {
-            let name = ObjectName::of(master);
+            let name = ObjectId::of(master);
             for row in self.rows.iter_mut().filter(|row| row.object == name) {
                 let reasons = [&*finding.rule, &row.because];
                 row.because = listed(reasons.into_iter().filter(|it| !it.is_empty()));
@@ -80,19 +95,27 @@ impl Readiness {
 
 fn row(object: &Object, verdict: Option<&Verdict>) -> Row {
     let (can_launch, because) = match verdict {
+        Some(_) if object.is_paused() => (Answer::Unknown, "it is paused".to_owned()),
         Some(verdict) => answer(object.kind, verdict),
         None => (Answer::Unknown, "Cluster API manages it".to_owned()),
     };
     let replicas = (object.kind != Kind::Machine).then(|| object.wanted_machines());
-    Row { object: ObjectName::of(object), replicas, can_launch, because }
+    Row { object: ObjectId::of(object), replicas, can_launch, because }
 }
 
 fn answer(kind: Kind, verdict: &Verdict) -> (Answer, String) {
     let rules_of = |wanted: fn(&Finding) -> bool| {
         let found = verdict.findings.iter().filter(|it| !is_about_unchecked(it) && wanted(it));
-        listed(found.map(|finding| &*finding.rule).collect::<BTreeSet<_>>())
+        let reason = |Finding { rule, source, .. }: &Finding| match source {
+            Some(Source { object, .. }) => {
+                format!("{rule} ({} {})", object.kind.as_str(), object.name)
+            }
+            None => rule.to_string(),
+        };
+        listed(found.map(reason).collect::<BTreeSet<_>>())
     };
-    let (faults, risks) = (rules_of(|it| it.action == Action::Deny), rules_of(may_fail));
+    let faults = rules_of(|it| it.action == Action::Deny);
+    let risks = rules_of(|it| may_fail(it) || concerns_links(&it.rule));
     let unchecked = verdict.gaps().map(|it| short_field(kind, &it.field));
     let unchecked = format!("not checked: {}", listed(unchecked.collect::<BTreeSet<_>>()));
     if !faults.is_empty() {

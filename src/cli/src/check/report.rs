@@ -30,6 +30,9 @@ pub struct Report {
     pub audited: Vec<ReportedFinding>,
     pub unchecked: Vec<Unchecked>,
     pub errors: Vec<ReadError>,
+    /// What else a cluster may hold, which nobody asked about.
+    #[serde(rename = "notExamined", skip_serializing_if = "Vec::is_empty")]
+    pub not_examined: Vec<String>,
     /// The Git revision that the files were compared with.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub base: Option<String>,

@@ -67,7 +67,11 @@ fn notifications(report: &Report, label: &str) -> Vec<Value> {
         .stale_inventories
         .iter()
         .map(|it| json!({"level": "warning", "message": message(it)}));
-    errors.chain(stale).chain(unchecked).chain(changes).collect()
+    let unexamined = report
+        .not_examined
+        .iter()
+        .map(|what| json!({"level": "note", "message": message(&format!("Not examined: {what}"))}));
+    errors.chain(stale).chain(unchecked).chain(unexamined).chain(changes).collect()
 }
 
 fn descriptor(id: &str) -> Value {

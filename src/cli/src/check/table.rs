@@ -3,17 +3,19 @@
 use std::collections::BTreeSet;
 
 use anstyle::{AnsiColor, Style};
-use machineguard_model::Kind;
 use machineguard_model::text::{listed, one_line};
 
-use super::readiness::{Answer, Readiness, Row};
+use super::readiness::{Answer, Readiness, Row, WORKER_SETS};
 use crate::output;
 
 const HEADER: &str = "KIND\tNAME\tREPLICAS\tCAN LAUNCH\tBECAUSE";
 
 pub fn render(readiness: &Readiness) -> String {
+    let has_other_sets = readiness.rows.iter().any(|row| row.object.linked_kind.is_some());
+    let question =
+        if has_other_sets { "Can every set scale?" } else { "Can every MachineSet scale?" };
     format!(
-        "{}Can every MachineSet scale?  {}{}\nCould a new master launch?   {}\n\n",
+        "{}{question:27}  {}{}\nCould a new master launch?   {}\n\n",
         table(&readiness.rows),
         coloured(readiness.sets_can_scale),
         exceptions(&readiness.rows),
@@ -31,7 +33,7 @@ fn table(rows: &[Row]) -> String {
         _ => format!("{}/{}", object.namespace, object.name),
     };
     let line = |row: &Row| {
-        let (kind, answer) = (row.object.kind.as_str(), coloured(row.can_launch));
+        let (kind, answer) = (&*row.object.shown_kind(), coloured(row.can_launch));
         let replicas = row.replicas.map_or_else(|| "-".to_owned(), |it| it.to_string());
         let name = name(row);
         let cells = [kind, &one_line(&name), &replicas, &answer, &one_line(&row.because)];
@@ -40,9 +42,9 @@ fn table(rows: &[Row]) -> String {
     output::table(HEADER, rows.iter().map(line)) + "\n"
 }
 
-/// Names the MachineSets that cannot scale.
+/// Names the sets that cannot scale.
 fn exceptions(rows: &[Row]) -> String {
-    let stuck = |row: &&Row| row.object.kind == Kind::MachineSet && row.can_launch == Answer::No;
+    let stuck = |row: &&Row| row.is_of(&WORKER_SETS) && row.can_launch == Answer::No;
     let names = listed(rows.iter().filter(stuck).map(|row| one_line(&row.object.name)));
     if names.is_empty() { names } else { format!(": {names} cannot") }
 }

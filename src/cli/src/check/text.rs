@@ -60,6 +60,9 @@ pub fn write_findings(out: &mut fmt::Formatter<'_>, report: &Report) -> fmt::Res
         writeln!(out, "  objects: {}\n", one_line(&objects))?;
     }
     write_unjudged(out, report)?;
+    for what in &report.not_examined {
+        writeln!(out, "{BOLD}Not examined:{BOLD:#} {}\n", one_line(what))?;
+    }
     for change in &report.changes {
         writeln!(out, "{}\n", change.lines().join("\n  "))?;
     }
@@ -151,7 +154,7 @@ pub fn conclusion(report: &Report) -> String {
     let found = if summary.objects == 0 && errors + unjudged > 0 {
         "Checked nothing.".to_owned()
     } else if summary.objects == 0 {
-        format!("Found no Machine, MachineSet or ControlPlaneMachineSet to check in {source}.")
+        format!("Found no Machine, set, template or NodePool to check in {source}.")
     } else {
         format!(
             "Checked {} in {source}{updates}: {}, {}.",

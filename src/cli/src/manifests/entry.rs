@@ -2,6 +2,7 @@
 
 use machineguard_model::autoscaling::{self, ClusterAutoscaler, MachineAutoscaler};
 use machineguard_model::documents::{self, Document, Location, Position};
+use machineguard_model::names::API_GROUP;
 use machineguard_model::{Family, Kind, Object, ObjectName, Secret, SecretRef};
 use serde::{Serialize, Serializer};
 use serde_json::Value;
@@ -104,7 +105,7 @@ impl ObjectId {
     }
 
     pub fn known_kind(&self) -> Option<Kind> {
-        self.linked_kind.or_else(|| Kind::of(machineguard_model::names::API_GROUP, &self.kind))
+        self.linked_kind.or_else(|| Kind::of(API_GROUP, &self.kind))
     }
 
     /// For people: the Machine API has kinds of the same names.

@@ -149,7 +149,7 @@ impl TypeMeta {
             || (kind.ends_with("Machine") && self.group().ends_with(CLUSTER_API_GROUP))
             // A cloud runs a managed one without machines of the user's.
             || (kind.ends_with("ControlPlane")
-                && !kind.contains("Managed")
+                && !["Managed", "ROSA"].iter().any(|word| kind.contains(word))
                 && self.group() == Kind::KubeadmControlPlane.group());
         // KubeVirt's are workloads.
         (of_a_provider && !kind.starts_with("Virtual"))

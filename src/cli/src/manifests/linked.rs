@@ -1,6 +1,6 @@
 //! What reading the kinds of Cluster API and HyperShift takes beside the Machine API's. Pure.
 
-use machineguard_model::Kind;
+use machineguard_model::{Family, Kind};
 use machineguard_model::documents::Document;
 use machineguard_model::text::{is_misspelling, quoted};
 use serde_json::Value;
@@ -18,7 +18,7 @@ const FORMER_GROUP: &str = "cluster.k8s.io";
 const LOOKUP_FORMAT: &str = "imageLookupFormat";
 
 fn kinds() -> impl Iterator<Item = Kind> + Clone {
-    let families = [machineguard_model::Family::ClusterApi, machineguard_model::Family::HyperShift];
+    let families = [Family::ClusterApi, Family::HyperShift];
     families.into_iter().flat_map(|it| it.kinds()).filter(|kind| *kind != Kind::Namespace)
 }
 

@@ -94,7 +94,7 @@ impl Project {
             flagged.or(client.map(kube::Client::default_namespace)).unwrap_or("default").to_owned();
         let (mut engines, mut links) = (Vec::new(), Vec::new());
         for (sources, referents) in sources.iter().zip(referents) {
-            let applied = referents.applied_to(client, &tenant_namespace).await;
+            let applied = referents.applied_to(clusters.only(), &tenant_namespace).await;
             engines.push(Engines::new(sources, &clusters)?.with_referents(&applied.unambiguous()));
             links.push(applied);
         }
@@ -108,10 +108,10 @@ impl Project {
         repository: &Repository,
         place_of: impl Fn(&Path) -> PathBuf,
     ) -> Vec<FileLinks> {
-        let client = self.clusters.only().map(|cluster| &cluster.client);
+        let cluster = self.clusters.only();
         let mut all = Vec::new();
         for referents in FileReferents::read(repository, &self.sections.config, place_of) {
-            all.push(referents.applied_to(client, &self.sections.tenant_namespace).await);
+            all.push(referents.applied_to(cluster, &self.sections.tenant_namespace).await);
         }
         all
     }

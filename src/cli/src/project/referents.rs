@@ -13,9 +13,13 @@ use super::config::Config;
 use super::links::{FileLinks, Written};
 use crate::check::{Collection, StoredObjects};
 use crate::manifests::{Manifest, Manifests, NotChecked, ObjectId, Repository};
+use crate::setup::ConnectedCluster;
 
 /// The API server gives it to every Namespace.
 const NAME_LABEL: &str = "kubernetes.io/metadata.name";
+
+const COMPLETED_BY_CONTROLLERS: [Kind; 4] =
+    [Kind::Cluster, Kind::AwsCluster, Kind::OpenStackCluster, Kind::HostedCluster];
 
 /// The objects of one section of the configuration.
 #[derive(Default)]
@@ -61,13 +65,17 @@ impl FileReferents {
     }
 
     /// `namespace` is for the objects that name none.
-    pub async fn applied_to(self, cluster: Option<&kube::Client>, namespace: &str) -> FileLinks {
+    pub async fn applied_to(
+        self,
+        cluster: Option<&ConnectedCluster>,
+        namespace: &str,
+    ) -> FileLinks {
         let collection = |it: &Manifest| {
             let own = Some(namespace_of(it)).filter(|own| !own.is_empty());
             Collection::of(it.kind, own.unwrap_or(namespace), &it.document.value)
         };
         let mut stored = StoredObjects::default();
-        if let Some(client) = cluster {
+        if let Some(ConnectedCluster { client, .. }) = cluster {
             let manifests = self.manifests.iter().map(|(_, it)| it);
             let wanted = manifests.filter(|it| it.kind != Kind::Namespace).map(collection);
             stored.read(client, wanted.collect(), &ClusterInfo::default()).await;
@@ -77,7 +85,10 @@ impl FileReferents {
             // The lines are found without it.
             let mut raw = manifest.document.value.take();
             let name = raw.pointer("/metadata/name").and_then(Value::as_str).unwrap_or_default();
-            if let Ok(Some(stored)) = stored.find(&collection, name) {
+            let stored = stored.find(&collection, name);
+            // Without what its controller has written, it could make a sound launch look wrong.
+            let doubt = stored.err().filter(|_| COMPLETED_BY_CONTROLLERS.contains(&manifest.kind));
+            if let Ok(Some(stored)) = stored {
                 raw = stored.with_applied(&raw);
             } else if manifest.kind == Kind::Namespace {
                 let label = json!({"metadata": {"labels": {NAME_LABEL: name}}});
@@ -88,7 +99,10 @@ impl FileReferents {
                 name: referent.name.clone(),
                 place,
                 place_name: manifest.origin.name.clone(),
-                referent: Ok(Arc::new(referent)),
+                referent: match doubt {
+                    Some(why) => Err(Unknown::new(Cause::NotCovered, why.to_owned())),
+                    None => Ok(Arc::new(referent)),
+                },
                 manifest: Some(manifest),
             }
         });
@@ -97,7 +111,12 @@ impl FileReferents {
             let referent = Err(Unknown::new(Cause::NotCovered, it.reason));
             Some(Written { name, place, place_name, referent, manifest: None })
         });
-        let mut links = FileLinks::new(readable.chain(unread).collect(), self.overlays);
+        let all = Vec::from_iter(readable.chain(unread));
+        if let Some(cluster) = cluster.filter(|_| !all.is_empty()) {
+            let referents = Vec::from_iter(all.iter().filter_map(|it| it.referent.clone().ok()));
+            cluster.view.read_for_files(&referents).await;
+        }
+        let mut links = FileLinks::new(all, self.overlays);
         let of_classes = self.of_classes.iter().filter_map(|it| it.linked_name(namespace));
         links.of_classes = HashSet::<ObjectName>::from_iter(of_classes);
         links

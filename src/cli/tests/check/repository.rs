@@ -115,8 +115,9 @@ fn other_kinds_that_make_machines_are_listed() {
         let run = folder.check_all();
         assert_eq!((run.code, run.listed()), (3, vec![format!("a.yaml:2 {kind}")]));
         let run = folder.check(&["."]);
+        let family = if kind == "MachineSet" { "Cluster API " } else { "" };
         assert!(
-            run.stdout.contains(&format!("./a.yaml:2: {kind} gpu")) && run.code == 0,
+            run.stdout.contains(&format!("./a.yaml:2: {family}{kind} gpu")) && run.code == 0,
             "{run:?}"
         );
     }

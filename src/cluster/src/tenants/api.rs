@@ -17,7 +17,7 @@ use serde_json::Value;
 use tokio::sync::{Mutex, watch};
 
 use super::TenantScope;
-use crate::discovery::{Served, discover};
+use crate::discovery::{Served, discover, lacks_group};
 use crate::error::unreadable;
 use crate::listing::{Collection, Listing};
 use crate::watch_cache::{Follow, parse};
@@ -93,12 +93,27 @@ impl TenantApi {
         kind: Kind,
         namespace: &str,
     ) -> BoxStream<'static, Result<Object, Unlisted>> {
-        let namespace = Some(namespace.to_owned());
+        self.list_at(kind, Some(namespace.to_owned())).await
+    }
+
+    /// The same, where `None` is every namespace.
+    pub async fn list_at(
+        &self,
+        kind: Kind,
+        namespace: Option<String>,
+    ) -> BoxStream<'static, Result<Object, Unlisted>> {
         match self.version(kind).await {
             Ok(Some(version)) => self.objects(kind, version, namespace),
             Ok(None) => stream::empty().boxed(),
             Err(why) => stream::iter([Err(Unlisted { kind, namespace, why })]).boxed(),
         }
+    }
+
+    /// Whether the cluster has one of these families, and no Machine API.
+    pub async fn stands_alone(&self) -> bool {
+        let is_served = |kind| matches!(self.served(kind), Some(Ok(Some(_))));
+        self.kinds().into_iter().any(is_served)
+            && lacks_group(&self.0.client, names::API_GROUP).await
     }
 
     /// The object as it is now, not yet linked. Outside the tenant namespaces it is unknown.
@@ -166,7 +181,7 @@ impl TenantApi {
         self.0.scope.read()
     }
 
-    pub(super) fn widen(&self, family: Family, namespace: &str) {
+    pub(crate) fn widen(&self, family: Family, namespace: &str) {
         self.0.scope.write().add(Some(family), namespace);
     }
 

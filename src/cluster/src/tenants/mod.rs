@@ -21,9 +21,7 @@ use machineguard_model::facts::{Cause, Fact, Unknown};
 use machineguard_model::syntax::is_dns_label;
 use machineguard_model::tenancy::DEFAULT_CAPA_NAMESPACE;
 use machineguard_model::text::quoted;
-use machineguard_model::{
-    ClusterInfo, Family, Links, Object, ObjectName, Referents, Secret, SecretRef,
-};
+use machineguard_model::{ClusterInfo, Family, Links, Object, ObjectName, Secret, SecretRef};
 use parking_lot::{Mutex, RwLock};
 use tokio::sync::{Semaphore, watch};
 use tokio::task::JoinSet;
@@ -115,7 +113,7 @@ impl Tenants {
     }
 
     /// Also reads the namespaces of `files`, and the Secrets that they name.
-    pub async fn read_for_files(&self, files: &Referents, info: &ClusterInfo) {
+    pub async fn read_for_files(&self, files: &[Arc<Referent>], info: &ClusterInfo) {
         let mut is_wider = false;
         for ObjectName { kind, namespace, .. } in files.iter().map(|referent| &referent.name) {
             let is_new = kind.family() != Family::MachineApi
