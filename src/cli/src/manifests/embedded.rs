@@ -3,7 +3,8 @@
 use machineguard_model::documents::Document;
 use serde_json::Value;
 
-use super::entry::{self, Content, Entry, ObjectId, TEMPLATED};
+use super::ObjectId;
+use super::entry::{self, Content, Entry, TEMPLATED};
 use super::kinds::{Class, TypeMeta, may_concern_machines};
 use super::outline;
 

@@ -1,11 +1,11 @@
 //! What reading the kinds of Cluster API and HyperShift takes beside the Machine API's. Pure.
 
-use machineguard_model::{Family, Kind};
 use machineguard_model::documents::Document;
 use machineguard_model::text::{is_misspelling, quoted};
+use machineguard_model::{Family, Kind};
 use serde_json::Value;
 
-use super::entry::ObjectId;
+use super::ObjectId;
 use super::kinds::{Class, TypeMeta};
 
 pub const CLUSTER_API_GROUP: &str = "cluster.x-k8s.io";

@@ -8,13 +8,13 @@ use std::{env, iter, thread};
 use futures::{StreamExt, stream};
 use machineguard_model::{Family, Kind, documents};
 
-use super::entry::{self, Content, Entry, ObjectId};
+use super::entry::{self, Content, Entry};
 use super::input::{Input, STDIN_NAME};
 use super::kinds::may_hold_links;
 use super::kustomize::{self, Failure, Overlay, Role, Sources};
 use super::origin::{FilePosition, Origin, Rendered};
 use super::walk::{self, Filter};
-use super::{Manifest, Manifests, NotChecked, ReadError};
+use super::{Manifest, Manifests, NotChecked, ObjectId, ReadError};
 
 /// A manifest in memory is some fifty times the size of its file.
 const MANIFESTS_AT_A_TIME: usize = 128;

@@ -7,7 +7,8 @@ use std::rc::Rc;
 use machineguard_model::documents::{Document, Excerpt, Location, Position};
 use serde_json::Value;
 
-use crate::manifests::entry::{Content, Entry, ObjectId};
+use crate::manifests::ObjectId;
+use crate::manifests::entry::{Content, Entry};
 use crate::manifests::origin::FilePosition;
 
 /// Names have at most 253 characters, and the longer ones are templates.
