@@ -17,9 +17,20 @@ pub struct Owner {
     pub infra_id: String,
     /// The OpenStack provider tags resources `<namespace>-<infra id>`.
     pub namespaces: Vec<String>,
+    /// The id is a Cluster's name. CAPO writes that only in the descriptions of ports, which is
+    /// too weak a mark for a deletion.
+    pub is_cluster_api: bool,
 }
 
 impl Owner {
+    pub fn new(infra_id: &str, namespaces: &[String]) -> Self {
+        Self {
+            infra_id: infra_id.to_owned(),
+            namespaces: namespaces.to_vec(),
+            is_cluster_api: false,
+        }
+    }
+
     /// Whether a name, role, profile or group speaks of the control plane, apart from the id in it.
     pub fn means_control_plane(&self, label: &str) -> bool {
         let label = label.replace(&self.infra_id, "").to_lowercase();
@@ -112,6 +123,8 @@ pub struct Resource {
     pub bootable: bool,
     /// It has a tag or description that a machine controller writes.
     pub controller_marked: bool,
+    /// The namespace and name of the Machine that CAPA launched it for.
+    pub launched_for: Option<(String, String)>,
 }
 
 impl Resource {
@@ -158,7 +171,7 @@ mod tests {
 
     #[test]
     fn the_clusters_own_id_does_not_make_a_master() {
-        let owner = Owner { infra_id: "master-lab-x7k2p".into(), namespaces: Vec::new() };
+        let owner = Owner::new("master-lab-x7k2p", &[]);
         assert!(!owner.means_control_plane("master-lab-x7k2p-worker-a"));
         assert!(owner.means_control_plane("master-lab-x7k2p-master-0"));
         assert!(owner.means_control_plane("stack-MasterSecurityGroup-1A2B"));

@@ -155,7 +155,7 @@ async fn has_instance(cx: &Context, machine: &Object) -> Result<bool, Unknown> {
     }
     let nowhere = || Unknown::new(Cause::NotCovered, "the Machine does not say where to look");
     let cluster = machine.cluster_label().filter(|id| !id.is_empty()).ok_or_else(nowhere)?;
-    let owner = Owner { infra_id: cluster.to_owned(), namespaces: cx.namespaces.clone() };
+    let owner = Owner::new(cluster, &cx.namespaces);
     let cloud = cx.engine.cloud(&machine.launches.first().ok_or_else(nowhere)?.account)?;
     let resources = cloud.owned_resources().ok_or_else(nowhere)?.list(&owner).await?.resources;
     let named = |resource: &Resource| {

@@ -12,7 +12,7 @@ use machineguard_model::facts::{Cause, Unknown};
 use machineguard_model::instance::Wanted;
 pub use machineguard_model::instance::{State, Status};
 use machineguard_model::text::quoted;
-use machineguard_model::{Account, Finding, Object, Platform};
+use machineguard_model::{Account, Finding, Kind, Object, Platform};
 use machineguard_rules::stored;
 pub use machineguard_rules::stored::{INSTANCE_BROKEN, INSTANCE_GONE, INSTANCE_STOPPED, Source};
 
@@ -133,7 +133,8 @@ impl<'a> Instances<'a> {
             confirm_absence(compute, machine).await?;
             // Both clouds remember a deletion for longer than the controller needs to notice it.
             let is_unexplained = status.reason.is_empty()
-                && machine.machine_api().status.phase == "Running"
+                && (machine.cluster_api().is_some()
+                    || machine.machine_api().status.phase == "Running")
                 && !is_noted_down(machine);
             if is_unexplained && !cloud.has_controllers_login() {
                 let detail = format!(
@@ -186,9 +187,15 @@ fn as_noted(machine: &Object) -> Option<Instance> {
 
 /// Recording a new instance changes the Machine's status.
 fn has_just_launched(machine: &Object, now: Timestamp) -> bool {
-    let updated =
-        machine.raw.pointer("/status/lastUpdated").and_then(|time| time.as_str()?.parse().ok());
-    matches!(machine.machine_api().status.phase.as_str(), "Provisioning" | "Provisioned")
-        && !machine.is_deleting()
-        && updated.is_some_and(|time| is_recent(time, LISTING_LAG, now))
+    let is_new = |time: &str| time.parse().is_ok_and(|time| is_recent(time, LISTING_LAG, now));
+    let has_changed = match machine.kind {
+        Kind::AwsMachine => machine.conditions().iter().any(|it| {
+            it.kind == "InstanceReady" && it.status != "True" && is_new(&it.last_transition_time)
+        }),
+        _ => {
+            matches!(machine.text_at("/status/phase"), "Provisioning" | "Provisioned")
+                && is_new(machine.text_at("/status/lastUpdated"))
+        }
+    };
+    has_changed && !machine.is_deleting()
 }

@@ -8,6 +8,7 @@ use machineguard_model::text::one_line;
 const CLUSTER_TAG_PREFIXES: [&str; 2] = ["kubernetes.io/cluster/", CLUSTER_API_PREFIX];
 const CLUSTER_API_PREFIX: &str = "sigs.k8s.io/cluster-api-provider-aws/cluster/";
 const CLUSTER_API_ROLE: &str = "sigs.k8s.io/cluster-api-provider-aws/role";
+const MACHINE_NAME: &str = "MachineName";
 
 /// Prefixes of the tag keys that the in-tree provisioner and the CSI driver write.
 const PERSISTENT_VOLUME_TAGS: &[&str] =
@@ -38,9 +39,14 @@ pub(super) fn cluster_ids(tags: &Tags) -> impl Iterator<Item = &str> {
 pub(super) fn by_machine_controller(tags: &Tags) -> bool {
     tags.iter().any(|(key, value)| {
         key.starts_with(CLUSTER_API_PREFIX)
-            || key == "MachineName"
+            || key == MACHINE_NAME
             || (key == CLUSTER_API_ROLE && value == "node")
     })
+}
+
+pub(super) fn launched_for(tags: &Tags) -> Option<(String, String)> {
+    let (namespace, name) = tags.get(MACHINE_NAME)?.split_once('/')?;
+    Some((namespace.to_owned(), name.to_owned()))
 }
 
 /// A master that a user provisioned may be tagged `shared` and have no name, so the names of its
@@ -149,7 +155,7 @@ mod tests {
 
     #[test]
     fn a_master_is_known_by_its_name_role_or_profile() {
-        let owner = Owner { infra_id: "demo".into(), namespaces: Vec::new() };
+        let owner = Owner::new("demo", &[]);
         for (pairs, profile, expected) in [
             (&[("Name", "demo-master-0")][..], "", true),
             (&[(OURS, "owned"), (CLUSTER_API_ROLE, "control-plane")], "", true),

@@ -140,6 +140,7 @@ fn marked(
         purpose: marks::purpose(&tags, &name, infra_id),
         protected: tags.contains_key(DO_NOT_DELETE_TAG),
         controller_marked: marks::by_machine_controller(&tags),
+        launched_for: marks::launched_for(&tags),
         ..Resource::new(kind, text(id), name)
     }
 }
@@ -204,7 +205,7 @@ mod tests {
     fn an_instance_is_deleting_and_then_gone() {
         let deleting = |state: &str| {
             let state = sdk::InstanceState::builder().name(state.into()).build();
-            let owner = Owner { infra_id: "demo".into(), namespaces: Vec::new() };
+            let owner = Owner::new("demo", &[]);
             instance(sdk::Instance::builder().state(state).build(), &owner).map(|it| it.deleting)
         };
         assert_eq!(deleting("stopped"), Some(false));

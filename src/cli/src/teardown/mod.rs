@@ -70,8 +70,7 @@ pub async fn run(args: Args) -> anyhow::Result<ExitCode> {
     };
     let asks = confirmation::is_needed(args.execute, args.yes)?;
 
-    let owner =
-        Owner { infra_id: infra_id.to_owned(), namespaces: args.cluster.namespaces.clone() };
+    let owner = Owner::new(infra_id, &args.cluster.namespaces);
     let claims = contexts::check(&args.cluster, &owner, args.allow_live_cluster).await?;
     let account = own_account(&args.cluster, platform).await?;
     let resources = account.list(&owner).await?;

@@ -10,6 +10,7 @@ pub mod names;
 pub mod openstack;
 mod referent;
 mod schema;
+mod status;
 mod view;
 
 pub(crate) use launches::spare;

@@ -65,7 +65,10 @@ impl Object {
 
     /// The cloud's id for this Machine's instance, wherever it is recorded.
     pub fn instance_id(&self) -> Option<&str> {
-        self.bound_instance_id().or(self.annotated_server_id())
+        match self.cluster_api() {
+            Some(_) => self.recorded_instance().map(|(_, id)| id),
+            None => self.bound_instance_id().or(self.annotated_server_id()),
+        }
     }
 
     pub fn annotated_server_id(&self) -> Option<&str> {

@@ -42,7 +42,7 @@ impl<'a> MachineOwner<'a> {
             machine,
             name: machine.name(),
             spec,
-            cluster: Owner { infra_id: cluster.to_owned(), namespaces: vec![namespace.clone()] },
+            cluster: Owner::new(cluster, std::slice::from_ref(namespace)),
             cluster_tag: format!("{namespace}-{cluster}"),
         }
     }

@@ -103,7 +103,8 @@ impl Marks {
             Some(ClusterMark { mark: format!("metadata {key}={id}"), ours: *id == owner.infra_id })
         });
         let description = self.description.strip_prefix(PROVIDER_DESCRIPTION).and_then(|cluster| {
-            let ours = is_our_qualified_id(cluster, owner)?;
+            let is_named = owner.is_cluster_api && cluster == owner.infra_id;
+            let ours = is_named || is_our_qualified_id(cluster, owner)?;
             Some(ClusterMark { mark: format!("description naming {cluster}"), ours })
         });
         tags.chain(metadata).chain(description).collect()
@@ -126,7 +127,7 @@ mod tests {
     const OURS: &str = "openshiftClusterID=demo";
 
     fn ownership(marks: &Value) -> Ownership {
-        let owner = Owner { infra_id: "demo".into(), namespaces: vec!["lab".into()] };
+        let owner = Owner::new("demo", &["lab".into()]);
         Marks::deserialize(marks).unwrap().ownership(&owner)
     }
 

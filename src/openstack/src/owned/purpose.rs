@@ -86,7 +86,7 @@ mod tests {
 
     #[test]
     fn only_a_plain_port_is_a_machines() {
-        let owner = Owner { infra_id: "demo".into(), namespaces: Vec::new() };
+        let owner = Owner::new("demo", &[]);
         for (name, device_owner, purpose) in [
             ("demo-worker-0", "", Purpose::Machine),
             ("demo-api-port", "", Purpose::VirtualIp),

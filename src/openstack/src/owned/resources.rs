@@ -1,6 +1,6 @@
 //! From records to resources, and which of them concern a cluster.
 
-use std::collections::{BTreeSet, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
 
 use machineguard_model::resource::{Owner, Ownership, Purpose, Resource, ResourceKind};
 use machineguard_model::text::one_line;
@@ -72,6 +72,9 @@ impl<'a> ProjectRecords<'a> {
             .collect();
         all.sort_by(|a, b| (a.kind, &a.id).cmp(&(b.kind, &b.id)));
         all.dedup_by(|a, b| (a.kind, &a.id) == (b.kind, &b.id));
+        if self.owner.is_cluster_api {
+            mark_servers_by_their_ports(&mut all);
+        }
         all
     }
 
@@ -159,6 +162,26 @@ impl<'a> ProjectRecords<'a> {
     }
 }
 
+/// CAPO leaves no mark on a server, but names each port that it makes after the server.
+fn mark_servers_by_their_ports(all: &mut [Resource]) {
+    let ports = all.iter().filter(|it| it.kind == ResourceKind::Interface && it.is_owned());
+    let mut by_server = HashMap::<_, Vec<_>>::new();
+    for port in ports {
+        by_server.entry(port.attached_to.clone()).or_default().push(port.clone());
+    }
+    for server in all
+        .iter_mut()
+        .filter(|it| it.kind == ResourceKind::Instance && it.ownership == Ownership::Unmarked)
+    {
+        let mut ports = by_server.get(&Some(server.id.clone())).into_iter().flatten();
+        if let Some(Resource { ownership: Ownership::Owned(mark), id, .. }) =
+            ports.find(|port| port.is_named_after(server))
+        {
+            server.ownership = Ownership::Owned(format!("port {id}, with {mark}"));
+        }
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use serde::Deserialize;
@@ -168,7 +191,7 @@ mod tests {
 
     #[test]
     fn a_listing_has_what_is_owned_and_what_blocks_it() {
-        let owner = Owner { infra_id: "demo".into(), namespaces: Vec::new() };
+        let owner = Owner::new("demo", &[]);
         let tags = ["openshiftClusterID=demo"];
         let group = |id, project| json!({"id": id, "name": id, "project_id": project, "tags": tags, "security_group_rules": []});
         let server = |id| json!({"id": id, "tenant_id": "p", "locked": false});
@@ -208,7 +231,7 @@ mod tests {
 
     #[test]
     fn an_unmarked_volume_counts_only_on_an_owned_server() {
-        let owner = Owner { infra_id: "demo".into(), namespaces: Vec::new() };
+        let owner = Owner::new("demo", &[]);
         let mut records = ProjectRecords::new(&owner, "p");
         records.servers = Vec::deserialize(json!([
             {"id": "ours", "tenant_id": "p", "locked": false, "tags": ["openshiftClusterID=demo"]},

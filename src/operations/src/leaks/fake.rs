@@ -16,7 +16,7 @@ use super::claim_source::AccountUsage;
 use super::{ClaimSource, Claims, CloudAccount, Error, SearchScope};
 
 pub fn owner() -> Owner {
-    Owner { infra_id: "demo".to_owned(), namespaces: Vec::new() }
+    Owner::new("demo", &[])
 }
 
 /// Owned, unattached, named after its id, and made at the epoch.

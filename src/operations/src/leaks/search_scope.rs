@@ -73,7 +73,7 @@ impl SearchScope {
             Ok(client) => Ok((CloudAccount(client), usage)),
             Err(reason) => Err(Error::Credentials { object: usage.object, reason }),
         };
-        let owner = Owner { infra_id, namespaces: cluster.namespaces.to_vec() };
+        let owner = Owner::new(&infra_id, cluster.namespaces);
         Ok(Self { owner, accounts: named.into_iter().map(connect).collect::<Result<_, _>>()? })
     }
 

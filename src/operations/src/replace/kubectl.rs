@@ -52,7 +52,7 @@ impl Kubectl {
     /// `kubectl VERB KIND NAME -n NAMESPACE`.
     pub fn command(&self, verb: &str, object: &Object) -> String {
         // Cluster API has kinds of the same names.
-        let kind = format!("{}.{}", object.kind.plural(), names::API_GROUP);
+        let kind = format!("{}.{}", object.kind.plural(), object.kind.group());
         self.line(&[verb, &kind, object.name(), "-n", &object.metadata.namespace])
     }
 

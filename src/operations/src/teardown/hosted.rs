@@ -34,10 +34,7 @@ impl HostedCluster {
         };
         let platform = text("/spec/platform/type").parse().ok();
         Self {
-            owner: Owner {
-                infra_id: text("/spec/infraID").to_owned(),
-                namespaces: metadata.namespace.iter().cloned().collect(),
-            },
+            owner: Owner::new(text("/spec/infraID"), metadata.namespace.as_slice()),
             cloud: platform.map(|platform| (platform, scope(platform).to_owned())),
             deleting_since: metadata.deletion_timestamp.as_ref().map(|time| time.0),
             paused: !matches!(text("/spec/pausedUntil"), "" | "false"),

@@ -20,7 +20,7 @@ pub static RULE: Rule = Rule {
 
 pub(super) fn remedy(machine: &Object, id: &str) -> String {
     // Nova refuses to reboot a server that never launched.
-    match machine.machine_api().status.node_ref {
+    match machine.raw.pointer("/status/nodeRef/name") {
         Some(_) => format!(
             "Mend the fault, then reboot it: openstack server reboot --hard {}",
             shell_word(id)

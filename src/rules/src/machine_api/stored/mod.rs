@@ -6,7 +6,7 @@ mod instance_stopped;
 
 use machineguard_model::instance::{State, Status};
 use machineguard_model::text::{one_line, shortened};
-use machineguard_model::{Finding, Object};
+use machineguard_model::{Finding, Kind, Object};
 
 pub use self::instance_broken::RULE as INSTANCE_BROKEN;
 pub use self::instance_gone::RULE as INSTANCE_GONE;
@@ -29,6 +29,10 @@ pub enum Source {
 
 /// What the machine controller last saw of the instance.
 pub fn noted_status(machine: &Object) -> Option<Status> {
+    if machine.cluster_api().is_some() {
+        let word = machine.text_at("/status/instanceState");
+        return (!word.is_empty()).then(|| Status::new(word, ""));
+    }
     let mut conditions = machine.machine_api().status.conditions.iter();
     if conditions.any(|it| it.kind == "InstanceExists" && it.reason == "InstanceMissing") {
         return Some(Status::default());
@@ -54,7 +58,8 @@ pub fn finding(machine: &Object, status: &Status, source: &Source) -> Option<Fin
         Source::Cloud(place) if reason.is_empty() => format!(" in {place}"),
         Source::Cloud(place) => format!(" in {place}: {}", shortened(reason, MAX_REASON_CHARS)),
         Source::Machine => {
-            let note = if word.is_empty() { "status" } else { "instance-state annotation" };
+            let is_in_status = word.is_empty() || machine.cluster_api().is_some();
+            let note = if is_in_status { "status" } else { "instance-state annotation" };
             format!(", going only by the Machine's {note}, since the cloud was not asked")
         }
     };
@@ -65,6 +70,9 @@ pub fn finding(machine: &Object, status: &Status, source: &Source) -> Option<Fin
 
 /// Where the Machine records its instance.
 pub fn id_field(machine: &Object) -> &'static str {
+    if let Some((field, _)) = machine.recorded_instance() {
+        return field;
+    }
     match machine.bound_instance_id() {
         None => "metadata.annotations[openstack-resourceId]",
         Some(id) if machine.machine_api().machine.provider_id.ends_with(id) => "spec.providerID",
@@ -76,7 +84,17 @@ pub fn id_field(machine: &Object) -> &'static str {
 fn replacement(machine: &Object) -> String {
     let (name, namespace) = (shell_word(machine.name()), shell_word(&machine.metadata.namespace));
     let is_of_a_set = machine.is_in_machine_set();
-    if is_of_a_set && !machine.looks_like_control_plane() {
+    if let Some(view) = machine.cluster_api() {
+        // Deleting an AWSMachine or OpenStackMachine would leave its Machine behind.
+        let name = view.users.first().map_or(name, |user| shell_word(&user.name));
+        let advice = match machine.controller() {
+            _ if view.is_control_plane => "If etcd keeps its quorum without it, delete the Machine",
+            Some(_) => "Delete the Machine, and its set makes another",
+            None => "Delete the Machine, and create another",
+        };
+        let group = Kind::CapiMachine.group();
+        format!("{advice}: kubectl delete machines.{group} {name} -n {namespace}")
+    } else if is_of_a_set && !machine.looks_like_control_plane() {
         format!(
             "Delete the Machine, and its set makes another: kubectl delete machines.{} {name} -n {namespace}",
             names::API_GROUP
