@@ -2,7 +2,7 @@
 
 from bed.kube.client import Kube
 from bed.launcher import Launcher
-from bed.names import RECONCILER
+from bed.names import NAMESPACE, RECONCILER
 from bed.product import Daemon, Run
 from bed.support import Json, wait_for
 
@@ -21,16 +21,17 @@ def passes(daemon: Daemon, job: str) -> float:
     return daemon.metric("machineguard_reconciler_passes_total", job_name=job)
 
 
-def await_a_whole_pass(daemon: Daemon) -> None:
-    """Of the audit. The one under way may have begun too early."""
-    done = passes(daemon, "audit")
-    wait_for("two passes", lambda: passes(daemon, "audit") >= done + 2, 90)
+def await_a_whole_pass(daemon: Daemon, job: str = "audit") -> None:
+    """The one under way may have begun too early."""
+    done = passes(daemon, job)
+    wait_for("two passes", lambda: passes(daemon, job) >= done + 2, 90)
 
 
 def events(kube: Kube, obj: Json, topic: str) -> list[tuple[str, str]]:
     """Reasons and messages, from the oldest."""
     found = kube.items(
         "Event",
+        obj["metadata"].get("namespace", NAMESPACE),
         labelSelector=f"machineguard.io/topic={topic}",
         fieldSelector=f"involvedObject.uid={obj['metadata']['uid']}",
     )

@@ -230,7 +230,7 @@ def test_it_takes_the_names_that_kubectl_prints(aws_cluster, aws, kube, kubectl,
         "wokers": 'did you mean "workers"?',
         "machine/workers": "there is a MachineSet of that name",
         "node/ip-10-0-0-2": 'no Node "ip-10-0-0-2"; did you mean "ip-10-0-0-1"?',
-        "machine.cluster.x-k8s.io/worker-1": "a kind of Cluster API",
+        "machine.cluster.x-k8s.io/worker-1": 'no Machine "worker-1"',
     }.items():
         run = why(word)
         assert (run.returncode, said in run.stderr) == (2, True), run

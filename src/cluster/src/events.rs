@@ -35,8 +35,9 @@ const REREAD_AFTER: Duration = Duration::from_secs(10 * 60);
 
 pub struct Recorder {
     client: Client,
-    /// Only these namespaces' Events may be listed.
-    listings: HashMap<String, Mutex<Option<Listing>>>,
+    /// Whether a namespace's Events may be listed.
+    may_list: Box<dyn Fn(&str) -> bool + Send + Sync>,
+    listings: Mutex<HashMap<String, Listing>>,
 }
 
 /// The Events about one object that have one topic.
@@ -68,8 +69,10 @@ pub struct Content {
 }
 
 pub fn reference(object: &Object) -> ObjectReference {
+    // The cluster may not serve the newest version.
+    let served = Some(object.text_at("/apiVersion")).filter(|version| !version.is_empty());
     ObjectReference {
-        api_version: Some(object.kind.api_version()),
+        api_version: Some(served.map_or_else(|| object.kind.api_version(), str::to_owned)),
         kind: Some(object.kind.as_str().to_owned()),
         namespace: Some(object.metadata.namespace.clone()),
         name: Some(object.metadata.name.clone()),
@@ -84,10 +87,10 @@ pub fn one_short_line(message: &str) -> String {
 }
 
 impl Recorder {
-    /// `namespaces` are those of the Machine API.
-    pub fn new(client: Client, namespaces: &[String]) -> Self {
-        let listed = namespaces.iter().map(String::as_str).chain([CLUSTER_NAMESPACE]);
-        Self { client, listings: listed.map(|name| (name.to_owned(), Mutex::default())).collect() }
+    /// `is_guarded` is true of the Machine API's namespaces, and of the tenants'.
+    pub fn new(client: Client, is_guarded: impl Fn(&str) -> bool + Send + Sync + 'static) -> Self {
+        let may_list = Box::new(move |name: &str| name == CLUSTER_NAMESPACE || is_guarded(name));
+        Self { client, may_list, listings: Mutex::default() }
     }
 
     /// `name` must be a label value.
@@ -111,11 +114,17 @@ impl Recorder {
 
     /// `None` in a namespace whose Events we may not list.
     async fn last_events(&self, namespace: &str) -> Result<Option<LastEvents>, Error> {
-        let Some(listing) = self.listings.get(namespace) else { return Ok(None) };
+        if !(self.may_list)(namespace) {
+            return Ok(None);
+        }
         let events = {
-            let mut listing = listing.lock();
-            listing.take_if(|listing| listing.is_old_or_failed());
-            listing.get_or_insert_with(|| Listing::new(self.api(namespace))).events.clone()
+            let mut listings = self.listings.lock();
+            if listings.get(namespace).is_none_or(Listing::is_old_or_failed) {
+                // Also those of namespaces that are gone.
+                listings.retain(|_, listing| !listing.is_old_or_failed());
+            }
+            let listing = listings.entry(namespace.to_owned());
+            listing.or_insert_with(|| Listing::new(self.api(namespace))).events.clone()
         };
         events.await.map(Some)
     }
@@ -167,7 +176,8 @@ impl Topic<'_> {
             created => created.map_err(cannot("create an Event"))?,
         };
         let (kind, name) = (self.object.kind.as_deref(), self.object.name.as_deref());
-        tracing::info!(kind, name, reason = content.reason, "{}", content.message);
+        let namespace = self.object.namespace.as_deref();
+        tracing::info!(kind, namespace, name, reason = content.reason, "{}", content.message);
         // They may have been listed anew meanwhile. If that failed, the next listing has this Event.
         if let Ok(Some(events)) = self.recorder.last_events(self.namespace()).await {
             events.lock().insert(key, content);

@@ -11,6 +11,8 @@ use machineguard_cluster::{Error, LiveCluster, cannot, resources, status_code};
 use machineguard_engine::Engine;
 use machineguard_model::{ClusterInfo, Kind, Object};
 
+use crate::Tenants;
+
 pub struct Context {
     pub client: Client,
     pub cluster: Arc<LiveCluster>,
@@ -23,6 +25,10 @@ pub struct Context {
 impl Context {
     pub fn cluster_info(&self) -> Arc<ClusterInfo> {
         self.engine.view().info()
+    }
+
+    pub fn tenants(&self) -> Tenants<'_> {
+        Tenants::new(&self.client, self.cluster.tenant_api(), &self.engine)
     }
 
     pub fn events_of(&self, object: &Object, topic: &str) -> Topic<'_> {

@@ -29,8 +29,10 @@ pub mod snapshot;
 pub mod teardown;
 pub mod tenant_objects;
 pub mod tenant_words;
+mod tenants;
 pub mod triage;
 mod wait_limit;
 
 pub use context::Context;
+pub use tenants::Tenants;
 pub use wait_limit::{CLOUD_TIMEOUT, facts_from_now};

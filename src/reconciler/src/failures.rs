@@ -33,6 +33,14 @@ impl Failures {
     }
 }
 
+impl<E: Into<anyhow::Error>> FromIterator<E> for Failures {
+    fn from_iter<I: IntoIterator<Item = E>>(errors: I) -> Self {
+        let mut failures = Self::default();
+        errors.into_iter().for_each(|error| failures.add(Err(error)));
+        failures
+    }
+}
+
 /// Turns a panic, which the panic hook has logged, into an error.
 pub async fn catch_panic<T>(work: impl Future<Output = anyhow::Result<T>>) -> anyhow::Result<T> {
     AssertUnwindSafe(work).catch_unwind().await.unwrap_or_else(|_| Err(anyhow!("panicked")))

@@ -8,6 +8,22 @@ use machineguard_operations::Context;
 #[error("{0}")]
 pub struct Skipped(pub String);
 
+/// Ends a pass that could not look into some tenants' clouds. That is no failure of the job, and
+/// has gauges of its own. But `--once` has no gauges, and must not report success.
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+pub struct Incomplete(String);
+
+impl Incomplete {
+    pub fn unless_empty(gaps: &[String]) -> anyhow::Result<()> {
+        match gaps {
+            [] => Ok(()),
+            [gap] => Err(Self(gap.clone()).into()),
+            [gap, others @ ..] => Err(Self(format!("{gap} (and {} more)", others.len())).into()),
+        }
+    }
+}
+
 /// The name is for logs, and the `job_name` label of metrics.
 pub type NamedJob = (&'static str, Box<dyn Job>);
 

@@ -100,11 +100,14 @@ fn context(client: &Client, cluster: Arc<LiveCluster>, args: &Args) -> Context {
     let ambient =
         if args.ambient_credentials { Ambient::ForUnnamedSecrets } else { Ambient::Never };
     let clouds = Clouds::Live { providers: clouds::providers(&args.cloud), ambient };
+    let (namespaces, tenants) = (args.cluster.namespaces.clone(), args.cluster.tenant_scope());
+    let is_guarded =
+        move |name: &str| namespaces.iter().any(|it| it == name) || tenants.covers_any(name);
     Context {
         client: client.clone(),
         engine: Engine::new(Arc::<LiveCluster>::clone(&cluster), clouds, Settings::default()),
         cluster,
         namespaces: args.cluster.namespaces.clone(),
-        events: Recorder::new(client.clone(), &args.cluster.namespaces),
+        events: Recorder::new(client.clone(), is_guarded),
     }
 }

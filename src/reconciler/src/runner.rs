@@ -16,7 +16,7 @@ use prometheus_client::registry::Registry;
 use tokio::time::MissedTickBehavior;
 
 use crate::failures::catch_panic;
-use crate::job::{NamedJob, Skipped};
+use crate::job::{Incomplete, NamedJob, Skipped};
 
 /// Each request has its own time-out. This frees a job from whatever else may never end.
 const PASS_TIMEOUT: Duration = Duration::from_secs(30 * 60);
@@ -52,7 +52,7 @@ impl Runner {
         }
     }
 
-    /// Whether no job failed.
+    /// Whether no job failed or was incomplete.
     pub async fn once(&self, cx: &Context) -> bool {
         let passes = self.jobs.iter().map(|job| self.pass(job, cx));
         join_all(passes).await.into_iter().all(|succeeded| succeeded)
@@ -96,7 +96,10 @@ impl Runner {
         // Prometheus keeps the label `job` for itself.
         let label = ("job_name", name);
         self.last_duration.get_or_create(&[label]).set(started.elapsed().as_secs_f64());
-        let result = match outcome {
+        let gaps = outcome.as_ref().err().and_then(anyhow::Error::downcast_ref::<Incomplete>);
+        let is_whole =
+            gaps.inspect(|gaps| tracing::warn!(job = name, %gaps, "pass incomplete")).is_none();
+        let result = match if is_whole { outcome } else { Ok(()) } {
             Ok(()) => {
                 self.last_success.get_or_create(&[label]).set(Timestamp::now().as_second());
                 tracing::debug!(job = name, "pass done");
@@ -114,6 +117,6 @@ impl Runner {
         for each in [SUCCESS, SKIPPED, FAILURE] {
             self.passes.get_or_create(&[label, ("result", each)]).inc_by((each == result).into());
         }
-        result != FAILURE
+        result != FAILURE && is_whole
     }
 }

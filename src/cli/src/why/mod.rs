@@ -7,6 +7,7 @@ use std::collections::HashSet;
 use std::process::ExitCode;
 use std::time::Duration;
 
+use machineguard_operations::Tenants;
 use machineguard_operations::diagnosis::Diagnoser;
 use machineguard_operations::triage::{Answer, Triage};
 use machineguard_process::flags;
@@ -24,6 +25,7 @@ Examples:
   machineguard why
   machineguard why demo-x7k2p-worker-0-b4z9k
   machineguard why machineset/demo-x7k2p-worker-0 node/ip-10-0-1-7.ec2.internal
+  machineguard why --tenant-namespace team-a machinedeployment/workers
   machineguard why --from must-gather.tar.gz
 
 Exit status:
@@ -68,12 +70,13 @@ pub async fn run(args: Args) -> anyhow::Result<ExitCode> {
     let sources = gathering.apply(sources).await?;
     let (cluster, engine) = sources.cluster_and_engine().await?;
     let (client, flags) = (&cluster.client, &sources.live.cluster);
+    let tenants = Tenants::new(client, cluster.view.tenant_api(), &engine);
     let mut diagnoser = Diagnoser::new(client, &engine, cluster.now).advising(sources.kubectl()?);
     diagnoser.may_lack_machines = sources.gathered.is_some();
     let mut seen = HashSet::new();
     let namespaces =
         &Vec::from_iter(flags.namespaces.iter().filter(|it| seen.insert(*it)).cloned());
-    let triage = Triage { client, engine: &engine, diagnoser, namespaces, stuck_after };
+    let triage = Triage { client, engine: &engine, tenants, diagnoser, namespaces, stuck_after };
     let cluster = cluster.name.clone();
     let (has_cause, has_gap) = match triage.run(&targets).await? {
         Answer::Machine(report) => {

@@ -1,17 +1,26 @@
 //! The objects that the arguments name, in the forms that kubectl prints and takes. Pure.
 
+use std::collections::BTreeSet;
+
 use anyhow::{bail, ensure};
+use machineguard_model::Kind;
 use machineguard_model::text::{did_you_mean, quoted};
-use machineguard_model::{Kind, names};
 use machineguard_operations::triage::{Target, TargetKind};
 
-const KINDS: [(&str, TargetKind); 4] = [
-    ("machine", TargetKind::Api(Kind::Machine)),
-    ("machineset", TargetKind::Api(Kind::MachineSet)),
-    ("controlplanemachineset", TargetKind::Api(Kind::ControlPlaneMachineSet)),
-    ("node", TargetKind::Node),
+/// Each with kubectl's short names. Of two with one name, the Machine API's is looked for first.
+const KINDS: [(TargetKind, &[&str]); 11] = [
+    (TargetKind::Api(Kind::Machine), &[]),
+    (TargetKind::Api(Kind::MachineSet), &[]),
+    (TargetKind::Api(Kind::ControlPlaneMachineSet), &[]),
+    (TargetKind::Node, &["no"]),
+    (TargetKind::Api(Kind::CapiMachine), &["ma"]),
+    (TargetKind::Api(Kind::CapiMachineSet), &["ms"]),
+    (TargetKind::Api(Kind::MachineDeployment), &["md"]),
+    (TargetKind::Api(Kind::KubeadmControlPlane), &["kcp"]),
+    (TargetKind::Api(Kind::AwsMachine), &["awsm"]),
+    (TargetKind::Api(Kind::OpenStackMachine), &["osm"]),
+    (TargetKind::Api(Kind::NodePool), &["np", "nps"]),
 ];
-const CLUSTER_API_GROUP: &str = "cluster.x-k8s.io";
 
 pub fn parse(arguments: &[String]) -> anyhow::Result<Vec<Target>> {
     // A quoted `"$(kubectl get -o name …)"` is one argument of several lines.
@@ -19,15 +28,16 @@ pub fn parse(arguments: &[String]) -> anyhow::Result<Vec<Target>> {
     ensure!(arguments.is_empty() || !words.is_empty(), "the name is empty");
     let (common, words) = match &words[..] {
         [first, names @ ..] if !names.is_empty() && !words.iter().any(|it| it.contains('/')) => {
-            kind(first)?.map_or((None, &words[..]), |kind| (Some(kind), names))
+            let kinds = kinds(first);
+            if kinds.is_empty() { (kinds, &words[..]) } else { (kinds, names) }
         }
-        all => (None, all),
+        all => (Vec::new(), all),
     };
     let mut targets = Vec::new();
     for word in words {
         let target = match word.split_once('/') {
             Some((resource, name)) => qualified(resource, name)?,
-            None => Target { kind: common, name: (*word).to_owned() },
+            None => Target { kinds: common.clone(), name: (*word).to_owned() },
         };
         if !targets.contains(&target) {
             targets.push(target);
@@ -39,34 +49,31 @@ pub fn parse(arguments: &[String]) -> anyhow::Result<Vec<Target>> {
 fn qualified(resource: &str, name: &str) -> anyhow::Result<Target> {
     let whole = quoted(&format!("{resource}/{name}"));
     ensure!(!name.is_empty() && !name.contains('/'), "{whole} is not NAME or KIND/NAME");
-    let Some(kind) = kind(resource)? else {
-        let near = did_you_mean(resource, KINDS.map(|(name, _)| name));
-        bail!("{whole} is not a machine, machineset, controlplanemachineset or node{near}");
-    };
-    Ok(Target { kind: Some(kind), name: name.to_owned() })
+    let kinds = kinds(resource);
+    if kinds.is_empty() {
+        let known = BTreeSet::from_iter(KINDS.map(|(kind, _)| kind.as_str().to_lowercase()));
+        let near = did_you_mean(resource, known.iter().map(String::as_str));
+        bail!("{whole} is not a machine, a set of machines, a nodepool or a node{near}");
+    }
+    Ok(Target { kinds, name: name.to_owned() })
 }
 
-/// From `RESOURCE[.VERSION][.GROUP]`.
-fn kind(resource: &str) -> anyhow::Result<Option<TargetKind>> {
+/// Those that `RESOURCE[.VERSION][.GROUP]` may mean.
+fn kinds(resource: &str) -> Vec<TargetKind> {
     let lower = resource.to_lowercase();
-    ensure!(
-        !lower.ends_with(CLUSTER_API_GROUP),
-        "{} is a kind of Cluster API, and `why` examines only those of {}",
-        quoted(resource),
-        names::API_GROUP
-    );
     let (name, rest) = lower.split_once('.').unwrap_or((&lower, ""));
-    let name = if name == "no" { "node" } else { name.strip_suffix('s').unwrap_or(name) };
-    let Some((_, kind)) = KINDS.into_iter().find(|(known, _)| *known == name) else {
-        return Ok(None);
+    let fits = |(kind, short_names): &(TargetKind, &[&str])| {
+        let (versions, group) = match kind {
+            TargetKind::Api(kind) => (kind.versions(), kind.group()),
+            TargetKind::Node => (&["v1"][..], ""),
+        };
+        let unversioned = versions.iter().find_map(|version| rest.strip_prefix(version));
+        let singular = name.strip_suffix('s').unwrap_or(name);
+        (short_names.contains(&name) || kind.as_str().eq_ignore_ascii_case(singular))
+            // kubectl takes any start of the group.
+            && group.starts_with(unversioned.map_or(rest, |it| it.trim_start_matches('.')))
     };
-    let (version, group) = match kind {
-        TargetKind::Api(kind) => (kind.version(), kind.group()),
-        TargetKind::Node => ("v1", ""),
-    };
-    let rest = rest.strip_prefix(version).map_or(rest, |it| it.trim_start_matches('.'));
-    // kubectl takes any start of the group.
-    Ok(group.starts_with(rest).then_some(kind))
+    KINDS.into_iter().filter(fits).map(|(kind, _)| kind).collect()
 }
 
 #[cfg(test)]
@@ -75,7 +82,7 @@ mod tests {
 
     fn parsed(line: &str) -> String {
         let show = |target: &Target| {
-            format!("{}:{}", target.kind.map_or("any", TargetKind::as_str), target.name)
+            format!("{}:{}", target.kinds.first().map_or("any", |it| it.as_str()), target.name)
         };
         match parse(&[line.to_owned()]) {
             Ok(targets) => Vec::from_iter(targets.iter().map(show)).join(" "),
@@ -99,10 +106,28 @@ mod tests {
     }
 
     #[test]
+    fn a_group_or_a_short_name_tells_the_families_apart() {
+        for (resource, expected) in [
+            ("machine", &[Kind::Machine, Kind::CapiMachine][..]),
+            ("machinesets.machine.openshift.io", &[Kind::MachineSet]),
+            ("machine.cluster.x-k8s.io", &[Kind::CapiMachine]),
+            ("machinesets.v1beta2.cluster", &[Kind::CapiMachineSet]),
+            ("ms", &[Kind::CapiMachineSet]),
+            ("MD", &[Kind::MachineDeployment]),
+            ("kubeadmcontrolplane.controlplane.cluster.x-k8s.io", &[Kind::KubeadmControlPlane]),
+            ("awsmachines.infrastructure.cluster.x-k8s.io", &[Kind::AwsMachine]),
+            ("nodepools.v1beta1.hypershift.openshift.io", &[Kind::NodePool]),
+            ("md.machine.openshift.io", &[]),
+        ] {
+            let expected = Vec::from_iter(expected.iter().copied().map(TargetKind::Api));
+            assert_eq!(kinds(resource), expected, "{resource}");
+        }
+    }
+
+    #[test]
     fn says_what_is_wrong_with_anything_else() {
         for (line, expected) in [
-            ("machine.cluster.x-k8s.io/a", "is a kind of Cluster API"),
-            ("awsmachines.infrastructure.cluster.x-k8s.io a", "is a kind of Cluster API"),
+            ("cluster.cluster.x-k8s.io/a", "is not a machine"),
             ("machne/a", r#"did you mean "machine"?"#),
             ("nodes.config.openshift.io/cluster", "is not a machine"),
             ("machine/", "is not NAME or KIND/NAME"),

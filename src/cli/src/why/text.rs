@@ -20,7 +20,8 @@ impl Display for Output<MachineReport> {
         let state = stage.map_or("is running".to_owned(), |stage| stage.to_string());
         let is_down = stage.is_none() && self.report.is_down;
         let state = if is_down { "is down, though its phase is Running" } else { &state };
-        writeln!(out, "Machine {} {state}.", one_line(machine))?;
+        let family = if self.report.family.is_some() { "Cluster API " } else { "" };
+        writeln!(out, "{family}Machine {} {state}.", one_line(machine))?;
         let mut advised = BTreeSet::new();
         for cause in causes {
             writeln!(out, "  {cause}")?;
@@ -29,13 +30,14 @@ impl Display for Output<MachineReport> {
             let next = cause.next.as_deref().filter(|next| advised.insert(*next));
             details(out, "    ", evidence, next)?;
         }
+        self.report.out_of_reach.iter().try_for_each(|note| writeln!(out, "{note}"))?;
         out.write_str(&self.cluster.line())
     }
 }
 
 impl Display for Output<Report> {
     fn fmt(&self, out: &mut Formatter<'_>) -> fmt::Result {
-        let Report { causes, in_progress, examined, not_examined } = &self.report;
+        let Report { causes, in_progress, examined, not_examined, out_of_reach } = &self.report;
         let of_control_plane = causes.iter().filter(|group| group.control_plane).count();
         match (causes.len(), of_control_plane) {
             (0, _) if !not_examined.is_empty() => {
@@ -48,8 +50,10 @@ impl Display for Output<Report> {
         }?;
         let subjects = causes.iter().flat_map(|group| &group.affects).map(|it| &it.subject);
         let namespaces: BTreeSet<_> = subjects.filter_map(|it| it.namespace.as_ref()).collect();
+        // Nothing else in the report says whose a tenant's object is.
+        let qualify = namespaces.len() > 1 || out_of_reach.is_some();
         for (number, group) in (1..).zip(causes) {
-            write_group(out, number, group, namespaces.len() > 1)?;
+            write_group(out, number, group, qualify)?;
         }
         writeln!(out)?;
         let (sets, machines): (Vec<_>, _) =
@@ -65,6 +69,7 @@ impl Display for Output<Report> {
         }
         writeln!(out, "Examined: {}", examined_parts(examined).join(", "))?;
         write_not_examined(out, not_examined)?;
+        out_of_reach.iter().try_for_each(|note| writeln!(out, "{note}"))?;
         out.write_str(&self.cluster.line())
     }
 }
@@ -117,7 +122,10 @@ fn examined_parts(examined: &Examined) -> Vec<String> {
         (examined.control_plane_machine_sets, "ControlPlaneMachineSet"),
         (examined.nodes, "Node"),
     ];
-    let shown = counts.into_iter().filter(|(count, noun)| *count > 0 || *noun == "Machine");
+    let of_tenants = examined.tenant_objects.iter().map(|(kind, count)| (*count, kind_noun(*kind)));
+    let shown = counts.into_iter().chain(of_tenants).filter(|(count, noun)| {
+        *count > 0 || (*noun == "Machine" && examined.tenant_objects.is_empty())
+    });
     let others = examined.cluster.iter().map(|part| (*part).to_owned());
     shown.map(|(count, noun)| counted(count, noun)).chain(others).collect()
 }
@@ -131,8 +139,19 @@ fn name(subject: &Subject, effect: Effect, qualify: bool) -> String {
 }
 
 fn noun(subject: &Subject) -> &'static str {
-    let is_master = subject.kind == TargetKind::Api(Kind::Machine) && subject.control_plane;
-    if is_master { "master" } else { subject.kind.as_str() }
+    match subject.kind {
+        TargetKind::Api(Kind::Machine) if subject.control_plane => "master",
+        TargetKind::Api(kind) => kind_noun(kind),
+        TargetKind::Node => subject.kind.as_str(),
+    }
+}
+
+fn kind_noun(kind: Kind) -> &'static str {
+    match kind {
+        Kind::CapiMachine => "Cluster API Machine",
+        Kind::CapiMachineSet => "Cluster API MachineSet",
+        _ => kind.as_str(),
+    }
 }
 
 fn state(effect: Effect) -> &'static str {

@@ -27,8 +27,7 @@ pub(crate) fn launch(pool: &NodePool, linker: &mut Linker<'_>, view: &mut View) 
     let is_paused = pauses.into_iter().flatten().any(|until| until.holds_at(linker.now));
     view.idle = is_paused.then_some(Idle::Paused);
     let context = MachineContext {
-        // That of the hosted control plane, where the Cluster API objects are.
-        namespace: format!("{namespace}-{}", pool.cluster_name.replace('.', "-")),
+        namespace: super::hosted_namespace(&namespace, &pool.cluster_name),
         cluster_name: hosted.map(|(cluster, _)| cluster.infra_id.clone()).unwrap_or_default(),
         has_machine: true,
         ..MachineContext::default()

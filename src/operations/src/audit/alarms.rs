@@ -37,6 +37,8 @@ pub enum Subject {
     Fault,
     Quota,
     Instance,
+    /// Of a tenant's object. The Machine API's are reported on their Secret.
+    Credentials,
 }
 
 impl Alarm {
@@ -94,6 +96,8 @@ pub struct Alarms {
     /// The kinds that have been listed whole. Until then, an object may be missing.
     listed: BTreeSet<Kind>,
     pub secrets: BTreeMap<SecretRef, Alarm>,
+    /// By tenant namespace, how many objects the last pass could not check.
+    pub unchecked: BTreeMap<String, usize>,
 }
 
 #[derive(Debug, Default)]
@@ -131,15 +135,15 @@ impl Alarms {
         audited.alarms.insert(subject, alarm);
     }
 
-    /// After a whole listing of `kind`, in which `was_seen` is true of each UID.
-    pub fn keep_only(&mut self, kind: Kind, was_seen: impl Fn(&str) -> bool) {
-        self.objects.retain(|key, audited| key.1 != kind || was_seen(&audited.uid));
+    /// After a listing of `kind`. `may_exist` is asked about each namespace and UID.
+    pub fn keep_only(&mut self, kind: Kind, may_exist: impl Fn(&str, &str) -> bool) {
+        self.objects.retain(|key, audited| key.1 != kind || may_exist(&key.0, &audited.uid));
         self.listed.insert(kind);
     }
 
     /// Each set for which it is known whether `subject` holds it back.
     pub fn sets(&self, subject: Subject) -> impl Iterator<Item = (&Key, bool)> {
-        let sets = self.objects.iter().filter(|(key, _)| key.1 != Kind::Machine);
+        let sets = self.objects.iter().filter(|(key, _)| key.1.is_set());
         sets.filter_map(move |(key, set)| Some((key, is_raised(set.answer(subject)?)?)))
     }
 
@@ -169,28 +173,45 @@ impl Alarms {
     }
 
     /// How many masters and workers are in each state. A zero is left out unless it is certain.
-    pub fn instances_down(&self) -> Vec<(&'static str, &'static str, usize)> {
-        let mut counts = Vec::new();
-        for (role, is_control_plane) in [("master", true), ("worker", false)] {
-            let machines =
-                self.objects.values().filter(|it| it.is_control_plane == is_control_plane);
-            let alarms: Vec<_> =
-                machines.filter_map(|it| it.alarms.get(&Subject::Instance)).collect();
-            let is_whole = self.listed.contains(&Kind::Machine)
-                && alarms.iter().all(|alarm| alarm.answer() != Answer::Unknown);
-            for (rule, _, state) in DOWN {
-                let events = alarms.iter().filter_map(|alarm| alarm.event());
-                let count = events.filter(|event| event.rules.contains(rule)).count();
-                counts.extend((is_whole || count > 0).then_some((role, state, count)));
-            }
+    pub fn instances_down(&self) -> Vec<Down> {
+        count_down(self.objects.values(), self.listed.contains(&Kind::Machine))
+    }
+
+    /// The same for each namespace in which Cluster API has an instance.
+    pub fn instances_down_by_namespace(&self) -> Vec<(&str, Down)> {
+        let mut by_namespace = BTreeMap::<_, Vec<_>>::new();
+        for (key, audited) in self.objects.iter().filter(|(key, _)| key.1 == Kind::CapiMachine) {
+            by_namespace.entry(key.0.as_str()).or_default().push(audited);
         }
-        counts
+        let is_listed = self.listed.contains(&Kind::CapiMachine);
+        let counts = by_namespace.into_iter().flat_map(|(namespace, machines)| {
+            count_down(machines.into_iter(), is_listed).into_iter().map(move |it| (namespace, it))
+        });
+        counts.collect()
     }
 
     /// Each Secret for which it is known whether the cloud refuses it.
     pub fn refusals(&self) -> impl Iterator<Item = (&SecretRef, bool)> {
         self.secrets.iter().filter_map(|(secret, alarm)| Some((secret, is_raised(alarm.answer())?)))
     }
+}
+
+/// A role, a state, and how many instances are in it.
+type Down = (&'static str, &'static str, usize);
+
+fn count_down<'a>(all: impl Iterator<Item = &'a Audited> + Clone, is_listed: bool) -> Vec<Down> {
+    let mut counts = Vec::new();
+    for (role, is_control_plane) in [("master", true), ("worker", false)] {
+        let machines = all.clone().filter(|it| it.is_control_plane == is_control_plane);
+        let alarms: Vec<_> = machines.filter_map(|it| it.alarms.get(&Subject::Instance)).collect();
+        let is_whole = is_listed && alarms.iter().all(|alarm| alarm.answer() != Answer::Unknown);
+        for (rule, _, state) in DOWN {
+            let events = alarms.iter().filter_map(|alarm| alarm.event());
+            let count = events.filter(|event| event.rules.contains(rule)).count();
+            counts.extend((is_whole || count > 0).then_some((role, state, count)));
+        }
+    }
+    counts
 }
 
 fn key(object: &Object) -> Key {
@@ -227,14 +248,14 @@ mod tests {
         alarms.set(&master(Kind::Machine, "a", ""), Subject::Fault, raised("any"));
         alarms.set(&master(Kind::Machine, "b", ""), Subject::Fault, Alarm::Unknown);
         assert_eq!(reading(&alarms), None, "there may be a set");
-        Kind::MACHINE_API.into_iter().for_each(|kind| alarms.keep_only(kind, |_| true));
+        Kind::MACHINE_API.into_iter().for_each(|kind| alarms.keep_only(kind, |_, _| true));
         assert_eq!(reading(&alarms), Some(true));
         for (state, expected) in [("Active", false), ("Inactive", true)] {
             let set = master(Kind::ControlPlaneMachineSet, "cluster", state);
             alarms.set(&set, Subject::Fault, Alarm::Clear);
             assert_eq!(reading(&alarms), Some(expected));
         }
-        alarms.keep_only(Kind::Machine, |uid| uid == "b");
+        alarms.keep_only(Kind::Machine, |_, uid| uid == "b");
         assert_eq!(reading(&alarms), None);
     }
 
@@ -244,7 +265,7 @@ mod tests {
         assert_eq!(alarms.instances_down(), []);
         alarms.set(&master(Kind::Machine, "a", ""), Subject::Instance, raised(INSTANCE_GONE.id));
         alarms.set(&master(Kind::Machine, "b", ""), Subject::Instance, Alarm::Unknown);
-        alarms.keep_only(Kind::Machine, |_| true);
+        alarms.keep_only(Kind::Machine, |_, _| true);
         let workers = ["gone", "stopped", "broken"].map(|state| ("worker", state, 0));
         assert_eq!(alarms.instances_down(), [&[("master", "gone", 1)][..], &workers].concat());
     }

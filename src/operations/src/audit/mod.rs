@@ -3,7 +3,12 @@
 pub mod alarms;
 mod answer;
 mod findings;
+pub mod health;
 mod old_workers;
+mod reports;
+mod review;
+mod tenant_roles;
+mod tenants;
 
 use machineguard_engine::Verdict;
 use machineguard_model::Finding;
@@ -13,6 +18,10 @@ pub use self::answer::{Answer, source_of_masters};
 pub(crate) use self::findings::concerns_credentials;
 pub use self::findings::{is_in_the_past, may_fail};
 pub use self::old_workers::take_past_faults;
+pub use self::reports::Reports;
+pub(crate) use self::review::forecast;
+pub use self::review::{identity, review};
+pub use self::tenants::{TenantAudit, TenantPass};
 
 /// Whether the finding only says that something could not be checked.
 pub fn is_about_unchecked(finding: &Finding) -> bool {

@@ -3,15 +3,18 @@
 use std::fmt;
 
 use machineguard_model::text::{one_line, shortened};
-use machineguard_model::{Finding, Object, Platform, SecretRef};
+use machineguard_model::{Finding, Object, Platform, SecretRef, Source};
 use machineguard_rules::{concerns_capacity, shell_word};
 use serde::Serialize;
 
 use super::provider_error;
 use crate::credentials::{REMEDY, Refusal};
+use crate::instances::{Instance, State};
 use crate::replace::Kubectl;
 
 pub(super) const CLOUD_ERROR: &str = "cloud-error";
+pub(super) const GONE: &str = "instance-gone";
+pub(super) const BROKEN: &str = "instance-broken";
 const NOT_CHECKED: &str = "not-checked";
 const MAX_EVIDENCE_CHARS: usize = 1000;
 
@@ -23,6 +26,9 @@ pub struct Cause {
     pub evidence: Vec<Evidence>,
     /// A command to paste.
     pub next: Option<String>,
+    /// The object and field to edit, if a rule found the fault in another object.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub source: Option<Source>,
     #[serde(skip)]
     pub root: Root,
 }
@@ -49,7 +55,7 @@ impl Cause {
     pub fn new(id: &'static str, message: impl AsRef<str>) -> Self {
         let message = one_line(message.as_ref()).into_owned();
         let root = Root { key: format!("{id} {message}"), summary: message.clone() };
-        Self { id, message, evidence: Vec::new(), next: None, root }
+        Self { id, message, evidence: Vec::new(), next: None, source: None, root }
     }
 
     /// `what` is the subject of "could not be", such as "Events".
@@ -67,7 +73,7 @@ impl Cause {
         }
         // The suggestions depend on the rest of the spec.
         let fault = finding.message.split("; did you mean").next().unwrap_or_default();
-        Self::new("spec-fault", finding.to_string())
+        Self { source: finding.source.clone(), ..Self::new("spec-fault", finding.to_string()) }
             .shared_as(
                 &format!("{} {} {}", finding.rule, place(object), finding.value),
                 format!("[{}] {fault}.", finding.rule),
@@ -89,6 +95,36 @@ impl Cause {
         Self::new("quota", message)
             .shared_as(&place(object), "The cloud's quota has no room for another Machine.")
             .then(next)
+    }
+
+    /// In the words of the finding that `check` and the audit give. `None` unless it is down.
+    pub(super) fn of_instance(
+        machine: &Object,
+        instance: &Instance,
+        unready_node: Option<&str>,
+        kubectl: &Kubectl,
+    ) -> Option<Self> {
+        let finding = instance.finding(machine)?;
+        let (id, summary) = match instance.state {
+            State::Starting | State::Running => return None,
+            State::Stopped => ("instance-stopped", "Instances are stopped"),
+            State::Broken => (BROKEN, "Servers are in an error state"),
+            State::Gone => (GONE, "Instances are gone"),
+        };
+        let gist = provider_error::gist(&instance.status.reason, machine);
+        let summary = match gist.trim_end_matches('.') {
+            "" => format!("{summary}."),
+            gist => format!("{summary}: {gist}."),
+        };
+        let fault = finding.message.trim_start_matches("instance ").trim_end_matches('.');
+        let node =
+            unready_node.map(|name| format!(" Node {name} is not Ready.")).unwrap_or_default();
+        // A remedy ends with its command.
+        let (advice, command) = finding.remedy.split_once(": ").unwrap_or((&finding.remedy, ""));
+        let cause = Self::new(id, format!("Instance {fault}.{node} {advice}."))
+            .shared_as(&gist, summary)
+            .citing(&format!("Machine {}", machine.name()), &finding.message);
+        Some(cause.then(kubectl.aimed(command)))
     }
 
     /// `credentials-refused`, for any object that names the Secret.
@@ -150,7 +186,12 @@ impl Cause {
 /// Where the object launches, and with whose credentials.
 fn place(object: &Object) -> String {
     let account = object.launches.first().map(|launch| &launch.account);
-    account.map(|it| format!("{} {}", it.secret, it.scope)).unwrap_or_default()
+    let place = account.map(|it| format!("{} {}", it.secret, it.scope)).unwrap_or_default();
+    // Tenants may reach different accounts through one Secret, and have objects of the same names.
+    match object.cluster_api() {
+        Some(_) => format!("{} {place}", object.metadata.namespace),
+        None => place,
+    }
 }
 
 impl Evidence {

@@ -3,6 +3,7 @@
 mod cause;
 mod causes;
 mod certificate_requests;
+mod cluster_api;
 mod diagnoser;
 mod drain;
 mod events;
@@ -19,6 +20,7 @@ pub use cause::{Cause, Evidence, Root};
 pub(crate) use causes::CANNOT_BE_REBUILT;
 pub use causes::triggers_nil_map_panic;
 pub use certificate_requests::CertificateRequest;
+pub(crate) use cluster_api::{Members, PASSING as PASSING_IN_CLUSTER_API, Related};
 pub use diagnoser::Diagnoser;
 pub(crate) use drain::{NodePod, pods_to_evict};
 pub(crate) use instance::in_time;

@@ -11,7 +11,7 @@ use machineguard_cluster::resources::{machine_api, machine_resource, to_object};
 use machineguard_model::{Account, ClusterInfo, Kind, Object};
 use serde_json::Value;
 
-use super::listing::{each, failed, list_anywhere};
+use super::listing::{each, failed, is_forbidden, list_anywhere};
 use super::{Claims, Error};
 
 /// Group, kind, and how messages call it.
@@ -19,6 +19,14 @@ const CLUSTER_API_KINDS: [(&str, &str, &str); 3] = [
     ("cluster.x-k8s.io", "Machine", "Cluster API Machine"),
     ("infrastructure.cluster.x-k8s.io", "AWSMachine", "AWSMachine"),
     ("infrastructure.cluster.x-k8s.io", "OpenStackMachine", "OpenStackMachine"),
+];
+
+/// Cluster API's other kinds that have instances.
+const OTHER_OWNERS: [(&str, &str); 4] = [
+    ("cluster.x-k8s.io", "MachinePool"),
+    ("infrastructure.cluster.x-k8s.io", "OpenStackServer"),
+    ("infrastructure.cluster.x-k8s.io", "AWSCluster"),
+    ("infrastructure.cluster.x-k8s.io", "OpenStackCluster"),
 ];
 
 #[async_trait]
@@ -121,11 +129,41 @@ impl ClaimSource for ClusterClaimSource<'_> {
                 claims.add_cluster_api_machine(called, &json(machine)?);
             }
         }
+        for (group, kind) in OTHER_OWNERS {
+            // Their instances are spared by their marks too, so the right to list them is optional.
+            let owners = list_anywhere(self.client, group, kind).await;
+            for owner in owners.or_else(|error| is_forbidden(&error).then(Vec::new).ok_or(error))? {
+                claims.add_other_owner(kind, &json(owner)?);
+            }
+        }
         let nodes = self.everywhere(&ApiResource::erase::<Node>(&()));
         each_built_in(nodes, "nodes", |it| claims.add_node(it)).await?;
         claims.merge(self.persistent_volumes().await?);
         Ok(claims)
     }
+}
+
+/// What the machines of each namespace account for, as of now. Names repeat across namespaces.
+pub(super) async fn claims_by_namespace(
+    client: &Client,
+) -> Result<BTreeMap<String, Claims>, Error> {
+    let mut all = BTreeMap::<_, Claims>::new();
+    let namespace = |object: &DynamicObject| object.metadata.namespace.clone().unwrap_or_default();
+    for machine in list_anywhere(client, Kind::Machine.group(), "Machine").await? {
+        all.entry(namespace(&machine)).or_default().add_machine(&json(machine)?);
+    }
+    for (group, kind, called) in CLUSTER_API_KINDS {
+        for machine in list_anywhere(client, group, kind).await? {
+            let claims = all.entry(namespace(&machine)).or_default();
+            claims.add_cluster_api_machine(called, &json(machine)?);
+        }
+    }
+    for (group, kind) in OTHER_OWNERS {
+        for owner in list_anywhere(client, group, kind).await? {
+            all.entry(namespace(&owner)).or_default().add_other_owner(kind, &json(owner)?);
+        }
+    }
+    Ok(all)
 }
 
 async fn each_object(

@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use machineguard_model::cluster_api::names::{CLUSTER_LABEL, PAUSED_ANNOTATION};
 use machineguard_model::names;
 use machineguard_model::resource::{Purpose, Resource, ResourceKind};
 use serde_json::Value;
@@ -16,6 +17,8 @@ const INSTANCE_FIELDS: [&str; 5] = [
     "/status/providerStatus/instanceId",
     "/metadata/annotations/openstack-resourceId",
 ];
+/// Of an OpenStackServer, and of the bastion of an AWSCluster or OpenStackCluster.
+const OTHER_INSTANCE_FIELDS: [&str; 2] = ["/status/instanceID", "/status/bastion/id"];
 const VOLUME_FIELDS: [&str; 3] =
     ["/spec/csi/volumeHandle", "/spec/awsElasticBlockStore/volumeID", "/spec/cinder/volumeID"];
 
@@ -35,6 +38,11 @@ pub struct Claims {
     /// A name to the Machine of any kind that has it.
     pub(super) machine_names: BTreeMap<String, String>,
     pub(super) machine_sets: BTreeSet<String>,
+    machine_api_names: BTreeSet<String>,
+    /// The names and the instances' ids of the machines that Cluster API runs.
+    pub(super) of_cluster_api: BTreeSet<String>,
+    /// The Clusters that those machines belong to.
+    pub(super) cluster_names: BTreeSet<String>,
     /// The ids of PersistentVolumes' volumes, in lower case.
     persistent_volumes: BTreeSet<String>,
     /// A cluster that may be the one in question has PersistentVolumes that could not be listed.
@@ -57,11 +65,41 @@ impl Claims {
         let label =
             machine.pointer("/metadata/labels").and_then(|all| all.get(names::CLUSTER_LABEL));
         self.cluster_labels.push(label.and_then(Value::as_str).unwrap_or_default().to_owned());
-        self.add_cluster_api_machine("Machine", machine);
+        self.machine_api_names.insert(text(machine, "/metadata/name").to_owned());
+        self.add_any_machine("Machine", machine);
     }
 
-    /// A Cluster API Machine, AWSMachine or OpenStackMachine.
+    /// A Cluster API Machine, AWSMachine or OpenStackMachine, after the Machine API's Machines.
     pub fn add_cluster_api_machine(&mut self, kind: &str, machine: &Value) {
+        let (name, instances) =
+            (text(machine, "/metadata/name"), self.add_any_machine(kind, machine));
+        let marked = |pointer, key| machine.pointer(pointer).and_then(|all| all.get(key));
+        let is_mirror = self.machine_api_names.contains(name)
+            && marked("/metadata/annotations", PAUSED_ANNOTATION).is_some();
+        if !is_mirror {
+            self.of_cluster_api.extend(instances.into_iter().chain([name.to_owned()]));
+        }
+        let labelled = marked("/metadata/labels", CLUSTER_LABEL).and_then(Value::as_str);
+        self.cluster_names
+            .insert(labelled.unwrap_or(text(machine, "/spec/clusterName")).to_owned());
+    }
+
+    /// An OpenStackServer, a MachinePool, or a provider's cluster with its bastion. It is no
+    /// evidence of an origin, which could allow a deletion.
+    pub fn add_other_owner(&mut self, kind: &str, owner: &Value) {
+        let (object, instances) = self.add_references(kind, owner, &OTHER_INSTANCE_FIELDS);
+        let pool = owner.pointer("/spec/providerIDList").and_then(Value::as_array);
+        for id in pool.into_iter().flatten().filter_map(Value::as_str).filter_map(instance_id) {
+            self.references.entry(id).or_insert_with(|| object.clone());
+        }
+        if kind == "OpenStackServer" {
+            let name = text(owner, "/metadata/name").to_owned();
+            self.claims.entry(name).or_default().push(Claim { object, instances });
+        }
+    }
+
+    /// Returns the ids that it records.
+    fn add_any_machine(&mut self, kind: &str, machine: &Value) -> Vec<String> {
         let (object, instances) = self.add_references(kind, machine, &INSTANCE_FIELDS);
         let interfaces = machine.pointer("/spec/networkInterfaces").and_then(Value::as_array);
         for id in interfaces.into_iter().flatten().filter_map(Value::as_str) {
@@ -73,7 +111,8 @@ impl Claims {
         self.recorded.extend(instances.iter().map(|id| (id.clone(), object.clone())));
         let name = text(machine, "/metadata/name").to_owned();
         self.machine_names.insert(name.clone(), object.clone());
-        self.claims.entry(name).or_default().push(Claim { object, instances });
+        self.claims.entry(name).or_default().push(Claim { object, instances: instances.clone() });
+        instances
     }
 
     pub fn add_node(&mut self, node: &Value) {
@@ -125,6 +164,10 @@ impl Claims {
         self.volumes_unread && resource.kind == ResourceKind::Volume && !is_own_disk
     }
 
+    pub(super) fn refers_to(&self, id: &str) -> bool {
+        self.references.contains_key(&id.to_lowercase())
+    }
+
     pub(super) fn machine_recording(&self, id: &str) -> Option<&str> {
         self.recorded.get(&id.to_lowercase()).map(String::as_str)
     }
@@ -140,8 +183,7 @@ impl Claims {
             ("", name) => format!("{kind} {name}"),
             (namespace, name) => format!("{kind} {namespace}/{name}"),
         };
-        let id_in = |field: &&str| text(raw, field).trim().rsplit('/').find(|id| !id.is_empty());
-        let ids: Vec<String> = fields.iter().filter_map(id_in).map(str::to_lowercase).collect();
+        let ids = Vec::from_iter(fields.iter().filter_map(|field| instance_id(text(raw, field))));
         for id in &ids {
             self.references.entry(id.clone()).or_insert_with(|| object.clone());
         }
@@ -194,7 +236,14 @@ impl Claims {
         let name = resource.name.as_str();
         let separator = if resource.kind == ResourceKind::Instance { '.' } else { '-' };
         let stems = name.rmatch_indices(separator).filter_map(|(end, _)| name.get(..end));
-        [name].into_iter().chain(stems).filter_map(|stem| self.claims.get(stem)).flatten()
+        // A spec's tags may replace the `Name` that CAPA gives.
+        let tagged = resource.launched_for.as_ref().map(|(_, machine)| machine.as_str());
+        [name]
+            .into_iter()
+            .chain(stems)
+            .chain(tagged)
+            .filter_map(|stem| self.claims.get(stem))
+            .flatten()
     }
 }
 
@@ -207,6 +256,11 @@ impl Claim {
 
 fn text<'a>(raw: &'a Value, pointer: &str) -> &'a str {
     raw.pointer(pointer).and_then(Value::as_str).unwrap_or_default()
+}
+
+/// The last part of a providerID, in lower case.
+fn instance_id(recorded: &str) -> Option<String> {
+    recorded.trim().rsplit('/').find(|id| !id.is_empty()).map(str::to_lowercase)
 }
 
 fn host(name: &str) -> &str {

@@ -5,7 +5,9 @@ use std::time::Duration;
 use jiff::Timestamp;
 use machineguard_model::resource::{Ownership, Resource, ResourceKind};
 
-use super::{Claims, CloudResources, EndangeredVolume, Leak, Origins, UNKNOWN_ORIGIN};
+use super::{
+    CLUSTER_API_ORIGIN, Claims, CloudResources, EndangeredVolume, Leak, Origins, UNKNOWN_ORIGIN,
+};
 use crate::age::elapsed;
 
 #[derive(Clone, Copy, Debug)]
@@ -21,6 +23,8 @@ pub struct Guards {
 pub enum KeepReason {
     #[error("{UNKNOWN_ORIGIN}")]
     UnknownOrigin,
+    #[error("{CLUSTER_API_ORIGIN}")]
+    ClusterApi,
     #[error("deletion is not enabled")]
     ReportOnly,
     #[error("no Machine carries the cluster's id, so the cluster's lists are not to be trusted")]
@@ -71,6 +75,8 @@ impl Observation {
         let age = leak.age(self.now).unwrap_or_else(|| elapsed(seen.first, self.now));
         if self.origins.of(&leak.resource).is_none() {
             Some(KeepReason::UnknownOrigin)
+        } else if self.origins.is_cluster_apis(&leak.resource) {
+            Some(KeepReason::ClusterApi)
         } else if !guards.delete {
             Some(KeepReason::ReportOnly)
         } else if !self.has_machines {

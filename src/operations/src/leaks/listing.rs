@@ -11,6 +11,7 @@ use machineguard_cluster::{explain, resources, status_code};
 use super::Error;
 
 const REQUEST_TIMEOUT: Duration = Duration::from_secs(30);
+const FORBIDDEN: &str = "you are not permitted to";
 
 /// A custom kind in all namespaces, in whichever version is served. Empty without its CRD.
 pub async fn list_anywhere(
@@ -61,9 +62,13 @@ async fn in_time<T>(what: &'static str, request: impl Future<Output = T>) -> Res
 
 fn refused(what: &'static str, error: &kube::Error) -> Error {
     match status_code(error) {
-        Some(403) => failed(what, "you are not permitted to"),
+        Some(403) => failed(what, FORBIDDEN),
         _ => failed(what, explain(error)),
     }
+}
+
+pub(super) fn is_forbidden(error: &Error) -> bool {
+    matches!(error, Error::Cluster { reason, .. } if reason == FORBIDDEN)
 }
 
 pub(super) fn failed(what: &'static str, reason: impl ToString) -> Error {

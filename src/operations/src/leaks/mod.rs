@@ -12,6 +12,8 @@ mod listing;
 mod origin;
 mod search_scope;
 mod sweep;
+mod tenant_clusters;
+mod tenant_search;
 #[cfg(test)]
 mod tests;
 
@@ -23,9 +25,10 @@ pub use find::{Leak, find};
 pub use guards::{Guards, KeepReason};
 pub use listing::list_anywhere;
 use machineguard_model::facts::Unknown;
-pub use origin::{Origins, UNKNOWN_ORIGIN};
+pub use origin::{CLUSTER_API_ORIGIN, Origins, UNKNOWN_ORIGIN};
 pub use search_scope::{CloudAccount, SearchScope};
 pub use sweep::{LeakOutcome, Sweep, Sweeper};
+pub use tenant_search::{Gap, Searched, TenantLeak, search_tenants};
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {

@@ -2,30 +2,44 @@
 //!
 //! The cluster's tag is no evidence: a hand-made worker must carry it too.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use machineguard_model::resource::{Resource, ResourceKind};
 
 use super::{Claims, CloudResources};
 
 pub const UNKNOWN_ORIGIN: &str = "nothing shows that a machine controller launched it";
+pub const CLUSTER_API_ORIGIN: &str = "the leaks of Cluster API and HyperShift are only reported";
 
 /// How the API server completes a `generateName`. It has no vowels, so that it spells no word.
 const SUFFIX_ALPHABET: &str = "bcdfghjklmnpqrstvwxz2456789";
 const SUFFIX_LENGTH: usize = 5;
 const MAX_PREFIX_LENGTH: usize = 58;
 
-/// The evidence for each resource, by id. It outlives the Machine that gave it.
+/// Where the installer runs CAPA, whose instances the Machine API then takes over.
+const INSTALLER_NAMESPACE: &str = "openshift-cluster-api-guests";
+
+/// What is known of each resource, by id. It outlives the Machine that gave it.
 #[derive(Clone, Debug, Default)]
-pub struct Origins(BTreeMap<String, String>);
+pub struct Origins {
+    evidence: BTreeMap<String, String>,
+    of_cluster_api: BTreeSet<String>,
+}
 
 impl Origins {
     /// Adds what the cluster shows now, and forgets what the cloud no longer has.
     pub fn update(&mut self, cloud: &CloudResources, claims: &Claims) {
-        self.0.retain(|id, _| cloud.get(id).is_some());
+        self.evidence.retain(|id, _| cloud.get(id).is_some());
+        self.of_cluster_api.retain(|id| cloud.get(id).is_some());
         for resource in cloud.all() {
+            if cloud
+                .with_parents(resource)
+                .any(|it| self.is_cluster_apis(it) || shows_cluster_api(it, claims))
+            {
+                self.of_cluster_api.insert(resource.id.clone());
+            }
             if let Some(evidence) = direct_evidence(resource, claims) {
-                self.0.entry(resource.id.clone()).or_insert(evidence);
+                self.evidence.entry(resource.id.clone()).or_insert(evidence);
             }
         }
         // Not volumes: one that outlives its instance was attached so that it would.
@@ -33,18 +47,31 @@ impl Origins {
             cloud.of_kind(ResourceKind::Interface).chain(cloud.of_kind(ResourceKind::Trunk));
         for port in ports.filter(|port| port.is_owned()) {
             let mut hosts = cloud.with_parents(port).skip(1);
-            if let Some(host) = hosts.find(|host| self.0.contains_key(&host.id)) {
-                self.0.entry(port.id.clone()).or_insert_with(|| format!("it is a part of {host}"));
+            if let Some(host) = hosts.find(|host| self.evidence.contains_key(&host.id)) {
+                self.evidence
+                    .entry(port.id.clone())
+                    .or_insert_with(|| format!("it is a part of {host}"));
             }
         }
     }
 
     pub fn of(&self, resource: &Resource) -> Option<&str> {
-        self.0.get(&resource.id).map(String::as_str)
+        self.evidence.get(&resource.id).map(String::as_str)
+    }
+
+    /// Whether Cluster API launched it, or the instance that it is a part of.
+    pub fn is_cluster_apis(&self, resource: &Resource) -> bool {
+        self.of_cluster_api.contains(&resource.id)
     }
 }
 
-fn direct_evidence(resource: &Resource, claims: &Claims) -> Option<String> {
+fn shows_cluster_api(resource: &Resource, claims: &Claims) -> bool {
+    resource.launched_for.as_ref().is_some_and(|(namespace, _)| namespace != INSTALLER_NAMESPACE)
+        || claims.of_cluster_api.contains(&resource.id.to_lowercase())
+        || machine_names(resource).any(|name| claims.of_cluster_api.contains(name))
+}
+
+pub(super) fn direct_evidence(resource: &Resource, claims: &Claims) -> Option<String> {
     if let Some(machine) = claims.machine_recording(&resource.id) {
         return Some(format!("{machine} recorded it"));
     }

@@ -425,3 +425,67 @@ async fn an_account_without_any_recorded_instance_is_not_taken_for_clean() {
     assert_eq!(unlisted(&empty, &["i-web"], &[]).await, None);
     assert_eq!(unlisted(&empty, &[], &["i-web"]).await, None);
 }
+
+#[tokio::test]
+async fn what_cluster_api_launched_is_never_deleted_but_a_mirror_changes_nothing() {
+    let launched_for = Some(("team".to_owned(), "gone".to_owned()));
+    let mut fixture = Fixture::new([
+        Resource { launched_for, ..owned(Instance, "i-tagged") },
+        named(Instance, "i-recorded", "renamed"),
+        fake::attached(Interface, "port", "i-recorded"),
+        named(Instance, "i-mirrored", "db"),
+    ]);
+    let without = fixture.world.state().claims.clone();
+    let mut mirror = machine("db", "i-mirrored");
+    fixture.world.state().claims.add_machine(&mirror);
+    mirror["metadata"]["annotations"] = json!({"cluster.x-k8s.io/paused": ""});
+    for owner in [mirror, machine("other", "i-recorded")] {
+        fixture.world.state().claims.add_cluster_api_machine("AWSMachine", &owner);
+    }
+    assert_eq!(fixture.keep_reasons(2).await, [Some(KeepReason::ClusterApi)]);
+    fixture.world.state().claims = without;
+    assert_eq!(fixture.settle().await, ["i-mirrored"]);
+}
+
+#[tokio::test]
+async fn pools_bastions_and_servers_own_their_instances_and_prove_no_origin() {
+    for (kind, owner) in [
+        ("MachinePool", json!({"spec": {"providerIDList": ["aws:///zone/i-1"]}})),
+        ("OpenStackCluster", json!({"status": {"bastion": {"id": "i-1"}}})),
+        ("OpenStackServer", json!({"status": {"instanceID": "i-1"}})),
+        ("OpenStackServer", json!({"metadata": {"name": "by-hand"}})),
+    ] {
+        let mut fixture = Fixture::new([named(Instance, "i-1", "by-hand")]);
+        let without = fixture.world.state().claims.clone();
+        fixture.world.state().claims.add_other_owner(kind, &owner);
+        assert_eq!(fixture.keep_reasons(2).await, [], "{owner}");
+        fixture.world.state().claims = without;
+        assert_eq!(fixture.keep_reasons(3).await, [Some(KeepReason::UnknownOrigin)]);
+    }
+}
+
+#[test]
+fn clusters_of_one_name_in_two_namespaces_each_get_their_own_leaks() {
+    let tagged = |id, namespace: &str| Resource {
+        launched_for: Some((namespace.to_owned(), "new".to_owned())),
+        ..named(Instance, id, "renamed")
+    };
+    let cloud = CloudResources::from_iter([
+        tagged("i-leak-of-a", "a"),
+        tagged("i-launching-in-b", "b"),
+        named(Instance, "i-recorded-in-b", "any"),
+        named(Instance, "i-named-in-b", "new"),
+        owned(Instance, "i-leak-of-b"),
+    ]);
+    let mut of_b = Claims::default();
+    for (name, id) in [("new", ""), ("old", "i-recorded-in-b")] {
+        let spec = json!({"clusterName": "demo", "providerID": id});
+        of_b.add_cluster_api_machine("Machine", &json!({"metadata": {"name": name}, "spec": spec}));
+    }
+    of_b.add_machine_set(&json!({"metadata": {"name": "pool"}}));
+    let claims = [("b".to_owned(), of_b)].into();
+    for (namespace, expected) in [("a", "i-leak-of-a"), ("b", "i-leak-of-b")] {
+        let leaks = tenant_search::leaks_of("demo", namespace, &cloud, &claims);
+        assert_eq!(Vec::from_iter(leaks.iter().map(|it| &it.0.resource.id)), [expected]);
+    }
+}

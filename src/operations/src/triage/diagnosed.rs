@@ -11,7 +11,7 @@ use super::webhook::{self, is_failed_call};
 use super::{Effect, Subject, TargetKind, sets};
 use crate::actuator::is_waiting;
 use crate::age::is_overdue;
-use crate::diagnosis::{CANNOT_BE_REBUILT, Cause, Stage};
+use crate::diagnosis::{CANNOT_BE_REBUILT, Cause, PASSING_IN_CLUSTER_API, Stage};
 
 /// What every Machine goes through. Only its length makes it a fault.
 const PASSING: [&str; 2] = ["no-node", "pods-terminating"];
@@ -41,6 +41,7 @@ impl<'a> Diagnosed<'a> {
     pub fn subject(&self) -> Subject {
         Subject {
             kind: TargetKind::Api(self.object.kind),
+            family: self.object.cluster_api().map(|_| self.object.kind.family()),
             namespace: Some(self.object.metadata.namespace.clone()),
             name: self.object.name().to_owned(),
             control_plane: self.object.looks_like_control_plane(),
@@ -86,9 +87,17 @@ impl<'a> Diagnosed<'a> {
 
     /// Whether the Machine is only on its way, and has not been for too long.
     pub fn is_in_progress(&self, stuck_after: Duration, now: Timestamp) -> bool {
-        let is_passing = |cause: &Cause| only_waits(cause) || PASSING.contains(&cause.id);
-        self.object.kind == Kind::Machine
-            && matches!(Stage::of(self.object), Some(Stage::Provisioning | Stage::Deleting))
+        let is_passing = |cause: &Cause| {
+            only_waits(cause)
+                || PASSING.iter().chain(&PASSING_IN_CLUSTER_API).any(|id| *id == cause.id)
+        };
+        let is_under_way = if self.object.kind.is_set() {
+            // A new cluster's sets wait for its networks, and then for its control plane.
+            self.object.cluster_api().is_some() && !self.causes.is_empty()
+        } else {
+            matches!(Stage::of(self.object), Some(Stage::Provisioning | Stage::Deleting))
+        };
+        is_under_way
             && self.causes.iter().all(is_passing)
             && !is_overdue(self.object, stuck_after, now)
     }
@@ -109,14 +118,15 @@ impl<'a> Diagnosed<'a> {
         let is_down = matches!(cause.id, "instance-stopped" | "instance-gone" | "instance-broken")
             || cause.evidence.iter().any(|it| it.source.starts_with("Node "))
             || cause.id == "node-gone";
-        match (self.object.kind, Stage::of(self.object)) {
-            (Kind::Machine, _) if cause.id == CANNOT_BE_REBUILT => Effect::CannotBeRebuilt,
-            (Kind::Machine, Some(Stage::Failed)) => Effect::Failed,
-            (Kind::Machine, Some(Stage::Provisioning)) => Effect::Provisioning,
-            (Kind::Machine, Some(Stage::Deleting)) => Effect::Deleting,
-            (Kind::Machine, None) if is_down => Effect::NotReady,
-            (Kind::Machine, None) if cause.id == QUOTA => Effect::CannotBeRebuilt,
-            (Kind::Machine, None) => Effect::Running,
+        match (self.object.kind.is_set(), Stage::of(self.object)) {
+            (false, _) if cause.id == CANNOT_BE_REBUILT => Effect::CannotBeRebuilt,
+            (false, Some(Stage::Failed)) => Effect::Failed,
+            (false, Some(Stage::Provisioning)) => Effect::Provisioning,
+            (false, Some(Stage::Deleting)) => Effect::Deleting,
+            (false, None) if is_down => Effect::NotReady,
+            (false, None) if cause.id == QUOTA => Effect::CannotBeRebuilt,
+            (false, None) => Effect::Running,
+            _ if self.object.is_deleting() => Effect::Deleting,
             _ if self.lacks_machines => Effect::BelowReplicas,
             _ => Effect::CannotLaunch,
         }

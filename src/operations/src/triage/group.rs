@@ -3,6 +3,7 @@
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, HashSet};
 
+use machineguard_model::{Family, Source};
 use serde::Serialize;
 
 use super::TargetKind;
@@ -31,6 +32,9 @@ pub enum Effect {
 #[serde(rename_all = "camelCase")]
 pub struct Subject {
     pub kind: TargetKind,
+    /// `None` for the Machine API, and for a Node.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub family: Option<Family>,
     /// `None` for a Node.
     pub namespace: Option<String>,
     pub name: String,
@@ -66,6 +70,9 @@ pub struct Group {
     pub evidence: Vec<Evidence>,
     /// For the first of `affects`.
     pub next: Option<String>,
+    /// The object and field to edit, for the first of `affects`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub source: Option<Source>,
     #[serde(skip)]
     stops_all: bool,
 }
@@ -161,6 +168,7 @@ impl Members {
             message: message.clone(),
             control_plane: affects.iter().any(is_of_control_plane),
             evidence: evidence.take(MAX_EVIDENCE).cloned().collect(),
+            source: first.source.clone(),
             stops_all: self.stops_all,
             affects,
             next,
@@ -176,6 +184,7 @@ mod tests {
 
     fn machine(name: &str) -> Subject {
         Subject {
+            family: None,
             kind: TargetKind::Api(Kind::Machine),
             namespace: Some("n".to_owned()),
             name: name.to_owned(),

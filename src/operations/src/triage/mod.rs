@@ -11,6 +11,8 @@ mod report;
 mod scope;
 mod sets;
 mod survey;
+mod tenant_index;
+mod tenant_survey;
 mod webhook;
 
 pub use group::{Affected, Effect, Group, Replicas, Subject};

@@ -1,20 +1,24 @@
 //! The Machines and sets of the namespaces, and which of them were asked about.
 
+use std::collections::BTreeSet;
+
 use futures::future::join_all;
 use k8s_openapi::api::core::v1::{Namespace, Node};
 use kube::{Api, Client};
 use machineguard_cluster::{explain, resources, status_code};
 use machineguard_model::syntax::is_dns_subdomain;
 use machineguard_model::text::{did_you_mean, listed, quoted};
-use machineguard_model::{ClusterInfo, Kind, Object};
+use machineguard_model::{Kind, Object, names};
 use serde::{Serialize, Serializer};
 
+use super::tenant_index::{self, TenantIndex};
+use crate::Tenants;
 use crate::diagnosis::{Cause, read_until_failure};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Target {
-    /// Without one: a Machine, else a set, else a Node.
-    pub kind: Option<TargetKind>,
+    /// The first that has the name counts. Without any: a Machine, else a set, else a Node.
+    pub kinds: Vec<TargetKind>,
     pub name: String,
 }
 
@@ -36,6 +40,8 @@ pub enum Error {
 
 pub(super) enum Found<'a> {
     Object(&'a Object),
+    /// Tenants may have the same names.
+    InTenants(Vec<&'a Object>),
     /// One that has no Machine.
     Node(Box<Node>),
 }
@@ -45,6 +51,10 @@ pub(super) struct Objects {
     all: Vec<Object>,
     /// The listings that may be incomplete.
     failures: Vec<(Kind, String, String)>,
+    pub has_machine_api: bool,
+    pub tenants: TenantIndex,
+    /// Where either was looked for.
+    namespaces: Vec<String>,
 }
 
 impl TargetKind {
@@ -63,11 +73,8 @@ impl Serialize for TargetKind {
 }
 
 impl Objects {
-    pub async fn read(
-        client: &Client,
-        namespaces: &[String],
-        cluster: &ClusterInfo,
-    ) -> Result<Self, Error> {
+    pub async fn read(tenants: Tenants<'_>, namespaces: &[String]) -> Result<Self, Error> {
+        let (client, cluster) = (tenants.client, &*tenants.engine.view().info());
         let list = |kind, namespace| async move {
             let listing = resources::list_objects(client, kind, namespace, cluster);
             let (objects, failure) = read_until_failure(listing, Vec::push).await;
@@ -76,34 +83,56 @@ impl Objects {
         let wanted = Kind::MACHINE_API
             .into_iter()
             .flat_map(|kind| namespaces.iter().map(move |it| (kind, it.as_str())));
-        let mut read = Self::default();
+        let mut read = Self { has_machine_api: !namespaces.is_empty(), ..Self::default() };
         for (kind, namespace, objects, failure) in
             join_all(wanted.map(|(kind, it)| list(kind, it))).await
         {
             read.all.extend(objects);
             match failure.map(|error| (status_code(&error), explain(&error))) {
-                Some((Some(404), _)) if kind == Kind::Machine => return Err(Error::NoMachineApi),
+                Some((Some(404), _)) if kind == Kind::Machine => read.has_machine_api = false,
                 None | Some((Some(404), _)) => {}
                 Some((_, reason)) => read.failures.push((kind, namespace.to_owned(), reason)),
             }
         }
+        if read.all.is_empty() && !read.failures.is_empty() && tenants.lack_machine_api().await {
+            read.has_machine_api = false;
+        }
+        if !read.has_machine_api {
+            read.failures.clear();
+            let (sets, pools) = futures::join!(
+                tenants.api.version(Kind::CapiMachine),
+                tenants.api.version(Kind::NodePool)
+            );
+            if (sets, pools) == (Ok(None), Ok(None)) {
+                return Err(Error::NoMachineApi);
+            }
+        }
+        read.tenants = TenantIndex::read(tenants).await;
+        let scope = tenants.api.scope();
+        let of_tenants =
+            scope.families().map(|it| scope.namespaces(it).unwrap_or(vec!["*".to_owned()]));
+        let others =
+            BTreeSet::from_iter(of_tenants.flatten().filter(|it| !namespaces.contains(it)));
+        read.namespaces = namespaces.iter().cloned().chain(others).collect();
+        if !read.has_machine_api && read.namespaces.len() > 1 {
+            read.namespaces.retain(|it| it != names::DEFAULT_NAMESPACE);
+        }
         // A listing in a misspelt namespace succeeds.
-        for namespace in namespaces {
-            let is_empty = read.all.iter().all(|it| it.metadata.namespace != *namespace);
+        for namespace in read.namespaces.clone().iter().filter(|it| *it != "*") {
+            let is_empty = read.all().all(|it| it.metadata.namespace != *namespace);
             let api = Api::<Namespace>::all(client.clone());
             if is_empty && matches!(api.get_opt(namespace).await, Ok(None)) {
-                read.failures.push((
-                    Kind::Machine,
-                    namespace.clone(),
-                    "there is no such namespace".into(),
-                ));
+                let hint =
+                    if read.has_machine_api { "" } else { "; name one with --tenant-namespace" };
+                let reason = format!("there is no such namespace{hint}");
+                read.failures.push((Kind::Machine, namespace.clone(), reason));
             }
         }
         Ok(read)
     }
 
     pub fn all(&self) -> impl Iterator<Item = &Object> {
-        self.all.iter()
+        self.all.iter().chain(self.tenants.all())
     }
 
     pub fn machines(&self) -> impl Iterator<Item = &Object> {
@@ -119,29 +148,40 @@ impl Objects {
         let cause = |(kind, namespace, reason): &(Kind, String, String)| {
             Cause::not_checked(&format!("The {}s of {namespace}", kind.as_str()), reason)
         };
-        failures.map(cause).collect()
+        let unlisted = self.tenants.unlisted.iter().filter(|it| wanted(it.kind));
+        failures
+            .map(cause)
+            .chain(unlisted.map(|it| Cause::not_checked("Some objects", it)))
+            .collect()
     }
 
-    pub async fn find(
-        &self,
-        client: &Client,
-        target: &Target,
-        namespaces: &[String],
-    ) -> Result<Found<'_>, Error> {
-        let Target { kind, name } = target;
-        let allows = |other| kind.is_none_or(|kind| kind == other);
+    pub async fn find(&self, client: &Client, target: &Target) -> Result<Found<'_>, Error> {
+        let (Target { kinds, name }, kind) = (target, target.kinds.first().copied());
+        let allows = |other| kinds.is_empty() || kinds.contains(&other);
         let candidates = || self.all().filter(|it| allows(TargetKind::Api(it.kind)));
-        if let Some(object) = candidates().find(|it| it.name() == name) {
+        if let Some(object) =
+            candidates().find(|it| it.cluster_api().is_none() && it.name() == name)
+        {
             return Ok(Found::Object(object));
         }
         let unreadable = |reason| Error::Unreadable { name: quoted(name), reason };
         let mut failure = (self.failures.iter())
             .find(|(kind, ..)| allows(TargetKind::Api(*kind)))
             .map(|(_, _, reason)| reason.clone());
-        if allows(TargetKind::Node) {
-            if let Some(machine) = self.all().find(|it| node_name(it) == Some(name)) {
-                return Ok(Found::Object(machine));
+        let mut machines = self.machines().filter(|_| allows(TargetKind::Node));
+        if let Some(machine) = machines.find(|it| node_name(it) == Some(name)) {
+            return Ok(Found::Object(machine));
+        }
+        for kind in tenant_index::KINDS {
+            let named = candidates().filter(|it| it.kind == kind && it.name() == name);
+            let named = Vec::from_iter(named.map(|it| self.tenants.subject(it)));
+            if !named.is_empty() {
+                return Ok(Found::InTenants(named));
             }
+        }
+        let unlisted = self.tenants.unlisted.iter().find(|it| allows(TargetKind::Api(it.kind)));
+        failure = failure.or(unlisted.map(ToString::to_string));
+        if allows(TargetKind::Node) {
             let api = Api::<Node>::all(client.clone());
             let node = if is_dns_subdomain(name) { api.get_opt(name).await } else { Ok(None) };
             match node {
@@ -160,7 +200,7 @@ impl Objects {
             Some(other) => format!("; there is a {} of that name", other.kind.as_str()),
             None => near,
         };
-        let place = format!(" in namespace {}", listed(namespaces));
+        let place = format!(" in namespace {}", listed(&self.namespaces));
         let rest = match (kind, failure) {
             (Some(_), Some(reason)) => return Err(unreadable(reason)),
             (None, Some(reason)) => format!(" among what could be read{place} ({reason}){near}"),

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use machineguard_model::{Family, Kind};
 use serde::Serialize;
 
 use super::diagnosed::Diagnosed;
@@ -18,7 +19,12 @@ pub struct Report {
     pub in_progress: Vec<Subject>,
     pub examined: Examined,
     pub not_examined: Vec<NotExamined>,
+    /// What no run can examine, and so does not count as a gap.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub out_of_reach: Option<&'static str>,
 }
+
+pub(super) const WORKLOAD_CLUSTERS: &str = "The Nodes and pods of workload clusters are out of reach. Only what Cluster API records of them was read.";
 
 #[derive(Debug, Default, Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -28,6 +34,9 @@ pub struct Examined {
     pub control_plane_machine_sets: usize,
     /// Those that were named, and have no Machine.
     pub nodes: usize,
+    /// Cluster API's and HyperShift's objects, by kind.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub tenant_objects: BTreeMap<Kind, usize>,
     /// What else was read in full, in words.
     pub cluster: Vec<&'static str>,
 }
@@ -40,8 +49,14 @@ pub struct NotExamined {
 }
 
 #[derive(Debug, Serialize)]
+#[serde(rename_all = "camelCase")]
 pub struct MachineReport {
     pub machine: String,
+    /// `None` for the Machine API.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub family: Option<Family>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub out_of_reach: Option<&'static str>,
     pub stage: Option<Stage>,
     pub causes: Vec<Cause>,
     /// Its instance or its Node, whatever its phase.
@@ -87,6 +102,15 @@ impl MachineReport {
             not_checked.extend(cluster);
         }
         causes.extend(not_checked);
-        Self { machine: object.name().to_owned(), stage: Stage::of(object), causes, is_down }
+        let family = object.cluster_api().map(|_| object.kind.family());
+        let out_of_reach = family.map(|_| WORKLOAD_CLUSTERS);
+        Self {
+            machine: object.name().to_owned(),
+            family,
+            out_of_reach,
+            stage: Stage::of(object),
+            causes,
+            is_down,
+        }
     }
 }

@@ -27,7 +27,7 @@ fn key(object: &Object) -> Key<'_> {
 
 impl<'o> Scope<'o> {
     pub fn whole(all: &'o Objects) -> Self {
-        let sets: Vec<_> = all.all().filter(|it| it.kind != Kind::Machine).collect();
+        let sets: Vec<_> = all.all().filter(|it| it.kind.is_set()).collect();
         let mut members: HashMap<_, Vec<_>> = HashMap::new();
         for machine in all.machines() {
             let namespace = machine.metadata.namespace.as_str();
@@ -40,6 +40,12 @@ impl<'o> Scope<'o> {
             if let Some((kind, name)) = machine.owner().or_else(adopter) {
                 members.entry((namespace, kind, name)).or_default().push(machine);
             }
+        }
+        for set in sets.iter().filter(|it| it.cluster_api().is_some()) {
+            members.insert(
+                key(set),
+                all.tenants.members(set).filter(|it| !it.kind.is_set()).collect(),
+            );
         }
         let wanted = all.all().collect();
         Self { all, wanted, is_whole: true, members }
@@ -55,10 +61,14 @@ impl<'o> Scope<'o> {
 
     /// Whether a Machine does not run, or a set has fewer Machines than replicas.
     pub fn waits(&self, object: &'o Object) -> bool {
-        if object.kind == Kind::Machine {
+        if !object.kind.is_set() {
             return Stage::of(object).is_some();
         }
-        self.all.has_all_machines(&object.metadata.namespace)
+        let has_all_machines = match object.cluster_api() {
+            Some(_) => self.all.tenants.unlisted_members(object).is_none(),
+            None => self.all.has_all_machines(&object.metadata.namespace),
+        };
+        has_all_machines
             && self.members_of(object).filter(|it| !it.is_deleting()).count() < replicas(object)
     }
 
@@ -77,7 +87,7 @@ impl<'o> Scope<'o> {
         let mut growing = Vec::new();
         for diagnosed in objects {
             let (object, mut subject) = (diagnosed.object, diagnosed.subject());
-            if object.kind != Kind::Machine {
+            if object.kind.is_set() {
                 let members = self.members_of(object).filter_map(|it| by_key.get(&key(it)));
                 let (ready, unready): (Vec<&Diagnosed<'_>>, Vec<_>) =
                     members.filter(|it| !it.object.is_deleting()).partition(|it| it.is_ready());

@@ -1,6 +1,6 @@
 //! Reads what a triage needs, and puts it together.
 
-use std::collections::HashSet;
+use std::collections::{BTreeMap, HashSet};
 use std::time::Duration;
 
 use futures::future::join_all;
@@ -16,6 +16,7 @@ use super::diagnosed::Diagnosed;
 use super::group::Groups;
 use super::objects::{Found, Objects};
 use super::outage::{Assessor, Outage};
+use super::report::WORKLOAD_CLUSTERS;
 use super::scope::Scope;
 use super::webhook::{Reachability, is_failed_call};
 use super::{
@@ -23,7 +24,7 @@ use super::{
 };
 use crate::credentials::Login;
 use crate::diagnosis::{Cause, Diagnoser, Evidence, Partial};
-use crate::quota;
+use crate::{Tenants, quota};
 
 const DIAGNOSES_AT_ONCE: usize = 64;
 
@@ -31,6 +32,7 @@ const DIAGNOSES_AT_ONCE: usize = 64;
 pub struct Triage<'a> {
     pub client: &'a Client,
     pub engine: &'a Engine,
+    pub tenants: Tenants<'a>,
     pub diagnoser: Diagnoser<'a>,
     pub namespaces: &'a [String],
     /// How long a Machine may take to provision or to go.
@@ -55,11 +57,12 @@ struct Findings<'o> {
 impl Triage<'_> {
     /// Of the whole cluster if there are no targets.
     pub async fn run(&self, targets: &[Target]) -> Result<Answer, Error> {
-        let all = Objects::read(self.client, self.namespaces, &self.engine.view().info()).await?;
+        let all = Objects::read(self.tenants, self.namespaces).await?;
         let mut scope = Scope::whole(&all);
         let (mut named, mut lone_nodes) = (Vec::new(), Vec::new());
         for target in targets {
-            match all.find(self.client, target, self.namespaces).await? {
+            match all.find(self.client, target).await? {
+                Found::InTenants(objects) => named.extend(objects),
                 Found::Object(object) => named.push(object),
                 Found::Node(node) => lone_nodes.push(*node),
             }
@@ -68,13 +71,17 @@ impl Triage<'_> {
             scope.narrow(&named);
         }
         let mut found = Findings::default();
-        for part in join_all(self.namespaces.iter().map(|it| self.survey(it, &scope))).await {
+        let surveys = join_all(self.surveyed(&all).map(|it| self.survey(it, &scope)));
+        let (parts, of_tenants) = futures::join!(surveys, self.survey_tenants(&scope));
+        for part in parts {
             found.objects.extend(part.objects);
             found.outages.extend(part.outages);
             found.unread_controllers.extend(part.unread_controllers);
             found.unread_webhook.extend(part.unread_webhook);
         }
-        if let ([_], [Object { kind: Kind::Machine, .. }]) = (targets, &named[..])
+        found.objects.extend(of_tenants);
+        if let ([_], [Object { kind: Kind::Machine | Kind::CapiMachine, .. }]) =
+            (targets, &named[..])
             && let Some(machine) = found.objects.pop()
         {
             let unread = [found.unread_controllers, found.unread_webhook].concat();
@@ -83,8 +90,18 @@ impl Triage<'_> {
         Ok(Answer::Several(self.report(found, &scope, &lone_nodes).await))
     }
 
+    /// The namespaces in which the Machine API's controllers should run.
+    fn surveyed(&self, all: &Objects) -> impl Iterator<Item = &String> {
+        self.namespaces.iter().filter(|namespace| {
+            let mut here = all.all().filter(|it| it.metadata.namespace == **namespace);
+            // The Machine API's objects come first.
+            all.has_machine_api && here.next().is_none_or(|it| it.cluster_api().is_none())
+        })
+    }
+
     async fn survey<'o>(&self, namespace: &str, scope: &Scope<'o>) -> Findings<'o> {
-        let is_here = |object: &&Object| object.metadata.namespace == namespace;
+        let is_here =
+            |it: &&Object| it.metadata.namespace == namespace && it.cluster_api().is_none();
         let wanted: Vec<_> = scope.wanted.iter().copied().filter(is_here).collect();
         let machines: Vec<_> = scope.all.machines().filter(is_here).collect();
         if scope.all.has_all_machines(namespace) {
@@ -202,12 +219,16 @@ impl Triage<'_> {
             machine_sets: count(Kind::MachineSet),
             control_plane_machine_sets: count(Kind::ControlPlaneMachineSet),
             nodes: lone_nodes.len(),
+            tenant_objects: BTreeMap::new(),
             cluster: Vec::new(),
         };
+        for object in objects.iter().map(|it| it.object).filter(|it| it.cluster_api().is_some()) {
+            *examined.tenant_objects.entry(object.kind).or_default() += 1;
+        }
         let has_set = examined.machine_sets + examined.control_plane_machine_sets > 0;
         let mut unread =
             scope.all.not_checked(|kind| scope.is_whole || (has_set && kind == Kind::Machine));
-        if scope.is_whole {
+        if scope.is_whole && self.surveyed(scope.all).next().is_some() {
             let requests = self.add_requests(scope, &mut groups).await;
             let parts = [
                 ("the controllers", unread_controllers),
@@ -229,6 +250,7 @@ impl Triage<'_> {
                 .map(Diagnosed::subject)
                 .chain(growing)
                 .collect(),
+            out_of_reach: (!examined.tenant_objects.is_empty()).then_some(WORKLOAD_CLUSTERS),
             examined,
             not_examined: NotExamined::of(&unread, &objects),
         }
@@ -269,6 +291,7 @@ impl Triage<'_> {
             labels.any(|(key, _)| names::CONTROL_PLANE_NODE_LABELS.contains(&&**key));
         let subject = Subject {
             kind: TargetKind::Node,
+            family: None,
             namespace: None,
             name,
             control_plane,

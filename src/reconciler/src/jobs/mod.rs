@@ -11,6 +11,7 @@ mod orphans;
 mod policy_status;
 mod protect;
 mod replace;
+mod tenant_orphans;
 
 use prometheus_client::registry::Registry;
 
@@ -20,13 +21,23 @@ use crate::job::NamedJob;
 pub fn all(args: &Args, registry: &mut Registry) -> Vec<NamedJob> {
     let Args { stuck_after, replace_pause: pause, .. } = *args;
     let max_deletions = args.orphans.orphan_max_deletions;
-    let mut jobs: Vec<NamedJob> = vec![
-        ("audit", Box::new(audit::Audit::new(args.reports, registry))),
-        ("diagnose", Box::new(diagnose::Diagnose::new(stuck_after, args.inspect_pods, registry))),
-        ("orphans", Box::new(orphans::Orphans::new(&args.orphans, registry))),
-        ("hosted", Box::new(hosted::Hosted { args: args.hosted.clone(), max_deletions })),
-        ("policies", Box::new(policy_status::PolicyStatus::default())),
-    ];
+    let (audit, tenant_audit) = audit::Audit::new(args.reports, registry);
+    let mut jobs: Vec<NamedJob> =
+        vec![("policies", Box::new(policy_status::PolicyStatus::default()))];
+    if !args.cluster.tenant_namespaces.is_empty() {
+        let orphans = tenant_orphans::TenantOrphans::new(args.orphans.orphan_min_age, registry);
+        jobs.push(("tenant-audit", Box::new(tenant_audit)));
+        jobs.push(("tenant-orphans", Box::new(orphans)));
+    }
+    // The rest work on the Machine API's objects, or with its credentials.
+    if args.cluster.namespaces.is_empty() {
+        return jobs;
+    }
+    let diagnose = diagnose::Diagnose::new(stuck_after, args.inspect_pods, registry);
+    jobs.push(("audit", Box::new(audit)));
+    jobs.push(("diagnose", Box::new(diagnose)));
+    jobs.push(("orphans", Box::new(orphans::Orphans::new(&args.orphans, registry))));
+    jobs.push(("hosted", Box::new(hosted::Hosted { args: args.hosted.clone(), max_deletions })));
     if args.backfill {
         jobs.push(("backfill", Box::new(backfill::Backfill)));
     }

@@ -21,10 +21,10 @@ use tokio::sync::Mutex;
 use crate::args::{LeakAction, OrphanArgs};
 use crate::job::{Job, Skipped};
 
-const SWEEP_TOPIC: &str = "orphans";
+pub(super) const SWEEP_TOPIC: &str = "orphans";
 /// The gauge has the full count.
-const MAX_ANNOUNCED: usize = 50;
-const KINDS: [ResourceKind; 4] =
+pub(super) const MAX_ANNOUNCED: usize = 50;
+pub(super) const KINDS: [ResourceKind; 4] =
     [ResourceKind::Instance, ResourceKind::Trunk, ResourceKind::Interface, ResourceKind::Volume];
 
 type ByKind<M> = Family<[(&'static str, &'static str); 1], M>;

@@ -3,13 +3,10 @@
 use machineguard_model::text::quoted;
 
 use super::Diagnosis;
-use crate::diagnosis::provider_error::{gist, is_about};
+use crate::diagnosis::provider_error::is_about;
 use crate::diagnosis::records::{SHARED_REASON, SharedInstance};
 use crate::diagnosis::{Cause, Stage};
 use crate::instances::{Instance, Source, State};
-
-pub(super) const GONE: &str = "instance-gone";
-pub(super) const BROKEN: &str = "instance-broken";
 
 impl Diagnosis<'_> {
     pub(super) fn shared_instance(&mut self) {
@@ -55,31 +52,11 @@ impl Diagnosis<'_> {
         }
     }
 
-    /// In the words of the finding that `check` and the audit give.
     fn instance_down(&self, instance: &Instance) -> Option<Cause> {
         let (machine, reason) = (self.machine, &instance.status.reason);
-        let finding = instance.finding(machine)?;
-        let (id, summary) = match instance.state {
-            State::Starting | State::Running => return None,
-            State::Stopped => ("instance-stopped", "Instances are stopped"),
-            State::Broken => (BROKEN, "Servers are in an error state"),
-            State::Gone => (GONE, "Instances are gone"),
-        };
-        let gist = gist(reason, machine);
-        let summary = match gist.trim_end_matches('.') {
-            "" => format!("{summary}."),
-            gist => format!("{summary}: {gist}."),
-        };
-        let fault = finding.message.trim_start_matches("instance ").trim_end_matches('.');
         let unready = self.unready_node();
-        let node =
-            unready.map(|(name, _)| format!(" Node {name} is not Ready.")).unwrap_or_default();
-        // A remedy ends with its command.
-        let (advice, command) = finding.remedy.split_once(": ").unwrap_or((&finding.remedy, ""));
-        let mut cause = Cause::new(id, format!("Instance {fault}.{node} {advice}."))
-            .shared_as(&gist, summary)
-            .citing(&format!("Machine {}", machine.name()), &finding.message)
-            .then(self.kubectl.aimed(command));
+        let node = unready.map(|(name, _)| name);
+        let mut cause = Cause::of_instance(machine, instance, node, self.kubectl)?;
         cause.evidence.extend(unready.map(|(_, why)| why.clone()));
         // As when EC2 terminates an instance whose volume's key is disabled.
         if let Some(fault) = self.faults().find(|fault| is_about(reason, fault)) {

@@ -185,7 +185,7 @@ impl<'a> Diagnosis<'a> {
                 return Some(self.no_node());
             }
             (Stage::Deleting, Some(instance)) if instance.status.is_destroyed() => (
-                instance::GONE,
+                super::cause::GONE,
                 format!(
                     "Instance {id} is terminated or gone, but the machine controller has not removed its finalizer."
                 ),

@@ -7,10 +7,9 @@ use std::collections::HashMap;
 use machineguard_model::Platform;
 use machineguard_rules::concerns_capacity;
 
-use super::instance::{BROKEN, GONE};
 use super::{CANNOT_BE_REBUILT, Diagnosis, condition_messages};
 use crate::credentials::Login;
-use crate::diagnosis::cause::CLOUD_ERROR;
+use crate::diagnosis::cause::{BROKEN, CLOUD_ERROR, GONE};
 use crate::diagnosis::provider_error::{gist, is_about, is_full_quota, is_refused_login};
 use crate::diagnosis::{Cause, Evidence, Stage, redacted};
 

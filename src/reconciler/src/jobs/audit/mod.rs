@@ -1,8 +1,7 @@
 //! Runs the admission rules over stored objects, and publishes what they find.
 
 mod gauges;
-mod health;
-mod reports;
+mod tenants;
 
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::sync::Arc;
@@ -14,10 +13,12 @@ use futures::future::{join, join_all};
 use kube::api::ObjectMeta;
 use machineguard_cluster::{fingerprint, resources};
 use machineguard_engine::policy::Policies;
-use machineguard_engine::{Change, Request, Verdict, WaitLimit};
+use machineguard_engine::{Verdict, WaitLimit};
 use machineguard_model::{Account, Action, Finding, Kind, Object};
-use machineguard_operations::audit::alarms::{Alarm, Subject};
-use machineguard_operations::audit::{is_among, take_past_faults};
+use machineguard_operations::audit::health::{self, Health};
+use machineguard_operations::audit::{
+    Reports, TenantAudit, identity, is_among, review, take_past_faults,
+};
 use machineguard_operations::capacity::Shortages;
 use machineguard_operations::instances::Instances;
 use machineguard_operations::launchability::{self, Launchability};
@@ -27,14 +28,11 @@ use prometheus_client::registry::Registry;
 use tokio::sync::RwLock;
 
 use self::gauges::Gauges;
-use self::health::Health;
-use self::reports::Reports;
+pub use self::tenants::Tenants;
 use crate::failures::Failures;
 use crate::job::Job;
 use crate::visit;
 
-const FAULTS: &str = "audit";
-const WARNINGS: &str = "audit-warnings";
 /// Sets come first, so that their Machines need not repeat them.
 const KINDS: [Kind; 3] = [Kind::MachineSet, Kind::ControlPlaneMachineSet, Kind::Machine];
 /// How old a fact may be for an object that was just edited, perhaps to use a new image.
@@ -152,15 +150,18 @@ impl Job for Audit {
 }
 
 impl Audit {
-    pub fn new(with_reports: bool, registry: &mut Registry) -> Self {
-        let health = Health::default();
-        registry.register_collector(Box::new(Gauges(Arc::clone(&health.alarms))));
-        Self {
-            reports: with_reports.then(Reports::default),
+    /// With the audit of the tenant namespaces, which shares its gauges.
+    pub fn new(with_reports: bool, registry: &mut Registry) -> (Self, Tenants) {
+        let (health, tenants) = (Health::default(), TenantAudit::new(with_reports));
+        let [own, of_tenants] = [&health, &tenants.health].map(|it| Arc::clone(&it.alarms));
+        registry.register_collector(Box::new(Gauges { own, of_tenants }));
+        let audit = Self {
+            reports: with_reports.then(Reports::of_machine_api),
             health,
             state: Mutex::default(),
             pass_began: RwLock::new(Instant::now()),
-        }
+        };
+        (audit, Tenants(tenants))
     }
 
     async fn changed(&self, cx: &Context, kind: Kind, changed: ObjectMeta) -> anyhow::Result<()> {
@@ -220,24 +221,16 @@ impl Audit {
         }
         let accounts = object.launches.iter().map(|launch| Arc::clone(&launch.account));
         self.state.lock().accounts.extend(accounts);
-        let [fault_events, warning_events] = [FAULTS, WARNINGS].map(|it| cx.events_of(&object, it));
         let known =
             self.set(object.kind, &object, object.name()).filter(|set| set.uid == metadata.uid);
-        // An outage may outlast the Event.
-        let last_alarm = self.health.alarms.lock().get(&object, Subject::Fault).cloned();
-        let last_report = match last_alarm {
-            Some(alarm) => alarm.event().cloned(),
-            None => fault_events.current_warning().await?,
-        };
         if let Some(why) = resources::too_large(&object) {
-            let alarm = last_report.map_or(Alarm::Unknown, Alarm::Raised);
-            self.remember(&object, AuditedSet::unchecked(&object), alarm);
-            self.health.leave_unchecked(&object);
-            warning_events.warn("TooLarge", &format!("Not checked: {why}.")).await?;
+            self.remember(&object, AuditedSet::unchecked(&object));
+            self.health.report_too_large(cx, &object, &why).await?;
             return Ok(Some(why));
         }
 
-        let (mut forecast, mut verdict) = review(cx, &object, wait_limit).await;
+        let last_report = self.health.last_faults(cx, &object).await?;
+        let (mut forecast, mut verdict) = review(&cx.engine, &object, wait_limit).await;
         let past = take_past_faults(&cx.engine, &object, &mut forecast, wait_limit).await;
         for finding in verdict.findings.iter_mut().filter(|it| is_among(it, &past)) {
             finding.action = finding.action.min(Action::Audit);
@@ -265,25 +258,12 @@ impl Audit {
             is_checked: !object.launches.is_empty() && (failed_check.is_none() || was_checked),
             ..AuditedSet::unchecked(&object)
         };
-        let alarm = match assessed.report() {
-            Some(report) => Alarm::Raised(report.clone()),
-            None if set.is_checked && assessed == Launchability::Launchable => Alarm::Clear,
-            None => Alarm::Unknown,
-        };
-        self.remember(&object, set, alarm);
+        let is_checked = set.is_checked;
+        self.remember(&object, set);
 
         let mut failures = Failures::default();
-        if let Some(report) = assessed.report() {
-            failures.add(fault_events.record(report.clone()).await);
-        } else if assessed == Launchability::Launchable {
-            let message = "The faults that were reported are gone.";
-            failures.add(fault_events.resolve("FaultsCleared", message).await);
-        }
-        if let Some(message) = launchability::spec_warning(&own, &faults)
-            && launchability::failed_check(&verdict).is_none()
-        {
-            failures.add(warning_events.warn("SpecWarning", &message).await);
-        }
+        failures.add(self.health.report_faults(cx, &object, &assessed, is_checked).await);
+        failures.add(health::report_warnings(cx, &object, &verdict, &own, &faults).await);
         let mut unchecked = failed_check.map(|check| check.unknown.to_string());
         let mut is_in_doubt = matches!(assessed, Launchability::StillPresumedBroken(_));
         for (subject, verdict) in
@@ -326,8 +306,7 @@ impl Audit {
         self.state.lock().sets.get(&key).cloned()
     }
 
-    fn remember(&self, object: &Object, set: AuditedSet, alarm: Alarm) {
-        self.health.alarms.lock().set(object, Subject::Fault, alarm);
+    fn remember(&self, object: &Object, set: AuditedSet) {
         if object.kind == Kind::Machine {
             return;
         }
@@ -338,7 +317,7 @@ impl Audit {
     fn forget_unseen(&self, kind: Kind) {
         let State { audited, sets, .. } = &mut *self.state.lock();
         sets.retain(|key, set| key.0 != kind || audited.contains_key(&set.uid));
-        self.health.alarms.lock().keep_only(kind, |uid| audited.contains_key(uid));
+        self.health.alarms.lock().keep_only(kind, |_, uid| audited.contains_key(uid));
     }
 }
 
@@ -355,17 +334,6 @@ impl AuditedSet {
     }
 }
 
-/// What would become of a launch, and what the policies make of the object.
-async fn review(cx: &Context, object: &Object, wait_limit: WaitLimit) -> (Verdict, Verdict) {
-    let forecast = cx.engine.forecast(object, Change::None, wait_limit);
-    if cx.engine.view().policies().iter().next().is_none() {
-        let forecast = forecast.await;
-        return (forecast.clone(), forecast);
-    }
-    let request = Request { object, change: Change::None, user: "" };
-    join(forecast, cx.engine.review(request, wait_limit)).await
-}
-
 fn generation(object: &Object) -> Option<i64> {
     object.raw.pointer("/metadata/generation")?.as_i64()
 }
@@ -373,9 +341,4 @@ fn generation(object: &Object) -> Option<i64> {
 /// Unlike the generation, it stays the same when a set is scaled.
 fn template(object: &Object) -> u64 {
     fingerprint(object.raw.pointer("/spec/template"))
-}
-
-/// The same for a set's finding and its Machine's.
-fn identity(finding: &Finding) -> u64 {
-    fingerprint((&finding.rule, &finding.value))
 }

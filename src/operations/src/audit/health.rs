@@ -1,4 +1,4 @@
-//! The alarms that no spec explains: an instance that is down, a full quota, refused credentials.
+//! Raises and ends the alarms: a fault, an instance that is down, a full quota, refused credentials.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
@@ -7,24 +7,27 @@ use futures::StreamExt;
 use futures::future::join_all;
 use k8s_openapi::api::core::v1::ObjectReference;
 use machineguard_cluster::Error;
-use machineguard_cluster::events::Topic;
+use machineguard_cluster::events::{Content, Topic};
 use machineguard_engine::{Verdict, WaitLimit};
-use machineguard_model::{Account, Kind, Object, SecretRef};
-use machineguard_operations::audit::alarms::{Alarm, Alarms, Subject};
-use machineguard_operations::capacity::Shortages;
-use machineguard_operations::instances::{Instances, Roster, is_noted_down};
-use machineguard_operations::{Context, credentials, quota};
+use machineguard_model::{Account, Finding, Kind, Object, SecretRef};
 use parking_lot::Mutex;
 
-use crate::failures::Failures;
+use super::alarms::{Alarm, Alarms, Subject};
+use crate::capacity::Shortages;
+use crate::instances::{Instances, Roster, is_noted_down};
+use crate::launchability::{Launchability, failed_check, spec_warning};
+use crate::{Context, credentials, quota};
 
 /// A topic, and the reason and message of the Event that ends its alarm.
 type Wording = (&'static str, &'static str, &'static str);
 
+const FAULTS: Wording = ("audit", "FaultsCleared", "The faults that were reported are gone.");
 const INSTANCE: Wording = ("instance", "InstanceRunning", "The instance is running again.");
 const QUOTA: Wording = ("quota", "QuotaAvailable", "The quota has room again.");
 const CREDENTIALS: Wording =
     ("credentials", "CredentialsAccepted", "The cloud accepts the credentials again.");
+
+const WARNINGS: &str = "audit-warnings";
 
 #[derive(Default)]
 pub struct Health {
@@ -65,6 +68,20 @@ pub async fn verdicts(
     verdicts
 }
 
+/// Announces the findings that fail no launch. `own` are those of `verdict` that no set has.
+pub async fn report_warnings(
+    cx: &Context,
+    object: &Object,
+    verdict: &Verdict,
+    own: &[Finding],
+    faults: &[Finding],
+) -> Result<(), Error> {
+    match spec_warning(own, faults).filter(|_| failed_check(verdict).is_none()) {
+        Some(message) => cx.events_of(object, WARNINGS).warn("SpecWarning", &message).await,
+        None => Ok(()),
+    }
+}
+
 impl Health {
     /// Keeps a Machine that was never looked at from counting as healthy.
     pub fn leave_unchecked(&self, object: &Object) {
@@ -89,13 +106,73 @@ impl Health {
         subject: Subject,
         verdict: &Verdict,
     ) -> Result<bool, Error> {
-        let wording = if subject == Subject::Quota { QUOTA } else { INSTANCE };
+        let is_raised = self.set(cx, object, subject, Alarm::of(verdict)).await?;
+        Ok(is_raised && verdict.findings.is_empty())
+    }
+
+    /// Whether the alarm is raised now.
+    pub(super) async fn set(
+        &self,
+        cx: &Context,
+        object: &Object,
+        subject: Subject,
+        now: Alarm,
+    ) -> Result<bool, Error> {
+        let wording = match subject {
+            Subject::Fault => FAULTS,
+            Subject::Quota => QUOTA,
+            Subject::Instance => INSTANCE,
+            Subject::Credentials => CREDENTIALS,
+        };
         let events = cx.events_of(object, wording.0);
         let last = self.alarms.lock().get(object, subject).cloned();
-        let alarm = or_held(Alarm::of(verdict), last, &events).await?;
+        let alarm = or_held(now, last, &events).await?;
         self.alarms.lock().set(object, subject, alarm.clone());
         publish(&alarm, &events, wording).await?;
-        Ok(alarm.event().is_some() && verdict.findings.is_empty())
+        Ok(alarm.event().is_some())
+    }
+
+    /// What was last reported of the object's faults. An outage may outlast the Event.
+    pub async fn last_faults(
+        &self,
+        cx: &Context,
+        object: &Object,
+    ) -> Result<Option<Content>, Error> {
+        let last = self.alarms.lock().get(object, Subject::Fault).cloned();
+        let held = or_held(Alarm::Unknown, last, &cx.events_of(object, FAULTS.0)).await?;
+        Ok(held.event().cloned())
+    }
+
+    /// `is_checked` says whether the absence of a fault can be trusted.
+    pub async fn report_faults(
+        &self,
+        cx: &Context,
+        object: &Object,
+        assessed: &Launchability,
+        is_checked: bool,
+    ) -> Result<(), Error> {
+        let announced = match assessed.report() {
+            Some(report) => Alarm::Raised(report.clone()),
+            None if *assessed == Launchability::Launchable => Alarm::Clear,
+            None => Alarm::Unknown,
+        };
+        let is_unproven = announced == Alarm::Clear && !is_checked;
+        let alarm = if is_unproven { Alarm::Unknown } else { announced.clone() };
+        self.alarms.lock().set(object, Subject::Fault, alarm);
+        publish(&announced, &cx.events_of(object, FAULTS.0), FAULTS).await
+    }
+
+    /// For an object of which only a part could be read. A fault that was reported stays.
+    pub async fn report_too_large(
+        &self,
+        cx: &Context,
+        object: &Object,
+        why: &str,
+    ) -> Result<(), Error> {
+        let alarm = self.last_faults(cx, object).await?.map_or(Alarm::Unknown, Alarm::Raised);
+        self.alarms.lock().set(object, Subject::Fault, alarm);
+        self.leave_unchecked(object);
+        cx.events_of(object, WARNINGS).warn("TooLarge", &format!("Not checked: {why}.")).await
     }
 
     /// Logs in to each account. If they are `all` that there are, any other Secret is forgotten.
@@ -104,18 +181,18 @@ impl Health {
         cx: &Context,
         accounts: BTreeSet<Arc<Account>>,
         all: bool,
-    ) -> anyhow::Result<()> {
+    ) -> Result<(), Error> {
         let logins = accounts.iter().map(|it| credentials::log_in_afresh(&cx.engine, it));
         let mut by_secret = BTreeMap::<_, Vec<_>>::new();
         for (account, login) in accounts.iter().zip(join_all(logins).await) {
             by_secret.entry(&account.secret).or_default().push(login);
         }
         self.alarms.lock().secrets.retain(|secret, _| !all || by_secret.contains_key(secret));
-        let mut failures = Failures::default();
+        let mut outcome = Ok(());
         for (secret, logins) in by_secret {
-            failures.add(self.report_login(cx, secret, Alarm::of_logins(&logins)).await);
+            outcome = outcome.and(self.report_login(cx, secret, Alarm::of_logins(&logins)).await);
         }
-        failures.into_result()
+        outcome
     }
 
     async fn report_login(

@@ -1,0 +1,124 @@
+//! `machineguard orphans`: what the cluster has in its cloud and does not account for.
+
+mod report;
+
+use std::process::ExitCode;
+use std::time::Duration;
+
+use futures::future::join;
+use jiff::Timestamp;
+use machineguard_cluster::{Connection, TenantApi};
+use machineguard_operations::Tenants;
+use machineguard_operations::leaks::{
+    self, ClaimSource, CloudAccount, ClusterClaimSource, Error, Leak, Origins, SearchScope,
+    search_tenants,
+};
+use machineguard_process::flags;
+
+use self::report::{Orphan, Report};
+use crate::output::Format;
+use crate::setup::LiveSources;
+
+const EXAMPLES: &str = "\
+Examples:
+  machineguard orphans
+  machineguard orphans -o json
+  machineguard orphans --tenant-namespace team-a
+
+Exit status:
+  0  no orphans
+  1  orphans found
+  2  could not look, or found none and could not look at everything";
+
+#[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
+pub struct Args {
+    /// Leave out what is younger than this
+    #[arg(
+        long,
+        env = "MACHINEGUARD_ORPHAN_MIN_AGE",
+        default_value = "1h",
+        value_name = "DURATION",
+        value_parser = flags::duration
+    )]
+    orphan_min_age: Duration,
+
+    /// How to print the report
+    #[arg(short, long, value_enum, default_value_t, value_name = "FORMAT")]
+    output: Format,
+
+    #[command(flatten)]
+    sources: LiveSources,
+}
+
+pub async fn run(args: Args) -> anyhow::Result<ExitCode> {
+    let Connection { client, context } = args.sources.cluster.required_connection().await?;
+    let engine = args.sources.engine(Some(&client)).await?;
+    let api = TenantApi::new(&client, &args.sources.cluster.for_command());
+    let (tenants, min_age) = (Tenants::new(&client, &api, &engine), args.orphan_min_age);
+
+    let cluster = args.sources.claim_source(&client);
+    let scope = match SearchScope::of_cluster(&engine, &cluster).await {
+        Err(Error::Cluster { .. }) if tenants.lack_machine_api().await => Err(Error::NoAccount),
+        scope => scope,
+    };
+    let own_id = scope.as_ref().ok().map(|scope| scope.owner.infra_id.clone());
+    let own = async { search(&scope?, &cluster, min_age).await };
+    let (own, (searched, unlisted)) = join(own, search_tenants(tenants, own_id.as_deref())).await;
+    let mut report = match own {
+        Ok(report) => report,
+        Err(error) if searched.is_empty() && unlisted.is_empty() => return Err(error.into()),
+        Err(Error::NoAccount) => Report::default(),
+        Err(error) => Report { not_examined: vec![error.to_string()], ..Report::default() },
+    };
+    report.cluster.context = context;
+    report.not_examined.extend(unlisted.iter().map(ToString::to_string));
+    for mut searched in searched {
+        report.too_young += searched.drop_young(min_age, Timestamp::now());
+        report.add(searched);
+    }
+    if report.infra_id.is_some() && report.machines == 0 {
+        anstream::eprintln!(
+            "warning: no Machine carries this cluster's id, so orphans may well be in use"
+        );
+    }
+    args.output.print(&report)?;
+    Ok(ExitCode::from(match (report.orphans.is_empty(), report.is_whole()) {
+        (true, true) => 0,
+        (true, false) => 2,
+        (false, _) => 1,
+    }))
+}
+
+/// Of the Machine API's cluster.
+async fn search(
+    scope: &SearchScope,
+    cluster: &ClusterClaimSource<'_>,
+    min_age: Duration,
+) -> Result<Report, Error> {
+    let cloud = scope.list().await?;
+    let claims = cluster.claims().await?;
+    let mut origins = Origins::default();
+    origins.update(&cloud, &claims);
+
+    let now = Timestamp::now();
+    let (young, old): (Vec<Leak>, Vec<Leak>) =
+        leaks::find(&cloud, &claims).into_iter().partition(|leak| leak.is_young(min_age, now));
+    let orphan = |leak: Leak| {
+        let place = scope.account_of(&leak.resource, &cloud).map(CloudAccount::place);
+        let origin = origins.of(&leak.resource).map(str::to_owned);
+        let report_only = origins.is_cluster_apis(&leak.resource);
+        Orphan::new(leak, place.unwrap_or_default(), origin, report_only)
+    };
+    let mut report = Report {
+        infra_id: Some(scope.owner.infra_id.clone()),
+        places: scope.accounts().map(CloudAccount::place).collect(),
+        machines: claims.machines_of(&scope.owner.infra_id),
+        too_young: young.len(),
+        unlisted: cloud.unlisted.clone(),
+        orphans: old.into_iter().map(orphan).collect(),
+        ..Report::default()
+    };
+    report.cluster.infra_id.clone_from(&report.infra_id);
+    Ok(report)
+}
