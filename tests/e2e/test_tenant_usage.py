@@ -81,7 +81,7 @@ def in_role(management, aws, account):
 
 
 def write(product, name, *objects):
-    path = product.home / name
+    path = product.folder / name
     path.write_text(yaml.safe_dump_all(objects))
     return path
 
@@ -138,7 +138,11 @@ def test_each_kind_of_dependent_has_its_field_and_effect(openstack_tenant, ask):
     by_name = {it["object"]["name"]: it for it in run.json()["dependents"]}
     assert by_name["workers"]["field"] == TEMPLATE_LINK
     assert by_name["workers"]["source"] == {
-        "object": {"kind": "OpenStackMachineTemplate", "namespace": tenant.namespace, "name": "lab"},
+        "object": {
+            "kind": "OpenStackMachineTemplate",
+            "namespace": tenant.namespace,
+            "name": "lab",
+        },
         "field": "spec.template.spec.image.filter.name",
     }
     assert by_name["pool"]["field"] == "spec.platform.openstack.imageName"
@@ -235,9 +239,11 @@ def test_a_snapshot_keeps_projects_apart(openstack_tenant, neighbour, ask, produ
     ours = openstack_tenant.project.upload_image("ours", tags=["golden"])
     for tenant in tenants:
         for name, wanted in (("id", {"id": ours["id"]}), ("tag", {"filter": {"tags": ["golden"]}})):
-            tenant.store(tenant.template(name, image=wanted), tenant.deployment(name, template=name))
+            tenant.store(
+                tenant.template(name, image=wanted), tenant.deployment(name, template=name)
+            )
 
-    path = product.home / "inventory.yaml"
+    path = product.folder / "inventory.yaml"
     taken = ask(tenants, "snapshot", "--strict", output=("-o", path))
     assert taken.returncode == 0, taken.stderr
     assert "password" not in path.read_text()
@@ -249,7 +255,9 @@ def test_a_snapshot_keeps_projects_apart(openstack_tenant, neighbour, ask, produ
 def test_a_snapshot_keeps_roles_apart(management, aws, aws_proxy, ask, product):
     tenants = [in_role(management, aws, account) for account in (ACCOUNT, OTHER_ACCOUNT)]
     refused = AwsTenant(management, aws)
-    closed = refused.provider_cluster(identityRef={"kind": "AWSClusterStaticIdentity", "name": "no"})
+    closed = refused.provider_cluster(
+        identityRef={"kind": "AWSClusterStaticIdentity", "name": "no"}
+    )
     refused.store(closed, refused.cluster(), refused.template(), refused.deployment())
     refused.store(refused.manifest("AWSClusterStaticIdentity", "no", {"secretRef": "base"}))
     for tenant in tenants:
@@ -265,10 +273,12 @@ def test_a_snapshot_keeps_roles_apart(management, aws, aws_proxy, ask, product):
         return ec2_reply(request, imagesSet=items, nextToken="more")
 
     def is_for_all(request):
-        return not any(key.startswith(("Owner", "Exec", "Filter", "Image")) for key in request.params)
+        return not any(
+            key.startswith(("Owner", "Exec", "Filter", "Image")) for key in request.params
+        )
 
-    aws_proxy.inject(endless, is_for_all, action="DescribeImages")
-    path = product.home / "inventory.json"
+    aws_proxy.inject(endless, is_for_all, times=1, action="DescribeImages")
+    path = product.folder / "inventory.json"
     taken = ask([*tenants, refused], "snapshot", output=("-o", path))
     assert taken.returncode == 0, taken.stderr
     assert f'does not allow namespace "{refused.namespace}"' in taken.stderr
@@ -278,7 +288,9 @@ def test_a_snapshot_keeps_roles_apart(management, aws, aws_proxy, ask, product):
     assert regions[0]["wholeOwners"] == [ACCOUNT]
 
     live = denials(ask(tenants, "check"))
-    assert {it[1:] for it in live if it[0] == tenants[0].namespace} == {("lost", "aws-ami-not-found")}
+    assert {it[1:] for it in live if it[0] == tenants[0].namespace} == {
+        ("lost", "aws-ami-not-found")
+    }
     assert (tenants[1].namespace, "found", "aws-subnet-not-found") in live
     assert denials(ask(tenants, "check", "--inventory", path)) == live
 
@@ -320,7 +332,9 @@ def test_capacity_counts_each_machine_once_and_by_project(
 
 
 def test_capacity_keeps_accounts_of_one_region_apart(management, aws, aws_proxy, ask):
-    first, second, apart = (in_role(management, aws, it) for it in (ACCOUNT, ACCOUNT, OTHER_ACCOUNT))
+    first, second, apart = (
+        in_role(management, aws, it) for it in (ACCOUNT, ACCOUNT, OTHER_ACCOUNT)
+    )
     aws_proxy.inject(quotas.applied({quotas.ON_DEMAND_STANDARD: 16}), action="GetServiceQuota")
     domains = [{"name": zone, "controlPlane": True} for zone in names.AWS_ZONES[:2]]
     cluster = first.cluster()
@@ -335,7 +349,8 @@ def test_capacity_keeps_accounts_of_one_region_apart(management, aws, aws_proxy,
         f"account {OTHER_ACCOUNT}, region {names.AWS_REGION}": (8, 0),
     }
     masters = [it for it in answer["sets"] if it["object"]["kind"] == "KubeadmControlPlane"]
-    assert [(it["zone"], it["target"]) for it in masters] == [*zip(names.AWS_ZONES, (2, 1))]
+    assert [it["target"] for it in masters] == [2, 1]
+    assert [it["zone"] for it in masters] == [it["name"] for it in domains]
     assert answer["clusters"][0]["master"]["atTargets"] == "no"
     lost = ask(tenants, "capacity", "--lose-zone", names.AWS_ZONES[0], output=())
     assert f"{first.namespace}/demo-masters would lose its quorum" in lost.stdout
@@ -379,7 +394,9 @@ def test_a_machine_api_user_needs_no_new_right_and_mirrors_count_once(
     kube.create(ref("ClusterRole", account, rules=[rule])).check()
     kube.create(ref("ClusterRoleBinding", account, roleRef=role, subjects=[subject])).check()
     action = {"verb": "list", "resource": "secrets"}
-    wait_for("the role", lambda: rights.may(kube, f"system:serviceaccount:default:{account}", action))
+    wait_for(
+        "the role", lambda: rights.may(kube, f"system:serviceaccount:default:{account}", action)
+    )
 
     for flags in (
         ("--kubeconfig", kube.kubeconfig_for(account, "default")),

@@ -12,12 +12,13 @@ use jiff::Timestamp;
 use kube::Client;
 use machineguard_cluster::{CloudProxy, ClusterArgs, Connection, LiveCluster};
 use machineguard_engine::{Ambient, Clouds, ClusterView, Engine, FixedCluster, Settings};
-use machineguard_model::ClusterInfo;
 use machineguard_model::facts::Unknown;
 use machineguard_model::names::DEFAULT_NAMESPACE;
 use machineguard_model::text::quoted;
+use machineguard_model::{ClusterInfo, Object};
 use machineguard_operations::leaks::ClusterClaimSource;
 use machineguard_operations::replace::Kubectl;
+use machineguard_operations::tenant_objects::TenantObjects;
 use machineguard_process::flags::{self, CloudArgs};
 
 use crate::cluster_name::ClusterName;
@@ -109,6 +110,28 @@ impl ConnectedCluster {
         }
         let (read_failures, now) = (read_failures(&view), Timestamp::now());
         Ok(Self { client, name, view, read_failures, lacks_machine_api, now })
+    }
+
+    /// Those of the Machine API. Without it, a listing may be refused before it is found to be empty.
+    pub async fn own_objects(&self, sources: &LiveSources) -> anyhow::Result<Vec<Object>> {
+        if self.lacks_machine_api {
+            return Ok(Vec::new());
+        }
+        Ok(sources.claim_source(&self.client).objects(&self.view.info()).await?)
+    }
+
+    /// The same with those of Cluster API and HyperShift, which `engine` links.
+    pub async fn all_objects(
+        &self,
+        sources: &LiveSources,
+        engine: &Engine,
+    ) -> anyhow::Result<Vec<Object>> {
+        let mut all = self.own_objects(sources).await?;
+        let TenantObjects { objects, failures } =
+            TenantObjects::read(self.view.tenant_api(), engine, &all).await;
+        ensure!(failures.is_empty(), "{}", failures.join("; "));
+        all.extend(objects);
+        Ok(all)
     }
 }
 

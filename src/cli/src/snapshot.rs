@@ -7,17 +7,14 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use anyhow::{Context, ensure};
-use kube::Client;
 use machineguard_cloud::inventory::Inventory;
-use machineguard_cluster::TenantApi;
-use machineguard_engine::Engine;
+use machineguard_engine::{Engine, Settings};
+use machineguard_model::ObjectName;
 use machineguard_model::text::{json_escaped, quoted};
-use machineguard_model::{Object, ObjectName};
 use machineguard_operations::snapshot::{self, Extent, IncompleteSections, Scope, Snapshot};
-use machineguard_operations::tenant_objects::TenantObjects;
 
 use crate::output::eprint_line;
-use crate::setup::LiveSources;
+use crate::setup::{ConnectedCluster, LiveSources};
 
 const INCOMPLETE: u8 = 3;
 
@@ -62,11 +59,16 @@ pub async fn run(args: Args) -> anyhow::Result<ExitCode> {
         !matches!(file.as_deref().and_then(Path::to_str), Some("json" | "yaml")),
         "-o takes a file here, such as inventory.yaml or inventory.json"
     );
-    let client = args.sources.cluster.client().await?;
-    let engine = args.sources.engine(client.as_ref()).await?;
-    let objects = match &client {
-        Some(client) => Some(stored_objects(&args.sources, client, &engine).await?),
-        None => None,
+    let sources = &args.sources;
+    let (engine, objects) = match sources.cluster.connection().await? {
+        Some(connection) => {
+            let cluster = ConnectedCluster::read(connection, &sources.cluster).await?;
+            let clouds = sources.clouds(sources.credentials(Some(&cluster.client)));
+            let engine = Engine::new(cluster.view.clone(), clouds, Settings::default());
+            let objects = cluster.all_objects(sources, &engine).await?;
+            (engine, Some(objects))
+        }
+        None => (sources.engine(None).await?, None),
     };
     let scope = Scope {
         objects: objects.as_deref(),
@@ -112,19 +114,6 @@ pub async fn run(args: Args) -> anyhow::Result<ExitCode> {
         None => crate::output::print(&text)?,
     }
     Ok(ExitCode::SUCCESS)
-}
-
-async fn stored_objects(
-    sources: &LiveSources,
-    client: &Client,
-    engine: &Engine,
-) -> anyhow::Result<Vec<Object>> {
-    let mut all = sources.claim_source(client).objects(&engine.view().info()).await?;
-    let api = TenantApi::new(client, &sources.cluster.for_command());
-    let TenantObjects { objects, failures } = TenantObjects::read(&api, engine, &all).await;
-    ensure!(failures.is_empty(), "{}", failures.join("; "));
-    all.extend(objects);
-    Ok(all)
 }
 
 /// What replacing the file would cost, as the rest of a sentence about it.

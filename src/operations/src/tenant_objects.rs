@@ -10,6 +10,7 @@ use kube::{Api, Client, ResourceExt};
 use machineguard_cluster::{TenantApi, TenantScope, explain, resources, status_code};
 use machineguard_engine::Engine;
 use machineguard_model::facts::Cause;
+use machineguard_model::names::DEFAULT_NAMESPACE;
 use machineguard_model::text::listed;
 use machineguard_model::{ClusterInfo, Family, Kind, Object};
 
@@ -110,6 +111,8 @@ impl Search<'_> {
                 ));
             };
             let failure = self.each(Kind::Cluster, MACHINE_POOL, namespace.as_deref(), add).await;
+            // That one is searched by default, whoever asks.
+            let failure = failure.filter(|_| namespace.as_deref() != Some(DEFAULT_NAMESPACE));
             failures.extend(failure.map(|why| format!("{MACHINE_POOL}s: {why}")));
         }
         found.into_iter().chain(failures).collect()

@@ -68,8 +68,8 @@ pub async fn check_one(
     let mut report = audit_all(&reviewer, &stored, &tenants, namespaces, &progress).await;
     if !stored.unlisted().contains(&Kind::MachineSet) {
         let mut scaling = Scaling::default();
-        let sets = stored.outside_sets().chain(tenants.sets());
-        scaling.add_stored(((0, 0), &configured), sets, autoscalers);
+        let objects = stored.objects().chain(&tenants.objects);
+        scaling.add_stored(((0, 0), &configured), objects, autoscalers);
         for resolution in scaling.resolve("", |_| 0) {
             sums::add_resolution(&mut report, scaling.clusters.values().next(), resolution);
         }
@@ -155,7 +155,7 @@ async fn audit_linked<'a>(
         return Vec::new();
     }
     let instances = Instances::list(reviewer.engine, objects.iter().copied().collect()).await;
-    let shortages = Shortages::default();
+    let shortages = Shortages::among(reviewer.engine, &tenants.objects, reviewer.wait_limit).await;
     let audits = progress.each(&objects, |it| audit(reviewer, &instances, &shortages, it)).await;
     let shared = SharedFaults::new(audits.iter().map(|it| (it.object, &it.verdict)));
     for Audit { object, verdict, forecast, down } in &audits {

@@ -11,6 +11,7 @@ use machineguard_model::cluster_api::Idle;
 use machineguard_model::facts::{Cause, Unknown};
 use machineguard_model::{ClusterInfo, Kind, Object};
 use machineguard_operations::capacity::StoredAutoscalers;
+use machineguard_operations::tenant_objects::TenantObjects;
 
 use super::base::Base;
 use super::changes::Change;
@@ -227,7 +228,12 @@ impl<'a> Run<'a> {
             };
             let sets =
                 configured.namespaces.iter().flat_map(|it| configured.engine.view().sets(it));
-            scaling.add_stored(cluster, sets, autoscalers);
+            let mut objects = Vec::from_iter(sets);
+            if let Some(api) = configured.tenants.as_ref().filter(|_| scaling.has_linked(key)) {
+                let tenants = TenantObjects::read(api, &configured.engine, []).await;
+                objects.extend(tenants.objects.into_iter().map(Into::into));
+            }
+            scaling.add_stored(cluster, objects, autoscalers);
         }
         let is_written = |autoscaler: &Autoscaler| autoscaler.manifest.is_some();
         let resolutions = scaling.resolve(namespace, |path| self.sections.section_of(path));

@@ -2,7 +2,6 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::future::ready;
-use std::sync::Arc;
 use std::time::Duration;
 
 use futures::{StreamExt, TryStreamExt, stream};
@@ -119,11 +118,6 @@ impl StoredObjects {
 
     pub fn objects(&self) -> impl Iterator<Item = &Object> {
         self.0.values().flat_map(|listing| listing.objects.values()).map(|stored| &stored.object)
-    }
-
-    /// All but the Machines that a MachineSet counts.
-    pub fn outside_sets(&self) -> impl Iterator<Item = Arc<Object>> {
-        self.objects().filter(|object| !object.is_in_machine_set()).cloned().map(Arc::new)
     }
 
     pub fn failures(&self) -> impl Iterator<Item = &String> {

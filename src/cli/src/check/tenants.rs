@@ -1,7 +1,6 @@
 //! The objects of Cluster API and HyperShift that a cluster holds.
 
 use std::collections::{BTreeSet, HashSet};
-use std::sync::Arc;
 
 use futures::StreamExt;
 use machineguard_cluster::{ClusterArgs, Unlisted};
@@ -47,10 +46,6 @@ impl Tenants {
         tenants.not_examined.extend(elsewhere(cluster).await);
         tenants.drop_copies();
         tenants
-    }
-
-    pub fn sets(&self) -> impl Iterator<Item = Arc<Object>> {
-        self.objects.iter().filter(|it| it.kind.is_set()).cloned().map(Arc::new)
     }
 
     fn drop_copies(&mut self) {

@@ -215,6 +215,11 @@ impl<'a> EngineBuilder<'a> {
         ConfiguredEngine {
             engine,
             client: Some(cluster.client.clone()),
+            namespaces: if cluster.lacks_machine_api {
+                Vec::new()
+            } else {
+                configured.namespaces.clone()
+            },
             tenants: Some(cluster.view.tenant_api().clone()),
             name: cluster.name.clone(),
             read_failures: cluster.read_failures.clone(),

@@ -11,7 +11,6 @@ use machineguard_operations::images;
 use machineguard_operations::protection::{
     ManagedImages, Plan, Reach, is_infra_id, managed_images,
 };
-use machineguard_operations::tenant_objects::TenantObjects;
 
 use super::protect_report::Report;
 use super::{Args, sources};
@@ -117,13 +116,10 @@ async fn plan_release(Args { sources, protection, .. }: &Args) -> anyhow::Result
         (id.trim().to_owned(), Vec::new(), images::of_accounts(&engine, [&account]).await)
     } else {
         let (cluster, engine) = sources.cluster_and_engine().await?;
-        let objects = sources.live.claim_source(&cluster.client);
-        let mut objects = objects.objects(&engine.view().info()).await?;
-        if protection.in_tenant_accounts {
-            let tenants = TenantObjects::read(cluster.view.tenant_api(), &engine, &objects).await;
-            ensure!(tenants.failures.is_empty(), "{}", tenants.failures.join("; "));
-            objects.extend(tenants.objects.into_iter().filter(|it| !it.kind.is_template()));
-        }
+        let objects = match protection.in_tenant_accounts {
+            true => cluster.all_objects(&sources.live, &engine).await?,
+            false => cluster.own_objects(&sources.live).await?,
+        };
         let advice = "give --platform and --infra-id";
         ensure!(!objects.is_empty(), "no Machine or set names a cloud account, so {advice}");
         let id = cluster.name.infra_id.clone();

@@ -113,6 +113,12 @@ impl<'a> Scaling<'a> {
             || batch.not_checked.iter().any(|it| it.object.kind == Kind::MachineSet.as_str());
     }
 
+    /// Whether that cluster has an entry of Cluster API or HyperShift.
+    pub fn has_linked(&self, key: EngineKey) -> bool {
+        let mut entries = self.clusters.get(&key).into_iter().flat_map(|it| &it.entries);
+        entries.any(|entry| entry.id.linked_kind.is_some())
+    }
+
     pub fn has_autoscaler_files(&self) -> bool {
         !self.from_files.is_empty()
     }

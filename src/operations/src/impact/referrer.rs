@@ -107,6 +107,7 @@ fn unreadable(object: &Object) -> Option<&'static str> {
         _ if bounded::omitted_field(&object.raw).is_some() => {
             Some("the object is too large to read")
         }
+        _ if object.cluster_api().is_some() => None,
         Dispatch::Unsupported | Dispatch::WrongCloud { .. } => {
             Some("the providerSpec is for another cloud")
         }

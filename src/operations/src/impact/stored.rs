@@ -27,9 +27,13 @@ pub async fn survey_cluster(
 ) -> Result<Survey, Error> {
     let (&ClusterClaimSource { client, namespaces }, info) = (claim_source, engine.view().info());
     let mut search = Search::new(engine, category);
-    let mut own = claim_source.objects(&info).await?;
-    let others = claim_source.objects_in_other_namespaces(&info).await;
-    let others = search.searched("other namespaces", others);
+    let (mut own, mut others) = (Vec::new(), Vec::new());
+    // The listing of a kind that is not installed may be refused.
+    if !tenants.stands_alone().await {
+        own = claim_source.objects(&info).await?;
+        let listed = claim_source.objects_in_other_namespaces(&info).await;
+        others = search.searched("other namespaces", listed);
+    }
     let policies = list_anywhere(client, POLICY_GROUP, POLICY_KIND).await;
     let policies = search.searched("policies", policies);
     let TenantObjects { objects, failures } = TenantObjects::read(tenants, engine, &own).await;
