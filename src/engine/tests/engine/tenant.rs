@@ -1,10 +1,12 @@
 //! A tenant's objects that are valid in the demo cloud: a Cluster with its template, and a
 //! HostedCluster.
 
+use std::sync::Arc;
+
 use machineguard_model::{Kind, Platform};
 use serde_json::{Value, json};
 
-use crate::bench::Bench;
+use crate::bench::{Bench, Setup};
 use crate::manifest::{CLUSTER, Manifest, yaml};
 
 pub const TENANT: &str = "team-a";
@@ -153,7 +155,10 @@ impl Manifest {
 impl Bench {
     /// With all of the above stored, but for the NodePool.
     pub fn of_tenant(platform: Platform) -> Self {
-        let bench = Self::new(platform);
+        let mut setup = Setup::new(platform);
+        let hosted = format!("{TENANT}/hosted=capa-system/keys");
+        Arc::make_mut(&mut setup.cluster.tenancy).hosted_credentials.push(hosted.parse().unwrap());
+        let bench = setup.start();
         bench.put_secret_in("capa-system", "keys", "credentials", "valid");
         bench.put_secret_in(TENANT, "cloud", "clouds.yaml", "valid");
         bench.put_all(&[

@@ -47,7 +47,7 @@ fn check(plan: &aws::Plan, cx: &mut PlanContext<'_>) -> Checked {
     if is(&defaults.http_tokens_enforced, "enabled") && !requires_tokens(plan, &defaults, cx)? {
         let message = format!("{} enforce IMDSv2, but this launch leaves it optional", account(cx));
         cx.report(&plan.requires_tokens.path, "tokens", message)
-            .remedy("Make the launch require tokens, in the field that this finding names.");
+            .remedy("Set this field so that it requires tokens.");
     }
     Ok(())
 }

@@ -9,6 +9,8 @@ use crate::text::quoted;
 const DEFAULT_OWNER: &str = "819546954734";
 const DEFAULT_BASE_OS: &str = "ubuntu-24.04";
 const DEFAULT_FORMAT: &str = "capa-ami-{{.BaseOS}}-?{{.K8sVersion}}-*";
+/// A bare `*` would also match the rest of a base OS that was cut short.
+const ANY_VERSION: &str = "1.*";
 /// Far more than any AMI's name has. It bounds what a format can make of a long value.
 const MAX_NAME_BYTES: usize = 1024;
 
@@ -63,7 +65,7 @@ impl Spec {
         );
         let version = self.context.version.strip_prefix('v').unwrap_or(&self.context.version);
         let names = render(format_text, base_os_text, version)
-            .and_then(|name| Ok((name, render(format_text, base_os_text, "*")?)));
+            .and_then(|name| Ok((name, render(format_text, base_os_text, ANY_VERSION)?)));
         let (name, any_version) = match names {
             Ok(names) => names,
             Err(source) => {
@@ -128,7 +130,10 @@ fn render(format: &str, base_os: &str, version: &str) -> Result<String, ImageSou
                 let known = "and the provider has only .BaseOS and .K8sVersion";
                 return Err(invalid(format!("asks for {}, {known}", quoted(action))));
             }
-            _ => return Err(not_covered(format!("{} is more than a field", quoted(action)))),
+            _ => {
+                let why = format!("machineguard fills in only fields, and not {}", quoted(action));
+                return Err(not_covered(why));
+            }
         };
         if name.len() > MAX_NAME_BYTES {
             return Err(not_covered("the AMI's name is too long to search for".to_owned()));
