@@ -195,7 +195,7 @@ fn a_test_that_cannot_be_run_is_an_error_at_its_line() {
         ("set.yaml", "policy.yaml", "holds no object of a kind"),
         ("set.yaml", "{file: set.yaml, name: other}", "named \"other\""),
         ("set.yaml", "{file: set.yaml, pach: {}}", "unknown field `pach`"),
-        ("set.yaml", "{kind: ConfigMap}", "is not a Machine"),
+        ("set.yaml", "{kind: ConfigMap}", "is of no kind"),
         (
             "[policy.yaml]",
             "[set.yaml]",
@@ -267,7 +267,8 @@ fn a_case_is_linked_through_the_objects_of_its_test() {
  spec: {clusterName: a, template: {spec: {infrastructureRef: {kind: AWSMachineTemplate, name: t}}}}}
 ---
 {apiVersion: infrastructure.cluster.x-k8s.io/v1beta2, kind: AWSMachineTemplate, metadata: {name: t},
- spec: {template: {spec: {instanceType: m5.large, publicIP: true}}}}";
+ spec: {template: {spec: {
+   ami: {id: ami-0a1b2c3d4e5f60718}, instanceType: m5.large, iamInstanceProfile: a, publicIP: true}}}}";
     let spec = "match: {families: [ClusterAPI], platforms: [AWS]}, \
         validations: [{name: v, expression: '!machineSpec.publicIP'}]";
     let case = "cases: [{name: c, object: {file: capi.yaml, name: workers}, \
