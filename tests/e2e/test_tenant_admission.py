@@ -150,7 +150,7 @@ def test_nothing_is_mutated(management, aws, aws_proxy, product):
     tenant = AwsTenant(management, aws)
     tenant.store(*tenant.surroundings())
     server = product.serve(*tenant.flags)
-    defaults = {"aws": {"keyName": "ops"}}
+    defaults = {"aws": {"tags": [{"name": "team", "value": "a"}]}}
     spec = {"match": {"families": ["MachineAPI", "ClusterAPI"]}, "defaults": defaults}
     enact(management, server, ref("MachinePolicy", "keys", spec=spec))
 
