@@ -42,6 +42,8 @@ class Launcher:
         """In place of the administrator's kubeconfig, the reconciler gets the chart's rights."""
         if name != RECONCILER or not self.kube or self.kube.kubeconfig not in words:
             return words
+        if not (rights.has_machine_api(self.kube) or "--no-machine-api" in words):
+            words = (*words, "--no-machine-api")
         granted = rights.grant(self.kube, "reconciler", words)
         return tuple(granted if word == self.kube.kubeconfig else word for word in words)
 

@@ -9,10 +9,12 @@ from pathlib import Path
 
 from bed.kube.client import Kube, ref
 from bed.kube.helm import RELEASE, RELEASE_NAMESPACE, Helm
+from bed.names import NAMESPACE
 from bed.support import Json, unique, wait_for
 
 # Where the accounts and the reconciler's Lease are: a kubeconfig of the bed names no namespace.
 HOME = "default"
+CAPA_API = "infrastructure.cluster.x-k8s.io/v1beta2/AWSCluster"
 RBAC_KINDS = ("ClusterRole", "ClusterRoleBinding", "Role", "RoleBinding")
 
 
@@ -35,14 +37,38 @@ def chart_values(words: Sequence[object]) -> Json:
         values["reconciler.actuator.mode"] = mode
     if namespaces := flag("namespace|n"):
         values["machineApiNamespaces"] = ",".join(namespaces).split(",")
+
+    def listed(name: str) -> list[str]:
+        return list(dict.fromkeys(item for given in flag(name) for item in given.split(",")))
+
+    for family, key in {"cluster-api": "clusterApi", "hypershift": "hypershift"}.items():
+        own = (it.removeprefix(f"{family}=") for it in listed("tenant-namespace"))
+        if namespaces := sorted({it for it in own if "=" not in it}):
+            values[f"{key}.namespaces"] = namespaces
+    for namespace in flag("capa-namespace"):
+        values["clusterApi.capa.namespace"] = namespace
+    for secret in flag("capa-secret"):
+        values["clusterApi.capa.controllerSecret"] = secret
+    values["tenants.identitySecrets"] = [f"{it}/*" for it in listed("identity-namespace")]
+    hosts = values.get("hypershift.namespaces", [])
+    named = (it.partition("=")[2].split("/") for it in listed("hosted-credentials") if hosts)
+    values["hypershift.credentials"] = [
+        {"namespace": hosts[0].replace("*", HOME), "secretNamespace": namespace, "secret": secret}
+        for namespace, secret in named
+    ]
     return values
 
 
+def has_machine_api(kube: Kube) -> bool:
+    return kube.exists(ref("Namespace", NAMESPACE))
+
+
 @functools.cache
-def _render(values: str) -> list[Json]:
+def _render(values: str, *flags: str) -> list[Json]:
     with tempfile.TemporaryDirectory() as home:
         # Any other mode than selfSigned spares the making of keys.
-        return Helm(Path(home)).template(json.loads(values) | {"certificates.mode": "serviceCA"})
+        chosen = json.loads(values) | {"certificates.mode": "serviceCA"}
+        return Helm(Path(home)).template(chosen, *flags)
 
 
 def grant(kube: Kube, component: str, words: Sequence[object] = ()) -> Path:
@@ -50,20 +76,23 @@ def grant(kube: Kube, component: str, words: Sequence[object] = ()) -> Path:
 
     Each account has roles of its own, so that servers with other flags share no right.
     """
-    if "--tenant-namespace" in words:
-        return kube.kubeconfig
     account, roles = unique(component), []
 
     def renamed(name: str) -> str:
         return name.replace(f"{RELEASE}-{component}", account)
 
-    for obj in _render(json.dumps(chart_values(words))):
+    served = [f"--api-versions={CAPA_API}"]
+    if has_machine_api(kube):
+        served.append("--api-versions=machine.openshift.io/v1beta1")
+    for obj in _render(json.dumps(chart_values(words)), *served):
         metadata = obj["metadata"]
         of_component = metadata["labels"]["app.kubernetes.io/component"] == component
         if not (of_component and obj["kind"] in RBAC_KINDS):
             continue
         namespace = metadata.get("namespace", "")
         namespace = HOME if namespace == RELEASE_NAMESPACE else namespace
+        if namespace and not kube.exists(ref("Namespace", namespace)):
+            continue
         copy = ref(obj["kind"], renamed(metadata["name"]), namespace)
         if "rules" in obj:
             copy["rules"] = obj["rules"]
@@ -73,7 +102,8 @@ def grant(kube: Kube, component: str, words: Sequence[object] = ()) -> Path:
         kube.create(copy).check()
         if "rules" in obj:
             roles.append(copy)
-    wait_for_role(kube, f"system:serviceaccount:{HOME}:{account}", roles[-1])
+    for role in roles:
+        wait_for_role(kube, f"system:serviceaccount:{HOME}:{account}", role)
     return kube.kubeconfig_for(account, HOME)
 
 
