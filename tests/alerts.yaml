@@ -262,6 +262,38 @@ tests:
           - labels: ALERTS{alertname="MachineguardStandbyTookOver", alertstate="firing", severity="warning", machine_namespace="a"}
             value: 1
 
+  - name: a tenant's login is refused, its worker is stopped, and another's cloud is out briefly
+    interval: 1m
+    input_series:
+      - *leading
+      - {<<: *serving, values: 0x70}
+      - series: machineguard_machineset_cannot_scale{namespace="NAMESPACE", family="ClusterAPI", kind="MachineSet", set_namespace="a", name="w"}
+        values: 1x70
+      - series: machineguard_machineset_blocked{namespace="NAMESPACE", family="ClusterAPI", kind="MachineSet", set_namespace="a", name="w", reason="fault"}
+        values: 0x70
+      - series: machineguard_machineset_blocked{namespace="NAMESPACE", family="ClusterAPI", kind="MachineSet", set_namespace="a", name="w", reason="credentials"}
+        values: 1x70
+      - series: machineguard_tenant_instances_down{namespace="NAMESPACE", tenant_namespace="a", role="worker", state="stopped"}
+        values: 1x70
+      - series: machineguard_tenant_unchecked_objects{namespace="NAMESPACE", tenant_namespace="a"}
+        values: 1x70
+      - series: machineguard_tenant_unchecked_objects{namespace="NAMESPACE", tenant_namespace="b"}
+        values: 0x40 1x30
+      - series: apiserver_admission_webhook_fail_open_count{name="cluster-api.machineguard.io"}
+        values: 1x62 2x8
+    promql_expr_test:
+      - expr: *firing
+        eval_time: 65m
+        exp_samples:
+          - labels: ALERTS{alertname="MachineguardCannotScale", alertstate="firing", severity="warning", family="ClusterAPI", kind="MachineSet", set_namespace="a", name="w"}
+            value: 1
+          - labels: ALERTS{alertname="MachineguardTenantInstanceDown", alertstate="firing", severity="warning", tenant_namespace="a", role="worker", state="stopped"}
+            value: 1
+          - labels: ALERTS{alertname="MachineguardTenantUnchecked", alertstate="firing", severity="warning", tenant_namespace="a"}
+            value: 1
+          - labels: ALERTS{alertname="MachineguardFailingOpen", alertstate="firing", severity="warning", name="cluster-api.machineguard.io"}
+            value: 1
+
   - name: no reconciler is left
     interval: 1m
     input_series:

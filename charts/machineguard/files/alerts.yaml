@@ -134,6 +134,20 @@ groups:
         annotations:
           summary: The cloud refuses the Machine API's credentials.
           description: No Machine that names Secret {{ $labels.secret_namespace }}/{{ $labels.secret }} can be created or deleted.
+      - alert: MachineguardTenantInstanceDown
+        expr: max by (tenant_namespace, role, state) (machineguard_tenant_instances_down{namespace="NAMESPACE"}) > 0
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: The instance of a Cluster API Machine is gone, stopped or broken.
+          description: The instance of {{ $value }} of the {{ $labels.role }}s in {{ $labels.tenant_namespace }} is {{ $labels.state }}. `machineguard why` names them.
+      - alert: MachineguardTenantUnchecked
+        expr: max by (tenant_namespace) (machineguard_tenant_unchecked_objects{namespace="NAMESPACE"}) > 0
+        for: 1h
+        labels: {severity: warning}
+        annotations:
+          summary: The audit cannot check a tenant's objects.
+          description: A fault in {{ $value }} of the objects in {{ $labels.tenant_namespace }} would go unnoticed.
       - alert: MachineguardMachinesStuck
         expr: max by (reason) (machineguard_stuck_machines{namespace="NAMESPACE"}) > 0
         for: 15m
