@@ -81,7 +81,9 @@ impl Project {
             Query::ImagesNamed(asked) => {
                 asked.found(images()?.select(|image| glance_lists(image, &asked.0))?)
             }
-            Query::ImagesTagged(asked) => asked.found(tagged(&images()?, &asked.0, &asked.1)?),
+            Query::ImagesTagged(asked) => {
+                asked.found(tagged(&images()?, self.location.is_some(), &asked.0, &asked.1)?)
+            }
             Query::ImagesWithId(asked) => asked.found(images()?.filter(
                 |image| same_name(&image.id, &asked.0),
                 |image| image.id.is_empty().then_some("id"),
@@ -197,12 +199,18 @@ fn glance_lists(image: &Image, name: &str) -> bool {
         }
 }
 
-/// A file in which no image has a tag may be one that does not record them.
-fn tagged(images: &Section<'_, Image>, name: &str, tags: &[String]) -> Result<Vec<Image>, Unknown> {
+/// A file in which no image has a tag may be one that does not record them. Every snapshot that
+/// has a `location` does.
+fn tagged(
+    images: &Section<'_, Image>,
+    records_tags: bool,
+    name: &str,
+    tags: &[String],
+) -> Result<Vec<Image>, Unknown> {
     let is_named = |image: &Image| {
         if name.is_empty() { image.unlisted.is_none() } else { glance_lists(image, name) }
     };
-    let has_no_tags = images.records.iter().all(|image| image.tags.is_empty());
+    let has_no_tags = !records_tags && images.records.iter().all(|image| image.tags.is_empty());
     images.filter(
         |image| is_named(image) && image.has_tags(tags),
         |image| (has_no_tags && is_named(image)).then_some("tags"),

@@ -16,6 +16,7 @@ use machineguard_model::{Access, Account, Launch, Object, ObjectName, Platform};
 
 use crate::account_facts::{AccountFacts, locate};
 use crate::instances::{Instances, Status};
+use crate::originals::{mirrored, node_pool_of};
 
 /// Stands for the sections of an account that could not be entered at all.
 const EVERYTHING: &str = "everything";
@@ -119,7 +120,10 @@ fn accounts<'a>(
     for object in scope.objects.into_iter().flatten().filter(|it| !it.kind.is_template()) {
         for launch in &object.launches {
             if let Access::Closed(why) = &launch.account.access {
-                closed.entry(why.clone()).or_insert_with(|| ObjectName::of(object));
+                // A copy's original has the account.
+                if node_pool_of(object).or_else(|| mirrored(object)).is_none() {
+                    closed.entry(why.clone()).or_insert_with(|| ObjectName::of(object));
+                }
                 continue;
             }
             let ways_in = named.entry(Audience::of(&launch.account)).or_default();
