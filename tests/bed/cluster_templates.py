@@ -21,7 +21,7 @@ def templates(provider: str) -> list[Path]:
     found = sorted((REPOSITORY / "tests/cluster-templates" / provider).glob("*.yaml"))
     if checkouts := os.environ.get("MACHINEGUARD_PUBLISHED_TEMPLATES"):
         folder = Path(checkouts, f"cluster-api-provider-{provider}", "templates")
-        if not (published := sorted(folder.glob("cluster-template*.yaml"))):
+        if not (published := sorted(folder.glob("cluster*.yaml"))):
             raise BedError(f"MACHINEGUARD_PUBLISHED_TEMPLATES has no templates in {folder}")
         found += published
     return found
@@ -50,11 +50,17 @@ def render(template: Path, values: Mapping[str, str], namespace: str) -> list[Js
         return text[int(start) :][: int(length)] if length else text
 
     documents = yaml.load_all(_VARIABLE.sub(value, template.read_text()), yaml.CSafeLoader)
-    objects = [it for it in documents if it and it["kind"] in (*KINDS, "Secret")]
+    objects = [_without_nulls(it) for it in documents if it and it["kind"] in (*KINDS, "Secret")]
     for obj in objects:
         if obj["kind"] == "Secret" or KINDS[obj["kind"]].scope == "Namespaced":
             obj["metadata"]["namespace"] = namespace
     return objects
+
+
+def _without_nulls(obj: Json) -> Json:
+    """A creation drops them, and the bed's server-side apply would refuse them."""
+    kept = ((key, value) for key, value in obj.items() if value is not None)
+    return {key: _without_nulls(it) if isinstance(it, dict) else it for key, it in kept}
 
 
 def ordered(objects: list[Json], order: str) -> list[Json]:
