@@ -3,9 +3,9 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use crate::ObjectName;
 use crate::cluster_api::Referent;
 use crate::facts::{Fact, Unknown};
+use crate::{Kind, ObjectName};
 
 /// Answers from memory: no method may block.
 pub trait Links {
@@ -20,7 +20,8 @@ pub trait Links {
 #[derive(Clone, Debug, Default)]
 pub struct Referents {
     by_name: BTreeMap<ObjectName, Arc<Referent>>,
-    users: BTreeMap<ObjectName, BTreeSet<ObjectName>>,
+    /// Each target with each of its users. A set for each target would take five times the memory.
+    users: BTreeSet<(ObjectName, ObjectName)>,
 }
 
 impl Referents {
@@ -28,18 +29,21 @@ impl Referents {
     pub fn insert(&mut self, referent: Arc<Referent>) {
         self.remove(&referent.name);
         if let Some(target) = referent.target() {
-            self.users.entry(target).or_default().insert(referent.name.clone());
+            self.users.insert((target, referent.name.clone()));
         }
         self.by_name.insert(referent.name.clone(), referent);
     }
 
     pub fn remove(&mut self, name: &ObjectName) {
-        let Some(target) = self.by_name.remove(name).and_then(|gone| gone.target()) else { return };
-        let users = self.users.entry(target.clone()).or_default();
-        users.remove(name);
-        if users.is_empty() {
-            self.users.remove(&target);
+        if let Some(target) = self.by_name.remove(name).and_then(|gone| gone.target()) {
+            self.users.remove(&(target, name.clone()));
         }
+    }
+
+    /// Those whose names come just before and after `name`, as do the Machines of one set.
+    pub fn neighbours(&self, name: &ObjectName) -> impl Iterator<Item = &Arc<Referent>> {
+        let before = self.by_name.range(..name).next_back();
+        before.into_iter().chain(self.by_name.range(name..).next()).map(|(_, referent)| referent)
     }
 
     pub fn iter(&self) -> impl Iterator<Item = &Arc<Referent>> {
@@ -61,8 +65,9 @@ impl Links for Referents {
     }
 
     fn users_of(&self, name: &ObjectName) -> Result<Vec<Arc<Referent>>, Unknown> {
-        let users = self.users.get(name).into_iter().flatten();
-        Ok(users.filter_map(|user| self.by_name.get(user)).cloned().collect())
+        let before_any_user = (name.clone(), ObjectName::new(Kind::Machine, "", ""));
+        let users = self.users.range(before_any_user..).take_while(|(target, _)| target == name);
+        Ok(users.filter_map(|(_, user)| self.by_name.get(user)).cloned().collect())
     }
 }
 

@@ -81,7 +81,7 @@ impl Store {
         let namespace = self.namespaces.entry(home(name).to_owned()).or_default();
         namespace.remove(name);
         let share = kept.as_ref().and_then(|kept| self.room.take(home(name), kept.bytes));
-        let Some((Kept { referent, json, secrets, .. }, share)) = kept.zip(share) else {
+        let Some((Kept { mut referent, json, secrets, .. }, share)) = kept.zip(share) else {
             if !namespace.omits(name.kind) {
                 let (resource, namespace) = (resource(name.kind), home(name));
                 tracing::warn!(resource, namespace, "too large or too many to hold in memory");
@@ -92,6 +92,11 @@ impl Store {
         };
         let held = Held { json, seen, _secrets: secrets, _share: share };
         namespace.held.insert((name.kind, name.name.as_str().into()), held);
+        // The machines of one template are most of what is held, and can share one spec.
+        if let Some(twin) = namespace.referents.neighbours(name).find(|it| it.body == referent.body)
+        {
+            referent.body = twin.body.clone();
+        }
         namespace.referents.insert(Arc::new(referent));
         true
     }
