@@ -7,7 +7,7 @@ from bed.kube import cluster_api, rights
 from bed.kube.client import collection_path, plural, ref
 from bed.kube.cluster_api import KINDS, NEW, OLD
 from bed.support import unique, wait_for
-from bed.tenant import CAPA_NAMESPACE, TEMPLATE_LINK, AwsTenant
+from bed.tenant import CAPA_NAMESPACE, CLUSTER, TEMPLATE_LINK, AwsTenant
 from bed.verdict import ANY, assert_admitted, assert_denied, pairs
 
 GONE = {"ami": {"id": "ami-0fffffffffffffff0"}}
@@ -48,13 +48,14 @@ def account(kube, verbs_by_namespace):
     return "--kubeconfig", kube.kubeconfig_for(name, rights.HOME)
 
 
-def as_watched(server, obj):
-    """The findings of a controller's write, for which nothing is read but the watches."""
-    return pairs(server.validate(obj, user=CONTROLLER).warnings)
+def lacks_cluster(server, tenant, name):
+    """By a controller's write, for which nothing is read but the watches."""
+    result = server.validate(tenant.deployment(cluster=name), user=CONTROLLER)
+    return ("link-not-found", "spec.clusterName") in pairs(result.warnings)
 
 
-def is_linked(server, obj):
-    return not {rule for rule, _ in as_watched(server, obj)} & {"link-not-found", "fact-unknown"}
+def watches_cluster(server, tenant, name):
+    return lacks_cluster(server, tenant, "none") and not lacks_cluster(server, tenant, name)
 
 
 def complaints(server):
@@ -82,14 +83,14 @@ def test_plain_kubernetes_needs_no_right_to_openshift(tenant, management, produc
 def test_kinds_may_come_change_their_version_and_go(management, aws, aws_proxy, product):
     tenant = AwsTenant(management, aws, OLD)
     server = product.serve(*tenant.flags, "--kubeconfig", management.kubeconfig, register=False)
-    assert not is_linked(server, tenant.deployment())
+    assert lacks_cluster(server, tenant, CLUSTER)
     assert (server.metric(FAILING), complaints(server)) == (0, [])
 
     kinds = ("Cluster", "AWSCluster", "AWSMachineTemplate", "AWSClusterStaticIdentity")
     cluster_api.install(management, *kinds, version=OLD)
     cluster = tenant.cluster()
     tenant.store(*tenant.credentials(), tenant.provider_cluster(), cluster, tenant.template())
-    wait_for("the new kinds", lambda: is_linked(server, tenant.deployment()))
+    wait_for("the new kinds", lambda: watches_cluster(server, tenant, CLUSTER))
     assert_admitted(server.validate(tenant.deployment()))
 
     crd = {"apiVersion": "apiextensions.k8s.io/v1", "kind": "CustomResourceDefinition"}
@@ -103,14 +104,15 @@ def test_kinds_may_come_change_their_version_and_go(management, aws, aws_proxy, 
     tenant.version = NEW
     path = collection_path(tenant.cluster())
     wait_for("the new version", lambda: management.request("GET", path).code == 200)
-    tenant.store(tenant.provider_cluster("newer"), tenant.cluster("newer"))
-    newer = tenant.deployment(cluster="newer")
-    wait_for("the new version's watch", lambda: is_linked(server, newer))
+    tenant.store(newer := tenant.cluster("newer"))
+    wait_for("the new version's watch", lambda: watches_cluster(server, tenant, "newer"))
 
+    management.delete(newer).check()
+    wait_for("the deletion", lambda: lacks_cluster(server, tenant, "newer"))
     management.delete(crd).check()
-    missing = ("link-not-found", "spec.clusterName")
-    wait_for("the kind to go", lambda: missing in as_watched(server, newer))
-    wait_for("its watch to end", lambda: server.metric(FAILING) == 0)
+    gone = {"what": "clusters.cluster.x-k8s.io", "message": "the cluster no longer has this kind"}
+    wait_for("the kind to go", lambda: any(gone.items() <= it.items() for it in server.records()))
+    assert server.metric(FAILING) == 0
 
 
 def test_a_forbidden_namespace_troubles_no_other(tenant, management, aws, product):
@@ -184,8 +186,8 @@ def test_a_secret_is_followed_by_its_name(tenant, management, aws_proxy, product
 
 def test_a_long_list_of_namespaces_has_one_watch_for_each_kind(tenant, management, aws, product):
     other = AwsTenant(management, aws)
-    others = ",".join(f"team-{number}" for number in range(199))
-    flags = (*tenant.flags, "--tenant-namespace", f"cluster-api={others}")
+    others = ",".join(f"cluster-api=team-{number}" for number in range(199))
+    flags = (*tenant.flags, "--tenant-namespace", others)
     server = product.serve(*flags, "--kubeconfig", management.kubeconfig)
 
     assert server.metrics().count('watch_failing{resource="machinedeployments.') == 1

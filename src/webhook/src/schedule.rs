@@ -58,10 +58,10 @@ impl Scheduler {
     pub async fn run(&self, review: &Arc<Review>) -> Result<Verdict, RequestError> {
         if review.deletes || !review.engine.runs_expressions(&review.object) {
             let run = review.run(TIME_FOR_EXPRESSIONS);
-            return Ok(wait_with(run, || self.shares(&review)).await?.0);
+            return Ok(self.wait_as(review, run).await?.0);
         }
         let is_urgent = review.is_urgent();
-        let Some(_shares) = self.shares(&review) else {
+        let Some(_shares) = self.shares(review) else {
             let (verdict, finished) = self.wait_for(review.run(FIRST_TRY), || usize::MAX).await?;
             return (finished || is_urgent).then_some(verdict).ok_or(RequestError::Busy);
         };
@@ -92,6 +92,15 @@ impl Scheduler {
         footprint: impl FnOnce() -> usize,
     ) -> Result<T, RequestError> {
         wait_with(work, || self.waiting.take(footprint())).await
+    }
+
+    /// Charges the wait to the review's tenant, if it has one.
+    pub async fn wait_as<T>(
+        &self,
+        review: &Review,
+        work: impl Future<Output = T>,
+    ) -> Result<T, RequestError> {
+        wait_with(work, || self.shares(review)).await
     }
 
     fn shares(&self, review: &Review) -> Option<(Share, Option<FairShare>)> {
@@ -127,7 +136,7 @@ impl Review {
         self.only_removes() || self.engine.is_controller(&self.user, &self.object)
     }
 
-    pub fn footprint(&self) -> usize {
+    fn footprint(&self) -> usize {
         let objects = self.old.iter().chain([&self.object]);
         objects.map(object_footprint).sum::<usize>() + self.requester.footprint()
     }

@@ -31,8 +31,17 @@ const MAX_SET_JSON_BYTES: usize = 32 << 10;
 /// Never returns.
 pub(super) async fn follow_kind(shared: Arc<Shared>, info: Arc<ClusterInfo>, kind: Kind) {
     let mut discoveries = shared.api.discoveries();
+    let mut was_read = false;
     loop {
         let served = shared.api.served(kind);
+        match served {
+            Some(Ok(Some(version))) => tracing::info!(what = resource(kind), version, "reading"),
+            Some(Ok(None)) if was_read => {
+                tracing::info!(what = resource(kind), "the cluster no longer has this kind");
+            }
+            _ => {}
+        }
+        was_read = matches!(served, Some(Ok(Some(_))));
         let read = async {
             if let Some(served) = served.clone() {
                 read_kind(&shared, &info, kind, served).await;

@@ -91,13 +91,12 @@ impl Admission<'_> {
             let is_whole = self.chain.is_whole() && self.missing_secrets(&review).is_empty();
             if !is_whole && may_wait(&review) {
                 let completed = Box::pin(self.completed(reader, Arc::clone(&review)));
-                let completed = scheduler.wait_for(completed, || review.footprint()).await?;
-                review = completed;
+                review = scheduler.wait_as(&review, completed).await?;
             }
             let mut verdict = scheduler.run(&review).await?;
             if verdict.is_denied() {
                 let has_changed = Box::pin(self.has_changed(reader, &review));
-                if scheduler.wait_for(has_changed, || review.footprint()).await? {
+                if scheduler.wait_as(&review, has_changed).await? {
                     review = self.relinked(&review);
                     continue;
                 }
@@ -213,8 +212,8 @@ impl Admission<'_> {
 fn may_wait(review: &Review) -> bool {
     let Review { object, old, engine, user, .. } = review;
     let asks_for_a_launch = old.as_ref().is_none_or(|old| {
-        let bodies = [object, old].map(|it| it.cluster_api().map(|view| &view.own.body));
-        let [body, old_body] = bodies;
+        // While a link is broken, both lack launches, and only these differ.
+        let [body, old_body] = [object, old].map(|it| it.cluster_api().map(|view| &view.own.body));
         object.wanted_machines() > old.wanted_machines()
             || (object.wanted_machines() == old.wanted_machines() && body != old_body)
             || object.launches != old.launches
