@@ -2,15 +2,18 @@
 
 import json
 import re
+from contextlib import closing
 
 from bed import reconciling
 from bed.kube.helm import CHART, RELEASE, RELEASE_NAMESPACE, Helm, only
 from bed.kube.webhooks import KINDS
+from bed.launcher import Launcher
 from bed.manifests import machine, machine_set
 from bed.manual import Page
 from bed.prometheus import as_prometheus_text, as_scraped, families, promtool, samples
 from bed.proxy import faults
 from bed.support import wait_for
+from bed.tenant_machines import add_machine
 
 DASHBOARD = json.loads((CHART / "files/dashboard.json").read_text())
 UNKNOWN_AMI = {"id": "ami-0123456789abcdef0"}
@@ -47,8 +50,23 @@ def gives_data(query, legend):
     return {"expr": f"group({numbers})", "eval_time": "1m", "exp_samples": expected}
 
 
+def tenant_metrics(tenant, aws_proxy, tmp_path, pki):
+    """What the webhook and the reconciler export about a tenant with a fault and a lost instance."""
+    kube = tenant.kube
+    tenant.store(tenant.template("bad", ami=UNKNOWN_AMI), tenant.deployment(template="bad"))
+    add_machine(tenant, "lost", provider_id="aws:///us-east-1a/i-0123456789abcdef0")
+    with closing(Launcher(tmp_path, pki, patient=True)) as product:
+        product.kube, product.env["AWS_ENDPOINT_URL"] = kube, aws_proxy.url
+        server = product.serve(*tenant.flags, register=False)
+        server.validate(tenant.deployment(template="bad"))
+        daemon = reconciling.start(product, kube, *tenant.flags)
+        jobs = ("tenant-audit", "tenant-orphans")
+        wait_for("their passes", lambda: all(reconciling.passes(daemon, job) for job in jobs))
+        return server.metrics(), daemon.metrics()
+
+
 def test_both_programs_export_what_is_built_on_them(
-    aws_guard, aws_proxy, product, kube, tmp_path, subtests
+    request, aws_guard, aws_proxy, product, kube, tmp_path, pki, subtests
 ):
     # A series with labels appears with its first event, so this plays one of each.
     before = aws_guard.metrics()
@@ -77,21 +95,24 @@ def test_both_programs_export_what_is_built_on_them(
     jobs = ("audit", "diagnose", "orphans", "protect")
     wait_for("a pass of each job", lambda: all(reconciling.passes(daemon, job) for job in jobs))
     reconciler = daemon.metrics()
+    # Only now, or `product` would be wired to the management cluster.
+    of_tenants = tenant_metrics(request.getfixturevalue("aws_tenant"), aws_proxy, tmp_path, pki)
 
     with subtests.test("the manual lists exactly these metrics, types and labels"):
         manual = documented()
-        assert families(webhook) == manual["Both programs"] | manual["The admission server"]
-        assert families(reconciler) == manual["Both programs"] | manual["The reconciler"]
+        shared = manual["Both programs"]
+        assert families(webhook + of_tenants[0]) == shared | manual["The admission server"]
+        assert families(reconciler + of_tenants[1]) == shared | manual["The reconciler"]
 
     with subtests.test("they follow Prometheus's conventions, and keep clear of its own labels"):
-        for text in (webhook, reconciler):
+        for text in (webhook, reconciler, *of_tenants):
             promtool("check", "metrics", stdin=as_prometheus_text(text))
             # OpenShift overwrites these, whatever a ServiceMonitor says.
             assert not re.search(r'[{,](namespace|job|instance|pod|service|container)="', text)
 
     with subtests.test("the alerts use no other"):
         used = set(re.findall(r"machineguard_\w+", (CHART / "files/alerts.yaml").read_text()))
-        assert used <= {name for name, _, _ in samples(webhook + reconciler)}
+        assert used <= {name for name, _, _ in samples(webhook + reconciler + of_tenants[1])}
 
     with subtests.test("each query of the dashboard gives data"):
         series = [

@@ -69,7 +69,7 @@ def test_one_value_guards_cluster_api_until_it_is_uninstalled(
             jobs = {"tenant-audit", "tenant-orphans"}
             wait_for("a pass", lambda: passes(pod, "success") | passes(pod, "failure") >= jobs)
             assert not passes(pod, "failure"), pod.log
-            events = kube.items("Event", namespace, fieldSelector="reason=SpecInvalid")
+            events = kube.items("Event", namespace, fieldSelector="reason=CannotScale")
             assert "stored" in {event["involvedObject"]["name"] for event in events}
             assert not REFUSED.search(pod.log + release.webhook.log)
             pod.stop()

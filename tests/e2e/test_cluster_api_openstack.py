@@ -122,7 +122,9 @@ def test_filters_are_those_that_neutron_takes(guarded, openstack):
     assert_admitted(judged(guarded, ports=[{}, port], securityGroups=groups))
 
     excluded = {"network": {"filter": wanted | {"notTagsAny": ["b", "z"]}}}
-    result = judged(guarded, ports=[excluded], securityGroups=[*groups, {"filter": {"tags": ["a"]}}])
+    result = judged(
+        guarded, ports=[excluded], securityGroups=[*groups, {"filter": {"tags": ["a"]}}]
+    )
     faults = {
         ("openstack-network-not-found", f"{SPEC}.ports[0].network.filter"),
         ("openstack-security-group-not-found", f"{SPEC}.securityGroups[1].filter"),
