@@ -51,7 +51,7 @@ def gives_data(query, legend):
 
 
 def tenant_metrics(tenant, aws_proxy, tmp_path, pki):
-    """What the webhook and the reconciler export about a tenant with a fault and a lost instance."""
+    """What the webhook and the reconciler export about a tenant that has every kind of fault."""
     kube = tenant.kube
     tenant.store(tenant.template("bad", ami=UNKNOWN_AMI), tenant.deployment(template="bad"))
     add_machine(tenant, "lost", provider_id="aws:///us-east-1a/i-0123456789abcdef0")

@@ -34,7 +34,7 @@ def passes(pod, result):
 
 
 def test_one_value_guards_cluster_api_until_it_is_uninstalled(
-    management, aws_tenant, aws_proxy, tmp_path, subtests
+    management, aws_tenant, aws_proxy, product, tmp_path, subtests
 ):
     kube, tenant, namespace = management, aws_tenant, aws_tenant.namespace
     workers = tenant.deployment("stored", template="bad", replicas=2)
@@ -63,6 +63,12 @@ def test_one_value_guards_cluster_api_until_it_is_uninstalled(
             assert f"{namespace}: the webhook for Cluster API answers" in probe.log
             machines = ("create", "machines", namespace, cluster_api.CORE)
             wait_for("them to go", lambda: not may(kube, "probe", *machines))
+
+        with subtests.test("a probe by hand passes over the Machine API"):
+            flags = ("--kubeconfig", kube.kubeconfig, f"--tenant-namespace=cluster-api={namespace}")
+            run = product.run("probe", *flags)
+            assert run.stdout.startswith("The Machine API is not installed"), run.stderr
+            assert (run.returncode, run.stdout.count(" answers")) == (0, 1)
 
         with subtests.test("both programs have what they need"):
             pod = release.start_reconciler()

@@ -31,10 +31,14 @@ pub async fn run(args: Args) -> anyhow::Result<ExitCode> {
         bail!("there is nothing to probe: with --no-machine-api, give a --tenant-namespace");
     }
     let mut answers = Vec::new();
-    for namespace in &args.cluster.namespaces {
+    'namespaces: for namespace in &args.cluster.namespaces {
         for webhook in Webhook::BOTH {
             let subject = format!("{namespace}: the {} webhook", webhook.as_str());
             let outcome = webhook.probe(&client, namespace).await?;
+            if matches!(&outcome, Outcome::Refused(reply) if reply.is_of_unknown_kind()) {
+                print("The Machine API is not installed, so its webhooks were not tried\n")?;
+                break 'namespaces;
+            }
             answers.push(report(&subject, &format!("a Machine in {namespace}"), outcome)?);
         }
     }
@@ -67,6 +71,9 @@ pub async fn run(args: Args) -> anyhow::Result<ExitCode> {
 fn report(webhook: &str, object: &str, outcome: Outcome) -> anyhow::Result<bool> {
     match &outcome {
         Outcome::Answered => print(&format!("{webhook} answers\n"))?,
+        Outcome::Refused(reply) if reply.is_of_unknown_kind() => {
+            bail!("cannot dry-run {object}: this cluster has no machineguard")
+        }
         Outcome::Refused(reply) => bail!("cannot dry-run {object}: {}", reply.message),
         Outcome::Silent(reply) => {
             let message = shortened(&reply.message, 300);

@@ -15,6 +15,13 @@ pub struct DryRun {
     pub warnings: Vec<String>,
 }
 
+impl DryRun {
+    /// A namespace that does not exist has the same code.
+    pub fn is_of_unknown_kind(&self) -> bool {
+        self.code == 404 && !self.message.starts_with("namespaces ")
+    }
+}
+
 /// Goes below kube's typed API, which drops warnings.
 pub async fn dry_run_create(api: Api<DynamicObject>, object: &Value) -> Result<DryRun, Error> {
     let (url, client) = (api.resource_url().to_owned(), api.into_client());

@@ -89,8 +89,7 @@ pub async fn probe_tenant(
         };
         let api = Api::namespaced_with(client.clone(), namespace, &resource);
         let reply = dry_run_create(api, &unlinked(kind, &resource)).await?;
-        // A namespace that does not exist has the same code.
-        if reply.code != 404 || reply.message.starts_with("namespaces ") {
+        if !reply.is_of_unknown_kind() {
             return Ok(Some(Outcome::of(reply, rules::all().map(|rule| rule.id))));
         }
     }
