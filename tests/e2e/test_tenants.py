@@ -18,7 +18,7 @@ from bed.proxy.faults import aws_error, edit_json, hang, status
 from bed.proxy.recorder import Proxy
 from bed.support import HOST, wait_for
 from bed.tenant import CAPA_NAMESPACE, HOSTED, AwsTenant, OpenStackTenant
-from bed.verdict import ANY, assert_admitted, assert_denied
+from bed.verdict import ANY, assert_admitted, assert_denied, pairs
 from bed.web import Response
 
 SPEC = "spec.template.spec"
@@ -100,7 +100,7 @@ def test_a_chain_of_roles_leads_to_the_last_ones_account(aws_tenant, aws, aws_pr
     signers = {call.aws_scope[0] for call in aws_proxy.calls() if call.action != "AssumeRole"}
     assert len(signers | {first.aws_scope[0], last.aws_scope[0]}) == 3
     assert EXTERNAL_ID not in server.log
-    assert aws_tenant.namespace not in server.metrics()
+    assert "role/capa" not in server.metrics()
 
 
 def test_a_refused_role_is_named_and_expired_credentials_are_renewed(
@@ -121,11 +121,14 @@ def test_a_refused_role_is_named_and_expired_credentials_are_renewed(
     assert HUB not in why
     assert EXTERNAL_ID not in why + server.log
     assert {call.action for call in aws_proxy.calls()} == {"AssumeRole"}
+    assert len(aws_proxy.calls()) <= 4, "the look-ups of one review share the refusal"
 
     aws_proxy.inject(expired, action="AssumeRole")
-    wait_for("the role to be assumed", lambda: review(server, aws_tenant).denials)
+    wait_for(
+        "the role to be assumed", lambda: pairs(review(server, aws_tenant).denials) >= AMI_DENIED
+    )
     aws_proxy.forget()
-    review(server, aws_tenant, ami={"id": amis.X86_64})
+    review(server, aws_tenant, ami={"id": "ami-0123456789abcdef0"})
     assert aws_proxy.calls(lambda request: request.params.get("RoleArn") == arn(HUB))
 
 

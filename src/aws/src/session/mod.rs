@@ -186,9 +186,10 @@ fn assuming(roles: Vec<Role>, config: SdkConfig, endpoints: &Endpoints) -> SdkCo
         return config;
     };
     let sts = service!(aws_sdk_sts, "STS", &config, endpoints);
+    let chain = RoleChain { sts, source, roles, last_failure: Default::default() };
     config
         .into_builder()
-        .credentials_provider(SharedCredentialsProvider::new(RoleChain { sts, source, roles }))
+        .credentials_provider(SharedCredentialsProvider::new(chain))
         .identity_cache(IdentityCache::lazy().load_timeout(SLOW_LOGIN_TIMEOUT).build())
         .build()
 }

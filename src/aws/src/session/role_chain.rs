@@ -1,6 +1,7 @@
 //! Assumes the roles of an AWSClusterRoleIdentity, as CAPA does.
 
 use std::fmt;
+use std::time::{Duration, Instant};
 
 use aws_config::identity::IdentityCache;
 use aws_credential_types::Credentials;
@@ -9,6 +10,7 @@ use aws_credential_types::provider::{ProvideCredentials, SharedCredentialsProvid
 use machineguard_model::Role;
 use machineguard_model::facts::{Cause, Unknown};
 use machineguard_model::text::shortened;
+use parking_lot::Mutex;
 
 use super::web_identity::{SESSION_NAME, issued};
 use super::{Action, Service};
@@ -16,6 +18,8 @@ use super::{Action, Service};
 const ASSUME_ROLE: Action = Action::required("sts:AssumeRole");
 /// That of CAPA's SDK, and the least that STS takes.
 const DEFAULT_SECONDS: i32 = 900;
+/// The SDK lets each waiting call try in turn, and each would walk the chain again.
+const FAILURE_AGE: Duration = Duration::from_secs(2);
 
 /// The SDK keeps the last role's credentials until shortly before they expire. The whole chain is
 /// then assumed again, so no earlier link is ever used after its own time.
@@ -23,6 +27,7 @@ pub(super) struct RoleChain {
     pub sts: Service<aws_sdk_sts::Client>,
     pub source: SharedCredentialsProvider,
     pub roles: Vec<Role>,
+    pub last_failure: Mutex<Option<(Instant, Unknown)>>,
 }
 
 impl RoleChain {
@@ -61,9 +66,17 @@ impl ProvideCredentials for RoleChain {
         Self: 'a,
     {
         future::ProvideCredentials::new(async {
+            let last = self.last_failure.lock().clone();
+            if let Some((_, failure)) = last.filter(|(at, _)| at.elapsed() < FAILURE_AGE) {
+                return Err(CredentialsError::provider_error(failure));
+            }
             let mut credentials = self.source.provide_credentials().await?;
             for role in &self.roles {
-                let failed = |failure| CredentialsError::provider_error(failure_of(role, &failure));
+                let failed = |failure: Unknown| {
+                    let failure = failure_of(role, &failure);
+                    *self.last_failure.lock() = Some((Instant::now(), failure.clone()));
+                    CredentialsError::provider_error(failure)
+                };
                 credentials = self.assume(role, credentials).await.map_err(failed)?;
             }
             Ok(credentials)

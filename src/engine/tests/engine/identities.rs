@@ -4,9 +4,9 @@ use machineguard_cloud::inventory::Inventory;
 use machineguard_model::Platform::{Aws, OpenStack};
 use machineguard_model::cluster_api::Referent;
 use machineguard_model::tenancy::Tenancy;
-use machineguard_model::{Account, ClusterInfo, Kind, Version, aws};
+use machineguard_model::{Access, Account, ClusterInfo, Kind, Platform, Version, aws};
 
-use crate::bench::{Bench, Table};
+use crate::bench::Bench;
 use crate::manifest::{Manifest, yaml};
 use crate::tenant::TENANT;
 
@@ -26,15 +26,15 @@ fn labelled_namespace() -> Manifest {
     Manifest::of_tenant(Kind::Namespace, Aws, TENANT, yaml("metadata: {labels: {tier: gold}}"))
 }
 
-fn using(platform: machineguard_model::Platform, reference: &str) -> Manifest {
+fn using(platform: Platform, reference: &str) -> Manifest {
     Manifest::provider_cluster(platform).with(&format!("spec: {{identityRef: {reference}}}"))
 }
 
 /// The account of the MachineDeployment, or why it has none.
-fn account(bench: &Bench, platform: machineguard_model::Platform) -> Result<Account, String> {
+fn account(bench: &Bench, platform: Platform) -> Result<Account, String> {
     let account = Account::clone(&bench.read(&Manifest::deployment(platform)).launches[0].account);
     match &account.access {
-        machineguard_model::Access::Closed(why) => Err(why.to_string()),
+        Access::Closed(why) => Err(why.to_string()),
         _ => Ok(account),
     }
 }
@@ -135,7 +135,6 @@ async fn a_namespace_that_is_not_allowed_learns_nothing_from_the_cloud_or_the_ca
 
 #[tokio::test]
 async fn credentials_that_lead_to_no_cloud_draw_one_warning_that_says_why() {
-    let mut table = Table::default();
     let no_secret = "warn credentials-secret-not-found spec.clusterName";
     let no_cloud = "warn openstack-cloud-not-found spec.clusterName";
     let keyless = Manifest::static_identity().with("spec: {secretRef: gone}");
@@ -157,9 +156,11 @@ async fn credentials_that_lead_to_no_cloud_draw_one_warning_that_says_why() {
     ] {
         let bench = Bench::of_tenant(reviewed.platform);
         bench.put_all(&[stored]);
-        table.row(case, &bench.create(&reviewed).await, expected);
+        let outcome = bench.create(&reviewed).await;
+        assert_eq!(outcome.summary(), expected, "{case}");
+        let source = outcome.verdict.findings[0].source.as_ref().unwrap();
+        assert!(source.field.contains(".identityRef"), "{case}: {source}");
     }
-    table.finish();
 }
 
 #[tokio::test]

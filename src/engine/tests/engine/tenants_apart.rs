@@ -9,7 +9,7 @@ use machineguard_model::Platform::{Aws, OpenStack};
 use machineguard_model::cluster_api::Referent;
 use machineguard_model::facts::Cause;
 use machineguard_model::tenancy::Tenancy;
-use machineguard_model::{ClusterInfo, Kind, Object, names};
+use machineguard_model::{ClusterInfo, Kind, Object, Platform, names};
 use serde_json::json;
 
 use crate::bench::{Bench, Setup};
@@ -19,7 +19,7 @@ use crate::manifest::Manifest;
 const OTHER: &str = "metadata: {namespace: team-b}";
 
 /// With the same objects, and on AWS the same identity, in `team-b`.
-fn two_tenants(platform: machineguard_model::Platform) -> Bench {
+fn two_tenants(platform: Platform) -> Bench {
     let bench = Bench::of_tenant(platform);
     bench.put_secret_in("team-b", "cloud", "clouds.yaml", "valid");
     let objects =
