@@ -13,7 +13,7 @@ from bed.manual import Page
 from bed.prometheus import as_prometheus_text, as_scraped, families, promtool, samples
 from bed.proxy import faults
 from bed.support import wait_for
-from bed.tenant_machines import add_machine
+from bed.tenant_machines import add_machine, capa_tags
 
 DASHBOARD = json.loads((CHART / "files/dashboard.json").read_text())
 UNKNOWN_AMI = {"id": "ami-0123456789abcdef0"}
@@ -50,11 +50,12 @@ def gives_data(query, legend):
     return {"expr": f"group({numbers})", "eval_time": "1m", "exp_samples": expected}
 
 
-def tenant_metrics(tenant, aws_proxy, tmp_path, pki):
+def tenant_metrics(tenant, scene, aws_proxy, tmp_path, pki):
     """What the webhook and the reconciler export about a tenant that has every kind of fault."""
     kube = tenant.kube
     tenant.store(tenant.template("bad", ami=UNKNOWN_AMI), tenant.deployment(template="bad"))
     add_machine(tenant, "lost", provider_id="aws:///us-east-1a/i-0123456789abcdef0")
+    scene.instance("leaked", capa_tags("demo", f"{tenant.namespace}/leaked"))
     with closing(Launcher(tmp_path, pki, patient=True)) as product:
         product.kube, product.env["AWS_ENDPOINT_URL"] = kube, aws_proxy.url
         server = product.serve(*tenant.flags, register=False)
@@ -96,7 +97,8 @@ def test_both_programs_export_what_is_built_on_them(
     wait_for("a pass of each job", lambda: all(reconciling.passes(daemon, job) for job in jobs))
     reconciler = daemon.metrics()
     # Only now, or `product` would be wired to the management cluster.
-    of_tenants = tenant_metrics(request.getfixturevalue("aws_tenant"), aws_proxy, tmp_path, pki)
+    tenant, scene = map(request.getfixturevalue, ("aws_tenant", "aws_scene"))
+    of_tenants = tenant_metrics(tenant, scene, aws_proxy, tmp_path, pki)
 
     with subtests.test("the manual lists exactly these metrics, types and labels"):
         manual = documented()

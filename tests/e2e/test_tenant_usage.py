@@ -178,7 +178,9 @@ def test_what_is_inherited_or_looked_up_on_aws(aws_tenant, aws, ask, product):
 
     cluster = write(product, "cluster.yaml", *tenant.surroundings()[1:4])
     path = write(product, "workers.yaml", *objects)
-    found, template = product.run(*words, "--offline", "-o", "json", path, cluster).json()["dependents"]
+    found, template = product.run(*words, "--offline", "-o", "json", path, cluster).json()[
+        "dependents"
+    ]
     assert template["effect"] == "what uses it cannot scale up or replace a Machine"
     source = found["source"]
     assert (found["file"], source["file"]) == (str(path), str(cluster))
