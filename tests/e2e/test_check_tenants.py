@@ -156,7 +156,7 @@ def test_other_namespaces_are_said_to_be_not_examined(aws_tenant, product):
     tenant = aws_tenant
     run = check(product, [], "--strict", output="text")
     assert run.returncode == 3, run.stderr
-    assert "Not examined: the objects of Cluster API in " in run.stdout
+    assert "Not examined: Cluster API and HyperShift in " in run.stdout
 
     blind = reader(tenant.kube, [""])
     run = check(product, [], *tenant.flags, kubeconfig=blind)
@@ -176,7 +176,7 @@ def test_on_openshift_no_right_to_these_kinds_is_needed(aws_cluster, aws, produc
     for flags in ([], ["--namespace", f"{names.NAMESPACE},{tenant.namespace}"]):
         run = check(product, [], "--strict", *flags, kubeconfig=kubeconfig)
         assert run.returncode == 0, run.stdout + run.stderr
-        assert run.json()["notExamined"]
+    assert "machinedeployments" in run.json()["notExamined"][0]
 
     both = check(product, [], *tenant.flags)
     assert found(both) == [("deny", "aws-ami-not-found", "workers")]

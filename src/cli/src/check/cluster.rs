@@ -58,11 +58,12 @@ pub async fn check_one(
     progress.show("Reading the cluster");
     let mut stored = StoredObjects::default();
     let info = configured.engine.view().info();
-    let (tenants, (), autoscalers) = futures::join!(
+    let (mut tenants, (), autoscalers) = futures::join!(
         Tenants::read(cluster, &configured.engine, flags),
         stored.read_all(&cluster.client, namespaces, &info),
         StoredAutoscalers::read(&cluster.client, namespaces)
     );
+    tenants.note_unread(cluster, namespaces, stored.objects()).await;
     configured.read_failures.extend(stored.ungathered());
     let reviewer = Reviewer::new(&configured);
     let mut report = audit_all(&reviewer, &stored, &tenants, namespaces, &progress).await;
@@ -82,7 +83,7 @@ pub async fn check_one(
     let objects = is_whole.then(|| stored.objects().chain(&tenants.objects));
     report.findings.extend(policy_warnings::of_cluster(&configured, objects));
     report.summary.secrets_skipped = cluster.name.gathering.is_some();
-    report.not_examined = tenants.not_examined;
+    (report.not_examined, report.has_other_kinds) = (tenants.not_examined, tenants.has_other_kinds);
     report.add_source(&configured);
     report.concluded()
 }

@@ -78,7 +78,8 @@ impl Row {
         // A healthy cluster may never be able to make these checks.
         let usual = [Cause::NotPermitted, Cause::NoRoute, Cause::Inconclusive, Cause::Unsupported]
             .map(Cause::as_str);
-        let has_gaps = report.unchecked.iter().any(|it| !usual.contains(&it.cause));
+        let has_gaps =
+            report.has_other_kinds || report.unchecked.iter().any(|it| !usual.contains(&it.cause));
         let outcome = report.outcome(strict);
         let result = match outcome {
             Outcome::Passed if !has_gaps && report.summary.objects > 0 => RowResult::Passed,
@@ -112,7 +113,10 @@ impl Row {
         let rows = readiness.iter().flat_map(|it| &it.rows);
         let doubt =
             rows.filter(|row| row.can_launch > Answer::Probably).max_by_key(|row| row.can_launch);
-        let gap = unchecked.iter().map(|it| &it.reason).chain(stale_inventories).next();
+        let gap = unchecked.iter().map(|it| &it.reason).chain(stale_inventories);
+        let gap = gap
+            .chain(self.report.not_examined.iter().filter(|_| self.report.has_other_kinds))
+            .next();
         match (self.result, errors.first(), doubt) {
             (_, Some(error), _) => error.message.clone(),
             (RowResult::Denied, ..) => listed(denied),

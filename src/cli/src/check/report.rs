@@ -30,9 +30,12 @@ pub struct Report {
     pub audited: Vec<ReportedFinding>,
     pub unchecked: Vec<Unchecked>,
     pub errors: Vec<ReadError>,
-    /// What else a cluster may hold, which nobody asked about.
+    /// What else a cluster holds, or may hold.
     #[serde(rename = "notExamined", skip_serializing_if = "Vec::is_empty")]
     pub not_examined: Vec<String>,
+    /// Some of that makes machines in the namespaces that were asked for.
+    #[serde(skip)]
+    pub has_other_kinds: bool,
     /// The Git revision that the files were compared with.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub base: Option<String>,
@@ -221,7 +224,9 @@ impl Report {
         // What a failed command in a pipe, or a wrong folder or namespace, looks like.
         let saw_nothing = self.summary.objects == 0 && self.changes.is_empty();
         let is_gap = |it: &Unchecked| it.cause != Cause::Unsupported.as_str();
-        let has_gaps = self.unchecked.iter().any(is_gap) || !self.stale_inventories.is_empty();
+        let has_gaps = self.unchecked.iter().any(is_gap)
+            || !self.stale_inventories.is_empty()
+            || self.has_other_kinds;
         let has_doubts = self.readiness.as_ref().is_some_and(Readiness::has_doubts);
         if !self.errors.is_empty() {
             Outcome::CouldNotCheck

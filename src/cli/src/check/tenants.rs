@@ -6,13 +6,12 @@ use futures::StreamExt;
 use machineguard_cluster::{ClusterArgs, Unlisted};
 use machineguard_engine::Engine;
 use machineguard_model::facts::Cause;
+use machineguard_model::tenancy::OPENSHIFT_NAMESPACE;
 use machineguard_model::text::listed;
-use machineguard_model::{Family, Kind, Object};
+use machineguard_model::{Kind, Object};
+use machineguard_operations::tenant_objects::Unread;
 
 use crate::setup::ConnectedCluster;
-
-/// Where OpenShift keeps paused copies of the Machine API's objects.
-const MIRRORS: &str = "openshift-cluster-api";
 
 #[derive(Default)]
 pub struct Tenants {
@@ -20,15 +19,18 @@ pub struct Tenants {
     pub objects: Vec<Object>,
     /// What was asked for, and could not be listed.
     pub unlisted: Vec<Unlisted>,
-    /// What nobody asked for, in words.
+    /// What else the cluster holds, or may hold, in words.
     pub not_examined: Vec<String>,
+    /// Whether some of that is in the namespaces that were asked for.
+    pub has_other_kinds: bool,
+    is_asked_for: bool,
 }
 
 impl Tenants {
     pub async fn read(cluster: &ConnectedCluster, engine: &Engine, flags: &ClusterArgs) -> Self {
-        let mut tenants = Self::default();
         // Who came for the Machine API needs no right to other kinds.
         let is_asked_for = !flags.tenant_namespaces.is_empty() || cluster.lacks_machine_api;
+        let mut tenants = Self { is_asked_for, ..Self::default() };
         let mut unread = BTreeSet::new();
         let mut listing = cluster.view.tenant_api().list_reviewed();
         while let Some(item) = listing.next().await {
@@ -41,11 +43,30 @@ impl Tenants {
             }
         }
         if !unread.is_empty() {
-            tenants.not_examined.push(format!("{}, which could not be listed", listed(unread)));
+            tenants.not_examined.push(format!("{}: they could not be listed", listed(unread)));
         }
-        tenants.not_examined.extend(elsewhere(cluster).await);
         tenants.drop_copies();
         tenants
+    }
+
+    /// Finds the MachinePools, and the other namespaces. `own` are the objects of the Machine API,
+    /// in `namespaces`.
+    pub async fn note_unread<'a>(
+        &'a mut self,
+        cluster: &ConnectedCluster,
+        namespaces: &[String],
+        own: impl Iterator<Item = &'a Object>,
+    ) {
+        if cluster.name.gathering.is_some() {
+            let what =
+                "Cluster API and HyperShift, but for what was gathered in the given namespaces";
+            return self.not_examined.push(what.to_owned());
+        }
+        let (scope, all) = (cluster.view.tenant_api().scope(), own.chain(&self.objects));
+        let Unread { other_kinds, elsewhere } =
+            Unread::find(&cluster.client, &scope, namespaces, all).await;
+        self.has_other_kinds = !other_kinds.is_empty() && self.is_asked_for;
+        self.not_examined.extend(other_kinds.into_iter().chain(elsewhere));
     }
 
     fn drop_copies(&mut self) {
@@ -57,36 +78,6 @@ impl Tenants {
         self.objects.retain(|Object { kind, metadata, .. }| {
             *kind == Kind::NodePool || !hosted_control_planes.contains(&metadata.namespace)
         });
-        self.objects.retain(|it| !(it.metadata.namespace == MIRRORS && it.is_paused()));
+        self.objects.retain(|it| !(it.metadata.namespace == OPENSHIFT_NAMESPACE && it.is_paused()));
     }
-}
-
-/// The namespaces that have such objects, or may have, and that were not read.
-async fn elsewhere(cluster: &ConnectedCluster) -> Vec<String> {
-    const FLAG: &str = "name them with --tenant-namespace";
-    let api = cluster.view.tenant_api();
-    let (scope, mut notes) = (api.scope(), Vec::new());
-    if cluster.name.gathering.is_some() {
-        let is_whole = |family| scope.namespaces(family).is_none();
-        let is_whole = is_whole(Family::ClusterApi) && is_whole(Family::HyperShift);
-        let note = "any objects of Cluster API and HyperShift outside the given namespaces";
-        return Vec::from_iter((!is_whole).then(|| note.to_owned()));
-    }
-    for (kind, whose) in [(Kind::Cluster, "Cluster API"), (Kind::HostedCluster, "HyperShift")] {
-        if scope.namespaces(kind.family()).is_none() {
-            continue;
-        }
-        let (mut listing, mut namespaces) = (api.list_at(kind, None).await, BTreeSet::new());
-        while let Some(item) = listing.next().await {
-            match item {
-                Ok(it) if scope.covers(kind.family(), &it.metadata.namespace) => {}
-                Ok(it) => drop(namespaces.insert(it.metadata.namespace)),
-                Err(_) => notes.push(format!("any objects of {whose} in other namespaces; {FLAG}")),
-            }
-        }
-        if !namespaces.is_empty() {
-            notes.push(format!("the objects of {whose} in {}; {FLAG}", listed(namespaces)));
-        }
-    }
-    notes
 }

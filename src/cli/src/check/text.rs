@@ -1,7 +1,8 @@
 //! The report for people. Text from files and clouds passes through `one_line` on its way out.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 use std::fmt;
+use std::hash::Hash;
 
 use annotate_snippets::{AnnotationKind, Element, Group, Level, Origin, Renderer, Snippet};
 use anstyle::Style;
@@ -9,7 +10,7 @@ use machineguard_model::Action;
 use machineguard_model::documents::Excerpt;
 use machineguard_model::text::{counted, listed, one_line, shortened};
 
-use super::finding::ReportedFinding;
+use super::finding::{ObjectField, ReportedFinding};
 use super::report::{Report, Unchecked, UncheckedGroup};
 use super::table;
 use crate::manifests::input::CLOUD_NAME;
@@ -51,8 +52,17 @@ impl fmt::Display for Report {
 }
 
 pub fn write_findings(out: &mut fmt::Formatter<'_>, report: &Report) -> fmt::Result {
-    for finding in &report.findings {
-        writeln!(out, "{}\n", render(finding))?;
+    // A set's finding shows its template's line, so the template's own is folded into it.
+    let all = || report.findings.iter();
+    let of_sources: HashSet<_> =
+        all().filter_map(|it| Some(fault(it, it.source.as_ref()?))).collect();
+    let own: HashSet<_> =
+        all().filter(|it| it.source.is_none()).map(|it| fault(it, &it.place)).collect();
+    for finding in
+        all().filter(|it| it.source.is_some() || !of_sources.contains(&fault(it, &it.place)))
+    {
+        let is_shared = finding.source.as_ref().is_some_and(|it| own.contains(&fault(finding, it)));
+        writeln!(out, "{}\n", render(finding, is_shared))?;
     }
     for UncheckedGroup { reason, fields, objects } in report.unchecked_by_reason() {
         writeln!(out, "{BOLD}Not checked:{BOLD:#} {}", one_line(reason))?;
@@ -69,7 +79,14 @@ pub fn write_findings(out: &mut fmt::Formatter<'_>, report: &Report) -> fmt::Res
     Ok(())
 }
 
-fn render(finding: &ReportedFinding) -> String {
+/// What `finding` says, as said of `place`.
+fn fault<'a>(finding: &'a ReportedFinding, place: &'a ObjectField) -> impl Eq + Hash + use<'a> {
+    let at = place.position.as_ref().map(|at| (&at.file, at.line, &at.rendered_from));
+    (&finding.rule, finding.action, &finding.message, &place.object, &place.field, at)
+}
+
+/// `is_shared` is whether its source has the same finding.
+fn render(finding: &ReportedFinding, is_shared: bool) -> String {
     let ReportedFinding { place, message, remedy, .. } = finding;
     let level = if finding.action == Action::Deny { Level::ERROR } else { Level::WARNING };
     let title = format!("{}: {message}", finding.short_field());
@@ -88,7 +105,8 @@ fn render(finding: &ReportedFinding) -> String {
         .elements(rendered_from.map(|note| Level::NOTE.message(note)));
     let help = (!remedy.is_empty()).then(|| Level::HELP.message(one_line(remedy)));
     let Some(edited) = &finding.source else { return RENDERER.render(&[group.elements(help)]) };
-    let title = one_line(&format!("the source is {}", edited.in_words())).into_owned();
+    let also = if is_shared { ", which has this finding too" } else { "" };
+    let title = one_line(&format!("the source is {}{also}", edited.in_words())).into_owned();
     let edited = Level::NOTE.secondary_title(title).elements(edited.position.as_ref().map(source));
     RENDERER.render(&[group, edited.elements(help)])
 }

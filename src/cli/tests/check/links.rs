@@ -137,6 +137,9 @@ fn every_format_shows_the_source() {
     for part in ["the source is in AWSCluster demo, at spec.sshKeyName", "sshKeyName: gone"] {
         assert!(text.contains(part), "{text}");
     }
+    assert_eq!(text.matches("error[").count(), 2, "{text}");
+    let folded = three_files(&bad_template(), CLUSTER).check(&["."]).stdout;
+    assert!(folded.contains("which has this finding too") && folded.matches("error[").count() == 1);
     let related = &shown("sarif").json()["runs"][0]["results"][0]["relatedLocations"][0];
     assert_eq!(related["physicalLocation"]["artifactLocation"]["uri"], "c.yaml");
     assert_eq!(related["physicalLocation"]["region"]["startLine"], line);

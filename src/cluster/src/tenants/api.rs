@@ -93,15 +93,7 @@ impl TenantApi {
         kind: Kind,
         namespace: &str,
     ) -> BoxStream<'static, Result<Object, Unlisted>> {
-        self.list_at(kind, Some(namespace.to_owned())).await
-    }
-
-    /// The same, where `None` is every namespace.
-    pub async fn list_at(
-        &self,
-        kind: Kind,
-        namespace: Option<String>,
-    ) -> BoxStream<'static, Result<Object, Unlisted>> {
+        let namespace = Some(namespace.to_owned());
         match self.version(kind).await {
             Ok(Some(version)) => self.objects(kind, version, namespace),
             Ok(None) => stream::empty().boxed(),
