@@ -192,7 +192,8 @@ def test_each_overlay_links_to_its_own_copy_of_a_base(product):
     files = {
         "base/kustomization.yaml": "resources: [template.yaml, set.yaml]",
         "base/template.yaml": template
-        + "spec: {template: {spec: {ami: {id: ami-0a1b2c3d4e5f60718}, instanceType: m5.large}}}",
+        + "spec: {template: {spec: {ami: {id: ami-0a1b2c3d4e5f60718}, instanceType: m5.large, "
+        + "iamInstanceProfile: demo-x7k2p-worker-profile}}}",
         "base/set.yaml": core % "MachineDeployment"
         + "  clusterName: demo\n  template:\n    spec:\n      infrastructureRef: "
         + link % ("AWSMachineTemplate", "worker"),

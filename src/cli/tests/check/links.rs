@@ -26,6 +26,7 @@ spec:
   template:
     spec:
       ami: {id: ami-0a1b2c3d4e5f60718}
+      iamInstanceProfile: demo-x7k2p-worker-profile
       instanceType: m6i.xlarge
 ";
 pub const DEPLOYMENT: &str = "\
