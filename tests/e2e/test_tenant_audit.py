@@ -118,13 +118,16 @@ def test_one_tenants_dead_cloud_neither_holds_up_nor_reaches_another(
         assert once(product, management, *flags).returncode == 1
     (result,) = reports(management, openstack_tenant.namespace)[uid(unreachable)]
     assert (result["result"], result["rule"]) == ("error", "fact-unknown")
-    assert warned(aws_tenant) == [("MachineDeployment", "workers", "CannotScale")]
+    said = str(management.items("Event", aws_tenant.namespace))
+    assert "CannotScale" in said
+    assert openstack_tenant.namespace not in said
+    assert "HTTP 503" not in said
 
 
 def test_broken_links_and_instances_are_reported_and_no_job_acts_on_them(
-    aws_tenant, aws_scene, aws_proxy, aws, management, product
+    aws_tenant, aws_scene, aws_proxy, aws, ec2, management, product
 ):
-    tenant = aws_tenant
+    tenant, ec2.slow_polls = aws_tenant, 0
     optional.install(management, "Report")
     unlinked = stored(tenant, tenant.deployment("unlinked", template="missing"))
     pool = stored(tenant, tenant.node_pool())

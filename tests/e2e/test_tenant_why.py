@@ -137,9 +137,9 @@ def test_servers_that_are_stopped_gone_without_a_node_or_held(
 
 
 def test_a_node_pool_is_explained_by_its_machines_in_the_hosted_namespace(
-    aws_tenant, aws_scene, aws, management, why
+    aws_tenant, aws_scene, aws, ec2, management, why
 ):
-    tenant = aws_tenant
+    tenant, ec2.slow_polls = aws_tenant, 0
     pool = stored(tenant, tenant.node_pool())
     bad = condition("ValidReleaseImage", "False", "ValidationFailed", "manifest unknown")
     management.set_status(pool, {"conditions": [bad]})
