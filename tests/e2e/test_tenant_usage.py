@@ -5,7 +5,7 @@ import json
 import pytest
 import yaml
 
-from bed import manifests, names
+from bed import manifests, names, reconciling
 from bed.aws import amis, quotas
 from bed.aws.replies import ec2_reply
 from bed.kube import cluster_api, optional, rights
@@ -235,6 +235,26 @@ def test_a_tenants_images_are_protected_only_on_request(openstack_tenant, ask):
     run, state = change("--protect", "--in-tenant-accounts")
     assert (run.returncode, state) == (2, held)
     assert change("--unprotect", "--in-tenant-accounts")[1] == (False, [])
+
+
+def test_the_reconciler_protects_only_in_the_clusters_own_account(
+    openstack_cluster, openstack, openstack_front, kube, product
+):
+    cluster_api.install(kube)
+    kube.create(manifests.machine_set("openstack", "workers", image="rhcos-lab")).check()
+    other = openstack.neighbour()
+    with Front(other) as front:
+        tenants = [
+            OpenStackTenant(kube, openstack, openstack_front),
+            OpenStackTenant(kube, other, front),
+        ]
+        for tenant in tenants:
+            tenant.store(*tenant.surroundings(), tenant.deployment())
+        flags = [flag for tenant in tenants for flag in tenant.flags]
+        run = reconciling.once(product, kube, "--protect-images", *flags)
+        assert run.returncode == 0, run.stdout + run.stderr
+        assert {call.method for call in front.calls(service="glance")} == {"GET"}
+    assert [it.images("rhcos-4.5")[0]["protected"] for it in (openstack, other)] == [True, False]
 
 
 def test_a_snapshot_keeps_projects_apart(openstack_tenant, neighbour, ask, product):
