@@ -4,13 +4,16 @@ With MACHINEGUARD_PUBLISHED_TEMPLATES, the providers' own templates are collecte
 """
 
 import copy
+import uuid
+from base64 import b64encode
 
 import pytest
 
 from bed import manifests, names
 from bed.cluster_templates import ORDERS, ordered, render, templates, version_of
 from bed.kube.client import ref
-from bed.kube.cluster_api import REVIEWED, SCALED
+from bed.kube.cluster_api import NEW, REVIEWED, SCALED
+from bed.openstack.project import SUBNET
 from bed.support import unique, wait_for
 from bed.tenant import CAPA_NAMESPACE, KUBERNETES
 from bed.verdict import assert_admitted
@@ -98,3 +101,25 @@ def test_aws(template, management, aws, aws_proxy, product):
         values[f"MULTI_TENANCY_{role}_ROLE_ARN"] = f"arn:aws:iam::123456789012:role/{role}"
     wrong_size = ({"instanceType": "m6i.xlarg"}, "aws-instance-type-not-found")
     apply_in_every_order(management, product, template, values, wrong_size=wrong_size)
+
+
+@each_template("openstack")
+def test_openstack(template, capi_version, management, openstack, openstack_front, pki, product):
+    values = {
+        "OPENSTACK_CLOUD": "openstack",
+        "OPENSTACK_CLOUD_YAML_B64": b64encode(openstack_front.clouds_yaml().encode()).decode(),
+        "OPENSTACK_CLOUD_CACERT_B64": pki.ca_base64,
+        "OPENSTACK_CONTROL_PLANE_MACHINE_FLAVOR": "m1.large",
+        "OPENSTACK_NODE_MACHINE_FLAVOR": "m1.small",
+        "OPENSTACK_DNS_NAMESERVERS": "192.0.2.53",
+        "OPENSTACK_EXTERNAL_NETWORK_ID": str(uuid.uuid4()),
+        "OPENSTACK_FAILURE_DOMAIN": "az1",
+        "OPENSTACK_SSH_KEY_NAME": openstack.key_pair("ops")["name"],
+        "OPENSTACK_SUBNET_ID": openstack.seeded["subnets"][SUBNET],
+    }
+    images = ("OPENSTACK_IMAGE_NAME", "OPENSTACK_FLATCAR_IMAGE_NAME", "FLATCAR_IMAGE_NAME")
+    values |= dict.fromkeys((*images, "OPENSTACK_IMAGE_NAME_UPGRADE_FROM"), "rhcos-4.5")
+    flavor = {"filter": {"name": "m1.larg"}} if capi_version == NEW else "m1.larg"
+    wrong_size = ({"flavor": flavor}, "openstack-flavor-not-found")
+    flags = ("--tenant-endpoint", "127.0.0.1")
+    apply_in_every_order(management, product, template, values, wrong_size=wrong_size, flags=flags)

@@ -5,7 +5,8 @@ use machineguard_model::Platform::OpenStack;
 use serde_json::json;
 
 use crate::bench::{Bench, Outcome, Table};
-use crate::manifest::Manifest;
+use crate::manifest::{Manifest, yaml};
+use crate::policy::governed;
 use crate::tenant::link;
 
 fn image_id(last_digit: u8) -> String {
@@ -66,6 +67,15 @@ async fn an_image_of_the_resource_controller_is_listed_as_not_checked() {
     assert_eq!(outcome.summary(), "");
     let mut unchecked = outcome.verdict.unchecked.iter();
     assert!(unchecked.any(|it| it.field == "spec.template.spec.image.imageRef.name"));
+
+    // It is no way around a policy about images.
+    let policy = yaml(
+        "metadata: {name: a}\n\
+        spec: {match: {families: [ClusterAPI]}, onUnknown: Deny, \
+        validations: [{name: v, expression: \"image.name != ''\"}]}",
+    );
+    let outcome = governed(Bench::of_tenant(OpenStack), [policy]).create(&template).await;
+    assert_eq!(outcome.summary(), "deny fact-unknown image.imageRef.name");
 }
 
 #[tokio::test]
