@@ -23,9 +23,7 @@ impl Plan {
         let Field { path, value } = &self.image;
         match &self.image_source {
             ImageSource::NotKnowable(why) => {
-                let unknown =
-                    Unknown { is_optional: true, ..Unknown::new(Cause::Inconclusive, why) };
-                Err(facts.leave_unchecked(path, unknown))
+                Err(facts.leave_unchecked(path, Unknown::new(Cause::Unsupported, why)))
             }
             _ if !self.names_image() => Ok(Arc::default()),
             ImageSource::Id => facts.need(path, ImagesWithId(value.clone())),

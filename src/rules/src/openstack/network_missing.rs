@@ -26,8 +26,8 @@ fn check(plan: &os::Plan, cx: &mut PlanContext<'_>) -> Checked {
     for port in ports.iter().filter(|it| it.network.is_none() && it.named_subnets().count() == 0) {
         if port.awaits_network {
             let unknown =
-                Unknown::new(Cause::Inconclusive, "the cluster's network is not known yet");
-            cx.leave_unchecked(&port.path, Unknown { is_optional: true, ..unknown });
+                Unknown::new(Cause::Unsupported, "the cluster's network is not known yet");
+            cx.leave_unchecked(&port.path, unknown);
         } else {
             cx.report(&port.path, "", "names neither a network nor a subnet");
         }
