@@ -51,7 +51,7 @@ pub struct ClusterArgs {
     no_machine_api: bool,
 
     /// A namespace of Cluster API's or HyperShift's objects, or * for all. FAMILY is cluster-api
-    /// or hypershift [default: both]
+    /// or hypershift. Without it, both are meant
     #[arg(
         long = "tenant-namespace",
         env = "MACHINEGUARD_TENANT_NAMESPACE",
