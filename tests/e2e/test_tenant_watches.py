@@ -104,7 +104,7 @@ def test_kinds_may_come_change_their_version_and_go(management, aws, aws_proxy, 
     tenant.version = NEW
     path = collection_path(tenant.cluster())
     wait_for("the new version", lambda: management.request("GET", path).code == 200)
-    tenant.store(newer := tenant.cluster("newer"))
+    tenant.store(tenant.provider_cluster("newer"), newer := tenant.cluster("newer"))
     wait_for("the new version's watch", lambda: watches_cluster(server, tenant, "newer"))
 
     management.delete(newer).check()
