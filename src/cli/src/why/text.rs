@@ -63,7 +63,8 @@ impl Display for Output<Report> {
             ("Below replicas meanwhile", sets),
         ] {
             if !subjects.is_empty() {
-                let names = subjects.iter().map(|it| name(it, Effect::BelowReplicas, false));
+                let names =
+                    subjects.iter().map(|it| name(it, Effect::BelowReplicas, it.family.is_some()));
                 writeln!(out, "{opening}: {}", listed(names))?;
             }
         }

@@ -109,7 +109,9 @@ impl Insights {
 
     /// As the operator wrote them.
     fn stored(&self, query: &Query) -> Objects {
-        let Some(place) = PLACES.iter().find(|place| place.resource == query.resource) else {
+        // Cluster API has kinds of the same names, which Insights does not keep.
+        let is_kept = query.group != machineguard_model::Kind::CapiMachine.group();
+        let Some(place) = PLACES.iter().find(|it| is_kept && it.resource == query.resource) else {
             return only_gap(query.none_gathered());
         };
         let top = join(&self.root, place.path);
