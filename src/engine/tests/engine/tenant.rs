@@ -156,8 +156,10 @@ impl Bench {
     /// With all of the above stored, but for the NodePool.
     pub fn of_tenant(platform: Platform) -> Self {
         let mut setup = Setup::new(platform);
-        let hosted = format!("{TENANT}/hosted=capa-system/keys");
-        Arc::make_mut(&mut setup.cluster.tenancy).hosted_credentials.push(hosted.parse().unwrap());
+        if platform == Platform::Aws {
+            let hosted = format!("{TENANT}/hosted=capa-system/keys").parse().unwrap();
+            Arc::make_mut(&mut setup.cluster.tenancy).hosted_credentials.push(hosted);
+        }
         let bench = setup.start();
         bench.put_secret_in("capa-system", "keys", "credentials", "valid");
         bench.put_secret_in(TENANT, "cloud", "clouds.yaml", "valid");
