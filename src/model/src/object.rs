@@ -187,6 +187,16 @@ impl Object {
         self.replicas.map_or(default, i64::from)
     }
 
+    /// Where a set says how many Machines it wants.
+    pub fn replicas_field(&self) -> Option<&'static str> {
+        match self.cluster_api().map(|view| &view.own.body) {
+            Some(cluster_api::Body::NodePool(pool)) if pool.auto_scaling.is_some() => {
+                Some("spec.autoScaling.min")
+            }
+            _ => self.kind.is_set().then_some("spec.replicas"),
+        }
+    }
+
     /// The owner that is marked as the controller, of any kind.
     pub fn controller(&self) -> Option<&Reference> {
         self.metadata.owner_references.iter().find(|owner| owner.controller)

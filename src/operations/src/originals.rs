@@ -1,10 +1,9 @@
 //! Objects that only repeat another, which commands count in their place. Pure.
 
 use machineguard_model::names::DEFAULT_NAMESPACE;
+use machineguard_model::tenancy::OPENSHIFT_NAMESPACE;
 use machineguard_model::{Kind, Object, ObjectName};
 
-/// Where OpenShift keeps its own cluster's Cluster API objects.
-pub(crate) const OPENSHIFT_NAMESPACE: &str = "openshift-cluster-api";
 const NODE_POOL_ANNOTATION: &str = "hypershift.openshift.io/nodePool";
 
 /// The NodePool that HyperShift made it from.

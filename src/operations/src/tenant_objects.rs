@@ -11,10 +11,11 @@ use machineguard_cluster::{TenantApi, TenantScope, explain, resources, status_co
 use machineguard_engine::Engine;
 use machineguard_model::facts::Cause;
 use machineguard_model::names::DEFAULT_NAMESPACE;
+use machineguard_model::tenancy::OPENSHIFT_NAMESPACE;
 use machineguard_model::text::listed;
 use machineguard_model::{ClusterInfo, Family, Kind, Object};
 
-use crate::originals::{OPENSHIFT_NAMESPACE, mirrored, node_pool_of};
+use crate::originals::{mirrored, node_pool_of};
 
 /// Its machines are in an Auto Scaling group or a managed node group.
 const MACHINE_POOL: &str = "MachinePool";

@@ -48,5 +48,6 @@ mod prelude {
     pub(crate) use machineguard_model::{Action, Field, Platform, aws, openstack as os};
 
     pub(crate) use crate::instance::{Setting, already_runs_on};
+    pub(crate) use crate::outcome::not_provisioned;
     pub(crate) use crate::{Check, Checked, Example, PlanContext, Rule, Scenario};
 }

@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use machineguard_model::facts::{FactId, Unknown};
+use machineguard_model::facts::{Cause, FactId, Unknown};
 use machineguard_model::{Action, Finding};
 
 /// A spec with thousands of faults gets a reply of readable size.
@@ -60,6 +60,11 @@ pub enum Undecided {
     Unknown,
     /// The spec names no such thing, or none that exists, which is another rule's to report.
     Unresolved,
+}
+
+/// Why something that a provider has yet to create is not checked. It holds nothing back.
+pub(crate) fn not_provisioned() -> Unknown {
+    Unknown::new(Cause::Unsupported, "it cannot be told before the cluster is provisioned")
 }
 
 pub type Checked<T = ()> = Result<T, Undecided>;

@@ -124,7 +124,7 @@ fn plan_inputs(input: ReviewInput<'_>) -> Vec<PlanInput<'_>> {
         wanted_machines: object.wanted_machines(),
         // Failure domains share a quota, so the first counts for all.
         added_machines: if index == 0 && !adopts_masters { input.added_machines() } else { 0 },
-        replicas_field: object.kind.is_set().then_some("spec.replicas"),
+        replicas_field: object.replicas_field(),
     };
     input.plans().iter().enumerate().map(plan_input).collect()
 }

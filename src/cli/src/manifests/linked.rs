@@ -117,13 +117,17 @@ pub fn is_partial(kind: Kind, document: &Document) -> bool {
         Kind::KubeadmControlPlane => &["spec.version", "spec.machineTemplate"],
         Kind::AwsMachine => &["spec.instanceType"],
         Kind::AwsMachineTemplate => &["spec.template.spec.instanceType"],
-        Kind::OpenStackMachine => &["spec.image"],
-        Kind::OpenStackMachineTemplate => &["spec.template.spec.image"],
         Kind::NodePool => &["spec.clusterName", "spec.platform.type"],
         Kind::AwsCluster => &["spec.region"],
         Kind::OpenStackCluster => &["spec.identityRef"],
         Kind::HostedCluster => &["spec.platform.type"],
         _ => &["spec"],
     };
-    required.iter().any(|field| document.get(field).is_none())
+    let lacks = |field: &str| document.get(field).is_none();
+    let lacks_all = |keys: &[&str]| keys.iter().all(|key| lacks(&kind.provider_field(key)));
+    if matches!(kind, Kind::OpenStackMachine | Kind::OpenStackMachineTemplate) {
+        return lacks_all(&["flavor", "flavorID"])
+            || lacks_all(&["image.id", "image.filter", "image.imageRef"]);
+    }
+    required.iter().any(|field| lacks(field))
 }

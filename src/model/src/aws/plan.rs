@@ -18,6 +18,8 @@ pub struct Plan {
     pub security_groups: Field<Vec<ResourceRef>>,
     /// Whether the launch fails if no group is found.
     pub needs_security_group: bool,
+    /// The group filters that may be meant for a group which the provider has yet to create.
+    pub awaited_groups: Vec<FieldPath>,
     pub volumes: Vec<Volume>,
     pub volumes_path: FieldPath,
     /// Whether one list holds all volumes, so that a wrong name makes a further disk of the root.
@@ -150,6 +152,8 @@ pub struct SubnetTerms {
     pub sifts_matches: bool,
     /// If set, the ids of the only subnets in which it gives out the public address.
     pub public: Option<Vec<String>>,
+    /// Whether it will have such a list, which is not known yet.
+    pub awaits_public: bool,
     /// The key and value that mark a subnet as not for instances.
     pub excluding_tag: Option<(&'static str, &'static str)>,
     pub preferred_vpc: String,

@@ -3,9 +3,10 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
+use machineguard_model::tenancy::OPENSHIFT_NAMESPACE;
 use machineguard_model::{Family, Kind, Object, ObjectName};
 
-use crate::originals::{OPENSHIFT_NAMESPACE, mirrored, node_pool_of};
+use crate::originals::{mirrored, node_pool_of};
 use crate::tenant_words::why_unresolved;
 
 /// A linked object of any kind.

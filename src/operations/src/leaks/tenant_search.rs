@@ -8,6 +8,7 @@ use machineguard_cluster::Unlisted;
 use machineguard_engine::Engine;
 use machineguard_model::facts::{Cause, Unknown};
 use machineguard_model::resource::{Resource, ResourceKind};
+use machineguard_model::tenancy::OPENSHIFT_NAMESPACE;
 use machineguard_model::{Kind, Object, ObjectName};
 use serde_json::json;
 
@@ -17,7 +18,6 @@ use super::tenant_clusters::{self, TenantCluster};
 use super::{Claims, CloudAccount, CloudResources, Error, Leak, Origins, SearchScope, find};
 use crate::Tenants;
 use crate::diagnosis::in_time;
-use crate::originals::OPENSHIFT_NAMESPACE;
 
 /// For one cluster.
 const LISTING_TIMEOUT: Duration = Duration::from_secs(60);

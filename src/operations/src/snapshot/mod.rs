@@ -109,12 +109,15 @@ pub async fn take(engine: &Engine, scope: &Scope<'_>) -> Result<Snapshot, NoPlat
 /// What launches with each of the credentials that lead to one account.
 type WaysIn<'a> = BTreeMap<Arc<Account>, Vec<(&'a Object, &'a Launch)>>;
 
+/// Each reason for which an account could not be asked, with the first object that has it.
+type Closed = BTreeMap<Unknown, ObjectName>;
+
 /// Those that the specs name or, if there are none, the one that an installation starts with.
 /// Then what becomes [`Snapshot::closed`].
 fn accounts<'a>(
     engine: &Engine,
     scope: &Scope<'a>,
-) -> Result<(BTreeMap<Audience, WaysIn<'a>>, BTreeMap<Unknown, ObjectName>), NoPlatform> {
+) -> Result<(BTreeMap<Audience, WaysIn<'a>>, Closed), NoPlatform> {
     let (mut named, mut closed) = (BTreeMap::<_, WaysIn<'_>>::new(), BTreeMap::new());
     // A template's accounts are those of its users.
     for object in scope.objects.into_iter().flatten().filter(|it| !it.kind.is_template()) {

@@ -18,6 +18,9 @@ pub static RULE: Rule = Rule {
 };
 
 fn check(plan: &aws::Plan, cx: &mut PlanContext<'_>) -> Checked {
+    for path in &plan.awaited_groups {
+        cx.leave_unchecked(path, not_provisioned());
+    }
     let entries = lookup::security_groups(plan, cx);
     // Then the launch has no group, which is another rule's to report.
     if entries.iter().all(GroupEntry::is_unmatched_filter) {

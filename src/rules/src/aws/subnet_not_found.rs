@@ -32,8 +32,11 @@ fn check(plan: &aws::Plan, cx: &mut PlanContext<'_>) -> Checked {
             }
             return Ok(());
         }
-        None if !lookup::subnets(plan, cx)?.is_empty() => return Ok(()),
-        None => {}
+        None if lookup::subnets(plan, cx)?.is_empty() => {}
+        None if plan.subnet_terms.awaits_public => {
+            return Err(cx.leave_unchecked(&plan.subnet.path, not_provisioned()));
+        }
+        None => return Ok(()),
     }
     let dropped = cx.need(&plan.subnet.path, aws::Subnets(plan.subnet_filters()))?;
     let is_by_id_alone = !plan.subnet_terms.sifts_matches || plan.subnet.filters.value.is_empty();
@@ -48,7 +51,10 @@ fn check(plan: &aws::Plan, cx: &mut PlanContext<'_>) -> Checked {
     let reasons = Vec::from_iter(dropped.iter().take(3).filter_map(reason)).join("; ");
     if !reasons.is_empty() {
         let message = format!("the provider takes no subnet that matches: {reasons}");
-        cx.report(&plan.subnet.path, reasons, message);
+        let fault = cx.report(&plan.subnet.path, reasons, message);
+        if plan.subnet_terms.public.is_some() {
+            fault.remedy("Name a public subnet in that zone, or ask for no public address.");
+        }
         return Ok(());
     }
     let elsewhere = cx.hint(aws::Subnets(plan.subnet.filters.value.clone()));

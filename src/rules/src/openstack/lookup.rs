@@ -18,6 +18,14 @@ pub fn boot_image<I>(plan: &Plan, cx: &mut Context<'_, I>) -> Checked<Image> {
     }
 }
 
+/// For a look-up that found nothing. One that the cluster has yet to satisfy is left unchecked.
+pub(super) fn is_missing(plan: &Plan, path: &str, cx: &mut PlanContext<'_>) -> bool {
+    if plan.awaits(path) {
+        cx.leave_unchecked(path, not_provisioned());
+    }
+    !plan.awaits(path)
+}
+
 /// Such as `called "a" and tagged "b"`.
 pub(super) fn image_wanted(plan: &Plan) -> String {
     let os::ImageSource::Tagged { name, tags } = &plan.image_source else {

@@ -21,7 +21,7 @@ fn check(plan: &os::Plan, cx: &mut PlanContext<'_>) -> Checked {
     for found in lookup::of_ports(plan, cx) {
         if found.wanted == os::Wanted::Network
             && found.all() == Some(&[])
-            && !plan.awaits(&found.path)
+            && lookup::is_missing(plan, &found.path, cx)
         {
             let existing = cx.hint(os::Networks(os::Filter::default()));
             lookup::report_unmatched(cx, &found.path, "network", &found.filter, &existing);

@@ -23,8 +23,10 @@ fn check(plan: &os::Plan, cx: &mut PlanContext<'_>) -> Checked {
     let are_given = ports.iter().any(os::PlannedPort::takes_machine_groups);
     let own = plan.security_groups.iter().filter(|it| are_given || it.value.get("id").is_none());
     let all = own.chain(ports.iter().flat_map(os::PlannedPort::sent_groups));
-    for group in all.filter(|group| !plan.awaits(&group.path)) {
-        if os::find_security_groups(group, cx).is_ok_and(|found| found.is_empty()) {
+    for group in all {
+        if os::find_security_groups(group, cx).is_ok_and(|found| found.is_empty())
+            && lookup::is_missing(plan, &group.path, cx)
+        {
             let existing = cx.hint(os::SecurityGroups(os::Filter::default()));
             let fault = lookup::report_unmatched(
                 cx,

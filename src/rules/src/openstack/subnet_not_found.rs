@@ -21,9 +21,10 @@ pub static RULE: Rule = Rule {
 
 fn check(plan: &os::Plan, cx: &mut PlanContext<'_>) -> Checked {
     let lookups = lookup::of_ports(plan, cx);
-    for found in lookups.iter().filter(|it| it.all() == Some(&[]) && !plan.awaits(&it.path)) {
+    for found in lookups.iter().filter(|it| it.all() == Some(&[])) {
         match found.wanted {
             Wanted::Network => {}
+            _ if !lookup::is_missing(plan, &found.path, cx) => {}
             Wanted::Subnet => {
                 let existing = cx.hint(os::Subnets(os::Filter::default()));
                 lookup::report_unmatched(cx, &found.path, "subnet", &found.filter, &existing);

@@ -1,5 +1,7 @@
 //! What a machine inherits from its AWSCluster.
 
+use std::collections::BTreeMap;
+
 use serde::Deserialize;
 use serde_json::Value;
 
@@ -46,6 +48,8 @@ pub struct Network {
     pub subnets: Box<[ListedSubnet]>,
     /// The id for each of [`GROUP_ROLES`], once there is a group.
     pub groups: [String; 3],
+    /// By role, the ids of the groups that CAPA takes in place of making its own.
+    pub group_overrides: BTreeMap<String, String>,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -83,6 +87,7 @@ impl Network {
             vpc,
             subnets: subnets.map(ListedSubnet::read).collect(),
             groups: GROUP_ROLES.map(|role| read_at(groups, &format!("/{role}/id"))),
+            group_overrides: read_at(raw, "/spec/network/securityGroupOverrides"),
         }
     }
 }

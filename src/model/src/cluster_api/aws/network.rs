@@ -4,10 +4,10 @@ use std::collections::BTreeSet;
 
 use super::cluster::{GROUP_ROLES, ListedSubnet, SECONDARY_TAG};
 use super::{Cluster, Reference, Spec};
-use crate::Field;
 use crate::aws::{Filter, NoSubnet, ResourceRef, SubnetTerms};
 use crate::facts::{Cause, Unknown};
 use crate::text::{listed, quoted};
+use crate::{Field, FieldPath};
 
 /// Of the tags that CAPA puts on the subnets of any cluster that is not external.
 const PROVIDER_TAG_PREFIXES: [&str; 2] = ["kubernetes.io/", "sigs.k8s.io/"];
@@ -38,6 +38,9 @@ impl Spec {
         });
         let terms = SubnetTerms {
             sifts_matches: true,
+            awaits_public: self.machine.public_ip == Some(true)
+                && cluster.is_some()
+                && settled.is_none(),
             public,
             excluding_tag: Some(SECONDARY_TAG),
             preferred_vpc: cluster.map(|it| it.network.vpc.clone()).unwrap_or_default(),
@@ -89,13 +92,24 @@ impl Spec {
     pub(super) fn security_groups(&self) -> Vec<ResourceRef> {
         let managed = self.cluster.as_deref().filter(|cluster| !cluster.is_external);
         let mut groups = managed.map(|cluster| self.core_groups(cluster)).unwrap_or_default();
-        // A filter may be meant for a group that CAPA has yet to create.
-        let awaits_groups = managed.is_some_and(|cluster| !self.is_provisioned(cluster));
-        let additional = self.machine.additional_security_groups.iter().enumerate();
-        let additional =
-            additional.map(|(at, it)| it.planned(format!("additionalSecurityGroups[{at}]")));
-        groups.extend(additional.filter(|it| it.id.is_set() || (it.is_set() && !awaits_groups)));
+        groups.extend(self.additional_groups().filter(|group| !self.awaits(group)));
         groups
+    }
+
+    pub(super) fn awaited_groups(&self) -> Vec<FieldPath> {
+        self.additional_groups().filter(|group| self.awaits(group)).map(|it| it.path).collect()
+    }
+
+    fn additional_groups(&self) -> impl Iterator<Item = ResourceRef> {
+        let groups = self.machine.additional_security_groups.iter().enumerate();
+        let groups = groups.map(|(at, it)| it.planned(format!("additionalSecurityGroups[{at}]")));
+        groups.filter(ResourceRef::is_set)
+    }
+
+    /// A filter may be meant for a group that CAPA has yet to create.
+    fn awaits(&self, group: &ResourceRef) -> bool {
+        let is_being_built = |it: &Cluster| !it.is_external && !self.is_provisioned(it);
+        !group.id.is_set() && self.cluster.as_deref().is_some_and(is_being_built)
     }
 
     fn core_groups(&self, cluster: &Cluster) -> Vec<ResourceRef> {
@@ -109,7 +123,10 @@ impl Spec {
                     format!("cluster.status.networkStatus.securityGroups.{role}.id"),
                     made,
                 ),
-                None => return None,
+                None => Field::text(
+                    format!("cluster.spec.network.securityGroupOverrides.{role}"),
+                    cluster.network.group_overrides.get(role)?,
+                ),
             };
             id.is_set().then(|| ResourceRef {
                 path: id.path.clone(),

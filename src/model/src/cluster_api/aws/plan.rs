@@ -39,6 +39,7 @@ impl Spec {
             subnet_terms,
             security_groups: Field::new("additionalSecurityGroups", self.security_groups()),
             needs_security_group: false,
+            awaited_groups: self.awaited_groups(),
             volumes: root.chain(others).collect(),
             volumes_path: "rootVolume".into(),
             lists_root_volume: false,

@@ -40,6 +40,7 @@ impl Spec {
                 "securityGroups",
                 groups.filter(ResourceRef::is_set).collect(),
             ),
+            awaited_groups: Vec::new(),
             needs_security_group: !cluster.has(Behaviour::AwsLaunchesWithoutSecurityGroups),
             volumes: self.volumes().map(|it| volume(it, object, cluster)).collect(),
             volumes_path: "blockDevices".into(),

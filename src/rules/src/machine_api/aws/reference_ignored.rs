@@ -7,7 +7,8 @@ pub static RULE: Rule = Rule {
     action: Action::Warn,
     what: "A resource is referred to in a way that is ignored: an `arn` of an AMI, subnet, \
         security group or instance profile, or `filters` of an AMI or instance profile, or `filters` \
-        beside an `id` that is present but empty.",
+        beside an `id` that is present but empty. Under Cluster API, the `filters` of a security \
+        group that has an `id`.",
     why: "The instance is launched as if the reference were not there. See AWSResourceReference in \
         OpenShift's API reference.",
     remedy: "Refer to it by id.",
@@ -17,7 +18,7 @@ pub static RULE: Rule = Rule {
         good: "ami: {arn: ''}",
         ..Example::NEW_AWS_SPEC
     },
-    check: Check::AwsSpec(check),
+    check: Check::AwsSpecs(check, check_capa),
 };
 
 fn check(spec: &AwsSpec, cx: &mut Context<'_>) -> Checked {
@@ -59,4 +60,14 @@ fn check(spec: &AwsSpec, cx: &mut Context<'_>) -> Checked {
         shadowed(&|| format!("securityGroups[{index}].id"), entry, group);
     }
     Ok(())
+}
+
+fn check_capa(spec: &CapaSpec, cx: &mut Context<'_>) {
+    for (index, group) in spec.machine.additional_security_groups.iter().enumerate() {
+        if !group.id.is_empty() && !group.filters.is_empty() {
+            let field = format!("additionalSecurityGroups[{index}].filters");
+            cx.report(&field, "", "are ignored beside an id, and CAPA's webhook refuses the two")
+                .remedy("Keep either the id or the filters.");
+        }
+    }
 }
