@@ -45,7 +45,7 @@ def test_the_clients_do_without_the_engine_and_the_reconciler_without_the_webhoo
 
 
 def test_only_a_binary_with_the_feature_builds_the_aws_sdk():
-    assert users_of("aws-.*") == {"aws"}
+    assert users_of("aws-(?!lc-).*") == {"aws"}
     assert users_of("machineguard-aws") == BINARIES
     assert all(DEPENDENCIES[binary]["machineguard-aws"]["optional"] for binary in BINARIES)
 

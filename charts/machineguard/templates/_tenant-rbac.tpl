@@ -35,6 +35,10 @@
 {{- /* OpenShift runs a CAPA of its own there. */}}
 {{- $homes := compact (list $capa (ternary "openshift-cluster-api" "" (has "openshift-cluster-api" .))) }}
 {{- include "machineguard.secretGrant" (list $homes (prepend $values.capa.staticSecrets $values.capa.controllerSecret)) }}
+{{- /* That namespace may not exist, so a Role there could fail the install. */}}
+{{- if and (has "*" .) (include "machineguard.families" $ | fromYaml).machineApi }}
+{{- include "machineguard.secretGrant" (list (list "*") (list $values.capa.controllerSecret)) }}
+{{- end }}
 {{- end }}
 {{- with get $tenants "hypershift" }}
 - namespaces: {{ toJson . }}

@@ -22,19 +22,19 @@
 - apiGroups: [certificates.k8s.io]
   resources: [certificatesigningrequests]
   verbs: [list]
-{{- end }}
-# What may account for a cloud resource.
+- apiGroups: [hypershift.openshift.io]
+  resources: [hostedcontrolplanes, hostedclusters]
+  verbs: [list]
+# These, and the machines below, may account for a cloud resource.
 - apiGroups: [""]
   resources: [nodes, persistentvolumes]
   verbs: [list]
+{{- end }}
 - apiGroups: [cluster.x-k8s.io, machine.openshift.io]
   resources: [machines]
   verbs: [list]
 - apiGroups: [infrastructure.cluster.x-k8s.io]
   resources: [awsmachines, openstackmachines]
-  verbs: [list]
-- apiGroups: [hypershift.openshift.io]
-  resources: [hostedcontrolplanes, hostedclusters]
   verbs: [list]
 {{- if and $machineApi (dig "protectImages" "enabled" false .Values.reconciler) }}
 # A set in any namespace may use an image.

@@ -26,6 +26,9 @@ pub const UNSENT_REPLY_BYTES: usize = 4 * MIB;
 pub const CONNECTIONS_PER_PORT: usize = 1024;
 pub const CONNECTION_BUFFER_BYTES: usize = 16 << 10;
 
+/// What the reconciler holds for one audit of the tenants. It has no reviews to keep room for.
+pub const AUDITED_TENANT_BYTES: usize = 256 * MIB;
+
 /// Measured: about 90 for a list such as `[1,1,1]` or for macros, and 33 for a usual expression.
 const COMPILED_BYTES_PER_BYTE: usize = 100;
 /// Several times what a real object takes.

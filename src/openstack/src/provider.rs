@@ -9,7 +9,7 @@ use machineguard_cloud::{
 use machineguard_model::facts::{Answer, Cause, Query, Question, Unknown};
 use machineguard_model::instance::Wanted;
 use machineguard_model::text::quoted;
-use machineguard_model::{Account, ClusterInfo, Platform, openstack as os};
+use machineguard_model::{Account, ClusterInfo, IdentityKind, Platform, openstack as os};
 use tokio::sync::OnceCell;
 
 use crate::config::Source;
@@ -42,12 +42,17 @@ impl Provider for OpenStackProvider {
         let is_tenants = account.identity().is_some_and(|identity| identity.is_tenants_secret);
         let limits = (is_tenants && source.is_secret()).then(|| Limits {
             endpoints: cluster.tenancy.endpoints.clone(),
-            allowance: Allowance {
-                all: self.allowances.clone(),
-                tenant: account.secret.namespace.clone(),
-            },
+            allowance: Allowance { all: self.allowances.clone(), tenant: share_holder(account) },
         });
         Ok(Arc::new(Project { source, proxies, limits, session: OnceCell::new(), in_flight }))
+    }
+}
+
+/// A tenant can make any number of Secrets. An administrator keeps many tenants' in one namespace.
+fn share_holder(account: &Account) -> String {
+    match account.identity().map(|identity| &identity.kind) {
+        Some(IdentityKind::Named | IdentityKind::Shared) => account.secret.to_string(),
+        _ => account.secret.namespace.clone(),
     }
 }
 

@@ -1,13 +1,18 @@
 //! Keeps a tenant's `clouds.yaml`, and the catalog behind it, from leading to internal addresses.
 
-use std::net::{IpAddr, SocketAddr};
+use std::net::{IpAddr, SocketAddr, ToSocketAddrs};
+use std::sync::{Arc, LazyLock};
 
 use hyper_util::client::proxy::matcher::Matcher;
 use machineguard_model::Proxy;
 use machineguard_model::facts::{Cause, Unknown};
-use machineguard_model::tenancy::{ENDPOINT_FLAG, PermittedEndpoints};
+use machineguard_model::tenancy::{ENDPOINT_FLAG, FairBudget, PermittedEndpoints};
 use reqwest::dns::{Addrs, Name, Resolve, Resolving};
 use url::{Host, Url};
+
+/// Each holds one of tokio's 512 blocking threads until the name server answers, however soon its
+/// request gives up.
+static NAME_LOOK_UPS: LazyLock<FairBudget> = LazyLock::new(|| FairBudget::new(128));
 
 /// How a permitted request is sent.
 #[derive(Debug, PartialEq, Eq)]
@@ -26,6 +31,8 @@ pub(super) enum Refusal {
     NotPublic,
     #[error("is behind a proxy, which hides the address that its name leads to")]
     Proxied,
+    #[error("has a name server that leaves too many look-ups unanswered")]
+    Unresolved,
 }
 
 impl Refusal {
@@ -74,8 +81,8 @@ impl Guard {
         url.as_str().parse().is_ok_and(|uri| self.proxies.intercept(&uri).is_some())
     }
 
-    pub fn screen(&self, is_https: bool) -> Screen {
-        Screen { permitted: self.permitted.clone(), is_https }
+    pub fn screen(&self, tenant: &str, is_https: bool) -> Screen {
+        Screen { permitted: self.permitted.clone(), tenant: tenant.into(), is_https }
     }
 }
 
@@ -83,6 +90,7 @@ impl Guard {
 #[derive(Clone)]
 pub(super) struct Screen {
     permitted: PermittedEndpoints,
+    tenant: Arc<str>,
     is_https: bool,
 }
 
@@ -98,7 +106,12 @@ impl Resolve for Screen {
     fn resolve(&self, name: Name) -> Resolving {
         let screen = self.clone();
         Box::pin(async move {
-            let found = tokio::net::lookup_host((name.as_str(), 0)).await;
+            let share = NAME_LOOK_UPS.take(&screen.tenant, 1).ok_or(Refusal::Unresolved)?;
+            let look_up = move || {
+                let _held = share;
+                (name.as_str(), 0).to_socket_addrs()
+            };
+            let found = tokio::task::spawn_blocking(look_up).await?;
             Ok(Box::new(screen.passed(found.into_iter().flatten())?.into_iter()) as Addrs)
         })
     }
@@ -151,7 +164,7 @@ mod tests {
     fn only_the_permitted_addresses_of_a_name_are_tried() {
         let found =
             || ["10.0.0.1:0", "1.2.3.4:0", "[::1]:0"].into_iter().map(|it| it.parse().unwrap());
-        let passed = |is_https| guard("", "").screen(is_https).passed(found());
+        let passed = |is_https| guard("", "").screen("team", is_https).passed(found());
         assert_eq!(passed(true), Ok(vec!["1.2.3.4:0".parse().unwrap()]));
         assert_eq!(passed(false), Err(Refusal::NotPublic));
     }

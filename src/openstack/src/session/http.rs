@@ -53,10 +53,10 @@ impl Http {
         (proxy, proxies): (Option<&Proxy>, Vec<reqwest::Proxy>),
         limits: Option<Limits>,
     ) -> Result<Self, ConfigError> {
-        let guarded = |Limits { endpoints, allowance }| {
+        let guarded = |Limits { endpoints, allowance }: Limits| {
             let guard = Guard::new(endpoints, proxy);
             let screened = |is_https| {
-                let screen = Arc::new(guard.screen(is_https));
+                let screen = Arc::new(guard.screen(&allowance.tenant, is_https));
                 client(Client::builder().no_proxy().dns_resolver(screen), config)
             };
             let (screened_https, screened_http) = (screened(true)?, screened(false)?);

@@ -10,6 +10,8 @@ use futures::{FutureExt, StreamExt, stream};
 use machineguard_cluster::{Error, resources};
 use machineguard_engine::{UncheckedField, Verdict, WaitLimit};
 use machineguard_model::facts::{Cause, Unknown};
+use machineguard_model::memory::{AUDITED_TENANT_BYTES, object_footprint};
+use machineguard_model::tenancy::FairBudget;
 use machineguard_model::{Account, Action, Finding, Object, ObjectName};
 use machineguard_rules::findings_for_unchecked;
 use parking_lot::Mutex;
@@ -28,6 +30,8 @@ use crate::{CLOUD_TIMEOUT, Context, quota};
 
 /// In each account.
 const CONCURRENCY: usize = 8;
+/// In each namespace, since a tenant can name any number of them.
+const CONCURRENT_ACCOUNTS: usize = 4;
 /// For each object of an account that has let a call of this pass time out.
 const BRIEF_WAIT: Duration = Duration::from_secs(1);
 
@@ -75,16 +79,28 @@ impl TenantAudit {
     pub async fn pass(&self, cx: &Context) -> TenantPass {
         let (mut roles, mut by_account) = (Roles::default(), BTreeMap::<_, Vec<_>>::new());
         let (mut counts, mut unlisted) = (BTreeMap::new(), Vec::new());
+        let (room, mut shares) = (FairBudget::new(AUDITED_TENANT_BYTES), Vec::new());
+        let mut left_out = BTreeMap::<String, usize>::new();
         for kind in KINDS {
             let add = |object: Object| {
-                counts.insert(object.metadata.namespace.clone(), 0);
-                let account = object.launches.first().map(|launch| Arc::clone(&launch.account));
-                by_account.entry(account).or_default().extend(roles.assign(object));
+                let namespace = object.metadata.namespace.clone();
+                counts.entry(namespace.clone()).or_insert(0);
+                let Some(audited) = roles.assign(object) else { return };
+                let Some(share) = room.take(&namespace, object_footprint(&audited.object)) else {
+                    *left_out.entry(namespace).or_default() += 1;
+                    return;
+                };
+                shares.push(share);
+                let account = audited.object.launches.first().map(|it| Arc::clone(&it.account));
+                by_account.entry(account).or_default().push(audited);
             };
             unlisted.extend(cx.tenants().each(kind, add).await);
         }
-        by_account.retain(|_, objects| !objects.is_empty());
         let mut pass = TenantPass::default();
+        for (namespace, count) in &left_out {
+            pass.unchecked.push(format!("{count} objects in {namespace} do not fit in memory"));
+            counts.insert(namespace.clone(), *count);
+        }
         let mut namespaces = BTreeSet::from_iter(counts.keys().cloned());
         if let Some(reports) = &self.reports {
             namespaces.extend(reports.namespaces());
@@ -93,7 +109,16 @@ impl TenantAudit {
             }
         }
 
-        let audits = by_account.iter().map(|(account, all)| self.audit(cx, account.as_ref(), all));
+        let mut by_namespace = BTreeMap::<_, Vec<_>>::new();
+        for (account, all) in &by_account {
+            let namespace = all.first().map(|it| &it.object.metadata.namespace);
+            let audit = self.audit(cx, account.as_ref(), all).boxed();
+            by_namespace.entry(namespace).or_default().push(audit);
+        }
+        let mut audits = Vec::new();
+        for accounts in by_namespace.into_values() {
+            audits.push(stream::iter(accounts).buffered(CONCURRENT_ACCOUNTS).concat().boxed());
+        }
         for (object, outcome) in join_all(audits).await.into_iter().flatten() {
             let ObjectName { kind, namespace, name } = ObjectName::of(object);
             match outcome {
@@ -110,7 +135,9 @@ impl TenantAudit {
         let seen = HashSet::<&str>::from_iter(
             by_account.values().flatten().map(|it| it.object.metadata.uid.as_str()),
         );
-        let is_partial = |namespace: &str| unlisted.iter().any(|it| concerns(it, namespace));
+        let is_partial = |namespace: &str| {
+            left_out.contains_key(namespace) || unlisted.iter().any(|it| concerns(it, namespace))
+        };
         counts.retain(|namespace, count| *count > 0 || !is_partial(namespace));
         self.health.alarms.lock().unchecked = counts;
         for kind in KINDS {

@@ -1,7 +1,7 @@
 //! The leaks of Cluster API's and HyperShift's clusters. Nothing here can delete one.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use futures::future::join_all;
 use machineguard_cluster::Unlisted;
@@ -21,6 +21,8 @@ use crate::diagnosis::in_time;
 
 /// For one cluster.
 const LISTING_TIMEOUT: Duration = Duration::from_secs(60);
+/// After this, no further cluster of an account is begun, so that the others' results come out.
+const TIME_FOR_AN_ACCOUNT: Duration = Duration::from_secs(10 * 60);
 
 /// What the search of one Cluster or HostedCluster gave.
 pub struct Searched {
@@ -108,7 +110,11 @@ async fn list_in_turn(
     engine: &Engine,
 ) -> Vec<(TenantCluster, Listed)> {
     let (mut all, mut silence) = (Vec::new(), None::<Unknown>);
+    let begun = Instant::now();
     for cluster in clusters {
+        if begun.elapsed() > TIME_FOR_AN_ACCOUNT {
+            silence = Some(Unknown::new(Cause::Timeout, "the cloud's listings took too long"));
+        }
         let listed = async {
             let scope = scope(&cluster, engine)?;
             let listing = match silence.clone() {
