@@ -152,6 +152,20 @@ def test_a_fault_of_the_cluster_is_told_once(aws_tenant, product):
     assert (paused.returncode, found(paused)) == (0, [("warn", "aws-ami-not-found", "broken")])
 
 
+def test_a_node_pool_hides_only_what_hypershift_wrote(aws_tenant, aws, product):
+    kube = aws_tenant.kube
+    namesake = AwsTenant(kube, aws, namespace=f"{aws_tenant.namespace}-hosted")
+    aws_tenant.store(aws_tenant.node_pool())
+    namesake.store(*namesake.surroundings(), namesake.template("gone", ami=GONE))
+    namesake.store(namesake.deployment(template="gone"))
+    flags = (*aws_tenant.flags, "--tenant-namespace", namesake.namespace)
+
+    assert found(check(product, [], *flags)) == [("deny", "aws-ami-not-found", "workers")]
+    hosted = {"spec": {"controlPlaneRef": {"kind": "HostedControlPlane"}}}
+    kube.patch(namesake.cluster(), hosted).check()
+    assert found(check(product, [], *flags)) == []
+
+
 def test_other_namespaces_are_said_to_be_not_examined(aws_tenant, product):
     tenant = aws_tenant
     run = check(product, [], "--strict", output="text")

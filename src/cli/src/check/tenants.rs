@@ -6,6 +6,7 @@ use futures::StreamExt;
 use machineguard_cluster::{ClusterArgs, Unlisted};
 use machineguard_engine::Engine;
 use machineguard_model::facts::Cause;
+use machineguard_model::hypershift::hosted_namespace;
 use machineguard_model::tenancy::OPENSHIFT_NAMESPACE;
 use machineguard_model::text::listed;
 use machineguard_model::{Kind, Object};
@@ -70,14 +71,17 @@ impl Tenants {
     }
 
     fn drop_copies(&mut self) {
-        let of_pools = self.objects.iter().filter(|it| it.kind == Kind::NodePool).map(|pool| {
-            let cluster = pool.raw.pointer("/spec/clusterName").and_then(|it| it.as_str());
-            format!("{}-{}", pool.metadata.namespace, cluster.unwrap_or_default().replace('.', "-"))
+        let pools = self.objects.iter().filter(|it| it.kind == Kind::NodePool);
+        let hosted = HashSet::<_>::from_iter(pools.filter_map(|pool| {
+            let cluster = &pool.cluster_api()?.cluster.as_ref()?.name;
+            Some(hosted_namespace(&cluster.namespace, &cluster.name))
+        }));
+        self.objects.retain(|object| {
+            let namespace = &object.metadata.namespace;
+            // A namespace's name alone would let one tenant's NodePool hide another's objects.
+            let repeats_pool = hosted.contains(namespace)
+                && object.cluster_api().is_some_and(|view| view.is_hypershifts());
+            !(repeats_pool || (namespace == OPENSHIFT_NAMESPACE && object.is_paused()))
         });
-        let hosted_control_planes: HashSet<_> = of_pools.collect();
-        self.objects.retain(|Object { kind, metadata, .. }| {
-            *kind == Kind::NodePool || !hosted_control_planes.contains(&metadata.namespace)
-        });
-        self.objects.retain(|it| !(it.metadata.namespace == OPENSHIFT_NAMESPACE && it.is_paused()));
     }
 }

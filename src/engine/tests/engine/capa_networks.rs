@@ -188,3 +188,11 @@ async fn a_control_plane_is_denied_only_if_it_cannot_avoid_the_failure_domain() 
     }
     table.finish();
 }
+
+#[tokio::test]
+async fn a_group_with_an_id_and_filters_gets_a_warning() {
+    let both =
+        "additionalSecurityGroups: [{id: sg-0bb22cc33dd44ee55, filters: [{name: a, values: [b]}]}]";
+    let outcome = Bench::of_tenant(Aws).create(&Manifest::template(Aws).with_spec(both)).await;
+    assert_eq!(outcome.summary(), "warn aws-reference-ignored additionalSecurityGroups[0].filters");
+}

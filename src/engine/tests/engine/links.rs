@@ -3,7 +3,7 @@
 use machineguard_engine::policy::{Requester, TIME_FOR_EXPRESSIONS};
 use machineguard_engine::{Change, Request, WaitLimit};
 use machineguard_model::Kind;
-use machineguard_model::Platform::{Aws, OpenStack};
+use machineguard_model::Platform::Aws;
 use machineguard_model::facts::Cause;
 use serde_json::json;
 
@@ -50,7 +50,7 @@ fn aws_machine() -> Manifest {
     Manifest::of_tenant(Kind::AwsMachine, Aws, "m-0", json!({"spec": bad_template().spec()}))
 }
 
-fn sources(outcome: &Outcome) -> Vec<String> {
+pub fn sources(outcome: &Outcome) -> Vec<String> {
     let sources = outcome.verdict.findings.iter().filter_map(|it| it.source.as_ref());
     sources.map(ToString::to_string).collect()
 }
@@ -296,62 +296,4 @@ async fn what_we_cannot_follow_is_not_judged_by_another_clusters_account() {
     }
     let docker = "spec: {template: {spec: {infrastructureRef: {kind: DockerMachineTemplate}}}}";
     assert_eq!(bench().create(&deployment().with(docker)).await.summary(), "");
-}
-
-#[tokio::test]
-async fn what_waits_for_provisioning_is_listed_as_not_checked() {
-    let external = "{metadata: {annotations: {cluster.x-k8s.io/managed-by: ''}}, status: null}";
-    let private = "{publicIP: true, subnet: {id: subnet-0aa11bb22cc33dd44}}";
-    let group = "additionalSecurityGroups: [{filters: [{name: 'tag:Name', values: [later]}]}]";
-    for (platform, cluster, spec, field) in [
-        (Aws, "status: null", private, "subnet"),
-        (Aws, "status: null", group, "additionalSecurityGroups[0]"),
-        (
-            OpenStack,
-            external,
-            "securityGroups: [{filter: {name: later}}]",
-            "securityGroups[0].filter",
-        ),
-        (
-            OpenStack,
-            external,
-            "ports: [{network: {filter: {name: later}}}]",
-            "ports[0].network.filter",
-        ),
-    ] {
-        let bench = Bench::of_tenant(platform);
-        bench.put_all(&[Manifest::provider_cluster(platform).with(cluster)]);
-        let outcome = bench.create(&Manifest::template(platform).with_spec(spec)).await;
-        assert_eq!(outcome.summary(), "", "{spec}");
-        let field = format!("spec.template.spec.{field}");
-        assert!(outcome.verdict.unchecked.iter().any(|it| it.field == field), "{spec}");
-    }
-}
-
-#[tokio::test]
-async fn a_clusters_own_groups_must_exist_before_it_is_provisioned() {
-    let bench = Bench::of_tenant(Aws);
-    let overridden =
-        "{spec: {network: {securityGroupOverrides: {node: sg-0ffffffffffffffff}}}, status: null}";
-    bench.put_all(&[Manifest::provider_cluster(Aws).with(overridden)]);
-    let outcome = bench.create(&deployment()).await;
-    assert_eq!(outcome.summary(), "deny aws-security-group-not-found spec.clusterName");
-    let source = r#"in AWSCluster "demo-infra", spec.network.securityGroupOverrides.node"#;
-    assert_eq!(sources(&outcome), [source]);
-}
-
-#[tokio::test]
-async fn a_group_with_an_id_and_filters_gets_a_warning() {
-    let both =
-        "additionalSecurityGroups: [{id: sg-0bb22cc33dd44ee55, filters: [{name: a, values: [b]}]}]";
-    let outcome = Bench::of_tenant(Aws).create(&Manifest::template(Aws).with_spec(both)).await;
-    assert_eq!(outcome.summary(), "warn aws-reference-ignored additionalSecurityGroups[0].filters");
-}
-
-#[tokio::test]
-async fn an_autoscaled_pools_shortage_is_reported_at_its_minimum() {
-    let pool = Manifest::node_pool(OpenStack)
-        .with("spec: {replicas: null, autoScaling: {min: 90, max: 99}}");
-    let summary = Bench::of_tenant(OpenStack).create(&pool).await.summary();
-    assert!(summary.contains("openstack-quota-exceeded spec.autoScaling.min"), "{summary}");
 }

@@ -41,6 +41,7 @@ mod policy_faults;
 mod policy_notices;
 mod policy_updates;
 mod properties;
+mod provisioning;
 mod secrets;
 mod slips;
 mod stock_verdicts;

@@ -91,3 +91,11 @@ async fn an_inherited_fault_is_to_be_edited_in_the_hosted_cluster() {
     bench.put_all(&[hosted("{network: {id: gone}}")]);
     assert_eq!(bench.create(&Manifest::node_pool(OpenStack)).await.summary(), "");
 }
+
+#[tokio::test]
+async fn an_autoscaled_pools_shortage_is_reported_at_its_minimum() {
+    let pool = Manifest::node_pool(OpenStack)
+        .with("spec: {replicas: null, autoScaling: {min: 90, max: 99}}");
+    let summary = Bench::of_tenant(OpenStack).create(&pool).await.summary();
+    assert!(summary.contains("openstack-quota-exceeded spec.autoScaling.min"), "{summary}");
+}

@@ -3,6 +3,7 @@
 //! An object is read on its own, and has launches only once it is [linked](crate::Object::linked).
 
 pub mod aws;
+mod chain;
 pub mod identity;
 mod launches;
 mod linker;

@@ -91,6 +91,14 @@ pub struct MachineContext {
 }
 
 impl View {
+    /// Whether HyperShift wrote it, for a NodePool that is judged in its place.
+    pub fn is_hypershifts(&self) -> bool {
+        matches!(
+            self.cluster.as_ref().map(|cluster| &cluster.body),
+            Some(Body::Cluster(it)) if it.control_plane.kind == names::HOSTED_CONTROL_PLANE
+        )
+    }
+
     /// With the object's metadata and replicas.
     pub(crate) fn read(kind: Kind, raw: &Value, namespace: &str) -> (Metadata, Option<i32>, Self) {
         let mut metadata: Metadata = read_at(raw, "/metadata");

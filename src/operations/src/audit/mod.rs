@@ -7,6 +7,7 @@ pub mod health;
 mod old_workers;
 mod reports;
 mod review;
+mod tenant_account;
 mod tenant_roles;
 mod tenants;
 

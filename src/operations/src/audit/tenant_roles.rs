@@ -5,7 +5,7 @@
 
 use std::collections::{HashMap, HashSet};
 
-use machineguard_model::cluster_api::{Body, Idle};
+use machineguard_model::cluster_api::Idle;
 use machineguard_model::{Kind, Object, ObjectName};
 use serde_json::json;
 
@@ -51,10 +51,8 @@ impl Roles {
             self.deployment_of.insert(name, deployment.clone());
             return None;
         }
-        let is_left_out = view.cluster.as_ref().is_some_and(|cluster| {
-            cluster.is_deleting
-                || matches!(&cluster.body, Body::Cluster(it) if it.control_plane.kind == "HostedControlPlane")
-        });
+        let is_left_out =
+            view.is_hypershifts() || view.cluster.as_ref().is_some_and(|it| it.is_deleting);
         if is_left_out || object.is_deleting() || object.idle() == Some(Idle::Superseded) {
             return None;
         }

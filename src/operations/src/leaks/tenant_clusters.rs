@@ -6,6 +6,7 @@ use std::sync::Arc;
 use machineguard_cluster::Unlisted;
 use machineguard_engine::Engine;
 use machineguard_model::cluster_api::names::CLUSTER_LABEL;
+use machineguard_model::cluster_api::names::HOSTED_CONTROL_PLANE;
 use machineguard_model::cluster_api::{Body, Idle};
 use machineguard_model::hypershift::hosted_namespace;
 use machineguard_model::resource::Owner;
@@ -78,7 +79,7 @@ impl TenantCluster {
         };
         let is_paused = object.is_paused()
             || stand_in.as_ref().is_some_and(|it| it.idle() == Some(Idle::Paused));
-        let is_hypershifts = object.text_at("/spec/controlPlaneRef/kind") == "HostedControlPlane";
+        let is_hypershifts = object.text_at("/spec/controlPlaneRef/kind") == HOSTED_CONTROL_PLANE;
         object.raw = json!({"apiVersion": object.text_at("/apiVersion")});
         let mut cluster = Self {
             object,
