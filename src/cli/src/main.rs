@@ -9,12 +9,10 @@ mod demo;
 mod engines;
 mod fleet;
 mod gathering;
-mod git;
 mod images;
 mod impact;
 mod inventory;
 mod invocation;
-mod manifests;
 mod orphans;
 mod output;
 mod policies;
@@ -33,6 +31,7 @@ mod why;
 use std::process::ExitCode;
 
 use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
+use machineguard_manifests::{self as manifests, git};
 
 /// A review makes hundreds of small allocations, a sixth of its time with the system's allocator.
 #[global_allocator]

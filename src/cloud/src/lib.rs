@@ -1,6 +1,7 @@
 //! What a cloud's client implements, what the clients share, and clouds recorded in a file.
 
 pub mod aws_credentials;
+pub mod aws_profiles;
 mod compute;
 mod fresh_facts;
 mod in_use;

@@ -4,7 +4,6 @@ mod action;
 mod errors;
 mod http;
 mod location;
-mod profiles;
 mod role_chain;
 mod service;
 mod user_files;

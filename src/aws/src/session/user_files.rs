@@ -6,10 +6,9 @@ use std::path::{Path, PathBuf};
 
 use aws_credential_types::Credentials;
 use aws_runtime::env_config::file::{EnvConfigFileKind, EnvConfigFiles};
+use machineguard_cloud::aws_profiles::{self, Profiles, Section};
 use machineguard_model::documents::read_bounded;
 use machineguard_model::facts::{Cause, Unknown};
-
-use super::profiles::{self, Profiles, Section};
 
 const MAX_BYTES: usize = 16 << 20;
 const KEY_VARIABLES: [&str; 2] = ["AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY"];
@@ -62,7 +61,7 @@ pub(super) fn read() -> Result<UserFiles, Unknown> {
         keys: keys
             .map(|((id, key), token)| Credentials::new(id, key, Some(token), None, "environment")),
         files: files.build(),
-        profile: profiles::identifier(name),
+        profile: aws_profiles::identifier(name),
         ca_bundle: profiles.get(name, "ca_bundle").map(|path| in_home(Path::new(path))),
     })
 }
@@ -107,6 +106,6 @@ fn contents(path: &Path) -> Result<Vec<(String, Section)>, String> {
         .replace("\r\n", "\n")
         .replace('\r', "\n")
         .replace('\u{a0}', " ");
-    profiles::sections(&text)
+    aws_profiles::sections(&text)
         .map_err(|line| format!("line {line} is malformed: expected [profile] or key = value"))
 }

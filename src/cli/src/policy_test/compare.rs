@@ -11,7 +11,7 @@ use machineguard_rules::{self as rules, FACT_UNKNOWN};
 use serde::Serialize;
 use serde_json::{Map, Value};
 
-use super::format::{Case, Expected};
+use crate::manifests::policy_test::{Case, Expected};
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]

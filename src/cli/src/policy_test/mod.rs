@@ -1,7 +1,6 @@
 //! `machineguard policy test`: policies against example manifests, with no cluster and no cloud.
 
 mod compare;
-mod format;
 mod report;
 mod run;
 mod slips;
@@ -12,10 +11,10 @@ use std::process::ExitCode;
 
 use machineguard_model::documents::Document;
 
-use self::format::PolicyTest;
 use self::report::{CaseResult, Report};
 use self::run::Runner;
 use crate::manifests::ReadError;
+use crate::manifests::policy_test::PolicyTest;
 use crate::output::{self, Format};
 
 const EXAMPLES: &str = "\

@@ -6,9 +6,9 @@ use machineguard_model::text::{counted, one_line, quoted};
 use serde::Serialize;
 
 use super::compare::{Mismatches, Unchecked, WrongValue};
-use super::format::Expected;
 use crate::COULD_NOT_RUN;
 use crate::manifests::ReadError;
+use crate::manifests::policy_test::Expected;
 
 #[derive(Default, Serialize)]
 pub struct Report {

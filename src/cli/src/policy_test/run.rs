@@ -13,8 +13,8 @@ use machineguard_rules::{defaults, manifest};
 use serde_json::Value;
 
 use super::compare::Mismatches;
-use super::format::{Case, PolicyTest, Source, Time, problem};
 use super::{slips, sources};
+use crate::manifests::policy_test::{Case, PolicyTest, Source, Time, problem};
 use crate::{inventory, policies};
 
 /// What the cases of one test share.

@@ -8,7 +8,7 @@ use machineguard_model::{Object, Platform};
 use machineguard_rules::manifest::schema::{self, Shape};
 use serde_json::{Map, Value, json};
 
-use super::format::{FromFile, problem};
+use crate::manifests::policy_test::{FromFile, problem};
 
 /// `unpatched` is what the file has, and `object` what the patches made of it.
 pub fn in_patches(source: &FromFile, unpatched: &Value, object: &Object) -> Option<Problem> {

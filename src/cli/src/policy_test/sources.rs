@@ -12,8 +12,8 @@ use machineguard_model::text::quoted;
 use machineguard_model::{Family, Kind, Referents, names};
 use serde_json::{Value, json};
 
-use super::format::{FromFile, GROUP, KIND, Source};
 use crate::manifests::input::Input;
+use crate::manifests::policy_test::{FromFile, GROUP, KIND, Source};
 use crate::manifests::{self, Filter, Manifest, Manifests, ReadError};
 
 /// A test and the name of its file.

@@ -8,8 +8,8 @@ use machineguard_model::documents::{self, Document};
 
 use super::file_in;
 use super::references::{Cause, Obstacle, References, Role};
-use crate::manifests::input::Input;
-use crate::manifests::walk::{self, Filter};
+use crate::input::Input;
+use crate::walk::{self, Filter};
 
 /// All paths are canonical.
 pub struct Kustomization {

@@ -2,6 +2,7 @@
 
 mod embedded;
 mod entry;
+pub mod git;
 mod helm;
 pub mod input;
 mod kinds;
@@ -10,6 +11,7 @@ mod linked;
 mod object_id;
 mod origin;
 mod outline;
+pub mod policy_test;
 mod repository;
 mod walk;
 

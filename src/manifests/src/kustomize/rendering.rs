@@ -7,9 +7,9 @@ use std::rc::Rc;
 use machineguard_model::documents::{Document, Excerpt, Location, Position};
 use serde_json::Value;
 
-use crate::manifests::ObjectId;
-use crate::manifests::entry::{Content, Entry};
-use crate::manifests::origin::FilePosition;
+use crate::ObjectId;
+use crate::entry::{Content, Entry};
+use crate::origin::FilePosition;
 
 /// Names have at most 253 characters, and the longer ones are templates.
 const MAX_NAME_BYTES: usize = 253;

@@ -1,4 +1,4 @@
-//! The user's profiles, read as the `aws` command reads them and written again for the SDK. Pure.
+//! The user's AWS profiles, read as the `aws` command reads them and written again for the SDK. Pure.
 //!
 //! The SDK's own parser refuses `key: value` and indented keys, passes over a profile whose name
 //! has a space, and ranks a profile's kinds of credentials in another order.
@@ -11,17 +11,17 @@ use machineguard_model::text::{did_you_mean, quoted};
 const EXPORT: &str = "run `eval \"$(aws configure export-credentials --format env)\"` first";
 
 /// It holds secrets, and so has no `Debug`.
-pub(super) type Section = BTreeMap<String, String>;
+pub type Section = BTreeMap<String, String>;
 
 #[derive(Default)]
-pub(super) struct Profiles {
+pub struct Profiles {
     by_name: BTreeMap<String, Section>,
     /// Such as `sso-session corp`, by their whole headings.
     others: BTreeMap<String, Section>,
 }
 
 /// The sections of a file, or the number of its first malformed line.
-pub(super) fn sections(text: &str) -> Result<Vec<(String, Section)>, usize> {
+pub fn sections(text: &str) -> Result<Vec<(String, Section)>, usize> {
     let mut sections: Vec<(String, Section)> = Vec::new();
     // The last key, and its indentation. A line that is indented further continues its value.
     let mut open: Option<(String, usize)> = None;
@@ -180,7 +180,7 @@ fn shell_command(words: &str) -> String {
 }
 
 /// A profile's name in the few characters that the SDK allows.
-pub(super) fn identifier(name: &str) -> String {
+pub fn identifier(name: &str) -> String {
     name.bytes().fold(String::new(), |mut text, byte| {
         if byte.is_ascii_alphanumeric() {
             text.push(byte.into());
