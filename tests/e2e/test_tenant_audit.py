@@ -6,6 +6,7 @@ from bed import manifests
 from bed.aws.scene import is_write, provider_id
 from bed.kube import cluster_api, optional
 from bed.kube.audit import Audit
+from bed.kube.client import ref
 from bed.proxy import faults
 from bed.reconciling import await_a_whole_pass, events, once, reasons, start
 from bed.support import wait_for
@@ -200,3 +201,20 @@ def test_a_plain_cluster_logs_no_failure_and_later_crds_are_picked_up(
     tenant.store(*tenant.surroundings(), tenant.template("wrong", ami=UNKNOWN_AMI))
     wrong = stored(tenant, tenant.deployment(template="wrong"))
     wait_for("the fault", lambda: "aws-ami-not-found" in str(events(management, wrong, "audit")))
+
+
+def test_an_exception_for_a_tenants_object_is_not_called_unmatched(aws_tenant, management, product):
+    def excepting(name):
+        exception = {"rule": "aws-ami-not-found", "reason": "agreed", "expires": "2999-01-01"}
+        exceptions = [exception | {"match": {"names": [name]}}]
+        spec = {"match": {"families": ["ClusterAPI"]}, "exceptions": exceptions}
+        return management.create(ref("MachinePolicy", name, spec=spec)).check()
+
+    def reason(policy):
+        conditions = management.get(policy)["status"]["conditions"]
+        return {it["type"]: it["reason"] for it in conditions}["ExceptionsCurrent"]
+
+    aws_tenant.store(aws_tenant.deployment())
+    policies = [excepting("workers"), excepting("gone")]
+    once(product, management, *aws_tenant.flags)
+    assert [reason(it) for it in policies] == ["Current", "Unmatched"]

@@ -25,7 +25,7 @@ impl<'a> Tenants<'a> {
     }
 
     /// Hands over each object as it is now, linked if its kind is reviewed. Gives what it lacks.
-    pub(crate) async fn each(self, kind: Kind, mut take: impl FnMut(Object)) -> Vec<Unlisted> {
+    pub async fn each(self, kind: Kind, mut take: impl FnMut(Object)) -> Vec<Unlisted> {
         let (mut listing, mut unlisted) = (self.api.list([kind]), Vec::new());
         while let Some(listed) = listing.next().await {
             match listed {

@@ -72,7 +72,7 @@ impl Job for PolicyStatus {
     }
 }
 
-/// Lists no further than it must, and the sets first, since most exceptions name those.
+/// Lists no further than it must, and the Machine API's sets first, which most exceptions name.
 async fn exception_use(
     cx: &Context,
     policies: &Policies,
@@ -89,7 +89,16 @@ async fn exception_use(
             }
         }
     }
-    Ok(usage)
+    let mut unlisted = Vec::new();
+    for kind in Kind::reviewed() {
+        if !usage.is_settled() {
+            unlisted.extend(cx.tenants().each(kind, |object| usage.observe(&object)).await);
+        }
+    }
+    match unlisted.pop().filter(|_| !usage.is_settled()) {
+        Some(gap) => Err(Error::Unreadable(gap.why)),
+        None => Ok(usage),
+    }
 }
 
 fn validity(policy: &StoredPolicy) -> Condition {
