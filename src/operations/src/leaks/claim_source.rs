@@ -11,7 +11,7 @@ use machineguard_cluster::resources::{machine_api, machine_resource, to_object};
 use machineguard_model::{Account, ClusterInfo, Kind, Object};
 use serde_json::Value;
 
-use super::listing::{each, failed, is_forbidden, list_anywhere};
+use super::listing::{ApiGroups, each, failed, is_forbidden};
 use super::{Claims, Error};
 
 /// Group, kind, and how messages call it.
@@ -124,16 +124,17 @@ impl ClaimSource for ClusterClaimSource<'_> {
         for (kind, sets) in self.in_own_namespaces(&[Kind::MachineSet]) {
             each(sets, kind.plural(), |it| json(it).map(|it| claims.add_machine_set(&it))).await?;
         }
+        let groups = ApiGroups::read(self.client).await?;
         for (group, kind, called) in CLUSTER_API_KINDS {
-            for machine in list_anywhere(self.client, group, kind).await? {
-                claims.add_cluster_api_machine(called, &json(machine)?);
-            }
+            let add = |it| json(it).map(|it| claims.add_cluster_api_machine(called, &it));
+            groups.each((group, kind), None, add).await?;
         }
         for (group, kind) in OTHER_OWNERS {
-            // Their instances are spared by their marks too, so the right to list them is optional.
-            let owners = list_anywhere(self.client, group, kind).await;
-            for owner in owners.or_else(|error| is_forbidden(&error).then(Vec::new).ok_or(error))? {
-                claims.add_other_owner(kind, &json(owner)?);
+            let add = |it| json(it).map(|it| claims.add_other_owner(kind, &it));
+            match groups.each((group, kind), None, add).await {
+                // Their instances are spared by their marks too, so this right is optional.
+                Err(error) if is_forbidden(&error) => {}
+                listed => listed?,
             }
         }
         let nodes = self.everywhere(&ApiResource::erase::<Node>(&()));
@@ -147,21 +148,20 @@ impl ClaimSource for ClusterClaimSource<'_> {
 pub(super) async fn claims_by_namespace(
     client: &Client,
 ) -> Result<BTreeMap<String, Claims>, Error> {
-    let mut all = BTreeMap::<_, Claims>::new();
-    let namespace = |object: &DynamicObject| object.metadata.namespace.clone().unwrap_or_default();
-    for machine in list_anywhere(client, Kind::Machine.group(), "Machine").await? {
-        all.entry(namespace(&machine)).or_default().add_machine(&json(machine)?);
-    }
+    let (groups, mut all) = (ApiGroups::read(client).await?, BTreeMap::<_, Claims>::new());
+    let mut record = |object: DynamicObject, add: &dyn Fn(&mut Claims, &Value)| {
+        let claims = all.entry(object.metadata.namespace.clone().unwrap_or_default()).or_default();
+        json(object).map(|object| add(claims, &object))
+    };
+    let add = |it| record(it, &Claims::add_machine);
+    groups.each((Kind::Machine.group(), "Machine"), None, add).await?;
     for (group, kind, called) in CLUSTER_API_KINDS {
-        for machine in list_anywhere(client, group, kind).await? {
-            let claims = all.entry(namespace(&machine)).or_default();
-            claims.add_cluster_api_machine(called, &json(machine)?);
-        }
+        let add = |it| record(it, &|claims, it| claims.add_cluster_api_machine(called, it));
+        groups.each((group, kind), None, add).await?;
     }
     for (group, kind) in OTHER_OWNERS {
-        for owner in list_anywhere(client, group, kind).await? {
-            all.entry(namespace(&owner)).or_default().add_other_owner(kind, &json(owner)?);
-        }
+        let add = |it| record(it, &|claims, it| claims.add_other_owner(kind, it));
+        groups.each((group, kind), None, add).await?;
     }
     Ok(all)
 }

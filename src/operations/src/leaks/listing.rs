@@ -4,39 +4,82 @@ use std::pin::pin;
 use std::time::Duration;
 
 use futures::TryStreamExt;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::APIGroup;
 use kube::api::{ApiResource, DynamicObject, GroupVersionKind, ListParams};
 use kube::{Api, Client};
 use machineguard_cluster::{explain, resources, status_code};
+use tokio::time::timeout;
 
 use super::Error;
 
 const REQUEST_TIMEOUT: Duration = Duration::from_secs(30);
 const FORBIDDEN: &str = "you are not permitted to";
 
-/// A custom kind in all namespaces, in whichever version is served. Empty without its CRD.
+/// Lists custom kinds in whichever version is served.
+pub(crate) struct ApiGroups<'a> {
+    client: &'a Client,
+    served: Vec<APIGroup>,
+}
+
+impl<'a> ApiGroups<'a> {
+    pub async fn read(client: &'a Client) -> Result<Self, Error> {
+        let what = "the API groups";
+        let all = in_time(what, client.list_api_groups()).await?;
+        Ok(Self { client, served: all.map_err(|why| refused(what, &why))?.groups })
+    }
+
+    /// The objects of one namespace, or of all. A kind without its CRD has none.
+    pub async fn each(
+        &self,
+        (group, kind): (&str, &'static str),
+        namespace: Option<&str>,
+        mut take: impl FnMut(DynamicObject) -> Result<(), Error>,
+    ) -> Result<(), Error> {
+        // Kinds of one group differ in their versions, so the group's preferred one may not do.
+        let group_of_kind = self.served.iter().find(|it| it.name == group);
+        for served in group_of_kind.map(|it| it.versions.as_slice()).unwrap_or_default() {
+            let gvk = GroupVersionKind::gvk(group, &served.version, kind);
+            let (client, resource) = (self.client.clone(), ApiResource::from_gvk(&gvk));
+            let api = match namespace {
+                Some(namespace) => Api::namespaced_with(client, namespace, &resource),
+                None => Api::all_with(client, &resource),
+            };
+            match each(api, kind, &mut take).await {
+                Ok(false) => {}
+                Err(error) if is_forbidden(&error) && self.lacks(&resource).await => {}
+                listed => return listed.map(drop),
+            }
+        }
+        Ok(())
+    }
+
+    /// A list is forbidden before it is found to be of no kind, and OpenShift has other kinds in
+    /// Cluster API's groups.
+    async fn lacks(&self, resource: &ApiResource) -> bool {
+        let served = self.client.list_api_group_resources(&resource.api_version);
+        matches!(
+            timeout(REQUEST_TIMEOUT, served).await,
+            Ok(Ok(served)) if served.resources.iter().all(|it| it.kind != resource.kind)
+        )
+    }
+}
+
+/// A custom kind in all namespaces, held whole. Empty without its CRD.
 pub async fn list_anywhere(
     client: &Client,
     group: &str,
     kind: &'static str,
 ) -> Result<Vec<DynamicObject>, Error> {
-    let all = in_time(kind, client.list_api_groups()).await?.map_err(|why| refused(kind, &why))?;
-    // Kinds of one group differ in their versions, so the group's preferred one may not do.
-    for served in all.groups.iter().filter(|it| it.name == group).flat_map(|it| &it.versions) {
-        let resource = ApiResource::from_gvk(&GroupVersionKind::gvk(group, &served.version, kind));
-        let (api, mut objects) = (Api::all_with(client.clone(), &resource), Vec::new());
-        let keep = |object| {
-            objects.push(object);
-            Ok(())
-        };
-        if each(api, kind, keep).await? {
-            return Ok(objects);
-        }
-    }
-    Ok(Vec::new())
+    let mut objects = Vec::new();
+    let keep = |object| {
+        objects.push(object);
+        Ok(())
+    };
+    ApiGroups::read(client).await?.each((group, kind), None, keep).await?;
+    Ok(objects)
 }
 
-/// Hands over the objects of every page, and holds one page at a time. False if the API server
-/// does not know the kind.
+/// Hands over each object, and holds only a few. False if the API server does not know the kind.
 pub(super) async fn each(
     api: Api<DynamicObject>,
     what: &'static str,
@@ -56,7 +99,7 @@ pub(super) async fn each(
 }
 
 async fn in_time<T>(what: &'static str, request: impl Future<Output = T>) -> Result<T, Error> {
-    let answer = tokio::time::timeout(REQUEST_TIMEOUT, request).await;
+    let answer = timeout(REQUEST_TIMEOUT, request).await;
     answer.map_err(|_| failed(what, "the API server did not answer in time"))
 }
 
@@ -67,7 +110,7 @@ fn refused(what: &'static str, error: &kube::Error) -> Error {
     }
 }
 
-pub(super) fn is_forbidden(error: &Error) -> bool {
+pub(crate) fn is_forbidden(error: &Error) -> bool {
     matches!(error, Error::Cluster { reason, .. } if reason == FORBIDDEN)
 }
 
