@@ -15,6 +15,8 @@ use serde_json::Value;
 use crate::RECONCILER_NAME;
 use crate::listing::{Collection, Listing, parse};
 
+pub(crate) const CONFIG_GROUP: &str = "config.openshift.io";
+
 pub fn machine_resource(kind: Kind) -> ApiResource {
     let gvk = GroupVersionKind::gvk(kind.group(), kind.version(), kind.as_str());
     ApiResource::from_gvk_with_plural(&gvk, kind.plural())
@@ -29,7 +31,7 @@ pub fn policy_api(client: &Client) -> Api<DynamicObject> {
 }
 
 pub fn config_resource(kind: &str) -> ApiResource {
-    ApiResource::from_gvk(&GroupVersionKind::gvk("config.openshift.io", "v1", kind))
+    ApiResource::from_gvk(&GroupVersionKind::gvk(CONFIG_GROUP, "v1", kind))
 }
 
 pub fn config_api(client: &Client, kind: &str) -> Api<DynamicObject> {

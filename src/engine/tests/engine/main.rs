@@ -9,6 +9,7 @@ mod tenant;
 mod aws_limits;
 mod aws_look_ups;
 mod aws_rules;
+mod aws_volumes;
 mod cache;
 mod capa;
 mod capa_images;
