@@ -65,7 +65,7 @@ def test_each_leak_is_reported_on_its_own_cluster_and_no_flag_deletes_it(
         others: (other.namespace, "demo"),
         hosted: (tenant.namespace, "hosted"),
     }
-    assert "never deleted: the leaks of Cluster API and HyperShift" in orphans(*flags).stdout
+    assert "never deleted: the orphans of Cluster API and HyperShift" in orphans(*flags).stdout
 
     aws_proxy.requests.clear()
     eager = ("--orphans", "delete", "--orphan-sightings", "2", "--hosted-cleanup", "delete")

@@ -5,13 +5,15 @@ use std::sync::Arc;
 
 use futures::stream::BoxStream;
 use futures::{StreamExt, TryStreamExt};
-use kube::Client;
+use kube::api::DynamicObject;
+use kube::{Client, Resource};
 use machineguard_cluster::events::{self, Recorder, Topic};
 use machineguard_cluster::{Error, LiveCluster, cannot, resources, status_code};
 use machineguard_engine::Engine;
-use machineguard_model::{ClusterInfo, Kind, Object};
+use machineguard_model::{ClusterInfo, Kind, Object, names};
 
 use crate::Tenants;
+use crate::leaks::ClusterClaimSource;
 
 pub struct Context {
     pub client: Client,
@@ -29,6 +31,21 @@ impl Context {
 
     pub fn tenants(&self) -> Tenants<'_> {
         Tenants::new(&self.client, self.cluster.tenant_api(), &self.engine)
+    }
+
+    pub fn claim_source(&self) -> ClusterClaimSource<'_> {
+        ClusterClaimSource { client: &self.client, namespaces: &self.namespaces }
+    }
+
+    /// Where the Secrets are that flags name.
+    pub fn first_namespace(&self) -> &str {
+        self.namespaces.first().map_or(names::DEFAULT_NAMESPACE, String::as_str)
+    }
+
+    /// What concerns no one object is said of the Infrastructure.
+    pub fn cluster_events(&self, topic: &str) -> Topic<'_> {
+        let kind = resources::config_resource("Infrastructure");
+        self.events.topic(&DynamicObject::new("cluster", &kind).object_ref(&kind), topic)
     }
 
     pub fn events_of(&self, object: &Object, topic: &str) -> Topic<'_> {

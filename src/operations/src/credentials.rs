@@ -7,6 +7,8 @@ use machineguard_engine::Engine;
 use machineguard_model::facts::{Cause, Query, Unknown};
 use machineguard_model::{Account, Platform, SecretRef, aws, openstack};
 
+use crate::{CLOUD_TIMEOUT, in_time};
+
 pub const REMEDY: &str = "Mend the Secret. The machine controller logs in with it too.";
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -69,11 +71,13 @@ pub async fn log_in(engine: &Engine, account: &Arc<Account>) -> Login {
 
 /// As [`log_in`], for a process that may hold a token from before the credentials were refused.
 pub async fn log_in_afresh(engine: &Engine, account: &Arc<Account>) -> Login {
-    match async { engine.cloud(account)?.renew_login().await }.await {
-        Ok(()) => log_in(engine, account).await,
-        Err(failure) => Refusal::behind(engine, account, &failure)
-            .map_or(Login::Unknown(failure), Login::Refused),
-    }
+    let attempt = async {
+        engine.cloud(account)?.renew_login().await?;
+        Ok(log_in(engine, account).await)
+    };
+    in_time(CLOUD_TIMEOUT, attempt).await.flatten().unwrap_or_else(|failure| {
+        Refusal::behind(engine, account, &failure).map_or(Login::Unknown(failure), Login::Refused)
+    })
 }
 
 fn is_the_controllers(engine: &Engine, account: &Arc<Account>) -> bool {

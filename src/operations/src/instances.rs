@@ -40,9 +40,9 @@ impl Instance {
 
 /// The instances to list, without the weight of their Machines.
 #[derive(Default)]
-pub struct Roster(BTreeMap<Arc<Account>, Vec<Wanted>>);
+pub struct WantedInstances(BTreeMap<Arc<Account>, Vec<Wanted>>);
 
-impl<'m> Extend<&'m Object> for Roster {
+impl<'m> Extend<&'m Object> for WantedInstances {
     fn extend<I: IntoIterator<Item = &'m Object>>(&mut self, machines: I) {
         for (account, wanted) in machines.into_iter().filter_map(wanted) {
             self.0.entry(Arc::clone(account)).or_default().push(wanted);
@@ -50,15 +50,15 @@ impl<'m> Extend<&'m Object> for Roster {
     }
 }
 
-impl<'m> FromIterator<&'m Object> for Roster {
+impl<'m> FromIterator<&'m Object> for WantedInstances {
     fn from_iter<I: IntoIterator<Item = &'m Object>>(machines: I) -> Self {
-        let mut roster = Self::default();
-        roster.extend(machines);
-        roster
+        let mut all = Self::default();
+        all.extend(machines);
+        all
     }
 }
 
-/// Answers from one listing, and asks by id for a Machine that was not on its roster.
+/// Answers from one listing of the wanted instances, and asks by id for any other.
 pub struct Instances<'a> {
     engine: &'a Engine,
     listed: HashMap<Arc<Account>, Statuses>,
@@ -71,8 +71,8 @@ impl<'a> Instances<'a> {
     }
 
     /// A few calls for each account, and one or two more for each instance that is missing.
-    pub async fn list(engine: &'a Engine, roster: Roster) -> Self {
-        let listings = roster.0.into_iter().map(|(account, wanted)| async move {
+    pub async fn list(engine: &'a Engine, WantedInstances(by_account): WantedInstances) -> Self {
+        let listings = by_account.into_iter().map(|(account, wanted)| async move {
             let statuses = statuses(engine, &account, &wanted).await;
             (account, statuses)
         });

@@ -35,4 +35,5 @@ mod wait_limit;
 
 pub use context::Context;
 pub use tenants::Tenants;
+use wait_limit::in_time;
 pub use wait_limit::{CLOUD_TIMEOUT, facts_from_now};

@@ -19,8 +19,8 @@ static NAME_LOOK_UPS: LazyLock<FairBudget> = LazyLock::new(|| FairBudget::new(12
 pub(super) enum Route {
     /// Its host is permitted as it is written.
     Open,
-    /// With no proxy, and only to the addresses that a [`Screen`] lets through.
-    Screened { is_https: bool },
+    /// With no proxy, and only to the addresses that a [`FilteringResolver`] lets through.
+    Filtered { is_https: bool },
 }
 
 /// None names the host, which is part of a Secret.
@@ -72,7 +72,7 @@ impl Guard {
             Host::Domain(name) if self.permitted.lists_host(name) => return Ok(Route::Open),
             // The proxy would resolve the name again, and might be told another address.
             Host::Domain(_) if self.is_proxied(url) => return Err(Refusal::Proxied),
-            Host::Domain(_) => return Ok(Route::Screened { is_https }),
+            Host::Domain(_) => return Ok(Route::Filtered { is_https }),
         };
         self.permitted.permits(address, is_https).then_some(Route::Open).ok_or(Refusal::NotPublic)
     }
@@ -81,20 +81,20 @@ impl Guard {
         url.as_str().parse().is_ok_and(|uri| self.proxies.intercept(&uri).is_some())
     }
 
-    pub fn screen(&self, tenant: &str, is_https: bool) -> Screen {
-        Screen { permitted: self.permitted.clone(), tenant: tenant.into(), is_https }
+    pub fn resolver(&self, tenant: &str, is_https: bool) -> FilteringResolver {
+        FilteringResolver { permitted: self.permitted.clone(), tenant: tenant.into(), is_https }
     }
 }
 
 /// Resolves names for each new connection, so that no second look-up can give another address.
 #[derive(Clone)]
-pub(super) struct Screen {
+pub(super) struct FilteringResolver {
     permitted: PermittedEndpoints,
     tenant: Arc<str>,
     is_https: bool,
 }
 
-impl Screen {
+impl FilteringResolver {
     fn passed(&self, found: impl Iterator<Item = SocketAddr>) -> Result<Vec<SocketAddr>, Refusal> {
         let passed =
             Vec::from_iter(found.filter(|it| self.permitted.permits(it.ip(), self.is_https)));
@@ -102,17 +102,17 @@ impl Screen {
     }
 }
 
-impl Resolve for Screen {
+impl Resolve for FilteringResolver {
     fn resolve(&self, name: Name) -> Resolving {
-        let screen = self.clone();
+        let resolver = self.clone();
         Box::pin(async move {
-            let share = NAME_LOOK_UPS.take(&screen.tenant, 1).ok_or(Refusal::Unresolved)?;
+            let share = NAME_LOOK_UPS.take(&resolver.tenant, 1).ok_or(Refusal::Unresolved)?;
             let look_up = move || {
                 let _held = share;
                 (name.as_str(), 0).to_socket_addrs()
             };
             let found = tokio::task::spawn_blocking(look_up).await?;
-            Ok(Box::new(screen.passed(found.into_iter().flatten())?.into_iter()) as Addrs)
+            Ok(Box::new(resolver.passed(found.into_iter().flatten())?.into_iter()) as Addrs)
         })
     }
 }
@@ -152,11 +152,11 @@ mod tests {
     }
 
     #[test]
-    fn a_name_is_listed_or_screened_and_never_left_to_a_proxy() {
+    fn a_name_is_listed_or_filtered_and_never_left_to_a_proxy() {
         let guard = guard("*.listed.test 10.0.0.0/8", ".direct.test");
         assert_eq!(route(&guard, "http://A.Listed.test"), Ok(Route::Open));
-        assert_eq!(route(&guard, "https://a.direct.test"), Ok(Route::Screened { is_https: true }));
-        assert_eq!(route(&guard, "http://a.direct.test"), Ok(Route::Screened { is_https: false }));
+        assert_eq!(route(&guard, "https://a.direct.test"), Ok(Route::Filtered { is_https: true }));
+        assert_eq!(route(&guard, "http://a.direct.test"), Ok(Route::Filtered { is_https: false }));
         assert_eq!(route(&guard, "https://a.listed.test@other.test"), Err(Refusal::Proxied));
     }
 
@@ -164,8 +164,23 @@ mod tests {
     fn only_the_permitted_addresses_of_a_name_are_tried() {
         let found =
             || ["10.0.0.1:0", "1.2.3.4:0", "[::1]:0"].into_iter().map(|it| it.parse().unwrap());
-        let passed = |is_https| guard("", "").screen("team", is_https).passed(found());
+        let passed = |is_https| guard("", "").resolver("team", is_https).passed(found());
         assert_eq!(passed(true), Ok(vec!["1.2.3.4:0".parse().unwrap()]));
         assert_eq!(passed(false), Err(Refusal::NotPublic));
+    }
+
+    /// The name is a literal address, so no name server is asked.
+    #[tokio::test]
+    async fn a_tenant_with_too_many_look_ups_is_refused_and_holds_up_no_other() {
+        let refusal = async |tenant| {
+            let resolver = guard("", "").resolver(tenant, true);
+            let error = resolver.resolve("127.0.0.1".parse().unwrap()).await.err().unwrap();
+            *error.downcast_ref::<Refusal>().unwrap()
+        };
+        let unanswered = Vec::from_iter(std::iter::from_fn(|| NAME_LOOK_UPS.take("busy", 1)));
+        assert_eq!(refusal("busy").await, Refusal::Unresolved);
+        assert_eq!(refusal("other").await, Refusal::NotPublic);
+        drop(unanswered);
+        assert_eq!(refusal("busy").await, Refusal::NotPublic);
     }
 }

@@ -40,8 +40,8 @@ pub struct Http {
 struct Guarded {
     guard: Guard,
     /// A resolver is not told the scheme, so each has a client.
-    screened_https: Client,
-    screened_http: Client,
+    filtered_https: Client,
+    filtered_http: Client,
     allowance: Allowance,
 }
 
@@ -55,12 +55,12 @@ impl Http {
     ) -> Result<Self, ConfigError> {
         let guarded = |Limits { endpoints, allowance }: Limits| {
             let guard = Guard::new(endpoints, proxy);
-            let screened = |is_https| {
-                let screen = Arc::new(guard.screen(&allowance.tenant, is_https));
-                client(Client::builder().no_proxy().dns_resolver(screen), config)
+            let filtered = |is_https| {
+                let resolver = Arc::new(guard.resolver(&allowance.tenant, is_https));
+                client(Client::builder().no_proxy().dns_resolver(resolver), config)
             };
-            let (screened_https, screened_http) = (screened(true)?, screened(false)?);
-            Ok::<_, ConfigError>(Guarded { guard, screened_https, screened_http, allowance })
+            let (filtered_https, filtered_http) = (filtered(true)?, filtered(false)?);
+            Ok::<_, ConfigError>(Guarded { guard, filtered_https, filtered_http, allowance })
         };
         let proxied = proxies.into_iter().fold(Client::builder(), ClientBuilder::proxy);
         Ok(Self { client: client(proxied, config)?, tenant: limits.map(guarded).transpose()? })
@@ -80,8 +80,8 @@ impl Http {
         let Some(tenant) = &self.tenant else { return Ok(self.client.request(method, url)) };
         let client = match tenant.guard.route(&url).map_err(|refusal| refusal.of(service))? {
             Route::Open => &self.client,
-            Route::Screened { is_https: true } => &tenant.screened_https,
-            Route::Screened { is_https: false } => &tenant.screened_http,
+            Route::Filtered { is_https: true } => &tenant.filtered_https,
+            Route::Filtered { is_https: false } => &tenant.filtered_http,
         };
         Ok(client.request(method, url))
     }

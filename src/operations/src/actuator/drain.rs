@@ -12,12 +12,11 @@ use machineguard_cloud::Progress;
 use machineguard_cluster::nodes::{is_ready, is_unreachable};
 use machineguard_cluster::{self as cluster, cannot, status_code};
 use machineguard_model::Object;
+use machineguard_model::names::CONTROL_PLANE_NODE_LABELS;
 use parking_lot::Mutex;
 
 use crate::diagnosis::{NodePod, pods_to_evict};
 
-const CONTROL_PLANE_LABELS: [&str; 2] =
-    ["node-role.kubernetes.io/control-plane", "node-role.kubernetes.io/master"];
 const CONCURRENCY: usize = 16;
 /// A budget refuses with 429, which the client takes for throttling and retries for minutes.
 const EVICTION_TIMEOUT: Duration = Duration::from_secs(3);
@@ -115,7 +114,7 @@ fn names_another_instance(node: &Node, instance: Option<&str>) -> bool {
 
 async fn cordon(nodes: &Api<Node>, node: &Node) -> Result<(), Error> {
     let _guard = CORDONING.lock().await;
-    for label in CONTROL_PLANE_LABELS.into_iter().filter(|_| is_control_plane(node)) {
+    for label in CONTROL_PLANE_NODE_LABELS.into_iter().filter(|_| is_control_plane(node)) {
         let members = nodes.list(&ListParams::default().labels(label)).await;
         let members = members.map_err(cannot("list Nodes"))?;
         if let Some(other) = members.iter().find(|n| is_cordoned(n)) {
@@ -159,7 +158,7 @@ fn is_cordoned(node: &Node) -> bool {
 }
 
 fn is_control_plane(node: &Node) -> bool {
-    CONTROL_PLANE_LABELS.iter().any(|label| node.labels().contains_key(*label))
+    CONTROL_PLANE_NODE_LABELS.iter().any(|label| node.labels().contains_key(*label))
 }
 
 #[cfg(test)]

@@ -11,10 +11,8 @@ use machineguard_model::facts::{Cause, Unknown};
 use super::drain::{self, Drains};
 use super::state_machine::{self, Task, TaskResult};
 use super::user_data;
-use crate::Context;
-use crate::diagnosis::{
-    InstanceRecords, SharedInstance, confirm_absence, in_time, recorded_location,
-};
+use crate::diagnosis::{InstanceRecords, SharedInstance, confirm_absence, recorded_location};
+use crate::{Context, in_time};
 
 const TASK_TIMEOUT: Duration = Duration::from_secs(120);
 
@@ -152,7 +150,7 @@ async fn instances(cloud: &dyn Compute, machine: &Object) -> Result<Vec<Instance
 
 /// Of every namespace, since a manifest can be copied to any.
 async fn records(cx: &Context) -> Result<InstanceRecords, Unknown> {
-    InstanceRecords::read(&cx.client, None).await.map_err(|error| {
+    InstanceRecords::read(&cx.client).await.map_err(|error| {
         Unknown::new(Cause::Unavailable, format!("cannot list all Machines: {}", explain(&error)))
     })
 }

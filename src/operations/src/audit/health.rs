@@ -14,7 +14,7 @@ use parking_lot::Mutex;
 
 use super::alarms::{Alarm, Alarms, Subject};
 use crate::capacity::Shortages;
-use crate::instances::{Instances, Roster, is_noted_down};
+use crate::instances::{Instances, WantedInstances, is_noted_down};
 use crate::launchability::{Launchability, failed_check, spec_warning};
 use crate::{Context, credentials, quota};
 
@@ -36,15 +36,15 @@ pub struct Health {
 
 /// The instances of all Machines. One that could not be listed here is asked for by id.
 pub async fn list_instances(cx: &Context) -> Instances<'_> {
-    let mut roster = Roster::default();
+    let mut wanted = WantedInstances::default();
     for namespace in cx.namespaces.iter().filter(|_| cx.cluster.infrastructure_failure().is_none())
     {
         let mut machines = cx.list(Kind::Machine, namespace);
         while let Some(Ok(machine)) = machines.next().await {
-            roster.extend(Some(&machine).filter(|it| !it.is_deleting() && !it.is_paused()));
+            wanted.extend(Some(&machine).filter(|it| !it.is_deleting() && !it.is_paused()));
         }
     }
-    Instances::list(&cx.engine, roster).await
+    Instances::list(&cx.engine, wanted).await
 }
 
 /// Those that bear on the object.

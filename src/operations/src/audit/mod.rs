@@ -8,7 +8,7 @@ mod old_workers;
 mod reports;
 mod review;
 mod tenant_account;
-mod tenant_roles;
+mod tenant_selection;
 mod tenants;
 
 use machineguard_engine::Verdict;

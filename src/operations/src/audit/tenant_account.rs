@@ -16,13 +16,13 @@ use parking_lot::Mutex;
 
 use super::alarms::{Alarm, Subject};
 use super::health::report_warnings;
-use super::tenant_roles::Audited;
+use super::tenant_selection::Audited;
 use super::tenants::TenantAudit;
 use super::{identity, is_about_unchecked, review};
 use crate::capacity::Shortages;
 use crate::credentials::{Login, log_in_afresh};
-use crate::diagnosis::in_time;
-use crate::instances::{INSTANCE_GONE, Instances, Roster};
+use crate::in_time;
+use crate::instances::{INSTANCE_GONE, Instances, WantedInstances};
 use crate::launchability::{Launchability, assess, failed_check};
 use crate::{CLOUD_TIMEOUT, Context, quota};
 
@@ -64,12 +64,9 @@ impl TenantAudit {
     ) -> Vec<(&'o Object, Result<Option<String>, Error>)> {
         let (engine, since) = (&cx.engine, Instant::now());
         let objects = || all.iter().map(|it| &it.object);
-        let login = async {
-            let attempt = in_time(CLOUD_TIMEOUT, log_in_afresh(engine, account?));
-            Some(attempt.await.unwrap_or_else(Login::Unknown))
-        };
-        let roster = Roster::from_iter(objects());
-        let instances = in_time(CLOUD_TIMEOUT, Instances::list(engine, roster));
+        let login = async { Some(log_in_afresh(engine, account?).await) };
+        let wanted = WantedInstances::from_iter(objects());
+        let instances = in_time(CLOUD_TIMEOUT, Instances::list(engine, wanted));
         let wait_limit = WaitLimit::Batch { since, timeout: CLOUD_TIMEOUT };
         let shortages = Shortages::among(engine, objects(), wait_limit);
         let ((login, instances), shortages) = join(join(login, instances), shortages).await;

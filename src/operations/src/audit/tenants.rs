@@ -1,18 +1,16 @@
 //! Audits the objects of Cluster API and HyperShift, each cloud account apart from the others.
 
 use std::collections::{BTreeMap, BTreeSet, HashSet};
-use std::sync::Arc;
 
 use futures::future::join_all;
 use futures::{FutureExt, StreamExt, stream};
 use machineguard_cluster::Error;
-use machineguard_model::memory::{AUDITED_TENANT_BYTES, object_footprint};
-use machineguard_model::tenancy::FairBudget;
-use machineguard_model::{Object, ObjectName};
+use machineguard_model::ObjectName;
+use machineguard_model::memory::AUDITED_TENANT_BYTES;
 
 use super::Reports;
 use super::health::Health;
-use super::tenant_roles::{KINDS, Roles};
+use super::tenant_selection::{KINDS, Selection};
 use crate::Context;
 use crate::tenants::concerns;
 
@@ -38,29 +36,14 @@ impl TenantAudit {
     }
 
     pub async fn pass(&self, cx: &Context) -> TenantPass {
-        let (mut roles, mut by_account) = (Roles::default(), BTreeMap::<_, Vec<_>>::new());
-        let (mut counts, mut unlisted) = (BTreeMap::new(), Vec::new());
-        let (room, mut shares) = (FairBudget::new(AUDITED_TENANT_BYTES), Vec::new());
-        let mut left_out = BTreeMap::<String, usize>::new();
+        let (mut selection, mut unlisted) = (Selection::within(AUDITED_TENANT_BYTES), Vec::new());
         for kind in KINDS {
-            let add = |object: Object| {
-                let namespace = object.metadata.namespace.clone();
-                counts.entry(namespace.clone()).or_insert(0);
-                let Some(audited) = roles.assign(object) else { return };
-                let Some(share) = room.take(&namespace, object_footprint(&audited.object)) else {
-                    *left_out.entry(namespace).or_default() += 1;
-                    return;
-                };
-                shares.push(share);
-                let account = audited.object.launches.first().map(|it| Arc::clone(&it.account));
-                by_account.entry(account).or_default().push(audited);
-            };
-            unlisted.extend(cx.tenants().each(kind, add).await);
+            unlisted.extend(cx.tenants().each(kind, |object| selection.add(object)).await);
         }
-        let mut pass = TenantPass::default();
-        for (namespace, count) in &left_out {
+        let Selection { by_account, left_out, .. } = selection;
+        let (mut pass, mut counts) = (TenantPass::default(), left_out.clone());
+        for (namespace, count) in left_out.iter().filter(|(_, count)| **count > 0) {
             pass.unchecked.push(format!("{count} objects in {namespace} do not fit in memory"));
-            counts.insert(namespace.clone(), *count);
         }
         let mut namespaces = BTreeSet::from_iter(counts.keys().cloned());
         if let Some(reports) = &self.reports {
@@ -97,7 +80,8 @@ impl TenantAudit {
             by_account.values().flatten().map(|it| it.object.metadata.uid.as_str()),
         );
         let is_partial = |namespace: &str| {
-            left_out.contains_key(namespace) || unlisted.iter().any(|it| concerns(it, namespace))
+            left_out.get(namespace).is_some_and(|count| *count > 0)
+                || unlisted.iter().any(|it| concerns(it, namespace))
         };
         counts.retain(|namespace, count| *count > 0 || !is_partial(namespace));
         self.health.alarms.lock().unchecked = counts;

@@ -7,13 +7,13 @@ use futures::{StreamExt, stream};
 use machineguard_cloud::inventory::Audience;
 use machineguard_engine::Engine;
 use machineguard_model::Access;
-use machineguard_model::facts::{Cause, Unknown};
+use machineguard_model::facts::Unknown;
 
 use super::Census;
 use super::census::CONCURRENT_READS;
 use super::footprint::Footprint;
-use crate::CLOUD_TIMEOUT;
 use crate::account_facts::locate;
+use crate::{CLOUD_TIMEOUT, in_time};
 
 impl Census {
     fn footprints(&mut self) -> impl Iterator<Item = &mut Footprint> {
@@ -50,9 +50,8 @@ impl Census {
             return;
         }
         let find = |(account, place)| async move {
-            let late = |_| Unknown::new(Cause::Timeout, "the cloud did not answer in time");
-            let location = tokio::time::timeout(CLOUD_TIMEOUT, locate(engine, &account)).await;
-            (account, place, location.map_err(late).flatten())
+            let location = in_time(CLOUD_TIMEOUT, locate(engine, &account)).await;
+            (account, place, location.flatten())
         };
         let found: Vec<_> =
             stream::iter(places).map(find).buffered(CONCURRENT_READS).collect().await;

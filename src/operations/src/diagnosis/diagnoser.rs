@@ -19,15 +19,15 @@ use tokio::sync::OnceCell;
 use super::causes::{self, Observed};
 use super::certificate_requests::{CertificateRequest, CertificateRequests};
 use super::events::Failures;
-use super::instance::{find, in_time};
+use super::instance::find;
 use super::nodes::{Link, Nodes};
 use super::records::{InstanceRecords, SharedInstance};
 use super::{Cause, Evidence, Partial, Stage, drain};
 use crate::audit::{is_permanent, take_past_faults};
 use crate::credentials::{Login, log_in_afresh};
-use crate::instances::{Instance, Instances, Roster};
+use crate::instances::{Instance, Instances, WantedInstances};
 use crate::replace::Kubectl;
-use crate::{CLOUD_TIMEOUT, facts_from_now, quota};
+use crate::{facts_from_now, quota};
 
 /// Past this many instances, a listing of them all costs less than asking for each.
 const MAX_ASKED_BY_ID: usize = 5;
@@ -61,13 +61,13 @@ pub struct Diagnoser<'a> {
 struct Machines {
     records: InstanceRecords,
     /// Taken by the listing of the instances.
-    roster: Mutex<Roster>,
+    wanted: Mutex<WantedInstances>,
 }
 
 impl Machines {
     fn add(&mut self, machine: &Object) {
         self.records.add(machine);
-        self.roster.get_mut().extend([machine]);
+        self.wanted.get_mut().extend([machine]);
     }
 }
 
@@ -158,12 +158,7 @@ impl<'a> Diagnoser<'a> {
 
     /// Whether the cloud accepts the machine controller's credentials.
     pub async fn login(&self, account: &Arc<Account>) -> Login {
-        let attempt = async {
-            in_time(CLOUD_TIMEOUT, log_in_afresh(self.engine, account))
-                .await
-                .unwrap_or_else(Login::Unknown)
-        };
-        Login::clone(&*self.logins.get(account, attempt).await)
+        Login::clone(&*self.logins.get(account, log_in_afresh(self.engine, account)).await)
     }
 
     /// The kubelets' requests that are pending or were refused.
@@ -224,8 +219,8 @@ impl<'a> Diagnoser<'a> {
         }
         let list = async {
             let machines = self.machines(machine).await;
-            let roster = read(&machines).map(|it| std::mem::take(&mut *it.roster.lock()));
-            Instances::list(self.engine, roster.unwrap_or_default()).await
+            let wanted = read(&machines).map(|it| std::mem::take(&mut *it.wanted.lock()));
+            Instances::list(self.engine, wanted.unwrap_or_default()).await
         };
         self.instances.get(&machine.metadata.namespace, list).await.of(machine).await
     }

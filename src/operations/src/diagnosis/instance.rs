@@ -1,18 +1,10 @@
 //! Asks a Machine's cloud about its instance, past the cache.
 
-use std::time::Duration;
-
 use machineguard_cloud::Instance;
 use machineguard_engine::Engine;
 use machineguard_model::Object;
-use machineguard_model::facts::{Cause, Unknown};
 
-use crate::CLOUD_TIMEOUT;
-
-pub async fn in_time<T>(limit: Duration, call: impl Future<Output = T>) -> Result<T, Unknown> {
-    let answer = tokio::time::timeout(limit, call).await;
-    answer.map_err(|_| Unknown::new(Cause::Timeout, "the cloud did not answer in time"))
-}
+use crate::{CLOUD_TIMEOUT, in_time};
 
 /// For details only: a failure to reach the cloud is reported with the instance's state.
 pub async fn find(engine: &Engine, machine: &Object, id: &str) -> Option<Instance> {

@@ -23,7 +23,6 @@ pub use certificate_requests::CertificateRequest;
 pub(crate) use cluster_api::{Members, PASSING as PASSING_IN_CLUSTER_API, Related};
 pub use diagnoser::Diagnoser;
 pub(crate) use drain::{NodePod, pods_to_evict};
-pub(crate) use instance::in_time;
 pub(crate) use location::{LOCATION_ANNOTATION, confirm_absence, recorded_location};
 pub use partial::Partial;
 pub(crate) use partial::read_until_failure;

@@ -37,12 +37,9 @@ pub struct SharedInstance {
 }
 
 impl InstanceRecords {
-    /// From a fresh listing of one namespace, or of all.
-    pub async fn read(client: &Client, namespace: Option<&str>) -> kube::Result<Self> {
-        let api = match namespace {
-            Some(namespace) => resources::machine_api(client, Kind::Machine, namespace),
-            None => Api::all_with(client.clone(), &resources::machine_resource(Kind::Machine)),
-        };
+    /// From a fresh listing of every namespace.
+    pub async fn read(client: &Client) -> kube::Result<Self> {
+        let api = Api::all_with(client.clone(), &resources::machine_resource(Kind::Machine));
         let (mut records, cluster) = (Self::default(), ClusterInfo::default());
         let mut machines = pin!(resources::list(api, ListParams::default()));
         while let Some(stored) = machines.try_next().await? {

@@ -9,22 +9,19 @@ mod usage;
 
 use std::sync::Arc;
 
-use machineguard_cluster::TenantApi;
 use machineguard_engine::Engine;
 use machineguard_model::Account;
 
 pub use self::catalog::{Catalog, Image};
 pub use self::listing::{Flag, FlagKind, ListedImage, Listing, MissingImage, Usage, User};
 pub use self::usage::{Extent, Gaps, Source, list};
+use crate::Context;
 use crate::impact::{self, Category, Search};
-use crate::leaks::{ClusterClaimSource, Error};
+use crate::leaks::Error;
 
 /// The images of one cluster's accounts, as its objects, its policies and the instances use them.
-pub async fn of_cluster(
-    engine: &Engine,
-    claim_source: &ClusterClaimSource<'_>,
-    tenants: &TenantApi,
-) -> Result<Listing, Error> {
+pub async fn of_cluster(cx: &Context) -> Result<Listing, Error> {
+    let (engine, claim_source, tenants) = (&cx.engine, &cx.claim_source(), cx.cluster.tenant_api());
     let mut survey =
         impact::survey_cluster(engine, claim_source, tenants, &[], Category::Image).await?;
     if survey.sample.is_none() {

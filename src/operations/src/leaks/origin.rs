@@ -9,7 +9,7 @@ use machineguard_model::resource::{Resource, ResourceKind};
 use super::{Claims, CloudResources};
 
 pub const UNKNOWN_ORIGIN: &str = "nothing shows that a machine controller launched it";
-pub const CLUSTER_API_ORIGIN: &str = "the leaks of Cluster API and HyperShift are only reported";
+pub const CLUSTER_API_ORIGIN: &str = "the orphans of Cluster API and HyperShift are only reported";
 
 /// How the API server completes a `generateName`. It has no vowels, so that it spells no word.
 const SUFFIX_ALPHABET: &str = "bcdfghjklmnpqrstvwxz2456789";

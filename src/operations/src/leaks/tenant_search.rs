@@ -16,8 +16,7 @@ use super::claim_source::claims_by_namespace;
 use super::origin::direct_evidence;
 use super::tenant_clusters::{self, TenantCluster};
 use super::{Claims, CloudAccount, CloudResources, Error, Leak, Origins, SearchScope, find};
-use crate::Tenants;
-use crate::diagnosis::in_time;
+use crate::{Tenants, in_time};
 
 /// For one cluster.
 const LISTING_TIMEOUT: Duration = Duration::from_secs(60);
@@ -104,40 +103,49 @@ pub async fn search_tenants(
     (listed.into_iter().filter_map(judge).collect(), unlisted)
 }
 
-/// The clusters of one account. Once it has not answered, the rest do not wait for it.
+/// The clusters of one account.
 async fn list_in_turn(
     clusters: Vec<TenantCluster>,
     engine: &Engine,
 ) -> Vec<(TenantCluster, Listed)> {
-    let (mut all, mut silence) = (Vec::new(), None::<Unknown>);
-    let begun = Instant::now();
+    let mut lister = Lister { deadline: Instant::now() + TIME_FOR_AN_ACCOUNT, timed_out: None };
+    let mut all = Vec::new();
     for cluster in clusters {
-        if begun.elapsed() > TIME_FOR_AN_ACCOUNT {
-            silence = Some(Unknown::new(Cause::Timeout, "the cloud's listings took too long"));
-        }
-        let listed = async {
-            let scope = scope(&cluster, engine)?;
-            let listing = match silence.clone() {
-                Some(silence) => Err(silence),
-                None => in_time(LISTING_TIMEOUT, scope.list()).await,
-            };
-            let failure = match listing {
-                Ok(Ok(cloud)) => return Ok((scope, cloud)),
-                Ok(Err(error)) => error,
-                Err(reason) => Error::Cloud { place: "its cloud".to_owned(), reason },
-            };
-            if let Error::Cloud { reason, .. } = &failure
-                && reason.cause == Cause::Timeout
-                && cluster.accounts.len() == 1
-            {
-                silence = Some(Unknown::new(Cause::Timeout, "the cloud did not answer in time"));
-            }
-            Err(Gap::Failed(failure.to_string()))
-        };
-        let listed = listed.await;
+        let listed = async { lister.list(scope(&cluster, engine)?).await }.await;
         all.push((cluster, listed));
     }
     all
+}
+
+/// Once its account has not answered, or has used up its time, it asks no more.
+struct Lister {
+    deadline: Instant,
+    timed_out: Option<Unknown>,
+}
+
+impl Lister {
+    async fn list(&mut self, scope: SearchScope) -> Listed {
+        if Instant::now() >= self.deadline {
+            let why = Unknown::new(Cause::Timeout, "the cloud's listings took too long");
+            self.timed_out = Some(why);
+        }
+        let listing = match self.timed_out.clone() {
+            Some(why) => Err(why),
+            None => in_time(LISTING_TIMEOUT, scope.list()).await,
+        };
+        let failure = match listing {
+            Ok(Ok(cloud)) => return Ok((scope, cloud)),
+            Ok(Err(error)) => error,
+            Err(reason) => Error::Cloud { place: "its cloud".to_owned(), reason },
+        };
+        if let Error::Cloud { reason, .. } = &failure
+            && reason.cause == Cause::Timeout
+            && scope.accounts.len() == 1
+        {
+            self.timed_out = Some(Unknown::new(Cause::Timeout, "the cloud did not answer in time"));
+        }
+        Err(Gap::Failed(failure.to_string()))
+    }
 }
 
 fn scope(cluster: &TenantCluster, engine: &Engine) -> Result<SearchScope, Gap> {
@@ -240,4 +248,28 @@ pub(super) fn leaks_of(
     };
     let leaks = find(cloud, own).into_iter();
     leaks.filter(|it| !cloud.with_parents(&it.resource).any(is_anothers)).map(with_origin).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::leaks::fake::World;
+
+    /// Whether each of two clusters was listed, and how many calls that took.
+    async fn list_two(time: Duration, fault: Option<Cause>) -> ([bool; 2], usize) {
+        let world = World::new(Vec::new(), Claims::default());
+        world.state().faults.extend(fault.map(|cause| ("list", cause)));
+        let mut lister = Lister { deadline: Instant::now() + time, timed_out: None };
+        let listed = [lister.list(world.scope()).await, lister.list(world.scope()).await];
+        (listed.map(|it| it.is_ok()), world.state().calls.len())
+    }
+
+    #[tokio::test]
+    async fn an_account_that_is_silent_or_out_of_time_is_not_asked_again() {
+        let ample = TIME_FOR_AN_ACCOUNT;
+        assert_eq!(list_two(ample, None).await, ([true, true], 2));
+        assert_eq!(list_two(ample, Some(Cause::Unavailable)).await, ([false, true], 2));
+        assert_eq!(list_two(ample, Some(Cause::Timeout)).await, ([false, false], 1));
+        assert_eq!(list_two(Duration::ZERO, None).await, ([false, false], 0));
+    }
 }

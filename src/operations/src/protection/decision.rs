@@ -72,9 +72,9 @@ pub struct Decision {
 impl Decision {
     pub fn new(image: &ProtectionState, demand: &Demand) -> Self {
         let is_foreign = image.protected && (image.marks.is_empty() || image.has_cooldown);
-        let is_doomed = !image.uninstall_tags.is_empty() || demand.deleted_with.is_some();
+        let must_stay_deletable = !image.uninstall_tags.is_empty() || demand.deleted_with.is_some();
         let none = BTreeSet::new;
-        let (standing, protected, marks) = match (image.is_own, is_foreign, is_doomed) {
+        let (standing, protected, marks) = match (image.is_own, is_foreign, must_stay_deletable) {
             (false, ..) if image.protected => {
                 (Standing::ProtectedByOthers, true, image.marks.clone())
             }

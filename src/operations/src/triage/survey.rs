@@ -158,10 +158,10 @@ impl Triage<'_> {
         let login = async { Some(self.diagnoser.login(&launch?.account).await) };
         let (mut controllers, login) = futures::join!(read, login);
         // Where we cannot log in ourselves, only the log tells that the cloud refuses the controller.
-        let is_blind = matches!(login, Some(Login::Unknown(_)));
+        let cannot_log_in = matches!(login, Some(Login::Unknown(_)));
         let names = |role| {
             let is_its = |object: &&&Object| match object.kind {
-                Kind::Machine => role == Role::Machine && (is_blind || scope.waits(object)),
+                Kind::Machine => role == Role::Machine && (cannot_log_in || scope.waits(object)),
                 Kind::MachineSet => role == Role::MachineSet && scope.waits(object),
                 _ => false,
             };

@@ -11,8 +11,9 @@ use super::Triage;
 use super::diagnosed::Diagnosed;
 use super::scope::Scope;
 use crate::CLOUD_TIMEOUT;
-use crate::diagnosis::{Cause, Members, Stage, in_time};
-use crate::instances::{Instances, Roster};
+use crate::diagnosis::{Cause, Members, Stage};
+use crate::in_time;
+use crate::instances::{Instances, WantedInstances};
 use crate::originals::mirrored;
 
 /// In each account.
@@ -30,8 +31,9 @@ impl Triage<'_> {
         }
         let survey = |objects: Vec<&'o Object>| async move {
             let live = objects.iter().filter(|it| !it.is_paused());
-            let roster = Roster::from_iter(live.map(|it| all.related(it).holder_of_instance(it)));
-            let instances = in_time(CLOUD_TIMEOUT, Instances::list(self.engine, roster)).await;
+            let wanted =
+                WantedInstances::from_iter(live.map(|it| all.related(it).holder_of_instance(it)));
+            let instances = in_time(CLOUD_TIMEOUT, Instances::list(self.engine, wanted)).await;
             let diagnose = |object| self.diagnose_tenants(object, scope, instances.as_ref());
             stream::iter(objects)
                 .map(diagnose)

@@ -9,13 +9,11 @@ use jiff::Timestamp;
 use k8s_openapi::api::core::v1::ObjectReference;
 use kube::api::DynamicObject;
 use machineguard_cluster::events::Topic;
+use machineguard_model::Account;
 use machineguard_model::resource::ResourceKind;
 use machineguard_model::text::listed;
-use machineguard_model::{Account, names};
 use machineguard_operations::Context;
-use machineguard_operations::leaks::{
-    ClaimSource, CloudAccount, CloudResources, ClusterClaimSource, list_anywhere,
-};
+use machineguard_operations::leaks::{ClaimSource, CloudAccount, CloudResources, list_anywhere};
 use machineguard_operations::teardown::{
     self, HYPERSHIFT_GROUP, Holder, HostedCluster, Leftover, Plan, Progress,
 };
@@ -49,8 +47,7 @@ impl Hosted {
     ) -> anyhow::Result<()> {
         let cloud = CloudAccount(cx.engine.cloud(&Arc::new(account))?);
         let resources: CloudResources = cloud.list(&cluster.owner).await?.into_iter().collect();
-        let claims =
-            ClusterClaimSource { client: &cx.client, namespaces: &cx.namespaces }.claims().await?;
+        let claims = cx.claim_source().claims().await?;
         let plan = Plan::unattended(&resources, &claims);
         explain(cx, object, &plan, &cloud).await?;
 
@@ -93,7 +90,7 @@ impl Hosted {
 #[async_trait]
 impl Job for Hosted {
     async fn pass(&self, cx: &Context) -> anyhow::Result<()> {
-        let namespace = cx.namespaces.first().map_or(names::DEFAULT_NAMESPACE, String::as_str);
+        let namespace = cx.first_namespace();
         let secret = self.args.hosted_credentials_secret.as_deref();
         let mut failures = Failures::default();
         for control_plane in list_anywhere(&cx.client, HYPERSHIFT_GROUP, KIND).await? {

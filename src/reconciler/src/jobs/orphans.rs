@@ -2,14 +2,10 @@
 
 use async_trait::async_trait;
 use jiff::Timestamp;
-use kube::api::DynamicObject;
-use kube::runtime::reflector::ObjectRef;
-use machineguard_cluster::resources;
 use machineguard_model::resource::ResourceKind;
 use machineguard_operations::Context;
 use machineguard_operations::leaks::{
-    ClusterClaimSource, Error, Guards, KeepReason, LeakOutcome, SearchScope, Sweep, Sweeper,
-    UnlistedKind,
+    Error, Guards, KeepReason, LeakOutcome, SearchScope, Sweep, Sweeper, UnlistedKind,
 };
 use machineguard_process::metrics::register;
 use prometheus_client::metrics::counter::Counter;
@@ -58,7 +54,7 @@ impl Orphans {
             sweeper.forget();
             return Err(Error::Cluster { what: "Infrastructure", reason: failure.to_string() });
         }
-        let claim_source = ClusterClaimSource { client: &cx.client, namespaces: &cx.namespaces };
+        let claim_source = cx.claim_source();
         let scope = SearchScope::of_cluster(&cx.engine, &claim_source)
             .await
             .inspect_err(|_| sweeper.forget())?;
@@ -109,10 +105,8 @@ async fn announce(
     unlisted: &[UnlistedKind],
     error: Option<&Error>,
 ) -> Result<(), machineguard_cluster::Error> {
-    let infrastructure = resources::config_resource("Infrastructure");
-    let cluster = ObjectRef::<DynamicObject>::new_with("cluster", infrastructure).into();
     for (index, LeakOutcome { leak, keep_reason }) in leaks.iter().enumerate() {
-        let events = cx.events.topic(&cluster, &format!("orphan-{}", leak.resource.id));
+        let events = cx.cluster_events(&format!("orphan-{}", leak.resource.id));
         let found = format!("{}: {}", leak.resource, leak.evidence);
         let message = match keep_reason {
             None => {
@@ -125,7 +119,7 @@ async fn announce(
         };
         events.warn("OrphanFound", &message).await?;
     }
-    let events = cx.events.topic(&cluster, SWEEP_TOPIC);
+    let events = cx.cluster_events(SWEEP_TOPIC);
     match error {
         Some(error) => events.warn("OrphanSweepFailed", &error.to_string()).await,
         None if !unlisted.is_empty() => {

@@ -4,14 +4,10 @@ use std::sync::Arc;
 
 use anyhow::{anyhow, ensure};
 use async_trait::async_trait;
-use kube::api::DynamicObject;
-use kube::runtime::reflector::ObjectRef;
 use machineguard_cluster::events::Topic;
-use machineguard_cluster::resources;
-use machineguard_model::{Account, SecretRef, names};
+use machineguard_model::{Account, SecretRef};
 use machineguard_operations::Context;
 use machineguard_operations::images::{self, ListedImage};
-use machineguard_operations::leaks::ClusterClaimSource;
 use machineguard_operations::protection::{Action, Plan, Reach, Standing, Step, managed_images};
 use machineguard_process::metrics::register;
 use prometheus_client::metrics::family::Family;
@@ -35,8 +31,7 @@ impl Protect {
 
     fn account(&self, cx: &Context, listed: &ListedImage) -> Arc<Account> {
         let Some(name) = self.secret.clone() else { return Arc::clone(&listed.account) };
-        let namespace = cx.namespaces.first().map_or(names::DEFAULT_NAMESPACE, String::as_str);
-        let secret = SecretRef { namespace: namespace.to_owned(), name };
+        let secret = SecretRef { namespace: cx.first_namespace().to_owned(), name };
         Arc::new(Account { secret, ..Account::clone(&listed.account) })
     }
 
@@ -53,26 +48,21 @@ impl Protect {
 impl Job for Protect {
     async fn pass(&self, cx: &Context) -> anyhow::Result<()> {
         ensure!(cx.cluster_info().infra_id.is_some(), "the cluster has no id, so give --infra-id");
-        let claim_source = ClusterClaimSource { client: &cx.client, namespaces: &cx.namespaces };
         let managed = managed_images(&cx.client).await?;
-        let listing =
-            images::of_cluster(&cx.engine, &claim_source, cx.cluster.tenant_api()).await?;
+        let listing = images::of_cluster(cx).await?;
         let mut plan = Plan::protect(listing, &managed, Reach::Own);
         plan.steps.retain(|step| !step.is_only_tenants());
         plan.execute(|listed| cx.engine.cloud(&self.account(cx, listed))).await;
 
-        let infrastructure = resources::config_resource("Infrastructure");
-        let cluster = ObjectRef::<DynamicObject>::new_with("cluster", infrastructure).into();
         let mut failures = Failures::default();
         for step in &plan.steps {
             if let Some(error) = &step.error {
                 failures.add(Err(anyhow!("image {}: {error}", step.title())));
             }
-            let events = cx.events.topic(&cluster, &format!("image-{}", step.listed.image.id));
+            let events = cx.cluster_events(&format!("image-{}", step.listed.image.id));
             failures.add(announce(&events, step).await);
         }
-        let (events, unsearched) =
-            (cx.events.topic(&cluster, "protect"), plan.unsearched.join("; "));
+        let (events, unsearched) = (cx.cluster_events("protect"), plan.unsearched.join("; "));
         if unsearched.is_empty() {
             failures.add(events.resolve("ImageSearchSucceeded", "every use is known again").await);
         } else {
