@@ -138,3 +138,21 @@ def test_a_masked_field_does_not_hide_that_a_node_is_down(root, why):
 
     write_yaml(path, node | {"status": {"conditions": [ready | {"status": 0}]}})
     assert 'wrong type, "status.conditions[0].status"' in unexamined(why(root))
+
+
+@pytest.mark.parametrize("command", ["check", "capacity"])
+def test_a_damaged_file_of_a_tenant_is_an_error_and_a_missing_kind_is_not(root, product, command):
+    add(root, manifests.machine_set("openstack", "workers"))
+    write_yaml(root / MACHINE_API / "machines.yaml", {"kind": "MachineList", "items": []})
+    folder = root / "namespaces/team/cluster.x-k8s.io"
+    empty = {"kind": "MachineDeploymentList", "items": []}
+    write_yaml(folder / "machinedeployments.yaml", empty)
+
+    def run(*flags):
+        return product.run(command, "--from", root, *flags)
+
+    assert run().returncode == 0
+    assert run("--tenant-namespace", "team").returncode == 0
+    write(folder / "machinesets/workers.yaml", "a: b: c")
+    damaged = run("--tenant-namespace", "team")
+    assert (damaged.returncode, "workers.yaml cannot be read" in damaged.stderr) == (2, True)

@@ -148,9 +148,11 @@ def test_a_command_of_one_cluster_refuses_anothers_inventory(openstack_cluster, 
     cluster = ("--kubeconfig", openstack_cluster.kubeconfig)
     listen = ("--listen", f"{HOST}:0", "--admin-listen", f"{HOST}:0")
     serve = ("serve", "--tls-cert", pki.cert, "--tls-key", pki.key, *listen)
-    for words in (("why", "one"), ("replace", "one"), serve):
+    for words in (("why", "one"), ("replace", "one"), ("capacity",), serve):
         run = product.run(*words, *cluster, *inventory(product, PROD))
         assert (run.returncode, LAB in run.stderr, PROD in run.stderr) == (2, True, True), words
     assert product.run("why", "one", *cluster, *inventory(product, LAB)).returncode in (0, 1)
+    both = (*inventory(product, PROD), *inventory(product, LAB))
+    assert product.run("capacity", *cluster, *both).returncode == 0
     product.serve(*inventory(product, LAB))
     openstack_cluster.create(machine_set("openstack"), dry_run=True).check()

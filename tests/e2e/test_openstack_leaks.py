@@ -193,3 +193,19 @@ def test_a_project_without_the_machines_servers_is_not_called_clean(
     assert sweep.returncode == 1
     for run in (blind, sweep):
         assert "holds none of the 1 instance that Machines record" in run.stderr
+
+
+def test_the_list_warns_of_a_persistent_volume_that_would_go_with_a_server(
+    ours, openstack, orphans
+):
+    server, data = ours.server("lost", ours.port("lost-0")), ours.persistent_volume()
+
+    def warning():
+        (found,) = (it for it in orphans(*ANY_AGE).json()["orphans"] if it["id"] == server["id"])
+        return found.get("warning")
+
+    assert warning() is None
+    body = {"volumeAttachment": {"volumeId": data["id"], "delete_on_termination": True}}
+    path = f"/servers/{server['id']}/os-volume_attachments"
+    openstack.call("POST", "nova", path, body, {"OpenStack-API-Version": "compute 2.85"})
+    assert f"would delete volume {data['id']}" in wait_for("the attachment", warning, 60)

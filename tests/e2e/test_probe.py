@@ -2,6 +2,7 @@
 
 from bed.kube.client import ref
 from bed.kube.openshift import changed_schema
+from bed.names import NAMESPACE
 from bed.support import wait_for
 
 
@@ -16,3 +17,16 @@ def test_the_probe_needs_no_field_that_old_releases_lack(aws_guard, kube, produc
         run = product.run("probe", "--kubeconfig", kube.kubeconfig)
     wait_for("the schema of today", lambda: not hooks_are_pruned())
     assert (run.returncode, run.stdout.count("webhook answers")) == (0, 2), run.stdout
+
+
+def test_the_json_has_each_webhook(aws_guard, kube, product):
+    def probe():
+        run = product.run("probe", "-o", "json", "--kubeconfig", kube.kubeconfig)
+        return run.returncode, run.json()["webhooks"]
+
+    place = {"family": "MachineAPI", "namespace": NAMESPACE, "answered": True}
+    assert probe() == (0, [place | {"type": it} for it in ("mutating", "validating")])
+    aws_guard.kill()
+    status, webhooks = probe()
+    assert status == 1
+    assert [(it["answered"], "HTTP" in it["reason"]) for it in webhooks] == [(False, True)] * 2

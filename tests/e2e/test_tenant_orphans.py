@@ -3,6 +3,7 @@
 from datetime import timedelta
 
 import pytest
+import yaml
 
 from bed.aws.scene import is_write, provider_id
 from bed.proxy import faults
@@ -106,6 +107,26 @@ def test_what_could_not_be_searched_is_never_clean(
     run = orphans(*tenant.flags, "-o", "json")
     assert (run.returncode, run.json()["orphans"]) == (2, [])
     assert "clusterctl move" in gaps(run)["demo"]
+
+
+def test_the_namespaces_that_were_not_named_are_listed(
+    aws_tenant, aws_scene, aws, management, product, orphans
+):
+    tenant, other = aws_tenant, AwsTenant(management, aws)
+    other.store(other.provider_cluster(), other.cluster())
+    aws_scene.group("default-worker", capa_tags(tenant.infra_id))
+
+    run = orphans(*tenant.flags, "-o", "json")
+    (gap,) = run.json()["notExamined"]
+    assert (run.returncode, f"in {other.namespace}: not a --tenant-namespace" in gap) == (0, True)
+    bare = orphans()
+    assert (bare.returncode, tenant.namespace in bare.stderr) == (2, True)
+
+    config = yaml.safe_load(management.kubeconfig.read_text())
+    config["contexts"][0]["context"]["namespace"] = tenant.namespace
+    (product.home / "in-context").write_text(yaml.safe_dump(config))
+    run = product.run("orphans", "--kubeconfig", product.home / "in-context", "-o", "json")
+    assert set(gaps(run)) == {"demo", "hosted"}
 
 
 def test_a_server_is_known_by_the_description_of_its_port(openstack_tenant, openstack, orphans):

@@ -168,3 +168,23 @@ def test_a_name_that_both_families_have_keeps_meaning_the_machine_apis(aws_clust
         assert why(tenant, name, "-o", "json").json().get("family") == family
     missing = why(tenant, "md/twin")
     assert (missing.returncode, 'no MachineDeployment "twin"' in missing.stderr) == (2, True)
+
+
+def test_the_namespaces_that_were_not_named_are_listed(aws_tenant, aws, management, product, why):
+    other = AwsTenant(management, aws)
+    other.store(*other.surroundings(), other.deployment(replicas=0))
+    aws_tenant.store(aws_tenant.deployment(replicas=0))
+
+    def unexamined(run):
+        return " ".join(entry["message"] for entry in run.json()["notExamined"])
+
+    bare = product.run("why", "--kubeconfig", management.kubeconfig, "-n", "default", "-o", "json")
+    assert (bare.returncode, aws_tenant.namespace in unexamined(bare)) == (3, True)
+    named = why(aws_tenant, "-o", "json")
+    assert named.returncode == 0, named.stdout
+    assert f"in {other.namespace}: not a --tenant-namespace" in unexamined(named)
+    assert unexamined(why(aws_tenant, *other.flags, "-o", "json")) == ""
+
+    flags = ("--kubeconfig", management.kubeconfig, *aws_tenant.flags, "-o", "json")
+    (cluster,) = product.run("capacity", *flags).json()["clusters"]
+    assert cluster["notExamined"] == [unexamined(named)]

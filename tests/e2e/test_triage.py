@@ -325,7 +325,8 @@ def test_a_request_is_pending_for_a_node_with_no_machine(aws_cluster, kube, tmp_
         },
     }
     kube.as_user("system:node:by-hand").create(request).check()
-    run = why("-o", "json")
+    assert why().returncode == 0
+    run = why("-o", "json", "--stuck-after", "0s")
     assert causes(run) == [("csr-pending", [])]
     assert "csr-8vn2x" in run.json()["causes"][0]["message"]
     assert run.json()["causes"][0]["next"].startswith("kubectl describe csr csr-8vn2x")

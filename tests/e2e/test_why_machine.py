@@ -228,6 +228,8 @@ def test_from_an_instance_to_a_ready_node(aws_cluster, aws, product, kube, kubec
     ((cause_id, pending),) = why(worker).items()
     assert cause_id == "csr-pending"
     assert f"request {request} for the client certificate of Node {host}" in pending["message"]
+    whole = product.run("why", "-o", "json", "--kubeconfig", kube.kubeconfig).json()
+    assert (whole["causes"], len(whole["inProgress"])) == ([], 1)
     assert once(product, kube, "--stuck-after=0s").returncode == 0
     assert events(kube, worker, "diagnosis")[-1][1].endswith(pending["message"])
     run_next(kubectl, pending)

@@ -9,10 +9,12 @@ use machineguard_cloud::inventory::{self, Inventory};
 use machineguard_cluster::Connection;
 use machineguard_gathering::{Gathering, Tool};
 use machineguard_model::facts::{Cause, Unknown};
-use machineguard_model::text::{one_line, quoted};
+use machineguard_model::text::quoted;
 use serde::Serialize;
 
-use crate::setup::{ConnectedCluster, Sources};
+use crate::connected_cluster::ConnectedCluster;
+use crate::output;
+use crate::setup::Sources;
 
 #[derive(clap::Args)]
 pub struct GatheringArgs {
@@ -106,8 +108,7 @@ fn adopt_inventory(
             sources.inventories.push(path.to_owned());
         }
         Err(error) => {
-            let warning = format!("{} is not used as the inventory: {error:#}", path.display());
-            crate::inventory::warn(&one_line(&warning));
+            output::warn(format!("{} is not used as the inventory: {error:#}", path.display()));
         }
     }
 }

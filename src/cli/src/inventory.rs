@@ -14,8 +14,6 @@ use machineguard_model::documents::read_bounded;
 use machineguard_model::text::quoted;
 use machineguard_operations::age::elapsed;
 
-use crate::output::eprint_line;
-
 pub struct InventoryFile {
     pub path: PathBuf,
     pub inventory: Arc<Inventory>,
@@ -91,14 +89,5 @@ fn staleness(
         ),
         Some(gathered_at) => (at.duration_since(gathered_at).unsigned_abs() > max_age)
             .then_some("further from the time of the gathering than --inventory-max-age"),
-    }
-}
-
-pub fn warn(warning: &str) {
-    // A server's standard error is its log, in which every line is JSON.
-    if tracing::dispatcher::has_been_set() {
-        tracing::warn!("{warning}");
-    } else {
-        eprint_line(format!("warning: {warning}"));
     }
 }

@@ -2,12 +2,12 @@
 
 use std::env;
 use std::path::Path;
-use std::process::ExitCode;
 
 use clap::Command;
 use clap_complete::Shell;
 
 use crate::output;
+use crate::status::Status;
 
 const NAME: &str = "machineguard";
 
@@ -23,12 +23,12 @@ pub struct CompletionArgs {
     shell: Shell,
 }
 
-pub fn completions(args: &CompletionArgs, mut command: Command) -> anyhow::Result<ExitCode> {
+pub fn completions(args: &CompletionArgs, mut command: Command) -> anyhow::Result<Status> {
     // The generator panics when a write fails, so it never gets the pipe.
     let mut script = Vec::new();
     clap_complete::generate(args.shell, &mut command, NAME, &mut script);
     output::print(&String::from_utf8_lossy(&script))?;
-    Ok(ExitCode::SUCCESS)
+    Ok(Status::Success)
 }
 
 /// Makes the help say `kubectl machineguard` when the binary runs as `kubectl-machineguard`.

@@ -5,6 +5,7 @@ mod check;
 mod clouds;
 mod cluster_name;
 mod confirmation;
+mod connected_cluster;
 mod demo;
 mod engines;
 mod fleet;
@@ -25,19 +26,23 @@ mod scaling;
 mod serve;
 mod setup;
 mod snapshot;
+mod status;
+mod stored;
+mod surveys;
 mod teardown;
 mod why;
 
 use std::process::ExitCode;
 
-use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
 use machineguard_manifests::{self as manifests, git};
+use machineguard_process::flags;
+
+use crate::status::Status;
 
 /// A review makes hundreds of small allocations, a sixth of its time with the system's allocator.
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
-
-const COULD_NOT_RUN: u8 = 2;
 
 const EXAMPLES: &str = "\
 Examples:
@@ -45,7 +50,7 @@ Examples:
   machineguard check
   machineguard check machineset.yaml";
 
-/// Checks OpenShift Machines and MachineSets against the real AWS and OpenStack APIs.
+/// Checks the machines of OpenShift, Cluster API and HyperShift against AWS and OpenStack.
 #[derive(Parser)]
 #[command(name = "machineguard", version, max_term_width = 100, after_help = EXAMPLES)]
 struct Cli {
@@ -99,14 +104,13 @@ fn main() -> std::io::Result<ExitCode> {
     let status = runtime.block_on(run());
     // Dropping it would wait for a credential plug-in that hangs.
     runtime.shutdown_background();
-    Ok(status)
+    Ok(status.into())
 }
 
-async fn run() -> ExitCode {
+async fn run() -> Status {
     // Fails only if a provider is installed already.
     rustls::crypto::aws_lc_rs::default_provider().install_default().ok();
-    let matches = invocation::as_invoked(Cli::command()).get_matches();
-    let cli = Cli::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
+    let cli: Cli = flags::parse(invocation::as_invoked(Cli::command()));
     let result = match cli.command {
         Command::Demo => demo::run().await,
         Command::Serve(args) => serve::run(args).await,
@@ -127,7 +131,7 @@ async fn run() -> ExitCode {
         Command::Crd => policies::print_crd(),
     };
     result.unwrap_or_else(|error| {
-        output::eprint_line(format!("error: {error:#}"));
-        ExitCode::from(COULD_NOT_RUN)
+        output::error(format!("{error:#}"));
+        Status::Error
     })
 }

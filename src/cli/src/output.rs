@@ -3,9 +3,11 @@
 use std::fmt::Display;
 use std::io::{self, Write};
 
+use anstyle::{AnsiColor, Style};
 use anyhow::Context;
 use jiff::SignedDuration;
 use machineguard_model::text::{json_escaped, one_line};
+use machineguard_operations::audit::Answer;
 use serde::Serialize;
 use tabwriter::TabWriter;
 
@@ -19,7 +21,7 @@ pub enum Format {
 impl Format {
     pub fn print(self, report: &(impl Display + Serialize)) -> anyhow::Result<()> {
         match self {
-            Self::Text => print(report),
+            Self::Text => print_styled(report),
             Self::Json => print_json(report),
         }
     }
@@ -52,6 +54,19 @@ pub fn eprint_line(text: impl AsRef<str>) {
     anstream::eprintln!("{}", one_line(text.as_ref()));
 }
 
+pub fn error(error: impl Display) {
+    eprint_line(format!("error: {error}"));
+}
+
+pub fn warn(warning: impl Display) {
+    // A server's standard error is its log, in which every line is JSON.
+    if tracing::dispatcher::has_been_set() {
+        tracing::warn!("{warning}");
+    } else {
+        eprint_line(format!("warning: {warning}"));
+    }
+}
+
 /// Indented lines under a title, or nothing if there are none.
 pub fn section(title: &str, lines: impl IntoIterator<Item = impl ToString>) -> String {
     let indent = |line: String| format!("  {}\n", one_line(&line));
@@ -67,6 +82,16 @@ pub fn table(header: &str, rows: impl IntoIterator<Item = Vec<String>>) -> Strin
     write!(table, "{header}\n{lines}").ok();
     let table = table.into_inner().unwrap_or_default();
     String::from_utf8_lossy(&table).lines().map(|it| it.trim_end().to_owned() + "\n").collect()
+}
+
+pub fn coloured(answer: Answer) -> String {
+    let style = match answer {
+        Answer::Yes => AnsiColor::Green.on_default(),
+        Answer::Probably => Style::new(),
+        Answer::Unknown => AnsiColor::Yellow.on_default().bold(),
+        Answer::No => AnsiColor::Red.on_default().bold(),
+    };
+    format!("{style}{}{style:#}", answer.as_str())
 }
 
 /// `3h 5m old`.

@@ -1,7 +1,6 @@
 //! `machineguard replace`: a new Machine first, and only then the end of the old one.
 
 use std::fmt;
-use std::process::ExitCode;
 use std::time::Duration;
 
 use machineguard_cluster::cannot;
@@ -14,6 +13,7 @@ use serde_json::Value;
 use crate::cluster_name::ClusterName;
 use crate::output::{Format, eprint_line, section};
 use crate::setup::Sources;
+use crate::status::Status;
 
 const EXAMPLES: &str = "\
 Examples:
@@ -26,7 +26,7 @@ Exit status:
   2  could not run";
 
 #[derive(clap::Args)]
-#[command(after_help = EXAMPLES)]
+#[command(after_help = EXAMPLES, mut_arg("offline", |flag| flag.help("Refused, since this needs a cluster")))]
 pub struct Args {
     /// The Machine's name
     #[arg(value_parser = clap::builder::NonEmptyStringValueParser::new())]
@@ -52,7 +52,7 @@ pub struct Args {
     sources: Sources,
 }
 
-pub async fn run(args: Args) -> anyhow::Result<ExitCode> {
+pub async fn run(args: Args) -> anyhow::Result<Status> {
     anyhow::ensure!(!args.sources.offline, "this needs a cluster, so leave out --offline");
     let cluster = &args.sources.live.cluster;
     let (connected, engine) = args.sources.cluster_and_engine().await?;
@@ -79,7 +79,7 @@ pub async fn run(args: Args) -> anyhow::Result<ExitCode> {
     }
     let failed = matches!(outcome, Outcome::Stopped | Outcome::Unfinished { .. });
     args.output.print(&Report { cluster: name, plan, outcome })?;
-    Ok(ExitCode::from(u8::from(failed)))
+    Ok(Status::fault_if(failed))
 }
 
 #[derive(Serialize)]

@@ -1,14 +1,13 @@
 //! `machineguard rules` and `machineguard explain`.
 
-use std::process::ExitCode;
-
 use anyhow::bail;
 use machineguard_model::text::{did_you_mean, quoted};
 use machineguard_rules as rules;
 use serde_json::json;
 
-use crate::output::print;
+use crate::output::{print, print_json};
 use crate::policies;
+use crate::status::Status;
 
 #[derive(clap::Args)]
 #[command(
@@ -34,26 +33,28 @@ pub struct ExplainArgs {
     rule: String,
 }
 
-pub fn list(args: &ListArgs) -> anyhow::Result<ExitCode> {
-    print(&match args.output {
+pub fn list(args: &ListArgs) -> anyhow::Result<Status> {
+    match args.output {
         Format::Text => {
             let width = rules::all().map(|rule| rule.id.len()).max().unwrap_or_default();
-            rules::all()
-                .map(|rule| {
-                    format!("{:width$}  {:5}  {}\n", rule.id, rule.action.as_str(), rule.what)
-                })
-                .collect()
+            let line = |rule: &rules::Rule| {
+                format!("{:width$}  {:5}  {}\n", rule.id, rule.action.as_str(), rule.what)
+            };
+            print(&String::from_iter(rules::all().map(line)))
         }
         Format::Json => {
-            let describe = |rule: &rules::Rule| json!({"id": rule.id, "action": rule.action.as_str(), "what": rule.what, "why": rule.why, "remedy": rule.remedy});
-            format!("{:#}\n", json!({"rules": rules::all().map(describe).collect::<Vec<_>>()}))
+            let describe = |rules::Rule { id, action, what, why, remedy, .. }: &rules::Rule| {
+                let action = action.as_str();
+                json!({"id": id, "action": action, "what": what, "why": why, "remedy": remedy})
+            };
+            print_json(&json!({"rules": Vec::from_iter(rules::all().map(describe))}))
         }
-        Format::Markdown => rules::manual(),
-    })?;
-    Ok(ExitCode::SUCCESS)
+        Format::Markdown => print(&rules::manual()),
+    }?;
+    Ok(Status::Success)
 }
 
-pub fn explain(args: &ExplainArgs) -> anyhow::Result<ExitCode> {
+pub fn explain(args: &ExplainArgs) -> anyhow::Result<Status> {
     let id = args.rule.trim_matches(['[', ']']);
     let about_policy = || policies::explanation(id).map(|text| format!("## {id}\n\n{text}"));
     match (rules::find(id).map(rules::explain).or_else(about_policy), id.split_once('/')) {
@@ -69,5 +70,5 @@ pub fn explain(args: &ExplainArgs) -> anyhow::Result<ExitCode> {
             bail!("there is no rule {}{}", quoted(id), did_you_mean(id, known))
         }
     }
-    Ok(ExitCode::SUCCESS)
+    Ok(Status::Success)
 }

@@ -5,26 +5,22 @@ use std::sync::Arc;
 use std::time::Duration;
 use std::{env, io};
 
-use anyhow::{Context, anyhow, ensure};
+use anyhow::{Context, anyhow, bail, ensure};
 use clap::ArgAction;
 use clap::builder::BoolishValueParser;
-use jiff::Timestamp;
 use kube::Client;
-use machineguard_cluster::{CloudProxy, ClusterArgs, Connection, LiveCluster};
+use machineguard_cluster::{ClusterArgs, TENANT_FLAGS, no_kubeconfig};
 use machineguard_engine::{Ambient, Clouds, ClusterView, Engine, FixedCluster, Settings};
-use machineguard_model::facts::Unknown;
-use machineguard_model::names::DEFAULT_NAMESPACE;
+use machineguard_model::ClusterInfo;
 use machineguard_model::text::quoted;
-use machineguard_model::{ClusterInfo, Object};
 use machineguard_operations::leaks::ClusterClaimSource;
 use machineguard_operations::replace::Kubectl;
-use machineguard_operations::tenant_objects::TenantObjects;
 use machineguard_process::flags::{self, CloudArgs};
 
-use crate::cluster_name::ClusterName;
+use crate::connected_cluster::ConnectedCluster;
 use crate::engines::{ConfiguredEngine, EngineBuilder};
 use crate::manifests::PolicyManifest;
-use crate::{clouds, inventory, policies};
+use crate::{clouds, inventory, output, policies};
 
 #[derive(Clone, clap::Args)]
 pub struct Sources {
@@ -75,64 +71,15 @@ pub struct LiveSources {
     pub cloud: CloudArgs,
 }
 
+/// For `mut_args(…)`, in a command that follows no link to a tenant's cloud.
+pub fn without_tenant_flags(flag: clap::Arg) -> clap::Arg {
+    if flag.get_help_heading() == Some(TENANT_FLAGS) { flag.hide(true) } else { flag }
+}
+
 /// For `mut_arg("inventory", …)`, in a command that takes the objects of several clusters.
 pub fn one_for_each_cluster(inventory: clap::Arg) -> clap::Arg {
     let help = "Answer from this recorded cloud instead of the real one; give one for each cluster";
     inventory.action(ArgAction::Append).help(help)
-}
-
-/// A cluster that has answered, as it was then.
-#[derive(Clone)]
-pub struct ConnectedCluster {
-    pub client: Client,
-    pub name: ClusterName,
-    pub view: Arc<LiveCluster>,
-    /// What could not be read, and bears on every verdict.
-    pub read_failures: Vec<Unknown>,
-    /// It has Cluster API or HyperShift in its place.
-    pub lacks_machine_api: bool,
-    /// Ages count from this: when it answered, or when it was gathered.
-    pub now: Timestamp,
-}
-
-impl ConnectedCluster {
-    pub async fn read(connection: Connection, args: &ClusterArgs) -> anyhow::Result<Self> {
-        let Connection { client, context } = connection;
-        let view =
-            Arc::new(LiveCluster::read(&client, &args.for_command(), CloudProxy::Own).await?);
-        let infra_id = view.info().infra_id.clone();
-        let name = ClusterName { context, infra_id, ..ClusterName::default() };
-        let lacks_machine_api =
-            args.namespaces.is_empty() || view.tenant_api().stands_alone().await;
-        let is_named = !args.tenant_namespaces.is_empty() || args.namespace() != DEFAULT_NAMESPACE;
-        if lacks_machine_api && !is_named {
-            view.read_namespace(client.default_namespace()).await;
-        }
-        let (read_failures, now) = (read_failures(&view), Timestamp::now());
-        Ok(Self { client, name, view, read_failures, lacks_machine_api, now })
-    }
-
-    /// Those of the Machine API. Without it, a listing may be refused before it is found to be empty.
-    pub async fn own_objects(&self, sources: &LiveSources) -> anyhow::Result<Vec<Object>> {
-        if self.lacks_machine_api {
-            return Ok(Vec::new());
-        }
-        Ok(sources.claim_source(&self.client).objects(&self.view.info()).await?)
-    }
-
-    /// The same with those of Cluster API and HyperShift, which `engine` links.
-    pub async fn all_objects(
-        &self,
-        sources: &LiveSources,
-        engine: &Engine,
-    ) -> anyhow::Result<Vec<Object>> {
-        let mut all = self.own_objects(sources).await?;
-        let TenantObjects { objects, failures } =
-            TenantObjects::read(self.view.tenant_api(), engine, &all).await;
-        ensure!(failures.is_empty(), "{}", failures.join("; "));
-        all.extend(objects);
-        Ok(all)
-    }
 }
 
 impl Sources {
@@ -164,37 +111,51 @@ impl Sources {
         Ok(Kubectl::new(&paths.collect::<io::Result<Vec<PathBuf>>>()?, context))
     }
 
+    /// For a command that takes paths, and was given none.
+    pub async fn cluster_in_place_of_files(&self) -> anyhow::Result<ConnectedCluster> {
+        if let Some(gathered) = &self.gathered {
+            return Ok(gathered.clone());
+        }
+        ensure!(!self.offline, "with no PATH this reads a cluster: name a file, or drop --offline");
+        let flags = &self.live.cluster;
+        let Some(connection) = flags.connection().await? else {
+            bail!("{}. Without a cluster, name a file and add --offline", no_kubeconfig());
+        };
+        ConnectedCluster::read(connection, flags).await
+    }
+
     /// For a command that acts on the cluster, and so reads it even with an inventory or offline.
     pub async fn cluster_and_engine(&self) -> anyhow::Result<(ConnectedCluster, Engine)> {
-        let flags = &self.live.cluster;
         let cluster = match &self.gathered {
             Some(cluster) => cluster.clone(),
-            None => ConnectedCluster::read(flags.required_connection().await?, flags).await?,
+            None => self.live.connect().await?,
         };
         self.refuse_foreign_inventory(&*cluster.view)?;
         let ConfiguredEngine { engine, read_failures, stale_inventory, .. } =
             EngineBuilder::new(self)?.live(&cluster);
-        stale_inventory.iter().for_each(|warning| inventory::warn(warning));
-        read_failures.iter().for_each(|why| anstream::eprintln!("warning: {}", why.detail));
+        stale_inventory.iter().for_each(output::warn);
+        read_failures.iter().for_each(|why| output::warn(&why.detail));
         Ok((cluster, engine))
     }
 
-    /// For a command with one cluster, which another's inventory would misjudge.
+    /// Fails if there are inventories, and each is of another cluster.
     pub fn refuse_foreign_inventory(&self, cluster: &dyn ClusterView) -> anyhow::Result<()> {
-        let info = cluster.info();
-        for file in self.read_inventories()? {
-            let Some((own, recorded)) = info.infra_id.as_deref().zip(file.infra_id()) else {
-                continue;
-            };
-            ensure!(
-                own == recorded,
-                "the cluster is {}, but the inventory {} is of {}",
-                quoted(own),
-                file.path.display(),
-                quoted(recorded)
-            );
-        }
+        let (info, files) = (cluster.info(), self.read_inventories()?);
+        let Some((own, file)) = info.infra_id.as_deref().zip(files.first()) else { return Ok(()) };
+        ensure!(
+            files.iter().any(|file| file.infra_id().is_none_or(|recorded| recorded == own)),
+            "the cluster is {}, but the inventory {} is of {}",
+            quoted(own),
+            file.path.display(),
+            quoted(file.infra_id().unwrap_or_default())
+        );
         Ok(())
+    }
+
+    /// Set for `check`, it must not answer a question about the cloud as it is now.
+    pub fn ignore_inventory_variable(&mut self) {
+        let from_variable = env::var_os("MACHINEGUARD_INVENTORY").map(PathBuf::from);
+        self.inventories.retain(|path| Some(path) != from_variable.as_ref());
     }
 
     pub async fn client(&self) -> anyhow::Result<Option<Client>> {
@@ -219,7 +180,7 @@ impl Sources {
         let Some(file) = self.read_inventories()?.pop() else {
             return Ok(self.offline.then_some(Clouds::Offline));
         };
-        file.stale.iter().for_each(|warning| inventory::warn(warning));
+        file.stale.iter().for_each(output::warn);
         Ok(Some(Clouds::Inventory(file.inventory)))
     }
 }
@@ -233,14 +194,18 @@ fn advise_no_cluster(error: anyhow::Error) -> anyhow::Error {
 }
 
 impl LiveSources {
-    pub async fn engine(&self, client: Option<&Client>) -> anyhow::Result<Engine> {
-        let view = match client {
-            Some(client) => Arc::new(
-                LiveCluster::read(client, &self.cluster.for_command(), CloudProxy::Own).await?,
-            ),
+    pub async fn connect(&self) -> anyhow::Result<ConnectedCluster> {
+        ConnectedCluster::read(self.cluster.required_connection().await?, &self.cluster).await
+    }
+
+    /// Without a cluster, it asks with the user's own credentials.
+    pub fn engine(&self, cluster: Option<&ConnectedCluster>) -> Engine {
+        let view = match cluster {
+            Some(cluster) => Arc::clone(&cluster.view) as Arc<dyn ClusterView>,
             None => self.described_cluster(ClusterInfo::default()),
         };
-        Ok(Engine::new(view, self.clouds(self.credentials(client)), Settings::default()))
+        let ambient = self.credentials(cluster.map(|cluster| &cluster.client));
+        Engine::new(view, self.clouds(ambient), Settings::default())
     }
 
     /// The cluster's Secrets, unless there is no cluster or the user's own are asked for.
@@ -261,17 +226,4 @@ impl LiveSources {
     pub fn claim_source<'a>(&'a self, client: &'a Client) -> ClusterClaimSource<'a> {
         ClusterClaimSource { client, namespaces: &self.cluster.namespaces }
     }
-}
-
-/// Also warns of the policies that were read, and are invalid.
-fn read_failures(cluster: &LiveCluster) -> Vec<Unknown> {
-    let policies = cluster.policy_watch().current();
-    for (name, _) in policies.stored.iter().filter(|(_, it)| it.compiled.is_err()) {
-        let name = quoted(name);
-        anstream::eprintln!("warning: the cluster's MachinePolicy {name} is invalid, and ignored");
-    }
-    let unapplied = policies.unreadable.iter().map(|why| {
-        Unknown::new(why.cause, format!("the cluster's policies are not applied: {}", why.detail))
-    });
-    unapplied.chain(cluster.unreported_failures()).collect()
 }

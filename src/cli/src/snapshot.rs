@@ -4,19 +4,17 @@ use std::fs::{self, Permissions};
 use std::io::Write;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
-use std::process::ExitCode;
 
 use anyhow::{Context, ensure};
 use machineguard_cloud::inventory::Inventory;
-use machineguard_engine::{Engine, Settings};
 use machineguard_model::ObjectName;
 use machineguard_model::text::{json_escaped, quoted};
 use machineguard_operations::snapshot::{self, Extent, IncompleteSections, Scope, Snapshot};
 
-use crate::output::eprint_line;
-use crate::setup::{ConnectedCluster, LiveSources};
-
-const INCOMPLETE: u8 = 3;
+use crate::connected_cluster::ConnectedCluster;
+use crate::output::{self, eprint_line};
+use crate::setup::LiveSources;
+use crate::status::Status;
 
 const EXAMPLES: &str = "\
 Examples:
@@ -53,7 +51,7 @@ pub struct Args {
     sources: LiveSources,
 }
 
-pub async fn run(args: Args) -> anyhow::Result<ExitCode> {
+pub async fn run(args: Args) -> anyhow::Result<Status> {
     let file = args.output.filter(|path| path != Path::new("-"));
     ensure!(
         !matches!(file.as_deref().and_then(Path::to_str), Some("json" | "yaml")),
@@ -63,12 +61,11 @@ pub async fn run(args: Args) -> anyhow::Result<ExitCode> {
     let (engine, objects) = match sources.cluster.connection().await? {
         Some(connection) => {
             let cluster = ConnectedCluster::read(connection, &sources.cluster).await?;
-            let clouds = sources.clouds(sources.credentials(Some(&cluster.client)));
-            let engine = Engine::new(cluster.view.clone(), clouds, Settings::default());
+            let engine = sources.engine(Some(&cluster));
             let objects = cluster.all_objects(sources, &engine).await?;
             (engine, Some(objects))
         }
-        None => (sources.engine(None).await?, None),
+        None => (sources.engine(None), None),
     };
     let scope = Scope {
         objects: objects.as_deref(),
@@ -80,7 +77,7 @@ pub async fn run(args: Args) -> anyhow::Result<ExitCode> {
     incomplete.iter().for_each(warn_about);
     for (why, ObjectName { kind, namespace, name }) in closed {
         let kind = kind.as_str();
-        eprint_line(format!("warning: left out the account of {kind} {namespace}/{name}: {why}"));
+        output::warn(format!("left out the account of {kind} {namespace}/{name}: {why}"));
     }
     ensure!(
         !inventory.aws.is_empty() || !inventory.openstack.is_empty(),
@@ -88,15 +85,15 @@ pub async fn run(args: Args) -> anyhow::Result<ExitCode> {
     );
     let has_failed = incomplete.iter().any(|sections| sections.extent == Extent::Omitted);
     if args.strict && (has_failed || !closed.is_empty()) {
-        anstream::eprintln!("error: something could not be listed, so nothing is written");
-        return Ok(ExitCode::from(INCOMPLETE));
+        output::error("something could not be listed, so nothing is written");
+        return Ok(Status::Incomplete);
     }
     if let Some(path) = file.as_deref().filter(|_| !args.force)
         && let Some(loss) = loss(path, &taken)
     {
         let path = path.display();
-        eprint_line(format!("error: {path} {loss}, so it is left as it was; --force replaces it"));
-        return Ok(ExitCode::from(INCOMPLETE));
+        output::error(format!("{path} {loss}, so it is left as it was; --force replaces it"));
+        return Ok(Status::Incomplete);
     }
 
     let text = match file.as_deref().and_then(Path::extension) {
@@ -111,9 +108,9 @@ pub async fn run(args: Args) -> anyhow::Result<ExitCode> {
         Some(path) => {
             replace(path, &text).with_context(|| format!("cannot write {}", path.display()))?;
         }
-        None => crate::output::print(&text)?,
+        None => output::print(&text)?,
     }
-    Ok(ExitCode::SUCCESS)
+    Ok(Status::Success)
 }
 
 /// What replacing the file would cost, as the rest of a sentence about it.

@@ -21,6 +21,8 @@ use tower::util::MapErrLayer;
 use crate::{Error, TenantNamespace, TenantScope, kubeconfig};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
+/// The default of `--namespace` goes by the switch's text, so no other spelling may turn it on.
+const YES: [&str; 3] = ["true", "yes", "1"];
 
 #[derive(Clone, Debug, clap::Args)]
 #[command(next_help_heading = "Cluster")]
@@ -41,13 +43,13 @@ pub struct ClusterArgs {
         value_name = "NAME",
         value_delimiter = ',',
         default_value = names::DEFAULT_NAMESPACE,
-        default_value_if("no_machine_api", "true", None),
+        default_value_ifs(YES.map(|yes| ("no_machine_api", yes, None::<&str>))),
         value_parser = clap::builder::NonEmptyStringValueParser::new()
     )]
     pub namespaces: Vec<String>,
 
     /// Have no Machine API namespace, as on a cluster that is not OpenShift
-    #[arg(long, env = "MACHINEGUARD_NO_MACHINE_API", conflicts_with = "namespaces")]
+    #[arg(long, env = "MACHINEGUARD_NO_MACHINE_API", conflicts_with = "namespaces", value_parser = switch)]
     no_machine_api: bool,
 
     /// A namespace of Cluster API's or HyperShift's objects, or * for all. FAMILY is cluster-api
@@ -63,6 +65,7 @@ pub struct ClusterArgs {
     /// A further namespace in which the Secrets of OpenStackClusterIdentities may be read
     #[arg(
         long = "identity-namespace",
+        help_heading = crate::TENANT_FLAGS,
         env = "MACHINEGUARD_IDENTITY_NAMESPACE",
         value_name = "NAME",
         value_delimiter = ',',
@@ -73,7 +76,7 @@ pub struct ClusterArgs {
     #[arg(skip)]
     is_for_command: bool,
 
-    /// The cluster's infrastructure name, where no Infrastructure object gives it
+    /// The cluster's infra ID, where no Infrastructure object gives it
     #[arg(long, env = "MACHINEGUARD_INFRA_ID", value_name = "ID")]
     pub infra_id: Option<String>,
 
@@ -174,6 +177,13 @@ impl ClusterArgs {
         // Like kubectl, pass over files that do not exist, and take an empty one for no cluster.
         let merged = kubeconfig::read(paths.iter().filter(|path| path.is_file()))?;
         Ok(Some(merged).filter(|merged| !merged.clusters.is_empty()))
+    }
+}
+
+fn switch(text: &str) -> Result<bool, &'static str> {
+    match text {
+        "false" | "no" | "0" => Ok(false),
+        _ => YES.contains(&text).then_some(true).ok_or("expected true, yes, 1, false, no or 0"),
     }
 }
 

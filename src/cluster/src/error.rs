@@ -64,6 +64,9 @@ pub fn not_gathered(error: &kube::Error) -> Option<&str> {
     }
 }
 
+/// How a gathering begins the reason for what was never gathered, as opposed to a damaged file.
+pub const NEVER_GATHERED: &str = "the gathering has no";
+
 /// Whether a write was refused because the object has changed or gone since it was read.
 pub fn is_changed_or_gone(error: &kube::Error) -> bool {
     matches!(status_code(error), Some(404 | 409))

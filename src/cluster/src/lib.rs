@@ -28,12 +28,14 @@ mod watch_cache;
 pub use client::{ClusterArgs, Connection, client_of_context, no_kubeconfig};
 pub use dry_run::{DryRun, dry_run_create};
 pub use error::{
-    Error, NOT_GATHERED, cannot, explain, is_changed_or_gone, not_gathered, status_code,
+    Error, NEVER_GATHERED, NOT_GATHERED, cannot, explain, is_changed_or_gone, not_gathered,
+    status_code,
 };
 pub use fingerprint::fingerprint;
 pub use live::{CloudProxy, LiveCluster};
 pub use policies::{PolicySnapshot, PolicyWatch, StoredPolicy};
 pub use request_timeout::with_timeout;
+pub use tenancy_args::TENANT_FLAGS;
 pub use tenants::{TenantApi, TenantNamespace, TenantScope, Unlisted};
 
 /// The source of our Events, and the field manager of our writes.

@@ -6,7 +6,11 @@ use machineguard_model::tenancy::{
     DEFAULT_CAPA_SECRET, DEFAULT_MAX_CONNECTIONS, HostedCredentials, PermittedEndpoint, Tenancy,
 };
 
+/// Their heading in the help.
+pub const TENANT_FLAGS: &str = "Tenants";
+
 #[derive(Clone, Debug, clap::Args)]
+#[command(next_help_heading = TENANT_FLAGS)]
 pub struct TenancyArgs {
     /// Where CAPA runs, and so where the Secrets of its identities are [default: capa-system]
     #[arg(long, env = "MACHINEGUARD_CAPA_NAMESPACE", value_name = "NAME", value_parser = clap::builder::NonEmptyStringValueParser::new())]
@@ -36,7 +40,7 @@ pub struct TenancyArgs {
     tenant_endpoints: Vec<PermittedEndpoint>,
 
     /// How many cloud accounts to stay logged in to, counting each region
-    #[arg(long, env = "MACHINEGUARD_MAX_CLOUD_CONNECTIONS", value_name = "NUMBER", default_value_t = DEFAULT_MAX_CONNECTIONS)]
+    #[arg(long, env = "MACHINEGUARD_MAX_CLOUD_CONNECTIONS", value_name = "N", default_value_t = DEFAULT_MAX_CONNECTIONS)]
     max_cloud_connections: NonZeroUsize,
 }
 

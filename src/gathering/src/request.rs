@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 
 use hyper::Uri;
+use machineguard_cluster::NEVER_GATHERED;
 use serde_json::Value;
 
 use crate::kinds;
@@ -117,7 +118,7 @@ impl Query {
     }
 
     pub fn none_gathered(&self) -> Gap {
-        format!("the gathering has no {}", self.subject())
+        format!("{NEVER_GATHERED} {}", self.subject())
     }
 }
 

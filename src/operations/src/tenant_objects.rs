@@ -7,7 +7,9 @@ use futures::{StreamExt, TryStreamExt};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::APIGroup;
 use kube::api::{ApiResource, DynamicObject, GroupVersionKind, ListParams};
 use kube::{Api, Client, ResourceExt};
-use machineguard_cluster::{TenantApi, TenantScope, explain, resources, status_code};
+use machineguard_cluster::{
+    NEVER_GATHERED, TenantApi, TenantScope, Unlisted, explain, resources, status_code,
+};
 use machineguard_engine::Engine;
 use machineguard_model::facts::Cause;
 use machineguard_model::names::DEFAULT_NAMESPACE;
@@ -37,20 +39,30 @@ impl TenantObjects {
         own: impl IntoIterator<Item = &'a Object>,
     ) -> Self {
         let homes = BTreeSet::from_iter(own.into_iter().map(|it| &it.metadata.namespace));
-        let (mut all, mut listing) = (Self::default(), api.list_reviewed());
-        while let Some(listed) = listing.next().await {
-            match listed {
-                Ok(object) => all.objects.push(engine.linked(object)),
-                // Who works on the Machine API needs no right to other kinds in its namespaces.
-                Err(it)
-                    if it.why.cause == Cause::Credentials
-                        && it.namespace.as_ref().is_some_and(|it| homes.contains(it)) => {}
-                Err(unlisted) => all.failures.push(unlisted.to_string()),
-            }
-        }
-        all.failures.dedup();
-        all
+        let (objects, mut unlisted) = list_linked(api, engine).await;
+        // Who works on the Machine API needs no right to other kinds in its namespaces.
+        unlisted.retain(|it| {
+            let is_at_home = it.namespace.as_ref().is_some_and(|it| homes.contains(it));
+            let is_withheld =
+                it.why.cause == Cause::Credentials || it.why.detail.starts_with(NEVER_GATHERED);
+            !(is_at_home && is_withheld)
+        });
+        let mut failures = Vec::from_iter(unlisted.iter().map(ToString::to_string));
+        failures.dedup();
+        Self { objects, failures }
     }
+}
+
+/// The reviewed objects of the tenant namespaces, and what the listing lacks.
+pub async fn list_linked(api: &TenantApi, engine: &Engine) -> (Vec<Object>, Vec<Unlisted>) {
+    let (mut objects, mut unlisted, mut listing) = (Vec::new(), Vec::new(), api.list_reviewed());
+    while let Some(listed) = listing.next().await {
+        match listed {
+            Ok(object) => objects.push(engine.linked(object)),
+            Err(gap) => unlisted.push(gap),
+        }
+    }
+    (objects, unlisted)
 }
 
 /// What makes machines, and is not among a command's objects. Each text is `what: why`.
@@ -69,25 +81,29 @@ impl Unread {
         namespaces: &[String],
         objects: impl IntoIterator<Item = &'a Object>,
     ) -> Self {
-        let mut used =
-            BTreeSet::from_iter(objects.into_iter().map(|object| match object.kind.family() {
-                Family::MachineApi if object.belongs_to_cluster_api() => Family::ClusterApi,
-                family => family,
-            }));
-        used.extend(scope.families().filter(|family| {
-            scope
-                .namespaces(*family)
-                .is_none_or(|all| all.iter().any(|it| !namespaces.contains(it)))
-        }));
-        let groups = match client.list_api_groups().await {
-            Ok(all) => all.groups,
-            Err(error) => {
-                let why = format!("Cluster API and HyperShift: {}", explain(&error));
-                return Self { elsewhere: vec![why], ..Self::default() };
-            }
+        let search = match Search::new(client, scope, namespaces, objects).await {
+            Ok(search) => search,
+            Err(why) => return Self { elsewhere: vec![why], ..Self::default() },
         };
-        let search = Search { client, groups, scope, used };
-        Self { other_kinds: search.machine_pools().await, elsewhere: search.elsewhere().await }
+        let kinds = Kind::reviewed().filter(|kind| kind.family() != Family::MachineApi);
+        // An infrastructure machine has a Machine beside it.
+        let kinds = kinds.filter(|kind| kind.platform().is_none() || kind.is_template());
+        let kinds = kinds.map(|kind| (kind, kind.as_str()));
+        let kinds = Vec::from_iter(kinds.chain([(Kind::MachineDeployment, MACHINE_POOL)]));
+        Self { other_kinds: search.machine_pools().await, elsewhere: search.elsewhere(kinds).await }
+    }
+}
+
+/// As [`Unread::elsewhere`], of the Clusters and HostedClusters. One may have no machines left.
+pub async fn clusters_elsewhere(
+    client: &Client,
+    scope: &TenantScope,
+    namespaces: &[String],
+) -> Vec<String> {
+    let kinds = [Kind::Cluster, Kind::HostedCluster].map(|kind| (kind, kind.as_str()));
+    match Search::new(client, scope, namespaces, []).await {
+        Ok(search) => search.elsewhere(kinds.into()).await,
+        Err(why) => vec![why],
     }
 }
 
@@ -99,7 +115,29 @@ struct Search<'a> {
     used: BTreeSet<Family>,
 }
 
-impl Search<'_> {
+impl<'s> Search<'s> {
+    async fn new<'a>(
+        client: &'s Client,
+        scope: &'s TenantScope,
+        namespaces: &[String],
+        objects: impl IntoIterator<Item = &'a Object>,
+    ) -> Result<Self, String> {
+        let mut used =
+            BTreeSet::from_iter(objects.into_iter().map(|object| match object.kind.family() {
+                Family::MachineApi if object.belongs_to_cluster_api() => Family::ClusterApi,
+                family => family,
+            }));
+        used.extend(scope.families().filter(|family| {
+            scope
+                .namespaces(*family)
+                .is_none_or(|all| all.iter().any(|it| !namespaces.contains(it)))
+        }));
+        match client.list_api_groups().await {
+            Ok(all) => Ok(Self { client, groups: all.groups, scope, used }),
+            Err(error) => Err(format!("Cluster API and HyperShift: {}", explain(&error))),
+        }
+    }
+
     async fn machine_pools(&self) -> Vec<String> {
         let places = self.scope.namespaces(Family::ClusterApi);
         let places = places.map_or(vec![None], |all| all.into_iter().map(Some).collect());
@@ -119,13 +157,10 @@ impl Search<'_> {
         found.into_iter().chain(failures).collect()
     }
 
-    async fn elsewhere(&self) -> Vec<String> {
+    /// `kinds` are as [`Self::each`] takes them.
+    async fn elsewhere(&self, kinds: Vec<(Kind, &str)>) -> Vec<String> {
         let (mut namespaces, mut failures) = (BTreeSet::new(), BTreeSet::new());
-        let kinds = Kind::reviewed().filter(|kind| kind.family() != Family::MachineApi);
-        // An infrastructure machine has a Machine beside it.
-        let kinds = kinds.filter(|kind| kind.platform().is_none() || kind.is_template());
-        let kinds = Vec::from_iter(kinds.map(|kind| (kind, kind.as_str())));
-        for (kind, name) in kinds.into_iter().chain([(Kind::MachineDeployment, MACHINE_POOL)]) {
+        for (kind, name) in kinds {
             if self.scope.namespaces(kind.family()).is_none() {
                 continue;
             }
@@ -183,8 +218,11 @@ impl Search<'_> {
     }
 }
 
-/// OpenShift makes a template for each mirror, and pauses only the set.
+/// OpenShift makes a Cluster for itself and a template for each mirror, and pauses only the set.
 fn is_copy(object: &Object) -> bool {
+    let is_unpaused_mirror = object.kind.is_template() || object.kind == Kind::Cluster;
+    let control_plane = object.raw.pointer("/spec/controlPlaneRef/kind");
     node_pool_of(object).or_else(|| mirrored(object)).is_some()
-        || (object.kind.is_template() && object.metadata.namespace == OPENSHIFT_NAMESPACE)
+        || (is_unpaused_mirror && object.metadata.namespace == OPENSHIFT_NAMESPACE)
+        || control_plane.is_some_and(|kind| kind == "HostedControlPlane")
 }

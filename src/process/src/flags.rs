@@ -1,9 +1,12 @@
 //! Flags, and parsers of flags, that both binaries have.
 
+use std::env;
 use std::net::SocketAddr;
 use std::path::PathBuf;
 use std::time::Duration;
 
+use clap::builder::{BoolishValueParser, TypedValueParser};
+use clap::{Arg, ArgAction, Command, FromArgMatches};
 use jiff::{Span, SpanRelativeTo};
 
 #[derive(Clone, Debug, Default, clap::Args)]
@@ -17,6 +20,24 @@ pub struct CloudArgs {
     /// Credentials of our own, for the queries that a spec's credentials may not make
     #[arg(long, env = "MACHINEGUARD_AWS_READ_ONLY_CREDENTIALS", value_name = "FILE")]
     pub aws_read_only_credentials: Option<PathBuf>,
+}
+
+/// Reads the process's arguments. Exits if they are wrong, or ask for help.
+pub fn parse<T: FromArgMatches>(command: Command) -> T {
+    let command = command
+        .mut_args(without_false_variable)
+        .mut_subcommands(|subcommand| subcommand.mut_args(without_false_variable));
+    T::from_arg_matches(&command.get_matches()).unwrap_or_else(|error| error.exit())
+}
+
+/// clap takes a switch whose variable says `no` for one that was given, and so for a conflict.
+fn without_false_variable(flag: Arg) -> Arg {
+    let value = flag.get_env().and_then(env::var_os);
+    let value = value.map(|it| BoolishValueParser::new().parse_ref(&Command::default(), None, &it));
+    match (flag.get_action(), value) {
+        (ArgAction::SetTrue, Some(Ok(false))) => flag.env(None),
+        _ => flag,
+    }
 }
 
 const LONGEST_DURATION: Duration = Duration::from_secs(366 * 24 * 60 * 60);

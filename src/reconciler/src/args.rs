@@ -21,35 +21,40 @@ pub struct Args {
     pub interval: Duration,
 
     /// Publish openreports.io Reports, where that CRD exists
-    #[arg(long, env = "MACHINEGUARD_REPORTS", value_name = "BOOL", default_value_t = true, action = clap::ArgAction::Set, value_parser = BoolishValueParser::new())]
+    #[arg(long, env = "MACHINEGUARD_REPORTS", help_heading = "Machines", value_name = "BOOL", default_value_t = true, action = clap::ArgAction::Set, value_parser = BoolishValueParser::new())]
     pub reports: bool,
 
     /// Give our annotation to Machines that lack it
-    #[arg(long, env = "MACHINEGUARD_BACKFILL", value_name = "BOOL", default_value_t = true, action = clap::ArgAction::Set, value_parser = BoolishValueParser::new())]
+    #[arg(long, env = "MACHINEGUARD_BACKFILL", help_heading = "Machines", value_name = "BOOL", default_value_t = true, action = clap::ArgAction::Set, value_parser = BoolishValueParser::new())]
     pub backfill: bool,
 
     /// How long a Machine may take to provision or to go before it counts as stuck
-    #[arg(long, env = "MACHINEGUARD_STUCK_AFTER", value_name = "DURATION", default_value = "15m", value_parser = duration)]
+    #[arg(long, env = "MACHINEGUARD_STUCK_AFTER", help_heading = "Machines", value_name = "DURATION", default_value = "15m", value_parser = duration)]
     pub stuck_after: Duration,
 
     /// Read pods and disruption budgets in every namespace, to say what holds a drain
-    #[arg(long, env = "MACHINEGUARD_INSPECT_PODS", value_name = "BOOL", default_value_t = true, action = clap::ArgAction::Set, value_parser = BoolishValueParser::new())]
+    #[arg(long, env = "MACHINEGUARD_INSPECT_PODS", help_heading = "Machines", value_name = "BOOL", default_value_t = true, action = clap::ArgAction::Set, value_parser = BoolishValueParser::new())]
     pub inspect_pods: bool,
 
     /// Delete a MachineSet's failed or stuck worker whose instance is gone, if the set can replace it
-    #[arg(long, env = "MACHINEGUARD_REPLACE_FAILED_WORKERS", value_parser = BoolishValueParser::new())]
+    #[arg(long, env = "MACHINEGUARD_REPLACE_FAILED_WORKERS", help_heading = "Machines", value_parser = BoolishValueParser::new())]
     pub replace_failed_workers: bool,
 
     /// The least time between two such deletions in a namespace
-    #[arg(long, env = "MACHINEGUARD_REPLACE_PAUSE", value_name = "DURATION", default_value = "10m", value_parser = duration)]
+    #[arg(long, env = "MACHINEGUARD_REPLACE_PAUSE", help_heading = "Machines", value_name = "DURATION", default_value = "10m", value_parser = duration)]
     pub replace_pause: Duration,
 
     /// Protect the images in use from deletion, and lift our protection from the rest
-    #[arg(long, env = "MACHINEGUARD_PROTECT_IMAGES", value_parser = BoolishValueParser::new())]
+    #[arg(long, env = "MACHINEGUARD_PROTECT_IMAGES", help_heading = "Images", value_parser = BoolishValueParser::new())]
     pub protect_images: bool,
 
-    /// The Secret, in the first namespace, that may protect images [default: each spec's own]
-    #[arg(long, env = "MACHINEGUARD_PROTECT_CREDENTIALS_SECRET", value_name = "NAME")]
+    /// The Secret, in the first --namespace, that may protect images [default: each spec's own]
+    #[arg(
+        long,
+        env = "MACHINEGUARD_PROTECT_CREDENTIALS_SECRET",
+        help_heading = "Images",
+        value_name = "NAME"
+    )]
     pub protect_credentials_secret: Option<String>,
 
     /// Where to serve /healthz, /readyz and /metrics, over plain HTTP
@@ -73,7 +78,7 @@ pub struct Args {
     pub request_timeout: Duration,
 
     /// Use this process's own cloud credentials for a spec whose Secret has no name
-    #[arg(long, env = "MACHINEGUARD_AMBIENT_CREDENTIALS", value_parser = BoolishValueParser::new())]
+    #[arg(long, env = "MACHINEGUARD_AMBIENT_CREDENTIALS", help_heading = "Cloud", value_parser = BoolishValueParser::new())]
     pub ambient_credentials: bool,
 
     /// error, warn, info, debug or trace
@@ -146,7 +151,7 @@ pub struct OrphanArgs {
     #[arg(long, env = "MACHINEGUARD_ORPHAN_SIGHTINGS", value_name = "N", default_value_t = 3, value_parser = clap::value_parser!(u32).range(2..))]
     pub orphan_sightings: u32,
 
-    /// The most deletions in one sweep
+    /// The most deletions in one sweep, and for each stuck HostedControlPlane in one pass
     #[arg(long, env = "MACHINEGUARD_ORPHAN_MAX_DELETIONS", value_name = "N", default_value_t = 5)]
     pub orphan_max_deletions: usize,
 }
@@ -167,7 +172,7 @@ pub struct HostedArgs {
     )]
     pub hosted_cleanup: LeakAction,
 
-    /// The Secret, in the first namespace, that reaches hosted clusters' resources
+    /// The Secret, in the first --namespace, that reaches hosted clusters' resources
     /// [default: aws-cloud-credentials or openstack-cloud-credentials]
     #[arg(long, env = "MACHINEGUARD_HOSTED_CREDENTIALS_SECRET", value_name = "NAME")]
     pub hosted_credentials_secret: Option<String>,

@@ -12,7 +12,7 @@ use std::process::ExitCode;
 use std::sync::Arc;
 
 use anyhow::Context as _;
-use clap::Parser;
+use clap::CommandFactory;
 use futures::future::join;
 use kube::Client;
 use machineguard_cluster::events::Recorder;
@@ -35,7 +35,7 @@ const COULD_NOT_RUN: u8 = 2;
 async fn main() -> ExitCode {
     // Fails only if a provider is installed already.
     rustls::crypto::aws_lc_rs::default_provider().install_default().ok();
-    let args = Args::parse();
+    let args: Args = machineguard_process::flags::parse(Args::command());
     machineguard_process::logging::init(args.log_level);
     run(&args).await.unwrap_or_else(|error| {
         tracing::error!(error = format!("{error:#}"), "cannot run");

@@ -5,7 +5,6 @@ mod sources;
 mod text;
 
 use std::path::PathBuf;
-use std::process::ExitCode;
 
 use self::report::Report;
 use crate::fleet::{self, FleetArgs};
@@ -13,6 +12,7 @@ use crate::gathering::GatheringArgs;
 use crate::output::{self, Format};
 use crate::project::ProjectArgs;
 use crate::setup::{self, Sources};
+use crate::status::Status;
 
 const EXAMPLES: &str = "\
 Examples:
@@ -61,7 +61,7 @@ pub struct Args {
     gathering: GatheringArgs,
 }
 
-pub async fn run(args: Args) -> anyhow::Result<ExitCode> {
+pub async fn run(args: Args) -> anyhow::Result<Status> {
     let Args { paths, lose_zone, output, strict, sources, project, fleet, gathering } = args;
     let sources = gathering.apply(sources).await?;
     let examined = match paths.is_empty() {
@@ -69,11 +69,8 @@ pub async fn run(args: Args) -> anyhow::Result<ExitCode> {
         false => sources::of_files(&paths, &project, &sources, &fleet).await?,
     };
     let report = Report::new(examined, lose_zone.as_deref())?;
-    report.stale_inventories.iter().for_each(|warning| crate::inventory::warn(warning));
-    report.errors.iter().for_each(|error| output::eprint_line(format!("error: {error}")));
-    match output {
-        Format::Text => output::print_styled(&report),
-        Format::Json => output::print_json(&report),
-    }?;
-    Ok(ExitCode::from(report.outcome(strict) as u8))
+    report.stale_inventories.iter().for_each(output::warn);
+    report.errors.iter().for_each(output::error);
+    output.print(&report)?;
+    Ok(report.status(strict))
 }

@@ -8,8 +8,9 @@ use serde::{Serialize, Serializer};
 use serde_json::json;
 
 use super::sources::{Examined, ExaminedCluster};
-use crate::check::{Outcome, is_failure};
+use crate::check::is_failure;
 use crate::cluster_name::ClusterName;
+use crate::status::Status;
 
 pub struct Report {
     pub clusters: Vec<ClusterCapacity>,
@@ -23,6 +24,7 @@ pub struct ClusterCapacity {
     pub name: ClusterName,
     pub capacity: Capacity,
     pub warnings: Vec<String>,
+    pub not_examined: Vec<String>,
 }
 
 impl Report {
@@ -36,7 +38,7 @@ impl Report {
         let lost = Vec::from_iter(lost);
         let has_gaps = !unchecked.is_empty() || (clusters.len() == 1 && !errors.is_empty());
         let assess = |(cluster, lost): (&ExaminedCluster, _)| {
-            let ExaminedCluster { name, census, unchecked, warnings } = cluster;
+            let ExaminedCluster { name, census, unchecked, warnings, not_examined } = cluster;
             let neighbours = clusters.iter().filter(|it| it.name != *name);
             let neighbours = Vec::from_iter(neighbours.map(|it| &it.census));
             let mut capacity = census.assess(&neighbours, lost, unchecked.clone());
@@ -44,7 +46,8 @@ impl Report {
             if has_gaps {
                 capacity.fits = capacity.fits.max(Answer::Unknown);
             }
-            ClusterCapacity { name: name.clone(), capacity, warnings: warnings.clone() }
+            let (warnings, not_examined) = (warnings.clone(), not_examined.clone());
+            ClusterCapacity { name: name.clone(), capacity, warnings, not_examined }
         };
         let clusters = Vec::from_iter(clusters.iter().zip(lost).map(assess));
         let limits = clusters.iter().flat_map(|it| &it.capacity.limits);
@@ -65,15 +68,15 @@ impl Report {
         answers.chain(has_gaps.then_some(Answer::Unknown)).max().unwrap_or(Answer::Unknown)
     }
 
-    pub fn outcome(&self, strict: bool) -> Outcome {
+    pub fn status(&self, strict: bool) -> Status {
         let mut masters = self.clusters.iter().flat_map(|it| &it.capacity.master);
         let has_doubts = masters.any(|master| master.at_targets != Answer::Yes)
             || !self.stale_inventories.is_empty();
         match self.fits() {
-            _ if !self.errors.is_empty() => Outcome::CouldNotCheck,
-            Answer::No => Outcome::Denied,
-            fits if strict && (fits != Answer::Yes || has_doubts) => Outcome::Incomplete,
-            _ => Outcome::Passed,
+            _ if !self.errors.is_empty() => Status::Error,
+            Answer::No => Status::Fault,
+            fits if strict && (fits != Answer::Yes || has_doubts) => Status::Incomplete,
+            _ => Status::Success,
         }
     }
 
@@ -95,13 +98,14 @@ struct OfCluster<'a, T> {
 /// The rows of all clusters stand together, so that a script need not know how many there are.
 impl Serialize for Report {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        let cluster = |ClusterCapacity { name, capacity, warnings }: &ClusterCapacity| {
-            let Capacity { fits, master, lost_zone, unchecked, .. } = capacity;
-            json!({
-                "cluster": name, "fits": fits, "master": master, "lostZone": lost_zone,
-                "warnings": warnings, "unchecked": unchecked,
-            })
-        };
+        let cluster =
+            |ClusterCapacity { name, capacity, warnings, not_examined }: &ClusterCapacity| {
+                let Capacity { fits, master, lost_zone, unchecked, .. } = capacity;
+                json!({
+                    "cluster": name, "fits": fits, "master": master, "lostZone": lost_zone,
+                    "warnings": warnings, "unchecked": unchecked, "notExamined": not_examined,
+                })
+            };
         let report = json!({
             "fits": self.fits(),
             "sets": self.rows(|it| &it.sets),

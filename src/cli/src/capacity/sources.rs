@@ -3,24 +3,25 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 
-use anyhow::{bail, ensure};
 use futures::future::join_all;
-use machineguard_cluster::no_kubeconfig;
+use machineguard_cluster::NEVER_GATHERED;
 use machineguard_engine::WaitLimit;
 use machineguard_model::autoscaling::GROUP;
 use machineguard_model::text::counted;
 use machineguard_operations::capacity::{Census, StoredAutoscalers};
+use machineguard_operations::facts_from_now;
 use machineguard_operations::tenant_objects::{TenantObjects, Unread};
-use machineguard_operations::{facts_from_now, quota};
 
-use crate::check::{Collection, Reviewer, StoredObjects};
+use crate::check::Reviewer;
 use crate::cluster_name::ClusterName;
+use crate::connected_cluster::ConnectedCluster;
 use crate::engines::{ConfiguredEngine, EngineBuilder};
 use crate::fleet::{FleetArgs, Member};
 use crate::manifests::Manifests;
 use crate::project::{Decoded, Project, ProjectArgs};
 use crate::scaling::{Cluster, EngineKey, Resolution, Scaling};
-use crate::setup::{ConnectedCluster, Sources};
+use crate::setup::Sources;
+use crate::stored::{Collection, StoredObjects};
 
 #[derive(Default)]
 pub struct Examined {
@@ -38,11 +39,13 @@ pub struct ExaminedCluster {
     pub census: Census,
     pub unchecked: Vec<String>,
     pub warnings: Vec<String>,
+    /// What lies in the namespaces that were not named.
+    pub not_examined: Vec<String>,
 }
 
 pub async fn of_clusters(sources: &Sources, fleet: &FleetArgs) -> anyhow::Result<Examined> {
     let (builder, flags) = (EngineBuilder::new(sources)?, &sources.live.cluster);
-    let is_fleet = sources.gathered.is_none() && fleet.is_asked_for(flags);
+    let is_fleet = fleet.is_asked_for(sources);
     let examine = async |cluster: ConnectedCluster| {
         let (configured, mut examined) = (builder.live(&cluster), Examined::default());
         let stored = list(&configured).await;
@@ -53,10 +56,7 @@ pub async fn of_clusters(sources: &Sources, fleet: &FleetArgs) -> anyhow::Result
         examined
     };
     if !is_fleet {
-        let cluster = match &sources.gathered {
-            Some(cluster) => cluster.clone(),
-            None => connect(sources).await?,
-        };
+        let cluster = sources.cluster_in_place_of_files().await?;
         sources.refuse_foreign_inventory(&*cluster.view)?;
         return Ok(examine(cluster).await);
     }
@@ -74,15 +74,6 @@ pub async fn of_clusters(sources: &Sources, fleet: &FleetArgs) -> anyhow::Result
     Ok(all)
 }
 
-async fn connect(sources: &Sources) -> anyhow::Result<ConnectedCluster> {
-    ensure!(!sources.offline, "with no PATH this reads a cluster: name a file, or drop --offline");
-    let flags = &sources.live.cluster;
-    let Some(connection) = flags.connection().await? else {
-        bail!("{}. Without a cluster, name the files of the sets", no_kubeconfig());
-    };
-    ConnectedCluster::read(connection, flags).await
-}
-
 /// Each manifest takes the place of its namesake in the cluster, whose other sets count too.
 pub async fn of_files(
     paths: &[PathBuf],
@@ -96,6 +87,7 @@ pub async fn of_files(
     let unreachable = project.clusters.unreachable.iter();
     examined.errors.extend(unreachable.map(|(name, why)| format!("{name}: {why}")));
     let (mut scaling, mut stored) = (Scaling::default(), BTreeMap::new());
+    let reviewers = BTreeMap::from_iter(sections.all().map(|(key, it)| (key, Reviewer::new(it))));
     for mut batch in project.repository.read() {
         for manifest in &batch.found {
             let Decoded { object: written, engine: key } = sections.decode(manifest);
@@ -110,7 +102,7 @@ pub async fn of_files(
                 let own = written.cluster_api().map(|_| Collection::of_object(&written));
                 all.read(client, own.into_iter().collect(), &configured.engine.view().info()).await;
             }
-            let reviewer = Reviewer::new(configured);
+            let Some(reviewer) = reviewers.get(&key) else { continue };
             let old = stored.get(&key).and_then(|all| all.get(&written).ok().flatten());
             let object = match old {
                 Some(old) => reviewer.with_content(&written, old.after_applying(&written)),
@@ -118,13 +110,8 @@ pub async fn of_files(
             };
             let object = sections.link(manifest, object);
             let is_new = old.is_none() && configured.client.is_some();
-            let existing = quota::existing(&configured.engine, &object).filter(|_| !is_new);
-            scaling.add_manifest(
-                (key, configured),
-                (&object, manifest),
-                existing.unwrap_or(0),
-                &[],
-            );
+            let existing = if is_new { 0 } else { reviewer.existing(&object) };
+            scaling.add_manifest((key, configured), (&object, manifest), existing, &[]);
         }
         scaling.add_rest(&mut batch);
         examined.add_unread(batch);
@@ -164,13 +151,13 @@ impl Examined {
         let own = || stored.objects().filter(|object| object.cluster_api().is_none());
         let TenantObjects { objects, failures } =
             TenantObjects::read(api, &configured.engine, own()).await;
+        let (ungathered, failures): (Vec<_>, Vec<_>) =
+            failures.into_iter().partition(|why| why.starts_with(NEVER_GATHERED));
+        self.unchecked.extend(ungathered);
         self.errors.extend(stored.failures().cloned().chain(failures));
         let all = || own().chain(&objects);
         if configured.name.gathering.is_none() {
-            let mut unread =
-                Unread::find(client, &api.scope(), &configured.namespaces, all()).await;
-            // Who asks about the Machine API alone is not told of tenants.
-            unread.elsewhere.retain(|_| !objects.is_empty() || own().next().is_none());
+            let unread = Unread::find(client, &api.scope(), &configured.namespaces, all()).await;
             self.unread.insert(cluster.0, unread);
         }
         let autoscalers = StoredAutoscalers::read(client, &configured.namespaces).await;
@@ -202,7 +189,7 @@ impl Examined {
         for (key, Unread { other_kinds, elsewhere }) in std::mem::take(&mut self.unread) {
             let Some(cluster) = clusters.get_mut(&key) else { continue };
             cluster.unchecked.extend(other_kinds);
-            cluster.warnings.extend(elsewhere.iter().map(|gap| format!("Not examined: {gap}.")));
+            cluster.not_examined = elsewhere;
         }
         for Resolution { autoscaler, cluster, fault } in resolutions {
             let why = match fault {
@@ -250,6 +237,7 @@ impl ExaminedCluster {
             census,
             unchecked: gaps.chain(foreign).chain(unlocated).collect(),
             warnings: Vec::from_iter(is_idle.then(|| idle.to_owned())),
+            not_examined: Vec::new(),
         }
     }
 }

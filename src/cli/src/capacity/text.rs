@@ -11,8 +11,7 @@ use machineguard_operations::capacity::{Capacity, LimitRow, LostZone, MasterRoom
 use machineguard_operations::tenant_words::titled;
 
 use super::report::{ClusterCapacity, Report};
-use crate::check::coloured;
-use crate::output::{section, table};
+use crate::output::{coloured, section, table};
 
 const BAR_WIDTH: i64 = 20;
 const RED: Style = AnsiColor::Red.on_default().bold();
@@ -24,7 +23,7 @@ impl fmt::Display for Report {
         let is_one = self.clusters.len() == 1;
         let (own_gaps, other_gaps) =
             self.unchecked.split_at(if is_one { self.unchecked.len() } else { 0 });
-        for ClusterCapacity { name, capacity, warnings } in &self.clusters {
+        for ClusterCapacity { name, capacity, warnings, not_examined } in &self.clusters {
             if !name.is_unknown() {
                 writeln!(out, "{}", name.line())?;
             } else if !is_one {
@@ -33,6 +32,7 @@ impl fmt::Display for Report {
             write_tables(out, capacity)?;
             out.write_str(&section("Warnings", warnings))?;
             out.write_str(&section("Not counted", capacity.unchecked.iter().chain(own_gaps)))?;
+            out.write_str(&section("Not examined", not_examined))?;
             write_answers(out, capacity)?;
             out.write_str(if !is_one { "\n" } else { "" })?;
         }

@@ -7,10 +7,10 @@ use machineguard_model::{Kind, Object};
 use serde::Serialize;
 use serde_json::Value;
 
-use super::apply::LAST_APPLIED;
 use super::finding::short_field;
 use super::rollouts;
 use crate::manifests::{FilePosition, Manifest, ObjectId};
+use crate::stored::apply::LAST_APPLIED;
 
 const MAX_VALUE_CHARS: usize = 80;
 

@@ -2,8 +2,7 @@
 
 use std::collections::HashMap;
 
-use anyhow::{bail, ensure};
-use machineguard_cluster::{ClusterArgs, no_kubeconfig};
+use machineguard_cluster::ClusterArgs;
 use machineguard_engine::Verdict;
 use machineguard_model::cluster_api::Idle;
 use machineguard_model::facts::{Cause, Unknown};
@@ -17,14 +16,14 @@ use super::readiness::Readiness;
 use super::report::Report;
 use super::reviewer::Reviewer;
 use super::shared_faults::SharedFaults;
-use super::stored::StoredObjects;
 use super::tenants::Tenants;
 use super::{link_gaps, policy_warnings, sums};
+use crate::connected_cluster::ConnectedCluster;
 use crate::engines::EngineBuilder;
 use crate::manifests::ReadError;
 use crate::manifests::input::CLUSTER_NAME;
 use crate::scaling::Scaling;
-use crate::setup::{ConnectedCluster, Sources};
+use crate::stored::StoredObjects;
 
 /// A stored object under the policies, and what would become of a launch from it.
 struct Audit<'a> {
@@ -35,25 +34,12 @@ struct Audit<'a> {
     down: Option<Finding>,
 }
 
-pub async fn check(sources: &Sources) -> anyhow::Result<Report> {
-    ensure!(!sources.offline, "with no PATH this checks a cluster: name a file, or drop --offline");
-    let flags = &sources.live.cluster;
-    let Some(connection) = flags.connection().await? else {
-        bail!(
-            "{}. To check a manifest without a cluster, run `machineguard check --offline FILE`",
-            no_kubeconfig()
-        );
-    };
-    let cluster = ConnectedCluster::read(connection, flags).await?;
-    Ok(check_one(&EngineBuilder::new(sources)?, &cluster, flags).await)
-}
-
-pub async fn check_one(
+pub async fn check(
     builder: &EngineBuilder<'_>,
     cluster: &ConnectedCluster,
     flags: &ClusterArgs,
 ) -> Report {
-    let namespaces = if cluster.lacks_machine_api { &[] } else { flags.namespaces.as_slice() };
+    let namespaces = cluster.namespaces(flags);
     let (mut configured, progress) = (builder.live(cluster), Progress::on_stderr());
     progress.show("Reading the cluster");
     let mut stored = StoredObjects::default();
@@ -63,7 +49,7 @@ pub async fn check_one(
         stored.read_all(&cluster.client, namespaces, &info),
         StoredAutoscalers::read(&cluster.client, namespaces)
     );
-    tenants.note_unread(cluster, namespaces, stored.objects()).await;
+    tenants.note_unread(cluster, flags, stored.objects()).await;
     configured.read_failures.extend(stored.ungathered());
     let reviewer = Reviewer::new(&configured);
     let mut report = audit_all(&reviewer, &stored, &tenants, namespaces, &progress).await;

@@ -21,13 +21,13 @@ use super::policy_warnings::{PolicyWarnings, drop_repeats};
 use super::progress::Progress;
 use super::report::Report;
 use super::reviewer::Reviewer;
-use super::stored::{Collection, StoredObjects};
 use super::{link_gaps, sums};
 use crate::engines::ConfiguredEngine;
 use crate::fleet::logins::CONCURRENCY;
 use crate::manifests::{FilePosition, Manifest, Manifests, ReadError, input};
 use crate::project::{Decoded, Project, Sections};
 use crate::scaling::{Autoscaler, Scaling};
+use crate::stored::{Collection, StoredObjects};
 
 /// A report for each cluster of a fleet that answered, and one of all else.
 pub async fn check(

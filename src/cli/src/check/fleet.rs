@@ -10,14 +10,16 @@ use serde::Serialize;
 use serde_json::{Value, json};
 
 use super::readiness::{Answer, Readiness};
-use super::report::{Outcome, Report};
-use super::{cluster, github, sarif, table, text};
+use super::report::Report;
+use super::{cluster, github, sarif, text};
 use crate::cluster_name::ClusterName;
 use crate::engines::EngineBuilder;
 use crate::fleet::{self, FleetArgs, Member};
 use crate::manifests::ReadError;
 use crate::manifests::input::CLUSTER_NAME;
+use crate::output::coloured;
 use crate::setup::Sources;
+use crate::status::Status;
 
 const BOLD: Style = Style::new().bold();
 
@@ -30,7 +32,7 @@ pub struct FleetReport {
 pub struct Row {
     result: RowResult,
     #[serde(skip)]
-    outcome: Outcome,
+    status: Status,
     #[serde(flatten)]
     pub report: Report,
 }
@@ -65,7 +67,7 @@ pub async fn check(
     strict: bool,
 ) -> anyhow::Result<FleetReport> {
     let (builder, flags) = (EngineBuilder::new(sources)?, &sources.live.cluster);
-    let check = async |it| cluster::check_one(&builder, &it, flags).await;
+    let check = async |it| cluster::check(&builder, &it, flags).await;
     let row = |Member { name, result }| match result {
         Ok(report) => Row::new(report, strict),
         Err(why) => Row::unreachable(name, &why),
@@ -80,21 +82,21 @@ impl Row {
             .map(Cause::as_str);
         let has_gaps =
             report.has_other_kinds || report.unchecked.iter().any(|it| !usual.contains(&it.cause));
-        let outcome = report.outcome(strict);
-        let result = match outcome {
-            Outcome::Passed if !has_gaps && report.summary.objects > 0 => RowResult::Passed,
-            Outcome::Passed | Outcome::Incomplete => RowResult::Incomplete,
-            Outcome::Denied => RowResult::Denied,
-            Outcome::CouldNotCheck => RowResult::Failed,
+        let status = report.status(strict);
+        let result = match status {
+            Status::Success if !has_gaps && report.summary.objects > 0 => RowResult::Passed,
+            Status::Success | Status::Incomplete => RowResult::Incomplete,
+            Status::Fault => RowResult::Denied,
+            Status::Error => RowResult::Failed,
         };
-        Self { result, outcome, report }
+        Self { result, status, report }
     }
 
     fn unreachable(cluster: ClusterName, why: &str) -> Self {
         let mut report = Report::default();
         report.cluster = cluster;
         report.errors.push(ReadError::new(CLUSTER_NAME, None, why));
-        Self { result: RowResult::Unreachable, outcome: Outcome::CouldNotCheck, report }
+        Self { result: RowResult::Unreachable, status: Status::Error, report }
     }
 
     /// What goes before each message, where those of all clusters are mixed.
@@ -135,7 +137,7 @@ impl Row {
             _ => count.to_string(),
         };
         let answers = |it: &Readiness| [it.sets_can_scale, it.master_can_be_replaced];
-        let answers = readiness.as_ref().map_or([Answer::Unknown; 2], answers).map(table::coloured);
+        let answers = readiness.as_ref().map_or([Answer::Unknown; 2], answers).map(coloured);
         let mut cells = vec![<&str>::from(self.result).to_owned()];
         cells.extend([summary.objects, summary.denials, summary.warnings].map(count));
         cells.extend(answers.into_iter().filter(|_| with_readiness));
@@ -161,7 +163,7 @@ impl FleetReport {
         // With no object anywhere, its row is what fails `--strict`.
         let rest = Some(rest).filter(|rest| !is_empty(rest) || owned.iter().all(is_empty));
         let row = |report| match is_empty(&report) {
-            true => Row { result: RowResult::NoManifests, outcome: Outcome::Passed, report },
+            true => Row { result: RowResult::NoManifests, status: Status::Success, report },
             false => Row::new(report, strict),
         };
         let mut clusters = Vec::from_iter(owned.into_iter().map(row));
@@ -170,19 +172,9 @@ impl FleetReport {
         Self { clusters }
     }
 
-    /// The worst, in the order in which one report ranks them.
-    pub fn outcome(&self) -> Outcome {
-        let rank = |outcome: &Outcome| match outcome {
-            Outcome::Passed => 0,
-            Outcome::Incomplete => 1,
-            Outcome::Denied => 2,
-            Outcome::CouldNotCheck => 3,
-        };
-        self.clusters
-            .iter()
-            .map(|row| row.outcome)
-            .max_by_key(rank)
-            .unwrap_or(Outcome::CouldNotCheck)
+    /// The worst.
+    pub fn status(&self) -> Status {
+        self.clusters.iter().map(|row| row.status).max().unwrap_or(Status::Error)
     }
 
     fn table(&self) -> String {

@@ -3,17 +3,16 @@
 use machineguard_engine::Verdict;
 use machineguard_model::facts::{Cause, Unknown};
 use machineguard_model::{Action, Finding, Kind, Object};
-use machineguard_operations::quota;
 use machineguard_rules::concerns_capacity;
 use serde_json::{Value, json};
 
-use super::apply::applied;
 use super::base::Base;
 use super::changes::Change;
 use super::reviewer::{Reviewer, unchecked};
-use super::stored::Stored;
 use crate::manifests::{Manifest, is_export};
 use crate::project::{FileLinks, Sections};
+use crate::stored::Stored;
+use crate::stored::apply::applied;
 
 /// What a manifest is applied over.
 pub enum Before<'a> {
@@ -96,10 +95,9 @@ async fn judge(
     let with_content = |raw| placed.as_applied(reviewer.unlinked(written, raw));
     let drift = |stored: &Object| reviewer.engine.policies().drifting_tags(written, stored);
     let is_export = is_export(&written.raw);
-    let existing_of = |set: &Object| quota::existing(reviewer.engine, set).unwrap_or_default();
     let existing = match &before {
-        Before::Stored(stored) => existing_of(&stored.object),
-        Before::NotAsked | Before::Unknown(_) => existing_of(written),
+        Before::Stored(stored) => reviewer.existing(&stored.object),
+        Before::NotAsked | Before::Unknown(_) => reviewer.existing(written),
         Before::Absent | Before::Manifest(_) | Before::Abandoned(_) => 0,
     };
     match &before {

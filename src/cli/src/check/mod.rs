@@ -1,6 +1,5 @@
 //! `machineguard check`: the webhook's verdict on manifests, or on what the cluster holds.
 
-mod apply;
 mod base;
 mod changes;
 mod cluster;
@@ -20,30 +19,26 @@ mod reviewer;
 mod rollouts;
 mod sarif;
 mod shared_faults;
-mod stored;
 mod sums;
 mod table;
 mod tenants;
 mod text;
 
 use std::path::PathBuf;
-use std::process::ExitCode;
 
 use machineguard_operations::replace::Kubectl;
 
 pub use self::failures::is_failure;
 use self::fleet::FleetReport;
-pub use self::report::Outcome;
 use self::report::Report;
 pub use self::reviewer::Reviewer;
-pub use self::stored::{Collection, StoredObjects};
-pub use self::table::coloured;
 use crate::engines::EngineBuilder;
 use crate::fleet::FleetArgs;
 use crate::gathering::GatheringArgs;
 use crate::output;
 use crate::project::{Project, ProjectArgs};
 use crate::setup::{self, Sources};
+use crate::status::Status;
 
 const EXAMPLES: &str = "\
 Examples:
@@ -60,8 +55,8 @@ Exit status:
   0  nothing would be denied
   1  something would be denied
   2  the command could not run, an input could not be read, or the cloud could not be asked
-  3  with --strict, something could not be checked, a launch is in doubt, an inventory is too old, or no
-     object was checked";
+  3  with --strict, something could not be checked, a launch is in doubt, an inventory is too old,
+     or no object was checked";
 
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES, mut_arg("context", crate::fleet::one_for_each_cluster), mut_arg("inventory", setup::one_for_each_cluster))]
@@ -108,13 +103,13 @@ enum Format {
     Github,
 }
 
-pub async fn run(args: Args) -> anyhow::Result<ExitCode> {
+pub async fn run(args: Args) -> anyhow::Result<Status> {
     let Args { paths, output, strict, base, project, sources, fleet, gathering } = args;
     let sources = gathering.apply(sources).await?;
     let flags = &sources.live.cluster;
-    let is_fleet = sources.gathered.is_none() && fleet.is_asked_for(flags);
+    let is_fleet = fleet.is_asked_for(&sources);
     let kubectl = sources.kubectl()?;
-    let outcome = if !paths.is_empty() {
+    let status = if !paths.is_empty() {
         let namespace = flags.namespace();
         let project =
             Project::open(&paths, &project, &sources, &fleet).await?.with_neighbours(namespace);
@@ -127,16 +122,17 @@ pub async fn run(args: Args) -> anyhow::Result<ExitCode> {
         } else {
             print(rest, &kubectl, output, strict)?
         }
-    } else if let Some(gathered) = &sources.gathered {
-        sources.refuse_foreign_inventory(&*gathered.view)?;
-        let report = cluster::check_one(&EngineBuilder::new(&sources)?, gathered, flags).await;
-        print(report, &kubectl, output, strict)?
     } else if is_fleet {
         print_fleet(fleet::check(&fleet, &sources, strict).await?, &sources, output)?
     } else {
-        print(cluster::check(&sources).await?, &kubectl, output, strict)?
+        let cluster = sources.cluster_in_place_of_files().await?;
+        if sources.gathered.is_some() {
+            sources.refuse_foreign_inventory(&*cluster.view)?;
+        }
+        let report = cluster::check(&EngineBuilder::new(&sources)?, &cluster, flags).await;
+        print(report, &kubectl, output, strict)?
     };
-    Ok(ExitCode::from(outcome as u8))
+    Ok(status)
 }
 
 fn print(
@@ -144,7 +140,7 @@ fn print(
     kubectl: &Kubectl,
     format: Format,
     strict: bool,
-) -> anyhow::Result<Outcome> {
+) -> anyhow::Result<Status> {
     aim_remedies(&mut report, kubectl);
     let report = &report;
     print_problems(report, "");
@@ -154,14 +150,14 @@ fn print(
         Format::Sarif => output::print_json(&sarif::render(report)),
         Format::Github => output::print(&github::render(report)),
     }?;
-    Ok(report.outcome(strict))
+    Ok(report.status(strict))
 }
 
 fn print_fleet(
     mut fleet: FleetReport,
     sources: &Sources,
     format: Format,
-) -> anyhow::Result<Outcome> {
+) -> anyhow::Result<Status> {
     for row in &mut fleet.clusters {
         let kubectl = sources.kubectl_of(row.report.cluster.context.as_deref())?;
         aim_remedies(&mut row.report, &kubectl);
@@ -174,7 +170,7 @@ fn print_fleet(
         Format::Sarif => output::print_json(&fleet.to_sarif()),
         Format::Github => output::print(&fleet.to_github()),
     }?;
-    Ok(fleet.outcome())
+    Ok(fleet.status())
 }
 
 /// A pasted `kubectl delete` must not reach a Machine of that name in the shell's current cluster.
@@ -185,7 +181,7 @@ fn aim_remedies(report: &mut Report, kubectl: &Kubectl) {
 }
 
 fn print_problems(report: &Report, label: &str) {
-    report.stale_inventories.iter().for_each(|warning| crate::inventory::warn(warning));
+    report.stale_inventories.iter().for_each(output::warn);
     for error in &report.errors {
         anstream::eprintln!("{}", text::render_error(label, error));
     }

@@ -16,6 +16,7 @@ use super::readiness::Readiness;
 use crate::cluster_name::ClusterName;
 use crate::engines::ConfiguredEngine;
 use crate::manifests::{Manifest, Manifests, NotChecked, ObjectId, ReadError};
+use crate::status::Status;
 
 const ABOUT_MISSING_SECRETS: [&str; 2] =
     ["credentials-secret-not-found", "user-data-secret-not-found"];
@@ -86,15 +87,6 @@ pub struct Summary {
     pub skipped: BTreeMap<String, usize>,
     /// There was no cluster in which to look for the Secrets that the objects name.
     pub secrets_skipped: bool,
-}
-
-/// The exit status.
-#[derive(Clone, Copy)]
-pub enum Outcome {
-    Passed = 0,
-    Denied = 1,
-    CouldNotCheck = 2,
-    Incomplete = 3,
 }
 
 impl Report {
@@ -220,7 +212,7 @@ impl Report {
         groups.collect()
     }
 
-    pub fn outcome(&self, strict: bool) -> Outcome {
+    pub fn status(&self, strict: bool) -> Status {
         // What a failed command in a pipe, or a wrong folder or namespace, looks like.
         let saw_nothing = self.summary.objects == 0 && self.changes.is_empty();
         let is_gap = |it: &Unchecked| it.cause != Cause::Unsupported.as_str();
@@ -229,13 +221,13 @@ impl Report {
             || self.has_other_kinds;
         let has_doubts = self.readiness.as_ref().is_some_and(Readiness::has_doubts);
         if !self.errors.is_empty() {
-            Outcome::CouldNotCheck
+            Status::Error
         } else if self.summary.denials > 0 {
-            Outcome::Denied
+            Status::Fault
         } else if strict && (saw_nothing || has_gaps || has_doubts) {
-            Outcome::Incomplete
+            Status::Incomplete
         } else {
-            Outcome::Passed
+            Status::Success
         }
     }
 }

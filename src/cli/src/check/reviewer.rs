@@ -1,5 +1,7 @@
 //! Takes objects through the steps of admission: defaults first, then the rules.
 
+use std::sync::OnceLock;
+
 use anyhow::Context;
 use machineguard_engine::{Change, Engine, Request, UncheckedField, Verdict, WaitLimit};
 use machineguard_model::facts::{Cause, Fact, Unknown};
@@ -7,6 +9,7 @@ use machineguard_model::machine_api::Dispatch;
 use machineguard_model::{Object, names};
 use machineguard_operations::capacity::Shortages;
 use machineguard_operations::instances::Instances;
+use machineguard_operations::quota::Existing;
 use machineguard_operations::{facts_from_now, quota};
 use machineguard_rules::{defaults, manifest};
 use serde_json::Value;
@@ -22,6 +25,7 @@ pub struct Reviewer<'a> {
     /// `None` if the cloud is not meant to be asked.
     failure_finder: Option<FailureFinder<'a>>,
     pub wait_limit: WaitLimit,
+    existing: OnceLock<Existing>,
 }
 
 impl<'a> Reviewer<'a> {
@@ -29,7 +33,12 @@ impl<'a> Reviewer<'a> {
         let wait_limit = facts_from_now();
         let ConfiguredEngine { engine, credentials, .. } = configured;
         let failure_finder = credentials.map(|ambient| FailureFinder::new(engine, ambient));
-        Self { engine, configured, failure_finder, wait_limit }
+        Self { engine, configured, failure_finder, wait_limit, existing: OnceLock::new() }
+    }
+
+    /// How many Machines of `set` use the quota already, as far as is known.
+    pub fn existing(&self, set: &Object) -> i64 {
+        self.existing.get_or_init(|| Existing::new(self.engine)).of(set).unwrap_or_default()
     }
 
     pub fn with_defaults(&self, written: &Object) -> anyhow::Result<Object> {

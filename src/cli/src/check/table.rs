@@ -2,11 +2,10 @@
 
 use std::collections::BTreeSet;
 
-use anstyle::{AnsiColor, Style};
 use machineguard_model::text::{listed, one_line};
 
 use super::readiness::{Answer, Readiness, Row, WORKER_SETS};
-use crate::output;
+use crate::output::{self, coloured};
 
 const HEADER: &str = "KIND\tNAME\tREPLICAS\tCAN LAUNCH\tBECAUSE";
 
@@ -47,14 +46,4 @@ fn exceptions(rows: &[Row]) -> String {
     let stuck = |row: &&Row| row.is_of(&WORKER_SETS) && row.can_launch == Answer::No;
     let names = listed(rows.iter().filter(stuck).map(|row| one_line(&row.object.name)));
     if names.is_empty() { names } else { format!(": {names} cannot") }
-}
-
-pub fn coloured(answer: Answer) -> String {
-    let style = match answer {
-        Answer::Yes => AnsiColor::Green.on_default(),
-        Answer::Probably => Style::new(),
-        Answer::Unknown => AnsiColor::Yellow.on_default().bold(),
-        Answer::No => AnsiColor::Red.on_default().bold(),
-    };
-    format!("{style}{}{style:#}", answer.as_str())
 }

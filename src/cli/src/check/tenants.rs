@@ -2,17 +2,15 @@
 
 use std::collections::{BTreeSet, HashSet};
 
-use futures::StreamExt;
-use machineguard_cluster::{ClusterArgs, Unlisted};
+use machineguard_cluster::{ClusterArgs, NEVER_GATHERED, Unlisted};
 use machineguard_engine::Engine;
-use machineguard_model::facts::Cause;
 use machineguard_model::hypershift::hosted_namespace;
 use machineguard_model::tenancy::OPENSHIFT_NAMESPACE;
 use machineguard_model::text::listed;
 use machineguard_model::{Kind, Object};
-use machineguard_operations::tenant_objects::Unread;
+use machineguard_operations::tenant_objects::{Unread, list_linked};
 
-use crate::setup::ConnectedCluster;
+use crate::connected_cluster::ConnectedCluster;
 
 #[derive(Default)]
 pub struct Tenants {
@@ -24,25 +22,18 @@ pub struct Tenants {
     pub not_examined: Vec<String>,
     /// Whether some of that is in the namespaces that were asked for.
     pub has_other_kinds: bool,
-    is_asked_for: bool,
 }
 
 impl Tenants {
     pub async fn read(cluster: &ConnectedCluster, engine: &Engine, flags: &ClusterArgs) -> Self {
-        // Who came for the Machine API needs no right to other kinds.
-        let is_asked_for = !flags.tenant_namespaces.is_empty() || cluster.lacks_machine_api;
-        let mut tenants = Self { is_asked_for, ..Self::default() };
-        let mut unread = BTreeSet::new();
-        let mut listing = cluster.view.tenant_api().list_reviewed();
-        while let Some(item) = listing.next().await {
-            match item {
-                Ok(object) => tenants.objects.push(engine.linked(object)),
-                Err(it) if is_asked_for && it.why.cause != Cause::Offline => {
-                    tenants.unlisted.push(it);
-                }
-                Err(it) => drop(unread.insert(format!("{}.{}", it.kind.plural(), it.kind.group()))),
-            }
-        }
+        let (objects, gaps) = list_linked(cluster.view.tenant_api(), engine).await;
+        let is_asked_for = cluster.is_asked_about_tenants(flags);
+        let is_error = |it: &Unlisted| is_asked_for && !it.why.detail.starts_with(NEVER_GATHERED);
+        let (unlisted, unread): (Vec<_>, Vec<_>) = gaps.into_iter().partition(is_error);
+        let has_other_kinds = is_asked_for && !unread.is_empty();
+        let mut tenants = Self { objects, unlisted, has_other_kinds, ..Self::default() };
+        let unread = unread.iter().map(|it| format!("{}.{}", it.kind.plural(), it.kind.group()));
+        let unread = BTreeSet::from_iter(unread);
         if !unread.is_empty() {
             tenants.not_examined.push(format!("{}: they could not be listed", listed(unread)));
         }
@@ -50,23 +41,20 @@ impl Tenants {
         tenants
     }
 
-    /// Finds the MachinePools, and the other namespaces. `own` are the objects of the Machine API,
-    /// in `namespaces`.
+    /// Finds the MachinePools, and the other namespaces. `own` are the objects of the Machine API.
     pub async fn note_unread<'a>(
         &'a mut self,
         cluster: &ConnectedCluster,
-        namespaces: &[String],
+        flags: &ClusterArgs,
         own: impl Iterator<Item = &'a Object>,
     ) {
-        if cluster.name.gathering.is_some() {
+        let unread = cluster.unread(flags, own.chain(&self.objects)).await;
+        let Some(Unread { other_kinds, elsewhere }) = unread else {
             let what =
                 "Cluster API and HyperShift, but for what was gathered in the given namespaces";
             return self.not_examined.push(what.to_owned());
-        }
-        let (scope, all) = (cluster.view.tenant_api().scope(), own.chain(&self.objects));
-        let Unread { other_kinds, elsewhere } =
-            Unread::find(&cluster.client, &scope, namespaces, all).await;
-        self.has_other_kinds = !other_kinds.is_empty() && self.is_asked_for;
+        };
+        self.has_other_kinds |= !other_kinds.is_empty() && cluster.is_asked_about_tenants(flags);
         self.not_examined.extend(other_kinds.into_iter().chain(elsewhere));
     }
 

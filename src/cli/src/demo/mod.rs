@@ -5,7 +5,6 @@ mod nil_map;
 mod screen;
 mod stuck_uninstall;
 
-use std::process::ExitCode;
 use std::sync::Arc;
 
 use machineguard_cloud::inventory::{DEMO, Inventory};
@@ -14,11 +13,12 @@ use machineguard_model::{ClusterInfo, Kind, Object, documents, names};
 
 use self::screen::Screen;
 use crate::output;
+use crate::status::Status;
 
 const INFRA_ID: &str = "demo-x7k2p";
 const REGION: &str = "us-east-1";
 
-pub async fn run() -> anyhow::Result<ExitCode> {
+pub async fn run() -> anyhow::Result<Status> {
     let view = FixedCluster { info: Arc::new(cluster()), ..FixedCluster::default() };
     let engine = Engine::new(Arc::new(view), clouds()?, Settings::default());
     let mut screen = Screen::default();
@@ -31,7 +31,7 @@ pub async fn run() -> anyhow::Result<ExitCode> {
     stuck_uninstall::tell(&mut screen);
     next_step(&mut screen);
     output::print_styled(&screen)?;
-    Ok(ExitCode::SUCCESS)
+    Ok(Status::Success)
 }
 
 /// Of no one platform, so that specs for both clouds can be tried.

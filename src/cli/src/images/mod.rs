@@ -6,7 +6,6 @@ mod report;
 mod sources;
 
 use std::path::PathBuf;
-use std::process::ExitCode;
 
 use jiff::Timestamp;
 use machineguard_operations::images;
@@ -18,6 +17,7 @@ use crate::fleet::{self, FleetArgs};
 use crate::output::Format;
 use crate::project::ProjectArgs;
 use crate::setup::{self, Sources};
+use crate::status::Status;
 
 const EXAMPLES: &str = "\
 Examples:
@@ -66,9 +66,9 @@ pub struct Args {
     fleet: FleetArgs,
 }
 
-pub async fn run(mut args: Args) -> anyhow::Result<ExitCode> {
+pub async fn run(mut args: Args) -> anyhow::Result<Status> {
     if args.paths.is_empty() {
-        crate::impact::ignore_inventory_variable(&mut args.sources);
+        args.sources.ignore_inventory_variable();
     }
     args.fleet.adds_other_contexts = args.sources.inventories.is_empty() && !args.sources.offline;
     if args.protection.is_asked_for() {
@@ -76,7 +76,7 @@ pub async fn run(mut args: Args) -> anyhow::Result<ExitCode> {
     }
     let report = examine(&args).await?;
     args.output.print(&report)?;
-    Ok(ExitCode::from(report.exit_status()))
+    Ok(report.status())
 }
 
 async fn examine(args: &Args) -> anyhow::Result<Report> {

@@ -1,6 +1,5 @@
 //! `machineguard images --protect` and `--unprotect`: plan, ask, and change the cloud.
 
-use std::process::ExitCode;
 use std::sync::Arc;
 
 use anyhow::{Context, bail, ensure};
@@ -15,6 +14,7 @@ use machineguard_operations::protection::{
 use super::protect_report::Report;
 use super::{Args, sources};
 use crate::confirmation;
+use crate::status::Status;
 
 const HEADING: &str = "Protection";
 
@@ -49,7 +49,7 @@ impl ProtectArgs {
     }
 }
 
-pub async fn run(args: &Args) -> anyhow::Result<ExitCode> {
+pub async fn run(args: &Args) -> anyhow::Result<Status> {
     let ProtectArgs { execute, yes, .. } = args.protection;
     let is_live = args.sources.inventories.is_empty() && !args.sources.offline;
     ensure!(
@@ -76,7 +76,7 @@ pub async fn run(args: &Args) -> anyhow::Result<ExitCode> {
     if lacks_permission && !args.sources.live.ambient_credentials && !report.clusters.is_empty() {
         anstream::eprintln!("help: to use your own AWS profile, add --ambient-credentials");
     }
-    Ok(ExitCode::from(report.exit_status()))
+    Ok(report.status())
 }
 
 async fn plan(args: &Args) -> anyhow::Result<Report> {
@@ -110,7 +110,7 @@ async fn plan_release(Args { sources, protection, .. }: &Args) -> anyhow::Result
     // Only the cluster says which accounts its tenants have.
     let without_cluster = flags.infra_id.as_ref().filter(|_| !protection.in_tenant_accounts);
     let (infra_id, clusters, listing) = if let Some(id) = without_cluster {
-        let engine = sources.live.engine(None).await?;
+        let engine = sources.live.engine(None);
         let account = Account::of_installation(&engine.view().info(), flags.namespace());
         let account = Arc::new(account.context("--unprotect --infra-id needs --platform")?);
         (id.trim().to_owned(), Vec::new(), images::of_accounts(&engine, [&account]).await)

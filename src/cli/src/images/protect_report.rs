@@ -11,6 +11,7 @@ use serde::{Serialize, Serializer};
 use super::report::{NAME_THE_CONTEXTS, user_lines};
 use crate::cluster_name::ClusterName;
 use crate::output::section;
+use crate::status::Status;
 
 pub struct Report {
     pub plan: Plan,
@@ -24,10 +25,10 @@ pub struct Report {
 }
 
 impl Report {
-    pub fn exit_status(&self) -> u8 {
+    pub fn status(&self) -> Status {
         match self.plan.is_incomplete {
-            false => self.plan.failures().next().is_some().into(),
-            true => crate::COULD_NOT_RUN,
+            false => Status::fault_if(self.plan.failures().next().is_some()),
+            true => Status::Error,
         }
     }
 

@@ -13,6 +13,7 @@ use serde::Serialize;
 
 use crate::cluster_name::ClusterName;
 use crate::output::{section, table};
+use crate::status::Status;
 
 /// Of one sort, in the text. JSON has them all.
 const MOST_NAMES: usize = 5;
@@ -32,10 +33,10 @@ pub struct Report {
 }
 
 impl Report {
-    pub fn exit_status(&self) -> u8 {
+    pub fn status(&self) -> Status {
         match self.listing.is_complete() {
-            true => self.listing.blocks_launch().into(),
-            false => crate::COULD_NOT_RUN,
+            true => Status::fault_if(self.listing.blocks_launch()),
+            false => Status::Error,
         }
     }
 

@@ -13,14 +13,16 @@ use machineguard_operations::impact::{Category, Search};
 
 use super::Args;
 use crate::cluster_name::ClusterName;
+use crate::connected_cluster::ConnectedCluster;
 use crate::engines::EngineBuilder;
 use crate::fleet::Clusters;
 use crate::fleet::logins::CONCURRENCY;
-use crate::impact::files::{self, Found, Part};
-use crate::impact::survey_cluster;
-use crate::inventory::{self, InventoryFile};
+use crate::inventory::InventoryFile;
+use crate::output;
 use crate::project::Project;
-use crate::setup::{ConnectedCluster, Sources};
+use crate::setup::Sources;
+use crate::surveys::cluster;
+use crate::surveys::files::{self, Found, Part};
 
 #[derive(Default)]
 pub struct Examined {
@@ -87,7 +89,7 @@ impl Examined {
         let read = async |cluster: &ConnectedCluster| {
             let is_asked_about = is_asked_about(&cluster.name);
             let survey =
-                survey_cluster(cluster, &builder, sources, Category::Image, is_asked_about);
+                cluster::survey(cluster, &builder, sources, Category::Image, is_asked_about);
             let source = match survey.await {
                 Ok(survey) => Ok(Source {
                     catalog: Catalog::read(survey).await,
@@ -124,7 +126,7 @@ impl Examined {
         let namespace = sources.live.cluster.namespace();
         let mut clouds = Vec::new();
         for InventoryFile { inventory, stale, .. } in sources.read_inventories()? {
-            stale.iter().for_each(|warning| inventory::warn(warning));
+            stale.iter().for_each(output::warn);
             clouds.push((inventory.accounts(namespace), Clouds::Inventory(inventory)));
         }
         let view = sources.live.described_cluster(ClusterInfo::default());

@@ -1,29 +1,26 @@
 //! `machineguard impact`: what depends on something in the cloud.
 
-pub mod files;
 mod report;
 
-use std::env;
 use std::path::PathBuf;
-use std::process::ExitCode;
 
-use anyhow::{Context, bail, ensure};
+use anyhow::{Context, ensure};
 use clap::ValueEnum;
 use futures::future::join_all;
 use futures::{StreamExt, stream};
-use machineguard_model::text::listed;
 use machineguard_operations::impact::{self, Category, Impact, Survey, Target};
 use serde::Serialize;
 
-use self::files::{Found, Part};
 use self::report::{ClusterImpact, FleetReport, Outcome, Question, Report};
 use crate::cluster_name::ClusterName;
 use crate::engines::EngineBuilder;
 use crate::fleet::{self, FleetArgs, Member};
-use crate::inventory;
 use crate::output::Format;
 use crate::project::{Project, ProjectArgs};
-use crate::setup::{self, ConnectedCluster, Sources};
+use crate::setup::{self, Sources};
+use crate::status::Status;
+use crate::surveys::cluster;
+use crate::surveys::files::{self, Found, Part};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -104,7 +101,7 @@ impl ResourceKind {
     }
 }
 
-pub async fn run(mut args: Args) -> anyhow::Result<ExitCode> {
+pub async fn run(mut args: Args) -> anyhow::Result<Status> {
     // A script's unset variable, or a line of a CRLF file, must not read as "unused".
     let name_or_id = args.name_or_id.trim();
     ensure!(!name_or_id.is_empty(), "the name or id is empty");
@@ -112,25 +109,20 @@ pub async fn run(mut args: Args) -> anyhow::Result<ExitCode> {
     let question = Question { kind: args.kind, name_or_id };
     let target = Target { category: args.kind.category_and_noun().0, name_or_id };
     if args.paths.is_empty() {
-        ensure!(
-            !args.sources.offline,
-            "with no PATH this searches a cluster: name a file, or drop --offline"
-        );
-        ignore_inventory_variable(&mut args.sources);
+        args.sources.ignore_inventory_variable();
     }
     let Args { paths, output, project, sources, fleet, .. } = &args;
-    let flags = &sources.live.cluster;
     let category = target.category;
     let (parts, unreachable, files) = if !paths.is_empty() {
         let project = Project::open(paths, project, sources, fleet).await?;
         let Found { files, parts } = files::survey(&project, category, false).await;
         (parts.into_iter().map(Row::Searched).collect(), project.clusters.unreachable, Some(files))
-    } else if fleet.is_asked_for(flags) {
+    } else if fleet.is_asked_for(sources) {
         (in_fleet(fleet, sources, category).await?, Vec::new(), None)
     } else {
-        let cluster = ConnectedCluster::read(flags.required_connection().await?, flags).await?;
+        let cluster = sources.cluster_in_place_of_files().await?;
         let builder = EngineBuilder::new(sources)?;
-        let surveys = vec![survey_cluster(&cluster, &builder, sources, category, true).await?];
+        let surveys = vec![cluster::survey(&cluster, &builder, sources, category, true).await?];
         (
             vec![Row::Searched(Part { name: cluster.name, surveys, ..Part::default() })],
             Vec::new(),
@@ -141,7 +133,7 @@ pub async fn run(mut args: Args) -> anyhow::Result<ExitCode> {
     let mut clusters = compare(parts.into_iter().chain(unreachable), target).await;
 
     let worst = clusters.iter().map(|it| it.result).max().unwrap_or(Outcome::Undetermined);
-    if fleet.is_asked_for(flags) {
+    if fleet.is_asked_for(sources) {
         clusters.retain(|it| it.cluster.context.is_some() || it.result != Outcome::NoManifests);
         clusters.sort_by_key(|it| it.cluster.context.is_none());
         output.print(&FleetReport { question, files, clusters })?;
@@ -150,13 +142,7 @@ pub async fn run(mut args: Args) -> anyhow::Result<ExitCode> {
             clusters.pop().context("nothing was searched")?;
         output.print(&Report { question, cluster, files, impact })?;
     }
-    Ok(ExitCode::from(worst.exit_status()))
-}
-
-/// Set for `check`, it must not answer a question about the cloud as it is now.
-pub fn ignore_inventory_variable(sources: &mut Sources) {
-    let from_variable = env::var_os("MACHINEGUARD_INVENTORY").map(PathBuf::from);
-    sources.inventories.retain(|path| Some(path) != from_variable.as_ref());
+    Ok(worst.status())
 }
 
 enum Row {
@@ -192,7 +178,7 @@ async fn in_fleet(
     category: Category,
 ) -> anyhow::Result<Vec<Row>> {
     let builder = EngineBuilder::new(sources)?;
-    let survey = async |cluster| survey_cluster(&cluster, &builder, sources, category, true).await;
+    let survey = async |cluster| cluster::survey(&cluster, &builder, sources, category, true).await;
     let row = |Member { name, result }: Member<anyhow::Result<Survey>>| match result {
         Ok(Ok(survey)) => Row::Searched(Part { name, surveys: vec![survey], ..Part::default() }),
         Ok(Err(error)) => Row::Searched(Part {
@@ -203,34 +189,4 @@ async fn in_fleet(
         Err(why) => Row::Unreachable(name, why),
     };
     Ok(fleet.each(sources, survey).await?.into_iter().map(row).collect())
-}
-
-/// A cluster that the user `is_asked_about` should have Machines, and any other need not.
-pub async fn survey_cluster(
-    cluster: &ConnectedCluster,
-    builder: &EngineBuilder<'_>,
-    sources: &Sources,
-    category: Category,
-    is_asked_about: bool,
-) -> anyhow::Result<Survey> {
-    let configured = builder.live(cluster);
-    configured.stale_inventory.iter().for_each(|warning| inventory::warn(warning));
-    let claim_source = sources.live.claim_source(&cluster.client);
-    let policies = Vec::from_iter(configured.policy_files.iter().map(|it| &*it.policy));
-    let (engine, tenants) = (&configured.engine, cluster.view.tenant_api());
-    let mut survey =
-        impact::survey_cluster(engine, &claim_source, tenants, &policies, category).await?;
-    if survey.sample.is_none() && is_asked_about {
-        let gaps =
-            String::from_iter(survey.unsearched.iter().map(|gap| format!(" Not searched: {gap}.")));
-        let flags = &sources.live.cluster;
-        let tenants = flags.tenant_namespaces.iter().map(|it| &it.name);
-        let namespaces = listed(flags.namespaces.iter().chain(tenants));
-        bail!(
-            "there are no Machines or sets in {namespaces}: is this the right cluster and --namespace?{gaps}"
-        );
-    }
-    let mismatch = survey.sample.as_ref().and_then(|object| configured.mismatch(object));
-    survey.unsearched.extend(mismatch.map(|why| format!("the cloud: {why}")));
-    Ok(survey)
 }

@@ -9,6 +9,7 @@ use serde::Serialize;
 use super::ResourceKind;
 use crate::cluster_name::ClusterName;
 use crate::fleet;
+use crate::status::Status;
 
 #[derive(Clone, Copy, Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -47,11 +48,11 @@ impl Outcome {
         }
     }
 
-    pub fn exit_status(self) -> u8 {
+    pub fn status(self) -> Status {
         match self {
-            Self::NoManifests | Self::Unused => 0,
-            Self::InUse => 1,
-            Self::Undetermined | Self::Unreachable => crate::COULD_NOT_RUN,
+            Self::NoManifests | Self::Unused => Status::Success,
+            Self::InUse => Status::Fault,
+            Self::Undetermined | Self::Unreachable => Status::Error,
         }
     }
 

@@ -2,22 +2,22 @@
 
 mod report;
 
-use std::process::ExitCode;
 use std::time::Duration;
 
-use futures::future::join;
+use futures::future::join3;
 use jiff::Timestamp;
-use machineguard_cluster::{Connection, TenantApi};
 use machineguard_operations::Tenants;
 use machineguard_operations::leaks::{
     self, ClaimSource, CloudAccount, ClusterClaimSource, Error, Leak, Origins, SearchScope,
     search_tenants,
 };
+use machineguard_operations::tenant_objects::clusters_elsewhere;
 use machineguard_process::flags;
 
 use self::report::{Orphan, Report};
-use crate::output::Format;
+use crate::output::{self, Format};
 use crate::setup::LiveSources;
+use crate::status::Status;
 
 const EXAMPLES: &str = "\
 Examples:
@@ -51,43 +51,50 @@ pub struct Args {
     sources: LiveSources,
 }
 
-pub async fn run(args: Args) -> anyhow::Result<ExitCode> {
-    let Connection { client, context } = args.sources.cluster.required_connection().await?;
-    let engine = args.sources.engine(Some(&client)).await?;
-    let api = TenantApi::new(&client, &args.sources.cluster.for_command());
-    let (tenants, min_age) = (Tenants::new(&client, &api, &engine), args.orphan_min_age);
+pub async fn run(args: Args) -> anyhow::Result<Status> {
+    let connected = args.sources.connect().await?;
+    let (client, api) = (&connected.client, connected.view.tenant_api());
+    let engine = args.sources.engine(Some(&connected));
+    let (tenants, min_age) = (Tenants::new(client, api, &engine), args.orphan_min_age);
 
-    let cluster = args.sources.claim_source(&client);
+    let cluster = args.sources.claim_source(client);
     let scope = match SearchScope::of_cluster(&engine, &cluster).await {
         Err(Error::Cluster { .. }) if tenants.lack_machine_api().await => Err(Error::NoAccount),
         scope => scope,
     };
     let own_id = scope.as_ref().ok().map(|scope| scope.owner.infra_id.clone());
     let own = async { search(&scope?, &cluster, min_age).await };
-    let (own, (searched, unlisted)) = join(own, search_tenants(tenants, own_id.as_deref())).await;
+    let (named, namespaces) = (api.scope(), connected.namespaces(&args.sources.cluster));
+    let elsewhere = clusters_elsewhere(client, &named, namespaces);
+    let (own, (searched, unlisted), elsewhere) =
+        join3(own, search_tenants(tenants, own_id.as_deref()), elsewhere).await;
     let mut report = match own {
         Ok(report) => report,
-        Err(error) if searched.is_empty() && unlisted.is_empty() => return Err(error.into()),
+        Err(error) if searched.is_empty() && unlisted.is_empty() => {
+            elsewhere.iter().for_each(|what| output::warn(format!("not examined: {what}")));
+            return Err(error.into());
+        }
         Err(Error::NoAccount) => Report::default(),
         Err(error) => Report { not_examined: vec![error.to_string()], ..Report::default() },
     };
-    report.cluster.context = context;
+    report.cluster = connected.name.clone();
     report.not_examined.extend(unlisted.iter().map(ToString::to_string));
     for mut searched in searched {
         report.too_young += searched.drop_young(min_age, Timestamp::now());
         report.add(searched);
     }
     if report.infra_id.is_some() && report.machines == 0 {
-        anstream::eprintln!(
-            "warning: no Machine carries this cluster's id, so orphans may well be in use"
-        );
+        output::warn("no Machine carries this cluster's id, so orphans may well be in use");
     }
+    let status = match (report.orphans.is_empty(), report.is_whole()) {
+        (true, true) => Status::Success,
+        (true, false) => Status::Error,
+        (false, _) => Status::Fault,
+    };
+    // As in `check`, the namespaces that were not named leave the status as it is.
+    report.not_examined.extend(elsewhere);
     args.output.print(&report)?;
-    Ok(ExitCode::from(match (report.orphans.is_empty(), report.is_whole()) {
-        (true, true) => 0,
-        (true, false) => 2,
-        (false, _) => 1,
-    }))
+    Ok(status)
 }
 
 /// Of the Machine API's cluster.
@@ -110,7 +117,7 @@ async fn search(
         let report_only = origins.is_cluster_apis(&leak.resource);
         Orphan::new(leak, place.unwrap_or_default(), origin, report_only)
     };
-    let mut report = Report {
+    Ok(Report {
         infra_id: Some(scope.owner.infra_id.clone()),
         places: scope.accounts().map(CloudAccount::place).collect(),
         machines: claims.machines_of(&scope.owner.infra_id),
@@ -118,7 +125,5 @@ async fn search(
         unlisted: cloud.unlisted.clone(),
         orphans: old.into_iter().map(orphan).collect(),
         ..Report::default()
-    };
-    report.cluster.infra_id.clone_from(&report.infra_id);
-    Ok(report)
+    })
 }

@@ -10,6 +10,7 @@ use machineguard_model::text::{counted, listed, one_line};
 use machineguard_operations::leaks::{
     CLUSTER_API_ORIGIN, Leak, ResourceName, Searched, TenantLeak, UNKNOWN_ORIGIN, UnlistedKind,
 };
+use machineguard_operations::tenant_words::titled;
 use serde::Serialize;
 
 use crate::cluster_name::ClusterName;
@@ -59,6 +60,9 @@ pub struct Orphan {
     /// What shows that a machine controller launched it.
     origin: Option<String>,
     protected: bool,
+    /// What else its deletion would destroy.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    warning: Option<String>,
     /// The Cluster or HostedCluster that has leaked it.
     #[serde(skip_serializing_if = "Option::is_none")]
     tenant_cluster: Option<ObjectName>,
@@ -70,7 +74,7 @@ pub struct Orphan {
 impl Orphan {
     pub fn new(leak: Leak, place: String, origin: Option<String>, report_only: bool) -> Self {
         let age_seconds = leak.age(Timestamp::now()).map(|age| age.as_secs());
-        let Leak { resource, evidence, .. } = leak;
+        let Leak { resource, evidence, endangered_volume, .. } = leak;
         Self {
             name: ResourceName::from(&resource),
             title: resource.to_string(),
@@ -85,6 +89,7 @@ impl Orphan {
             },
             evidence,
             protected: resource.protected,
+            warning: endangered_volume.map(|volume| volume.to_string()),
             tenant_cluster: None,
             report_only,
         }
@@ -110,22 +115,21 @@ impl Report {
     }
 }
 
-fn described(ObjectName { kind, namespace, name }: &ObjectName) -> String {
-    one_line(&format!("{} {namespace}/{name}", kind.as_str())).into_owned()
-}
-
 impl fmt::Display for Orphan {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let Self { title, place, state, ownership, evidence, .. } = self;
         let age = output::age(self.age_seconds);
         let protected = if self.protected { ", protected" } else { "" };
         writeln!(f, "{title} in {}: {}, {age}{protected}", one_line(place), one_line(state))?;
-        self.tenant_cluster.iter().try_for_each(|it| writeln!(f, "  of {}", described(it)))?;
+        self.tenant_cluster
+            .iter()
+            .try_for_each(|it| writeln!(f, "  of {}", one_line(&titled(it))))?;
         writeln!(f, "  owned: {}\n  {}", one_line(ownership), one_line(evidence))?;
         match &self.origin {
             Some(origin) => writeln!(f, "  a Machine's: {}", one_line(origin)),
             None => writeln!(f, "  may be in use: {UNKNOWN_ORIGIN}"),
         }?;
+        self.warning.iter().try_for_each(|it| writeln!(f, "  warning: {}", one_line(it)))?;
         if self.report_only {
             writeln!(f, "  never deleted: {CLUSTER_API_ORIGIN}")?;
         }
@@ -135,7 +139,7 @@ impl fmt::Display for Orphan {
 
 impl fmt::Display for TenantCluster {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let (name, gaps) = (described(&self.name), self.not_examined.join("; "));
+        let (name, gaps) = (titled(&self.name), self.not_examined.join("; "));
         let found =
             format!("{} of {name} in {}", counted(self.orphans, "orphan"), listed(&self.places));
         let line = match (self.orphans, gaps.as_str()) {
@@ -150,8 +154,10 @@ impl fmt::Display for TenantCluster {
 impl fmt::Display for Report {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         self.orphans.iter().try_for_each(|orphan| orphan.fmt(f))?;
-        let gaps = self.unlisted.iter().map(ToString::to_string).chain(self.not_examined.clone());
-        gaps.into_iter().try_for_each(|gap| writeln!(f, "{}", one_line(&gap)))?;
+        self.unlisted.iter().try_for_each(|gap| writeln!(f, "{}", one_line(&gap.to_string())))?;
+        self.not_examined
+            .iter()
+            .try_for_each(|it| writeln!(f, "Not examined: {}", one_line(it)))?;
         f.write_str(&self.cluster.line())?;
         self.tenant_clusters.iter().try_for_each(|cluster| cluster.fmt(f))?;
         let young = format!("{} younger than --orphan-min-age", self.too_young);

@@ -4,7 +4,6 @@ mod explanations;
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
-use std::process::ExitCode;
 use std::slice;
 use std::sync::Arc;
 
@@ -14,6 +13,7 @@ use machineguard_model::text::quoted;
 
 pub use self::explanations::{explanation, rule_ids};
 use crate::manifests::{Manifests, PolicyManifest};
+use crate::status::Status;
 
 /// Every policy at `paths`. Documents of other kinds are passed over.
 pub fn read(paths: &[PathBuf]) -> anyhow::Result<Vec<PolicyManifest>> {
@@ -40,7 +40,7 @@ pub fn compiled(manifests: &[PolicyManifest]) -> Policies {
     manifests.iter().map(|it| Arc::clone(&it.policy)).collect()
 }
 
-pub fn print_crd() -> anyhow::Result<ExitCode> {
+pub fn print_crd() -> anyhow::Result<Status> {
     crate::output::print_json(&api::crd())?;
-    Ok(ExitCode::SUCCESS)
+    Ok(Status::Success)
 }

@@ -7,7 +7,6 @@ mod slips;
 mod sources;
 
 use std::path::{Path, PathBuf};
-use std::process::ExitCode;
 
 use machineguard_model::documents::Document;
 
@@ -16,6 +15,7 @@ use self::run::Runner;
 use crate::manifests::ReadError;
 use crate::manifests::policy_test::PolicyTest;
 use crate::output::{self, Format};
+use crate::status::Status;
 
 const EXAMPLES: &str = "\
 Examples:
@@ -46,7 +46,7 @@ pub struct Args {
     output: Format,
 }
 
-pub async fn run(Command::Test(Args { paths, output }): Command) -> anyhow::Result<ExitCode> {
+pub async fn run(Command::Test(Args { paths, output }): Command) -> anyhow::Result<Status> {
     let mut report = Report::default();
     for test in sources::tests(&paths) {
         match test {
@@ -54,9 +54,9 @@ pub async fn run(Command::Test(Args { paths, output }): Command) -> anyhow::Resu
             Err(error) => report.errors.push(error),
         }
     }
-    report.errors.iter().for_each(|error| output::eprint_line(format!("error: {error}")));
+    report.errors.iter().for_each(output::error);
     output.print(&report)?;
-    Ok(ExitCode::from(report.exit_status()))
+    Ok(report.status())
 }
 
 async fn run_test(file: &str, document: &Document, report: &mut Report) {

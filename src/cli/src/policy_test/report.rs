@@ -6,9 +6,9 @@ use machineguard_model::text::{counted, one_line, quoted};
 use serde::Serialize;
 
 use super::compare::{Mismatches, Unchecked, WrongValue};
-use crate::COULD_NOT_RUN;
 use crate::manifests::ReadError;
 use crate::manifests::policy_test::Expected;
+use crate::status::Status;
 
 #[derive(Default, Serialize)]
 pub struct Report {
@@ -39,8 +39,12 @@ impl Report {
         self.cases.push(case);
     }
 
-    pub fn exit_status(&self) -> u8 {
-        if self.errors.is_empty() { u8::from(self.summary.failed > 0) } else { COULD_NOT_RUN }
+    pub fn status(&self) -> Status {
+        if self.errors.is_empty() {
+            Status::fault_if(self.summary.failed > 0)
+        } else {
+            Status::Error
+        }
     }
 }
 

@@ -11,9 +11,9 @@ use serde_json::{Value, json};
 
 use super::config::Config;
 use super::links::{FileLinks, Written};
-use crate::check::{Collection, StoredObjects};
+use crate::connected_cluster::ConnectedCluster;
 use crate::manifests::{Manifest, Manifests, NotChecked, ObjectId, Repository};
-use crate::setup::ConnectedCluster;
+use crate::stored::{Collection, StoredObjects};
 
 /// The API server gives it to every Namespace.
 const NAME_LABEL: &str = "kubernetes.io/metadata.name";

@@ -5,7 +5,6 @@ mod demo;
 mod refresh;
 
 use std::net::SocketAddr;
-use std::process::ExitCode;
 use std::sync::Arc;
 
 use anyhow::{Context, bail};
@@ -22,7 +21,9 @@ use tokio::net::TcpListener;
 pub use args::Args;
 use demo::Demo;
 
-pub async fn run(args: Args) -> anyhow::Result<ExitCode> {
+use crate::status::Status;
+
+pub async fn run(args: Args) -> anyhow::Result<Status> {
     machineguard_process::logging::init(args.log_level);
     let terminated = machineguard_process::termination().context("cannot handle signals")?;
     let policies = crate::policies::compiled(&args.sources.policies()?);
@@ -38,7 +39,7 @@ pub async fn run(args: Args) -> anyhow::Result<ExitCode> {
     let _probes = thread.run(admin.serve(admin_listener));
 
     let Some(engine) = terminated.run_until_cancelled(engine(&args, &admin)).await else {
-        return Ok(ExitCode::SUCCESS);
+        return Ok(Status::Success);
     };
     let engine = Arc::new(engine?.with_policies(policies));
     engine.metrics().register(&mut admin.registry());
@@ -65,7 +66,7 @@ pub async fn run(args: Args) -> anyhow::Result<ExitCode> {
     tracing::info!(delay = ?args.shutdown_delay, "draining");
     server.await?;
     tracing::info!("stopped");
-    Ok(ExitCode::SUCCESS)
+    Ok(Status::Success)
 }
 
 async fn bind(address: SocketAddr, flag: &str) -> anyhow::Result<TcpListener> {

@@ -11,7 +11,7 @@ use machineguard_operations::teardown::{self, Liveness};
 use url::Url;
 
 use crate::fleet::logins::{CONCURRENCY, Logins};
-use crate::output::eprint_line;
+use crate::output::{self, eprint_line};
 
 struct Answer {
     /// `context "prod"`.
@@ -57,7 +57,7 @@ pub async fn check(args: &ClusterArgs, owner: &Owner, allow_live: bool) -> anyho
         let objections = objections.join("; ");
         bail!("refusing: {objections}. To destroy it anyway, add --allow-live-cluster");
     }
-    objections.iter().for_each(|objection| eprint_line(format!("warning: {objection}")));
+    objections.iter().for_each(output::warn);
     if objections.is_empty() && !confirmed {
         anstream::eprintln!("note: nothing confirms that {id} is out of use:");
         doubts.iter().for_each(|doubt| eprint_line(format!("  {doubt}")));

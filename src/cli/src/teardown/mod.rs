@@ -3,7 +3,6 @@
 mod contexts;
 mod report;
 
-use std::process::ExitCode;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -19,7 +18,8 @@ use machineguard_process::flags::{self, CloudArgs};
 use self::report::{Outcome, Report};
 use crate::confirmation;
 use crate::output::Format;
-use crate::setup::LiveSources;
+use crate::setup::{self, LiveSources};
+use crate::status::Status;
 
 const EXAMPLES: &str = "\
 Examples:
@@ -32,7 +32,15 @@ Exit status:
   2  refused, not confirmed, a mistyped id, or could not look";
 
 #[derive(clap::Args)]
-#[command(after_help = EXAMPLES)]
+#[command(
+    after_help = EXAMPLES,
+    mut_args(setup::without_tenant_flags),
+    mut_arg("tenant_namespaces", |flag| flag.help("No effect: every namespace is searched")),
+    mut_arg("namespaces", |flag| flag.help("The namespaces in which the cluster had its Machines")),
+    mut_arg("infra_id", |flag| flag.help("The infra ID of the cluster to remove; required")),
+    mut_arg("platform", |flag| flag.help("aws or openstack; required")),
+    mut_arg("region", |flag| flag.help("The AWS region, if it is not that of your profile"))
+)]
 pub struct Args {
     /// Remove what the plan names, after asking
     #[arg(long)]
@@ -42,7 +50,7 @@ pub struct Args {
     #[arg(long, requires = "execute")]
     yes: bool,
 
-    /// Go on although control-plane instances of the cluster are running
+    /// Go on although the cluster's masters are running
     #[arg(long)]
     allow_running_control_plane: bool,
 
@@ -62,7 +70,7 @@ pub struct Args {
     cluster: ClusterArgs,
 }
 
-pub async fn run(args: Args) -> anyhow::Result<ExitCode> {
+pub async fn run(args: Args) -> anyhow::Result<Status> {
     // A line of a CRLF file ends in a carriage return.
     let infra_id = args.cluster.infra_id.as_deref().map(str::trim).filter(|id| !id.is_empty());
     let (Some(platform), Some(infra_id)) = (args.cluster.platform, infra_id) else {
@@ -72,7 +80,7 @@ pub async fn run(args: Args) -> anyhow::Result<ExitCode> {
 
     let owner = Owner::new(infra_id, &args.cluster.namespaces);
     let claims = contexts::check(&args.cluster, &owner, args.allow_live_cluster).await?;
-    let account = own_account(&args.cluster, platform).await?;
+    let account = own_account(&args.cluster, platform)?;
     let resources = account.list(&owner).await?;
     let found = !resources.is_empty();
     let plan = Plan::new(&resources.into_iter().collect(), &claims);
@@ -85,7 +93,7 @@ pub async fn run(args: Args) -> anyhow::Result<ExitCode> {
         report.outcome = Outcome::Absent(near.ids);
         args.output.print(&report)?;
         ensure!(!near.is_typo, "the id looks mistyped");
-        return Ok(ExitCode::SUCCESS);
+        return Ok(Status::Success);
     }
     let masters = listed(report.plan.running_masters.iter().map(ToString::to_string));
     if !masters.is_empty() && !args.allow_running_control_plane {
@@ -114,11 +122,11 @@ pub async fn run(args: Args) -> anyhow::Result<ExitCode> {
         report.outcome = Outcome::Executed(lost);
     }
     args.output.print(&report)?;
-    Ok(ExitCode::from(u8::from(!report.is_clean())))
+    Ok(Status::fault_if(!report.is_clean()))
 }
 
 /// With the user's own credentials.
-async fn own_account(args: &ClusterArgs, platform: Platform) -> anyhow::Result<CloudAccount> {
+fn own_account(args: &ClusterArgs, platform: Platform) -> anyhow::Result<CloudAccount> {
     let scope = match (platform, &args.region) {
         (Platform::OpenStack, Some(_)) => bail!("--region is for AWS; OS_CLOUD chooses the cloud"),
         (_, region) => region.as_deref().unwrap_or_default().trim().to_owned(),
@@ -126,5 +134,5 @@ async fn own_account(args: &ClusterArgs, platform: Platform) -> anyhow::Result<C
     let account = Arc::new(Account::new(platform, SecretRef::default(), scope));
     let cloud = CloudArgs::default();
     let sources = LiveSources { cluster: args.clone(), ambient_credentials: true, cloud };
-    Ok(CloudAccount(sources.engine(None).await?.cloud(&account)?))
+    Ok(CloudAccount(sources.engine(None).cloud(&account)?))
 }

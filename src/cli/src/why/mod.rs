@@ -4,12 +4,13 @@ mod targets;
 mod text;
 
 use std::collections::HashSet;
-use std::process::ExitCode;
 use std::time::Duration;
 
+use machineguard_model::text::one_line;
 use machineguard_operations::Tenants;
 use machineguard_operations::diagnosis::Diagnoser;
-use machineguard_operations::triage::{Answer, Triage};
+use machineguard_operations::tenant_objects::Unread;
+use machineguard_operations::triage::{Answer, Examined, NotExamined, Report, Triage};
 use machineguard_process::flags;
 use serde::Serialize;
 
@@ -17,8 +18,7 @@ use crate::cluster_name::ClusterName;
 use crate::gathering::GatheringArgs;
 use crate::output::Format;
 use crate::setup::Sources;
-
-const NOT_ALL_EXAMINED: u8 = 3;
+use crate::status::Status;
 
 const EXAMPLES: &str = "\
 Examples:
@@ -42,8 +42,8 @@ pub struct Args {
     #[arg(value_name = "NAME")]
     names: Vec<String>,
 
-    /// How to print the causes
-    #[arg(short, long, value_name = "FORMAT", default_value = "text")]
+    /// How to print the report
+    #[arg(short, long, value_enum, default_value_t, value_name = "FORMAT")]
     output: Format,
 
     /// How long a Machine may take to provision or to go before it counts as stuck
@@ -64,7 +64,7 @@ struct Output<R> {
     report: R,
 }
 
-pub async fn run(args: Args) -> anyhow::Result<ExitCode> {
+pub async fn run(args: Args) -> anyhow::Result<Status> {
     let Args { names, output, stuck_after, sources, gathering } = args;
     let targets = targets::parse(&names)?;
     let sources = gathering.apply(sources).await?;
@@ -77,22 +77,41 @@ pub async fn run(args: Args) -> anyhow::Result<ExitCode> {
     let namespaces =
         &Vec::from_iter(flags.namespaces.iter().filter(|it| seen.insert(*it)).cloned());
     let triage = Triage { client, engine: &engine, tenants, diagnoser, namespaces, stuck_after };
-    let cluster = cluster.name.clone();
-    let (has_cause, has_gap) = match triage.run(&targets).await? {
+    let unread = async { if targets.is_empty() { cluster.unread(flags, []).await } else { None } };
+    let (answer, unread) = futures::join!(triage.run(&targets), unread);
+    let (has_cause, has_gap) = match answer? {
         Answer::Machine(report) => {
             let has_cause = !report.causes.is_empty();
-            output.print(&Output { cluster, report })?;
+            output.print(&Output { cluster: cluster.name.clone(), report })?;
             (has_cause, false)
         }
-        Answer::Several(report) => {
-            let outcome = (!report.causes.is_empty(), !report.not_examined.is_empty());
-            output.print(&Output { cluster, report })?;
-            outcome
+        Answer::Several(mut report) => {
+            let is_about_tenants = cluster.is_asked_about_tenants(flags);
+            let has_gap = add_unread(&mut report, unread.unwrap_or_default(), is_about_tenants);
+            let has_cause = !report.causes.is_empty();
+            output.print(&Output { cluster: cluster.name.clone(), report })?;
+            (has_cause, has_gap)
         }
     };
     Ok(match (has_cause, has_gap) {
-        (false, false) => ExitCode::SUCCESS,
-        (false, true) if targets.is_empty() => ExitCode::from(NOT_ALL_EXAMINED),
-        _ => ExitCode::FAILURE,
+        (false, false) => Status::Success,
+        (false, true) if targets.is_empty() => Status::Incomplete,
+        _ => Status::Fault,
     })
+}
+
+/// Gives whether the report lacks something that was asked about. As in `check`, the namespaces
+/// that were not named are no such gap, unless those that were hold nothing.
+fn add_unread(report: &mut Report, unread: Unread, is_about_tenants: bool) -> bool {
+    let Unread { other_kinds, elsewhere } = unread;
+    let Examined { machines, machine_sets, control_plane_machine_sets, tenant_objects, .. } =
+        &report.examined;
+    let saw_nothing =
+        machines + machine_sets + control_plane_machine_sets == 0 && tenant_objects.is_empty();
+    let has_gap = !report.not_examined.is_empty()
+        || (is_about_tenants && !other_kinds.is_empty())
+        || (saw_nothing && !elsewhere.is_empty());
+    let entry = |message| NotExamined { message: one_line(message).into(), objects: Vec::new() };
+    report.not_examined.extend(other_kinds.iter().chain(&elsewhere).map(String::as_str).map(entry));
+    has_gap
 }

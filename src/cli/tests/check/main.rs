@@ -277,3 +277,18 @@ fn a_closed_pipe_is_no_error() {
         assert_eq!((run.code, run.stderr.as_str()), (1, ""));
     }
 }
+
+#[test]
+fn the_variable_of_a_switch_takes_each_spelling_and_a_false_one_conflicts_with_nothing() {
+    let folder = Folder::with(&[("set.yaml", &GOOD.replace("openshift-machine-api", "other"))]);
+    let run = |value, args: &[&str]| {
+        Run::of(folder.command(args).arg("set.yaml").env("MACHINEGUARD_NO_MACHINE_API", value), b"")
+    };
+    let (on, off) = (folder.check(&["--no-machine-api", "set.yaml"]), folder.check(&["set.yaml"]));
+    assert_ne!(on.stdout, off.stdout);
+    for (yes, no) in [("true", "false"), ("yes", "no"), ("1", "0")] {
+        assert_eq!(run(yes, &[]).stdout, on.stdout);
+        assert_eq!(run(no, &[]).stdout, off.stdout);
+        assert_eq!([yes, no].map(|value| run(value, &["-n", "other"]).code), [2, 0]);
+    }
+}

@@ -131,7 +131,11 @@ impl CertificateRequest {
 
     /// Whether a working approver would have answered by `now`.
     pub fn is_overdue(&self, now: Timestamp) -> bool {
-        !is_recent(self.created, APPROVAL_TIME, now)
+        self.is_older_than(APPROVAL_TIME, now)
+    }
+
+    pub fn is_older_than(&self, age: Duration, now: Timestamp) -> bool {
+        !is_recent(self.created, age, now)
     }
 
     /// `csr-pending` or `csr-denied`.

@@ -5,7 +5,7 @@ use std::time::Duration;
 use jiff::Timestamp;
 use machineguard_model::resource::{Purpose, Resource, ResourceKind};
 
-use super::{Claims, CloudResources};
+use super::{Claims, CloudResources, EndangeredVolume};
 use crate::age::elapsed;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -14,6 +14,7 @@ pub struct Leak {
     pub evidence: String,
     /// The latest creation of it or of what it is attached to: a young instance's parts are young.
     pub since: Option<Timestamp>,
+    pub endangered_volume: Option<EndangeredVolume>,
 }
 
 impl Leak {
@@ -57,5 +58,6 @@ fn leak(resource: &Resource, cloud: &CloudResources, claims: &Claims) -> Option<
         "no Machine, Node or Cluster API object refers to it or has its name".to_owned()
     };
     let since = cloud.with_parents(resource).filter_map(|link| link.created_at).max();
-    Some(Leak { resource: resource.clone(), evidence, since })
+    let endangered_volume = EndangeredVolume::of(resource, cloud, claims);
+    Some(Leak { resource: resource.clone(), evidence, since, endangered_volume })
 }

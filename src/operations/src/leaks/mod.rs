@@ -20,7 +20,7 @@ mod tests;
 pub use claim_source::{ClaimSource, ClusterClaimSource};
 pub use claims::Claims;
 pub use cloud_resources::{CloudResources, ResourceName, UnlistedKind};
-pub(crate) use endangered_volume::EndangeredVolume;
+pub use endangered_volume::EndangeredVolume;
 pub use find::{Leak, find};
 pub use guards::{Guards, KeepReason};
 pub use listing::list_anywhere;

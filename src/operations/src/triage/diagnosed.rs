@@ -14,7 +14,7 @@ use crate::age::is_overdue;
 use crate::diagnosis::{CANNOT_BE_REBUILT, Cause, PASSING_IN_CLUSTER_API, Stage};
 
 /// What every Machine goes through. Only its length makes it a fault.
-const PASSING: [&str; 2] = ["no-node", "pods-terminating"];
+const PASSING: [&str; 3] = ["no-node", "csr-pending", "pods-terminating"];
 pub(super) const QUOTA: &str = "quota";
 
 pub(super) struct Diagnosed<'a> {

@@ -1,6 +1,6 @@
 //! Reads what a triage needs, and puts it together.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::BTreeMap;
 use std::time::Duration;
 
 use futures::future::join_all;
@@ -229,7 +229,7 @@ impl Triage<'_> {
         let mut unread =
             scope.all.not_checked(|kind| scope.is_whole || (has_set && kind == Kind::Machine));
         if scope.is_whole && self.surveyed(scope.all).next().is_some() {
-            let requests = self.add_requests(scope, &mut groups).await;
+            let requests = self.add_requests(&mut groups).await;
             let parts = [
                 ("the controllers", unread_controllers),
                 ("certificate requests", Vec::from_iter(requests)),
@@ -257,15 +257,12 @@ impl Triage<'_> {
     }
 
     /// Also those that hold no Machine. Says so if they could not be read.
-    async fn add_requests(&self, scope: &Scope<'_>, groups: &mut Groups) -> Option<Cause> {
+    async fn add_requests(&self, groups: &mut Groups) -> Option<Cause> {
         let Partial { found: requests, gap } = self.diagnoser.unapproved_requests().await;
-        let linked =
-            scope.all.machines().filter_map(|it| it.machine_api().status.node_ref.as_ref());
-        let linked: HashSet<_> = linked.map(|node| &node.name).collect();
-        let kubectl = &self.diagnoser.kubectl;
-        // A Node that runs renews its certificates, and the approver takes a moment.
+        let Diagnoser { kubectl, now, .. } = &self.diagnoser;
+        // Nodes join and renew their certificates, and the approver takes a moment.
         let waiting = (requests.iter())
-            .filter(|it| it.is_overdue(self.diagnoser.now) || !linked.contains(&it.node))
+            .filter(|it| it.is_overdue(*now) || it.is_older_than(self.stuck_after, *now))
             // Approval is advised only by the cause of a Machine that the request is for.
             .map(|it| it.cause(kubectl).then(kubectl.line(&["describe", "csr", &it.name])));
         waiting

@@ -34,6 +34,8 @@ pub(super) fn check(object: &Object, namespaces: &[String]) -> Option<Finding> {
     });
     let (action, fault) = if is_misspelling(written, stock) && !is_numbered {
         (Action::Deny, format!("is not the Machine API's namespace; did you mean {stock:?}?"))
+    } else if namespaces.is_empty() {
+        (Action::Warn, "is no Machine API namespace, since there is none".to_owned())
     } else {
         (Action::Warn, format!("is outside --namespace, which is {}", listed(namespaces)))
     };

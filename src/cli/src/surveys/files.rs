@@ -6,10 +6,10 @@ use machineguard_model::Source;
 use machineguard_operations::impact::{Category, FilePlace, Locator, Search, Survey};
 
 use crate::cluster_name::ClusterName;
-use crate::inventory;
+use crate::connected_cluster::ConnectedCluster;
 use crate::manifests::{FilePosition, Manifest, Manifests, PolicyManifest};
+use crate::output;
 use crate::project::{Decoded, Project, Sections};
-use crate::setup::ConnectedCluster;
 
 /// What one row of a report is about.
 #[derive(Default)]
@@ -89,7 +89,7 @@ pub async fn survey(project: &Project, category: Category, with_instances: bool)
         part.name.add(configured);
         part.surveys.push(search.finish());
     }
-    stale.into_iter().for_each(|warning| inventory::warn(warning));
+    stale.into_iter().for_each(output::warn);
     parts.push(last);
     Found { files: rest.files, parts }
 }

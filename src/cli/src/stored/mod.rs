@@ -1,5 +1,7 @@
 //! The objects that the cluster holds.
 
+pub mod apply;
+
 use std::collections::{BTreeMap, BTreeSet};
 use std::future::ready;
 use std::time::Duration;
@@ -12,7 +14,7 @@ use machineguard_model::facts::{Cause, Unknown};
 use machineguard_model::{ClusterInfo, Family, Kind, Object};
 use serde_json::{Value, json};
 
-use super::apply::{applied, last_applied};
+use self::apply::{applied, last_applied};
 
 const TIMEOUT: Duration = Duration::from_secs(60);
 const CONCURRENT_LISTINGS: usize = 4;
