@@ -18,6 +18,8 @@ tests:
         values: 0+1x60
       - series: machineguard_unknown_facts_total{namespace="NAMESPACE", cause="unsupported"}
         values: 0+1x60
+      - series: machineguard_unknown_facts_total{namespace="NAMESPACE", cause="unlinked"}
+        values: 0+1x60
       - series: machineguard_cloud_query_duration_seconds_count{namespace="NAMESPACE", result="unsupported"}
         values: 0+1x60
       - series: machineguard_cloud_query_duration_seconds_count{namespace="NAMESPACE", result="no_route"}

@@ -57,9 +57,9 @@ groups:
       - alert: MachineguardCloudUnreachable
         # Reviews are rare, but the background refresh queries the cloud all the time.
         expr: |
-          sum by (cause) (increase(machineguard_unknown_facts_total{namespace="NAMESPACE", cause!~"not_permitted|no_route|no_credentials|not_covered|inconclusive|unsupported|offline"}[5m])) > 0
+          sum by (cause) (increase(machineguard_unknown_facts_total{namespace="NAMESPACE", cause=~"timeout|throttled|unavailable|unauthenticated|forbidden|credentials|bad_response"}[5m])) > 0
           or sum by (cause) (label_replace(
-            increase(machineguard_cloud_query_duration_seconds_count{namespace="NAMESPACE", result!~"ok|not_permitted|no_route|no_credentials|not_covered|inconclusive|unsupported|offline"}[5m]),
+            increase(machineguard_cloud_query_duration_seconds_count{namespace="NAMESPACE", result=~"timeout|throttled|unavailable|unauthenticated|forbidden|credentials|bad_response"}[5m]),
             "cause", "$1", "result", "(.+)"
           )) > 0
         for: 15m
