@@ -1,18 +1,21 @@
 """What the chart does with no values on OpenShift, whose operators are played by hand."""
 
+import itertools
 import json
 from contextlib import closing
 
 import pytest
+import yaml
 
-from bed.kube import operators
+from bed.kube import operators, rights
 from bed.kube.client import ref
-from bed.kube.helm import CHART, RELEASE, RELEASE_NAMESPACE, Helm, only
+from bed.kube.helm import CHART, FIRST_CHART, RELEASE, RELEASE_NAMESPACE, Helm, only
 from bed.kube.kubelet import IMAGE_ROOTS, project
-from bed.kube.openshift import set_infrastructure
+from bed.kube.openshift import make_live, set_infrastructure
 from bed.kube.release import Release
 from bed.kube.webhooks import KINDS
-from bed.manifests import machine_set
+from bed.launcher import PATIENT_CLOUD_TIMEOUT, PATIENT_WEBHOOK_TIMEOUT
+from bed.manifests import machine, machine_set, provider_spec, spec_patch
 from bed.manual import Page
 from bed.pki import Pki
 from bed.proxy.recorder import Proxy
@@ -29,8 +32,15 @@ SERVED = (
 OPTIONAL = {"Secret", "ConfigMap", "ServiceMonitor", "PrometheusRule", "AlertingRule"}
 MONITORING = {"ServiceMonitor", "PrometheusRule", "AlertingRule"}
 PLATFORM_ALERTS = {"MachineguardFailingOpen", "MachineguardNoPodAvailable"}
-# The chart as it was first released, from commit 950e308.
-FIRST_CHART = TESTS / "first-chart.tgz"
+FIRST_POLICIES = list(yaml.safe_load_all((TESTS / "first-policies.yaml").read_text()))
+FIRST_VALUES = {
+    "controllers": ["deployer"],
+    "webhook.replicas": 3,
+    "webhook.cloudTimeout": PATIENT_CLOUD_TIMEOUT,
+    "webhook.timeoutSeconds": PATIENT_WEBHOOK_TIMEOUT,
+    "reconciler.interval": "7m",
+    "reconciler.replaceFailedWorkers.enabled": True,
+}
 UNKNOWN_AMI = {"id": "ami-0123456789abcdef0"}
 
 
@@ -222,24 +232,138 @@ def test_a_sync_neither_sees_nor_undoes_what_the_operators_wrote(kube, kubectl, 
         kubectl.run("delete", *words, "--ignore-not-found")
 
 
+def specs(policies):
+    return {it["metadata"]["name"]: it["spec"] for it in policies}
+
+
+def live_master(kube, *annotations):
+    master = machine("aws", role="master")
+    master["metadata"]["annotations"] = {f"machineguard.io/{it}": "true" for it in annotations}
+    return make_live(kube, kube.create(master).check())
+
+
+def granted(objects, component):
+    """Each right of a component's roles, with its user."""
+    account = f"{RELEASE}-{component}"
+    user = f"system:serviceaccount:{RELEASE_NAMESPACE}:{account}"
+    for role in (it for it in objects if "rules" in it and it["metadata"]["name"] == account):
+        for rule in role["rules"]:
+            names = rule.get("resourceNames", [""])
+            for group, resource, verb, name in itertools.product(
+                rule["apiGroups"], rule["resources"], rule["verbs"], names
+            ):
+                resource, _, subresource = resource.partition("/")
+                action = {"group": group, "resource": resource, "subresource": subresource}
+                namespace = role["metadata"].get("namespace", "")
+                yield user, action | {"verb": verb, "name": name, "namespace": namespace}
+
+
+@pytest.fixture
+def first_release(aws_cluster, aws_proxy, tmp_path, tool):
+    """Of 0.1.0, with its policies. No pod runs, since the bed has only today's programs."""
+    kube = aws_cluster
+    operators.install(kube)
+    with closing(Release(kube, tmp_path, {"AWS_ENDPOINT_URL": aws_proxy.url}, tool)) as release:
+        release.helm.install(release.loopback_values() | FIRST_VALUES, chart=FIRST_CHART)
+        for policy in FIRST_POLICIES:
+            kube.create(policy).check()
+        yield release
+        print(release.logs())
+        # The other tests need today's CRD.
+        release.helm.upgrade(over_edits=True)
+
+
 @pytest.mark.parametrize(
-    ("flags", "added"),
+    ("tool", "flags", "added"),
     [
-        pytest.param([], {"ConfigMap", *MONITORING}, id="plain"),
-        pytest.param(["--reuse-values"], set(), id="reuse"),
-        pytest.param(["--reset-then-reuse-values"], {"ConfigMap", *MONITORING}, id="reset"),
+        ("helm3", [], {"ConfigMap", *MONITORING}),
+        ("helm3", ["--reuse-values"], set()),
+        ("helm4", ["--reuse-values"], set()),
+        ("helm4", ["--reset-then-reuse-values"], {"ConfigMap", *MONITORING}),
     ],
+    ids=["helm3-plain", "helm3-reuse", "helm4-reuse", "helm4-reset"],
 )
-def test_an_existing_release_keeps_its_certificate(kube, helm, flags, added):
-    helm.install({"warnOnly": True}, chart=FIRST_CHART)
-    before = ca_bundles(kube)
-    assert all(before)
+def test_a_release_of_the_first_chart_is_upgraded_and_rolled_back(
+    first_release, kube, kubectl, product, flags, added
+):
+    release, helm = first_release, first_release.helm
+    first, bundles, certificate = helm.manifest(), ca_bundles(kube), release.stored("Secret")
+    assert all(bundles)
+    guarded, forced = live_master(kube, "guarded"), live_master(kube, "guarded", "allow-live-edit")
+    unguarded = kube.create(machine("aws")).check()
+
+    def assert_nothing_is_lost():
+        assert (mounted_secret(kube, helm), ca_bundles(kube)) == ("tls", bundles)
+        assert release.stored("Secret")["data"] == certificate["data"]
+        assert release.stored("Deployment")["spec"]["replicas"] == FIRST_VALUES["webhook.replicas"]
+        assert specs(kube.items("MachinePolicy")) == specs(FIRST_POLICIES)
+
+    # The changelog's first step.
+    exported = kubectl.run("get", "machinepolicies", "-o", "yaml").stdout
+    checked = product.run("check", "--offline", "-o", "json", "-", stdin=exported)
+    assert ['"barred"' in error["message"] for error in checked.json()["errors"]] == [True]
+
     for _ in range(2):
         helm.run("upgrade", RELEASE, CHART, *flags)
-        assert (mounted_secret(kube, helm), ca_bundles(kube)) == ("tls", before)
-    objects = helm.manifest()
-    assert optional_kinds(objects) == {"Secret", *added}
-    assert "--inspect-pods=true" in str(only(objects, "Deployment", "reconciler"))
+        assert_nothing_is_lost()
+    assert optional_kinds(helm.manifest()) == {"Secret", *added}
+    # The webhooks of 0.1.0 serve until the new ones are ready.
+    assert {rights.may(kube, *it) for it in granted(first, "webhook")} == {True}
+    release.start()
+    reconciler = release.start_reconciler()
+    assert {"--interval=7m", "--inspect-pods=true"} <= set(reconciler.container["args"])
+
+    barred = machine_set("aws", "barred", replicas=100, publicIp=True, blockDevices=[])
+    denying = {
+        "approved-image-owners/aws",
+        "cost/vcpu-cap",
+        "encrypted-volumes/aws",
+        "lenient/barred",
+        "maximum-image-age/one-year",
+        "no-public-addresses/aws",
+        "required-tags/aws",
+        "vcpu-cap/per-set",
+    }
+    wait_for("the webhooks", lambda: kube.create(barred, dry_run=True).denials)
+    assert {it.rule for it in kube.create(barred, dry_run=True).denials} == denying
+    defaulted = provider_spec(kube.as_user("deployer").create(barred, dry_run=True).check())
+    assert defaulted["metadataServiceOptions"] == {"authentication": "Required"}
+    assert {"cost-center", "cost-centre"} <= {tag["name"] for tag in defaulted["tags"]}
+
+    resize = spec_patch(guarded, instanceType="m6i.2xlarge")
+    denials = kube.patch(guarded, resize, dry_run=True).denials
+    assert [it.rule for it in denials] == ["control-plane-boot-edit"]
+    kube.patch(forced, resize, dry_run=True).check()
+
+    def validity():
+        statuses = {it["metadata"]["name"]: it.get("status") for it in kube.items("MachinePolicy")}
+        return all(statuses.values()) and {
+            name: (it["status"], it["reason"] == "Faulty")
+            for name, status in statuses.items()
+            for it in status["conditions"]
+            if it["type"] == "Valid"
+        }
+
+    expected = {name: ("True", name == "lenient") for name in specs(FIRST_POLICIES)}
+    assert wait_for("each policy's status", validity) == expected
+    wait_for("the backfill", lambda: kube.get(unguarded)["metadata"].get("annotations"))
+    assert kube.get(guarded) == guarded
+    assert release.test()[0]
+
+    helm.run("rollback", RELEASE, 1)
+    assert_nothing_is_lost()
+    assert {rights.may(kube, *it) for it in granted(first, "reconciler")} == {True}
+    for component in ("webhook", "reconciler"):
+        (now,), (then,) = (
+            it["spec"]["template"]["spec"]["containers"]
+            for it in (
+                release.stored("Deployment", component),
+                only(first, "Deployment", component),
+            )
+        )
+        assert now["args"] == then["args"]
+    crd = only(first, "CustomResourceDefinition")
+    assert kube.get(crd)["spec"]["versions"] == crd["spec"]["versions"]
 
 
 def test_a_mode_changes_only_when_it_is_named(kube, helm, tmp_path):

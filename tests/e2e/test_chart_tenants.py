@@ -7,9 +7,9 @@ import pytest
 
 from bed.kube import cluster_api, rights
 from bed.kube.client import plural, ref
-from bed.kube.helm import CHART, RELEASE, RELEASE_NAMESPACE, Helm
+from bed.kube.helm import CHART, FIRST_CHART, RELEASE, RELEASE_NAMESPACE, Helm
 from bed.kube.release import Release
-from bed.support import HOST, TESTS, BedError, unique, wait_for
+from bed.support import HOST, BedError, unique, wait_for
 from bed.tenant import CAPA_NAMESPACE, TEMPLATE_LINK, OpenStackTenant
 from bed.verdict import ANY, assert_admitted, pairs
 
@@ -170,7 +170,7 @@ def test_a_release_that_cannot_work_is_stopped_with_the_reason(management, tmp_p
 def test_a_family_is_added_to_the_reused_values_of_an_old_release(kube, tmp_path):
     helm = Helm(tmp_path, kube.kubeconfig, "helm3")
     try:
-        helm.install({}, chart=TESTS / "first-chart.tgz")
+        helm.install({}, chart=FIRST_CHART)
         helm.upgrade({"clusterApi.namespaces": ["default"]})
         reused = helm.manifest()
         helm.run(

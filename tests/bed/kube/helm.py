@@ -7,9 +7,11 @@ from pathlib import Path
 import yaml
 
 from bed.process import bare_environment, find_tool
-from bed.support import REPOSITORY, BedError, Json
+from bed.support import REPOSITORY, TESTS, BedError, Json
 
 CHART = REPOSITORY / "charts/machineguard"
+# `helm package` of the chart as it was first released, at commit 950e308.
+FIRST_CHART = TESTS / "first-chart.tgz"
 RELEASE = RELEASE_NAMESPACE = "machineguard"
 
 
