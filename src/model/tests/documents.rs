@@ -253,3 +253,19 @@ fn size_is_limited() {
     assert_eq!(parse(&text).unwrap_err().problem, Problem::TooLarge);
     assert_eq!(decode_text(text.as_bytes()).unwrap_err().problem, Problem::TooLarge);
 }
+
+#[test]
+fn the_many_keys_of_one_long_line_are_located_in_linear_time() {
+    const KEYS: usize = 40_000;
+    let entry = |number: usize| format!("\"é.{number:05}\": {{\"a\": 1}}, ");
+    let text = format!("# é\n{{{}}}", String::from_iter((0..KEYS).map(entry)));
+    let (document, width) = (parse(&text).unwrap().remove(0), entry(0).chars().count());
+    let started = std::time::Instant::now();
+    for number in 0..KEYS {
+        let position = document.position(&format!("é.{number:05}.a"));
+        assert_eq!(position, Position { line: 2, column: number * width + 14 });
+    }
+    // It takes under a second. A search of the keys for each would take minutes.
+    assert!(started.elapsed().as_secs() < 30);
+    assert_eq!(document.get("[é.00007].A"), Some(json!(1)));
+}

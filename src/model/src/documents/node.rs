@@ -6,6 +6,9 @@ use std::sync::Arc;
 
 use serde_json::Value;
 
+/// In a larger map, a key that is spelt exactly is found without a look at every other.
+const MAX_SCANNED_KEYS: usize = 64;
+
 pub(crate) struct Node {
     pub content: Content,
     /// The bytes of a scalar, or the start of a list or map.
@@ -62,6 +65,12 @@ impl Node {
                 let (index, rest) = path.strip_prefix('[')?.split_once(']')?;
                 Some((items.get(index.parse::<usize>().ok()?)?, rest))
             }
+            Content::Map(entries)
+                if entries.len() > MAX_SCANNED_KEYS
+                    && let Some(step) = exact_step(entries, path) =>
+            {
+                Some(step)
+            }
             // Keys may hold dots and brackets, so the keys that exist decide where the step ends.
             Content::Map(entries) => entries
                 .iter()
@@ -85,6 +94,15 @@ impl Content {
             Self::Map(entries) => Box::new(entries.values()),
         }
     }
+}
+
+/// To the longest key with which `path` begins.
+fn exact_step<'e, 'p>(
+    entries: &'e BTreeMap<String, Child>,
+    path: &'p str,
+) -> Option<(&'e Child, &'p str)> {
+    let mut keys = (0..path.len()).rev().filter_map(|length| split_key(path, length));
+    keys.find_map(|(key, rest)| Some((entries.get(key)?, rest)))
 }
 
 /// The first key of `path` and what follows it, if that key can be `length` bytes long.

@@ -1,11 +1,14 @@
 //! A file's text, and the way from byte offsets to lines and columns.
 
 use std::ops::Range;
+use std::sync::OnceLock;
 
 use crate::documents::{Error, Position, Problem};
 
 /// A longer line may be a whole minified file, Secrets included, so it is not shown.
 const MAX_LINE_BYTES: usize = 160;
+/// A column in a longer line is not counted from the line's start, which would take quadratic time.
+const STRIDE_BYTES: usize = 1024;
 
 /// Where a field is written.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -26,6 +29,8 @@ pub struct Excerpt {
 pub(crate) struct Source {
     text: String,
     line_starts: Vec<usize>,
+    /// The characters before each multiple of [`STRIDE_BYTES`].
+    strides: OnceLock<Vec<usize>>,
 }
 
 impl Source {
@@ -35,7 +40,8 @@ impl Source {
         // Files that were joined keep their byte-order marks.
         let text = text.replace("\n\u{FEFF}", "\n");
         let after_breaks = text.match_indices('\n').map(|(offset, _)| offset + 1);
-        Self { line_starts: [0].into_iter().chain(after_breaks).collect(), text }
+        let line_starts = [0].into_iter().chain(after_breaks).collect();
+        Self { text, line_starts, strides: OnceLock::new() }
     }
 
     pub fn text(&self) -> &str {
@@ -56,7 +62,28 @@ impl Source {
 
     pub fn position(&self, offset: usize) -> Position {
         let line = self.line_starts.partition_point(|start| *start <= offset);
-        Position { line, column: self.slice(self.line(line).start..offset).chars().count() + 1 }
+        let before = self.slice(self.line(line).start..offset);
+        let chars = match before.len() {
+            ..STRIDE_BYTES => before.chars().count(),
+            length => self.chars_before(offset) - self.chars_before(offset - length),
+        };
+        Position { line, column: chars + 1 }
+    }
+
+    fn chars_before(&self, offset: usize) -> usize {
+        let count =
+            |range: Range<usize>| range.filter(|at| self.text.is_char_boundary(*at)).count();
+        let strides = self.strides.get_or_init(|| {
+            let starts = (0..=self.text.len()).step_by(STRIDE_BYTES);
+            let add = |total: &mut usize, start: usize| {
+                let before = *total;
+                *total += count(start..start + STRIDE_BYTES);
+                Some(before)
+            };
+            starts.scan(0, add).collect()
+        });
+        let whole = strides.get(offset / STRIDE_BYTES).copied().unwrap_or_default();
+        whole + count(offset - offset % STRIDE_BYTES..offset)
     }
 
     pub fn error(&self, problem: Problem, offset: usize) -> Error {
