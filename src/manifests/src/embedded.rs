@@ -11,6 +11,9 @@ use super::outline;
 /// Where an ACM ConfigurationPolicy keeps its objects as text.
 const RAW_TEMPLATES: &str = "object-templates-raw";
 
+/// Each such text is parsed anew, and could hold another without end.
+const MAX_RAW_DEPTH: usize = 2;
+
 const PATCH: &str = "it is a patch";
 
 const POLICY_TEST: &str = "PolicyTest.test.machineguard.io";
@@ -42,12 +45,14 @@ pub fn find(document: &Document, entries: &mut Vec<Entry>) {
     if TypeMeta::of(&document.value).qualified() == POLICY_TEST {
         return;
     }
-    Search { document, entries }.visit(&document.value, "", Carrier::Unknown("file"));
+    Search { document, entries, raw_depth: 0 }.visit(&document.value, "", Carrier::Unknown("file"));
 }
 
 struct Search<'a> {
     document: &'a Document,
     entries: &'a mut Vec<Entry>,
+    /// In how many [`RAW_TEMPLATES`] the document lies.
+    raw_depth: usize,
 }
 
 impl Search<'_> {
@@ -85,11 +90,12 @@ impl Search<'_> {
     }
 
     fn in_text(&mut self, text: &str, field: &str, carrier: Carrier<'_>) {
-        let is_raw = field.ends_with(RAW_TEMPLATES);
+        let is_raw = field.ends_with(RAW_TEMPLATES) && self.raw_depth < MAX_RAW_DEPTH;
         // A template's actions can add or drop any line, even where they parse.
         let is_plain = is_raw && !text.contains("{{");
         if let Some(inner) = is_plain.then(|| self.document.inner(field)).flatten() {
-            let mut search = Search { document: &inner, entries: self.entries };
+            let raw_depth = self.raw_depth + 1;
+            let mut search = Search { document: &inner, entries: self.entries, raw_depth };
             return search.visit(&inner.value, "", Carrier::Merges);
         }
         for block in outline::machines(text) {

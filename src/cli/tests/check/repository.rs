@@ -53,6 +53,18 @@ fn a_set_inside_another_object_is_judged_at_its_own_lines() {
 }
 
 #[test]
+fn raw_templates_are_followed_only_two_deep() {
+    let run = |depth| {
+        let text = (0..depth).fold(bad(), |inner, _| RAW.to_owned() + &indented(&inner, 6));
+        Folder::with(&[("a.yaml", &text)]).check_all()
+    };
+    assert_eq!(run(2).findings(), [IMAGE_GONE]);
+    let deeper = run(3);
+    assert_eq!(deeper.code, 3);
+    assert!(deeper.reason().contains("text in another object"), "{deeper:?}");
+}
+
+#[test]
 fn a_templated_set_inside_another_object_is_listed() {
     for name in ["'{{ .id }}-worker'", "{{hub .id hub}}-worker", "${NAME}", "<infraID>-worker"] {
         let set = bad().replacen("name: demo-x7k2p-worker-0", &format!("name: {name}"), 1);

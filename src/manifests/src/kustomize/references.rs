@@ -35,6 +35,8 @@ pub enum Cause {
 pub struct References {
     pub paths: Vec<(String, Role)>,
     pub obstacles: Vec<Obstacle>,
+    /// Whether the plug-in that is being read is a text in another document.
+    is_inline: bool,
 }
 
 impl References {
@@ -121,8 +123,14 @@ impl References {
         }
         let inline = text.contains(':').then(|| documents::parse(text).ok()).flatten();
         match inline.filter(|all| all.iter().any(|document| document.value.is_object())) {
+            // Texts could hold one another without end.
+            Some(_) if role == Role::Plugin && self.is_inline => {
+                self.obstruct(Cause::Plugin { is_transparent: false }, "a plug-in");
+            }
             Some(all) if role == Role::Plugin => {
-                all.iter().for_each(|it| self.add_plugin(&it.value))
+                self.is_inline = true;
+                all.iter().for_each(|it| self.add_plugin(&it.value));
+                self.is_inline = false;
             }
             Some(_) => {}
             None => self.paths.push((text.to_owned(), role)),
@@ -161,5 +169,22 @@ impl Obstacle {
                 "the kustomization has a remote base, which only --remote-bases fetches".to_owned()
             }
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn a_plugin_in_the_text_of_another_is_an_obstacle_and_is_not_read() {
+        let plugin = |more| json!({"apiVersion": "builtin", "path": "a", "generators": more});
+        let outer = plugin(json!([plugin(json!([])).to_string()])).to_string();
+        let mut references = References::default();
+        references.add_kustomization(&json!({"generators": [outer, outer]}));
+        assert_eq!(references.paths.len(), 2);
+        assert_eq!(references.obstacles.iter().filter(|it| it.hides_objects()).count(), 2);
     }
 }
