@@ -46,22 +46,25 @@ impl Archive {
         };
         let spool = Arc::new(Mutex::new(tempfile::tempfile().map_err(Error::Spool)?));
         let mut archive = Self { spool, files: BTreeMap::new(), damage: None };
-        let mut entries_read = 0;
-        for entry in tar::Archive::new(stream).entries()? {
-            let entry = entry.map_err(Failure::Archive).inspect(|_| entries_read += 1);
-            match entry.and_then(|entry| archive.keep(entry, namespaces)) {
-                Ok(()) => {}
-                Err(Failure::Spool(error)) => return Err(Error::Spool(error)),
-                Err(Failure::Archive(_)) if entries_read == 0 => return Err(Error::NoArchive),
-                Err(Failure::Archive(error)) => {
-                    // The library's words may quote the archive's bytes.
-                    let why = match error.kind() {
-                        ErrorKind::QuotaExceeded => "has too many files",
-                        _ => "is cut short or damaged",
-                    };
-                    archive.damage = Some(format!("the archive {why}, so files may be missing"));
-                    break;
-                }
+        let (mut tar, mut entries_read) = (tar::Archive::new(stream), 0);
+        let kept = tar.entries()?.try_for_each(|entry| {
+            let entry = entry.map_err(Failure::Archive)?;
+            entries_read += 1;
+            archive.keep(entry, namespaces)
+        });
+        // Two empty blocks end an archive. The library stops after the first, or where the file does.
+        let has_end = |()| tar.into_inner().read_exact(&mut [0]).map_err(Failure::Archive);
+        match kept.and_then(has_end) {
+            Ok(()) => {}
+            Err(Failure::Spool(error)) => return Err(Error::Spool(error)),
+            Err(Failure::Archive(_)) if entries_read == 0 => return Err(Error::NoArchive),
+            Err(Failure::Archive(error)) => {
+                // The library's words may quote the archive's bytes.
+                let why = match error.kind() {
+                    ErrorKind::QuotaExceeded => "has too many files",
+                    _ => "is cut short or damaged",
+                };
+                archive.damage = Some(format!("the archive {why}, so files may be missing"));
             }
         }
         Ok(archive)
