@@ -9,36 +9,30 @@ use axum::http::{Request as HttpRequest, StatusCode};
 use http_body_util::BodyExt;
 use machineguard_cloud::inventory::{DEMO, Inventory};
 use machineguard_engine::policy::Policy;
-use machineguard_engine::{Change, Clouds, Engine, FixedCluster, Request, Settings, WaitLimit};
-use machineguard_model::cluster_api::Referent;
+use machineguard_engine::{
+    Change, Clouds, Engine, FixedCluster, Request, Settings, Verdict, WaitLimit,
+};
 use machineguard_model::{ClusterInfo, Kind, Object, Platform, names};
 use machineguard_rules::{self as rules, defaults};
 use machineguard_webhook::{Metrics, Webhook};
 use serde_json::{Value, json};
-use tokio::runtime::{Builder, Runtime};
 use tower::ServiceExt;
 
-use crate::assert_one_line;
+use crate::tenants::{self, TENANT};
+use crate::{RUNTIME, assert_one_line, yaml};
 
 const AWS_SET: &str = include_str!("../../../examples/aws-good.yaml");
 const OPENSTACK_SET: &str = include_str!("../../../examples/openstack-good.yaml");
 pub const SETS: [&str; 2] = [AWS_SET, OPENSTACK_SET];
 const POLICY: &str = include_str!("../../../examples/policies/team-rules.yaml");
-const TENANT: &str = include_str!("tenant.yaml");
 const TIMEOUT: Duration = Duration::from_secs(60);
 
-static RUNTIME: LazyLock<Runtime> =
-    LazyLock::new(|| Builder::new_current_thread().enable_time().build().expect("a runtime"));
+static CLOUD: LazyLock<Arc<Inventory>> =
+    LazyLock::new(|| Inventory::parse(DEMO.as_bytes()).expect("the demo's cloud").into());
 
 static ENGINE: LazyLock<Arc<Engine>> = LazyLock::new(|| {
-    let info = ClusterInfo { infra_id: Some("demo-x7k2p".to_owned()), ..ClusterInfo::default() };
-    let referent = |(kind, raw)| Arc::new(Referent::read(kind, &raw, ""));
-    let referents = tenant_objects().map(referent).collect();
-    let cluster = FixedCluster { info: Arc::new(info), referents, ..FixedCluster::default() };
-    let cloud = Inventory::parse(DEMO.as_bytes()).expect("the demo's cloud");
-    let engine =
-        Engine::new(Arc::new(cluster), Clouds::Inventory(cloud.into()), Settings::default());
     let policy = Policy::compile(&yaml(POLICY)).expect("an example");
+    let engine = engine().with_referents(tenants::referents(&tenants::objects(TENANT.as_bytes())));
     Arc::new(engine.with_policies([Arc::new(policy)].into_iter().collect()))
 });
 
@@ -91,21 +85,13 @@ pub fn reviews() -> Vec<String> {
     let others = specs
         .iter()
         .flat_map(|spec| Kind::MACHINE_API.map(|kind| object(kind, "master", spec).raw));
-    let tenants = tenant_objects().filter(|(kind, _)| kind.is_reviewed()).map(|(_, raw)| raw);
+    let tenants = tenants::objects(TENANT.as_bytes())
+        .into_iter()
+        .filter(|(kind, _)| kind.is_reviewed())
+        .map(|(_, raw)| raw);
     let objects = SETS.into_iter().chain([POLICY]).map(yaml).chain(others).chain(tenants);
     let operations = ["CREATE", "UPDATE", "DELETE"];
     objects.flat_map(|it| operations.map(|operation| review(operation, &it).to_string())).collect()
-}
-
-fn tenant_objects() -> impl Iterator<Item = (Kind, Value)> {
-    let documents = machineguard_model::documents::parse(TENANT).expect("manifests");
-    documents.into_iter().map(|document| {
-        let mut raw = document.value;
-        raw["metadata"]["namespace"] = json!("team");
-        let [version, name] = ["apiVersion", "kind"].map(|key| raw[key].as_str().expect("a type"));
-        let group = version.split('/').next().unwrap_or_default();
-        (Kind::reviewed_or_read(group, name).expect("a known kind"), raw)
-    })
 }
 
 /// The input is a providerSpec and a merge patch on it, as a JSON list of two.
@@ -113,30 +99,47 @@ pub fn spec(input: &[u8]) -> bool {
     let Ok((before, edit)) = serde_json::from_slice::<(Value, Value)>(input) else { return false };
     let mut after = before.clone();
     json_patch::merge(&mut after, &edit);
+    judge_edit(&ENGINE, &before, &after);
+    true
+}
+
+/// For the demo's cluster, with no policies and no tenants.
+pub fn engine() -> Engine {
+    let info = ClusterInfo { infra_id: Some("demo-x7k2p".to_owned()), ..ClusterInfo::default() };
+    let cluster = FixedCluster { info: Arc::new(info), ..FixedCluster::default() };
+    Engine::new(Arc::new(cluster), Clouds::Inventory(Arc::clone(&CLOUD)), Settings::default())
+}
+
+/// Of a providerSpec, in each kind and role.
+pub fn judge_edit(engine: &Engine, before: &Value, after: &Value) {
     for (kind, role) in [
         (Kind::Machine, "master"),
         (Kind::Machine, "worker"),
         (Kind::MachineSet, "worker"),
         (Kind::ControlPlaneMachineSet, "master"),
     ] {
-        let (old, new) = (object(kind, role, &before), object(kind, role, &after));
-        let (patch, _) = ENGINE.mutate(&new, "");
+        let (old, new) = (object(kind, role, before), object(kind, role, after));
+        let (patch, _) = engine.mutate(&new, "");
         let mutated = read(kind, defaults::applied(&new, &patch).expect("the patch applies"));
-        assert!(ENGINE.mutate(&mutated, "").0.is_empty(), "a second pass changes {}", mutated.raw);
-        is_denied(&new, Change::Create);
-        is_denied(&new, Change::Update { old: &old });
-        let trapped =
-            is_denied(&new, Change::Update { old: &new }) || is_denied(&new, Change::Delete);
-        assert!(!trapped, "{} cannot be left as it is, or deleted", new.raw);
+        assert!(engine.mutate(&mutated, "").0.is_empty(), "a second pass changes {}", mutated.raw);
+        judge(engine, &new, Change::Create);
+        judge(engine, &new, Change::Update { old: &old });
+        assert_not_trapped(engine, &new);
     }
-    true
 }
 
-fn is_denied(object: &Object, change: Change<'_>) -> bool {
+pub fn assert_not_trapped(engine: &Engine, object: &Object) {
+    for change in [Change::Update { old: object }, Change::Delete] {
+        let is_denied = judge(engine, object, change).is_denied();
+        assert!(!is_denied, "{} cannot be left as it is, or deleted", object.raw);
+    }
+}
+
+pub fn judge(engine: &Engine, object: &Object, change: Change<'_>) -> Verdict {
     let wait_limit = WaitLimit::Admission { deadline: Instant::now() + TIMEOUT };
-    let verdict = RUNTIME.block_on(ENGINE.review(Request { object, change, user: "" }, wait_limit));
+    let verdict = RUNTIME.block_on(engine.review(Request { object, change, user: "" }, wait_limit));
     verdict.findings.iter().for_each(assert_one_line);
-    verdict.is_denied()
+    verdict
 }
 
 /// Each rule's bad example, so that every field which a rule reads occurs.
@@ -145,7 +148,7 @@ pub fn specs() -> Vec<String> {
     examples.map(|it| json!([valid_spec(it.platform), yaml(it.bad)]).to_string()).collect()
 }
 
-fn valid_spec(platform: Platform) -> Value {
+pub fn valid_spec(platform: Platform) -> Value {
     let set = match platform {
         Platform::Aws => AWS_SET,
         Platform::OpenStack => OPENSTACK_SET,
@@ -170,10 +173,6 @@ fn object(kind: Kind, role: &str, spec: &Value) -> Object {
     read(kind, raw)
 }
 
-fn read(kind: Kind, raw: Value) -> Object {
+pub fn read(kind: Kind, raw: Value) -> Object {
     Object::new(kind, raw, names::DEFAULT_NAMESPACE, &ENGINE.view().info())
-}
-
-fn yaml(text: &str) -> Value {
-    machineguard_model::documents::parse(text).expect("an example").remove(0).value
 }

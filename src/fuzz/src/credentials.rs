@@ -1,6 +1,7 @@
 //! Files that hold secrets. No error may repeat one.
 
 use machineguard_cloud::aws_credentials::Identity;
+use machineguard_cloud::aws_profiles::{Profiles, identifier, sections};
 use machineguard_openstack::Config;
 
 use crate::assert_one_line;
@@ -61,4 +62,26 @@ pub fn aws_files() -> Vec<String> {
         format!("\u{feff}[default]\r\n{keys}\r\naws_session_token={SECRET}"),
         format!("[other]\ncredential_process = {SECRET}\n[profile default] # ours\n{role}\n"),
     ]
+}
+
+/// The file that is written for the SDK gives each profile the same keys, and so no other's.
+pub fn aws_config(input: &[u8]) -> bool {
+    let Ok(Ok(written)) = str::from_utf8(input).map(sections) else { return false };
+    let profiles = Profiles::new(written.clone(), written.clone());
+    let rendered = sections(&profiles.render()).expect("a file that can be read");
+    let reread = Profiles::new(rendered, Vec::new());
+    for (name, _) in written.iter().filter(|(name, _)| !name.is_empty()) {
+        profiles.fault(name).inspect(assert_one_line);
+        for key in ["aws_access_key_id", "aws_secret_access_key", "role_arn"] {
+            assert_eq!(reread.get(&identifier(name), key), profiles.get(name, key), "{name}");
+        }
+    }
+    true
+}
+
+pub fn aws_configs() -> Vec<String> {
+    let file = "[DEFAULT]\nregion: us-east-1\n[my keys] ; ours\n  aws_access_key_id = id\r\n  \
+        AWS_Secret_Access_Key: key\n  s3 =\n    [a] = b\n[top]\nrole_arn=r\nsource_profile=my keys\n\
+        [profile 'p']\ncredential_process = get 'a #b' \\\" ;c\n d\n[sso-session s]\nsso_region=r\n";
+    vec![file.to_owned()]
 }

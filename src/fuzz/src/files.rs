@@ -2,10 +2,9 @@
 
 use machineguard_cloud::inventory::{DEMO, Inventory};
 use machineguard_model::documents::{Document, Location, decode_text, parse};
-use serde_json::Value;
 
 use crate::admission::SETS;
-use crate::assert_one_line;
+use crate::{assert_one_line, yaml};
 
 pub fn manifest(input: &[u8]) -> bool {
     let documents = decode_text(input).and_then(|text| parse(&text)).inspect_err(assert_one_line);
@@ -30,7 +29,7 @@ fn locate_all(document: &Document) {
 }
 
 pub fn manifests() -> Vec<String> {
-    let as_json = |set: &str| parse(set).expect("an example").remove(0).value.to_string();
+    let as_json = |set: &str| yaml(set).to_string();
     let odd = "%YAML 1.1\r\n---\r\nitems:\r\n- &a {b: 0x1F, c: !!str 1e3, ? d : [no, ~, 1_0]}\r\n\
         - <<: [*a]\r\n  e: |+2\r\n     ${F} {{ g }}\r\n  h: \"\\u00e9\" # é\r\n...\r\n";
     let sets = SETS.into_iter().flat_map(|set| [set.to_owned(), as_json(set).repeat(2)]);
@@ -47,7 +46,6 @@ pub fn inventory(input: &[u8]) -> bool {
 }
 
 pub fn inventories() -> Vec<String> {
-    let as_json: Value = parse(DEMO).expect("the demo").remove(0).value;
     let small = "version: 1\naws:\n- region: &r us-east-1\n  zones: [*r, '4.10', \"a\\tb\"]\n";
-    vec![DEMO.to_owned(), as_json.to_string(), small.to_owned()]
+    vec![DEMO.to_owned(), yaml(DEMO).to_string(), small.to_owned()]
 }

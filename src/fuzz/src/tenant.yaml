@@ -11,6 +11,40 @@ kind: AWSClusterControllerIdentity
 metadata: {name: default}
 spec: {allowedNamespaces: {}}
 ---
+apiVersion: infrastructure.cluster.x-k8s.io/v1beta2
+kind: AWSClusterStaticIdentity
+metadata: {name: keys}
+spec: {secretRef: keys, allowedNamespaces: {list: [team]}}
+---
+apiVersion: infrastructure.cluster.x-k8s.io/v1beta2
+kind: AWSClusterRoleIdentity
+metadata: {name: role}
+spec:
+  roleARN: arn:aws:iam::123456789012:role/a
+  sourceIdentityRef: {kind: AWSClusterStaticIdentity, name: keys}
+  allowedNamespaces: {selector: {matchExpressions: [{key: a, operator: Exists}]}}
+---
+apiVersion: v1
+kind: Namespace
+metadata: {name: team, labels: {a: b}}
+---
+apiVersion: infrastructure.cluster.x-k8s.io/v1beta2
+kind: AWSCluster
+metadata: {name: role}
+spec: {region: us-east-1, identityRef: {kind: AWSClusterRoleIdentity, name: role}}
+---
+apiVersion: cluster.x-k8s.io/v1beta2
+kind: Cluster
+metadata: {name: role}
+spec: {infrastructureRef: {kind: AWSCluster, name: role}}
+---
+apiVersion: cluster.x-k8s.io/v1beta2
+kind: MachineSet
+metadata: {name: role}
+spec:
+  clusterName: role
+  template: {spec: {version: v1.34.1, infrastructureRef: {kind: AWSMachineTemplate, name: a}}}
+---
 apiVersion: infrastructure.cluster.x-k8s.io/v1beta1
 kind: OpenStackCluster
 metadata: {name: openstack}

@@ -10,8 +10,8 @@ use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
 use self::graph::{Graph, Kustomization};
-pub use self::references::Role;
 use self::references::{Cause, Obstacle};
+pub use self::references::{References, Role};
 pub use self::render::{Failure, render};
 pub use self::rendering::{Rendering, Sources};
 use super::entry::Entry;
