@@ -5,10 +5,14 @@ import re
 import shutil
 import signal
 import subprocess
+import sys
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
-from bed.support import BedError, UnavailableError, wait_for
+from bed.support import TESTS, BedError, UnavailableError, wait_for
+
+# For a Python child that imports the bed, and is to write nothing into the checkout.
+BED_IMPORTS = {"PYTHONPATH": str(TESTS), "PYTHONPYCACHEPREFIX": sys.pycache_prefix or ""}
 
 # A shell ignores SIGINT in a background job. Children would inherit that, and tests send Ctrl-C.
 if signal.getsignal(signal.SIGINT) is signal.SIG_IGN:

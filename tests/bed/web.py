@@ -6,6 +6,7 @@ import ipaddress
 import json
 import ssl
 from collections.abc import Mapping
+from contextlib import closing
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -58,6 +59,15 @@ def _trusting(ca: Path | None) -> ssl.SSLContext:
     return ssl.create_default_context(cafile=ca)
 
 
+def connect(url: str, ca: Path | None = None, timeout: float = 120) -> http.client.HTTPConnection:
+    parts = urlsplit(url)
+    if not is_loopback(parts.hostname or ""):
+        raise BedError(f"the bed stays on loopback, and {url} does not")
+    if parts.scheme == "https":
+        return http.client.HTTPSConnection(parts.netloc, timeout=timeout, context=_trusting(ca))
+    return http.client.HTTPConnection(parts.netloc, timeout=timeout)
+
+
 def fetch(
     method: str,
     url: str,
@@ -67,27 +77,28 @@ def fetch(
     ca: Path | None = None,
     timeout: float = 120,
 ) -> Response:
+    """On a connection of its own."""
     parts = urlsplit(url)
-    if not is_loopback(parts.hostname or ""):
-        raise BedError(f"the bed stays on loopback, and {url} does not")
+    target = url.removeprefix(f"{parts.scheme}://{parts.netloc}") or "/"
+    with closing(connect(url, ca, timeout)) as connection:
+        return exchange(connection, method, target, body, headers)
+
+
+def exchange(
+    connection: http.client.HTTPConnection,
+    method: str,
+    target: str,
+    body: Any = None,
+    headers: Mapping[str, str] | None = None,
+) -> Response:
     headers = dict(headers or {})
     if body is not None and "content-type" not in map(str.lower, headers):
         headers["Content-Type"] = "application/json"
-
-    connection = (
-        http.client.HTTPSConnection(parts.netloc, timeout=timeout, context=_trusting(ca))
-        if parts.scheme == "https"
-        else http.client.HTTPConnection(parts.netloc, timeout=timeout)
-    )
-    target = url.removeprefix(f"{parts.scheme}://{parts.netloc}") or "/"
     try:
-        try:
-            connection.request(method, target, None if body is None else encode(body), headers)
-        except (BrokenPipeError, ConnectionResetError, ssl.SSLEOFError):
-            # A server may answer (413) and close before it has read the whole body.
-            if body is None or connection.sock is None or connection.sock.fileno() < 0:
-                raise
-        answer = connection.getresponse()
-        return Response(answer.status, answer.read(), answer.getheaders())
-    finally:
-        connection.close()
+        connection.request(method, target, None if body is None else encode(body), headers)
+    except (BrokenPipeError, ConnectionResetError, ssl.SSLEOFError):
+        # A server may answer (413) and close before it has read the whole body.
+        if body is None or connection.sock is None or connection.sock.fileno() < 0:
+            raise
+    answer = connection.getresponse()
+    return Response(answer.status, answer.read(), answer.getheaders())

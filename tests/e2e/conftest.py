@@ -48,6 +48,16 @@ def pytest_report_header() -> list[str]:
     ]
 
 
+def pytest_collection_modifyitems(config: pytest.Config, items: list[pytest.Item]) -> None:
+    """Orders the files of a parallel run, so that no worker begins a long one at the end."""
+    if getattr(config.option, "loadscopereorder", True):
+        return
+    long = {it.path for it in items if it.get_closest_marker("timeout")}
+    # Their API servers use CPU even when idle, and last for the run, so they should start late.
+    late = {it.path for it in items if "management" in getattr(it, "fixturenames", ())}
+    items.sort(key=lambda it: (it.path not in long, it.path in late, -it.path.stat().st_size))
+
+
 def _forbid_skips(report: pytest.TestReport | pytest.CollectReport) -> None:
     if report.skipped and os.environ.get("CI") == "true" and not hasattr(report, "wasxfail"):
         reason = report.longrepr[2] if isinstance(report.longrepr, tuple) else report.longrepr
@@ -82,6 +92,12 @@ def pytest_make_collect_report() -> Generator[None, pytest.CollectReport, pytest
 @pytest.fixture(scope="session")
 def pki(tmp_path_factory: pytest.TempPathFactory) -> Pki:
     return Pki(tmp_path_factory.mktemp("pki"))
+
+
+@pytest.fixture(scope="session")
+def system_roots(tmp_path_factory: pytest.TempPathFactory) -> Path:
+    """One certificate, which has signed nothing. A debug build is slow to parse the real roots."""
+    return Pki(tmp_path_factory.mktemp("roots")).cert
 
 
 @pytest.fixture(scope="session")
@@ -261,9 +277,12 @@ def openstack_tenant(
 
 
 @pytest.fixture
-def product(request: pytest.FixtureRequest, tmp_path: Path, pki: Pki) -> Iterator[Launcher]:
+def product(
+    request: pytest.FixtureRequest, tmp_path: Path, pki: Pki, system_roots: Path
+) -> Iterator[Launcher]:
     """Wired to the cluster and to moto if the test uses them, and stopped before they are reset."""
     launcher = Launcher(tmp_path, pki, patient=True)
+    launcher.env["SSL_CERT_FILE"] = system_roots
     used = {
         name: request.getfixturevalue(name)
         for name in ("kube", "management", "aws_proxy", "openstack_front")

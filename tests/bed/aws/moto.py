@@ -10,7 +10,7 @@ from botocore.config import Config
 
 from bed import names, ports
 from bed.aws.amis import IMAGES
-from bed.process import Process, bare_environment
+from bed.process import BED_IMPORTS, Process, bare_environment
 from bed.support import HOST, BedError, Json
 from bed.web import fetch
 
@@ -37,7 +37,8 @@ class Moto:
         images = folder / "amis.json"
         images.write_text(json.dumps(IMAGES))
         env |= {"MOTO_AMIS_PATH": str(images), "AWS_EC2_METADATA_DISABLED": "true"}
-        command = [sys.executable, "-m", "moto.server", "-H", HOST, "-p", self.port]
+        env |= {"MOTO_PORT": str(self.port)} | BED_IMPORTS
+        command = [sys.executable, "-m", "bed.aws.moto_server", self.port]
         self.process = Process(command, folder / "moto.log", env)
         self._session = boto3.Session(
             "AKIATESTBED000000000", "not-a-real-key", region_name=names.AWS_REGION

@@ -25,12 +25,13 @@ SWEPT_WITHOUT_OPENSHIFT = ("MachinePolicy", "Secret", "ConfigMap", "Event", "Lea
 
 def clean(kube: Kube, kinds: Sequence[str] = SWEPT) -> None:
     """Namespaces stay: no controller runs that would finish their deletion."""
-    swept = [obj for kind in kinds for obj in kube.items(kind, namespace="")]
     left = {(ref(kind)["apiVersion"], kind) for kind in (*kinds, "Namespace")}
     made = [obj for obj in reversed(kube.created) if (obj["apiVersion"], obj["kind"]) not in left]
-    for obj in made + swept:
-        if not obj["metadata"].get("namespace", "").startswith("kube-"):
-            remove(kube, obj)
+    with kube.on_one_connection() as client:
+        swept = [obj for kind in kinds for obj in client.items(kind, namespace="")]
+        for obj in made + swept:
+            if not obj["metadata"].get("namespace", "").startswith("kube-"):
+                remove(client, obj)
     kube.created.clear()
 
 

@@ -2,7 +2,9 @@
 
 import copy
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import closing, contextmanager
+from http.client import HTTPConnection
 from pathlib import Path
 from typing import Any
 from urllib.parse import urlencode
@@ -11,7 +13,7 @@ from bed.kube.server import TESTERS, ControlPlane
 from bed.names import NAMESPACE
 from bed.support import Json, wait_for
 from bed.verdict import Result, with_whole_denial
-from bed.web import Response, fetch
+from bed.web import Response, connect, exchange, fetch
 
 NAMESPACED = {
     "Machine": "machine.openshift.io/v1beta1",
@@ -79,6 +81,14 @@ class Kube:
         self.kubeconfig = server.kubeconfig()
         self.created: list[Json] = []  # shared with the copies that `as_user` makes
         self._headers = {"Authorization": f"Bearer {server.admin_token}"}
+        self._connection: HTTPConnection | None = None
+
+    @contextmanager
+    def on_one_connection(self) -> Iterator["Kube"]:
+        """A copy for many requests from one thread. A handshake costs more than most requests."""
+        other = copy.copy(self)
+        with closing(connect(self.server.url, self.server.ca)) as other._connection:
+            yield other
 
     def as_user(self, user: str, group: str | None = TESTERS) -> "Kube":
         """Impersonate. With `group=None` the user has only the rights that RBAC gives it."""
@@ -100,11 +110,15 @@ class Kube:
     ) -> Result:
         if dry_run:
             query["dryRun"] = "All"
-        url = self.server.url + path + (f"?{urlencode(query)}" if query else "")
+        target = path + (f"?{urlencode(query)}" if query else "")
         headers = self._headers | {"Content-Type": content_type}
-        return with_whole_denial(
-            lambda: self._result(fetch(method, url, body, headers, ca=self.server.ca), dry_run)
-        )
+
+        def send() -> Response:
+            if self._connection:
+                return exchange(self._connection, method, target, body, headers)
+            return fetch(method, self.server.url + target, body, headers, ca=self.server.ca)
+
+        return with_whole_denial(lambda: self._result(send(), dry_run))
 
     def _result(self, response: Response, dry_run: bool) -> Result:
         answer = response.json() if "json" in response.header("Content-Type") else {}

@@ -77,7 +77,7 @@ class Helm:
 
 
 def _objects(text: str) -> list[Json]:
-    return [obj for obj in yaml.safe_load_all(text) if obj]
+    return [obj for obj in yaml.load_all(text, yaml.CSafeLoader) if obj]
 
 
 def _nested(values: Json) -> Json:

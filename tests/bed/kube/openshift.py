@@ -55,7 +55,8 @@ def policy_crd() -> Json:
 
 def install_crds(kube: Kube, files: Iterable[Path]) -> None:
     """Of two definitions with one name, the later is used."""
-    documents = [doc for path in files for doc in yaml.safe_load_all(path.read_text()) if doc]
+    texts = (path.read_text() for path in files)
+    documents = [doc for text in texts for doc in yaml.load_all(text, yaml.CSafeLoader) if doc]
     crds = {crd["metadata"]["name"]: crd for crd in [*documents, policy_crd()]}.values()
     for crd in crds:
         kube.create(crd).check()

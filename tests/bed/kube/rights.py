@@ -76,6 +76,11 @@ def grant(kube: Kube, component: str, words: Sequence[object] = ()) -> Path:
 
     Each account has roles of its own, so that servers with other flags share no right.
     """
+    with kube.on_one_connection() as client:
+        return _grant(client, component, words)
+
+
+def _grant(kube: Kube, component: str, words: Sequence[object]) -> Path:
     account, roles = unique(component), []
 
     def renamed(name: str) -> str:

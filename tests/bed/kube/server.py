@@ -28,7 +28,7 @@ class ControlPlane:
 
     def __init__(self, folder: Path, pki: Pki, binary: str | None = None) -> None:
         binary = binary or find_tool("kube-apiserver")
-        env = bare_environment(folder)
+        env = bare_environment(folder) | {"GOGC": "200"}  # less CPU for more memory
         self.folder, self.ca = folder, pki.ca
         self.admin_token = secrets.token_hex(16)
         # An administrator through RBAC, as people are. `system:masters` is never refused, not

@@ -3,7 +3,10 @@
 The cloud's own Python runs this file. It reads one request to a line, and answers in the same way.
 """
 
+import contextlib
+import gc
 import importlib
+import io
 import json
 import os
 import sys
@@ -26,8 +29,9 @@ def _run(shell: Any, request: dict[str, Any]) -> int:
 
 def main() -> None:
     shell = importlib.import_module("openstackclient.shell")
-    importlib.import_module("openstackclient.image.v2.image")
-    shell.OpenStackShell()  # loads the plug-ins
+    with contextlib.redirect_stdout(io.StringIO()):
+        shell.main(["help", "image", "list"])  # loads every plug-in and command
+    gc.freeze()  # or each child would copy what the collector visits
     for line in sys.stdin:
         with tempfile.TemporaryFile("w+") as output:
             if (child := os.fork()) == 0:

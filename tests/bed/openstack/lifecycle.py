@@ -5,7 +5,6 @@ import os
 import shutil
 import signal
 import subprocess
-import sys
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -14,8 +13,8 @@ from bed.openstack.layout import DATABASES, PORT_COUNT, SERVICES, START_TIMEOUT,
 from bed.openstack.pipelines import write_pipelines
 from bed.openstack.seed import seed
 from bed.ports import is_free, is_listening, reserve
-from bed.process import bare_environment, find_tool, tail
-from bed.support import HOST, TESTS, BedError, UnavailableError, wait_for
+from bed.process import BED_IMPORTS, bare_environment, find_tool, tail
+from bed.support import HOST, BedError, UnavailableError, wait_for
 
 Child = subprocess.Popen[bytes]
 
@@ -41,8 +40,7 @@ def running(bed: Bed) -> Iterator[tuple[str, int]]:
 def start(bed: Bed, name: str, command: list[str]) -> Child:
     env = bare_environment(bed.state) | {
         "PATH": "/usr/sbin:/usr/bin:/sbin:/bin",
-        "PYTHONPATH": str(TESTS),
-        "PYTHONPYCACHEPREFIX": sys.pycache_prefix or "",
+        **BED_IMPORTS,
         "EVENTLET_NO_GREENDNS": "yes",
         "OPENBLAS_NUM_THREADS": "1",
     }

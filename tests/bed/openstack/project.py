@@ -11,7 +11,7 @@ from typing import Any
 import yaml
 
 from bed.openstack.layout import ADMIN, Bed
-from bed.openstack.resources import BUILD_TIMEOUT, Resources
+from bed.openstack.resources import BUILD_TIMEOUT, POLL_SECONDS, Resources
 from bed.support import Json, unique, wait_for
 
 IMAGES = ("rhcos-4.5", "rhcos-lab")
@@ -177,5 +177,6 @@ class Project(Resources):
                 self.request("DELETE", service, f"/{collection}/{item['id']}")
             return not left
 
-        batches = 1 + len(listed()) // DELETED_AT_ONCE
-        wait_for(f"the {collection} of {self.name} to go", empty, batches * BUILD_TIMEOUT)
+        if count := len(listed()):
+            timeout = (1 + count // DELETED_AT_ONCE) * BUILD_TIMEOUT
+            wait_for(f"the {collection} of {self.name} to go", empty, timeout, every=POLL_SECONDS)

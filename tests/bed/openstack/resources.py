@@ -8,6 +8,7 @@ from bed.openstack.session import Session
 from bed.support import BedError, Json, unique, wait_for
 
 BUILD_TIMEOUT = 180  # seconds; a server takes 2 to 5 on an idle machine
+POLL_SECONDS = 0.5  # each poll takes CPU from the service that is being waited for
 
 
 class Resources(Session):
@@ -173,7 +174,10 @@ class Resources(Session):
         path = f"/servers/{server['id']}"
         self.delete("nova", path)
         wait_for(
-            f"{path} to go", lambda: self.request("GET", "nova", path).status == 404, BUILD_TIMEOUT
+            f"{path} to go",
+            lambda: self.request("GET", "nova", path).status == 404,
+            BUILD_TIMEOUT,
+            every=POLL_SECONDS,
         )
 
     def _settled(self, service: str, kind: str, id_: str, states: tuple[str, ...]) -> Json:
@@ -181,4 +185,4 @@ class Resources(Session):
             found = self.get(service, f"/{kind}s/{id_}")[kind]
             return found if found["status"] in states else None
 
-        return wait_for(f"{kind} {id_} to settle", look, BUILD_TIMEOUT)
+        return wait_for(f"{kind} {id_} to settle", look, BUILD_TIMEOUT, every=POLL_SECONDS)

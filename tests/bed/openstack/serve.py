@@ -6,6 +6,7 @@ and in a fixed order because eventlet must patch first, and each service registe
 objects on import.
 """
 
+import gc
 import os
 import socket
 import sys
@@ -15,11 +16,12 @@ from typing import Any
 
 from bed.openstack.layout import ADMIN, HYPERVISORS, REGION, SERVICES, START_TIMEOUT, Bed
 from bed.ports import is_listening
-from bed.support import HOST, wait_for
+from bed.support import HOST, YOUNG_OBJECTS, wait_for
 
 
 def serve(bed: Bed, name: str) -> None:
     stay_on_loopback()
+    gc.set_threshold(YOUNG_OBJECTS)
     import eventlet
 
     eventlet.monkey_patch()
