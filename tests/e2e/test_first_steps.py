@@ -23,6 +23,7 @@ def block(page, start):
 
 
 @pytest.mark.alone
+@pytest.mark.compiles
 @pytest.mark.timeout(1200)
 def test_the_first_command_builds_no_cloud_and_that_build_says_so(tmp_path):
     command = README.blocks("sh")[0]
