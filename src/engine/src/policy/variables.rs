@@ -224,16 +224,21 @@ fn flavor(plan: &Plan, cx: &mut ObjectContext<'_>) -> Checked<Value> {
 fn image(plan: &Plan, cx: &mut ObjectContext<'_>) -> Checked<Cel> {
     let now = cx.input.now;
     let (id, name, owner, tags, created_at, deprecated_at) = match plan {
+        // The built-in rules pass over such an image. To do so here would evade the policy.
+        Plan::Aws(plan) if matches!(plan.image.value, aws::ImageSource::Release { .. }) => {
+            return Err(Undecided::Unresolved);
+        }
+        Plan::OpenStack(plan)
+            if matches!(plan.image_source, openstack::ImageSource::NotKnowable(_)) =>
+        {
+            return Err(Undecided::Unresolved);
+        }
         Plan::Aws(plan) => {
             let aws::Image { id, name, owner, tags, created_at, deprecated_at, .. } =
                 (*machineguard_rules::aws_image(plan, cx)?.ok_or(Undecided::Unresolved)?).clone();
             (id, name, owner, tags, created_at, deprecated_at)
         }
         Plan::OpenStack(plan) => {
-            // The built-in rules pass over such an image. To do so here would evade the policy.
-            if let openstack::ImageSource::NotKnowable(_) = plan.image_source {
-                return Err(Undecided::Unresolved);
-            }
             let openstack::Image { id, name, owner, tags, created_at, .. } =
                 machineguard_rules::openstack_image(plan, cx)?;
             let tags: BTreeMap<_, _> = tags.into_iter().map(|tag| (tag, String::new())).collect();

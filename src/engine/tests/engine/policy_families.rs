@@ -92,6 +92,20 @@ async fn a_missing_template_hides_only_what_it_holds() {
 }
 
 #[tokio::test]
+async fn a_releases_ami_does_not_evade_a_validation_of_the_image() {
+    let pool = Manifest::node_pool(Aws).with_spec("ami: null");
+    for (on_unknown, is_denied) in [("Warn", false), ("Deny", true)] {
+        let bench = under(&format!(
+            "{{match: {{families: [HyperShift]}}, onUnknown: {on_unknown}, \
+             validations: [{{name: v, expression: image.deprecated}}]}}"
+        ));
+        let outcome = bench.create(&pool).await;
+        assert!(outcome.summary().contains("fact-unknown"), "{}", outcome.summary());
+        assert_eq!(outcome.verdict.is_denied(), is_denied);
+    }
+}
+
+#[tokio::test]
 async fn no_policy_denies_what_is_paused_unused_or_shrinking() {
     let (bench, deployment) = (requiring("expression: 'false'"), Manifest::deployment(Aws));
     let paused = deployment.with("metadata: {annotations: {cluster.x-k8s.io/paused: ''}}");
