@@ -398,16 +398,8 @@ def test_one_entry_serves_files_of_any_identity(aws_tenant, product):
     assert (run.returncode, cores["wanted"]) == (1, 12), run.stdout
 
 
-def test_a_machine_api_user_needs_no_new_right_and_mirrors_count_once(
-    openstack_cluster, openstack, openstack_front, kube, product
-):
-    cluster_api.install(kube)
-    kube.create(manifests.machine_set("openstack", "workers", image="rhcos-4.5")).check()
-    mirrors = OpenStackTenant(kube, openstack, openstack_front, namespace="openshift-cluster-api")
-    mirror = annotated(mirrors.deployment(kind="MachineSet"), {PAUSED: ""})
-    mirrors.store(*mirrors.credentials(), mirrors.provider_cluster(), mirrors.cluster())
-    mirrors.store(mirrors.template(), mirror)
-
+def machine_api_reader(kube):
+    """A kubeconfig with no right to the kinds of Cluster API and HyperShift."""
     account = unique("operator")
     groups = ["", "machineguard.io"]
     groups += [f"{it}.openshift.io" for it in ("machine", "config", "autoscaling")]
@@ -420,9 +412,21 @@ def test_a_machine_api_user_needs_no_new_right_and_mirrors_count_once(
     wait_for(
         "the role", lambda: rights.may(kube, f"system:serviceaccount:default:{account}", action)
     )
+    return kube.kubeconfig_for(account, "default")
+
+
+def test_a_machine_api_user_needs_no_new_right_and_mirrors_count_once(
+    openstack_cluster, openstack, openstack_front, kube, product
+):
+    cluster_api.install(kube)
+    kube.create(manifests.machine_set("openstack", "workers", image="rhcos-4.5")).check()
+    mirrors = OpenStackTenant(kube, openstack, openstack_front, namespace="openshift-cluster-api")
+    mirror = annotated(mirrors.deployment(kind="MachineSet"), {PAUSED: ""})
+    mirrors.store(*mirrors.credentials(), mirrors.provider_cluster(), mirrors.cluster())
+    mirrors.store(mirrors.template(), mirror)
 
     for flags in (
-        ("--kubeconfig", kube.kubeconfig_for(account, "default")),
+        ("--kubeconfig", machine_api_reader(kube)),
         ("--kubeconfig", kube.kubeconfig),
         ("--kubeconfig", kube.kubeconfig, *mirrors.flags),
     ):
@@ -431,3 +435,44 @@ def test_a_machine_api_user_needs_no_new_right_and_mirrors_count_once(
         room = product.run("capacity", "--strict", "-o", "json", *flags)
         assert (room.returncode, len(room.json()["sets"])) == (0, 1), room.stdout
         assert product.run("snapshot", "--strict", *flags).returncode == 0
+
+
+def test_no_image_is_unused_while_tenants_objects_cannot_be_listed(
+    openstack_cluster, openstack, openstack_front, kube, product
+):
+    cluster_api.install(kube)
+    kube.create(manifests.machine_set("openstack", "workers", image="rhcos-lab")).check()
+    tenant = OpenStackTenant(kube, openstack, openstack_front)
+    tenant.store(*tenant.surroundings(), tenant.deployment(replicas=0))
+    flags = ("-o", "json", "--kubeconfig", machine_api_reader(kube))
+
+    run = product.run("impact", "image", "rhcos-4.5", *flags)
+    assert run.returncode == 2, run.stdout
+    assert "not permitted" in run.json()["unsearched"][0]
+    run = product.run("images", *flags)
+    assert (run.returncode, usage(run)["rhcos-4.5"]) == (2, "unknown"), run.stdout
+
+    # The chart lets the reconciler see a family that it does not guard.
+    run = reconciling.once(product, kube, "--protect-images")
+    assert f"{tenant.namespace}: not a --tenant-namespace" in run.stderr
+
+
+def test_a_kind_that_is_not_served_needs_no_right(openstack_cluster, kube, product):
+    kube.create(manifests.machine_set("openstack", "workers", image="rhcos-lab")).check()
+    # OpenShift has this kind everywhere.
+    group, plural = cluster_api.INFRASTRUCTURE, "metal3remediations"
+    version = {"name": "v1beta1", "served": True, "storage": True}
+    version["schema"] = {"openAPIV3Schema": {"type": "object"}}
+    spec = {"group": group, "scope": "Namespaced", "versions": [version]}
+    spec["names"] = {"kind": "Metal3Remediation", "plural": plural}
+    kube.create(ref("CustomResourceDefinition", f"{plural}.{group}", spec=spec)).check()
+
+    def served():
+        groups = kube.request("GET", "/apis").check()["groups"]
+        versions = {it["groupVersion"] for group in groups for it in group["versions"]}
+        return {it for it in versions if cluster_api.CORE in it or cluster_api.HYPERSHIFT in it}
+
+    wait_for("only that kind's group", lambda: served() == {f"{group}/v1beta1"})
+
+    run = product.run("impact", "image", "rhcos-4.5", "--kubeconfig", machine_api_reader(kube))
+    assert run.returncode == 0, run.stdout

@@ -91,16 +91,5 @@
     - apiGroups: [infrastructure.cluster.x-k8s.io]
       resources: [awsclusters, openstackclusters, openstackservers]
       verbs: [list]
-    {{- $families := include "machineguard.families" $ | fromYaml }}
-    {{- if and $families.machineApi (dig "protectImages" "enabled" false $.Values.reconciler) }}
-    # An image stays protected while a machine in any namespace may use it.
-    {{- range $family, $_ := $families.tenants }}
-    {{- range get (include "machineguard.reviewedKinds" $ | fromYaml) $family }}
-    - apiGroups: [{{ .group }}]
-      resources: {{ toJson .resources }}
-      verbs: [list]
-    {{- end }}
-    {{- end }}
-    {{- end }}
 {{- end }}
 {{- end }}

@@ -41,6 +41,17 @@
 - apiGroups: [machine.openshift.io]
   resources: [machinesets, controlplanemachinesets]
   verbs: [list]
+# So may one of Cluster API or HyperShift, whether or not that family is guarded.
+{{- range include "machineguard.reviewedKinds" . | fromYaml }}
+{{- range . }}
+- apiGroups: [{{ .group }}]
+  resources: {{ toJson .resources }}
+  verbs: [list]
+{{- end }}
+{{- end }}
+- apiGroups: [cluster.x-k8s.io]
+  resources: [machinepools]
+  verbs: [list]
 # An image that is deleted with one of these must stay unprotected.
 - apiGroups: [openstack.k-orc.cloud]
   resources: [images]

@@ -1,15 +1,11 @@
 //! Reads a cluster's objects of Cluster API and HyperShift, and finds what that leaves unread.
 
 use std::collections::BTreeSet;
-use std::future::ready;
 
-use futures::{StreamExt, TryStreamExt};
-use k8s_openapi::apimachinery::pkg::apis::meta::v1::APIGroup;
-use kube::api::{ApiResource, DynamicObject, GroupVersionKind, ListParams};
-use kube::{Api, Client, ResourceExt};
-use machineguard_cluster::{
-    NEVER_GATHERED, TenantApi, TenantScope, Unlisted, explain, resources, status_code,
-};
+use futures::StreamExt;
+use kube::api::DynamicObject;
+use kube::{Client, ResourceExt};
+use machineguard_cluster::{NEVER_GATHERED, TenantApi, TenantScope, Unlisted, resources};
 use machineguard_engine::Engine;
 use machineguard_model::facts::Cause;
 use machineguard_model::names::DEFAULT_NAMESPACE;
@@ -17,6 +13,7 @@ use machineguard_model::tenancy::OPENSHIFT_NAMESPACE;
 use machineguard_model::text::listed;
 use machineguard_model::{ClusterInfo, Family, Kind, Object};
 
+use crate::leaks::{ApiGroups, is_forbidden};
 use crate::originals::{mirrored, node_pool_of};
 
 /// Its machines are in an Auto Scaling group or a managed node group.
@@ -74,14 +71,24 @@ pub struct Unread {
 }
 
 impl Unread {
-    /// `objects` are all that were read, of which those of the Machine API are in `namespaces`.
+    /// For an answer on which something may be deleted. Every refused listing is a gap.
+    pub(crate) async fn find_all(client: &Client, scope: &TenantScope) -> Self {
+        Self::search(client, scope, Family::ALL.into()).await
+    }
+
+    /// Passes over a refused listing of a family of which there is no sign. `objects` are all that
+    /// were read, of which those of the Machine API are in `namespaces`.
     pub async fn find<'a>(
         client: &Client,
         scope: &TenantScope,
         namespaces: &[String],
         objects: impl IntoIterator<Item = &'a Object>,
     ) -> Self {
-        let search = match Search::new(client, scope, namespaces, objects).await {
+        Self::search(client, scope, families_in_use(scope, namespaces, objects)).await
+    }
+
+    async fn search(client: &Client, scope: &TenantScope, required: BTreeSet<Family>) -> Self {
+        let search = match Search::new(client, scope, required).await {
             Ok(search) => search,
             Err(why) => return Self { elsewhere: vec![why], ..Self::default() },
         };
@@ -101,40 +108,44 @@ pub async fn clusters_elsewhere(
     namespaces: &[String],
 ) -> Vec<String> {
     let kinds = [Kind::Cluster, Kind::HostedCluster].map(|kind| (kind, kind.as_str()));
-    match Search::new(client, scope, namespaces, []).await {
+    match Search::new(client, scope, families_in_use(scope, namespaces, [])).await {
         Ok(search) => search.elsewhere(kinds.into()).await,
         Err(why) => vec![why],
     }
 }
 
-struct Search<'a> {
-    client: &'a Client,
-    groups: Vec<APIGroup>,
-    scope: &'a TenantScope,
-    /// The families of which there is a sign. Of any other, a refused listing is no gap.
-    used: BTreeSet<Family>,
+fn families_in_use<'a>(
+    scope: &TenantScope,
+    namespaces: &[String],
+    objects: impl IntoIterator<Item = &'a Object>,
+) -> BTreeSet<Family> {
+    let mut used =
+        BTreeSet::from_iter(objects.into_iter().map(|object| match object.kind.family() {
+            Family::MachineApi if object.belongs_to_cluster_api() => Family::ClusterApi,
+            family => family,
+        }));
+    used.extend(scope.families().filter(|family| {
+        scope.namespaces(*family).is_none_or(|all| all.iter().any(|it| !namespaces.contains(it)))
+    }));
+    used
 }
 
-impl<'s> Search<'s> {
-    async fn new<'a>(
-        client: &'s Client,
-        scope: &'s TenantScope,
-        namespaces: &[String],
-        objects: impl IntoIterator<Item = &'a Object>,
+struct Search<'a> {
+    groups: ApiGroups<'a>,
+    scope: &'a TenantScope,
+    /// The families of which a refused listing is a gap.
+    required: BTreeSet<Family>,
+}
+
+impl<'a> Search<'a> {
+    async fn new(
+        client: &'a Client,
+        scope: &'a TenantScope,
+        required: BTreeSet<Family>,
     ) -> Result<Self, String> {
-        let mut used =
-            BTreeSet::from_iter(objects.into_iter().map(|object| match object.kind.family() {
-                Family::MachineApi if object.belongs_to_cluster_api() => Family::ClusterApi,
-                family => family,
-            }));
-        used.extend(scope.families().filter(|family| {
-            scope
-                .namespaces(*family)
-                .is_none_or(|all| all.iter().any(|it| !namespaces.contains(it)))
-        }));
-        match client.list_api_groups().await {
-            Ok(all) => Ok(Self { client, groups: all.groups, scope, used }),
-            Err(error) => Err(format!("Cluster API and HyperShift: {}", explain(&error))),
+        match ApiGroups::read(client).await {
+            Ok(groups) => Ok(Self { groups, scope, required }),
+            Err(error) => Err(format!("Cluster API and HyperShift: {error}")),
         }
     }
 
@@ -158,7 +169,7 @@ impl<'s> Search<'s> {
     }
 
     /// `kinds` are as [`Self::each`] takes them.
-    async fn elsewhere(&self, kinds: Vec<(Kind, &str)>) -> Vec<String> {
+    async fn elsewhere(&self, kinds: Vec<(Kind, &'static str)>) -> Vec<String> {
         let (mut namespaces, mut failures) = (BTreeSet::new(), BTreeSet::new());
         for (kind, name) in kinds {
             if self.scope.namespaces(kind.family()).is_none() {
@@ -193,28 +204,19 @@ impl<'s> Search<'s> {
     async fn each(
         &self,
         kin: Kind,
-        name: &str,
+        name: &'static str,
         namespace: Option<&str>,
         mut take: impl FnMut(DynamicObject),
     ) -> Option<String> {
-        let group = self.groups.iter().find(|group| group.name == kin.group())?;
-        for served in &group.versions {
-            let gvk = GroupVersionKind::gvk(&group.name, &served.version, name);
-            let (client, resource) = (self.client.clone(), ApiResource::from_gvk(&gvk));
-            let api = match namespace {
-                Some(namespace) => Api::namespaced_with(client, namespace, &resource),
-                None => Api::all_with(client, &resource),
-            };
-            let listing = resources::list(api, ListParams::default()).map_ok(&mut take);
-            let error = listing.try_for_each(|()| ready(Ok(()))).await.err()?;
-            match status_code(&error) {
-                Some(404) => {}
-                Some(403) if !self.used.contains(&kin.family()) => return None,
-                Some(403) => return Some("you are not permitted to list them".to_owned()),
-                _ => return Some(explain(&error)),
-            }
+        let take = |object| {
+            take(object);
+            Ok(())
+        };
+        let error = self.groups.each((kin.group(), name), namespace, take).await.err()?;
+        if !is_forbidden(&error) {
+            return Some(error.to_string());
         }
-        None
+        self.required.contains(&kin.family()).then(|| "you are not permitted to list them".into())
     }
 }
 

@@ -25,7 +25,7 @@ pub async fn survey_cluster(
     policy_files: &[&Policy],
     category: Category,
 ) -> Result<Survey, Error> {
-    let (&ClusterClaimSource { client, namespaces }, info) = (claim_source, engine.view().info());
+    let (client, info) = (claim_source.client, engine.view().info());
     let mut search = Search::new(engine, category);
     let (mut own, mut others) = (Vec::new(), Vec::new());
     // The listing of a kind that is not installed may be refused.
@@ -38,8 +38,7 @@ pub async fn survey_cluster(
     let policies = search.searched("policies", policies);
     let TenantObjects { objects, failures } = TenantObjects::read(tenants, engine, &own).await;
     own.extend(objects);
-    let Unread { other_kinds, elsewhere } =
-        Unread::find(client, &tenants.scope(), namespaces, &own).await;
+    let Unread { other_kinds, elsewhere } = Unread::find_all(client, &tenants.scope()).await;
     let failures = failures.into_iter().map(|why| format!("the tenant namespaces: {why}"));
     search.survey.unsearched.extend(failures.chain(other_kinds).chain(elsewhere));
 

@@ -24,6 +24,7 @@ pub use endangered_volume::EndangeredVolume;
 pub use find::{Leak, find};
 pub use guards::{Guards, KeepReason};
 pub use listing::list_anywhere;
+pub(crate) use listing::{ApiGroups, is_forbidden};
 use machineguard_model::facts::Unknown;
 pub use origin::{CLUSTER_API_ORIGIN, Origins, UNKNOWN_ORIGIN};
 pub use search_scope::{CloudAccount, SearchScope};
