@@ -36,7 +36,7 @@ fn count(value: &Value) -> usize {
 
 pub fn objects() -> Vec<String> {
     let mut sets = SETS.map(yaml);
-    sets[0]["metadata"]["managedFields"] = json!([{"fieldsV1": {"k:{\"a\\\":[1,2]}": {}}}, []]);
+    sets[0]["metadata"]["managedFields"] = json!([{"fieldsV1": {"k:{\"a\\\":[1,2]}": []}}, {}]);
     vec![sets[0].to_string(), format!("{:#}", sets[1])]
 }
 
