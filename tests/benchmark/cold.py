@@ -10,14 +10,14 @@ from bed.proxy.recorder import Proxy
 from bed.review import admission_review
 from bed.support import Json
 from benchmark.report import milliseconds, table
-from benchmark.reviews import OURS, renamed, require_admitted, typical_set
+from benchmark.reviews import OURS, numbered, require_admitted, typical_set, varied
 from benchmark.rig import Rig
 from benchmark.slow_cloud import SlowCloud, round_trips, slowed
 
 
 def _review_at_once(rig: Rig, obj: Json, count: int, *flags: object) -> tuple[float, float]:
     """On a new server, a connection each. Returns when the reviews began and ended."""
-    reviews = [renamed(admission_review(obj)) for _ in range(count)]
+    reviews = [numbered(varied(admission_review(obj))) for _ in range(count)]
     with rig.serve(*flags) as server, ExitStack() as opened:
         connections = [opened.enter_context(rig.connect(server)) for _ in reviews]
         start = time.monotonic()

@@ -49,12 +49,17 @@ def parse(titles: Mapping[str, str]) -> Namespace:
     )
     add = parser.add_argument
     add("measurements", nargs="*", metavar="MEASUREMENT", help="by default, all")
-    add("--peer-validate", type=_loopback_url, metavar="URL", help="of a webhook to compare with")
+    add("--stock", type=Path, metavar="DIR", help="compare with the stock webhook built in DIR")
+    add("--peer-validate", type=_loopback_url, metavar="URL", help="or with this running webhook")
     add("--peer-mutate", type=_loopback_url, metavar="URL", help="of the same webhook")
     add("--peer-ca", type=Path, metavar="FILE", help="the CA of its certificate")
     add("--peer-pid", type=int, metavar="PID", help="its process, for CPU and memory")
     add("--review", type=Path, metavar="FILE", help="another AdmissionReview for load")
-    add("--cloud", choices=("aws", "openstack"), help="only this one in cold and tenants")
+    add(
+        "--cloud",
+        choices=("aws", "openstack"),
+        help="only this one in cold and tenants; aws, also in load",
+    )
     add("--seconds", type=_at_least(0.1, float), default=1.5, help="of each run in load (1.5)")
     for flag, default, least, meaning in SIZES:
         text = f"{meaning} ({default})"
@@ -67,6 +72,8 @@ def parse(titles: Mapping[str, str]) -> Namespace:
     peer = (options.peer_validate, options.peer_mutate, options.peer_ca)
     if (any(peer) or options.peer_pid) and not all(peer):
         parser.error("a peer needs --peer-validate, --peer-mutate and --peer-ca")
+    if options.stock and any(peer):
+        parser.error("give --stock or a peer, not both")
     if options.peer_pid and not Path(f"/proc/{options.peer_pid}").is_dir():
         parser.error(f"no process has the pid {options.peer_pid}")
     for path in (options.peer_ca, options.review):

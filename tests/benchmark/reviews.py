@@ -1,6 +1,5 @@
 """What is reviewed, and the proof that a server admitted it."""
 
-import copy
 import json
 import uuid
 from pathlib import Path
@@ -11,6 +10,10 @@ from bed.review import admission_review, read_answer
 from bed.support import BedError, Json, unique
 
 OURS = "ours"
+# The load generator writes a number in its place.
+MARK = "@" * 10
+# A tag that varies too, so that no two requests have the same providerSpec.
+BUDGET = "2048"
 
 
 def typical_set(kms_key: str) -> Json:
@@ -20,7 +23,7 @@ def typical_set(kms_key: str) -> Json:
     tags = {
         f"kubernetes.io/cluster/{names.INFRA_ID}": "owned",
         "department": "analytics",
-        "budget": "2048",
+        "budget": BUDGET,
         "stage": "acceptance",
     }
     obj = manifests.machine_set(
@@ -59,13 +62,28 @@ def read_review(path: Path | None, kms_key: str) -> Json:
     return review
 
 
-def renamed(review: Json) -> Json:
-    """A copy that no server has seen."""
-    review = copy.deepcopy(review)
+def varied(review: Json) -> Json:
+    """With marks in its UID, name, labels and tags, where each request gets its own number."""
     request = review["request"]
-    request["uid"] = str(uuid.uuid4())
-    request["name"] = request["object"]["metadata"]["name"] = unique(f"{names.INFRA_ID}-worker")
+    name = f"{unique(names.INFRA_ID)}-{MARK}"
+    text = json.dumps(review)
+    if request["name"]:
+        text = text.replace(json.dumps(request["name"]), json.dumps(name))
+    review = json.loads(text.replace(json.dumps(BUDGET), json.dumps(MARK)))
+    review["request"]["uid"] = str(uuid.uuid4())[: -len(MARK)] + MARK
     return review
+
+
+def numbered(review: Json) -> Json:
+    """As the load generator sends it."""
+    return json.loads(json.dumps(review).replace(MARK, "9" * len(MARK)))
+
+
+def without_object(review: Json) -> Json:
+    """As long as `review`, and of a kind that the server admits without reading it."""
+    request = {"uid": review["request"]["uid"], "name": "", "operation": "CREATE", "object": None}
+    padding = len(json.dumps(review["request"], separators=(",", ":"))) - len(json.dumps(request))
+    return review | {"request": request | {"options": "x" * padding}}
 
 
 def require_admitted(server: str, review: Json, answer: Json) -> None:

@@ -19,6 +19,8 @@ from bed.product import Server
 from bed.proxy.recorder import Proxy
 from bed.support import unique
 from benchmark.connection import Connection
+from benchmark.generator import Target
+from benchmark.reviews import OURS
 
 
 class Rig:
@@ -61,6 +63,10 @@ class Rig:
             yield launcher.serve(*flags, register=False)
         finally:
             launcher.close()
+
+    def target(self, server: Server, route: str = "validate") -> Target:
+        """With the time-out that an API server adds."""
+        return Target(OURS, f"{server.url}/{route}?timeout=30s", self.pki.ca, server.pid)
 
     def connect(self, server: Server) -> Connection:
         return Connection(server.url, self._tls)

@@ -13,10 +13,10 @@ from bed.product import Server
 from bed.review import admission_review
 from bed.support import BedError, Json, wait_for
 from bed.tenant import CLUSTER_LABEL, AwsTenant, OpenStackTenant, Tenant
-from benchmark import h2load, usage
+from benchmark import generator, usage
 from benchmark.growth import WRITERS
 from benchmark.report import milliseconds, progress, ratio, table
-from benchmark.reviews import OURS, require_admitted, typical_set
+from benchmark.reviews import BUDGET, typical_set
 from benchmark.rig import Rig
 
 MAX_CPU_RATIO = 1.5
@@ -27,7 +27,7 @@ MASTERS, POOLS, WORKERS_PER_POOL = 3, 2, 5
 
 
 @contextmanager
-def _management(rig: Rig) -> Iterator[Rig]:
+def management(rig: Rig) -> Iterator[Rig]:
     """A cluster of its own, since the CRDs and objects would burden other measurements."""
     with ExitStack() as undo:
         own = Rig(rig.subfolder("management"), undo)
@@ -40,61 +40,57 @@ def _typical_machine(kms_key: str) -> Json:
     volume = {"type": "gp3", "size": 200, "iops": 4000, "throughput": 200}
     return {
         "rootVolume": volume | {"encrypted": True, "encryptionKey": kms_key},
-        "additionalTags": {"department": "analytics", "budget": "2048", "stage": "acceptance"},
+        "additionalTags": {"department": "analytics", "budget": BUDGET, "stage": "acceptance"},
         "instanceMetadataOptions": {"httpTokens": "required"},
     }
 
 
-def _admit(server: Server, review: Json) -> None:
-    require_admitted(OURS, review, server.post("/validate", review).json())
+@contextmanager
+def serving(rig: Rig, cloud: str) -> Iterator[tuple[Server, Mapping[str, Json]]]:
+    """A server that guards one tenant on `cloud`, and an object of each kind for it to review."""
+    with ExitStack() as undo:
+        tenant: Tenant
+        if cloud == "aws":
+            tenant, base = AwsTenant(rig.kube, rig.moto), typical_set(rig.kms_key)
+            machine = _typical_machine(rig.kms_key)
+            volume = manifests.changed(machine["rootVolume"], {"throughput": manifests.DROP})
+            pool = {"rootVolume": volume}
+        else:
+            front = undo.enter_context(rig.on_openstack())
+            tenant = OpenStackTenant(rig.kube, front.project, front)
+            base, machine, pool = manifests.machine_set("openstack", replicas=3), {}, {}
+        template = tenant.template("typical", **machine)
+        deployment = tenant.deployment(template="typical", replicas=3)
+        tenant.store(*tenant.surroundings(), template, deployment)
+        objects = {
+            BASE: base,
+            "MachineDeployment": tenant.deployment("new", template="typical", replicas=3),
+            "Template that is used": template,
+            "Template that is not used yet": tenant.template("new", **machine),
+            "NodePool": tenant.node_pool(replicas=3, **pool),
+        }
+        yield undo.enter_context(rig.serve(*tenant.flags, "--cloud-timeout", "20s")), objects
 
 
-def _cpu(rig: Rig, server: Server, obj: Json, seconds: float) -> float:
-    review = admission_review(obj)
-    _admit(server, review)
-    before = usage.cpu_seconds(server.pid)
+def _compare(rig: Rig, cloud: str, options: Namespace) -> Mapping[str, float]:
     # The load with the least overhead for each request, and so with the largest ratios.
-    load = h2load.Load("2", 32, seconds)
-    requests, _ = h2load.run(f"{server.url}/validate", review, load, rig.folder)
-    return (usage.cpu_seconds(server.pid) - before) / requests
-
-
-def _compare(
-    rig: Rig, tenant: Tenant, base: Json, settings: tuple[Json, Json], options: Namespace
-) -> Mapping[str, float]:
-    machine, pool = settings
-    template = tenant.template("typical", **machine)
-    deployment = tenant.deployment(template="typical", replicas=3)
-    tenant.store(*tenant.surroundings(), template, deployment)
-    objects = {
-        BASE: base,
-        "MachineDeployment": tenant.deployment("new", template="typical", replicas=3),
-        "Template that is used": template,
-        "Template that is not used yet": tenant.template("new", **machine),
-        "NodePool": tenant.node_pool(replicas=3, **pool),
-    }
-    with rig.serve(*tenant.flags, "--cloud-timeout", "20s") as server:
+    load = generator.Load("1.1", 32)
+    with serving(rig, cloud) as (server, objects):
+        target = rig.target(server)
         rounds = [
-            {name: _cpu(rig, server, obj, options.seconds) for name, obj in objects.items()}
+            {
+                name: generator.sample(target, admission_review(obj), load, options.seconds).cpu
+                for name, obj in objects.items()
+            }
             for _ in range(options.rounds)
         ]
     return {name: median(figures[name] for figures in rounds) for name in objects}
 
 
 def cpu(shared: Rig, options: Namespace) -> str:
-    by_cloud = {}
-    with _management(shared) as rig:
-        if options.cloud != "openstack":
-            machine = _typical_machine(rig.kms_key)
-            volume = manifests.changed(machine["rootVolume"], {"throughput": manifests.DROP})
-            settings = machine, {"rootVolume": volume}
-            on_aws = AwsTenant(rig.kube, rig.moto)
-            by_cloud["AWS"] = _compare(rig, on_aws, typical_set(rig.kms_key), settings, options)
-        if options.cloud != "aws":
-            with rig.on_openstack() as front:
-                tenant = OpenStackTenant(rig.kube, front.project, front)
-                base = manifests.machine_set("openstack", replicas=3)
-                by_cloud["OpenStack"] = _compare(rig, tenant, base, ({}, {}), options)
+    clouds = [options.cloud] if options.cloud else ["aws", "openstack"]
+    with management(shared) as rig:
+        by_cloud = {cloud: _compare(rig, cloud, options) for cloud in clouds}
 
     rows = [
         [cloud, name, milliseconds(seconds), ratio(seconds, figures[BASE])]
@@ -158,7 +154,7 @@ def _store_cluster(rig: Rig, tenant: Tenant, name: str) -> int:
 
 
 def memory(shared: Rig, options: Namespace) -> str:
-    with _management(shared) as rig:
+    with management(shared) as rig:
         accounts = [
             AwsTenant(rig.kube, rig.moto) for _ in range(options.clusters // CLUSTERS_PER_ACCOUNT)
         ]
@@ -177,7 +173,7 @@ def memory(shared: Rig, options: Namespace) -> str:
             wait_for("every listing", lambda: not server.metric("machineguard_watch_failing"), 120)
             for tenant, name in clusters:
                 deployment = tenant.deployment(template=name, cluster=name)
-                _admit(server, admission_review(deployment))
+                generator.admit(rig.target(server), admission_review(deployment))
             if server.metric("machineguard_watch_omitted_objects"):
                 raise BedError("the server left objects out")
             peak, heap = usage.peak_mib(server.pid), usage.anonymous_mib(server.pid)
