@@ -1,6 +1,7 @@
 //! What an expression can see. Each value is made, and each fact asked for, only if it is named.
 
 use std::collections::{BTreeMap, HashMap};
+use std::ptr;
 
 use cel::Value as Cel;
 use jiff::Timestamp;
@@ -12,7 +13,7 @@ use machineguard_rules::{Change, Checked, ObjectContext, ReviewInput, Undecided}
 use serde_json::value::RawValue;
 use serde_json::{Map, Value, json};
 
-use crate::policy::cel::{KEPT_MAPS, duration, from_json};
+use crate::policy::cel::{Bound, KEPT_MAPS, Variable, duration, from_json};
 
 /// What an admission request says of its sender, beside the name. Few policies ask for it, so it
 /// stays JSON until one does.
@@ -44,8 +45,8 @@ pub(crate) struct Variables<'a> {
     input: ReviewInput<'a>,
     user: &'a str,
     requester: &'a Requester,
-    /// Those that are the same for every failure domain.
-    made: HashMap<&'static str, Cel>,
+    /// By name, and by launch where failure domains differ.
+    made: HashMap<(&'static str, Option<usize>), Variable>,
 }
 
 impl<'a> Variables<'a> {
@@ -59,11 +60,11 @@ impl<'a> Variables<'a> {
         names: &[&'static str],
         launch: Option<(&ProviderSpec, &Plan)>,
         cx: &mut ObjectContext<'_>,
-    ) -> Checked<Vec<(&'static str, Cel)>> {
+    ) -> Checked<Bound> {
         // Collected before the first failure is returned, so that both facts are fetched together.
         let bound: Vec<Checked<_>> =
             names.iter().map(|name| Ok((*name, self.value(name, launch, cx)?))).collect();
-        bound.into_iter().collect()
+        bound.into_iter().collect::<Checked<_>>().map(Bound)
     }
 
     fn value(
@@ -71,42 +72,33 @@ impl<'a> Variables<'a> {
         name: &'static str,
         launch: Option<(&ProviderSpec, &Plan)>,
         cx: &mut ObjectContext<'_>,
-    ) -> Checked<Cel> {
+    ) -> Checked<Variable> {
         let Self { input, user, requester, made } = self;
-        if OF_A_LAUNCH.contains(&name) {
-            return of_launch(name, launch, cx);
-        }
-        Ok(match name {
-            "replicas" => Cel::Int(input.object.wanted_machines()),
-            "object" => made.entry(name).or_insert_with(|| as_admitted(input.object)).clone(),
-            "oldObject" => made
-                .entry(name)
-                .or_insert_with(|| input.old().map_or(Cel::Null, as_admitted))
-                .clone(),
-            _ => made
-                .entry(name)
-                .or_insert_with(|| from_json(&request(input, user, requester)))
-                .clone(),
+        let mut once = |launch, make: &dyn Fn() -> Cel| {
+            made.entry((name, launch)).or_insert_with(|| make().into()).clone()
+        };
+        Ok(match (name, launch) {
+            (_, None) if OF_A_LAUNCH.contains(&name) => {
+                let unknown = Unknown::new(Cause::Unlinked, format!("the link leads to no {name}"));
+                return Err(cx.leave_unchecked(&input.object.kind.provider_field(""), unknown));
+            }
+            // Asked each time, so that each validation records its evidence.
+            ("flavor", Some((_, plan))) => {
+                let found = flavor(plan, cx);
+                from_json(&found.map_err(|why| with_reason(why, name, plan.flavor(), cx))?).into()
+            }
+            ("image", Some((_, plan))) => {
+                image(plan, cx).map_err(|why| with_reason(why, name, &plan.image(), cx))?.into()
+            }
+            ("providerSpec" | "machineSpec", Some((spec, _))) => {
+                let index = input.object.launches.iter().position(|it| ptr::eq(&it.spec, spec));
+                once(index, &|| from_json(&provider_spec(spec)))
+            }
+            ("replicas", _) => Cel::Int(input.object.wanted_machines()).into(),
+            ("object", _) => once(None, &|| as_admitted(input.object)),
+            ("oldObject", _) => once(None, &|| input.old().map_or(Cel::Null, as_admitted)),
+            _ => once(None, &|| from_json(&request(input, user, requester))),
         })
-    }
-}
-
-fn of_launch(
-    name: &str,
-    launch: Option<(&ProviderSpec, &Plan)>,
-    cx: &mut ObjectContext<'_>,
-) -> Checked<Cel> {
-    let Some((spec, plan)) = launch else {
-        let link = cx.input.object.kind.provider_field("");
-        let unknown = Unknown::new(Cause::Unlinked, format!("the link leads to no {name}"));
-        return Err(cx.leave_unchecked(&link, unknown));
-    };
-    match name {
-        "flavor" => flavor(plan, cx)
-            .map(|flavor| from_json(&flavor))
-            .map_err(|why| with_reason(why, name, plan.flavor(), cx)),
-        "image" => image(plan, cx).map_err(|why| with_reason(why, name, &plan.image(), cx)),
-        _ => Ok(from_json(&provider_spec(spec))),
     }
 }
 

@@ -1,5 +1,6 @@
 //! CEL with the Kubernetes libraries, under limits that the `cel` crate does not have.
 
+mod bound;
 mod budget;
 mod check;
 mod error;
@@ -12,6 +13,7 @@ mod workarounds;
 use std::collections::HashMap;
 use std::sync::Arc;
 
+pub(crate) use bound::{Bound, Variable};
 pub(crate) use budget::Budget;
 pub use budget::TIME_FOR_EXPRESSIONS;
 use cel::{Context, ExecutionError, IdedExpr, Value};
@@ -35,8 +37,6 @@ pub(crate) struct Expression {
 /// An expression, and what would keep it from doing what it says.
 type Compiled = Result<(Expression, Vec<CompileError>), CompileError>;
 
-/// The values of an expression's variables.
-type Bound = Vec<(&'static str, Value)>;
 type Evaluated = Result<Value, RunError>;
 
 impl Expression {
@@ -106,9 +106,7 @@ impl Expression {
         let evaluate = || {
             let mut scope = Context::with_env(Arc::clone(&ENV));
             scope.set_interrupt(&budget::is_spent);
-            for (name, value) in bound {
-                scope.add_variable_from_value(*name, value.clone());
-            }
+            scope.set_variable_resolver(bound);
             // A panic in the crate must not cost the other rules their say.
             let resolve = std::panic::AssertUnwindSafe(|| scope.resolve(&self.tree));
             let panicked =

@@ -14,7 +14,8 @@ fn run(source: &str) -> Result<bool, String> {
         "tags": tags, "deep": (0..120).fold(json!(1), |inner, _| json!([inner])),
     });
     let expression = compile(source).map_err(|error| error.to_string())?;
-    let bound = vec![("object", from_json(&object)), ("oldObject", Value::Null)];
+    let bound =
+        Bound(vec![("object", from_json(&object).into()), ("oldObject", Value::Null.into())]);
     Evaluator::default().is_true(&expression, bound).map_err(|error| error.to_string())
 }
 
@@ -151,7 +152,7 @@ fn the_deepest_expressions_fit_the_stack_of_a_request() {
 fn a_repeated_evaluation_costs_nothing() {
     let expression = compile("lists.range(2000).size() > 0").unwrap();
     let mut evaluator = Evaluator::default();
-    assert!((0..1000).all(|_| evaluator.is_true(&expression, Vec::new()).unwrap()));
+    assert!((0..1000).all(|_| evaluator.is_true(&expression, Bound::default()).unwrap()));
 }
 
 #[test]
@@ -161,7 +162,7 @@ fn a_request_that_waited_past_its_end_runs_nothing() {
         let mut evaluator = Evaluator::default();
         let deadline = std::time::Instant::now() - std::time::Duration::from_secs(seconds);
         evaluator.budget.end_soon_after(deadline);
-        evaluator.is_true(&expression, Vec::new())
+        evaluator.is_true(&expression, Bound::default())
     };
     assert!(matches!([0, 1].map(after_deadline), [Ok(true), Err(RunError::Late)]));
 }
