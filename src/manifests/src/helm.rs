@@ -3,13 +3,14 @@
 use std::cell::OnceCell;
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
-use std::rc::Rc;
+use std::sync::Arc;
 
 use ignore::WalkBuilder;
 use machineguard_model::documents::{self, Location, Position};
 use serde_json::Value;
 
 use super::input::Input;
+use super::kinds::mentions;
 
 pub const UNRENDERED: &str =
     "it is an unrendered template of a Helm chart; check the output of `helm template`";
@@ -30,13 +31,13 @@ pub struct Sources<'a> {
     starts: Vec<(usize, Option<&'a str>)>,
     /// The folders of the charts, by their name.
     charts: OnceCell<HashMap<String, Vec<PathBuf>>>,
-    files: HashMap<&'a str, Rc<TemplateFile>>,
+    files: HashMap<&'a str, Arc<TemplateFile>>,
 }
 
 /// The template that a document was rendered from.
 #[derive(Clone)]
 pub struct Template {
-    file: Rc<TemplateFile>,
+    file: Arc<TemplateFile>,
     /// The line of the comment in the rendered text.
     comment_line: usize,
 }
@@ -50,7 +51,7 @@ struct TemplateFile {
 
 impl<'a> Sources<'a> {
     pub fn of(text: &'a str) -> Self {
-        let lines = text.contains(SOURCE_COMMENT).then(|| text.lines().zip(1..));
+        let lines = mentions(text, SOURCE_COMMENT).then(|| text.lines().zip(1..));
         let starts = lines.into_iter().flatten().filter_map(|(line, number)| {
             let source = line.strip_prefix(SOURCE_COMMENT).map(str::trim);
             (source.is_some() || line.starts_with("---")).then_some((number, source))
@@ -63,9 +64,9 @@ impl<'a> Sources<'a> {
         let (comment_line, source) = *self.starts.get(index)?;
         let source = source?;
         let file = self.files.entry(source).or_insert_with(|| {
-            Rc::new(TemplateFile::find(source, self.charts.get_or_init(charts)))
+            Arc::new(TemplateFile::find(source, self.charts.get_or_init(charts)))
         });
-        Some(Template { file: Rc::clone(file), comment_line })
+        Some(Template { file: Arc::clone(file), comment_line })
     }
 }
 

@@ -169,12 +169,21 @@ pub fn may_concern_machines(text: &str) -> bool {
     let words = ["achine", "ACHINE", "providerSpec", autoscaling::CLUSTER_AUTOSCALER]
         .into_iter()
         .chain(OTHER_MACHINE_KINDS);
-    words.into_iter().any(|word| text.contains(word)) || may_hold_links(text)
+    words.into_iter().any(|word| mentions(text, word)) || may_hold_links(text)
 }
 
 /// Whether it could hold an object of Cluster API or HyperShift.
 pub fn may_hold_links(text: &str) -> bool {
-    ["cluster.x-k8s.io/v", "hypershift.openshift.io/v"].iter().any(|group| text.contains(group))
+    ["cluster.x-k8s.io/v", "hypershift.openshift.io/v"].iter().any(|group| mentions(text, group))
+}
+
+pub fn mentions(text: &str, word: &str) -> bool {
+    texts_after(text, word).next().is_some()
+}
+
+/// What follows each occurrence. In a whole file, the standard search takes twenty times as long.
+pub fn texts_after<'a>(text: &'a str, word: &'a str) -> impl Iterator<Item = &'a str> {
+    memchr::memmem::find_iter(text.as_bytes(), word).filter_map(|at| text.get(at + word.len()..))
 }
 
 /// Whether it is a Secret, or becomes one in the cluster.

@@ -152,6 +152,37 @@ impl Manifests {
         self.found.iter().chain(self.linked.iter().filter(|it| it.kind != Kind::Namespace))
     }
 
+    /// With those that come after them.
+    fn joined(mut self, later: Self) -> Self {
+        let Self {
+            files,
+            found,
+            linked,
+            class_templates,
+            policies,
+            autoscalers,
+            not_checked,
+            secrets,
+            user_data,
+            skipped,
+            errors,
+            incomplete,
+        } = later;
+        self.files += files;
+        self.found.extend(found);
+        self.linked.extend(linked);
+        self.class_templates.extend(class_templates);
+        self.policies.extend(policies);
+        self.autoscalers.extend(autoscalers);
+        self.not_checked.extend(not_checked);
+        self.secrets.extend(secrets);
+        self.user_data.extend(user_data);
+        skipped.into_iter().for_each(|(kind, n)| *self.skipped.entry(kind).or_default() += n);
+        self.errors.extend(errors);
+        self.incomplete.extend(incomplete);
+        self
+    }
+
     fn add_file(&mut self, input: &Input, adjust: impl Fn(&mut Entry)) {
         let origin = Origin { path: input.place.clone(), name: input.name.clone(), rendered: None };
         let (entries, read) = match input.read().and_then(|it| Ok((input.entries(&it)?, it))) {

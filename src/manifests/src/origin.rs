@@ -1,7 +1,7 @@
 //! Where an object comes from, and where each of its fields was written.
 
 use std::path::PathBuf;
-use std::rc::Rc;
+use std::sync::Arc;
 
 use machineguard_model::documents::{Document, Excerpt, Location};
 use serde::Serialize;
@@ -25,7 +25,7 @@ pub enum Rendered {
         template: Template,
         is_piped: bool,
     },
-    Kustomize(Rc<Rendering>),
+    Kustomize(Arc<Rendering>),
 }
 
 /// Where a field stands in a file.

@@ -2,22 +2,24 @@
 
 use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
-use std::rc::Rc;
-use std::{env, iter, thread};
+use std::sync::Arc;
+use std::{env, thread};
 
 use futures::{StreamExt, stream};
 use machineguard_model::{Family, Kind, documents};
+use rayon::iter::Either;
+use rayon::prelude::*;
 
 use super::entry::{self, Content, Entry};
 use super::input::{Input, STDIN_NAME};
-use super::kinds::may_hold_links;
+use super::kinds::{may_hold_links, mentions, texts_after};
 use super::kustomize::{self, Failure, Overlay, Role, Sources};
 use super::origin::{FilePosition, Origin, Rendered};
 use super::walk::{self, Filter};
 use super::{Manifest, Manifests, NotChecked, ObjectId, ReadError};
 
-/// A manifest in memory is some fifty times the size of its file.
-const MANIFESTS_AT_A_TIME: usize = 128;
+/// Of text. A manifest in memory is some fifty times the size of its file.
+const BYTES_AT_A_TIME: usize = 256 << 10;
 
 const NOT_IN_KUSTOMIZATION: &str = "no kustomization that is applied includes it";
 const PATCH_LIKE: &str = "it is only a part of an object, and no kustomization names it as a patch";
@@ -41,7 +43,7 @@ pub struct Repository {
 
 /// What is applied as a whole.
 enum Part {
-    File { input: Input, nearest_kustomization: Option<Nearness>, may_hold: MayHold },
+    File { input: Input, nearest_kustomization: Option<Nearness>, may_hold: MayHold, bytes: usize },
     Overlay(Overlay, Result<String, Failure>),
 }
 
@@ -55,12 +57,37 @@ struct MayHold {
 
 impl MayHold {
     fn of(text: &str) -> Self {
-        let namespaces = text.contains(Kind::Namespace.as_str());
+        let namespaces = mentions(text, Kind::Namespace.as_str());
         Self { neighbours: may_hold_neighbours(text), links: may_hold_links(text), namespaces }
     }
 }
 
 impl Part {
+    /// A file, or the entries of one that is not worth parsing.
+    fn of_file(input: Input, kustomized: &HashMap<PathBuf, Nearness>) -> Either<Self, Vec<Entry>> {
+        let read = input.read().ok();
+        if let Some(entries) = read.as_ref().and_then(|read| input.unrelated(read)) {
+            return Either::Right(entries);
+        }
+        let mut folders = input.path.ancestors().skip(1).map(|folder| kustomized.get(folder));
+        let nearness = (folders.next().flatten().copied())
+            .or_else(|| folders.any(|it| it.is_some()).then_some(Nearness::Loose));
+        let text = read.as_ref().map_or("", |read| &read.text);
+        Either::Left(Self::File {
+            nearest_kustomization: nearness.filter(|_| !input.is_named),
+            may_hold: MayHold::of(text),
+            bytes: text.len(),
+            input,
+        })
+    }
+
+    fn bytes(&self) -> usize {
+        match self {
+            Self::File { bytes, .. } => *bytes,
+            Self::Overlay(_, rendered) => rendered.as_ref().map_or(0, String::len),
+        }
+    }
+
     fn may_hold(&self) -> MayHold {
         match self {
             Self::File { may_hold, .. } => *may_hold,
@@ -82,7 +109,6 @@ impl Repository {
         let inputs = walk::find(paths, &options.filter);
         let overlays = kustomize::overlays(&inputs, options.remote_bases);
         let names = inputs.iter().map(|it| (it.path.clone(), it.name.clone())).collect();
-        let mut repository = Self { parts: Vec::new(), rest: Manifests::default(), names };
 
         let in_overlay: HashSet<_> = overlays.iter().flat_map(|it| &it.machine_files).collect();
         let kustomized = HashMap::from_iter(inputs.iter().filter_map(|Input { path, .. }| {
@@ -92,17 +118,18 @@ impl Repository {
             };
             Some((path.parent()?.to_owned(), nearness))
         }));
-        for mut input in inputs {
+        let files = inputs.len();
+        let own = inputs.into_par_iter().filter_map(|mut input| {
             if let Some(name) = options.stdin_name.as_ref().filter(|_| input.name == STDIN_NAME) {
                 input.name.clone_from(name);
             }
             let is_kustomization = kustomize::is_named(&input.path) && input.path.is_file();
-            if is_kustomization || in_overlay.contains(&input.path) {
-                repository.rest.files += 1;
-            } else {
-                repository.add_file(input, &kustomized);
-            }
-        }
+            (!is_kustomization && !in_overlay.contains(&input.path)).then_some(input)
+        });
+        let (mut parts, unrelated): (Vec<_>, Vec<_>) =
+            own.partition_map(|input| Part::of_file(input, &kustomized));
+        let mut rest = Manifests { files: files - parts.len(), ..Manifests::default() };
+        unrelated.into_iter().flatten().for_each(|entry| rest.skip(entry));
 
         let renders = overlays.into_iter().map(|mut overlay| async {
             let rendered = match overlay.failure.take() {
@@ -114,37 +141,25 @@ impl Repository {
             Part::Overlay(overlay, rendered)
         });
         let cores = thread::available_parallelism().map_or(1, usize::from);
-        repository.parts.extend(stream::iter(renders).buffered(cores).collect::<Vec<_>>().await);
-        repository
+        parts.extend(stream::iter(renders).buffered(cores).collect::<Vec<_>>().await);
+        Self { parts, rest, names }
     }
 
-    fn add_file(&mut self, input: Input, kustomized: &HashMap<PathBuf, Nearness>) {
-        let read = input.read().ok();
-        if let Some(entries) = read.as_ref().and_then(|read| input.unrelated(read)) {
-            self.rest.files += 1;
-            return entries.into_iter().for_each(|entry| self.rest.skip(entry));
-        }
-        let mut folders = input.path.ancestors().skip(1).map(|folder| kustomized.get(folder));
-        let nearness = (folders.next().flatten().copied())
-            .or_else(|| folders.any(|it| it.is_some()).then_some(Nearness::Loose));
-        self.parts.push(Part::File {
-            nearest_kustomization: nearness.filter(|_| !input.is_named),
-            may_hold: read.map(|read| MayHold::of(&read.text)).unwrap_or_default(),
-            input,
-        });
-    }
-
-    /// In batches that fit in memory.
+    /// In batches that fit in memory, each of which is parsed on all cores.
     pub fn read(&self) -> impl Iterator<Item = Manifests> {
         let (files, skipped) = (self.rest.files, self.rest.skipped.clone());
-        let mut parts = self.parts.iter().peekable();
-        let batches = iter::from_fn(move || {
-            parts.peek()?;
-            let mut batch = Manifests::default();
-            while let Some(part) = parts.next_if(|_| batch.found.len() < MANIFESTS_AT_A_TIME) {
-                self.add(part, &mut batch);
-            }
-            Some(batch)
+        let mut bytes = 0;
+        let batches = self.parts.split_inclusive(move |part| {
+            let is_full = bytes + part.bytes() >= BYTES_AT_A_TIME;
+            bytes = if is_full { 0 } else { bytes + part.bytes() };
+            is_full
+        });
+        let batches = batches.map(|parts| {
+            let read = parts.par_iter().fold(Manifests::default, |mut manifests, part| {
+                self.add(part, &mut manifests);
+                manifests
+            });
+            read.reduce(Manifests::default, Manifests::joined)
         });
         batches.chain([Manifests { files, skipped, ..Manifests::default() }])
     }
@@ -252,7 +267,7 @@ impl Repository {
                 Content::Unfilled(_) => entry.leave_unchecked(entry::TEMPLATED),
                 _ => {}
             }
-            let rendered = Some(Rendered::Kustomize(Rc::new(sources.of(&entry.id))));
+            let rendered = Some(Rendered::Kustomize(Arc::new(sources.of(&entry.id))));
             to.add(entry, Origin { rendered, ..origin.clone() });
         }
     }
@@ -319,7 +334,7 @@ impl Repository {
 
 /// Spares a file of MachineSets from being parsed twice.
 fn may_hold_neighbours(text: &str) -> bool {
-    let mut after_the_kind = text.split(Kind::Machine.as_str()).skip(1);
+    let mut after_the_kind = texts_after(text, Kind::Machine.as_str());
     after_the_kind.any(|rest| rest.starts_with("List") || !rest.starts_with(char::is_alphabetic))
-        || text.split("userData").skip(1).any(|rest| !rest.starts_with(entry::SECRET))
+        || texts_after(text, "userData").any(|rest| !rest.starts_with(entry::SECRET))
 }

@@ -96,7 +96,7 @@ pub fn child_path(parent: &str, key: &str) -> String {
 }
 
 /// Lives on the stack, so that a path costs nothing until there is something to say.
-enum Path<'a> {
+pub enum Path<'a> {
     Root,
     Key(&'a Path<'a>, &'a str),
     Index(&'a Path<'a>, usize),

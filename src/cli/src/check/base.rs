@@ -1,8 +1,8 @@
 //! `--base`: the manifests as they were at an earlier Git revision.
 
-use std::cell::Cell;
 use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use anyhow::{Context, ensure};
 use machineguard_model::names::CLUSTER_LABEL;
@@ -46,7 +46,7 @@ pub struct Earlier {
     section: usize,
     cluster_label: Option<String>,
     /// If nothing claims it, the change removes it.
-    is_missed: Cell<bool>,
+    is_missed: AtomicBool,
 }
 
 /// What one revision has and could not judge.
@@ -154,7 +154,7 @@ impl Base {
                         json: manifest.document.value.to_string(),
                         section: project.sections.section_of(&origin),
                         cluster_label: cluster_label(manifest),
-                        is_missed: Cell::new(is_in_scope),
+                        is_missed: is_in_scope.into(),
                     };
                     ((origin, base.id_of(manifest)), earlier)
                 }));
@@ -162,7 +162,7 @@ impl Base {
         }
         let unseen_now = gaps_now.beyond(&gaps_then);
         for (place, earlier) in found {
-            earlier.is_missed.set(earlier.is_missed.get() && !unseen_now.may_be(&place));
+            earlier.is_missed.fetch_and(!unseen_now.may_be(&place), Relaxed);
             if present.contains(&place) {
                 base.in_place.entry(place).or_default().push(earlier);
             } else {
@@ -191,7 +191,7 @@ impl Base {
         match self.displaced.get(&place.1).into_iter().flatten().find(may_have_moved) {
             Some(earlier) if self.bases.contains(&place.0) => Before::Abandoned(earlier.manifest()),
             Some(earlier) => {
-                earlier.is_missed.set(false);
+                earlier.is_missed.store(false, Relaxed);
                 Before::Manifest(earlier.manifest())
             }
             None if self.unseen.may_be(&place) => {
@@ -216,8 +216,9 @@ impl Base {
 
     /// After [`Self::before`] has seen every manifest. In order of file.
     pub fn removed(&self) -> Vec<&Earlier> {
-        let mut removed =
-            Vec::from_iter(self.displaced.values().flatten().filter(|it| it.is_missed.get()));
+        let mut removed = Vec::from_iter(
+            self.displaced.values().flatten().filter(|it| it.is_missed.load(Relaxed)),
+        );
         removed.sort_by_key(|earlier| (&earlier.file, &earlier.json));
         removed
     }

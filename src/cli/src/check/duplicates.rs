@@ -31,7 +31,7 @@ impl Duplicates {
         // `generateName` gives each object a name of its own.
         if !object.metadata.name.is_empty() {
             let key = (scope.clone(), ObjectId::of(object));
-            let content = fingerprint(&object.raw);
+            let content = fingerprint(object.raw.to_string());
             if let Some((first, its_content)) = self.names.get(&key) {
                 return (content != *its_content).then(|| object_duplicated(object, first));
             }

@@ -12,6 +12,7 @@ use machineguard_model::facts::{Cause, Unknown};
 use machineguard_model::{ClusterInfo, Kind, Object};
 use machineguard_operations::capacity::StoredAutoscalers;
 use machineguard_operations::tenant_objects::TenantObjects;
+use rayon::prelude::*;
 
 use super::base::Base;
 use super::changes::Change;
@@ -134,8 +135,8 @@ impl<'a> Run<'a> {
 
     async fn check(&mut self, mut batch: Manifests, progress: &Progress) -> anyhow::Result<()> {
         let linked = batch.linked.drain(..).filter(|it| it.kind != Kind::Namespace);
-        let all = batch.found.drain(..).chain(linked);
-        let all = Vec::from_iter(all.map(|it| (self.sections.decode(&it), it)));
+        let (all, sections) = (Vec::from_iter(batch.found.drain(..).chain(linked)), self.sections);
+        let all: Vec<_> = all.into_par_iter().map(|it| (sections.decode(&it), it)).collect();
         if self.base.is_none() {
             self.list_stored(&all).await;
         }
@@ -150,7 +151,7 @@ impl<'a> Run<'a> {
         self.policies.add_manifests(&batch.policies);
         self.scaling.add_rest(&mut batch);
         self.report.add_unjudged(batch);
-        let reviews = progress.each(&found, |(decoded, manifest, cluster)| {
+        let reviews = progress.each_on_all_cores(&found, |(decoded, manifest, cluster)| {
             review(
                 &cluster.reviewer,
                 &decoded.object,
@@ -158,7 +159,6 @@ impl<'a> Run<'a> {
                 self.placed(manifest),
             )
         });
-        let reviews = reviews.await;
         for ((decoded, manifest, Cluster { reviewer, configured, .. }), review) in
             found.into_iter().zip(reviews)
         {
@@ -182,6 +182,8 @@ impl<'a> Run<'a> {
             report.summary.updates += usize::from(is_update);
             report.summary.secrets_skipped |= reviewer.skips_secrets(&object);
         }
+        // Freeing them takes a quarter as long as parsing them did.
+        all.into_par_iter().for_each(drop);
         Ok(())
     }
 

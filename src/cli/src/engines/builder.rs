@@ -1,6 +1,5 @@
 //! Gives each engine its source of cloud facts: an inventory, the cloud itself, or none.
 
-use std::cell::Cell;
 use std::sync::Arc;
 
 use machineguard_engine::{Ambient, Clouds, ClusterView, Engine, Settings};
@@ -151,7 +150,7 @@ impl<'a> EngineBuilder<'a> {
             read_failures: Vec::new(),
             stale_inventory: None,
             other_clouds: None,
-            is_used: Cell::new(false),
+            is_used: false.into(),
         }
     }
 }

@@ -3,9 +3,9 @@
 mod builder;
 mod owners;
 
-use std::cell::Cell;
 use std::collections::BTreeMap;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use kube::Client;
 use machineguard_cluster::TenantApi;
@@ -42,7 +42,7 @@ pub struct ConfiguredEngine {
     pub stale_inventory: Option<String>,
     /// Which clouds there are, if none of them is that of this engine's objects.
     other_clouds: Option<String>,
-    is_used: Cell<bool>,
+    is_used: AtomicBool,
 }
 
 impl ConfiguredEngine {
@@ -115,7 +115,7 @@ impl Engines {
 
     pub fn for_object(&self, object: &Object) -> &ConfiguredEngine {
         let configured = self.at(self.position(object));
-        configured.is_used.set(true);
+        configured.is_used.store(true, Relaxed);
         configured
     }
 
@@ -138,7 +138,10 @@ impl Engines {
 
     /// The live clusters, and those others that an object has been given to, by position.
     pub fn used(&self) -> impl Iterator<Item = (usize, &ConfiguredEngine)> {
-        self.all.iter().enumerate().filter(|(_, it)| it.client.is_some() || it.is_used.get())
+        self.all
+            .iter()
+            .enumerate()
+            .filter(|(_, it)| it.client.is_some() || it.is_used.load(Relaxed))
     }
 
     /// That of the one live cluster, or else none.

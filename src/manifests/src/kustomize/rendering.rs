@@ -2,7 +2,7 @@
 
 use std::cell::OnceCell;
 use std::collections::HashMap;
-use std::rc::Rc;
+use std::sync::Arc;
 
 use machineguard_model::documents::{Document, Excerpt, Location, Position};
 use serde_json::Value;
@@ -19,11 +19,11 @@ const MAX_EXCERPT_BYTES: usize = 160;
 #[derive(Clone)]
 struct Written {
     position: FilePosition,
-    document: Option<Rc<Document>>,
+    document: Option<Arc<Document>>,
 }
 
 /// The resources of one kind and name, and a place among them.
-type Namesakes = (Rc<Vec<Written>>, usize);
+type Namesakes = (Arc<Vec<Written>>, usize);
 
 /// The files of one kustomization.
 pub struct Sources {
@@ -31,9 +31,9 @@ pub struct Sources {
     resources: HashMap<(String, String), Namesakes>,
     patches: HashMap<(String, String), Vec<Written>>,
     /// Those that no resource is named like, and so are for whatever their `target` selects.
-    targeted: OnceCell<Rc<[Written]>>,
+    targeted: OnceCell<Arc<[Written]>>,
     /// The kustomizations and JSON patches by name, with their text, outermost first.
-    texts: Rc<[(String, String)]>,
+    texts: Arc<[(String, String)]>,
 }
 
 /// The sources of one rendered object.
@@ -42,8 +42,8 @@ pub struct Rendering {
     namesakes: Namesakes,
     /// Outermost first.
     patches: Vec<Written>,
-    targeted: Rc<[Written]>,
-    texts: Rc<[(String, String)]>,
+    targeted: Arc<[Written]>,
+    texts: Arc<[(String, String)]>,
 }
 
 impl Sources {
@@ -57,7 +57,7 @@ impl Sources {
             Content::Checked { document, .. }
             | Content::Linked { document, .. }
             | Content::Policy(document)
-            | Content::Autoscaler { document, .. } => Some(Rc::new(document)),
+            | Content::Autoscaler { document, .. } => Some(Arc::new(document)),
             Content::Other(_) | Content::UserData(_) => return,
             _ => None,
         };
@@ -65,7 +65,7 @@ impl Sources {
         if is_patch {
             self.patches.entry((id.kind, id.name)).or_default().push(written);
         } else {
-            Rc::make_mut(&mut self.resources.entry((id.kind, id.name)).or_default().0)
+            Arc::make_mut(&mut self.resources.entry((id.kind, id.name)).or_default().0)
                 .push(written);
         }
     }
@@ -77,7 +77,7 @@ impl Sources {
         // Templates can have one name, and each has its turn.
         let namesakes = self.resources.get_mut(&key).map(|(all, explained)| {
             *explained += 1;
-            (Rc::clone(all), (*explained - 1) % all.len())
+            (Arc::clone(all), (*explained - 1) % all.len())
         });
         let targeted = self.targeted.get_or_init(|| {
             let unmatched =
@@ -89,8 +89,8 @@ impl Sources {
         Rendering {
             namesakes: namesakes.unwrap_or_default(),
             patches: self.patches.get(&key).cloned().unwrap_or_default(),
-            targeted: Rc::clone(targeted),
-            texts: Rc::clone(&self.texts),
+            targeted: Arc::clone(targeted),
+            texts: Arc::clone(&self.texts),
         }
     }
 }

@@ -128,17 +128,26 @@ impl<'a> Builder<'a> {
     }
 
     fn map(&mut self, depth: usize) -> Result<BTreeMap<String, Child>, Error> {
-        let mut entries = BTreeMap::new();
-        let mut written = HashMap::new();
+        let mut entries = BTreeMap::<String, Child>::new();
+        // Where each key was written. Until there is a merge, `entries` says so.
+        let mut written: Option<HashMap<String, usize>> = None;
         while let Some(event) = self.next_element()? {
             let is_merge = event.0.scalar() == Some(("<<", ScalarStyle::Plain));
             let (key, key_span) = self.key(event, depth)?;
             let event = self.next()?;
             let value = self.child(event, depth)?;
             if is_merge {
+                let starts = entries.iter().map(|(key, it)| (key.clone(), it.span.start));
+                written.get_or_insert_with(|| starts.collect());
                 merge(&mut entries, &value.node)
                     .map_err(|problem| self.source.error(problem, key_span.start))?;
-            } else if let Some(first) = written.insert(key.clone(), key_span.start) {
+                continue;
+            }
+            let earlier = match &mut written {
+                Some(written) => written.insert(key.clone(), key_span.start),
+                None => entries.get(&key).map(|it| it.span.start),
+            };
+            if let Some(first) = earlier {
                 let first_line = self.source.position(first).line;
                 let name = Some(key).filter(|key| is_field_name(key));
                 return Err(self

@@ -81,7 +81,8 @@ impl Document {
 
     /// The first `{{ }}` or `${VAR}` in the keys and strings at or under `field`.
     pub fn placeholder(&self, field: &str) -> Option<Error> {
-        let (offset, problem) = placeholder::first_in(self.find(field)?)?;
+        let found = self.source.may_hold_braces.then(|| self.find(field))??;
+        let (offset, problem) = placeholder::first_in(found)?;
         Some(self.source.error(problem, offset))
     }
 

@@ -7,7 +7,8 @@ use crate::documents::{Error, Problem};
 
 /// Stops one byte past `limit`, which ends an endless input and is enough for a check of the size.
 pub fn read_bounded(reader: impl Read, limit: usize) -> io::Result<Vec<u8>> {
-    let mut bytes = Vec::new();
+    // Most manifests then take one read, and not eight.
+    let mut bytes = Vec::with_capacity(8 << 10);
     reader.take(limit as u64 + 1).read_to_end(&mut bytes)?;
     Ok(bytes)
 }
@@ -27,6 +28,9 @@ pub fn decode_text(bytes: &[u8]) -> Result<String, Error> {
 /// Refuses a text with too many lines or values, long before parsing could. Values are estimated
 /// from the punctuation. That of strings and comments counts too, so the estimate errs high.
 pub(crate) fn check_counts(text: &str) -> Result<(), Error> {
+    if 2 * text.len() <= MAX_VALUES.min(MAX_LINES) {
+        return Ok(());
+    }
     let (mut values, mut lines) = (0, 0);
     let mut rest = text.as_bytes();
     while let [first, tail @ ..] = rest {

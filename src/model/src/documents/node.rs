@@ -41,9 +41,10 @@ impl Node {
                 (1, entries.keys().map(|key| size_of::<String>() + key.len()).sum())
             }
         };
-        let children = || content.children().map(|child| &child.node);
-        let depth = own_depth + children().map(|node| node.depth).max().unwrap_or(0);
-        let weight = size_of::<Value>() + text + children().map(|node| node.weight).sum::<usize>();
+        let (mut depth, mut weight) = (own_depth, size_of::<Value>() + text);
+        for Child { node, .. } in content.children() {
+            (depth, weight) = (depth.max(own_depth + node.depth), weight + node.weight);
+        }
         Self { content, span, depth, weight }
     }
 
@@ -87,12 +88,13 @@ impl Node {
 }
 
 impl Content {
-    pub fn children(&self) -> Box<dyn Iterator<Item = &Child> + '_> {
-        match self {
-            Self::Scalar(_) => Box::new(std::iter::empty()),
-            Self::List(items) => Box::new(items.iter()),
-            Self::Map(entries) => Box::new(entries.values()),
-        }
+    pub fn children(&self) -> impl Iterator<Item = &Child> {
+        let (items, entries) = match self {
+            Self::Scalar(_) => Default::default(),
+            Self::List(items) => (items.iter(), Default::default()),
+            Self::Map(entries) => (Default::default(), entries.values()),
+        };
+        items.chain(entries)
     }
 }
 

@@ -5,6 +5,9 @@ use crate::documents::node::{Child, Content};
 
 /// The offset and the kind of a placeholder in `text`.
 pub(crate) fn find(text: &str) -> Option<(usize, Problem)> {
+    if !text.contains('{') {
+        return None;
+    }
     let template = || {
         let start = text.find("{{").filter(|start| text.rfind("}}") > Some(*start))?;
         Some((start, Problem::TemplatePlaceholder))

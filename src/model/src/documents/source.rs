@@ -31,17 +31,21 @@ pub(crate) struct Source {
     line_starts: Vec<usize>,
     /// The characters before each multiple of [`STRIDE_BYTES`].
     strides: OnceLock<Vec<usize>>,
+    /// Whether a key or a string could hold an opening brace, if only by an escape.
+    pub may_hold_braces: bool,
 }
 
 impl Source {
     pub fn new(text: &str) -> Self {
-        // YAML takes all three for a line break, and reads each as `\n`.
-        let text = text.replace("\r\n", "\n").replace('\r', "\n");
-        // Files that were joined keep their byte-order marks.
-        let text = text.replace("\n\u{FEFF}", "\n");
-        let after_breaks = text.match_indices('\n').map(|(offset, _)| offset + 1);
+        let text = match text.is_ascii() && !text.contains('\r') {
+            true => text.to_owned(),
+            // YAML reads each of three line breaks as `\n`. Joined files keep their byte-order marks.
+            false => text.replace("\r\n", "\n").replace('\r', "\n").replace("\n\u{FEFF}", "\n"),
+        };
+        let after_breaks = memchr::memchr_iter(b'\n', text.as_bytes()).map(|offset| offset + 1);
         let line_starts = [0].into_iter().chain(after_breaks).collect();
-        Self { text, line_starts, strides: OnceLock::new() }
+        let may_hold_braces = memchr::memchr2(b'{', b'\\', text.as_bytes()).is_some();
+        Self { text, line_starts, may_hold_braces, strides: OnceLock::new() }
     }
 
     pub fn text(&self) -> &str {

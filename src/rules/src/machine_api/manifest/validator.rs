@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use jiff::Timestamp;
-use machineguard_model::decode::{child_path, described, whole_number};
+use machineguard_model::decode::{Path, described, whole_number};
 use machineguard_model::{Finding, Object};
 use serde_json::{Map, Value};
 
@@ -12,7 +12,7 @@ use super::{object_field_missing, object_unknown_field, object_value_invalid};
 
 pub(super) fn validate(object: &Object) -> Vec<Finding> {
     let mut validator = Validator { object, findings: Vec::new() };
-    validator.value("", &object.raw, schema::of(object.kind));
+    validator.value(&Path::Root, &object.raw, schema::of(object.kind));
     // The rules of admission report these wrong types.
     let mut malformed: BTreeSet<_> = object.decode_issues.iter().map(|it| &it.path).collect();
     let provider_spec = object.kind.provider_field("");
@@ -29,32 +29,33 @@ struct Validator<'a> {
 }
 
 impl Validator<'_> {
-    fn value(&mut self, field: &str, value: &Value, shape: Shape) {
+    fn value(&mut self, path: &Path<'_>, value: &Value, shape: Shape) {
+        let field = || path.to_string();
         if let Some(expected) = unmet_type(value, shape) {
             let message = format!("must be {expected}, not {}", described(value));
-            return self.findings.push(object_value_invalid::finding(field, value, message));
+            return self.findings.push(object_value_invalid::finding(&field(), value, message));
         }
         match (shape, value) {
             (Shape::Constrained(inner, constraints), _) => {
-                self.value(field, value, *inner);
+                self.value(path, value, *inner);
                 for constraint in constraints {
-                    self.findings.extend(constraint.check(field, value));
+                    self.findings.extend(constraint.check(&field(), value));
                 }
             }
             (Shape::Enum(allowed), Value::String(text)) => {
-                self.findings.extend(object_value_invalid::not_among(field, text, allowed));
+                self.findings.extend(object_value_invalid::not_among(&field(), text, allowed));
             }
             (Shape::List(item), Value::Array(items)) => {
                 for (index, value) in items.iter().enumerate() {
-                    self.value(&format!("{field}[{index}]"), value, *item);
+                    self.value(&Path::Index(path, index), value, *item);
                 }
             }
             (Shape::Map, Value::Object(map)) => {
                 for (key, value) in map.iter().filter(|(_, value)| !value.is_null()) {
-                    self.value(&child_path(field, key), value, Shape::Text);
+                    self.value(&Path::Key(path, key), value, Shape::Text);
                 }
             }
-            (Shape::Struct(properties), Value::Object(map)) => self.fields(field, map, properties),
+            (Shape::Struct(properties), Value::Object(map)) => self.fields(path, map, properties),
             (Shape::Status(known), Value::Object(map)) => {
                 let unknown = map.keys().filter(|key| !known.contains(&key.as_str()));
                 let findings = unknown.map(|key| object_unknown_field::in_status(self.object, key));
@@ -64,29 +65,40 @@ impl Validator<'_> {
         }
     }
 
-    fn fields(&mut self, parent: &str, map: &Map<String, Value>, properties: &[Property]) {
+    fn fields(&mut self, parent: &Path<'_>, map: &Map<String, Value>, properties: &[Property]) {
         for (key, value) in map {
-            let field = child_path(parent, key);
+            let path = Path::Key(parent, key);
             match properties.iter().find(|(name, ..)| name == key) {
                 None => {
-                    let finding =
-                        object_unknown_field::check(self.object, parent, key, value, properties);
+                    let finding = object_unknown_field::check(
+                        self.object,
+                        &parent.to_string(),
+                        key,
+                        value,
+                        properties,
+                    );
                     self.findings.extend(finding);
                 }
                 Some(_) if value.is_null() => {}
                 Some((_, presence, shape)) => {
                     if *presence == Presence::Gated {
-                        self.findings.extend(object_unknown_field::gated(self.object, &field, key));
+                        self.findings.extend(object_unknown_field::gated(
+                            self.object,
+                            &path.to_string(),
+                            key,
+                        ));
                     }
-                    self.value(&field, value, *shape);
+                    self.value(&path, value, *shape);
                 }
             }
         }
         let missing = properties.iter().filter(|(name, presence, _)| {
             *presence == Presence::Required && map.get(*name).is_none_or(Value::is_null)
         });
-        self.findings
-            .extend(missing.map(|(name, ..)| object_field_missing::at(&child_path(parent, name))));
+        self.findings.extend(
+            missing
+                .map(|(name, ..)| object_field_missing::at(&Path::Key(parent, name).to_string())),
+        );
     }
 }
 
