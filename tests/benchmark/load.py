@@ -87,7 +87,7 @@ def _others(rig: Rig, review: Json, options: Namespace) -> dict[str, Row]:
     def measure(name: str, server: Server, review: Json) -> dict[str, Row]:
         return _measure({name: Case(rig.target(server), review)}, options)
 
-    rows = {}
+    rows: dict[str, Row] = {}
     if not options.review:  # which need not pass the policy
         with rig.serve("--policy", POLICY) as server:
             rows |= measure("With ten CEL rules", server, review)

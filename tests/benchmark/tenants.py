@@ -50,6 +50,7 @@ def serving(rig: Rig, cloud: str) -> Iterator[tuple[Server, Mapping[str, Json]]]
     """A server that guards one tenant on `cloud`, and an object of each kind for it to review."""
     with ExitStack() as undo:
         tenant: Tenant
+        pool: Json
         if cloud == "aws":
             tenant, base = AwsTenant(rig.kube, rig.moto), typical_set(rig.kms_key)
             machine = _typical_machine(rig.kms_key)

@@ -51,9 +51,9 @@ pub(crate) fn name_policies(
             break;
         }
         let Some(without) = given.removed_from(input) else { continue };
-        let has_found = |rule: &&Rule| unexplained.iter().any(|(it, _)| it.id == rule.id);
+        let has_found = |rule: &Rule| unexplained.iter().any(|(it, _)| it.id == rule.id);
         let input = ReviewInput { object: &without, plans: &OnceLock::new(), ..input };
-        let left = rules::evaluate(rules::all().filter(has_found), input, facts);
+        let left = rules::evaluate(has_found, input, facts);
         unexplained.retain_mut(|(rule, finding)| {
             let is_same = |it: &Finding| it.rule == rule.id && it.field == finding.field;
             let may_remain = left.faults.iter().any(|it| is_same(&it.finding))

@@ -6,6 +6,8 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 const SWEEP_INTERVAL: Duration = Duration::from_secs(1);
+/// A use sooner than this after the last is not recorded, which would take longer than the look-up.
+const USE_RESOLUTION: Duration = Duration::from_millis(100);
 
 /// An entry counts against each tenant that has used it, and stays while any of them keeps it.
 pub(crate) struct FairCache<K, V> {
@@ -22,7 +24,7 @@ struct Entry<V> {
     value: V,
     weight: usize,
     /// With the last use of each.
-    users: Vec<(Arc<str>, u64)>,
+    users: Vec<(Arc<str>, u64, Instant)>,
 }
 
 struct Usage<K> {
@@ -41,14 +43,17 @@ impl<K: Eq + Hash, V: Clone> FairCache<K, V> {
         self.clock += 1;
         let entry = self.entries.get_mut(key)?;
         let (value, weight) = (entry.value.clone(), entry.weight);
-        if let Some((_, last_use)) = entry.users.iter_mut().find(|(user, _)| **user == *tenant) {
-            let uses = &mut self.tenants.get_mut(tenant)?.by_last_use;
-            let (key, _) = uses.remove(&std::mem::replace(last_use, self.clock))?;
-            uses.insert(self.clock, (key, now));
+        if let Some((_, last_use, at)) = entry.users.iter_mut().find(|it| *it.0 == *tenant) {
+            if now >= *at + USE_RESOLUTION {
+                let uses = &mut self.tenants.get_mut(tenant)?.by_last_use;
+                let (key, _) = uses.remove(last_use)?;
+                (*last_use, *at) = (self.clock, now);
+                uses.insert(self.clock, (key, now));
+            }
             return Some(value);
         }
         let tenant = Arc::<str>::from(tenant);
-        entry.users.push((Arc::clone(&tenant), self.clock));
+        entry.users.push((Arc::clone(&tenant), self.clock, now));
         let key = Arc::clone(self.entries.get_key_value(key)?.0);
         let new = || Usage { weight: 0, by_last_use: BTreeMap::new() };
         let usage = self.tenants.entry(tenant).or_insert_with(new);
@@ -62,7 +67,7 @@ impl<K: Eq + Hash, V: Clone> FairCache<K, V> {
         let (key, now) = (Arc::new(key), Instant::now());
         let last = self.entries.remove(&key);
         let (users, last_weight) = last.map(|last| (last.users, last.weight)).unwrap_or_default();
-        for (user, _) in &users {
+        for (user, ..) in &users {
             if let Some(usage) = self.tenants.get_mut(user) {
                 usage.weight = usage.weight + weight - last_weight;
             }
@@ -91,7 +96,7 @@ impl<K: Eq + Hash, V: Clone> FairCache<K, V> {
             && let Some(entry) = self.entries.get_mut(&key)
         {
             usage.weight -= entry.weight;
-            entry.users.retain(|(user, _)| **user != *tenant);
+            entry.users.retain(|(user, ..)| **user != *tenant);
             if entry.users.is_empty() {
                 self.weight -= entry.weight;
                 self.entries.remove(&key);
@@ -160,7 +165,7 @@ mod tests {
     fn the_least_recently_used_goes_first() {
         let mut cache = FairCache::new(MAX_IDLE);
         fill(&mut cache, "", 0..10);
-        cache.get("", &0, Instant::now()).unwrap();
+        cache.get("", &0, Instant::now() + USE_RESOLUTION).unwrap();
         cache.insert("", 9, ((), 3), 10);
         assert_eq!(kept(&cache), [0, 3, 4, 5, 6, 7, 8, 9]);
     }

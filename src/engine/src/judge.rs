@@ -91,20 +91,16 @@ impl Judge<'_> {
 
     fn evaluate(&mut self, input: ReviewInput<'_>, facts: &mut dyn Facts) -> Outcome {
         if self.scope == Scope::Spelling {
-            return rules::evaluate(rules::about_spelling(), input, facts);
+            return rules::evaluate_spelling(input, facts);
         }
         if self.scope == Scope::DryRun {
             return rules::dry_run(input, facts);
         }
         if matches!(input.change, Change::Delete) {
-            return rules::evaluate(
-                rules::all().filter(|rule| rules::concerns_deletion(rule.id)),
-                input,
-                facts,
-            );
+            return rules::evaluate(|rule| rules::concerns_deletion(rule.id), input, facts);
         }
-        let runs = |rule: &&Rule| !self.policies.switch_off(rule.id, input.object);
-        let built_in = rules::evaluate(rules::all().filter(runs), input, facts);
+        let runs = |rule: &Rule| !self.policies.switch_off(rule.id, input.object);
+        let built_in = rules::evaluate(runs, input, facts);
         joined(built_in, self.validator.validate(input, |_| true, facts))
     }
 
@@ -120,7 +116,7 @@ impl Judge<'_> {
             |id: &str| faults.iter().any(|fault| denies(fault) && fault.finding.rule == id);
         let plans = OnceLock::new();
         let stored = input.stored(old, &plans);
-        let built_in = rules::evaluate(rules::all().filter(|rule| denying(rule.id)), stored, facts);
+        let built_in = rules::evaluate(|rule| denying(rule.id), stored, facts);
         // A cap that is already exceeded is no excuse for more Machines.
         let grows = input.added_machines() > 0;
         let excusable = |id: &str| denying(id) && !(grows && self.policies.counts_machines(id));

@@ -159,11 +159,12 @@ impl<'a> ReviewFacts<'a> {
     }
 
     fn row(&mut self, account: &Arc<Account>, query: Query) -> Result<usize, Unknown> {
-        let connection = self.connection(account)?;
-        let key = Key { connection: connection.id, query };
-        if let Some(index) = self.rows.iter().position(|row| row.key == key) {
+        let is_same = |row: &Row| row.key.query == query && row.account == *account;
+        if let Some(index) = self.rows.iter().position(is_same) {
             return Ok(index);
         }
+        let connection = self.connection(account)?;
+        let key = Key { connection: connection.id, query };
         if self.rows.len() >= MAX_FACTS || size_of_contents(&key) > MAX_QUERY_BYTES {
             return Err(too_much());
         }

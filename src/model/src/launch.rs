@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use serde_json::Value;
 
-use crate::{Account, Kind, ObjectName, SecretRef, Source, cluster_api, machine_api};
+use crate::{Account, Kind, ObjectName, Platform, SecretRef, Source, cluster_api, machine_api};
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum ProviderSpec {
@@ -15,6 +15,13 @@ pub enum ProviderSpec {
 }
 
 impl ProviderSpec {
+    pub fn platform(&self) -> Platform {
+        match self {
+            Self::Aws(_) | Self::Capa(_) => Platform::Aws,
+            Self::OpenStack(_) | Self::Capo(_) => Platform::OpenStack,
+        }
+    }
+
     /// Every known field under its proper name, so that two spellings of one spec compare equal.
     pub fn canonical(&self) -> Value {
         match self {

@@ -2,7 +2,7 @@
 
 /// The name of an object, or the prefix of a label key.
 pub fn is_dns_subdomain(name: &str) -> bool {
-    name.len() <= 253 && name.split('.').all(is_dns_word)
+    name.len() <= 253 && name.as_bytes().split(|c| *c == b'.').all(is_dns_bytes)
 }
 
 /// The name of a namespace.
@@ -28,16 +28,19 @@ fn is_label_name(name: &str) -> bool {
 
 /// Letters and digits, with `-`, `_` and `.` between them.
 pub fn is_label_word(word: &str) -> bool {
-    is_word(word, |c| c.is_ascii_alphanumeric(), "-_.")
+    is_word(word.as_bytes(), |c| c.is_ascii_alphanumeric(), |c| matches!(c, b'-' | b'_' | b'.'))
 }
 
 /// Lower-case letters and digits, with `-` between them.
 pub fn is_dns_word(word: &str) -> bool {
-    is_word(word, |c| c.is_ascii_lowercase() || c.is_ascii_digit(), "-")
+    is_dns_bytes(word.as_bytes())
 }
 
-fn is_word(word: &str, letter: impl Fn(char) -> bool + Copy, inner_punctuation: &str) -> bool {
-    word.starts_with(letter)
-        && word.ends_with(letter)
-        && word.chars().all(|c| letter(c) || inner_punctuation.contains(c))
+fn is_dns_bytes(word: &[u8]) -> bool {
+    is_word(word, |c| c.is_ascii_lowercase() || c.is_ascii_digit(), |c| c == b'-')
+}
+
+fn is_word(word: &[u8], is_letter: impl Fn(u8) -> bool, is_inner: impl Fn(u8) -> bool) -> bool {
+    word.first().zip(word.last()).is_some_and(|(first, last)| is_letter(*first) && is_letter(*last))
+        && word.iter().all(|c| is_letter(*c) || is_inner(*c))
 }

@@ -12,6 +12,9 @@ pub fn quoted(text: &str) -> String {
 }
 
 pub fn shortened(text: &str, max_chars: usize) -> Cow<'_, str> {
+    if text.len() <= max_chars {
+        return text.into();
+    }
     match text.char_indices().nth(max_chars).and_then(|(end, _)| text.get(..end)) {
         Some(head) => format!("{head}…").into(),
         None => text.into(),

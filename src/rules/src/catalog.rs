@@ -1,7 +1,11 @@
 //! Every rule, in the order of the manual and of findings.
 
+use std::sync::LazyLock;
+
+use machineguard_model::{Family, Object, Platform};
+
 use crate::machine_api::{aws as aws_spec, common, live, manifest, openstack as os_spec, stored};
-use crate::{Rule, aws, cluster_api, openstack as os, unknown};
+use crate::{Check, Rule, aws, cluster_api, openstack as os, unknown};
 
 /// For each cloud, first the rules that ask it nothing.
 static AWS: &[&Rule] = &[
@@ -153,6 +157,28 @@ pub fn all() -> impl Iterator<Item = &'static Rule> + Clone {
     .into_iter()
     .flatten()
     .copied()
+}
+
+/// Those that a review of `object` runs. It pays nothing for another family's, or another cloud's.
+pub(crate) fn for_review_of(object: &Object) -> impl Iterator<Item = &'static Rule> + use<> {
+    type Scope = (Family, Option<Platform>);
+    static BY_SCOPE: LazyLock<Vec<(Scope, Vec<&Rule>)>> = LazyLock::new(|| {
+        let rules_of = |(family, platform): Scope| {
+            let runs = |rule: &&Rule| {
+                !matches!(
+                    rule.check,
+                    Check::DryRun(_) | Check::Engine | Check::Manifest | Check::Instance
+                ) && rule.applies_to(family)
+                    && rule.platform().is_none_or(|own| Some(own) == platform)
+            };
+            ((family, platform), all().filter(runs).collect())
+        };
+        let platforms = Platform::ALL.map(Some).into_iter().chain([None]);
+        platforms.flat_map(|it| Family::ALL.map(|family| rules_of((family, it)))).collect()
+    });
+    let scope = (object.kind.family(), object.launches.first().map(|it| it.spec.platform()));
+    let found = BY_SCOPE.iter().find(|(of, _)| *of == scope);
+    found.map_or(&[][..], |(_, rules)| rules).iter().copied()
 }
 
 pub fn find(id: &str) -> Option<&'static Rule> {

@@ -19,7 +19,7 @@ pub type PlanContext<'a> = Context<'a, PlanInput<'a>>;
 
 pub struct Context<'a, Input> {
     pub input: Input,
-    review: ReviewInput<'a>,
+    review: &'a ReviewInput<'a>,
     /// Fields are relative to its spec, and questions go to its account.
     launch: Option<&'a Launch>,
     facts: &'a mut dyn Facts,
@@ -32,12 +32,12 @@ pub struct Context<'a, Input> {
 impl<'a> ObjectContext<'a> {
     pub fn new(
         (rule, action): (Cow<'static, str>, Action),
-        review: ReviewInput<'a>,
+        review: &'a ReviewInput<'a>,
         launch: Option<&'a Launch>,
         facts: &'a mut dyn Facts,
         outcome: &'a mut Outcome,
     ) -> Self {
-        Self { input: review, review, launch, facts, outcome, rule, action, evidence: Vec::new() }
+        Self { input: *review, review, launch, facts, outcome, rule, action, evidence: Vec::new() }
     }
 
     pub(crate) fn for_plan(self, input: PlanInput<'a>) -> PlanContext<'a> {

@@ -37,7 +37,7 @@ pub use outcome::{
     Checked, Fault, MAX_FAULTS_PER_RULE, Outcome, UncheckedField, Undecided, Unevaluated,
 };
 pub use rule::{Check, Example, Rule, Scenario};
-pub use runner::{dry_run, evaluate};
+pub use runner::{dry_run, evaluate, evaluate_spelling};
 pub use shortage::{Shortage, shortage_rule};
 pub use unknown::findings::findings_for_unchecked;
 

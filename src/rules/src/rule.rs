@@ -30,6 +30,17 @@ impl Rule {
         }
     }
 
+    /// The cloud whose specs it judges, if it is only one's.
+    pub(crate) fn platform(&self) -> Option<Platform> {
+        match self.check {
+            Check::AwsSpec(_) | Check::AwsSpecs(..) | Check::Aws(_) | Check::DryRun(_) => {
+                Some(Platform::Aws)
+            }
+            Check::OpenStackSpec(_) | Check::OpenStack(_) => Some(Platform::OpenStack),
+            _ => None,
+        }
+    }
+
     /// A finding with this rule's default action and remedy.
     pub(crate) fn finding(&self, field: &str, value: &str, message: String) -> Finding {
         Finding {

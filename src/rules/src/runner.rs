@@ -5,47 +5,51 @@ use std::cell::LazyCell;
 use machineguard_model::facts::{Cause, Facts};
 use machineguard_model::{Kind, Launch, Plan, ProviderSpec};
 
+use crate::catalog::{about_spelling, for_review_of};
 use crate::machine_api::aws::older_providers;
 use crate::machine_api::live;
 use crate::machine_api::openstack::credentials_unusable;
 use crate::{Check, Context, Fault, MAX_FAULTS_PER_RULE, Outcome, PlanInput, ReviewInput, Rule};
 
-/// Every fault has its rule's default action, or a milder one.
+/// Runs the `wanted` rules. Every fault has its rule's default action, or a milder one.
 pub fn evaluate(
-    rules: impl Iterator<Item = &'static Rule>,
+    wanted: impl Fn(&Rule) -> bool,
     input: ReviewInput<'_>,
     facts: &mut dyn Facts,
 ) -> Outcome {
-    run(rules.filter(|rule| !matches!(rule.check, Check::DryRun(_))), input, facts)
+    run(&mut for_review_of(input.object).filter(|rule| wanted(rule)), input, facts)
+}
+
+/// Runs the rules [about spelling](about_spelling).
+pub fn evaluate_spelling(input: ReviewInput<'_>, facts: &mut dyn Facts) -> Outcome {
+    run(&mut about_spelling(), input, facts)
 }
 
 /// Has the cloud try each of the object's launches.
 pub fn dry_run(input: ReviewInput<'_>, facts: &mut dyn Facts) -> Outcome {
-    run([&crate::LAUNCH_REFUSED].into_iter(), input, facts)
+    run(&mut [&crate::LAUNCH_REFUSED].into_iter(), input, facts)
 }
 
 fn run(
-    rules: impl Iterator<Item = &'static Rule>,
+    rules: &mut dyn Iterator<Item = &'static Rule>,
     input: ReviewInput<'_>,
     facts: &mut dyn Facts,
 ) -> Outcome {
     // The mutating endpoint runs no rule that needs them.
     let plan_inputs = LazyCell::new(|| plan_inputs(input));
     let mut outcome = Outcome::default();
-    let rules = rules.filter(|rule| !matches!(rule.check, Check::Manifest | Check::Instance));
-    for rule in rules.filter(|rule| rule.applies_to(input.object.kind.family())) {
-        let first = outcome.faults.len();
+    for rule in rules {
+        let (first, mut failing) = (outcome.faults.len(), None);
         let id = || (rule.id.into(), rule.action);
         // `Undecided` only cuts a rule short, and needs no handling.
         if let Check::AnyObject(check) | Check::Object(check) = rule.check {
-            check(input.object, &mut Context::new(id(), input, None, facts, &mut outcome)).ok();
+            check(input.object, &mut Context::new(id(), &input, None, facts, &mut outcome)).ok();
         } else {
-            let mut failing = 0;
             for (index, launch) in input.object.launches.iter().enumerate() {
                 let earlier = outcome.faults.len();
-                let cx = Context::new(id(), input, Some(launch), facts, &mut outcome);
-                run_on_launch(rule.check, launch, || plan_inputs.get(index).copied(), cx);
-                let faults = outcome.faults.get_mut(earlier..).unwrap_or_default();
+                let cx = Context::new(id(), &input, Some(launch), facts, &mut outcome);
+                run_on_launch(rule.check, launch, || plan_inputs.get(index), cx);
+                let Some(faults @ [_, ..]) = outcome.faults.get_mut(earlier..) else { continue };
                 if let (
                     Check::Aws(_) | Check::AwsSpec(_) | Check::AwsSpecs(..),
                     ProviderSpec::Aws(spec),
@@ -53,15 +57,12 @@ fn run(
                 {
                     older_providers::excuse(faults, spec, input);
                 }
-                failing += usize::from(faults.iter().any(|it| it.finding.action == rule.action));
-            }
-            for fault in outcome.faults.iter_mut().skip(first) {
-                fault.certain_if(failing > input.object.spare_launches());
+                let fails = faults.iter().any(|it| it.finding.action == rule.action);
+                *failing.get_or_insert(0) += usize::from(fails);
             }
         }
-        keep_distinct(&mut outcome.faults, first, rule);
-        if matches!(rule.check, Check::Aws(_) | Check::OpenStack(_)) {
-            live::advise_replacement(outcome.faults.get_mut(first..).unwrap_or_default(), input);
+        if outcome.faults.len() > first {
+            conclude(rule, &mut outcome.faults, first, failing, input);
         }
     }
     credentials_unusable::explain_unchecked(&mut outcome);
@@ -69,6 +70,25 @@ fn run(
         keep_missing_credentials_visible(&mut outcome);
     }
     outcome
+}
+
+/// The faults from `first` on are `rule`'s. If it judges launches, `failing` of them fail.
+fn conclude(
+    rule: &Rule,
+    faults: &mut Vec<Fault>,
+    first: usize,
+    failing: Option<usize>,
+    input: ReviewInput<'_>,
+) {
+    if let Some(failing) = failing {
+        for fault in faults.iter_mut().skip(first) {
+            fault.certain_if(failing > input.object.spare_launches());
+        }
+    }
+    keep_distinct(faults, first, rule);
+    if matches!(rule.check, Check::Aws(_) | Check::OpenStack(_)) {
+        live::advise_replacement(faults.get_mut(first..).unwrap_or_default(), input);
+    }
 }
 
 /// Only the Machine API has a rule for each way in which a spec can lead to no cloud.
@@ -84,7 +104,7 @@ fn keep_missing_credentials_visible(outcome: &mut Outcome) {
 fn run_on_launch<'a>(
     check: Check,
     launch: &Launch,
-    plan_input: impl FnOnce() -> Option<PlanInput<'a>>,
+    plan_input: impl FnOnce() -> Option<&'a PlanInput<'a>>,
     mut cx: Context<'a, ReviewInput<'a>>,
 ) -> Option<()> {
     match (check, &launch.spec) {
@@ -101,9 +121,9 @@ fn run_on_launch<'a>(
         (Check::Aws(_) | Check::OpenStack(_), _) => {
             let input = plan_input()?;
             match (check, input.plan) {
-                (Check::Aws(check), Plan::Aws(plan)) => check(plan, &mut cx.for_plan(input)).ok(),
+                (Check::Aws(check), Plan::Aws(plan)) => check(plan, &mut cx.for_plan(*input)).ok(),
                 (Check::OpenStack(check), Plan::OpenStack(plan)) => {
-                    check(plan, &mut cx.for_plan(input)).ok()
+                    check(plan, &mut cx.for_plan(*input)).ok()
                 }
                 _ => None,
             }

@@ -175,7 +175,9 @@ impl Request {
     pub fn parse(body: &[u8]) -> Result<Self, NotAReview> {
         // A short body cannot hold too many values, and is read in one pass.
         let is_short = body.len() <= 2 * MAX_VALUES;
-        let request = match is_short.then(|| serde_json::from_slice::<Envelope<Value>>(body)) {
+        // As text, so that its strings need not be checked for UTF-8 one by one.
+        let short = is_short.then(|| str::from_utf8(body).ok()).flatten();
+        let request = match short.map(serde_json::from_str::<Envelope<Value>>) {
             Some(Ok(envelope)) => envelope.into_request()?,
             // A sound envelope deserves an answer with its UID, whatever the object holds.
             _ => {

@@ -55,11 +55,16 @@ impl Scheduler {
         Ok(Self { slow, costly, waiting: Budget::new(WAITING_REVIEWS), tenants_waiting })
     }
 
+    /// Its futures are boxed, since each of its callers would copy them whole.
     pub async fn run(&self, review: &Arc<Review>) -> Result<Verdict, RequestError> {
         if review.deletes || !review.engine.runs_expressions(&review.object) {
-            let run = review.run(TIME_FOR_EXPRESSIONS);
+            let run = Box::pin(review.run(TIME_FOR_EXPRESSIONS));
             return Ok(self.wait_as(review, run).await?.0);
         }
+        Box::pin(self.run_with_expressions(review)).await
+    }
+
+    async fn run_with_expressions(&self, review: &Arc<Review>) -> Result<Verdict, RequestError> {
         let is_urgent = review.is_urgent();
         let Some(_shares) = self.shares(review) else {
             let (verdict, finished) = self.wait_for(review.run(FIRST_TRY), || usize::MAX).await?;

@@ -91,7 +91,7 @@ fn denials(policy: &MachinePolicySpec, platform: Platform, spec: &Value) -> Vec<
         let chosen = listed.map(|rule| rule.action).max();
         chosen.map_or(finding.action, |action| with_action(finding, action)) == Action::Deny
     };
-    let faults = rules::evaluate(rules::all(), input, &mut NoFacts).faults;
+    let faults = rules::evaluate(|_| true, input, &mut NoFacts).faults;
     faults.into_iter().map(|fault| fault.finding).filter(is_denied).collect()
 }
 

@@ -97,7 +97,7 @@ impl Policies {
 
     /// Whether a built-in rule need not run, nor ask the cloud.
     pub fn switch_off(&self, id: &str, object: &Object) -> bool {
-        self.action_for(id, object) == Some(Action::Off)
+        !self.0.is_empty() && self.action_for(id, object) == Some(Action::Off)
     }
 
     /// Gives a finding the action that the policies ask for.

@@ -55,7 +55,7 @@ impl<'a> Validator<'a> {
             for planned in launches_for(validation, input) {
                 let rule = (validation.id.clone().into(), validation.action);
                 let launch = planned.map(|(launch, _)| launch);
-                let mut cx = Context::new(rule, input, launch, facts, &mut outcome);
+                let mut cx = Context::new(rule, &input, launch, facts, &mut outcome);
                 let planned = planned.map(|(launch, plan)| (&launch.spec, plan));
                 // `Undecided` only cuts a check short, and needs no handling.
                 run.check(validation, on_unknown, planned, &mut cx).ok();

@@ -50,14 +50,15 @@ impl Plan {
     pub fn address_demand<F: CloudFacts>(&self, facts: &mut F) -> Option<Demand<F::Error>> {
         let field = &self.subnet.path;
         let limit = |name: &str| Limit::of(Resource::Addresses, "subnet", name);
-        let subnet = match self.used_subnet(facts) {
-            Ok(subnet) => subnet?,
+        let subnets = match self.subnets(facts) {
+            Ok(subnets) => subnets,
             Err(error) => {
                 let filters = self.subnet_filters();
                 let name = filters.last().map(|it| it.values.join(",")).unwrap_or_default();
                 return Some(demand(limit(&name), field, Err(error)));
             }
         };
+        let subnet = subnets.first()?;
         let draw = match usable_addresses(&subnet.cidr).zip(subnet.available_addresses) {
             Some((usable, available)) => Ok(one_of(usable, available)),
             None => Err(unsaid(field, "how many IPv4 addresses the subnet has free", facts)),
@@ -73,19 +74,16 @@ impl Plan {
         Ok(groups.iter().any(|group| group.name == wanted.value && group.spreads_over_racks()))
     }
 
-    /// The provider takes the first that EC2 lists, and tries no other when that one is full.
-    fn used_subnet<F: CloudFacts>(&self, facts: &mut F) -> Result<Option<Subnet>, F::Error> {
-        if !self.subnet.is_set() {
-            return Ok(None);
-        }
-        Ok(self.find_subnets(facts)?.first().cloned())
+    /// The provider takes the first, and tries no other when that one is full.
+    fn subnets<F: CloudFacts>(&self, facts: &mut F) -> Result<Arc<Vec<Subnet>>, F::Error> {
+        if self.subnet.is_set() { self.find_subnets(facts) } else { Ok(Arc::default()) }
     }
 
     fn used_zone<F: CloudFacts>(&self, facts: &mut F) -> Result<Option<String>, F::Error> {
         if self.uses_zone() {
             return Ok(Some(self.zone.value.clone()));
         }
-        Ok(self.used_subnet(facts)?.map(|subnet| subnet.zone))
+        Ok(self.subnets(facts)?.first().map(|subnet| subnet.zone.clone()))
     }
 
     fn group_demand<F: CloudFacts>(&self, facts: &mut F) -> Option<Demand<F::Error>> {

@@ -29,6 +29,9 @@ impl Filter {
 
     /// Matches `value` and nothing else, whatever wildcards it holds.
     pub fn exactly(name: impl Into<String>, value: &str) -> Self {
+        if !value.contains(['\\', '*', '?']) {
+            return Self::new(name, value);
+        }
         Self::new(name, value.replace('\\', r"\\").replace('*', r"\*").replace('?', r"\?"))
     }
 }

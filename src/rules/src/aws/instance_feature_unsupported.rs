@@ -41,6 +41,7 @@ fn check(plan: &aws::Plan, cx: &mut PlanContext<'_>) -> Checked {
         // A reservation shows for itself which type it is for.
         UsageClass::CapacityBlock => {}
         UsageClass::OnDemand if sold.is_none() || plan.capacity_reservation.is_set() => {}
+        _ if sold == Some(true) => {}
         _ => require(&kind, sold, market_path, &format!("the market {}", market.as_str()), cx),
     }
     if tenancy.value == "host" {

@@ -32,7 +32,7 @@ fn check(plan: &aws::Plan, cx: &mut PlanContext<'_>) -> Checked {
     // The provider may take any subnet that matches.
     for subnet in subnets?.iter() {
         let Some(table) = table_of(subnet, &tables) else { continue };
-        let route = format!("the default route of {} in {}", subnet.id, table.id);
+        let route = format_args!("the default route of {} in {}", subnet.id, table.id);
         let target = &table.default_route;
         if table.blackhole {
             let message =

@@ -58,8 +58,8 @@ fn mapping(
     }
     // EC2's own way to write it is the empty string, but beside a volume that means nothing.
     let written =
-        cx.input.object.provider_value().pointer(&format!("/blockDevices/{index}/noDevice"));
-    if !no_device.is_empty() || (ebs.is_none() && written.is_some_and(|value| value == "")) {
+        || cx.input.object.provider_value().pointer(&format!("/blockDevices/{index}/noDevice"));
+    if !no_device.is_empty() || (ebs.is_none() && written().is_some_and(|value| value == "")) {
         cx.report(&path("noDevice"), no_device, "is ignored, so the AMI's device stays");
     } else if ebs.is_none() && virtual_name.is_empty() && !device_name.is_empty() {
         cx.refuse(&path("deviceName"), device_name, "is ignored, since the entry has no ebs")

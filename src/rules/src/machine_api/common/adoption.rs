@@ -38,14 +38,13 @@ pub(super) fn adopted_by(
     wanted: impl Fn(&MachineRecord) -> bool,
     cx: &mut Context<'_>,
 ) -> Checked<Option<String>> {
-    if !is_reconciled(set) {
-        return Ok(None);
-    }
-    let machines =
-        cx.facts().machines().map_err(|unknown| cx.leave_unchecked(SELECTOR, unknown))?;
+    let machines = match cx.facts().machines() {
+        Err(unknown) if is_reconciled(set) => return Err(cx.leave_unchecked(SELECTOR, unknown)),
+        machines => machines.unwrap_or_default(),
+    };
     let adopted = machines.iter().filter(|machine| wanted(machine) && selects(set, machine));
     let names: BTreeSet<String> = adopted.map(|machine| quoted(&machine.name)).collect();
-    Ok((!names.is_empty()).then(|| listed(names)))
+    Ok((!names.is_empty() && is_reconciled(set)).then(|| listed(names)))
 }
 
 /// The name of a stored set that would adopt `machine`.

@@ -33,7 +33,7 @@ fn check(object: &Object, cx: &mut Context<'_>) -> Checked {
         Some(Some(set)) if !set.is_deleting() && set.wanted_machines() > 0 => set,
         Some(_) => return Ok(()),
     };
-    let rules = crate::all().filter(|rule| crate::concerns_launch(rule.id));
+    let rules = |rule: &Rule| crate::concerns_launch(rule.id);
     let outcome =
         crate::evaluate(rules, cx.input.stored(template, &Default::default()), cx.facts_mut());
     let findings = outcome.faults.iter().map(|fault| &fault.finding);
