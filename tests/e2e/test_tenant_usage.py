@@ -415,7 +415,7 @@ def machine_api_reader(kube):
     return kube.kubeconfig_for(account, "default")
 
 
-def test_a_machine_api_user_needs_no_new_right_and_mirrors_count_once(
+def test_only_impact_needs_a_right_to_the_mirrors_and_they_count_once(
     openstack_cluster, openstack, openstack_front, kube, product
 ):
     cluster_api.install(kube)
@@ -425,13 +425,13 @@ def test_a_machine_api_user_needs_no_new_right_and_mirrors_count_once(
     mirrors.store(*mirrors.credentials(), mirrors.provider_cluster(), mirrors.cluster())
     mirrors.store(mirrors.template(), mirror)
 
-    for flags in (
-        ("--kubeconfig", machine_api_reader(kube)),
-        ("--kubeconfig", kube.kubeconfig),
-        ("--kubeconfig", kube.kubeconfig, *mirrors.flags),
+    for status, *flags in (
+        (2, "--kubeconfig", machine_api_reader(kube)),
+        (1, "--kubeconfig", kube.kubeconfig),
+        (1, "--kubeconfig", kube.kubeconfig, *mirrors.flags),
     ):
         used = product.run("impact", "image", "rhcos-4.5", "-o", "json", *flags)
-        assert (used.returncode, len(used.json()["dependents"])) == (1, 1), used.stdout
+        assert (used.returncode, len(used.json()["dependents"])) == (status, 1), used.stdout
         room = product.run("capacity", "--strict", "-o", "json", *flags)
         assert (room.returncode, len(room.json()["sets"])) == (0, 1), room.stdout
         assert product.run("snapshot", "--strict", *flags).returncode == 0
@@ -465,7 +465,8 @@ def test_a_kind_that_is_not_served_needs_no_right(openstack_cluster, kube, produ
     version["schema"] = {"openAPIV3Schema": {"type": "object"}}
     spec = {"group": group, "scope": "Namespaced", "versions": [version]}
     spec["names"] = {"kind": "Metal3Remediation", "plural": plural}
-    kube.create(ref("CustomResourceDefinition", f"{plural}.{group}", spec=spec)).check()
+    definition = {"apiVersion": "apiextensions.k8s.io/v1", "kind": "CustomResourceDefinition"}
+    kube.create(definition | {"metadata": {"name": f"{plural}.{group}"}, "spec": spec}).check()
 
     def served():
         groups = kube.request("GET", "/apis").check()["groups"]
