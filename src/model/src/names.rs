@@ -8,6 +8,9 @@ pub const CONTROLLERS_DEPLOYMENT: &str = "machine-api-controllers";
 pub const CLUSTER_LABEL: &str = "machine.openshift.io/cluster-api-cluster";
 pub const ROLE_LABEL: &str = "machine.openshift.io/cluster-api-machine-role";
 pub const TYPE_LABEL: &str = "machine.openshift.io/cluster-api-machine-type";
+pub const REGION_LABEL: &str = "machine.openshift.io/region";
+pub const ZONE_LABEL: &str = "machine.openshift.io/zone";
+pub const SIZE_LABEL: &str = "machine.openshift.io/instance-type";
 pub const CONTROL_PLANE_NODE_LABELS: [&str; 2] =
     ["node-role.kubernetes.io/master", "node-role.kubernetes.io/control-plane"];
 pub const MACHINE_FINALIZER: &str = "machine.machine.openshift.io";

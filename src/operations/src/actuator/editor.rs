@@ -4,15 +4,12 @@ use jiff::Timestamp;
 use machineguard_cloud::Instance;
 use machineguard_cluster::events::one_short_line;
 use machineguard_model::machine_api::Hook;
-use machineguard_model::names::STATE_ANNOTATION;
+use machineguard_model::names::{REGION_LABEL, SIZE_LABEL, STATE_ANNOTATION, ZONE_LABEL};
 use machineguard_model::{Behaviour, ClusterInfo, Object, Platform, names};
 use serde_json::{Map, Value, json};
 
 use crate::diagnosis::LOCATION_ANNOTATION;
 
-const REGION_LABEL: &str = "machine.openshift.io/region";
-const ZONE_LABEL: &str = "machine.openshift.io/zone";
-const SIZE_LABEL: &str = "machine.openshift.io/instance-type";
 const INTERRUPTIBLE_LABEL: &str = "machine.openshift.io/interruptible-instance";
 /// The labels that a controller copies from an instance.
 pub const INSTANCE_LABELS: [&str; 4] = [REGION_LABEL, ZONE_LABEL, SIZE_LABEL, INTERRUPTIBLE_LABEL];

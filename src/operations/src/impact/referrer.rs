@@ -6,6 +6,7 @@ use jiff::Timestamp;
 use machineguard_model::cluster_api::Idle;
 use machineguard_model::decode::DecodeIssueKind;
 use machineguard_model::machine_api::Dispatch;
+use machineguard_model::names::ZONE_LABEL;
 use machineguard_model::{
     Account, ClusterInfo, Field, Kind, Object, ObjectName, ProviderSpec, Referents, bounded,
 };
@@ -16,8 +17,6 @@ use super::reference::Reference;
 use super::survey::{Doubt, Key, Referrer, Survey};
 use super::{Category, Locator};
 use crate::tenant_words::why_unresolved;
-
-const ZONE_LABEL: &str = "machine.openshift.io/zone";
 
 impl Referrer {
     /// For the next object of `survey`.

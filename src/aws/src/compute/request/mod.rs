@@ -13,7 +13,7 @@ use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use machineguard_cloud::CreateError;
 use machineguard_model::aws::{IpFamily, Resolved, Tags};
-use machineguard_model::machine_api::aws::{Ebs, HostPlacement, Spec};
+use machineguard_model::machine_api::aws::{Ebs, HostPlacement, MARKET_TYPES, Spec, TENANCIES};
 use machineguard_model::text::quoted;
 use machineguard_model::{ClusterInfo, Kind};
 
@@ -137,7 +137,7 @@ fn volume(field: &str, ebs: &Ebs) -> Result<sdk::EbsBlockDevice, CreateError> {
 }
 
 fn placement(spec: &Spec) -> Result<sdk::Placement, CreateError> {
-    let tenancies = ["default", "dedicated", "host"].map(|tenancy| (tenancy, tenancy));
+    let tenancies = TENANCIES.map(|tenancy| (tenancy, tenancy));
     let tenancy = choice("placement.tenancy", &spec.placement.tenancy, &tenancies)?;
     if let Some(host) = &spec.placement.host {
         return on_host(host, tenancy.is_some());
@@ -186,7 +186,7 @@ fn market(spec: &Spec) -> Result<Option<sdk::InstanceMarketOptionsRequest>, Crea
             Ok(Some(options.market_type(MarketType::CapacityBlock).build()))
         }
         "CapacityBlock" => Err(invalid("capacityReservationId", "is needed for a capacity block")),
-        other => Err(not_a_choice("marketType", other, &["OnDemand", "Spot", "CapacityBlock"])),
+        other => Err(not_a_choice("marketType", other, &MARKET_TYPES)),
     }
 }
 

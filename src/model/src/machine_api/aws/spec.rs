@@ -11,6 +11,11 @@ pub const DEFAULT_CREDENTIALS: &str = "aws-cloud-credentials";
 /// As in the stock webhook, this follows the control plane's architecture, not the AMI's.
 pub const DEFAULT_INSTANCE_TYPE: &str =
     if cfg!(target_arch = "aarch64") { "m6g.large" } else { "m5.large" };
+pub const MARKET_TYPES: [&str; 3] = ["OnDemand", "Spot", "CapacityBlock"];
+pub const INTERFACE_TYPES: [&str; 2] = ["ENA", "EFA"];
+pub const METADATA_AUTHENTICATIONS: [&str; 2] = ["Required", "Optional"];
+pub const TENANCIES: [&str; 3] = ["default", "dedicated", "host"];
+pub const HOST_AFFINITIES: [&str; 2] = ["AnyAvailable", "DedicatedHost"];
 /// The fields that the stock mutator fills.
 pub const DEFAULTED_FIELDS: [&[&str]; 4] = [
     &["instanceType"],

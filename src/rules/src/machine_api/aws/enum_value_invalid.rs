@@ -17,18 +17,14 @@ pub static RULE: Rule = Rule {
 };
 
 fn check(spec: &AwsSpec, cx: &mut Context<'_>) -> Checked {
-    cx.require_one_of("marketType", &spec.market_type, &["OnDemand", "Spot", "CapacityBlock"]);
-    cx.require_one_of("networkInterfaceType", &spec.network_interface_type, &["ENA", "EFA"]);
+    cx.require_one_of("marketType", &spec.market_type, &spec::MARKET_TYPES);
+    cx.require_one_of("networkInterfaceType", &spec.network_interface_type, &spec::INTERFACE_TYPES);
     cx.require_one_of(
         "metadataServiceOptions.authentication",
         &spec.metadata_service_options.authentication,
-        &["Required", "Optional"],
+        &spec::METADATA_AUTHENTICATIONS,
     );
-    cx.require_one_of(
-        "placement.tenancy",
-        &spec.placement.tenancy,
-        &["default", "dedicated", "host"],
-    );
+    cx.require_one_of("placement.tenancy", &spec.placement.tenancy, &spec::TENANCIES);
     if let Some(policy) =
         spec.cpu_options.as_ref().and_then(|options| options.confidential_compute.as_ref())
     {
@@ -39,11 +35,7 @@ fn check(spec: &AwsSpec, cx: &mut Context<'_>) -> Checked {
         );
     }
     if let Some(host) = &spec.placement.host {
-        cx.require_one_of(
-            "placement.host.affinity",
-            &host.affinity,
-            &["AnyAvailable", "DedicatedHost"],
-        );
+        cx.require_one_of("placement.host.affinity", &host.affinity, &spec::HOST_AFFINITIES);
         if let Some(dedicated) = &host.dedicated_host {
             cx.require_one_of(
                 "placement.host.dedicatedHost.allocationStrategy",

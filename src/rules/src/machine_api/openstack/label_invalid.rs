@@ -1,6 +1,7 @@
 use std::sync::Arc;
 
 use machineguard_model::facts::Question;
+use machineguard_model::names::{REGION_LABEL, SIZE_LABEL, ZONE_LABEL};
 use machineguard_model::syntax::is_label_value;
 
 use crate::machine_api::metadata::VALUE_SYNTAX;
@@ -24,14 +25,13 @@ pub static RULE: Rule = Rule {
     check: Check::OpenStackSpec(check),
 };
 
-const REGION: &str = "machine.openshift.io/region";
-const ZONE: &str = "machine.openshift.io/zone";
-const FLAVOR: &str = "machine.openshift.io/instance-type";
-
 fn check(spec: &OpenStackSpec, cx: &mut Context<'_>) -> Checked {
     let labels = &cx.input.object.machine_metadata().labels;
     // Unless it finds all three, the provider writes all three.
-    if [REGION, ZONE, FLAVOR].iter().all(|key| labels.get(*key).is_some_and(|it| !it.is_empty())) {
+    if [REGION_LABEL, ZONE_LABEL, SIZE_LABEL]
+        .iter()
+        .all(|key| labels.get(*key).is_some_and(|it| !it.is_empty()))
+    {
         return Ok(());
     }
     let fault = |label: &str| format!("cannot be the value of the label {label}: {VALUE_SYNTAX}");
@@ -41,15 +41,15 @@ fn check(spec: &OpenStackSpec, cx: &mut Context<'_>) -> Checked {
     if !is_label_value(flavor)
         && known(os::Flavors, cx).is_none_or(|all| all.iter().any(|it| it.name == *flavor))
     {
-        cx.refuse("flavor", flavor, &fault(FLAVOR));
+        cx.refuse("flavor", flavor, &fault(SIZE_LABEL));
     }
     if !is_label_value(zone) && known(os::ComputeZones, cx).is_none_or(|all| all.contains(zone)) {
-        cx.refuse("availabilityZone", zone, &fault(ZONE));
+        cx.refuse("availabilityZone", zone, &fault(ZONE_LABEL));
     }
 
     let login = cx.hint(os::StockLogin);
     if login.fault.is_none() && !is_label_value(&login.region) {
-        let message = format!("its region_name {} {}", quoted(&login.region), fault(REGION));
+        let message = format!("its region_name {} {}", quoted(&login.region), fault(REGION_LABEL));
         cx.report("cloudName", &login.region, message);
     }
     if zone.is_empty() {
@@ -58,7 +58,7 @@ fn check(spec: &OpenStackSpec, cx: &mut Context<'_>) -> Checked {
             let message = format!(
                 "is not set, and every zone has a name such as {}, which {}",
                 quoted(first),
-                fault(ZONE)
+                fault(ZONE_LABEL)
             );
             cx.report("availabilityZone", "", message);
         }

@@ -3,6 +3,7 @@
 use cel::common::ast::Expr;
 use cel::{IdedExpr, Value};
 use machineguard_model::Kind;
+use machineguard_model::machine_api::aws;
 use machineguard_model::text::{counted, near_matches, quoted};
 
 use super::types::Type;
@@ -100,11 +101,11 @@ fn known_words(path: &str) -> Option<Vec<&'static str>> {
             return Some(Kind::reviewed().map(Kind::as_str).collect());
         }
         ("flavor.architecture", ..) => &["x86_64", "arm64", "i386"],
-        (.., Some("marketType")) => &["OnDemand", "Spot", "CapacityBlock"],
-        (.., Some("networkInterfaceType")) => &["ENA", "EFA"],
-        (.., Some("metadataServiceOptions.authentication")) => &["Required", "Optional"],
-        (.., Some("placement.tenancy")) => &["default", "dedicated", "host"],
-        (.., Some("placement.host.affinity")) => &["AnyAvailable", "DedicatedHost"],
+        (.., Some("marketType")) => &aws::MARKET_TYPES,
+        (.., Some("networkInterfaceType")) => &aws::INTERFACE_TYPES,
+        (.., Some("metadataServiceOptions.authentication")) => &aws::METADATA_AUTHENTICATIONS,
+        (.., Some("placement.tenancy")) => &aws::TENANCIES,
+        (.., Some("placement.host.affinity")) => &aws::HOST_AFFINITIES,
         _ => schema::allowed_words(in_object?)?,
     };
     Some(words.to_vec())
