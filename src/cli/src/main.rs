@@ -100,17 +100,21 @@ enum Command {
 }
 
 fn main() -> std::io::Result<ExitCode> {
-    let runtime = tokio::runtime::Runtime::new()?;
-    let status = runtime.block_on(run());
+    // Fails only if a provider is installed already.
+    rustls::crypto::aws_lc_rs::default_provider().install_default().ok();
+    let cli: Cli = flags::parse(invocation::as_invoked(Cli::command()));
+    let mut runtime = tokio::runtime::Builder::new_multi_thread();
+    if matches!(cli.command, Command::Serve(_)) {
+        runtime.worker_threads(serve::WORKER_THREADS);
+    }
+    let runtime = runtime.enable_all().build()?;
+    let status = runtime.block_on(run(cli));
     // Dropping it would wait for a credential plug-in that hangs.
     runtime.shutdown_background();
     Ok(status.into())
 }
 
-async fn run() -> Status {
-    // Fails only if a provider is installed already.
-    rustls::crypto::aws_lc_rs::default_provider().install_default().ok();
-    let cli: Cli = flags::parse(invocation::as_invoked(Cli::command()));
+async fn run(cli: Cli) -> Status {
     let result = match cli.command {
         Command::Demo => demo::run().await,
         Command::Serve(args) => serve::run(args).await,

@@ -23,6 +23,9 @@ use demo::Demo;
 
 use crate::status::Status;
 
+/// For the cloud and the watches. With one for each of a node's cores, memory would grow with those.
+pub const WORKER_THREADS: usize = 2;
+
 pub async fn run(args: Args) -> anyhow::Result<Status> {
     machineguard_process::logging::init(args.log_level);
     let terminated = machineguard_process::termination().context("cannot handle signals")?;

@@ -33,7 +33,7 @@ pub const DEMO: &str = include_str!("../../../../examples/inventory.yaml");
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct Inventory {
     pub version: u32,
-    /// The infrastructure name of the cluster whose cloud this is.
+    /// The infra ID of the cluster whose cloud this is.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub infra_id: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]

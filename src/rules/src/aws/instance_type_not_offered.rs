@@ -7,7 +7,7 @@ pub static RULE: Rule = Rule {
     what: "The instance type exists in the region, but not in the zone.",
     why: "EC2 refuses the launch, and the Machine goes Failed. See DescribeInstanceTypeOfferings \
         in the EC2 API Reference.",
-    remedy: "Use one of those zones, or another type.",
+    remedy: "Use a zone that offers the type, or another type.",
     example: Example {
         bad: "instanceType: x2iedn.xlarge",
         field: "instanceType",

@@ -7,9 +7,9 @@ pub static RULE: Rule = Rule {
     what: "A port has a binding profile or a host. Or it is on another project's network, and \
         has address pairs, a fixed IP, a MAC address or a setting for port security. Or that \
         network is not shared, as an external one often is not.",
-    why: "Neutron's default policy allows the first to administrators only, and the second to the \
-        network's owner too. The Machine stays in Provisioning. A cloud's operator can open that \
-        policy unseen, so this only warns.",
+    why: "Neutron's default policy allows a binding profile or a host to administrators only, and \
+        the rest to the network's owner too. The Machine stays in Provisioning. A cloud's operator \
+        can open that policy unseen, so this only warns.",
     remedy: "Remove the setting, or ask the cloud's operator to allow it.",
     example: Example {
         bad: "networks: [{filter: {name: storage}, vnicType: direct, profile: {trusted: 'true'}}]",

@@ -6,8 +6,8 @@ pub static RULE: Rule = Rule {
     action: Action::Deny,
     what: "A port would have security groups or allowed address pairs, on a network whose port \
         security is off. The Machine API's provider adds the cluster's virtual IPs as pairs, and \
-        Cluster API's adds the managed group. The latter also refuses a port that has groups of \
-        its own and turns port security off.",
+        Cluster API's adds the managed group. Cluster API's also refuses a port that has groups \
+        of its own and turns port security off.",
     why: "Neutron refuses the port, and the Machine stays in Provisioning.",
     remedy: "Set that port's own port security: off leaves out the groups and pairs, on keeps \
         them.",

@@ -7,8 +7,9 @@ pub static RULE: Rule = Rule {
     what: "A server tag is empty, is over 60 characters, or holds a comma or a slash; or the \
         server would have more than 50 tags. A port's tag of over 255 characters only warns.",
     why: "Nova refuses the server. What the provider adds counts towards the 50: two tags in the \
-        Machine API, and the cluster's in Cluster API. Where Neutron refuses a tag, the former's \
-        next attempt takes the port without any tag or trunk, and the latter keeps trying.",
+        Machine API, and the cluster's in Cluster API. If Neutron refuses a port's tag, the \
+        Machine API's provider goes on with a port that has no tag or trunk. Cluster API's keeps \
+        trying.",
     remedy: "Shorten, rename or remove tags.",
     example: Example {
         bad: "tags: [team/payments]",

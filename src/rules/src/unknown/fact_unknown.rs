@@ -3,8 +3,8 @@ use crate::prelude::*;
 pub static RULE: Rule = Rule {
     id: "fact-unknown",
     action: Action::Warn,
-    what: "A field could not be checked, because the cloud timed out, throttled, refused the \
-        credentials or failed.",
+    what: "A field could not be checked. The cloud failed or refused the credentials, or \
+        machineguard lacks the credentials or the objects that it needs. The message says which.",
     why: "A cloud that does not answer has not said that anything is missing, so the request is \
         admitted.",
     remedy: "Run `machineguard check` on it once that is mended.",

@@ -5,7 +5,7 @@ pub static RULE: Rule = Rule {
     action: Action::Deny,
     what: "The cluster label is present but empty.",
     why: "The machine controller refuses such a Machine for ever, even its deletion.",
-    remedy: "Set it to the cluster's infrastructure name, or leave it out.",
+    remedy: "Set it to the cluster's infra ID, or leave it out.",
     example: Example {
         platform: Platform::Aws,
         scenario: Scenario::NewMachine,

@@ -3,10 +3,10 @@ use crate::machine_api::prelude::*;
 pub static RULE: Rule = Rule {
     id: "cluster-label-foreign",
     action: Action::Warn,
-    what: "The cluster label is not this cluster's infrastructure name.",
+    what: "The cluster label is not this cluster's infra ID.",
     why: "The instance is tagged as another cluster's: this cluster's uninstall leaves it, and \
         the other's may delete it.",
-    remedy: "Use this cluster's infrastructure name, in the selector too.",
+    remedy: "Use this cluster's infra ID, in the selector too.",
     example: Example {
         platform: Platform::Aws,
         scenario: Scenario::NewMachine,

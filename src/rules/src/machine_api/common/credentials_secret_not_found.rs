@@ -6,7 +6,8 @@ use crate::machine_api::prelude::*;
 pub static RULE: Rule = Rule {
     id: "credentials-secret-not-found",
     action: Action::Warn,
-    what: "The credentials Secret that the spec names does not exist, or has no `clouds.yaml`.",
+    what: "The credentials Secret that the spec or its cluster's identity names does not exist, or \
+        has no `clouds.yaml`.",
     why: "The Machine waits until it does. This only warns, because GitOps may create the \
         Secret a moment later. The cloud is not checked meanwhile.",
     remedy: "Create the Secret, or correct the name.",

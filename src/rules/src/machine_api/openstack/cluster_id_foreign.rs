@@ -6,7 +6,7 @@ pub static RULE: Rule = Rule {
     what: "A tag or the server's metadata has another cluster's `openshiftClusterID`.",
     why: "The installer, `teardown` and `orphans` tell whose a resource is by this mark. This \
         cluster's uninstall leaves the resource, and the other's may delete it.",
-    remedy: "Use this cluster's infrastructure name.",
+    remedy: "Use this cluster's infra ID.",
     example: Example {
         bad: "tags: [openshiftClusterID=other-abcde]",
         field: "tags[0]",
