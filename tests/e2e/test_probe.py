@@ -30,3 +30,10 @@ def test_the_json_has_each_webhook(aws_guard, kube, product):
     status, webhooks = probe()
     assert status == 1
     assert [(it["answered"], "HTTP" in it["reason"]) for it in webhooks] == [(False, True)] * 2
+
+
+def test_a_refused_dry_run_does_not_hide_a_silent_webhook(aws_guard, kube, product):
+    aws_guard.kill()
+    run = product.run("probe", "-n", f"{NAMESPACE},absent", "--kubeconfig", kube.kubeconfig)
+    assert (run.returncode, run.stdout.count("did NOT answer")) == (2, 2), run.stdout
+    assert "cannot dry-run a Machine in absent" in run.stderr

@@ -64,15 +64,28 @@ struct Tried {
 
 pub async fn run(args: Args) -> anyhow::Result<Status> {
     let Connection { client, context } = args.cluster.required_connection().await?;
-    let tenants = args.cluster.tenant_scope();
     ensure!(
-        !args.cluster.namespaces.is_empty() || tenants.families().next().is_some(),
+        !args.cluster.namespaces.is_empty()
+            || args.cluster.tenant_scope().families().next().is_some(),
         "there is nothing to probe: with --no-machine-api, give a --tenant-namespace"
     );
     let mut report = Report::default();
-    'namespaces: for namespace in &args.cluster.namespaces {
+    let tried = try_each(&client, &args.cluster, &mut report).await;
+    let infra_id = infra_id(&client).await.or(args.cluster.infra_id);
+    report.cluster = ClusterName { context, infra_id, ..ClusterName::default() };
+    let is_silent = report.webhooks.iter().any(|it| !it.answered);
+    // A later dry run that is refused must not hide a webhook that did not answer.
+    if tried.is_ok() || is_silent {
+        args.output.print(&report)?;
+    }
+    tried.map(|()| Status::fault_if(is_silent))
+}
+
+async fn try_each(client: &Client, args: &ClusterArgs, report: &mut Report) -> anyhow::Result<()> {
+    let tenants = args.tenant_scope();
+    'namespaces: for namespace in &args.namespaces {
         for webhook in Webhook::BOTH {
-            let outcome = webhook.probe(&client, namespace).await?;
+            let outcome = webhook.probe(client, namespace).await?;
             if matches!(&outcome, Outcome::Refused(reply) if reply.is_of_unknown_kind()) {
                 report.not_installed.push(Family::MachineApi);
                 break 'namespaces;
@@ -84,7 +97,7 @@ pub async fn run(args: Args) -> anyhow::Result<Status> {
         // One stands for all.
         let any = || vec![client.default_namespace().to_owned()];
         for namespace in tenants.namespaces(family).unwrap_or_else(any) {
-            let Some(outcome) = probe_tenant(&client, family, &namespace).await? else {
+            let Some(outcome) = probe_tenant(client, family, &namespace).await? else {
                 report.not_installed.push(family);
                 break;
             };
@@ -92,12 +105,9 @@ pub async fn run(args: Args) -> anyhow::Result<Status> {
         }
     }
     if report.webhooks.is_empty() {
-        report.add(Webhook::Validating, None, probe_policies(&client).await?)?;
+        report.add(Webhook::Validating, None, probe_policies(client).await?)?;
     }
-    let infra_id = infra_id(&client).await.or(args.cluster.infra_id);
-    report.cluster = ClusterName { context, infra_id, ..ClusterName::default() };
-    args.output.print(&report)?;
-    Ok(Status::fault_if(report.webhooks.iter().any(|it| !it.answered)))
+    Ok(())
 }
 
 /// A probe needs no right to read it.
