@@ -2,12 +2,11 @@
 
 use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 use std::{env, thread};
 
 use futures::{StreamExt, stream};
 use machineguard_model::{Family, Kind, documents};
-use rayon::iter::Either;
 use rayon::prelude::*;
 
 use super::entry::{self, Content, Entry};
@@ -63,17 +62,26 @@ impl MayHold {
 }
 
 impl Part {
-    /// A file, or the entries of one that is not worth parsing.
-    fn of_file(input: Input, kustomized: &HashMap<PathBuf, Nearness>) -> Either<Self, Vec<Entry>> {
+    /// A file that is not worth parsing is only counted, in `rest`.
+    fn of_file(
+        input: Input,
+        kustomized: &HashMap<PathBuf, Nearness>,
+        rest: &mut Manifests,
+    ) -> Option<Self> {
+        // Or memory would grow with the number of cores.
+        static ONE_LARGE_FILE: Mutex<()> = Mutex::new(());
+        let is_large = input.path.metadata().is_ok_and(|it| it.len() > BYTES_AT_A_TIME as u64);
+        let _turn = is_large.then(|| ONE_LARGE_FILE.lock());
         let read = input.read().ok();
         if let Some(entries) = read.as_ref().and_then(|read| input.unrelated(read)) {
-            return Either::Right(entries);
+            entries.into_iter().for_each(|entry| rest.skip(entry));
+            return None;
         }
         let mut folders = input.path.ancestors().skip(1).map(|folder| kustomized.get(folder));
         let nearness = (folders.next().flatten().copied())
             .or_else(|| folders.any(|it| it.is_some()).then_some(Nearness::Loose));
         let text = read.as_ref().map_or("", |read| &read.text);
-        Either::Left(Self::File {
+        Some(Self::File {
             nearest_kustomization: nearness.filter(|_| !input.is_named),
             may_hold: MayHold::of(text),
             bytes: text.len(),
@@ -126,10 +134,14 @@ impl Repository {
             let is_kustomization = kustomize::is_named(&input.path) && input.path.is_file();
             (!is_kustomization && !in_overlay.contains(&input.path)).then_some(input)
         });
-        let (mut parts, unrelated): (Vec<_>, Vec<_>) =
-            own.partition_map(|input| Part::of_file(input, &kustomized));
-        let mut rest = Manifests { files: files - parts.len(), ..Manifests::default() };
-        unrelated.into_iter().flatten().for_each(|entry| rest.skip(entry));
+        let sorted = own.fold(Default::default, |(mut parts, mut rest): (Vec<_>, _), input| {
+            parts.extend(Part::of_file(input, &kustomized, &mut rest));
+            (parts, rest)
+        });
+        let (parts, rests): (Vec<_>, Vec<_>) = sorted.unzip();
+        let mut parts = Vec::from_iter(parts.into_iter().flatten());
+        let rest = Manifests { files: files - parts.len(), ..Manifests::default() };
+        let rest = rests.into_iter().fold(rest, Manifests::joined);
 
         let renders = overlays.into_iter().map(|mut overlay| async {
             let rendered = match overlay.failure.take() {

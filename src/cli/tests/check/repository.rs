@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use crate::{
-    CONFIG_MAP, Folder, GOOD, IMAGE_GONE, SPEC, as_json, bad, check_json, indented, line_of,
+    CONFIG_MAP, Folder, GOOD, IMAGE_GONE, Run, SPEC, as_json, bad, check_json, indented, line_of,
 };
 
 const POLICY: &str = "apiVersion: policy.open-cluster-management.io/v1\nkind: Policy\nspec:
@@ -322,4 +322,24 @@ fn user_data_among_the_files_is_judged() {
             run.each("findings", "field").iter().all(|it| *it == format!("{SPEC}.userDataSecret"))
         );
     }
+}
+
+#[test]
+fn the_report_of_many_batches_is_whole_and_in_order_on_any_number_of_cores() {
+    let (folder, padding) = (Folder::with(&[]), "# comment\n".repeat(1000));
+    let names = Vec::from_iter((0..100).map(|number| format!("./{number:03}.yaml")));
+    for name in &names {
+        let set = bad().replace("worker-0", &format!("worker-{}", &name[2..5]));
+        folder.write(name, &(set + &padding));
+        folder.write(&format!("{name}.yml"), CONFIG_MAP);
+    }
+    let [on_one, on_many] = ["1", "40"].map(|cores| {
+        Run::of(folder.command(&["-o", "json", "."]).env("RAYON_NUM_THREADS", cores), b"")
+    });
+    assert_eq!(on_one.stdout, on_many.stdout);
+    let report = on_many.json();
+    let denials = report["findings"].as_array().unwrap().iter().filter(|it| it["action"] == "deny");
+    assert_eq!(Vec::from_iter(denials.map(|it| it["file"].as_str().unwrap())), names);
+    assert_eq!(report["summary"]["skipped"], json!({"ConfigMap": 100}));
+    assert_eq!(report["summary"]["files"], 200);
 }
