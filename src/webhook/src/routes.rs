@@ -1,7 +1,6 @@
 //! `POST /mutate` and `POST /validate`.
 
 use std::io;
-use std::panic::AssertUnwindSafe;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -10,13 +9,13 @@ use axum::extract::{Request as HttpRequest, State};
 use axum::response::{IntoResponse, Response};
 use axum::routing::post;
 use axum::{Json, Router};
-use futures::FutureExt;
 use json_patch::Patch;
 use machineguard_engine::Engine;
 use machineguard_engine::policy::TIME_FOR_EXPRESSIONS;
 use machineguard_model::Action;
 use machineguard_model::text::shortened;
 use tokio::time::timeout_at;
+use tokio_util::task::AbortOnDropHandle;
 
 use crate::admission_review::{Reply, Request, Target};
 use crate::bodies::{BodyReader, Reservation};
@@ -68,8 +67,7 @@ impl Webhook {
     }
 
     async fn handle(self: &Arc<Self>, endpoint: Endpoint, request: HttpRequest) -> Response {
-        let outcome = AssertUnwindSafe(self.review(endpoint, request)).catch_unwind().await;
-        match outcome.unwrap_or(Err(RequestError::Panicked)) {
+        match self.review(endpoint, request).await {
             Ok(reply) => Json(reply).into_response(),
             Err(error) => {
                 let (status, cause) = (error.status(), error.to_string());
@@ -92,7 +90,9 @@ impl Webhook {
         let is_large = body.0.len() > LARGE_BODY_BYTES;
         let answer = Arc::clone(self).answer(endpoint, body, started, deadline);
         if !is_large {
-            return answer.await;
+            // In a task, a panic ends only this review. Under load, reviews also run back to back
+            // and not between reads and writes, which keeps their code in the processor's cache.
+            return AbortOnDropHandle::new(tokio::spawn(answer)).await?;
         }
         let latest = started + limit.unwrap_or(DEFAULT_TIMEOUT).saturating_sub(ROUNDING_MARGIN);
         let end = latest.max(deadline + TIME_FOR_EXPRESSIONS + REPLY_MARGIN);
