@@ -17,8 +17,10 @@ use super::origin::{FilePosition, Origin, Rendered};
 use super::walk::{self, Filter};
 use super::{Manifest, Manifests, NotChecked, ObjectId, ReadError};
 
-/// Of text. A manifest in memory is some fifty times the size of its file.
-const BYTES_AT_A_TIME: usize = 256 << 10;
+/// Of text, which is some fifty times larger once it is parsed. A batch of this size still has
+/// work for many cores, and a larger one no longer stays in their caches.
+const BYTES_AT_A_TIME: usize = 64 << 10;
+const LARGE_FILE_BYTES: u64 = 1 << 20;
 
 const NOT_IN_KUSTOMIZATION: &str = "no kustomization that is applied includes it";
 const PATCH_LIKE: &str = "it is only a part of an object, and no kustomization names it as a patch";
@@ -70,7 +72,7 @@ impl Part {
     ) -> Option<Self> {
         // Or memory would grow with the number of cores.
         static ONE_LARGE_FILE: Mutex<()> = Mutex::new(());
-        let is_large = input.path.metadata().is_ok_and(|it| it.len() > BYTES_AT_A_TIME as u64);
+        let is_large = input.path.metadata().is_ok_and(|it| it.len() > LARGE_FILE_BYTES);
         let _turn = is_large.then(|| ONE_LARGE_FILE.lock());
         let read = input.read().ok();
         if let Some(entries) = read.as_ref().and_then(|read| input.unrelated(read)) {

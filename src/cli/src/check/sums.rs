@@ -1,5 +1,7 @@
 //! What `check` says of sets and autoscalers taken together.
 
+use std::sync::Arc;
+
 use machineguard_engine::WaitLimit;
 use machineguard_model::autoscaling::MACHINE_AUTOSCALER;
 use machineguard_model::facts::Cause;
@@ -21,7 +23,7 @@ pub fn add_resolution(report: &mut Report, cluster: Option<&Cluster<'_>>, resolu
             let raw = json!({"metadata": {"name": target.name, "labels": metadata.labels}});
             let info = cluster.configured.engine.view().info();
             let set = Object::new(Kind::MachineSet, raw, &metadata.namespace, &info);
-            add(report, cluster, &set, field_of(&autoscaler, &finding.field), finding);
+            add(report, cluster, || set.into(), field_of(&autoscaler, &finding.field), finding);
         }
         (Ok(_), _) => {}
         (Err(reason), _) => report.unchecked.push(Unchecked {
@@ -66,7 +68,7 @@ pub async fn add_shortages(
         {
             let (field, position) = (finding.field.clone(), Some(written.replicas_at.clone()));
             let place = ObjectField { object: entry.id.clone(), field, position };
-            add(report, cluster, &cluster.object(entry), place, finding);
+            add(report, cluster, || cluster.object(entry), place, finding);
         }
     }
     if !has_maxima {
@@ -76,7 +78,7 @@ pub async fn add_shortages(
         let Some(entry) = cluster.entries.get(index) else { continue };
         if let Some(place) = maximum_of(entry) {
             let finding = Finding { field: place.field.clone(), ..finding };
-            add(report, cluster, &cluster.object(entry), place, finding);
+            add(report, cluster, || cluster.object(entry), place, finding);
         }
     }
 }
@@ -103,11 +105,17 @@ fn field_of(autoscaler: &Autoscaler, field: &str) -> ObjectField {
 fn add(
     report: &mut Report,
     cluster: &Cluster<'_>,
-    set: &Object,
+    set: impl FnOnce() -> Arc<Object>,
     at: ObjectField,
     finding: Finding,
 ) {
-    if let Some(finding) = cluster.configured.engine.settled(set, vec![finding]).pop() {
+    let engine = &cluster.configured.engine;
+    // Only a policy needs the set, which has to be parsed again.
+    let settled = match engine.policies().iter().next() {
+        Some(_) => engine.settled(&set(), vec![finding]).pop(),
+        None => Some(finding),
+    };
+    if let Some(finding) = settled {
         let all = if finding.action == Action::Audit {
             &mut report.audited
         } else {
