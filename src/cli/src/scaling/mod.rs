@@ -73,7 +73,7 @@ pub struct Written {
 
 enum Content {
     /// As text, since a repository's objects would not all fit in memory.
-    Json(String),
+    Json(Box<str>),
     /// Whole, since where its links lead depends on the place of its file.
     Linked(Arc<Object>),
 }
@@ -88,7 +88,7 @@ impl<'a> Scaling<'a> {
         findings: &[Finding],
     ) {
         let content = match object.cluster_api() {
-            None => Content::Json(object.raw.to_string()),
+            None => Content::Json(object.raw.to_string().into()),
             Some(_) if is_entry(object) => Content::Linked(object.clone().into()),
             Some(_) => return,
         };
