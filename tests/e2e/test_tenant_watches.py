@@ -58,6 +58,11 @@ def watches_cluster(server, tenant, name):
     return lacks_cluster(server, tenant, "none") and not lacks_cluster(server, tenant, name)
 
 
+def wait_for_watches(server, **labels):
+    """The gauge is 1 until a watch begins, and a server answers before each one has."""
+    wait_for("every watch", lambda: server.metric(FAILING, **labels) == 0)
+
+
 def complaints(server):
     return [record for record in server.records() if record["level"] in ("WARN", "ERROR")]
 
@@ -73,7 +78,7 @@ def test_plain_kubernetes_needs_no_right_to_openshift(tenant, management, produc
 
     assert_admitted(management.create(tenant.deployment()))
     assert_denied(management.create(tenant.deployment("b", template="stale")), WRONG_AMI, ANY)
-    wait_for("every watch", lambda: server.metric(FAILING) == 0)
+    wait_for_watches(server)
     assert complaints(server) == []
     labels = {"kind": "MachineDeployment", "family": "ClusterAPI", "verdict": "denied"}
     assert server.metric("machineguard_reviews_total", **labels) >= 1
@@ -84,7 +89,8 @@ def test_kinds_may_come_change_their_version_and_go(management, aws, aws_proxy, 
     tenant = AwsTenant(management, aws, OLD)
     server = product.serve(*tenant.flags, "--kubeconfig", management.kubeconfig, register=False)
     assert lacks_cluster(server, tenant, CLUSTER)
-    assert (server.metric(FAILING), complaints(server)) == (0, [])
+    wait_for_watches(server)
+    assert complaints(server) == []
 
     kinds = ("Cluster", "AWSCluster", "AWSMachineTemplate", "AWSClusterStaticIdentity")
     cluster_api.install(management, *kinds, version=OLD)
@@ -112,7 +118,7 @@ def test_kinds_may_come_change_their_version_and_go(management, aws, aws_proxy, 
     management.delete(crd).check()
     gone = {"what": "clusters.cluster.x-k8s.io", "message": "the cluster no longer has this kind"}
     wait_for("the kind to go", lambda: any(gone.items() <= it.items() for it in server.records()))
-    assert server.metric(FAILING) == 0
+    wait_for_watches(server)
 
 
 def test_a_forbidden_namespace_troubles_no_other(tenant, management, aws, product):
@@ -126,7 +132,7 @@ def test_a_forbidden_namespace_troubles_no_other(tenant, management, aws, produc
     assert_admitted(unread, ANY)
     assert "not permitted to list awsmachinetemplates" in "".join(unread.raw_warnings)
     assert server.metric(FAILING, watched_namespace=closed.namespace) > 0
-    assert server.metric(FAILING, watched_namespace=tenant.namespace) == 0
+    wait_for_watches(server, watched_namespace=tenant.namespace)
 
 
 def test_a_failing_tenant_watch_is_not_told_to_the_machine_api(aws_cluster, aws_proxy, product):
