@@ -1,6 +1,7 @@
 //! Reads a tar archive once, and keeps the files that matter in one temporary file. That file has
 //! no name, so nothing is left behind, and no path in the archive is ever written to.
 
+use std::cell::Cell;
 use std::collections::BTreeMap;
 use std::fs::File;
 use std::io::{self, BufRead, BufReader, ErrorKind, Read, Seek, SeekFrom, Write};
@@ -20,6 +21,8 @@ const MAX_FILE_BYTES: u64 = 512 * MIB;
 const MAX_KEPT_BYTES: u64 = 2048 * MIB;
 const MAX_KEPT_FILES: usize = 200_000;
 const MAX_PATH_BYTES: usize = 1024;
+/// The tar library holds a long name or an extended header in memory, whatever its size.
+const MAX_HEADER_BYTES: u64 = MIB;
 const GZIP_MAGIC: [u8; 2] = [0x1f, 0x8b];
 
 pub struct Archive {
@@ -46,10 +49,12 @@ impl Archive {
         };
         let spool = Arc::new(Mutex::new(tempfile::tempfile().map_err(Error::Spool)?));
         let mut archive = Self { spool, files: BTreeMap::new(), damage: None };
-        let (mut tar, mut entries_read) = (tar::Archive::new(stream), 0);
+        let left = Cell::new(MAX_HEADER_BYTES);
+        let (mut tar, mut entries_read) = (tar::Archive::new(Limited { stream, left: &left }), 0);
         let kept = tar.entries()?.try_for_each(|entry| {
             let entry = entry.map_err(Failure::Archive)?;
             entries_read += 1;
+            left.set(entry.size().saturating_add(MAX_HEADER_BYTES));
             archive.keep(entry, namespaces)
         });
         // Two empty blocks end an archive. The library stops after the first, or where the file does.
@@ -138,6 +143,21 @@ impl Archive {
     }
 }
 
+/// Like `Take`, but with a limit that can be raised while the tar library owns the reader.
+struct Limited<'a> {
+    stream: Box<dyn Read>,
+    left: &'a Cell<u64>,
+}
+
+impl Read for Limited<'_> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let mut stream = self.stream.by_ref().take(self.left.get());
+        let length = stream.read(buffer)?;
+        self.left.set(stream.limit());
+        Ok(length)
+    }
+}
+
 struct Spooled {
     spool: Arc<Mutex<File>>,
     position: u64,
@@ -168,4 +188,32 @@ fn matters(path: &str, namespaces: &[String]) -> bool {
             || inspect::matters(ending, namespaces)
             || insights::matters(ending, namespaces)
     })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// A large file that does not matter, one with a name of that length, and one that matters.
+    fn with_name_of(length: u64) -> Archive {
+        let mut tar = tar::Builder::new(tempfile::tempfile().unwrap());
+        let long = "n".repeat(length.try_into().unwrap());
+        for (name, size) in [("large", 3 * MIB), (&long, 1), (INVENTORY_NAMES[0], 1)] {
+            let mut header = tar::Header::new_gnu();
+            header.set_size(size);
+            tar.append_data(&mut header, name, io::repeat(b' ').take(size)).unwrap();
+        }
+        let mut file = tar.into_inner().unwrap();
+        file.rewind().unwrap();
+        Archive::read(file, &[]).unwrap()
+    }
+
+    #[test]
+    fn a_header_past_the_limit_is_damage() {
+        let within = with_name_of(MAX_HEADER_BYTES / 2);
+        assert_eq!((within.has(INVENTORY_NAMES[0]), within.damage), (true, None));
+
+        let past = with_name_of(MAX_HEADER_BYTES + 1);
+        assert!(past.damage.unwrap().contains("cut short or damaged"));
+    }
 }
