@@ -162,6 +162,28 @@ def test_a_machine_is_created_updated_in_place_and_deleted(
     assert (aws_scene.left(), balancers.targets()) == (before, set())
 
 
+@pytest.mark.parametrize(
+    "lacking",
+    [{"DescribeTargetHealth"}, {"DescribeTargetHealth", "DeregisterTargets"}],
+    ids=["4.8", "4.7"],
+)
+def test_older_stock_credentials_join_a_load_balancer_and_delete(
+    lab: Lab, aws: Moto, lacking: set[str]
+) -> None:
+    balancers = Balancers(aws)
+    lab.proxy.inject(access_denied(), lambda request: request.action in lacking)
+    machine = lab.create(loadBalancers=REFERENCES)
+    lab.start()
+    instance = lab.provisioned(machine)
+    address = instance["PrivateIpAddress"]
+    wait_for("registration", lambda: balancers.targets() == {instance["InstanceId"], address})
+
+    lab.kube.delete(machine).check()
+    lab.await_gone(machine)
+    assert lab.instances(machine)[0]["State"]["Name"] == "terminated"
+    assert (address in balancers.targets()) == ("DeregisterTargets" in lacking)
+
+
 def test_filters_give_the_newest_ami_of_the_providers_own_search(lab: Lab) -> None:
     filters = [{"name": "image-id", "values": [amis.X86_64, amis.X86_64_NEWER]}]
     machine = lab.create(ami={"filters": filters})

@@ -40,18 +40,32 @@ pub(super) async fn deregister(
     balancers: &[LoadBalancer],
     instance: &Instance,
 ) -> Result<(), Unknown> {
-    const ACTION: Action = Action::required("elasticloadbalancing:DeregisterTargets")
-        .absent_on(&["InvalidTarget", "TargetGroupNotFound"]);
-    let elb = &session.elb_v2;
     for balancer in balancers.iter().filter(|balancer| balancer.kind == "network") {
         for group in target_groups(session, &balancer.name).await?.unwrap_or_default() {
-            let Some(id) = target_id(&group, instance) else { continue };
-            for target in registrations(session, &group, id).await? {
-                let request = elb.client.deregister_targets().targets(target);
-                let request = request.set_target_group_arn(group.target_group_arn.clone());
-                elb.find(ACTION, request.send(), Some).await?;
+            if let Some(id) = target_id(&group, instance) {
+                leave_group(session, &group, id).await?;
             }
         }
+    }
+    Ok(())
+}
+
+async fn leave_group(session: &Session, group: &TargetGroup, id: &str) -> Result<(), Unknown> {
+    const NAME: &str = "elasticloadbalancing:DeregisterTargets";
+    let elb = &session.elb_v2;
+    let remove = async |action: Action, target| {
+        let request = elb.client.deregister_targets().targets(target);
+        let request = request.set_target_group_arn(group.target_group_arn.clone());
+        let action = action.absent_on(&["InvalidTarget", "TargetGroupNotFound"]);
+        elb.find(action, request.send(), Some).await
+    };
+    let Some(targets) = registrations(session, group, id).await? else {
+        // Before OpenShift 4.8 the stock credentials may not do this either.
+        let removed = remove(Action::optional(NAME), TargetDescription::builder().id(id).build());
+        return if_permitted(removed.await).map(drop);
+    };
+    for target in targets {
+        remove(Action::required(NAME), target).await?;
     }
     Ok(())
 }
@@ -76,7 +90,7 @@ async fn join_network(session: &Session, name: &str, instance: &Instance) -> Res
     let elb = &session.elb_v2;
     for group in target_groups(session, name).await?.ok_or_else(|| absent("network", name))? {
         let Some(id) = target_id(&group, instance) else { continue };
-        if registrations(session, &group, id).await?.is_empty() {
+        if registrations(session, &group, id).await?.unwrap_or_default().is_empty() {
             let target = TargetDescription::builder().id(id).build();
             let request = elb.client.register_targets().targets(target);
             let request = request.set_target_group_arn(group.target_group_arn.clone());
@@ -107,23 +121,32 @@ fn target_id<'a>(group: &TargetGroup, instance: &'a Instance) -> Option<&'a str>
 }
 
 /// The group's targets with this id, but for those that are already on their way out.
+/// `None` if the credentials may not ask, as the stock ones before OpenShift 4.9.
 async fn registrations(
     session: &Session,
     group: &TargetGroup,
     id: &str,
-) -> Result<Vec<TargetDescription>, Unknown> {
-    const ACTION: Action = Action::required("elasticloadbalancing:DescribeTargetHealth");
+) -> Result<Option<Vec<TargetDescription>>, Unknown> {
+    const ACTION: Action = Action::optional("elasticloadbalancing:DescribeTargetHealth");
     let elb = &session.elb_v2;
     let request =
         elb.client.describe_target_health().set_target_group_arn(group.target_group_arn.clone());
-    let members = elb.get(ACTION, request.send(), |reply| reply.target_health_descriptions).await?;
+    let members = elb.get(ACTION, request.send(), |reply| reply.target_health_descriptions).await;
+    let Some(members) = if_permitted(members)? else { return Ok(None) };
     let staying = members.into_iter().filter(|member| {
         !matches!(
             member.target_health().and_then(|health| health.state()),
             Some(TargetHealthStateEnum::Draining | TargetHealthStateEnum::UnhealthyDraining)
         )
     });
-    Ok(staying.filter_map(|member| member.target).filter(|it| it.id() == Some(id)).collect())
+    Ok(Some(staying.filter_map(|member| member.target).filter(|it| it.id() == Some(id)).collect()))
+}
+
+fn if_permitted<T>(outcome: Result<T, Unknown>) -> Result<Option<T>, Unknown> {
+    match outcome {
+        Err(Unknown { cause: Cause::NotPermitted, .. }) => Ok(None),
+        outcome => outcome.map(Some),
+    }
 }
 
 fn absent(kind: &str, name: &str) -> Unknown {
