@@ -42,10 +42,11 @@ enum Failure {
 impl Archive {
     pub fn read(file: File, namespaces: &[String]) -> Result<Self, Error> {
         let mut file = BufReader::new(file);
-        let stream: Box<dyn Read> = if file.fill_buf()?.starts_with(&GZIP_MAGIC) {
-            Box::new(MultiGzDecoder::new(file))
+        let mut gzip = None;
+        let stream: &mut dyn Read = if file.fill_buf()?.starts_with(&GZIP_MAGIC) {
+            gzip.insert(MultiGzDecoder::new(file))
         } else {
-            Box::new(file)
+            &mut file
         };
         let spool = Arc::new(Mutex::new(tempfile::tempfile().map_err(Error::Spool)?));
         let mut archive = Self { spool, files: BTreeMap::new(), damage: None };
@@ -59,7 +60,8 @@ impl Archive {
         });
         // Two empty blocks end an archive. The library stops after the first, or where the file does.
         let has_end = |()| tar.into_inner().read_exact(&mut [0]).map_err(Failure::Archive);
-        match kept.and_then(has_end) {
+        let whole = kept.and_then(has_end);
+        match whole.and_then(|()| gzip.map_or(Ok(()), verify_checksum).map_err(Failure::Archive)) {
             Ok(()) => {}
             Err(Failure::Spool(error)) => return Err(Error::Spool(error)),
             Err(Failure::Archive(_)) if entries_read == 0 => return Err(Error::NoArchive),
@@ -143,15 +145,24 @@ impl Archive {
     }
 }
 
+/// gzip's checksum comes after the archive's end.
+fn verify_checksum(mut gzip: MultiGzDecoder<impl BufRead>) -> io::Result<()> {
+    match io::copy(&mut gzip, &mut io::sink()) {
+        Err(error) if gzip.header().is_some() => Err(error),
+        // What follows the checksum is no header if tar has padded its output with zeros.
+        _ => Ok(()),
+    }
+}
+
 /// Like `Take`, but with a limit that can be raised while the tar library owns the reader.
 struct Limited<'a> {
-    stream: Box<dyn Read>,
+    stream: &'a mut dyn Read,
     left: &'a Cell<u64>,
 }
 
 impl Read for Limited<'_> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        let mut stream = self.stream.by_ref().take(self.left.get());
+        let mut stream = (&mut *self.stream).take(self.left.get());
         let length = stream.read(buffer)?;
         self.left.set(stream.limit());
         Ok(length)
@@ -206,6 +217,25 @@ mod tests {
         let mut file = tar.into_inner().unwrap();
         file.rewind().unwrap();
         Archive::read(file, &[]).unwrap()
+    }
+
+    #[test]
+    fn a_changed_byte_is_damage_and_padding_is_not() {
+        let gzip = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::none());
+        let (mut tar, mut header) = (tar::Builder::new(gzip), tar::Header::new_gnu());
+        header.set_size(1);
+        tar.append_data(&mut header, INVENTORY_NAMES[0], &b"~"[..]).unwrap();
+        let intact = tar.into_inner().unwrap().finish().unwrap();
+        let is_damaged = |bytes: &[u8]| {
+            let mut file = tempfile::tempfile().unwrap();
+            file.write_all(bytes).and_then(|()| file.rewind()).unwrap();
+            Archive::read(file, &[]).unwrap().damage.is_some()
+        };
+        assert!(!is_damaged(&intact) && !is_damaged(&[&intact[..], &[0; 512]].concat()));
+
+        let mut changed = intact.clone();
+        *changed.iter_mut().find(|byte| **byte == b'~').unwrap() = b'!';
+        assert!(is_damaged(&changed) && is_damaged(&intact[..intact.len() - 1]));
     }
 
     #[test]
