@@ -315,6 +315,26 @@ def test_a_spec_that_cannot_be_honoured_creates_nothing(
     assert not openstack_front.calls(is_write)
 
 
+def test_a_soft_deleted_server_is_named_with_the_way_to_end_the_wait(
+    openstack, openstack_cluster, openstack_front, product
+):
+    def soft_delete(page):
+        for server in page["servers"]:
+            server["status"] = "SOFT_DELETED"
+
+    kube, machine = openstack_cluster, manifests.machine("openstack", NAME)
+    kube.create(machine).check()
+    flags = ("--actuator", "always", "--lease-namespace", "default", "--instance-grace", "1s")
+    reconciling.start(product, kube, *flags)
+    server_id = await_up(kube, machine)["spec"]["providerID"].rpartition("/")[2]
+
+    with openstack_front.inject(faults.edit_json(soft_delete), path="/servers/detail$"):
+        kube.delete(machine).check()
+        await_told(kube, machine, f"openstack server delete --force {server_id}")
+    wait_for("the Machine to go", lambda: not kube.exists(machine), PATIENCE)
+    assert names(openstack) == NOTHING
+
+
 def test_passing_errors_and_a_lost_reply_end_in_one_server(
     openstack, openstack_cluster, openstack_front, actuate
 ):

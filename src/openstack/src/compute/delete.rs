@@ -12,6 +12,7 @@ use super::servers::Detail;
 use crate::owned::read::{in_project, list, one, server_behind, trunks, volumes};
 use crate::owned::records::{Common, Device, Port, Server, Volume};
 use crate::owned::remove::remove;
+use crate::session::Service;
 
 impl MachineOperation<'_> {
     /// Done only on a pass that finds nothing to delete.
@@ -33,6 +34,14 @@ impl MachineOperation<'_> {
     }
 
     async fn delete_server(&self, server: &Detail) -> Result<String, Unknown> {
+        // Its ports stay bound until Nova reclaims it, and would leak if the Machine went first.
+        if server.server.common.status == "SOFT_DELETED" {
+            let id = server.id();
+            return Ok(format!(
+                "instance {id} is soft-deleted, and stays until Nova reclaims it or you run \
+                `openstack server delete --force {id}`"
+            ));
+        }
         if server.stage() == Stage::Ended {
             return Ok(going(ResourceKind::Instance, server.id()));
         }
@@ -79,6 +88,10 @@ impl MachineOperation<'_> {
 
     async fn delete_volumes(&self) -> Result<Vec<String>, Unknown> {
         let mut left = Vec::new();
+        // These credentials have then made none.
+        if !self.session.login().await?.offers(Service::Cinder) {
+            return Ok(left);
+        }
         for volume in volumes(self.session).await? {
             if !self.owner.made_volume(&volume)
                 || volume.common.marks.forbid_deletion()

@@ -94,7 +94,7 @@ pub async fn servers(session: &Session) -> Result<Vec<Server>, Unknown> {
 }
 
 pub async fn volumes(session: &Session) -> Result<Vec<Volume>, Unknown> {
-    if !session.login().await?.offers(Service::Cinder) {
+    if session.login().await?.lacks(Service::Cinder) {
         return Ok(Vec::new());
     }
     list(session, Volume::get(&[Volume::PATH, "detail"])).await

@@ -36,6 +36,12 @@ impl Catalog {
         Some(&self.endpoint(service, filters)?.region_id)
     }
 
+    /// At any interface, in the region of `filters`.
+    pub fn has(&self, service: Service, filters: &EndpointFilters) -> bool {
+        let interfaces = [InterfaceType::Public, InterfaceType::Internal, InterfaceType::Admin];
+        interfaces.into_iter().any(|it| self.find_at(service, it, filters).is_some())
+    }
+
     /// As the stock provider looks: under one type only, and in no other region than the given one.
     pub fn lists_for_stock(
         &self,

@@ -122,6 +122,11 @@ impl Login {
         self.endpoint(service).is_some()
     }
 
+    /// Unlike a service that is only at another interface, this one can hold nothing.
+    pub fn lacks(&self, service: Service) -> bool {
+        !self.offers(service) && !self.catalog.has(service, self.filters(service))
+    }
+
     pub fn lists_for_stock(
         &self,
         service: Service,
@@ -226,6 +231,14 @@ mod tests {
         for login in ["cinder.test/v3", "cinder.test:8776", "tcp://cinder.test"].map(login) {
             assert!(login.offers(Service::Cinder) && login.url(Service::Cinder, &[]).is_err());
         }
+    }
+
+    #[test]
+    fn a_service_at_another_interface_is_not_lacking() {
+        let endpoints = EndpointFilters::default().with_interfaces(InterfaceType::Internal);
+        let login = Login { endpoints, ..login("https://cinder.test") };
+        assert!(!login.offers(Service::Cinder) && !login.lacks(Service::Cinder));
+        assert!(login.lacks(Service::Glance));
     }
 
     #[test]
