@@ -43,12 +43,11 @@ impl ProtectionState {
     }
 
     pub fn of_ami(is_own: bool, image: &aws::Image) -> Self {
-        const CLUSTER_PREFIXES: [&str; 2] =
-            ["kubernetes.io/cluster/", "sigs.k8s.io/cluster-api-provider-aws/cluster/"];
         let aws::Image { id, tags, .. } = image;
         let selects = |(key, value): &(&String, &String)| {
             *key == openstack::INSTALLER_KEY
-                || (*value == "owned" && CLUSTER_PREFIXES.iter().any(|it| key.starts_with(it)))
+                || (*value == "owned"
+                    && aws::CLUSTER_TAG_PREFIXES.iter().any(|it| key.starts_with(it)))
         };
         // A copy of an AMI may take its tags along, but never its protection.
         let marks = tags.iter().filter(|(key, value)| key.starts_with(MARK_PREFIX) && *value == id);

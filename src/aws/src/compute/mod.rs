@@ -28,6 +28,7 @@ use owner::Owner;
 use crate::owned::listing::{self, Selection};
 use crate::owned::removal;
 use crate::provider::AwsCloud;
+use crate::queries::ec2::instance_by_id;
 use crate::queries::records;
 use crate::session::{Action, Ec2, Session};
 
@@ -72,7 +73,7 @@ impl Compute for AwsCloud {
         instance: &Instance,
     ) -> Result<(), Unknown> {
         let session = self.session().await?;
-        let current = by_id(&session.ec2, &instance.id).await?;
+        let current = instance_by_id(&session.ec2, &instance.id).await?;
         let (Some(spec), Some(current)) = (spec_of(machine), &current) else { return Ok(()) };
 
         let present = records::tags(current.tags.clone());
@@ -145,16 +146,7 @@ fn spec_of(machine: &Object) -> Option<&Spec> {
 /// Asked for before any search: while one zone is disrupted, EC2 may answer only by id.
 async fn recorded(ec2: &Ec2, machine: &Object) -> Result<Option<sdk::Instance>, Unknown> {
     let Some(id) = machine.bound_instance_id() else { return Ok(None) };
-    Ok(by_id(ec2, id).await?.filter(|instance| Owner::of(machine).owns(instance)))
-}
-
-async fn by_id(ec2: &Ec2, id: &str) -> Result<Option<sdk::Instance>, Unknown> {
-    const ACTION: Action = Action::required("ec2:DescribeInstances")
-        .absent_on(&["InvalidInstanceID.NotFound", "InvalidInstanceID.Malformed"]);
-    let request = ec2.client.describe_instances().instance_ids(id);
-    let reservations = ec2.find(ACTION, request.send(), |reply| reply.reservations).await?;
-    let mut instances = reservations.into_iter().flatten().filter_map(|it| it.instances).flatten();
-    Ok(instances.find(|instance| instance.instance_id() == Some(id)))
+    Ok(instance_by_id(ec2, id).await?.filter(|instance| Owner::of(machine).owns(instance)))
 }
 
 async fn named(ec2: &Ec2, machine: &Object) -> Result<Vec<sdk::Instance>, Unknown> {

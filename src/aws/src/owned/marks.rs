@@ -1,12 +1,9 @@
 //! Ownership marks: what tags and names say about whose a resource is, and what it is for.
 
-use machineguard_model::aws::Tags;
+use machineguard_model::aws::{CAPA_TAG_PREFIX, CLUSTER_TAG_PREFIXES, Tags};
 use machineguard_model::resource::{Owner, Ownership, Purpose};
 use machineguard_model::text::one_line;
 
-/// Each is followed by a cluster's id: Kubernetes' own tag, and Cluster API's.
-const CLUSTER_TAG_PREFIXES: [&str; 2] = ["kubernetes.io/cluster/", CLUSTER_API_PREFIX];
-const CLUSTER_API_PREFIX: &str = "sigs.k8s.io/cluster-api-provider-aws/cluster/";
 const CLUSTER_API_ROLE: &str = "sigs.k8s.io/cluster-api-provider-aws/role";
 const MACHINE_NAME: &str = "MachineName";
 
@@ -38,7 +35,7 @@ pub(super) fn cluster_ids(tags: &Tags) -> impl Iterator<Item = &str> {
 /// Cluster API's tags. The Machine API writes none that a hand-made worker lacks.
 pub(super) fn by_machine_controller(tags: &Tags) -> bool {
     tags.iter().any(|(key, value)| {
-        key.starts_with(CLUSTER_API_PREFIX)
+        key.starts_with(CAPA_TAG_PREFIX)
             || key == MACHINE_NAME
             || (key == CLUSTER_API_ROLE && value == "node")
     })

@@ -12,6 +12,7 @@ use async_trait::async_trait;
 use backon::Retryable;
 use listing::Selection;
 use machineguard_cloud::{Listing, OwnedResources, Removal};
+use machineguard_model::aws::MAX_FILTER_VALUES;
 use machineguard_model::facts::{Cause, Unknown};
 use machineguard_model::resource::ResourceKind::{Instance, Interface, SecurityGroup, Volume};
 use machineguard_model::resource::{LaunchedInstance, Owner, Resource, ResourceKind};
@@ -19,8 +20,6 @@ use machineguard_model::resource::{LaunchedInstance, Owner, Resource, ResourceKi
 use crate::provider::AwsCloud;
 use crate::queries::records;
 
-/// EC2's limit for one call.
-const MAX_FILTER_VALUES: usize = 200;
 /// Listing a cluster takes many calls, and a busy account seldom lets them all through at once.
 const THROTTLE_PAUSES: [Duration; 3] =
     [Duration::from_millis(300), Duration::from_secs(1), Duration::from_secs(3)];

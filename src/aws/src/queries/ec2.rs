@@ -142,16 +142,20 @@ pub(super) async fn dedicated_hosts(ec2: &Ec2) -> Result<Vec<DedicatedHost>, Unk
 
 /// EC2 lists a terminated instance for about an hour more; here it is gone.
 pub(super) async fn instance(ec2: &Ec2, id: &str) -> Result<Option<Instance>, Unknown> {
+    let exists = |instance: &sdk::Instance| {
+        instance.state().and_then(|state| state.name()) != Some(&InstanceStateName::Terminated)
+    };
+    Ok(instance_by_id(ec2, id).await?.filter(exists).map(records::instance))
+}
+
+/// In any state.
+pub(crate) async fn instance_by_id(ec2: &Ec2, id: &str) -> Result<Option<sdk::Instance>, Unknown> {
     const ACTION: Action = Action::required("ec2:DescribeInstances")
         .absent_on(&["InvalidInstanceID.NotFound", "InvalidInstanceID.Malformed"]);
     let request = ec2.client.describe_instances().instance_ids(id);
     let reservations = list_pages!(ec2, ACTION, request, reservations)?;
-    let mut instances =
-        reservations.into_iter().filter_map(|reservation| reservation.instances).flatten();
-    let exists = |instance: &sdk::Instance| {
-        instance.state().and_then(|state| state.name()) != Some(&InstanceStateName::Terminated)
-    };
-    Ok(instances.find(exists).map(records::instance))
+    let mut instances = reservations.into_iter().filter_map(|it| it.instances).flatten();
+    Ok(instances.find(|instance| instance.instance_id() == Some(id)))
 }
 
 pub(crate) fn sdk_filters(filters: &[Filter]) -> Option<Vec<sdk::Filter>> {

@@ -2,20 +2,16 @@
 
 use std::collections::HashMap;
 
-use aws_sdk_ec2::operation::describe_instances::builders::DescribeInstancesFluentBuilder;
 use aws_sdk_ec2::types as sdk;
 use futures::future::join_all;
 use machineguard_cloud::{Statuses, listed_or_by_id};
+use machineguard_model::aws::MAX_FILTER_VALUES;
 use machineguard_model::facts::Unknown;
 use machineguard_model::instance::{Status, Wanted};
 
+use super::ec2::instance_by_id;
 use super::records::text;
 use crate::session::{Action, Ec2, list_pages};
-
-/// EC2's limit for one call.
-const MAX_FILTER_VALUES: usize = 200;
-const LIST: Action = Action::required("ec2:DescribeInstances");
-const GET: Action = LIST.absent_on(&["InvalidInstanceID.NotFound", "InvalidInstanceID.Malformed"]);
 
 pub(crate) async fn statuses(ec2: &Ec2, wanted: &[Wanted]) -> Statuses {
     let batches = wanted.chunks(MAX_FILTER_VALUES).map(|batch| of_batch(ec2, batch));
@@ -23,27 +19,24 @@ pub(crate) async fn statuses(ec2: &Ec2, wanted: &[Wanted]) -> Statuses {
 }
 
 async fn of_batch(ec2: &Ec2, batch: &[Wanted]) -> Statuses {
-    // As a filter, since one unknown id among `InstanceIds` fails the whole call.
-    let ids = batch.iter().map(|instance| instance.id.clone()).collect();
-    let filter = sdk::Filter::builder().name("instance-id").set_values(Some(ids)).build();
     let listed = match batch {
         [_] => Ok(HashMap::new()),
-        _ => describe(ec2, LIST, ec2.client.describe_instances().filters(filter)).await,
+        _ => list(ec2, batch).await,
     };
     listed_or_by_id(batch, listed, |id| by_id(ec2, id)).await
 }
 
 async fn by_id(ec2: &Ec2, id: &str) -> Result<Status, Unknown> {
-    let found = describe(ec2, GET, ec2.client.describe_instances().instance_ids(id)).await?;
-    Ok(found.into_values().next().unwrap_or_default())
+    Ok(instance_by_id(ec2, id).await?.as_ref().map(status).unwrap_or_default())
 }
 
-async fn describe(
-    ec2: &Ec2,
-    action: Action,
-    request: DescribeInstancesFluentBuilder,
-) -> Result<HashMap<String, Status>, Unknown> {
-    let reservations: Vec<sdk::Reservation> = list_pages!(ec2, action, request, reservations)?;
+async fn list(ec2: &Ec2, batch: &[Wanted]) -> Result<HashMap<String, Status>, Unknown> {
+    const ACTION: Action = Action::required("ec2:DescribeInstances");
+    // As a filter, since one unknown id among `InstanceIds` fails the whole call.
+    let ids = batch.iter().map(|instance| instance.id.clone()).collect();
+    let filter = sdk::Filter::builder().name("instance-id").set_values(Some(ids)).build();
+    let request = ec2.client.describe_instances().filters(filter);
+    let reservations: Vec<sdk::Reservation> = list_pages!(ec2, ACTION, request, reservations)?;
     let instances = reservations.iter().flat_map(sdk::Reservation::instances);
     Ok(instances.map(|instance| (text(instance.instance_id()), status(instance))).collect())
 }

@@ -39,8 +39,7 @@ const fn only(resource: &'static str, path: &'static str, which: &'static str) -
     Place { resource, path, extent: Extent::Only(which) }
 }
 
-const PLACES: [Place; 15] = [
-    all("clusteroperators", "config/clusteroperator", "operators"),
+const PLACES: [Place; 14] = [
     all("clusterversions", "config/version.json", "version"),
     all("controlplanemachinesets", "config/controlplanemachinesets", "control_plane_machine_sets"),
     all("infrastructures", "config/infrastructure.json", "infrastructures"),

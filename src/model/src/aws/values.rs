@@ -3,6 +3,11 @@
 use serde::{Deserialize, Serialize};
 
 pub const CLUSTER_TAG_PREFIX: &str = "kubernetes.io/cluster/";
+pub const CAPA_TAG_PREFIX: &str = "sigs.k8s.io/cluster-api-provider-aws/cluster/";
+/// Each is followed by a cluster's id.
+pub const CLUSTER_TAG_PREFIXES: [&str; 2] = [CLUSTER_TAG_PREFIX, CAPA_TAG_PREFIX];
+/// EC2's limit for one call.
+pub const MAX_FILTER_VALUES: usize = 200;
 /// An account's default key for EBS, until it chooses one of its own.
 pub const AWS_MANAGED_EBS_KEY: &str = "alias/aws/ebs";
 

@@ -3,13 +3,12 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use machineguard_model::names::DEFAULT_NAMESPACE;
-use machineguard_model::openstack::INSTALLER_KEY;
+use machineguard_model::openstack::{INSTALLER_KEY, PROVIDER_TAG};
 use machineguard_model::resource::{DO_NOT_DELETE_TAG, Owner, Ownership};
 use machineguard_model::text::one_line;
 use serde::Deserialize;
 
 const CSI_KEY: &str = "cinder.csi.openstack.org/cluster";
-const PROVIDER_TAG: &str = "cluster-api-provider-openstack";
 /// Written as a port or trunk is made, so it marks one that was never tagged.
 pub const PROVIDER_DESCRIPTION: &str = "Created by cluster-api-provider-openstack cluster ";
 /// Where every cluster has its Machines, and where the installer has those that it starts with.

@@ -14,9 +14,6 @@ use crate::impact::Survey;
 use crate::impact::reference::Identity;
 use crate::impact::survey::{Lookup, SurveyedAccount};
 
-/// EC2's limit.
-const MAX_FILTER_VALUES: usize = 200;
-
 #[derive(Clone, Debug, Default, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Image {
@@ -120,7 +117,7 @@ fn amis(
     }
 
     let mut all = Vec::from_iter(own.iter().map(|image| ami(image, true)));
-    for ids in Vec::from_iter(others).chunks(MAX_FILTER_VALUES) {
+    for ids in Vec::from_iter(others).chunks(aws::MAX_FILTER_VALUES) {
         let filter = Filter { name: "image-id".to_owned(), values: ids.to_vec() };
         let listed = aws::list_images("", ImageScope::Matching(vec![filter]), facts)?;
         all.extend(listed.iter().map(|image| ami(image, false)));

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde::Deserialize;
 use serde_json::Value;
 
-use crate::aws::Tags;
+use crate::aws::{CAPA_TAG_PREFIX, Tags};
 use crate::cluster_api::identity::AwsIdentityRef;
 use crate::cluster_api::{at, names, read_at};
 use crate::metadata::Metadata;
@@ -13,7 +13,6 @@ use crate::metadata::Metadata;
 /// With the value `secondary`, it marks a subnet that is only for pods.
 pub(super) const SECONDARY_TAG: (&str, &str) =
     ("sigs.k8s.io/cluster-api-provider-aws/association", "secondary");
-pub(super) const OWNER_TAG_PREFIX: &str = "sigs.k8s.io/cluster-api-provider-aws/cluster/";
 /// Those that a machine can get. The last is only for a control plane.
 pub(super) const GROUP_ROLES: [&str; 3] = ["node", "lb", "controlplane"];
 
@@ -79,7 +78,7 @@ impl Network {
         let vpc: String = read_at(raw, "/spec/network/vpc/id");
         let tags: Tags = read_at(raw, "/spec/network/vpc/tags");
         let is_owned =
-            tags.iter().any(|(key, it)| key.starts_with(OWNER_TAG_PREFIX) && it == "owned");
+            tags.iter().any(|(key, it)| key.starts_with(CAPA_TAG_PREFIX) && it == "owned");
         let subnets = at(raw, "/spec/network/subnets").as_array().into_iter().flatten();
         let groups = at(raw, "/status/networkStatus/securityGroups");
         Self {

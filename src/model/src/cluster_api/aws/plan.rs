@@ -1,9 +1,10 @@
 //! From an AWSMachine and its AWSCluster to the instance that CAPA asks for.
 
-use super::cluster::OWNER_TAG_PREFIX;
 use super::{MachineSpec, Spec, Volume};
 use crate::Field;
-use crate::aws::{self, CLUSTER_TAG_PREFIX, HostChoice, IopsSentFor, Plan, Presence, UsageClass};
+use crate::aws::{
+    self, CAPA_TAG_PREFIX, CLUSTER_TAG_PREFIX, HostChoice, IopsSentFor, Plan, Presence, UsageClass,
+};
 
 const DEFAULT_KEY_PAIR: &str = "default";
 /// Beside the two that name the cluster.
@@ -108,7 +109,7 @@ impl Spec {
         let is_providers = |key: &str| {
             PROVIDER_TAGS.contains(&key)
                 || key == cluster_tag
-                || key.strip_prefix(OWNER_TAG_PREFIX) == Some(&self.context.cluster_name)
+                || key.strip_prefix(CAPA_TAG_PREFIX) == Some(&self.context.cluster_name)
         };
         (own.iter().map(|tag| ("", tag)).chain(inherited.map(|tag| ("cluster.spec.", tag))))
             .filter(|(_, (key, _))| !is_providers(key))
