@@ -89,6 +89,22 @@ def test_an_old_inventory_fails_strict_if_it_was_used(product):
     assert "taken at 2020-01-02" in run.json()["staleInventory"]
 
 
+@pytest.mark.parametrize(
+    "words", [("capacity",), ("impact", "flavor", "m1.large"), ("images", "--manifests")], ids=str
+)
+def test_each_report_names_an_old_inventory_as_check_does(product, tmp_path, words):
+    manifest = tmp_path / "set.json"
+    manifest.write_text(json.dumps(machine_set("openstack")))
+
+    def run(**changes):
+        return product.run(*words, manifest, *inventory(product, LAB, **changes), "-o", "json")
+
+    assert "staleInventory" not in run().json()
+    old = run(takenAt="2020-01-02T03:04:05Z")
+    assert "taken at 2020-01-02" in old.json()["staleInventory"]
+    assert old.stderr.count("taken at 2020-01-02") == 1
+
+
 @pytest.mark.parametrize(("value", "code"), [("1", 0), ("yes", 0), ("True", 0), ("0", 2)])
 def test_a_variable_takes_the_usual_words_for_a_boolean(product, value, code):
     run = check(product, [machine_set("aws")], env={"MACHINEGUARD_OFFLINE": value})

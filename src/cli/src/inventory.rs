@@ -1,7 +1,7 @@
 //! Reading inventory files, and the warning about an old one.
 
 use std::collections::hash_map::Entry;
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, PoisonError};
@@ -13,6 +13,9 @@ use machineguard_cloud::inventory::{Inventory, MAX_BYTES};
 use machineguard_model::documents::read_bounded;
 use machineguard_model::text::quoted;
 use machineguard_operations::age::elapsed;
+use serde::{Serialize, Serializer};
+
+use crate::output;
 
 pub struct InventoryFile {
     pub path: PathBuf,
@@ -24,6 +27,35 @@ pub struct InventoryFile {
 impl InventoryFile {
     pub fn infra_id(&self) -> Option<&str> {
         self.inventory.infra_id.as_deref().filter(|id| !id.is_empty())
+    }
+}
+
+/// The warnings about the inventories that were used, and are too old. A report flattens it.
+#[derive(Clone, Default)]
+pub struct StaleInventories(BTreeSet<String>);
+
+impl StaleInventories {
+    pub fn add(&mut self, warnings: impl IntoIterator<Item = impl Into<String>>) {
+        self.0.extend(warnings.into_iter().map(Into::into));
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = &String> {
+        self.0.iter()
+    }
+
+    pub fn warn(&self) {
+        self.iter().for_each(output::warn);
+    }
+}
+
+impl Serialize for StaleInventories {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let lines = Vec::from_iter(self.iter().map(String::as_str)).join("\n");
+        serializer.collect_map((!self.is_empty()).then_some(("staleInventory", lines)))
     }
 }
 

@@ -69,7 +69,7 @@ pub async fn run(args: Args) -> anyhow::Result<Status> {
         false => sources::of_files(&paths, &project, &sources, &fleet).await?,
     };
     let report = Report::new(examined, lose_zone.as_deref())?;
-    report.stale_inventories.iter().for_each(output::warn);
+    report.stale_inventories.warn();
     report.errors.iter().for_each(output::error);
     output.print(&report)?;
     Ok(report.status(strict))

@@ -10,6 +10,7 @@ use serde_json::json;
 use super::sources::{Examined, ExaminedCluster};
 use crate::check::is_failure;
 use crate::cluster_name::ClusterName;
+use crate::inventory::StaleInventories;
 use crate::status::Status;
 
 pub struct Report {
@@ -17,7 +18,7 @@ pub struct Report {
     /// Of no cluster in particular.
     pub unchecked: Vec<String>,
     pub errors: Vec<String>,
-    pub stale_inventories: BTreeSet<String>,
+    pub stale_inventories: StaleInventories,
 }
 
 pub struct ClusterCapacity {
@@ -95,6 +96,14 @@ struct OfCluster<'a, T> {
     row: &'a T,
 }
 
+#[derive(Serialize)]
+struct WithStale<'a> {
+    #[serde(flatten)]
+    report: serde_json::Value,
+    #[serde(flatten)]
+    stale_inventories: &'a StaleInventories,
+}
+
 /// The rows of all clusters stand together, so that a script need not know how many there are.
 impl Serialize for Report {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
@@ -113,8 +122,7 @@ impl Serialize for Report {
             "clusters": Vec::from_iter(self.clusters.iter().map(cluster)),
             "unchecked": self.unchecked,
             "errors": self.errors,
-            "staleInventories": self.stale_inventories,
         });
-        report.serialize(serializer)
+        WithStale { report, stale_inventories: &self.stale_inventories }.serialize(serializer)
     }
 }

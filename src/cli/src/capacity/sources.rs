@@ -1,6 +1,6 @@
 //! Reads the sets of clusters and files, and what they take of their clouds.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use futures::future::join_all;
@@ -17,6 +17,7 @@ use crate::cluster_name::ClusterName;
 use crate::connected_cluster::ConnectedCluster;
 use crate::engines::{ConfiguredEngine, EngineBuilder};
 use crate::fleet::{FleetArgs, Member};
+use crate::inventory::StaleInventories;
 use crate::manifests::Manifests;
 use crate::project::{Decoded, Project, ProjectArgs};
 use crate::scaling::{Cluster, EngineKey, Resolution, Scaling};
@@ -29,7 +30,7 @@ pub struct Examined {
     /// Of no cluster in particular.
     pub unchecked: Vec<String>,
     pub errors: Vec<String>,
-    pub stale_inventories: BTreeSet<String>,
+    pub stale_inventories: StaleInventories,
     /// Until the clusters are added.
     unread: BTreeMap<EngineKey, Unread>,
 }
@@ -66,7 +67,7 @@ pub async fn of_clusters(sources: &Sources, fleet: &FleetArgs) -> anyhow::Result
             Ok(examined) => {
                 all.clusters.extend(examined.clusters);
                 all.errors.extend(examined.errors.iter().map(|why| format!("{name}: {why}")));
-                all.stale_inventories.extend(examined.stale_inventories);
+                all.stale_inventories.add(examined.stale_inventories.iter());
             }
             Err(why) => all.errors.push(format!("{name}: {why}")),
         }
@@ -206,7 +207,7 @@ impl Examined {
             ));
         }
         let stale = scaling.clusters.values().flat_map(|it| it.configured.stale_inventory.clone());
-        self.stale_inventories.extend(stale);
+        self.stale_inventories.add(stale);
         self.clusters.extend(clusters.into_values());
     }
 }

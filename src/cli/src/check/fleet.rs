@@ -115,7 +115,7 @@ impl Row {
         let rows = readiness.iter().flat_map(|it| &it.rows);
         let doubt =
             rows.filter(|row| row.can_launch > Answer::Probably).max_by_key(|row| row.can_launch);
-        let gap = unchecked.iter().map(|it| &it.reason).chain(stale_inventories);
+        let gap = unchecked.iter().map(|it| &it.reason).chain(stale_inventories.iter());
         let gap = gap
             .chain(self.report.not_examined.iter().filter(|_| self.report.has_other_kinds))
             .next();

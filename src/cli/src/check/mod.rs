@@ -181,7 +181,7 @@ fn aim_remedies(report: &mut Report, kubectl: &Kubectl) {
 }
 
 fn print_problems(report: &Report, label: &str) {
-    report.stale_inventories.iter().for_each(output::warn);
+    report.stale_inventories.warn();
     for error in &report.errors {
         anstream::eprintln!("{}", text::render_error(label, error));
     }

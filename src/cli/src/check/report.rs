@@ -6,7 +6,7 @@ use machineguard_engine::{UncheckedField, Verdict};
 use machineguard_model::facts::{Cause, Unknown};
 use machineguard_model::text::listed;
 use machineguard_model::{Action, Finding, Object};
-use serde::{Serialize, Serializer};
+use serde::Serialize;
 
 use super::changes::Change;
 use super::failures::{Failure, Failures};
@@ -15,6 +15,7 @@ use super::manifest_review::Placed;
 use super::readiness::Readiness;
 use crate::cluster_name::ClusterName;
 use crate::engines::ConfiguredEngine;
+use crate::inventory::StaleInventories;
 use crate::manifests::{Manifest, Manifests, NotChecked, ObjectId, ReadError};
 use crate::status::Status;
 
@@ -43,10 +44,8 @@ pub struct Report {
     /// Against the cluster, or against `base`.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub changes: Vec<Change>,
-    /// The warnings about the inventories that were used, and are too old.
-    #[serde(rename = "staleInventory", skip_serializing_if = "BTreeSet::is_empty")]
-    #[serde(serialize_with = "as_lines")]
-    pub stale_inventories: BTreeSet<String>,
+    #[serde(flatten)]
+    pub stale_inventories: StaleInventories,
     /// Of a cluster.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub readiness: Option<Readiness>,
@@ -178,7 +177,7 @@ impl Report {
     /// Records what objects were judged against.
     pub fn add_source(&mut self, configured: &ConfiguredEngine) {
         self.cluster.add(configured);
-        self.stale_inventories.extend(configured.stale_inventory.clone());
+        self.stale_inventories.add(&configured.stale_inventory);
     }
 
     /// After the last object.
@@ -234,8 +233,4 @@ impl Report {
 
 fn is_zero(count: &usize) -> bool {
     *count == 0
-}
-
-fn as_lines<S: Serializer>(lines: &BTreeSet<String>, serializer: S) -> Result<S::Ok, S::Error> {
-    serializer.serialize_str(&Vec::from_iter(lines.iter().map(String::as_str)).join("\n"))
 }

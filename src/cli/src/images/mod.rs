@@ -80,8 +80,9 @@ pub async fn run(mut args: Args) -> anyhow::Result<Status> {
 }
 
 async fn examine(args: &Args) -> anyhow::Result<Report> {
-    let Examined { sources, gaps, clusters, files, .. } = sources::examine(args).await?;
+    let Examined { sources, gaps, clusters, files, stale_inventories, .. } =
+        sources::examine(args).await?;
     let now = Timestamp::now();
     let listing = images::list(&sources, gaps, now);
-    Ok(Report { listing, clusters, files, now })
+    Ok(Report { listing, clusters, files, stale_inventories, now })
 }

@@ -12,6 +12,7 @@ use machineguard_operations::impact::Role;
 use serde::Serialize;
 
 use crate::cluster_name::ClusterName;
+use crate::inventory::StaleInventories;
 use crate::output::{section, table};
 use crate::status::Status;
 
@@ -28,6 +29,8 @@ pub struct Report {
     pub clusters: Vec<ClusterName>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub files: Option<usize>,
+    #[serde(flatten)]
+    pub stale_inventories: StaleInventories,
     #[serde(skip)]
     pub now: Timestamp,
 }

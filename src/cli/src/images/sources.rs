@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use anyhow::{Context, bail, ensure};
+use futures::future::join_all;
 use futures::{StreamExt, stream};
 use kube::Client;
 use machineguard_cluster::no_kubeconfig;
@@ -17,8 +18,7 @@ use crate::connected_cluster::ConnectedCluster;
 use crate::engines::EngineBuilder;
 use crate::fleet::Clusters;
 use crate::fleet::logins::CONCURRENCY;
-use crate::inventory::InventoryFile;
-use crate::output;
+use crate::inventory::{InventoryFile, StaleInventories};
 use crate::project::Project;
 use crate::setup::Sources;
 use crate::surveys::cluster;
@@ -34,6 +34,7 @@ pub struct Examined {
     pub openstack_clients: Vec<(Client, bool)>,
     /// How many were read, if there are manifests.
     pub files: Option<usize>,
+    pub stale_inventories: StaleInventories,
 }
 
 pub async fn examine(
@@ -58,6 +59,7 @@ pub async fn examine(
         examined.add_clusters(&project.clusters, sources).await?;
         examined.add_manifests(&project).await;
     }
+    examined.stale_inventories.warn();
     Ok(examined)
 }
 
@@ -88,27 +90,30 @@ impl Examined {
         let builder = EngineBuilder::new(sources)?;
         let read = async |cluster: &ConnectedCluster| {
             let is_asked_about = is_asked_about(&cluster.name);
-            let survey =
-                cluster::survey(cluster, &builder, sources, Category::Image, is_asked_about);
-            let source = match survey.await {
-                Ok(survey) => Ok(Source {
+            let read = async {
+                let Part { surveys, stale_inventories, .. } =
+                    cluster::survey(cluster, &builder, sources, Category::Image, is_asked_about)
+                        .await
+                        .map_err(|error| format!("{error:#}"))?;
+                let source = async |survey| Source {
                     catalog: Catalog::read(survey).await,
                     context: cluster.name.context.clone(),
                     is_cluster: true,
                     extent: if is_asked_about { Extent::OwnAndUsed } else { Extent::None },
-                }),
-                Err(error) => Err(format!("{error:#}")),
+                };
+                Ok((join_all(surveys.into_iter().map(source)).await, stale_inventories))
             };
-            (cluster.name.clone(), source)
+            (cluster.name.clone(), read.await)
         };
         let reached = stream::iter(clusters.reached.iter().filter(matters)).map(read);
         let reached: Vec<_> = reached.buffered(CONCURRENCY).collect().await;
         let unreachable = clusters.unreachable.iter().cloned().map(|(name, why)| (name, Err(why)));
         let is_about_one = clusters.current.is_some() || clusters.count() == 1;
-        for (name, source) in reached.into_iter().chain(unreachable) {
-            match source {
-                Ok(source) => {
-                    self.sources.push(source);
+        for (name, read) in reached.into_iter().chain(unreachable) {
+            match read {
+                Ok((sources, stale_inventories)) => {
+                    self.sources.extend(sources);
+                    self.stale_inventories.add(stale_inventories);
                     self.clusters.push(name);
                 }
                 Err(why) if is_about_one && is_asked_about(&name) => bail!(why),
@@ -126,7 +131,7 @@ impl Examined {
         let namespace = sources.live.cluster.namespace();
         let mut clouds = Vec::new();
         for InventoryFile { inventory, stale, .. } in sources.read_inventories()? {
-            stale.iter().for_each(output::warn);
+            self.stale_inventories.add(stale);
             clouds.push((inventory.accounts(namespace), Clouds::Inventory(inventory)));
         }
         let view = sources.live.described_cluster(ClusterInfo::default());
@@ -155,7 +160,8 @@ impl Examined {
         let extent = if stand_alone { Extent::OwnAndUsed } else { Extent::Used };
         let Found { files, parts } = files::survey(project, Category::Image, stand_alone).await;
         self.files = Some(files);
-        for Part { surveys, unsearched, .. } in parts {
+        for Part { surveys, unsearched, stale_inventories, .. } in parts {
+            self.stale_inventories.add(stale_inventories);
             self.gaps.add(true, unsearched);
             for survey in surveys {
                 let catalog = Catalog::read(survey).await;

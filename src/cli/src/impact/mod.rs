@@ -8,13 +8,14 @@ use anyhow::{Context, ensure};
 use clap::ValueEnum;
 use futures::future::join_all;
 use futures::{StreamExt, stream};
-use machineguard_operations::impact::{self, Category, Impact, Survey, Target};
+use machineguard_operations::impact::{self, Category, Impact, Target};
 use serde::Serialize;
 
 use self::report::{ClusterImpact, FleetReport, Outcome, Question, Report};
 use crate::cluster_name::ClusterName;
 use crate::engines::EngineBuilder;
 use crate::fleet::{self, FleetArgs, Member};
+use crate::inventory::StaleInventories;
 use crate::output::Format;
 use crate::project::{Project, ProjectArgs};
 use crate::setup::{self, Sources};
@@ -122,13 +123,16 @@ pub async fn run(mut args: Args) -> anyhow::Result<Status> {
     } else {
         let cluster = sources.cluster_in_place_of_files().await?;
         let builder = EngineBuilder::new(sources)?;
-        let surveys = vec![cluster::survey(&cluster, &builder, sources, category, true).await?];
-        (
-            vec![Row::Searched(Part { name: cluster.name, surveys, ..Part::default() })],
-            Vec::new(),
-            None,
-        )
+        let part = cluster::survey(&cluster, &builder, sources, category, true).await?;
+        (vec![Row::Searched(part)], Vec::new(), None)
     };
+    let mut stale_inventories = StaleInventories::default();
+    for row in &parts {
+        if let Row::Searched(part) = row {
+            stale_inventories.add(&part.stale_inventories);
+        }
+    }
+    stale_inventories.warn();
     let unreachable = unreachable.into_iter().map(|(name, why)| Row::Unreachable(name, why));
     let mut clusters = compare(parts.into_iter().chain(unreachable), target).await;
 
@@ -136,11 +140,11 @@ pub async fn run(mut args: Args) -> anyhow::Result<Status> {
     if fleet.is_asked_for(sources) {
         clusters.retain(|it| it.cluster.context.is_some() || it.result != Outcome::NoManifests);
         clusters.sort_by_key(|it| it.cluster.context.is_none());
-        output.print(&FleetReport { question, files, clusters })?;
+        output.print(&FleetReport { question, files, clusters, stale_inventories })?;
     } else {
         let ClusterImpact { cluster, impact, .. } =
             clusters.pop().context("nothing was searched")?;
-        output.print(&Report { question, cluster, files, impact })?;
+        output.print(&Report { question, cluster, files, impact, stale_inventories })?;
     }
     Ok(worst.status())
 }
@@ -179,8 +183,8 @@ async fn in_fleet(
 ) -> anyhow::Result<Vec<Row>> {
     let builder = EngineBuilder::new(sources)?;
     let survey = async |cluster| cluster::survey(&cluster, &builder, sources, category, true).await;
-    let row = |Member { name, result }: Member<anyhow::Result<Survey>>| match result {
-        Ok(Ok(survey)) => Row::Searched(Part { name, surveys: vec![survey], ..Part::default() }),
+    let row = |Member { name, result }: Member<anyhow::Result<Part>>| match result {
+        Ok(Ok(part)) => Row::Searched(Part { name, ..part }),
         Ok(Err(error)) => Row::Searched(Part {
             name,
             unsearched: vec![format!("the cluster: {error:#}")],

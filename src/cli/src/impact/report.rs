@@ -9,6 +9,7 @@ use serde::Serialize;
 use super::ResourceKind;
 use crate::cluster_name::ClusterName;
 use crate::fleet;
+use crate::inventory::StaleInventories;
 use crate::status::Status;
 
 #[derive(Clone, Copy, Serialize)]
@@ -78,6 +79,8 @@ pub struct Report<'a> {
     pub files: Option<usize>,
     #[serde(flatten)]
     pub impact: Impact,
+    #[serde(flatten)]
+    pub stale_inventories: StaleInventories,
 }
 
 impl fmt::Display for Report<'_> {
@@ -146,6 +149,8 @@ pub struct FleetReport<'a> {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub files: Option<usize>,
     pub clusters: Vec<ClusterImpact>,
+    #[serde(flatten)]
+    pub stale_inventories: StaleInventories,
 }
 
 #[derive(Serialize)]

@@ -2,11 +2,11 @@
 
 use anyhow::bail;
 use machineguard_model::text::listed;
-use machineguard_operations::impact::{self, Category, Survey};
+use machineguard_operations::impact::{self, Category};
 
+use super::files::Part;
 use crate::connected_cluster::ConnectedCluster;
 use crate::engines::EngineBuilder;
-use crate::output;
 use crate::setup::Sources;
 
 /// A cluster that the user `is_asked_about` should have Machines, and any other need not.
@@ -16,9 +16,8 @@ pub async fn survey(
     sources: &Sources,
     category: Category,
     is_asked_about: bool,
-) -> anyhow::Result<Survey> {
+) -> anyhow::Result<Part> {
     let configured = builder.live(cluster);
-    configured.stale_inventory.iter().for_each(output::warn);
     let claim_source = sources.live.claim_source(&cluster.client);
     let policies = Vec::from_iter(configured.policy_files.iter().map(|it| &*it.policy));
     let (engine, tenants) = (&configured.engine, cluster.view.tenant_api());
@@ -36,5 +35,10 @@ pub async fn survey(
     }
     let mismatch = survey.sample.as_ref().and_then(|object| configured.mismatch(object));
     survey.unsearched.extend(mismatch.map(|why| format!("the cloud: {why}")));
-    Ok(survey)
+    Ok(Part {
+        name: cluster.name.clone(),
+        surveys: vec![survey],
+        unsearched: Vec::new(),
+        stale_inventories: Vec::from_iter(configured.stale_inventory.clone()),
+    })
 }

@@ -1,6 +1,6 @@
 //! Surveys manifests, each in its own cluster's cloud.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
 use machineguard_model::Source;
 use machineguard_operations::impact::{Category, FilePlace, Locator, Search, Survey};
@@ -8,7 +8,6 @@ use machineguard_operations::impact::{Category, FilePlace, Locator, Search, Surv
 use crate::cluster_name::ClusterName;
 use crate::connected_cluster::ConnectedCluster;
 use crate::manifests::{FilePosition, Manifest, Manifests, PolicyManifest};
-use crate::output;
 use crate::project::{Decoded, Project, Sections};
 
 /// What one row of a report is about.
@@ -18,6 +17,8 @@ pub struct Part {
     pub surveys: Vec<Survey>,
     /// Beside what the surveys could not search.
     pub unsearched: Vec<String>,
+    /// The warning about each that was used.
+    pub stale_inventories: Vec<String>,
 }
 
 pub struct Found {
@@ -60,8 +61,8 @@ pub async fn survey(project: &Project, category: Category, with_instances: bool)
     let rows = project.clusters.rows();
     let row = |(cluster, why): (&ConnectedCluster, Option<String>)| Part {
         name: cluster.name.clone(),
-        surveys: Vec::new(),
         unsearched: Vec::from_iter(why.map(|why| format!("the cluster: {why}"))),
+        ..Part::default()
     };
     let mut parts = Vec::from_iter(rows.iter().zip(project.clusters.unidentified()).map(row));
     let mut last = Part::default();
@@ -72,7 +73,6 @@ pub async fn survey(project: &Project, category: Category, with_instances: bool)
     }
 
     let covered = Vec::from_iter(searches.values().flat_map(Search::platforms));
-    let mut stale = BTreeSet::new();
     for (engine, mut search) in searches {
         let configured = project.sections.engine(engine);
         let flagged = configured.policy_files.iter();
@@ -84,12 +84,11 @@ pub async fn survey(project: &Project, category: Category, with_instances: bool)
         if with_instances {
             search.add_instances(false).await;
         }
-        stale.extend(&configured.stale_inventory);
         let part = parts.get_mut(engine.1).unwrap_or(&mut last);
         part.name.add(configured);
+        part.stale_inventories.extend(configured.stale_inventory.clone());
         part.surveys.push(search.finish());
     }
-    stale.into_iter().for_each(output::warn);
     parts.push(last);
     Found { files: rest.files, parts }
 }
