@@ -17,7 +17,7 @@ mod listing;
 mod live;
 pub mod nodes;
 mod policies;
-mod proxy;
+pub mod proxy;
 mod reduce;
 mod request_timeout;
 pub mod resources;

@@ -17,10 +17,7 @@ fn either_case(name: &str, variable: impl Fn(&str) -> Option<String>) -> Option<
 }
 
 /// The proxy that the environment's variables give for `server`.
-pub(crate) fn from_environment(
-    server: &Uri,
-    variable: impl Fn(&str) -> Option<String>,
-) -> Option<String> {
+pub fn from_environment(server: &Uri, variable: impl Fn(&str) -> Option<String>) -> Option<String> {
     let either_case = |name| either_case(name, &variable);
     let is_plain = server.scheme_str() == Some("http");
     let proxy = either_case(if is_plain { "HTTP_PROXY" } else { "HTTPS_PROXY" })?;

@@ -2,7 +2,9 @@
 
 use machineguard_cloud::aws_credentials::Identity;
 use machineguard_cloud::aws_profiles::{Profiles, identifier, sections};
-use machineguard_openstack::Config;
+use machineguard_model::ClusterInfo;
+use machineguard_openstack::stock::{self, Reading};
+use machineguard_openstack::{Config, own};
 
 use crate::assert_one_line;
 
@@ -14,7 +16,11 @@ fn assert_no_secret(error: &impl ToString) {
     assert!(!error.to_string().contains(SECRET), "{}", error.to_string());
 }
 
+/// For our own login, and as the stock provider reads it.
 pub fn clouds_yaml(input: &[u8]) -> bool {
+    if let Reading::Refused(why) = stock::read(input, "lab", &ClusterInfo::default()) {
+        assert_no_secret(&why);
+    }
     Config::parse(input, "lab", None).inspect_err(assert_no_secret).is_ok()
 }
 
@@ -44,6 +50,29 @@ pub fn clouds_yamls() -> Vec<String> {
   "application_credential_id": "1", "application_credential_secret": "{SECRET}"}}}}}}}}"#
         ),
     ]
+}
+
+/// The user's own, whose errors may quote a setting or a cloud's name.
+pub fn own_clouds_yaml(input: &[u8]) -> bool {
+    let folder = tempfile::tempdir().expect("a folder");
+    for name in ["clouds.yaml", "secure.yaml", "clouds-public.yaml"] {
+        std::fs::write(folder.path().join(name), input).expect("a file");
+    }
+    let environment = own::Environment::of_folder(folder.path().into());
+    own::load(&environment, "lab").inspect_err(assert_one_line).is_ok()
+}
+
+pub fn own_clouds_yamls() -> Vec<String> {
+    let with_profile = "public-clouds:
+  vendor: {auth: {auth_url: 'http://keystone.test/{region_name}'}, identity-api-version: 3}
+clouds:
+  lab:
+    profile: vendor
+    regions: [{name: one, values: {interface: internal}}, two]
+    compute_endpoint_override: http://nova.test/%(project_id)s
+    auth: {username: guard, password: 0123, project_id: p, user_domain_id: default}
+";
+    vec![with_profile.to_owned(), clouds_yamls().remove(1)]
 }
 
 pub fn aws_file(input: &[u8]) -> bool {

@@ -44,9 +44,11 @@ pub static TARGETS: &[Target] = &[
     target("object", json::object, json::objects),
     target("page", json::page, json::pages),
     target("clouds", credentials::clouds_yaml, credentials::clouds_yamls),
+    target("own-clouds", credentials::own_clouds_yaml, credentials::own_clouds_yamls),
     target("credentials", credentials::aws_file, credentials::aws_files),
     target("profiles", credentials::aws_config, credentials::aws_configs),
     target("user-data", texts::user_data, texts::templates),
+    target("no-proxy", texts::no_proxy, texts::no_proxy_lists),
     target("word", texts::word, texts::words),
 ];
 

@@ -3,8 +3,9 @@
 
 use std::fs;
 
-use machineguard_manifests::{Options, References, Repository};
+use machineguard_manifests::{ObjectId, Options, References, Repository, Sources};
 use machineguard_model::Kind;
+use machineguard_model::documents::parse;
 use serde_json::{Value, json};
 
 use crate::admission::SETS;
@@ -64,7 +65,9 @@ pub fn files() -> Vec<String> {
 
 /// Whatever else a kustomization says, a remote base is noticed before kustomize would fetch it.
 pub fn kustomization(input: &[u8]) -> bool {
-    References::default().guess(&String::from_utf8_lossy(input));
+    let text = String::from_utf8_lossy(input);
+    References::default().guess(&text);
+    locate_replicas(&text);
     let Some(mut written) = documents(input).into_iter().find(Value::is_object) else {
         return false;
     };
@@ -81,6 +84,16 @@ pub fn kustomization(input: &[u8]) -> bool {
         assert!(after.paths == before.paths, "the remote base is taken for a file");
     }
     !before.paths.is_empty()
+}
+
+/// A rendered field is traced to the start of the kustomization, or to its value there.
+fn locate_replicas(text: &str) {
+    let rendered = parse("spec: {replicas: 2}").expect("YAML").remove(0);
+    let id = ObjectId { name: text.chars().take(20).collect(), ..ObjectId::default() };
+    let mut sources = Sources::new(vec![("kustomization.yaml".to_owned(), text.to_owned())]);
+    let at = sources.of(&id).locate(&rendered, "spec.replicas");
+    let found = text.lines().nth(at.line - 1).and_then(|line| line.chars().nth(at.column - 1));
+    assert!((at.line, at.column) == (1, 1) || found == Some('2'));
 }
 
 pub fn kustomizations() -> Vec<String> {

@@ -1,5 +1,7 @@
 //! Go templates, and the small formats of flags and names.
 
+use axum::http::Uri;
+use machineguard_cluster::{TenantNamespace, proxy};
 use machineguard_model::image_age::why_outdated;
 use machineguard_model::openstack::Mac;
 use machineguard_model::openstack::user_data::Flaw;
@@ -58,12 +60,33 @@ pub fn word(input: &[u8]) -> bool {
             word.trim()
         );
     });
+    let tenant =
+        word.parse().inspect(|TenantNamespace { name, .. }| assert!(word.ends_with(name.as_str())));
     let age = why_outdated(word, None, Version { major: 5, minor: 9 }).inspect(assert_one_line);
-    mac.is_some() || version.is_some() || endpoint.is_ok() || hosted.is_ok() || age.is_some()
+    let is_flag = endpoint.is_ok() || hosted.is_ok() || tenant.is_ok();
+    mac.is_some() || version.is_some() || is_flag || age.is_some()
+}
+
+/// `NO_PROXY` exempts a server exactly if one of its entries does so alone.
+pub fn no_proxy(input: &[u8]) -> bool {
+    let Ok(list) = str::from_utf8(input) else { return false };
+    let is_exempt = |server: &'static str, list: &str| {
+        let variable = |name: &str| Some(if name == "NO_PROXY" { list } else { "proxy" }.into());
+        proxy::from_environment(&Uri::from_static(server), variable).is_none()
+    };
+    let servers = ["https://api.lab.test:6443", "https://10.0.0.1", "http://[fd00::1]"];
+    let exempt = servers.map(|server| is_exempt(server, list));
+    let by_one = |server| list.split(',').any(|entry| is_exempt(server, entry));
+    assert_eq!(exempt, servers.map(by_one));
+    exempt.contains(&true)
+}
+
+pub fn no_proxy_lists() -> Vec<String> {
+    vec!["*.LAB.test:6443, 10.0.0.0/8,[fd00::1]:80,.svc".to_owned()]
 }
 
 pub fn words() -> Vec<String> {
     let words = "fa:16:3e:0:ab:CD fa16.3e00.abcd 4.5.0-0.okd-2020-10-15 *.Cloud.test. 10.0.0.0/8 \
-        64:ff9b::a00:1 clusters/blue=guard/blue-aws RHCOS_410.84.202201251210-0 rhcos-9.6.20250523-0";
+        64:ff9b::a00:1 clusters/blue=guard/blue-aws hypershift=clusters RHCOS_410.84.202201251210-0 rhcos-9.6.20250523-0";
     words.split_whitespace().map(str::to_owned).collect()
 }

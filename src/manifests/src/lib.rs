@@ -29,7 +29,7 @@ pub use self::entry::{AutoscalerKind, is_export};
 use self::entry::{Content, Entry};
 use self::input::Input;
 pub use self::kinds::TypeMeta;
-pub use self::kustomize::References;
+pub use self::kustomize::{References, Sources};
 pub use self::object_id::ObjectId;
 use self::origin::Rendered;
 pub use self::origin::{FilePosition, Origin};

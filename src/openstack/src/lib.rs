@@ -15,5 +15,5 @@ mod queries;
 mod session;
 mod stock_login;
 
-pub use config::{Config, ConfigError};
+pub use config::{Config, ConfigError, own, stock};
 pub use provider::OpenStackProvider;

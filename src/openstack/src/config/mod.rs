@@ -3,7 +3,7 @@
 mod auth;
 mod file;
 mod identity;
-mod own;
+pub mod own;
 mod source;
 pub mod stock;
 

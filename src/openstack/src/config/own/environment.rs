@@ -40,6 +40,11 @@ impl Environment {
         Self { folders: folders.collect(), variables, home }
     }
 
+    /// With no variables, and no other place to look for files.
+    pub fn of_folder(folder: PathBuf) -> Self {
+        Self { variables: BTreeMap::new(), home: None, folders: vec![folder] }
+    }
+
     pub(super) fn get(&self, name: &str) -> Option<&str> {
         self.variables.get(name).map(String::as_str)
     }
