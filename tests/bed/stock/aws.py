@@ -66,7 +66,8 @@ def launch(
         running = _terminate_all(moto)
         launches = proxy.calls(action="RunInstances")
         proxy.forget()
-        if not outcome.launched:
+        # moto keeps an instance whose volume it refuses, and the provider's retry adopts that.
+        if not outcome.launched or not any(each.status == 200 for each in launches):
             return Outcome(False, _REQUEST_ID.sub("", outcome.error))
         if running != 1:
             raise BedError(f'"{case.title}" is said to be launched, but moto ran {running}')

@@ -128,7 +128,8 @@ def test_after_a_quiet_minute_nobody_is_writing(server, reconciler, kube, stock,
     for what, done in said.items():
         wait_for(what, done, 120)
 
-    quiet.await_rest(kube)
+    # The provider looks at a Machine again 30 s after it has launched it.
+    quiet.await_rest(kube, 35)
     audit, before = Audit(kube), successes(reconciler)
     assert quiet.disturbances(kube) == []
 
