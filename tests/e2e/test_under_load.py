@@ -229,7 +229,8 @@ def test_expired_role_credentials_are_renewed(on_aws, aws_proxy, product, tmp_pa
 
 def test_reviews_go_on_while_the_api_server_and_etcd_restart(on_aws, control_plane, product):
     def checked_but_for_the_cluster(result):
-        return pairs(result.warnings) <= {("fact-unknown", "spec")}
+        """Once the watches count as down. The selector is compared with the stored Machines."""
+        return pairs(result.warnings) == {("fact-unknown", it) for it in ("spec", "spec.selector")}
 
     server = serve(product)
     # Posted directly, since there is no API server to pass them on.
